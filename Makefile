@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-full lint conformance benchmark
+
+demo: .venv/installed
+	$(BIN)/autodiff demo
+
+test: lint
+	$(BIN)/pytest -q -rs -n 2
+
+test-full: lint
+	$(BIN)/pytest -q -rs -n 2 -m ""
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict -p autodiff
+	$(BIN)/lint-imports
+
+# TensorFlow is large, so it gets an environment of its own.
+conformance: .venv-tensorflow/installed
+	.venv-tensorflow/bin/pytest -q tests/test_conformance.py
+
+.venv-tensorflow/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-tensorflow
+	.venv-tensorflow/bin/python -m pip install --quiet --editable . pytest pytest-xdist tensorflow-cpu
+	touch $@
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks.race
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/installed

@@ -1,0 +1,1 @@
+"""Graphs, tensors and op definitions: everything that the other layers build on."""

@@ -1,0 +1,158 @@
+"""Pruning, ordering and the search between `xs` and `ys`, on a networkx graph of dependencies.
+
+One `DiGraph` spans the top level and every body. A loop variable's stand-in depends on its first
+and its next value, so one search finds what is live or differentiated at every depth of nesting,
+with no fixpoint for each loop.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from autodiff.graph.bodies import Body
+from autodiff.graph.definitions import Effect, Node, node_of
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def op_of(node: Node) -> Operation:
+    return node.op if isinstance(node, Tensor) else node
+
+
+def dependencies(graph: Graph) -> nx.DiGraph[Any]:
+    """The graph's dependencies, brought up to date. Hold `graph.lock` while reading them."""
+    import networkx as nx
+
+    if graph.dependencies is None:
+        graph.dependencies = nx.DiGraph()
+    digraph: nx.DiGraph[Any] = graph.dependencies
+    for op in dict.fromkeys(graph.unlinked):
+        digraph.add_node(op)
+        for control in op.control_inputs:
+            digraph.add_edge(control, op)
+        for source, target, carries_value in op.definition.links(op):
+            if carries_value:
+                digraph.add_edge(source, target, value=True)
+            else:
+                digraph.add_edge(source, target)
+    graph.unlinked.clear()
+    return digraph
+
+
+def _reached(
+    digraph: nx.DiGraph[Any], starts: Collection[Node], step: Callable[[Node], Iterable[Node]]
+) -> set[Node]:
+    """The starts and all that repeated steps reach from them."""
+    import networkx as nx
+
+    root: Any = object()
+    digraph.add_node(root)
+    try:
+        edges = nx.generic_bfs_edges(
+            digraph, root, neighbors=lambda node: iter(starts if node is root else step(node))
+        )
+        return {node for _, node in edges}
+    finally:
+        digraph.remove_node(root)
+
+
+def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -> set[Node]:
+    """The nodes that must run for the targets, when the `fed` ones are given."""
+    given = set(fed)
+    with graph.lock:
+        digraph = dependencies(graph)
+        before = digraph.predecessors
+        return (
+            _reached(digraph, targets, lambda node: () if node in given else before(node)) - given
+        )
+
+
+def between(
+    xs: Collection[Tensor], ys: Collection[Tensor], passes: Callable[[Node], bool]
+) -> set[Node]:
+    """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
+    graph = next(iter(ys)).graph
+    with graph.lock:
+        digraph = dependencies(graph)
+
+        def sources(node: Node) -> list[Node]:
+            return [n for n, edge in digraph.pred[node].items() if edge] if passes(node) else []
+
+        def users(node: Node) -> list[Node]:
+            edges = digraph.succ[node].items()
+            return [n for n, edge in edges if edge and n in upstream and passes(n)]
+
+        upstream = _reached(digraph, [node_of(y) for y in ys], sources)
+        return _reached(digraph, [node_of(x) for x in xs if node_of(x) in upstream], users)
+
+
+def value_users(tensor: Tensor) -> list[Operation]:
+    with tensor.graph.lock:
+        edges = dependencies(tensor.graph).succ[node_of(tensor)].items()
+        return [op_of(node) for node, edge in edges if edge]
+
+
+class Schedule:
+    """The one order in which the live ops of each body run.
+
+    Whatever can run before a variable write does so, and writes run in the order they were built.
+    An update in place also waits for what can run before it, so that the old value is dead by then.
+    """
+
+    def __init__(
+        self, graph: Graph, live: set[Node], extra: Iterable[tuple[Operation, Operation]] = ()
+    ) -> None:
+        import networkx as nx
+
+        self.live = live
+        self._bodies: dict[Body, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
+        self._writers: set[Operation] = set()
+        with graph.lock:
+            before = dependencies(graph).predecessors
+            edges = [(op_of(m), op_of(n)) for n in live for m in before(n) if m in live]
+        for op in live:
+            if isinstance(op, Operation):
+                self._bodies[op.body].add_node(op)
+                if op.definition.effect is Effect.WRITE:
+                    self._writers.update(with_owners(op))
+        for source, target in [*edges, *extra]:
+            self._order(source, target)
+
+    def _order(self, source: Operation, target: Operation) -> None:
+        if source.body is not target.body:
+            target = next((op for op in with_owners(target) if op.body is source.body), source)
+        # An edge against the order of building is a loop variable's way back.
+        if source.number < target.number:
+            self._bodies[source.body].add_edge(source, target)
+
+    def ops(self, body: Body) -> list[Operation]:
+        import networkx as nx
+
+        return list(nx.lexicographical_topological_sort(self._bodies[body], key=self._priority))
+
+    def needed_for(self, tensor: Tensor) -> set[Operation]:
+        """The ops of the tensor's own body that it takes, within one iteration."""
+        import networkx as nx
+
+        return {tensor.op, *nx.ancestors(self._bodies[tensor.op.body], tensor.op)}
+
+    def writes(self, op: Operation) -> bool:
+        """Whether the op is a live write, or holds one."""
+        return op in self._writers
+
+    def _priority(self, op: Operation) -> tuple[int, int]:
+        return 2 if op in self._writers else int(op.definition.updates), op.number
+
+
+def with_owners(op: Operation) -> Iterator[Operation]:
+    """The op, and the loops and branches around it from the inside out."""
+    yield op
+    for body in op.body.outward():
+        if body.owner is not None:
+            yield body.owner

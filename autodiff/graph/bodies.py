@@ -1,0 +1,74 @@
+"""Sub-graphs: the body of a loop, a branch of a `cond`, or the top level of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from autodiff.graph.definitions import Definition
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+
+if TYPE_CHECKING:
+    from autodiff.graph.graph import Graph
+
+CAPTURE = Definition("Capture", lambda outer: outer)
+"""Stands inside a body for its input, a tensor of the enclosing body."""
+
+
+class Body:
+    """The ops that run together, once for each iteration or whenever a branch is taken."""
+
+    is_loop = False
+
+    def __init__(self, graph: Graph, parent: Body | None) -> None:
+        self.graph = graph
+        self.parent = parent
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        self.owner: Operation | None = None
+        """The `While` or `Cond`, once the body is complete."""
+        self.captures: dict[Tensor, Tensor] = {}
+        """From each outer tensor that the body uses to its stand-in."""
+        self.holds_write = False
+        self.final_checks: list[Callable[[], None]] = []
+        """To call once the owner is built."""
+        self.mirror: Body | None = None
+        """For the body of a gradient, the forward body."""
+        self.recall: Callable[[Tensor], Tensor] = lambda tensor: tensor
+        """Gives the value that a tensor of `mirror` had, as a tensor of this body."""
+
+    def outward(self) -> Iterator[Body]:
+        """This body and those around it."""
+        body: Body | None = self
+        while body is not None:
+            yield body
+            body = body.parent
+
+    def is_within(self, other: Body) -> bool:
+        return any(body is other for body in self.outward())
+
+    def capture(self, tensor: Tensor) -> Tensor:
+        """The tensor of this body that has the value of `tensor`."""
+        if tensor.op.body is self:
+            return tensor
+        if tensor.op.body is self.mirror:
+            return self.recall(tensor)
+        if self.parent is None:
+            raise ValueError(out_of_reach(tensor.op, self.graph))
+        outer = self.parent.capture(tensor)
+        if outer not in self.captures:
+            with self.graph.building_in(self, forward_op=outer.op.forward_op):
+                stand_in = self.graph.add_op(CAPTURE, (outer,), {}, "capture", local=False)
+            self.captures[outer] = stand_in.outputs[0]
+        return self.captures[outer]
+
+
+def out_of_reach(op: Operation, graph: Graph) -> str:
+    """Why an op cannot be used where it was."""
+    if op.graph is not graph:
+        return f"The {op.origin}\nbelongs to another graph. All inputs must come from one graph."
+    place, maker = ("loop's body", "body") if op.body.is_loop else ("branch of a cond", "branch")
+    return (
+        f"The {op.origin}\nis inside a {place} and has no value outside it. "
+        f"Return it from the {maker}, and use that result."
+    )

@@ -1,0 +1,162 @@
+"""A primitive's NumPy form: as an expression to print, and as a function to fold constants with."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autodiff.graph.dtypes import DType, string
+from autodiff.graph.specs import MOST_ENTRIES, Spec, spec_of
+
+if TYPE_CHECKING:
+    from autodiff.graph.primitives import Primitive
+
+
+def literal(value: Any) -> str | None:
+    """Python source for an attribute, or None for an object that has none."""
+    if isinstance(value, DType):
+        return f"np.{value.numpy.type.__name__}"
+    if type(value) is float:
+        return repr(value) if math.isfinite(value) else f"float('{value}')"
+    if value is None or type(value) in (bool, int, str, bytes):
+        return repr(value)
+    if type(value) is tuple:
+        parts = [literal(item) for item in value]
+        if None not in parts:
+            return f"({', '.join(map(str, parts))}{',' if len(parts) == 1 else ''})"
+    return None
+
+
+def expression(
+    primitive: Primitive,
+    inputs: Sequence[Spec],
+    outputs: Sequence[Spec],
+    attributes: dict[str, Any],
+    operands: Sequence[str],
+    name_object: Callable[[Any], str],
+) -> str:
+    """The Python expression for one use. `name_object` names whatever has no literal."""
+    form = (primitive.spell and primitive.spell(*inputs, **attributes)) or primitive.numpy
+    if outputs:
+        first = outputs[0]
+        attributes = attributes | {"result_dtype": first.dtype, "result_shape": first.shape}
+
+    def source(key: str) -> str:
+        return literal(attributes[key]) or name_object(attributes[key])
+
+    if isinstance(form, str):
+        named = {key: source(key) for key in attributes if f"{{{key}}}" in form}
+        if "{kernel}" in form:
+            named["kernel"] = name_object(primitive.numpy)
+        text = form.format(*operands, **named)
+    else:
+        keywords = [f"{key}={source(key)}" for key in _keywords(form) if key in attributes]
+        text = f"{name_object(form)}({', '.join([*operands, *keywords])})"
+    # NumPy hands back a single string as bare bytes, which later kernels could not index.
+    is_text = len(outputs) == 1 and outputs[0].dtype is string and not outputs[0].depth
+    return f"np.asarray({text}, object)" if is_text else text
+
+
+@functools.cache
+def _keywords(kernel: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(kernel).parameters.values()
+    return [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+
+
+def called_kernels(kernel: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A kernel and the functions that it calls, directly or not."""
+    found = [kernel]
+    for function in found:
+        for name in _global_names(function.__code__):
+            called = function.__globals__.get(name)
+            if isinstance(called, FunctionType) and called not in found:
+                found.append(called)
+    return found
+
+
+def _global_names(code: CodeType) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [c for c in code.co_consts if isinstance(c, CodeType)]
+    return names + [name for c in inner for name in _global_names(c)]
+
+
+def evaluate(
+    primitive: Primitive,
+    arrays: Sequence[Any],
+    inputs: Sequence[Spec],
+    outputs: Sequence[Spec],
+    attributes: dict[str, Any],
+) -> list[Any]:
+    """The results of a primitive for these arrays, which stay as they are."""
+    if primitive.updates:
+        arrays = [np.array(arrays[0]), *arrays[1:]]
+    scope: dict[str, Any] = {f"x{k}": array for k, array in enumerate(arrays)}
+    operands = list(scope)
+
+    def name_object(value: Any) -> str:
+        name = f"x{len(scope)}"
+        scope[name] = value
+        return name
+
+    text = expression(primitive, inputs, outputs, attributes, operands, name_object)
+    with np.errstate(all="ignore"):
+        results = eval(_compiled(text), {"np": np, **scope})
+    return [results] if len(outputs) == 1 else list(results or ())
+
+
+@functools.lru_cache(maxsize=4096)
+def _compiled(text: str) -> CodeType:
+    return compile(text, "<constant>", "eval")
+
+
+def with_entries(
+    primitive: Primitive, inputs: Sequence[Spec], attributes: dict[str, Any], outputs: list[Spec]
+) -> list[Spec]:
+    """The output specs, with the entries that follow from those of the inputs."""
+    if not all(_is_small(spec) for spec in outputs) or any(spec.depth for spec in inputs):
+        return outputs
+    if all(spec.is_known for spec in inputs):
+        arrays: list[Any] = [spec.value for spec in inputs]
+    elif not (arrays := _partial_arrays(primitive, inputs)):
+        return outputs
+    try:
+        results = evaluate(primitive, arrays, inputs, outputs, attributes)
+    except (ArithmeticError, LookupError, ValueError):
+        return outputs  # The op may never run. If it does, it raises then.
+    return [_with_elements(spec, result) for spec, result in zip(outputs, results, strict=True)]
+
+
+def _is_small(spec: Spec) -> bool:
+    most = 1 if spec.dtype.is_floating else MOST_ENTRIES
+    return spec.entries is None and not spec.depth and spec.size is not None and spec.size <= most
+
+
+def _partial_arrays(primitive: Primitive, inputs: Sequence[Spec]) -> list[Any]:
+    """The inputs as arrays with None for unknown elements, if the op only moves those."""
+    moves = primitive.moves
+    moved = range(len(inputs))[moves] if isinstance(moves, slice) else moves
+    arrays: list[Any] = []
+    for position, spec in enumerate(inputs):
+        if position in moved and spec.dtype.is_integer and _is_small(spec.without_entries()):
+            entries = spec.entries or (None,) * (spec.size or 0)
+            arrays.append(np.array(entries, object).reshape(spec.static_shape))
+        elif spec.is_known:
+            arrays.append(spec.value)
+        else:
+            return []
+    return arrays
+
+
+def _with_elements(spec: Spec, result: Any) -> Spec:
+    if not spec.dtype.is_integer:
+        return spec._replace(entries=spec_of(np.asarray(result, spec.dtype.numpy)).entries)
+    entries = tuple(np.ravel(result).tolist())
+    unknown = entries and all(entry is None for entry in entries)
+    return spec if unknown else spec._replace(entries=entries)

@@ -1,0 +1,88 @@
+"""A node of the graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from autodiff.graph.origins import Line, Origin
+from autodiff.graph.specs import Spec
+from autodiff.graph.tensor import HOOKS, Tensor
+
+if TYPE_CHECKING:
+    from autodiff.graph.bodies import Body
+    from autodiff.graph.definitions import Definition
+    from autodiff.graph.graph import Graph
+
+
+class Operation:
+    """One use of an op definition, with its inputs, attributes and outputs.
+
+    >>> op = tf.add(1, 2, name="three").op
+    >>> op.name, op.type, len(op.inputs)
+    ('three', 'AddV2', 2)
+    """
+
+    device = ""
+    control_inputs: list[Operation]
+    number: int
+    """Its place in the order of building, which is also an order in which the ops can run."""
+    line: Line
+    forward_op: Operation | None = None
+    """For an op that a gradient rule built, the op that was being differentiated."""
+    gradient_name: str | None = None
+    """The rule that `gradient_override_map` chose in place of the type's own."""
+
+    def __init__(
+        self,
+        body: Body,
+        definition: Definition,
+        name: str,
+        inputs: tuple[Tensor, ...],
+        attributes: dict[str, Any],
+    ) -> None:
+        self.graph: Graph = body.graph
+        self.body = body
+        self.definition = definition
+        self.name = name
+        self.inputs = inputs
+        self.attributes = attributes
+        self.outputs: list[Tensor] = []
+
+    @property
+    def type(self) -> str:
+        return self.definition.name
+
+    @property
+    def origin(self) -> Origin:
+        forward = self.forward_op
+        while forward is not None and forward.forward_op is not None:
+            forward = forward.forward_op
+        return Origin(self.name, self.type, self.line, forward.name if forward else None)
+
+    def add_output(self, spec: Spec) -> Tensor:
+        tensor = Tensor(self, len(self.outputs), spec)
+        self.outputs.append(tensor)
+        return tensor
+
+    def values(self) -> tuple[Tensor, ...]:
+        return tuple(self.outputs)
+
+    def get_attr(self, name: str) -> Any:
+        """Return an attribute as TensorFlow does: text as bytes, and a tuple as a list."""
+        if name == "T" and name not in self.attributes and self.outputs:
+            return self.outputs[0].dtype
+        if name not in self.attributes:
+            raise ValueError(
+                f"Op '{self.name}' has no attribute '{name}'. It has {sorted(self.attributes)}."
+            )
+        value = self.attributes[name]
+        if isinstance(value, str):
+            return value.encode()
+        return list(value) if isinstance(value, tuple) else value
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Run this op in `session`, or else in the default session."""
+        HOOKS["evaluate"](self, feed_dict, session)
+
+    def __repr__(self) -> str:
+        return f"<tf.Operation '{self.name}' type={self.type}>"

@@ -1,0 +1,41 @@
+"""The line of the user's program that an op comes from."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_LIBRARY = ("autodiff.", "contextlib", "functools")
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        text = linecache.getline(self.file, self.number).strip()
+        return f"{self.file}:{self.number}" + (f": {text}" if text else "")
+
+
+class Origin(NamedTuple):
+    """What an error says about an op. It holds no graph, so a compiled program can keep it."""
+
+    name: str
+    type: str
+    line: Line
+    forward: str | None = None
+    """For an op of a gradient, the name of the forward op, whose line `line` is."""
+
+    def __str__(self) -> str:
+        role = "" if self.forward is None else f", part of the gradient of '{self.forward}'"
+        return f"op '{self.name}' ({self.type}){role}, built at {self.line}"
+
+
+def user_line() -> Line:
+    """The innermost line on the call stack that is not the library's."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_LIBRARY):
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno)

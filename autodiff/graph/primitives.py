@@ -1,0 +1,46 @@
+"""A primitive is declared once, here: its shape rule, and its NumPy, C and SymPy forms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from autodiff.graph import kernels
+from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.errors import InvalidArgumentError, OpError
+from autodiff.graph.specs import Spec
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Primitive(Definition):
+    """An op that the back ends run. See docs/adding-an-op.md for the forms of each field."""
+
+    numpy: str | Callable[..., Any]
+    """An expression such as "np.exp({0})", or a kernel: a function that needs only NumPy."""
+    spell: Callable[..., str | None] | None = None
+    """From specs and attributes to a plainer expression for that case, or None for `numpy`."""
+    native: Callable[..., Any] | None = None
+    """`(writer, result, *inputs, **attributes)` writes the op as loops, for static shapes."""
+    constant_inputs: tuple[int, ...] | Callable[..., Sequence[int]] = ()
+    """The inputs, such as axes, whose values `native` needs; or a function of the attributes."""
+    sympy: Callable[..., Any] | None = None
+    """From the `sympy` module and one expression for each input to the result's expression."""
+    shortcut: Callable[..., int | None] | None = None
+    """`(result, *specs, **attributes)` gives the input that is the result as it stands, if any."""
+    fresh: bool = False
+    """The NumPy result shares no memory with an input."""
+    moves: tuple[int, ...] | slice = ()
+    """The inputs whose elements it only moves about, so that partly known values pass through."""
+    can_fail: bool | Callable[..., bool] = False
+    """Whether some values of well-shaped inputs raise; or a function of the specs that tells."""
+    raises: type[OpError] = InvalidArgumentError
+
+    def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
+        specs = super().outputs(inputs, attributes)
+        if self.effect is Effect.NONE and any(spec.entries is not None for spec in inputs):
+            specs = kernels.with_entries(self, inputs, attributes, specs)
+        return specs
+
+    def may_fail(self, inputs: Sequence[Spec]) -> bool:
+        return self.can_fail(*inputs) if callable(self.can_fail) else self.can_fail
