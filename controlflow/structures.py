@@ -1,0 +1,68 @@
+"""Users' nested values, taken apart into tensors for a loop or a branch and put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autodiff.graph import dtypes, nest
+from autodiff.graph.origins import user_line
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.shaping import with_shape
+
+Leaf = Tensor | Bundle | None
+
+
+def as_leaf(value: Any, like: Leaf = None) -> Leaf:
+    """A tensor or a bundle. A Python number takes the dtype of `like`, if that can hold it."""
+    if value is None or (isinstance(value, Bundle) and not isinstance(like, Tensor)):
+        return value
+    if isinstance(value, Bundle) and not hasattr(value, "as_tensor"):
+        return value
+    try:
+        return as_tensor(value, like.dtype if isinstance(like, Tensor) else None)
+    except TypeError:
+        return as_tensor(value)
+
+
+def tensors_of(leaves: Sequence[Leaf]) -> list[Tensor]:
+    return [tensor for leaf in leaves for tensor in _parts(leaf)]
+
+
+def _parts(leaf: Leaf) -> list[Tensor]:
+    return [] if leaf is None else leaf.components() if isinstance(leaf, Bundle) else [leaf]
+
+
+def rebuilt(structure: Any, tensors: Sequence[Tensor], *alternatives: Sequence[Leaf]) -> Any:
+    """`structure` around new tensors. Each alternative is a list of leaves that they may be."""
+    remaining = iter(tensors)
+    leaves: list[Any] = []
+    for first, *others in zip(*alternatives, strict=True):
+        parts = [next(remaining) for _ in _parts(first)]
+        if isinstance(first, Bundle):
+            leaves.append(first.with_components(parts, *others))
+        else:
+            leaves.append(parts[0] if parts else None)
+    return nest.pack_sequence_as(structure, leaves)
+
+
+def describe(leaf: Leaf) -> str:
+    """A leaf's kind and dtypes, which is what two leaves must share to stand for each other."""
+    kinds = ", ".join(part.dtype.name for part in _parts(leaf))
+    return "None" if leaf is None else f"{type(leaf).__name__} of {kinds}"
+
+
+def as_predicate(value: Any, what: str) -> Tensor:
+    try:
+        predicate = as_tensor(value, dtypes.bool)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{what} must be a bool scalar: {error}\n  at {user_line()}") from None
+    if not predicate.dtype.is_bool:
+        raise TypeError(f"{what} must be bool, not {predicate!r}\n  at {user_line()}")
+    if predicate.spec.rank not in (None, 0):
+        raise ValueError(
+            f"{what} must be a scalar, not {predicate!r}. Use tf.reduce_any or tf.reduce_all, "
+            f"or tf.where to choose element by element.\n  at {user_line()}"
+        )
+    return with_shape(predicate, ())

@@ -1,0 +1,158 @@
+"""The `While` and `Cond` ops, and the bodies that they own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.bodies import Body
+from autodiff.graph.composites import PARAMETER
+from autodiff.graph.definitions import Definition, Link, node_of
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.specs import Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.sources import constant
+
+
+def _new_output(body: Body, spec: Spec) -> Tensor:
+    assert body.owner is not None
+    body.graph.unlinked.append(body.owner)
+    return body.owner.add_output(spec)
+
+
+class LoopVariable(NamedTuple):
+    initial: Tensor
+    current: Tensor
+    """Its stand-in inside the body."""
+    following: Tensor
+    """What the body makes of it for the next iteration."""
+    final: Tensor
+
+
+class LoopBody(Body):
+    """Holds the ops of both the condition and the step. Its first variable counts iterations."""
+
+    is_loop = True
+    predicate: Tensor
+
+    def __init__(self, graph: Graph, state: Sequence[Spec]) -> None:
+        super().__init__(graph, graph.building.body)
+        with graph.building_in(self):
+            self.counter = PARAMETER(spec=Spec(dtypes.int64, ()), name="counter")
+            self.state = [PARAMETER(spec=spec, name="state") for spec in state]
+        self.variables: list[LoopVariable] = []
+        self.histories: dict[Tensor, Tensor] = {}
+        """From a tensor of the body to the output that is the stack of its values."""
+        self.countdown: Tensor | None = None
+        """In the loop of a gradient, the variable that counts the other way, down to 0."""
+        self.iteration = self.counter
+        """Whichever of the two is the iteration of the user's own loop."""
+
+    def complete(
+        self, initial: Sequence[Tensor], predicate: Tensor, following: Sequence[Tensor], name: str
+    ) -> Operation:
+        """Build the `While` that owns this body."""
+        with self.graph.building_in(self):
+            self.predicate = self.capture(predicate)
+            following = [self.counter + 1, *map(self.capture, following)]
+        current = [self.counter, *self.state]
+        with self.graph.lock:
+            op = WHILE.build(
+                constant(0, dtypes.int64), *initial, *self.captures, body=self, name=name
+            )
+            self.variables = list(map(LoopVariable, op.inputs, current, following, op.outputs))
+            self.owner = op
+        for check in self.final_checks:
+            check()
+        return op
+
+    @property
+    def trip_count(self) -> Tensor:
+        return self.variables[0].final
+
+    def history(self, tensor: Tensor) -> Tensor:
+        """The stack of the tensor's values, one for each iteration, as a new output of the loop."""
+        with self.graph.lock:
+            if tensor not in self.histories:
+                spec = tensor.spec._replace(depth=tensor.spec.depth + 1, length=None, entries=None)
+                self.histories[tensor] = _new_output(self, spec)
+            return self.histories[tensor]
+
+
+class _While(Definition):
+    def links(self, op: Operation) -> Iterator[Link]:
+        body: LoopBody = op.attributes["body"]
+        for needed in (body.predicate, body.counter, body.iteration):
+            yield Link(node_of(needed), op, carries_value=False)
+        for variable in body.variables:
+            yield Link(node_of(variable.initial), variable.current.op)
+            yield Link(node_of(variable.following), variable.current.op)
+            yield Link(variable.current.op, variable.final)
+        for tensor, stack in body.histories.items():
+            yield Link(node_of(tensor), stack)
+        for output in op.outputs:
+            yield Link(op, output, carries_value=False)
+
+
+WHILE = _While(
+    "While", lambda *_, body: [x.spec for x in (body.counter, *body.state)], owns_bodies=True
+)
+
+
+class BranchBody(Body):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph, graph.building.body)
+        self.results: dict[int, Tensor] = {}
+        """What it gives for each output of the `Cond`. The other branch's exports are missing."""
+        self._exports: dict[Tensor, Tensor] = {}
+
+    def give(self, results: Sequence[Tensor]) -> None:
+        self.results = dict(enumerate(map(self.capture, results)))
+
+    def export(self, tensor: Tensor) -> Tensor:
+        """A new output of the `Cond` that has the tensor's value whenever this branch is taken."""
+        with self.graph.lock:
+            if tensor not in self._exports:
+                output = self._exports[tensor] = _new_output(self, tensor.spec.without_entries())
+                self.results[output.value_index] = tensor
+            return self._exports[tensor]
+
+
+class _Cond(Definition):
+    def links(self, op: Operation) -> Iterator[Link]:
+        yield Link(node_of(op.inputs[0]), op, carries_value=False)
+        for branch in op.attributes["branches"]:
+            for position, result in branch.results.items():
+                yield Link(node_of(result), op.outputs[position])
+        for output in op.outputs:
+            yield Link(op, output, carries_value=False)
+
+
+def _infer_cond(*_: Spec, branches: tuple[BranchBody, BranchBody]) -> list[Spec]:
+    pairs = zip(*(branch.results.values() for branch in branches), strict=True)
+    return [specs.join(a.spec, b.spec).without_entries() for a, b in pairs]
+
+
+COND = _Cond("Cond", _infer_cond, owns_bodies=True)
+
+
+def complete_cond(predicate: Tensor, branches: Sequence[BranchBody], name: str) -> Operation:
+    """Build the `Cond` that owns a true and a false branch."""
+    captured = dict.fromkeys(outer for branch in branches for outer in branch.captures)
+    with predicate.graph.lock:
+        op = COND.build(predicate, *captured, branches=tuple(branches), name=name)
+        for branch in branches:
+            branch.owner = op
+    return op
+
+
+def bodies_of(op: Operation) -> Sequence[Body]:
+    return op.attributes["branches"] if op.definition is COND else [op.attributes["body"]]
+
+
+def carried_spec(tensor: Tensor) -> Spec:
+    """What stays true of a loop variable that starts as this tensor, if it keeps its shape."""
+    spec = tensor.spec
+    return Spec(spec.dtype, None if spec.depth else spec.shape, depth=spec.depth)

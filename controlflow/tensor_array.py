@@ -1,0 +1,206 @@
+"""`TensorArray`: a list of tensors that a loop can fill or read one element at a time."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.origins import user_line
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.shapes import TensorShape, as_shape
+from autodiff.graph.specs import Shape, describe_shape
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops import lists, shaping, sources
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_indices, as_tensor, get_static_value
+from autodiff.ops.effects import no_op
+
+__all__ = ["TensorArray"]
+
+
+class TensorArray(Bundle):
+    """An immutable list of tensors of one dtype: each write returns a new array.
+
+    The compiler writes in place when the old array is not used again, so a write costs one element.
+
+    >>> squares = tf.while_loop(
+    ...     lambda i, _: i < 3,
+    ...     lambda i, array: (i + 1, array.write(i, i * i)),
+    ...     [0, tf.TensorArray(tf.int32, size=3)],
+    ... )[1]
+    >>> squares.stack().eval().tolist()
+    [0, 1, 4]
+    """
+
+    def __init__(
+        self,
+        dtype: Any,
+        size: Any = None,
+        dynamic_size: bool | None = None,
+        clear_after_read: bool | None = None,
+        tensor_array_name: str | None = None,
+        handle: Any = None,
+        flow: Tensor | None = None,
+        infer_shape: bool = True,
+        element_shape: Any = None,
+        colocate_with_first_write_call: bool = True,
+        name: str | None = None,
+    ) -> None:
+        if handle is not None:
+            raise ValueError("A TensorArray has no handle here: its flow alone holds the elements.")
+        if (size is None) == (flow is None):
+            raise ValueError("A TensorArray needs a size, or else the flow of another one.")
+        self.dtype = dtypes.as_dtype(dtype)
+        self.dynamic_size = bool(dynamic_size)
+        self._infers_shape = infer_shape
+        self._element_shape = as_shape(element_shape)
+        self._length: int | None = None
+        if flow is None:
+            with (graph_of([size]) or get_default_graph()).as_default():
+                size = shaping.with_shape(as_indices(size), ())
+                flow = lists.LIST_NEW(size, dtype=self.dtype, depth=1, name=name or "TensorArray")
+            if not dynamic_size and get_static_value(size) is not None:
+                self._length = flow.spec.length
+        elif not isinstance(flow, Tensor) or flow.spec.depth != 1 or flow.dtype is not self.dtype:
+            raise TypeError(f"{flow!r} is not the flow of a TensorArray of {self.dtype.name}.")
+        self.flow: Tensor = flow
+        """The tensor that holds the elements."""
+
+    @property
+    def element_shape(self) -> TensorShape:
+        return TensorShape(self._element_shape)
+
+    def components(self) -> list[Tensor]:
+        return [self.flow]
+
+    def with_components(self, components: Sequence[Tensor], *others: Any) -> TensorArray:
+        array = copy.copy(self)
+        (array.flow,) = components
+        arrays = [self, *others]
+        # An array with no shape yet has had no write, so it says nothing about the others.
+        shapes = [a._element_shape for a in arrays if a._element_shape is not None]
+        if all(a._infers_shape for a in arrays) and shapes:
+            array._element_shape = functools.reduce(_most_exact, shapes)
+        elif any(a._element_shape != self._element_shape for a in others):
+            array._element_shape = None
+        if any(a._length != self._length for a in others):
+            array._length = None
+        return array
+
+    def _holding(self, flow: Tensor, element_shape: Shape) -> TensorArray:
+        array = self.with_components([flow])
+        if self._infers_shape:
+            array._element_shape = element_shape
+        return array
+
+    def _checked(self, value: Any, leading: int) -> tuple[Tensor, Shape]:
+        """The value to write, and the shape of an element: the value's after `leading` axes."""
+        tensor = as_tensor(value, self.dtype)
+        if tensor.dtype is not self.dtype:
+            raise ValueError(
+                f"Cannot write {tensor!r} to a TensorArray of {self.dtype.name}."
+                f"\n  at {user_line()}"
+            )
+        shape = tensor.shape.with_rank_at_least(leading)[leading:].sizes
+        if not specs.compatible(shape, self._element_shape):
+            raise ValueError(
+                f"Cannot write an element of shape {describe_shape(shape)} to a TensorArray whose "
+                f"elements have the shape {self.element_shape}. For elements of different shapes, "
+                f"pass infer_shape=False.\n  at {user_line()}"
+            )
+        if self._element_shape is not None:
+            tensor = shaping.with_shape(tensor, (None,) * leading + self._element_shape)
+        return tensor, specs.merge_shapes(shape, self._element_shape)
+
+    @public
+    def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
+        """Return the array with `value` at `index`."""
+        tensor, shape = self._checked(value, 0)
+        flow = lists.LIST_WRITE(
+            self.flow,
+            tensor,
+            _index(index, ()),
+            grows=self.dynamic_size,
+            name=name or "TensorArrayWrite",
+        )
+        return self._holding(flow, shape)
+
+    @public
+    def scatter(self, indices: Any, value: Any, name: str | None = None) -> TensorArray:
+        """Return the array with row k of `value` at `indices[k]`."""
+        tensor, shape = self._checked(value, 1)
+        flow = lists.LIST_WRITE(
+            self.flow,
+            tensor,
+            _index(indices, (None,)),
+            grows=self.dynamic_size,
+            name=name or "TensorArrayScatter",
+        )
+        return self._holding(flow, shape)
+
+    @public
+    def unstack(self, value: Any, name: str | None = None) -> TensorArray:
+        """Return the array with row k of `value` at k."""
+        tensor, _ = self._checked(value, 1)
+        return self.scatter(sources.range(shaping.shape(tensor)[0]), tensor, name)
+
+    @public
+    def read(self, index: Any, name: str | None = None) -> Tensor:
+        """Return the element at `index`, which must have been written."""
+        element = lists.LIST_READ(
+            self.flow, _index(index, ()), element_shape=None, name=name or "TensorArrayRead"
+        )
+        element.set_shape(self._element_shape)
+        return element
+
+    @public
+    def gather(self, indices: Any, name: str | None = None) -> Tensor:
+        """Return the elements at `indices`, stacked."""
+        return lists.LIST_READ(
+            self.flow,
+            _index(indices, (None,)),
+            element_shape=self._element_shape,
+            name=name or "TensorArrayGather",
+        )
+
+    @public
+    def stack(self, name: str | None = None) -> Tensor:
+        """Return all the elements, stacked. Unwritten ones are zeros."""
+        stacked = lists.LIST_STACK(
+            self.flow, element_shape=self._element_shape, name=name or "TensorArrayStack"
+        )
+        if stacked.spec.shape is not None:
+            stacked.set_shape((self._length, *stacked.spec.shape[1:]))
+        return stacked
+
+    @public
+    def size(self, name: str | None = None) -> Tensor:
+        """Return the number of elements, written or not."""
+        if self._length is not None:
+            return sources.constant(self._length, name=name or "TensorArraySize")
+        return lists.LIST_SIZE(self.flow, name=name or "TensorArraySize")
+
+    @public
+    def identity(self) -> TensorArray:
+        """Return the same array from a new op, which takes the current control dependencies."""
+        return self.with_components([shaping.IDENTITY(self.flow)])
+
+    @public
+    def close(self, name: str | None = None) -> Any:
+        """Return an op that does nothing: a run frees its arrays itself."""
+        return no_op(name)
+
+    def __repr__(self) -> str:
+        return f"<tf.TensorArray '{self.flow.name}' of {self.dtype.name} {self.element_shape}>"
+
+
+def _most_exact(a: Shape, b: Shape) -> Shape:
+    return specs.merge_shapes(a, b) if specs.compatible(a, b) else specs.join_shapes(a, b)
+
+
+def _index(index: Any, shape: tuple[None, ...]) -> Tensor:
+    return shaping.with_shape(as_indices(index), shape)

@@ -1,0 +1,214 @@
+"""`while_loop`: traces a user's condition and body into a `While`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from autodiff.controlflow import structures
+from autodiff.controlflow.structures import Leaf
+from autodiff.controlflow.subgraphs import LoopBody, carried_spec
+from autodiff.graph import dtypes, nest, specs
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.origins import user_line
+from autodiff.graph.shapes import TensorShape
+from autodiff.graph.specs import Spec, describe_shape
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.elementwise import cast
+from autodiff.ops.shaping import IDENTITY, STOP_GRADIENT, with_shape
+
+__all__ = ["inside_loop", "while_loop"]
+
+
+class _Trace(NamedTuple):
+    body: LoopBody
+    predicate: Tensor
+    structure: Any
+    """The body's result as the user nested it."""
+    leaves: list[Leaf]
+
+
+@public
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """Return the loop variables after applying `body` to them for as long as `cond` holds.
+
+    If the body changes a variable's shape and there are no `shape_invariants`, the static shape
+    is relaxed, and `cond` and `body` are called again to build the loop for that shape.
+
+    >>> i, power = tf.while_loop(lambda i, p: i < 3, lambda i, p: (i + 1, p * 2.0), [0, 1.0])
+    >>> print(power.eval())
+    8.0
+    """
+    _check_arguments(cond, body, loop_vars, parallel_iterations)
+    graph = get_default_graph()
+    is_bare = not isinstance(loop_vars, list | tuple)
+    arguments = [loop_vars] if is_bare else loop_vars
+    with graph.name_scope(name or "while") as scope:
+        leaves = [structures.as_leaf(value) for value in nest.flatten(arguments)]
+        initial = structures.tensors_of(leaves)
+        limit = _as_limit(maximum_iterations)
+        if shape_invariants is None:
+            state = [carried_spec(tensor) for tensor in initial]
+        else:
+            state = _declared_state(
+                arguments, leaves, [shape_invariants] if is_bare else shape_invariants
+            )
+        while True:
+            trace = _trace(cond, body, arguments, leaves, state, limit)
+            following = structures.tensors_of(trace.leaves)
+            relaxed = [
+                _relaxed(spec, tensor) for spec, tensor in zip(state, following, strict=True)
+            ]
+            if shape_invariants is not None or relaxed == state:
+                break
+            graph.discard(trace.body)
+            state = relaxed
+        with graph.building_in(trace.body):
+            following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
+        op = trace.body.complete(initial, trace.predicate, following, scope + "While/")
+        leave = IDENTITY if back_prop else STOP_GRADIENT
+        final = [leave(output, name="Exit") for output in op.outputs[1:]]
+        result = structures.rebuilt(
+            arguments if return_same_structure else trace.structure, final, leaves, trace.leaves
+        )
+    is_single = len(arguments) == 1 and not return_same_structure
+    return result[0] if is_bare or is_single else result
+
+
+def _check_arguments(cond: Any, body: Any, loop_vars: Any, parallel_iterations: int) -> None:
+    for function, what in [(cond, "cond"), (body, "body")]:
+        if not callable(function):
+            raise TypeError(f"The {what} of while_loop must be a function, not {function!r}.")
+    if parallel_iterations < 1:
+        raise TypeError("parallel_iterations must be a positive integer.")
+    if not nest.flatten(loop_vars):
+        raise ValueError("while_loop needs at least one loop variable.")
+
+
+def _as_limit(maximum_iterations: Any) -> Tensor | None:
+    if maximum_iterations is None:
+        return None
+    limit = as_tensor(maximum_iterations)
+    if limit.spec.rank not in (None, 0):
+        raise ValueError(f"maximum_iterations must be a scalar, not {limit!r}.")
+    if not limit.dtype.is_integer:
+        raise TypeError(f"maximum_iterations must be an integer, not {limit!r}.")
+    return cast(with_shape(limit, ()), dtypes.int64)
+
+
+def _trace(
+    cond: Callable[..., Any],
+    step: Callable[..., Any],
+    arguments: Sequence[Any],
+    leaves: list[Leaf],
+    state: list[Spec],
+    limit: Tensor | None,
+) -> _Trace:
+    graph = get_default_graph()
+    body = LoopBody(graph, state)
+    with graph.building_in(body):
+        predicate = structures.as_predicate(
+            cond(*structures.rebuilt(arguments, body.state, leaves)), "The condition of while_loop"
+        )
+        if limit is not None:
+            predicate = predicate & (body.counter < limit)
+        result = _like_arguments(
+            step(*structures.rebuilt(arguments, body.state, leaves)), arguments
+        )
+        results = list(map(structures.as_leaf, nest.flatten(result), leaves))
+    for path, before, after in zip(nest.paths(arguments), leaves, results, strict=True):
+        if structures.describe(before) != structures.describe(after):
+            raise TypeError(
+                f"loop_vars{path} enters the loop as a {structures.describe(before)}, but the body "
+                f"returns a {structures.describe(after)} for it.\n  at {user_line()}"
+            )
+    return _Trace(body, predicate, result, results)
+
+
+def _like_arguments(result: Any, arguments: Sequence[Any]) -> Any:
+    """The body's result, nested as the loop variables are. A single one may come back bare."""
+    difference = None
+    for candidate in [result, [result]] if len(arguments) == 1 else [result]:
+        try:
+            nest.assert_same_structure(arguments, candidate, check_types=False)
+        except ValueError as error:
+            difference = difference or error
+        else:
+            return candidate
+    raise ValueError(
+        f"The body of while_loop must return the structure of loop_vars. {difference}"
+        f"\n  at {user_line()}"
+    )
+
+
+def _relaxed(spec: Spec, following: Tensor) -> Spec:
+    return spec._replace(shape=specs.join_shapes(spec.shape, following.spec.shape))
+
+
+def _paths(arguments: Sequence[Any], leaves: list[Leaf]) -> list[str]:
+    pairs = zip(nest.paths(arguments), leaves, strict=True)
+    return [path for path, leaf in pairs for _ in structures.tensors_of([leaf])]
+
+
+def _within_invariant(tensor: Tensor, spec: Spec, path: str) -> Tensor:
+    if not specs.compatible(tensor.spec.shape, spec.shape):
+        raise ValueError(
+            f"loop_vars{path} has the shape {tensor.shape} in an iteration, which does not fit its "
+            f"shape invariant {describe_shape(spec.shape)}.\n  at {user_line()}"
+        )
+    return with_shape(tensor, spec.shape)
+
+
+def _declared_state(arguments: Sequence[Any], leaves: list[Leaf], invariants: Any) -> list[Spec]:
+    state = []
+    for path, leaf, shape in zip(
+        nest.paths(arguments), leaves, _flat_shapes(arguments, invariants), strict=True
+    ):
+        parts = structures.tensors_of([leaf])
+        shapes = leaf.component_shapes(shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
+        for part, invariant in zip(parts, shapes, strict=True):
+            if specs.join_shapes(part.spec.shape, invariant.sizes) != invariant.sizes:
+                raise ValueError(
+                    f"loop_vars{path} enters the loop with the shape {part.shape}, which does not "
+                    f"fit its shape invariant {invariant}.\n  at {user_line()}"
+                )
+            state.append(carried_spec(part)._replace(shape=invariant.sizes))
+    return state
+
+
+def _flat_shapes(structure: Any, invariants: Any) -> list[TensorShape]:
+    """One shape for each leaf of `structure`. There, a list of sizes is a shape too."""
+    if not nest.is_nested(structure):
+        return [TensorShape(invariants)]
+    if not nest.is_nested(invariants) or len(invariants) != len(structure):
+        raise ValueError(
+            f"shape_invariants must have the structure of loop_vars, but has {invariants!r} for "
+            f"{structure!r}.\n  at {user_line()}"
+        )
+    return [
+        shape
+        for key in nest.keys(structure)
+        for shape in _flat_shapes(structure[key], invariants[key])
+    ]
+
+
+def inside_loop() -> bool:
+    """Return whether the body or the condition of a loop is being built, at any depth.
+
+    >>> tf.inside_loop()
+    False
+    """
+    return any(body.is_loop for body in get_default_graph().building.body.outward())

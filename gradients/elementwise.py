@@ -1,0 +1,107 @@
+"""Rules for arithmetic. Each reads as its formula: the builder undoes broadcasting."""
+
+from __future__ import annotations
+
+from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import elementwise as ops
+from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.sources import zeros_like
+from autodiff.ops.transcendental import log
+
+not_differentiable(ops.FLOOR_DIV, ops.TRUNCATE_DIV)
+
+
+@gradient_of(ops.ADD)
+def AddGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad, grad
+
+
+@gradient_of(ops.ADD_N, linear=True)
+def AddNGrad(op: Operation, grad: Tensor) -> Grads:
+    return [grad] * len(op.inputs)
+
+
+@gradient_of(ops.SUB)
+def SubGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad, -grad
+
+
+@gradient_of(ops.MUL)
+def MulGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    return grad * y, grad * x
+
+
+@gradient_of(ops.REAL_DIV)
+def RealDivGrad(op: Operation, grad: Tensor) -> Grads:
+    scaled = grad / op.inputs[1]
+    return scaled, -scaled * op.outputs[0]
+
+
+@gradient_of(ops.FLOOR_MOD)
+def FloorModGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    # x / y can round up to a whole number that the remainder did not reach, so count from that.
+    return grad, -grad * (((x - op.outputs[0]) / y + 0.5) // 1)
+
+
+@gradient_of(ops.NEG)
+def NegGrad(op: Operation, grad: Tensor) -> Grads:
+    return -grad
+
+
+@gradient_of(ops.SQUARE)
+def SquareGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * (2 * op.inputs[0])
+
+
+@gradient_of(ops.RECIPROCAL)
+def ReciprocalGrad(op: Operation, grad: Tensor) -> Grads:
+    return -grad * op.outputs[0] * op.outputs[0]
+
+
+@gradient_of(ops.ABS)
+def AbsGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.sign(op.inputs[0])
+
+
+@gradient_of(ops.SIGN)
+def SignGrad(op: Operation, grad: Tensor) -> Grads:
+    return zeros_like(grad)
+
+
+@gradient_of(ops.POW)
+def PowGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    at_zero = equal(x, 0)
+    # x**0 is constant, and so is 0**y for y > 0. The plain formulas give 0 * inf there.
+    lowered = where_v2(at_zero & equal(y, 0), 1, y - 1)
+    return grad * (y * x**lowered), grad * (op.outputs[0] * log(where_v2(at_zero, 1, x)))
+
+
+def _to_winner(grad: Tensor, x_leads: Tensor, y_leads: Tensor) -> Grads:
+    """A tie goes to x. Only a side that clearly lost is masked: at a tie both are in play."""
+    return (
+        Cotangent(where_v2(y_leads, 0, grad), ~y_leads),
+        Cotangent(where_v2(y_leads, grad, 0), ~x_leads),
+    )
+
+
+@gradient_of(ops.MAXIMUM)
+def MaximumGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    return _to_winner(grad, x > y, y > x)
+
+
+@gradient_of(ops.MINIMUM)
+def MinimumGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    return _to_winner(grad, x < y, y < x)
+
+
+@gradient_of(ops.CAST)
+def CastGrad(op: Operation, grad: Tensor) -> Grads:
+    return ops.cast(grad, op.inputs[0].dtype)

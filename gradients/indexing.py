@@ -1,0 +1,30 @@
+"""Rules for gathers. The gradient of a few rows costs those rows."""
+
+from __future__ import annotations
+
+from autodiff.gradients.cotangents import Update
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import indexing as ops
+from autodiff.ops.conversion import get_static_value
+from autodiff.ops.joining import concat
+from autodiff.ops.shaping import reshape, shape, size
+
+
+@gradient_of(ops.GATHER, linear=True)
+def GatherV2Grad(op: Operation, grad: Tensor) -> Grads:
+    x, indices, axis = op.inputs
+    if axis.spec.integers != (0,):
+        update = Update(lambda total: ops.GATHER_ADD(total, grad, indices, axis, **op.attributes))
+        return update, None, None
+    get_static_value(axis)  # The rows below are right for this axis only, so it cannot be fed.
+    if indices.spec.rank != 1:
+        grad = reshape(grad, concat([[size(indices)], shape(x)[1:]], 0))
+        indices = reshape(indices, [-1])
+    return ops.IndexedSlices(grad, indices, shape(x)), None, None
+
+
+@gradient_of(ops.GATHER_ADD, linear=True)
+def GatherAddGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad, ops.GATHER(grad, *op.inputs[2:], **op.attributes), None, None

@@ -1,0 +1,24 @@
+"""The rule of `where`, at which masks begin."""
+
+from __future__ import annotations
+
+from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import logic as ops
+
+not_differentiable(
+    ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL, ops.EQUAL, ops.NOT_EQUAL
+)
+not_differentiable(ops.AND, ops.OR, ops.XOR, ops.NOT, ops.WHERE)
+
+
+@gradient_of(ops.SELECT_V2)
+def SelectGrad(op: Operation, grad: Tensor) -> Grads:
+    condition = op.inputs[0]
+    return (
+        None,
+        Cotangent(ops.where_v2(condition, grad, 0), condition),
+        Cotangent(ops.where_v2(condition, 0, grad), ~condition),
+    )

@@ -1,0 +1,37 @@
+"""Rules for sums and extremes."""
+
+from __future__ import annotations
+
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import reductions as ops
+from autodiff.ops.elementwise import cast
+from autodiff.ops.logic import equal
+from autodiff.ops.shaping import EXPAND_DIMS, broadcast_to, shape
+
+not_differentiable(ops.ALL, ops.ANY)
+
+
+def with_kept_axes(op: Operation, reduced: Tensor) -> Tensor:
+    """A tensor in the shape of a reduction's result, made to broadcast against its input."""
+    if op.attributes["keep_dims"] or reduced.spec.rank == 0:
+        return reduced
+    return EXPAND_DIMS(reduced, op.inputs[1])
+
+
+@gradient_of(ops.SUM, linear=True)
+def SumGrad(op: Operation, grad: Tensor) -> Grads:
+    return broadcast_to(with_kept_axes(op, grad), shape(op.inputs[0])), None
+
+
+@gradient_of(ops.SUM_TO, linear=True)
+def SumToGrad(op: Operation, grad: Tensor) -> Grads:
+    return broadcast_to(grad, shape(op.inputs[0])), None
+
+
+@gradient_of(ops.MAX, ops.MIN, footprint=SumGrad)
+def MinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
+    x, axes = op.inputs
+    chosen = cast(equal(x, with_kept_axes(op, op.outputs[0])), x.dtype)
+    return chosen / ops.reduce_sum(chosen, axes, keepdims=True) * with_kept_axes(op, grad), None

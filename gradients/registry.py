@@ -1,0 +1,113 @@
+"""The one table of gradient rules, ours and users'.
+
+A rule is `(op, *grads) -> grads`: from one cotangent for each output to one for each input. It
+builds only ordinary ops, so what it builds can be differentiated again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from autodiff.graph.definitions import Definition
+from autodiff.graph.operation import Operation
+
+__all__ = ["NoGradient", "NotDifferentiable", "RegisterGradient"]
+
+Grads = Any
+"""What a rule returns: a sequence with a cotangent or None for each input, or the only one."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Any]
+    is_users: bool = False
+    linear: bool = False
+    """The op only moves and adds elements, so the rule also tells which inputs a mask covers."""
+    footprint: Callable[..., Any] | None = None
+    """For an op that is not linear, the rule of a linear op that mixes the same elements."""
+    transparent: bool = False
+    """The output is the input, so the two share one cotangent."""
+    takes_sweep: bool = False
+    """It is called as `(op, sweep)`, and takes and adds cotangents itself. For control flow."""
+
+
+RULES: dict[str, Rule | None] = {}
+"""By op type, or by the name that `gradient_override_map` gives. None is "not differentiable"."""
+
+
+def _register(name: str, rule: Rule | None) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"An op type must be a string, not {name!r}.")
+    if name in RULES:
+        raise KeyError(
+            f"A gradient is registered under '{name}' already. Register yours under a new name, "
+            "and choose it with Graph.gradient_override_map."
+        )
+    RULES[name] = rule
+
+
+def gradient_of(*definitions: Definition, **traits: Any) -> Callable[[Function], Function]:
+    """Register one of our rules. An elementwise one may leave its results broadcast."""
+
+    def register(function: Function) -> Function:
+        for definition in definitions:
+            _register(definition.name, Rule(function, **traits))
+        return function
+
+    return register
+
+
+def not_differentiable(*definitions: Definition) -> None:
+    for definition in definitions:
+        _register(definition.name, None)
+
+
+def rule_name(op: Operation) -> str:
+    return op.gradient_name or op.type
+
+
+def is_differentiable(op: Operation) -> bool:
+    """False only for an op that is declared so. A missing rule is an error when it is needed."""
+    return RULES.get(rule_name(op), True) is not None
+
+
+class RegisterGradient:
+    """A decorator that registers a rule under an op type, or under a name of your choice.
+
+    >>> @tf.RegisterGradient("Reversed")
+    ... def reversed_gradient(op, grad):
+    ...     return -grad
+    >>> x = tf.constant(1.0)
+    >>> with x.graph.gradient_override_map({"Identity": "Reversed"}):
+    ...     y = tf.identity(x)
+    >>> print(tf.gradients(y, x)[0].eval())
+    -1.0
+    """
+
+    def __init__(self, op_type: str) -> None:
+        if not isinstance(op_type, str):
+            raise TypeError(f"An op type must be a string, not {op_type!r}.")
+        self.op_type = op_type
+
+    def __call__(self, function: Function) -> Function:
+        _register(self.op_type, Rule(function, is_users=True))
+        return function
+
+
+def NoGradient(op_type: str) -> None:
+    """Declare that no gradient passes through ops of this type, or overridden by this name.
+
+    >>> tf.NoGradient("Blocked")
+    >>> x = tf.constant(1.0)
+    >>> with x.graph.gradient_override_map({"Square": "Blocked"}):
+    ...     print(tf.gradients(tf.square(x), x))
+    [None]
+    """
+    _register(op_type, None)
+
+
+NotDifferentiable = NoGradient

@@ -1,0 +1,22 @@
+"""Rules for subscripts. The cotangent of a part is added to that of the whole in place."""
+
+from __future__ import annotations
+
+from autodiff.gradients.cotangents import Update
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import subscripts as ops
+
+
+@gradient_of(ops.STRIDED_SLICE, linear=True)
+def StridedSliceGrad(op: Operation, grad: Tensor) -> Grads:
+    given = op.inputs[1:]
+    update = Update(lambda total: ops.STRIDED_SLICE_ADD(total, grad, *given, **op.attributes))
+    return update, *[None] * len(given)
+
+
+@gradient_of(ops.STRIDED_SLICE_ADD, linear=True)
+def StridedSliceAddGrad(op: Operation, grad: Tensor) -> Grads:
+    given = op.inputs[2:]
+    return grad, ops.STRIDED_SLICE(grad, *given, **op.attributes), *[None] * len(given)

@@ -1,0 +1,189 @@
+"""Reverse mode: the chain rule, one op at a time, from the results back to the inputs.
+
+The cotangent of a tensor is the derivative of the result with respect to it. Go through the ops
+from last to first. By the time an op's turn comes, every user of its outputs has added its share
+to their cotangents. The op's rule turns those into a share for each of its inputs.
+
+Nothing is computed here: each step builds ops, so a gradient is a graph like any other.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from autodiff.gradients.adjusting import apply_rule
+from autodiff.gradients.cotangents import (
+    Cotangent,
+    dense_sum,
+    joint_mask,
+    sparse_sum,
+    zero_cotangent,
+)
+from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
+from autodiff.graph import analysis
+from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.composites import PARAMETER, Composite
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.indexing import IndexedSlices
+
+
+class Paths:
+    """The part of the graph between the xs and the ys, in every body. Only it gets cotangents."""
+
+    def __init__(
+        self, xs: Collection[Tensor], ys: Collection[Tensor], stops: Collection[Tensor]
+    ) -> None:
+        self.xs, self.stops = set(xs), set(stops)
+        self.open_bodies = {body for y in ys for body in y.op.body.outward()}
+        """The bodies around the ys. Their captures lead outward; their loop variables do not."""
+        self.nodes = analysis.between([x for x in xs if x.dtype.is_floating], ys, self.passes)
+        self.ops: dict[Body, list[Operation]] = defaultdict(list)
+        for op in {analysis.op_of(node) for node in self.nodes}:
+            self.ops[op.body].append(op)
+
+    def passes(self, node: Node) -> bool:
+        """Whether a cotangent goes back through this node."""
+        if isinstance(node, Operation):
+            is_open_variable = node.definition is PARAMETER and node.body in self.open_bodies
+            if is_open_variable or not is_differentiable(node):
+                return False
+            if len(node.outputs) != 1:
+                return True
+            node = node.outputs[0]
+        return node.dtype.is_floating and node not in self.stops
+
+    def __contains__(self, tensor: Tensor) -> bool:
+        return node_of(tensor) in self.nodes
+
+
+class Sweep:
+    """One backward pass over some ops, and the cotangents that it has collected so far."""
+
+    def __init__(self, paths: Paths, scope: str) -> None:
+        self.paths = paths
+        self.scope = scope
+        self._shares: dict[Tensor, list[Cotangent]] = defaultdict(list)
+        self._holders: dict[Tensor, Tensor] = {}
+
+    def run(self, ops: Iterable[Operation]) -> None:
+        for op in sorted(ops, key=lambda op: op.number, reverse=True):
+            if self._has_work(op):
+                with op.graph.differentiating(op, f"{self.scope}{op.name}_grad"):
+                    self._step(op)
+
+    def _step(self, op: Operation) -> None:
+        rule = _rule_for(op)
+        if rule is None:
+            self._step_through_expansion(op)
+        elif rule.takes_sweep:
+            rule.function(op, self)
+        else:
+            arriving = [self.arriving(output) for output in op.outputs]
+            grads = [_or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
+            mask = arriving[0] and arriving[0].mask
+            shares = apply_rule(rule, op, grads, mask, [x in self.paths for x in op.inputs])
+            for x, share in zip(op.inputs, shares, strict=True):
+                self.add(x, share)
+
+    def _step_through_expansion(self, op: Operation) -> None:
+        """Write the composite out beside itself, and go back through those ops instead."""
+        assert isinstance(op.definition, Composite)
+        with op.graph.building_in(op.body, overrides={}):
+            outputs = op.definition.expand_here(op.inputs, op.attributes)
+        inputs = {node_of(x) for x in op.inputs}
+        inner = analysis.between(
+            [x for x in op.inputs if x in self.paths],
+            outputs,
+            lambda node: node not in inputs and self.paths.passes(node),
+        )
+        self.paths.nodes |= inner
+        ops = {analysis.op_of(node) for node in inner - inputs}
+        for inner_op in ops:
+            if inner_op.body is not op.body:
+                self.paths.ops[inner_op.body].append(inner_op)
+        for output, written_out in zip(op.outputs, outputs, strict=True):
+            self.add(written_out, self.arriving(output))
+        self.run(inner_op for inner_op in ops if inner_op.body is op.body)
+
+    def _has_work(self, op: Operation) -> bool:
+        return (
+            any(self._shares.get(y) and y not in self.paths.stops for y in op.outputs)
+            and is_differentiable(op)
+            and (op.definition is not CAPTURE or op.body in self.paths.open_bodies)
+            and any(x in self.paths for x in op.inputs)
+        )
+
+    def add(self, tensor: Tensor, share: Cotangent | None) -> None:
+        if share is not None and tensor in self.paths:
+            self._shares[self._holder(tensor)].append(share)
+
+    def total(self, tensor: Tensor) -> Cotangent | None:
+        """The sum of the shares so far, as a dense tensor, or None if there are none."""
+        shares = self._shares.get(tensor)
+        if not shares:
+            return None
+        if len(shares) > 1 or not isinstance(shares[0].value, Tensor):
+            shares[:] = [Cotangent(dense_sum(tensor, shares), joint_mask(shares))]
+        return shares[0]
+
+    def arriving(self, tensor: Tensor) -> Cotangent | None:
+        """The cotangent that goes on back through the op that made `tensor`."""
+        return None if tensor in self.paths.stops else self.total(tensor)
+
+    def result(self, tensor: Tensor) -> Tensor | IndexedSlices | None:
+        """The gradient with respect to one of the xs: rows, if every share is rows."""
+        shares = self._shares.get(tensor)
+        if not shares:
+            return None
+        rows = sparse_sum(shares)
+        return dense_sum(tensor, shares) if rows is None else rows
+
+    def withdraw(self, tensor: Tensor) -> Cotangent | None:
+        """Take out the dense shares, for a loop or a branch to add to in place and hand back."""
+        holder = self._holder(tensor)
+        shares = self._shares[holder]
+        dense = [share for share in shares if isinstance(share.value, Tensor)]
+        shares[:] = [share for share in shares if not isinstance(share.value, Tensor)]
+        return Cotangent(dense_sum(holder, dense), joint_mask(dense)) if dense else None
+
+    def _holder(self, tensor: Tensor) -> Tensor:
+        """The tensor that collects this one's shares: the far side of identities and reads.
+
+        Sparse shares so stay sparse, and reach the accumulator of a captured variable.
+        """
+        chain = []
+        while tensor not in self._holders and self._is_alias(tensor):
+            chain.append(tensor)
+            tensor = tensor.op.inputs[0]
+        holder = self._holders.get(tensor, tensor)
+        self._holders.update(dict.fromkeys(chain, holder))
+        return holder
+
+    def _is_alias(self, tensor: Tensor) -> bool:
+        if tensor in self.paths.xs or tensor in self.paths.stops:
+            return False
+        if tensor.op.definition is CAPTURE:
+            return tensor.op.body in self.paths.open_bodies
+        rule = RULES.get(rule_name(tensor.op))
+        return rule is not None and rule.transparent
+
+
+def _rule_for(op: Operation) -> Rule | None:
+    """The op's rule, or None for a composite that has none of its own."""
+    rule = RULES.get(rule_name(op))
+    if rule is None and (op.gradient_name or not isinstance(op.definition, Composite)):
+        raise LookupError(
+            f"No gradient is registered under '{rule_name(op)}', for the {op.origin}\n"
+            "Register one with tf.RegisterGradient, or cut the path with tf.stop_gradient."
+        )
+    return rule
+
+
+def _or_zeros(cotangent: Cotangent | None, tensor: Tensor) -> Tensor | None:
+    if cotangent is None:
+        return zero_cotangent(tensor) if tensor.dtype.is_floating else None
+    assert isinstance(cotangent.value, Tensor)
+    return cotangent.value

@@ -1,0 +1,65 @@
+"""What each public op function does on entry: take legacy keywords, and enter its inputs' graph."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.scopes import graph_of
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+LEGACY_KEYWORDS: dict[str, tuple[str, ...]] = {
+    "batch_axis": ("batch_dim",),
+    "batch_dim": ("batch_axis",),
+    "dim": ("axis",),
+    "dimension": ("axis",),
+    "filter": ("filters",),
+    "filters": ("filter",),
+    "input": ("value",),
+    "keep_dims": ("keepdims",),
+    "reduction_indices": ("axis",),
+    "seq_axis": ("seq_dim",),
+    "seq_dim": ("seq_axis",),
+    "squeeze_dims": ("axis",),
+    "targets": ("labels",),
+    "value": ("input",),
+}
+"""For a function that lacks the keyword on the left, the parameters that it may stand for."""
+
+
+def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    names = list(inspect.signature(function).parameters)
+    renames = {
+        old: new
+        for old, candidates in LEGACY_KEYWORDS.items()
+        for new in candidates
+        if new in names and old not in names
+    }
+
+    def rename(positional: int, keywords: dict[str, Any]) -> None:
+        for old in renames.keys() & keywords.keys():
+            new, value = renames[old], keywords.pop(old)
+            if value is None:
+                continue
+            if names.index(new) < positional or keywords.get(new) is not None:
+                raise ValueError(
+                    f"{function.__name__} got both '{new}' and its other name '{old}'."
+                )
+            keywords[new] = value
+
+    @functools.wraps(function)
+    def entry(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if kwargs and renames:
+            rename(len(args), kwargs)
+        graph = graph_of(args) or graph_of(kwargs.values())
+        if graph is None or graph is get_default_graph():
+            return function(*args, **kwargs)
+        with graph.as_default():
+            return function(*args, **kwargs)
+
+    return entry

@@ -1,0 +1,210 @@
+"""From Python and NumPy values to tensors, by TensorFlow's rules, and back where they are known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.graph import dtypes
+from autodiff.graph.definitions import Definition
+from autodiff.graph.dtypes import DType
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.shapes import Dimension, TensorShape
+from autodiff.graph.specs import Array, spec_of
+from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
+from autodiff.ops.calling import public
+
+__all__ = ["convert_to_tensor", "get_static_value", "is_tensor"]
+
+CONST = Definition("Const", lambda *, value: spec_of(value))
+
+
+def to_array(value: Any, dtype: DType | None = None) -> Array:
+    """A new array. Python's floats become float32 and its integers int32, unless told otherwise."""
+    is_typed = hasattr(value, "__array__") and not isinstance(value, TensorLike)
+    array = _plain(np.asarray(value.as_list() if isinstance(value, TensorShape) else value), value)
+    if array.dtype.kind in "OSU":
+        if dtype not in (None, dtypes.string):
+            raise TypeError(f"Expected {dtype.name}, but got the text {_brief(value)}.")
+        return encoded(value)
+    if dtype is None:
+        dtype = dtypes.as_dtype(array.dtype) if is_typed else _python_dtype(array)
+    elif array.size:
+        _check_fits(array, dtype, is_typed, value)
+    with np.errstate(all="ignore"):
+        return np.array(array, dtype.numpy, order="C")
+
+
+def _plain(array: Array, value: Any) -> Array:
+    """The array with numbers in place of objects such as `Dimension`s. Text stays."""
+    if array.dtype.kind not in "OSU":
+        return array
+    items = np.asarray(value, object).ravel().tolist() if array.dtype.kind != "O" else array.flat
+    leaves = [item.value if isinstance(item, Dimension) else item for item in items]
+    if any(leaf is None for leaf in leaves):
+        raise ValueError(
+            f"None values not supported: {_brief(value)} cannot be a tensor. "
+            "For a size known only at run time, use tf.shape(x)."
+        )
+    if all(isinstance(leaf, str | bytes) for leaf in leaves):
+        return array
+    numbers = np.array(leaves)
+    if numbers.dtype.kind not in "biuf":
+        raise TypeError(f"{_brief(value)} cannot be a tensor: it is not all numbers or all text.")
+    return numbers.reshape(array.shape)
+
+
+def encoded(value: Any) -> Array:
+    """An array of bytes objects, from text."""
+    array = np.array(value, object)
+    array.flat[:] = [x.encode() if isinstance(x, str) else bytes(x) for x in array.flat]
+    return array
+
+
+def _python_dtype(array: Array) -> DType:
+    if array.dtype.kind == "f":
+        return dtypes.float32
+    if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
+        return dtypes.int32
+    return dtypes.as_dtype(array.dtype)
+
+
+def _check_fits(array: Array, dtype: DType, is_typed: bool, value: Any) -> None:
+    kind = array.dtype.kind
+    if dtype.is_floating:
+        fits = kind in "biuf"
+    elif dtype is dtypes.string or not (is_typed or kind in ("b" if dtype.is_bool else "biu")):
+        fits = False
+    else:
+        with np.errstate(all="ignore"):
+            fits = np.array_equal(array, array.astype(dtype.numpy))
+    if not fits:
+        raise TypeError(f"Expected {dtype.name}, but got {_brief(value)}, which it cannot hold.")
+
+
+def _brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) < 80 else text[:76] + " ..."
+
+
+def from_array(array: Array, name: str | None = None) -> Tensor:
+    """A constant that takes over the array."""
+    array.flags.writeable = False
+    return CONST(value=array, name=name)
+
+
+@public
+def convert_to_tensor(
+    value: Any,
+    dtype: Any = None,
+    name: str | None = None,
+    preferred_dtype: Any = None,
+    dtype_hint: Any = None,
+) -> Tensor:
+    """Return `value` as a tensor: of `dtype`, or of the preferred dtype if that can hold it.
+
+    >>> tf.convert_to_tensor([1, tf.constant(2.0)]).eval()
+    array([1., 2.], dtype=float32)
+    """
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    if isinstance(value, TensorLike):
+        if wanted is not None and value.dtype is not wanted:
+            raise ValueError(f"Expected {wanted.name}, but got {value!r}. Convert it with tf.cast.")
+        return as_tensor(value)
+    if isinstance(value, Bundle):
+        raise TypeError(f"A {type(value).__name__} cannot be used as a tensor.")
+    if isinstance(value, list | tuple) and graph_of(value):
+        packed: Tensor = HOOKS["stack"](operands(*value, hint=wanted), name=name or "packed")
+        return convert_to_tensor(packed, wanted)
+    hint = dtype_hint if preferred_dtype is None else preferred_dtype
+    if wanted is None and hint is not None:
+        try:
+            return from_array(to_array(value, dtypes.as_dtype(hint)), name)
+        except TypeError:
+            pass
+    return from_array(to_array(value, wanted), name)
+
+
+def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
+    """A tensor as it is, whatever its dtype; anything else as a tensor of dtype `hint`."""
+    if type(value) is Tensor and value.op.type != "VariableV2":
+        return value
+    if isinstance(value, Tensor):
+        read: Tensor = HOOKS["read"](value)
+        return read
+    if isinstance(value, TensorLike):
+        return value.as_tensor()
+    return convert_to_tensor(value, _dtype_among([value]) or hint)
+
+
+def _dtype_among(values: Sequence[Any]) -> DType | None:
+    for value in values:
+        if isinstance(value, TensorLike):
+            return value.dtype
+        if isinstance(value, list | tuple) and graph_of(value):
+            return _dtype_among(value)
+    return None
+
+
+def operands(*values: Any, hint: DType | None = None) -> list[Tensor]:
+    """Tensors for values that share a dtype: that of the first tensor, else of the first value."""
+    dtype = _dtype_among(values) or hint
+    tensors = []
+    for value in values:
+        tensors.append(as_tensor(value, dtype))
+        dtype = dtype or tensors[0].dtype
+    return tensors
+
+
+def as_indices(value: Any) -> Tensor:
+    """A tensor for a shape, an axis or indices, where an empty list holds integers."""
+    if isinstance(value, TensorLike) or graph_of([value]):
+        return as_tensor(value)
+    array = to_array(value)
+    if array.size == 0 or (array.dtype.kind in "iu" and array.dtype.itemsize < 4):
+        array = array.astype(np.int32)
+    return from_array(array)
+
+
+def is_tensor(x: Any) -> bool:
+    """Return whether ops take `x` as it is, as they do tensors and variables.
+
+    >>> tf.is_tensor(tf.constant(1)), tf.is_tensor(np.ones(2))
+    (True, False)
+    """
+    return isinstance(x, TensorLike) or (isinstance(x, Bundle) and hasattr(x, "dense_shape"))
+
+
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """Return the value if it is known while building, else None. It can then no longer be fed.
+
+    With `partial`, an integer vector may come back with None for its unknown elements.
+
+    >>> tf.get_static_value(tf.shape(tf.zeros([2, 3])))
+    array([2, 3], dtype=int32)
+    """
+    if not isinstance(tensor, Tensor):
+        return None if is_tensor(tensor) else tensor
+    spec = tensor.spec
+    source = tensor.op
+    while source.type in ("Capture", "Identity", "StopGradient"):
+        source = source.inputs[0].op
+    value = source.attributes["value"].copy() if source.definition is CONST else spec.value
+    if value is None and partial and spec.entries is not None:
+        value = np.array(spec.entries, object).reshape(spec.static_shape)
+    if value is None:
+        return None
+    tensor.value_was_used = source.outputs[0].value_was_used = True
+    return value[()]
+
+
+def required_value(value: Any, what: str) -> Any:
+    """A Python value for an argument that may be a tensor, but must be known while building."""
+    if isinstance(value, Dimension):
+        value = value.value
+    known = get_static_value(as_tensor(value)) if graph_of([value]) else value
+    if known is None:
+        raise ValueError(f"{what} must be known while the graph is built, but is {value!r}.")
+    return known.tolist() if isinstance(known, np.ndarray | np.generic) else known

@@ -1,0 +1,334 @@
+"""Arithmetic, casts and selection, element by element with broadcasting."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
+from autodiff.graph.dtypes import FLOATS, NUMBERS, DType
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Array, Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.graph.writer import Grid, Writer
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_tensor, operands
+from autodiff.ops.pointwise import IntegerCheck, binary, example, mapped, pointwise, unary
+
+__all__ = [
+    "abs",
+    "add",
+    "add_n",
+    "cast",
+    "divide",
+    "floordiv",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "negative",
+    "pow",
+    "realdiv",
+    "reciprocal",
+    "sign",
+    "square",
+    "subtract",
+    "truediv",
+    "truncatediv",
+]
+
+
+def _neutral(
+    number: int, *positions: int, integers_only: bool = False
+) -> Callable[..., int | None]:
+    """The shortcut of an op that leaves one operand as it is when the other is this scalar."""
+
+    def shortcut(result: Spec, *inputs: Spec) -> int | None:
+        if integers_only and not result.dtype.is_integer:
+            return None
+        neutral = (k for k in positions if inputs[k].shape == () and inputs[k].entries == (number,))
+        return next((1 - k for k in neutral), None)
+
+    return shortcut
+
+
+# Adding 0.0 is not neutral: it turns -0.0 into 0.0.
+ADD = pointwise(
+    "AddV2",
+    (*NUMBERS, dtypes.string),
+    "{0} + {1}",
+    "{0} + {1}",
+    lambda sympy, x, y: x + y,
+    shortcut=_neutral(0, 0, 1, integers_only=True),
+)
+SUB = pointwise(
+    "Sub", NUMBERS, "{0} - {1}", "{0} - {1}", lambda sympy, x, y: x - y, shortcut=_neutral(0, 1)
+)
+MUL = pointwise(
+    "Mul", NUMBERS, "{0} * {1}", "{0} * {1}", lambda sympy, x, y: x * y, shortcut=_neutral(1, 0, 1)
+)
+REAL_DIV = pointwise(
+    "RealDiv", FLOATS, "{0} / {1}", "{0} / {1}", lambda sympy, x, y: x / y, shortcut=_neutral(1, 1)
+)
+NEG = pointwise("Neg", NUMBERS, "-{0}", "-{0}", lambda sympy, x: -x)
+SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", "{0} * {0}", lambda sympy, x: x**2)
+RECIPROCAL = pointwise("Reciprocal", FLOATS, "1 / {0}", "1 / {0}", lambda sympy, x: 1 / x)
+ABS = pointwise(
+    "Abs",
+    NUMBERS,
+    "np.abs({0})",
+    "fabs{f}({0})",
+    lambda sympy, x: sympy.Abs(x),
+    c_integer="{0} < 0 ? -{0} : {0}",
+)
+SIGN = pointwise(
+    "Sign",
+    NUMBERS,
+    "np.sign({0})",
+    "{0} != {0} ? {0} : ({T})(({0} > 0) - ({0} < 0))",
+    lambda sympy, x: sympy.sign(x),
+)
+MAXIMUM = pointwise(
+    "Maximum",
+    NUMBERS,
+    "np.maximum({0}, {1})",
+    "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
+    lambda sympy, x, y: sympy.Max(x, y),
+)
+MINIMUM = pointwise(
+    "Minimum",
+    NUMBERS,
+    "np.minimum({0}, {1})",
+    "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    lambda sympy, x, y: sympy.Min(x, y),
+)
+
+NONZERO_DIVISOR = IntegerCheck("{1} != 0", "integer division by zero")
+
+
+def checked_divisor(x: Array, y: Array) -> Array:
+    if y.dtype.kind != "f" and not y.all() and x.size:
+        raise ZeroDivisionError("integer division by zero")
+    return y
+
+
+def floor_divide(x: Array, y: Array) -> Any:
+    return np.floor(x / y) if x.dtype.kind == "f" else x // checked_divisor(x, y)
+
+
+def floor_mod(x: Array, y: Array) -> Any:
+    return np.mod(x, checked_divisor(x, y))
+
+
+def truncate_divide(x: Array, y: Array) -> Any:
+    if x.dtype.kind == "f":
+        return np.trunc(x / y)
+    return (x - np.fmod(x, checked_divisor(x, y))) // y
+
+
+# The least integer over -1 traps in C, so -1 goes its own way.
+_FLOOR_DIVISION = """\
+static inline int64_t floor_divide(int64_t x, int64_t y) {
+    return y == -1 ? -x : x / y - (x % y != 0 && (x < 0) != (y < 0));
+}
+"""
+_FLOOR_MOD = """\
+static inline double floor_mod(double x, double y) {
+    double rest = fmod(x, y);
+    return rest == 0 ? copysign(0, y) : (rest < 0) != (y < 0) ? rest + y : rest;
+}
+"""
+
+FLOOR_DIV = pointwise(
+    "FloorDiv",
+    NUMBERS,
+    floor_divide,
+    "floor{f}({0} / {1})",
+    lambda sympy, x, y: sympy.floor(x / y),
+    c_integer="floor_divide({0}, {1})",
+    support=[_FLOOR_DIVISION],
+    check=NONZERO_DIVISOR,
+)
+FLOOR_MOD = pointwise(
+    "FloorMod",
+    NUMBERS,
+    floor_mod,
+    "floor_mod({0}, {1})",
+    lambda sympy, x, y: x - y * sympy.floor(x / y),
+    c_integer="{0} - {1} * floor_divide({0}, {1})",
+    support=[_FLOOR_DIVISION, _FLOOR_MOD],
+    check=NONZERO_DIVISOR,
+)
+TRUNCATE_DIV = pointwise(
+    "TruncateDiv",
+    NUMBERS,
+    truncate_divide,
+    "trunc{f}({0} / {1})",
+    lambda sympy, x, y: sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
+    c_integer="{1} == -1 ? -{0} : {0} / {1}",
+    check=NONZERO_DIVISOR,
+)
+
+_INTEGER_POWER = """\
+static inline int64_t integer_power(int64_t base, int64_t exponent) {
+    int64_t result = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        if (exponent & 1) result *= base;
+    return result;
+}
+"""
+
+
+def power(x: Array, y: Array) -> Any:
+    # NumPy takes a square root for a scalar exponent of 0.5, which differs from pow at -0 and -inf.
+    if x.dtype.kind == "f" and y.size == 1 and y == 0.5:
+        return np.where(x == -np.inf, -x, np.power(x, y)) + 0
+    return np.power(x, y)
+
+
+POW = pointwise(
+    "Pow",
+    NUMBERS,
+    power,
+    "pow{f}({0}, {1})",
+    lambda sympy, x, y: x**y,
+    c_integer="integer_power({0}, {1})",
+    support=[_INTEGER_POWER],
+    check=IntegerCheck("{1} >= 0", "integers to negative integer powers are not allowed"),
+    shortcut=_neutral(1, 1),
+)
+
+subtract = binary(SUB, "subtract", example("Return x - y.", "tf.subtract(5, 2)", "3"))
+multiply = binary(MUL, "multiply", example("Return x * y.", "tf.multiply(5, 2)", "10"))
+realdiv = binary(
+    REAL_DIV, "realdiv", example("Return x / y, for floats.", "tf.realdiv(5.0, 2)", "2.5")
+)
+floordiv = binary(
+    FLOOR_DIV, "floordiv", example("Return x / y rounded down.", "tf.floordiv(-5, 2)", "-3")
+)
+truncatediv = binary(
+    TRUNCATE_DIV,
+    "truncatediv",
+    example("Return x / y rounded toward 0.", "tf.truncatediv(-5, 2)", "-2"),
+)
+mod = binary(
+    FLOOR_MOD, "mod", example("Return the remainder, with the sign of y.", "tf.mod(-5, 3)", "1")
+)
+pow = binary(POW, "pow", example("Return x to the power y.", "tf.pow(2, 3)", "8"))
+maximum = binary(
+    MAXIMUM, "maximum", example("Return the larger, or NaN if either is.", "tf.maximum(1, 2)", "2")
+)
+minimum = binary(
+    MINIMUM, "minimum", example("Return the smaller, or NaN if either is.", "tf.minimum(1, 2)", "1")
+)
+negative = unary(NEG, "negative", example("Return -x.", "tf.negative(2)", "-2"))
+square = unary(SQUARE, "square", example("Return x * x.", "tf.square(3)", "9"))
+reciprocal = unary(RECIPROCAL, "reciprocal", example("Return 1 / x.", "tf.reciprocal(4.0)", "0.25"))
+abs = unary(ABS, "abs", example("Return the absolute value.", "tf.abs(-2)", "2"))
+sign = unary(SIGN, "sign", example("Return -1, 0 or 1, or NaN for NaN.", "tf.sign(-2)", "-1"))
+
+
+@public
+def add(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x + y.
+
+    >>> print(tf.add(5, 2).eval())
+    7
+    """
+    return ADD(*operands(x, y), name=name or "Add")
+
+
+@public
+def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x / y, in floats also for integers.
+
+    >>> print(tf.truediv(5, 2).eval())
+    2.5
+    """
+    x, y = operands(x, y)
+    if x.dtype is y.dtype and x.dtype.is_integer:
+        wide = dtypes.float64 if x.dtype.size >= 4 else dtypes.float32
+        x, y = cast(x, wide), cast(y, wide)
+    return REAL_DIV(x, y, name=name or "truediv")
+
+
+divide = truediv
+
+
+def _infer_add_n(*terms: Spec) -> Spec:
+    shape = functools.reduce(specs.merge_shapes, (term.shape for term in terms))
+    return Spec(specs.same_dtype(*terms, among=NUMBERS), shape)
+
+
+ADD_N = Composite("AddN", lambda *terms: functools.reduce(ADD, terms), infer=_infer_add_n)
+
+
+@public
+def add_n(inputs: Sequence[Any], name: str | None = None) -> Tensor:
+    """Return the sum of tensors of one shape.
+
+    >>> print(tf.add_n([1, 2, 3]).eval())
+    6
+    """
+    if not isinstance(inputs, list | tuple) or not inputs:
+        raise ValueError(f"add_n takes a list of at least one tensor, not {inputs!r}.")
+    return ADD_N(*operands(*inputs), name=name)
+
+
+def _infer_cast(x: Spec, *, DstT: DType) -> Spec:
+    if dtypes.string in (x.dtype, DstT):
+        raise TypeError("strings cannot be cast; use tf.as_string for numbers")
+    return Spec(DstT, x.shape)
+
+
+def float_to_integer(x: Array, *, DstT: Any) -> Any:
+    # What does not fit becomes the least integer on every processor, as it does on x86.
+    wide: Any = np.int64 if DstT is np.int64 else np.int32
+    least = np.float64(np.iinfo(wide).min)
+    return np.where(np.abs(x) < -least, x, least).astype(wide).astype(DstT)
+
+
+def _native_cast(writer: Writer, result: Spec, x: Grid, *, DstT: DType) -> Grid:
+    template = "{0} != 0" if DstT.is_bool else "{0}"
+    if x.dtype.is_floating and DstT.is_integer:
+        bits = 64 if DstT is dtypes.int64 else 32
+        template = f"fabs({{0}}) < 0x1p{bits - 1} ? (int{bits}_t){{0}} : INT{bits}_MIN"
+    return mapped(writer, result, template, [x])
+
+
+def _spell_cast(x: Spec, *, DstT: DType) -> str | None:
+    return None if x.dtype.is_floating and DstT.is_integer else "{0}.astype({DstT})"
+
+
+def _infer_cast_entries(x: Spec, *, DstT: DType) -> Spec:
+    result = _infer_cast(x, DstT=DstT)
+    is_partial_shape = x.dtype in dtypes.INDICES and DstT in dtypes.INDICES and not x.is_known
+    return result._replace(entries=x.entries) if is_partial_shape else result
+
+
+CAST = Primitive(
+    "Cast",
+    _infer_cast_entries,
+    numpy=float_to_integer,
+    spell=_spell_cast,
+    native=_native_cast,
+    sympy=lambda sympy, x: x,
+    shortcut=lambda result, x, **_: 0 if result.dtype is x.dtype else None,
+    elementwise=True,
+    fresh=True,
+)
+
+
+@public
+def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """Return the tensor in another dtype. Floats are cut toward 0.
+
+    >>> tf.cast([1.7, -1.7], tf.int32).eval().tolist()
+    [1, -1]
+    """
+    x, dtype = as_tensor(x), dtypes.as_dtype(dtype)
+    return x if x.dtype is dtype else CAST(x, DstT=dtype, name=name)

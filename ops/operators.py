@@ -1,0 +1,35 @@
+"""Binds Python's operators on tensors to their ops, under the op names that TensorFlow gives."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.ops import elementwise, logic, products, subscripts
+
+_NAMED: dict[str, Callable[..., Tensor]] = {
+    "add": elementwise.add,
+    "sub": elementwise.subtract,
+    "mul": elementwise.multiply,
+    "truediv": elementwise.truediv,
+    "floordiv": elementwise.floordiv,
+    "mod": elementwise.mod,
+    "pow": elementwise.pow,
+    "matmul": products.matmul,
+    "and": logic.logical_and,
+    "or": logic.logical_or,
+    "xor": logic.logical_xor,
+}
+
+HOOKS.update(
+    {name: functools.partial(function, name=name) for name, function in _NAMED.items()},
+    lt=logic.less,
+    le=logic.less_equal,
+    gt=logic.greater,
+    ge=logic.greater_equal,
+    neg=elementwise.negative,
+    abs=elementwise.abs,
+    invert=logic.logical_not,
+    getitem=subscripts.subscript,
+)

@@ -1,0 +1,117 @@
+"""The declaration that all elementwise primitives share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.definitions import Definition
+from autodiff.graph.dtypes import DType
+from autodiff.graph.loops import Number
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.graph.writer import Grid, Place, Writer, formula
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_tensor, operands
+
+
+class IntegerCheck(NamedTuple):
+    """A condition in C that integer operands must meet. The NumPy kernel checks it too."""
+
+    condition: str
+    message: str
+
+
+def pointwise(
+    name: str,
+    among: tuple[DType, ...],
+    numpy: str | Callable[..., Any],
+    c: str | None,
+    sympy: Callable[..., Any] | None = None,
+    *,
+    c_integer: str | None = None,
+    support: Sequence[str] = (),
+    check: IntegerCheck | None = None,
+    result: DType | None = None,
+    **traits: Any,
+) -> Primitive:
+    """Declare an op on broadcast operands of one dtype. `c_integer` replaces `c` for integers."""
+
+    def infer(*inputs: Spec) -> Spec:
+        dtype = specs.same_dtype(*inputs, among=among)
+        return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
+
+    def native(writer: Writer, output: Spec, *inputs: Grid) -> Grid:
+        writer.include(*support)
+        is_floating = inputs[0].dtype.is_floating
+        template = c if is_floating else c_integer or c
+        assert template is not None
+        return mapped(writer, output, template, inputs, None if is_floating else check)
+
+    return Primitive(
+        name,
+        infer,
+        numpy=numpy,
+        native=native if c else None,
+        sympy=sympy,
+        elementwise=True,
+        fresh=True,
+        can_fail=lambda x, *_: check is not None and not x.dtype.is_floating,
+        **traits,
+    )
+
+
+def mapped(
+    writer: Writer,
+    result: Spec,
+    template: str,
+    inputs: Sequence[Grid],
+    check: IntegerCheck | None = None,
+) -> Grid:
+    """The template's value at each place of the broadcast inputs."""
+    sources = {x: x if x.size == result.size else writer.reusable(x) for x in inputs}
+
+    def element(place: Place) -> Number:
+        found = {x: source.broadcast(place) for x, source in sources.items()}
+        numbers = [found[x] for x in inputs]
+        if check:
+            writer.require(formula(check.condition, *numbers), check.message)
+        return writer.compute(result.dtype, template, *numbers)
+
+    grid = writer.computed(result, element, *sources.values())
+    # A check must see every element, whichever of them are used later.
+    return writer.copy(grid) if check else grid
+
+
+def unary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
+    """The public function `(x, name=None)` of an op."""
+
+    def function(x: Any, name: str | None = None) -> Tensor:
+        return definition(as_tensor(x), name=name)
+
+    return _published(function, name, doc)
+
+
+def binary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
+    """The public function `(x, y, name=None)` of an op."""
+
+    def function(x: Any, y: Any, name: str | None = None) -> Tensor:
+        return definition(*operands(x, y), name=name)
+
+    return _published(function, name, doc)
+
+
+def _published(function: Callable[..., Tensor], name: str, doc: str) -> Callable[..., Tensor]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return public(function)
+
+
+def example(summary: str, call: str, output: str) -> str:
+    """A docstring whose example runs as a doctest."""
+    return f"{summary}\n\n>>> print({call}.eval())\n{output}\n"
+
+
+BOOL = (dtypes.bool,)

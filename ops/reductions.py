@@ -1,0 +1,259 @@
+"""Sums, extremes and other reductions over axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition
+from autodiff.graph.dtypes import NUMBERS, DType
+from autodiff.graph.loops import Index, Literal
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Array, Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.graph.writer import Grid, Writer, uniform
+from autodiff.ops import shaping, sources
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.elementwise import cast, maximum, truncatediv
+from autodiff.ops.pointwise import BOOL
+
+__all__ = ["reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum"]
+
+
+def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
+    specs.same_dtype(x, among=among)
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    if (axes.rank or 0) > 1:
+        raise ValueError(f"the axes must be a scalar or a vector, not {axes}")
+    if x.shape is None or axes.size is None:
+        return x.like((None,) * len(x.shape) if keep_dims and x.shape is not None else None)
+    if axes.integers is None:
+        return x.like((None,) * (len(x.shape) - (0 if keep_dims else axes.size)))
+    reduced = specs.normal_axes(axes.integers, len(x.shape))
+    sizes = [(1,) * keep_dims if axis in reduced else (n,) for axis, n in enumerate(x.shape)]
+    return x.like(tuple(n for group in sizes for n in group))
+
+
+def folded(
+    writer: Writer, result: Spec, x: Grid, axes: Sequence[int], step: str, start: Any
+) -> Grid:
+    """The native form of a reduction: `step` joins a running value {0} and an element {1}."""
+    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+    output = writer.allocate(result.like(tuple(x.shape[axis] for axis in kept)))
+    last = max((axis for axis, size in enumerate(x.shape) if size != 1), default=None)
+    if last in kept:
+        # Walk the input in its own order, so that the innermost loop is over the output.
+        writer.fill(output, uniform(output.spec, start))
+        with writer.loops(x.shape, independent=True) as place:
+            running = output[[place[axis] for axis in kept]]
+            writer.assign(running, step, running, x[place])
+        return output.viewed(result)
+    # A float32 sum runs in float64, which more than matches NumPy's pairwise summation.
+    is_sum = step == _PLUS and x.dtype.is_floating
+    dtype = dtypes.float64 if is_sum else x.dtype
+    with writer.loops(output.shape) as outer:
+        total = writer.compute(dtype, "{0}", Literal(start, dtype))
+        with writer.loops(
+            [x.shape[axis] for axis in axes], total=total if is_sum else None
+        ) as inner:
+            where: dict[int, Index] = dict(zip([*kept, *axes], [*outer, *inner], strict=True))
+            writer.assign(total, step, total, x[[where[axis] for axis in sorted(where)]])
+        writer.assign(output[outer], "{0}", total)
+    return output.viewed(result)
+
+
+def reduction(
+    name: str, among: tuple[DType, ...], ufunc: str, step: str, start: Callable[[DType], Any]
+) -> Primitive:
+    """Declare a reduction by its NumPy ufunc, its step in C, and its value for no elements."""
+
+    def spell(x: Spec, axes: Spec, *, keep_dims: bool) -> str:
+        axis = "tuple(np.ravel({1}))" if axes.integers is None else axes.integers
+        first = start(x.dtype)
+        initial = f"float('{first}')" if isinstance(first, float) else first
+        keep = ", keepdims=True" if keep_dims else ""
+        return f"np.{ufunc}.reduce({{0}}, {axis}, {{result_dtype}}{keep}, initial={initial})"
+
+    def native(writer: Writer, result: Spec, x: Grid, axes: Grid, *, keep_dims: bool) -> Grid:
+        reduced = sorted(specs.normal_axes(axes.spec.integers or (), len(x.shape)))
+        return folded(writer, result, x, reduced, step, start(x.dtype))
+
+    return Primitive(
+        name,
+        lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, among),
+        numpy="",
+        spell=spell,
+        native=native,
+        constant_inputs=(1,),
+        shortcut=shaping.same_shape_shortcut,
+        fresh=True,
+        can_fail=lambda x, axes: not axes.is_known,
+    )
+
+
+_PLUS = "{0} + {1}"
+SUM = reduction("Sum", NUMBERS, "add", _PLUS, lambda dtype: 0)
+MAX = reduction(
+    "Max",
+    NUMBERS,
+    "maximum",
+    "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
+    lambda dtype: -np.inf if dtype.is_floating else dtype.min,
+)
+MIN = reduction(
+    "Min",
+    NUMBERS,
+    "minimum",
+    "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    lambda dtype: np.inf if dtype.is_floating else dtype.max,
+)
+ALL = reduction("All", BOOL, "logical_and", "{0} & {1}", lambda dtype: True)
+ANY = reduction("Any", BOOL, "logical_or", "{0} | {1}", lambda dtype: False)
+
+
+def _expand_mean(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
+    wide = dtypes.int64 if x.dtype.is_integer else dtypes.float32 if x.dtype.size < 4 else x.dtype
+    total = SUM(cast(x, wide), axes, keep_dims=keep_dims)
+    sizes = [shaping.size(tensor, out_type=dtypes.int64) for tensor in (x, total)]
+    count = cast(sizes[0] // maximum(sizes[1], 1), wide)
+    return cast(
+        total / count if wide.is_floating else truncatediv(total, maximum(count, 1)), x.dtype
+    )
+
+
+MEAN = Composite(
+    "Mean",
+    _expand_mean,
+    infer=lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, NUMBERS),
+)
+
+
+def reduce(
+    definition: Definition, x: Any, axis: Any, keepdims: bool | None, name: str | None
+) -> Tensor:
+    """Build a reduction over `axis`, or over every axis if that is None."""
+    x = as_tensor(x)
+    if axis is not None:
+        return definition(x, as_indices(axis), keep_dims=bool(keepdims), name=name)
+    axes = sources.range(shaping.rank(x)) if x.spec.rank is None else range(x.spec.rank)
+    result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name)
+    if not keepdims:
+        result.set_shape([])
+    return result
+
+
+@public
+def reduce_sum(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the sum over the given axes, or over all.
+
+    >>> tf.reduce_sum([[1, 2], [3, 4]], 0).eval().tolist()
+    [4, 6]
+    """
+    return reduce(SUM, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_mean(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the mean over the given axes, or over all. For integers it is cut toward 0.
+
+    >>> print(tf.reduce_mean([1.0, 2.0]).eval())
+    1.5
+    """
+    return reduce(MEAN, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_max(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the largest element over the given axes. Ties share the gradient equally.
+
+    >>> print(tf.reduce_max([1, 3, 2]).eval())
+    3
+    """
+    return reduce(MAX, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_min(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the smallest element over the given axes. Ties share the gradient equally.
+
+    >>> print(tf.reduce_min([2, 1, 3]).eval())
+    1
+    """
+    return reduce(MIN, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_all(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return whether every element holds, over the given axes.
+
+    >>> print(tf.reduce_all([True, False]).eval())
+    False
+    """
+    return reduce(ALL, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_any(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return whether some element holds, over the given axes.
+
+    >>> print(tf.reduce_any([True, False]).eval())
+    True
+    """
+    return reduce(ANY, input_tensor, axis, keepdims, name)
+
+
+def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...]:
+    """The axes along which `small` was repeated to make `large`."""
+    if np.broadcast_shapes(tuple(large), tuple(small)) != tuple(large):
+        raise ValueError(f"shape {tuple(small)} does not broadcast to {tuple(large)}")
+    padded = [None] * (len(large) - len(small)) + list(small)
+    return tuple(axis for axis, size in enumerate(large) if padded[axis] != size)
+
+
+def sum_to(x: Array, shape: Array) -> Array:
+    sizes = tuple(shape.tolist())
+    return x if x.shape == sizes else x.sum(broadcast_axes(x.shape, sizes), x.dtype).reshape(sizes)
+
+
+def _infer_sum_to(x: Spec, sizes: Spec) -> Spec:
+    result = x.like(specs.sizes_from(sizes))
+    if x.is_static and result.is_static:
+        broadcast_axes(x.static_shape, result.static_shape)
+    return result
+
+
+def _spell_sum_to(x: Spec, sizes: Spec) -> str | None:
+    if not x.is_static or sizes.integers is None:
+        return None
+    axes = broadcast_axes(x.static_shape, sizes.integers)
+    return f"np.add.reduce({{0}}, {axes}, {{result_dtype}}).reshape({{result_shape}})"
+
+
+SUM_TO = Primitive(
+    "SumTo",
+    _infer_sum_to,
+    numpy=sum_to,
+    spell=_spell_sum_to,
+    native=lambda writer, result, x, _: folded(
+        writer, result, x, broadcast_axes(x.shape, result.static_shape), _PLUS, 0
+    ),
+    shortcut=shaping.same_shape_shortcut,
+)
+"""Undoes a broadcast: sums its input down to a shape."""

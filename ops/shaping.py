@@ -1,0 +1,438 @@
+"""Ops that ask for a shape, or give the same elements another one."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.dtypes import DType
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.shapes import as_shape
+from autodiff.graph.specs import Array, Shape, Spec, describe_shape
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.writer import Grid, Lazy, Place, Writer
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
+
+__all__ = [
+    "broadcast_to",
+    "ensure_shape",
+    "expand_dims",
+    "identity",
+    "rank",
+    "reshape",
+    "shape",
+    "shape_n",
+    "size",
+    "squeeze",
+    "stop_gradient",
+    "transpose",
+]
+
+
+def same_shape_shortcut(result: Spec, x: Spec, *_: Spec, **__: Any) -> int | None:
+    return 0 if result.is_static and result.shape == x.shape else None
+
+
+def _shape_query(name: str, numpy: str, infer: Any) -> Primitive:
+    def checked(x: Spec, *, out_type: DType) -> Spec:
+        result = Spec(out_type, *infer(x))
+        specs.same_dtype(result, among=dtypes.INDICES)
+        return result
+
+    return Primitive(name, checked, numpy=numpy, fresh=True, reads_only_shape=True)
+
+
+def _one(number: int | None) -> tuple[Shape, Shape]:
+    return (), None if number is None else (number,)
+
+
+SHAPE = _shape_query("Shape", "np.array({0}.shape, {out_type})", lambda x: ((x.rank,), x.shape))
+SIZE = _shape_query("Size", "{out_type}({0}.size)", lambda x: _one(x.size))
+RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
+
+
+def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
+    dtype = dtypes.as_dtype(out_type)
+    if isinstance(x, Bundle) and (sizes := getattr(x, "dense_shape", None)) is not None:
+        # A broadcast scalar has the shape, and takes no memory.
+        x = BROADCAST_TO(convert_to_tensor(False), sizes)
+    x = as_tensor(x)
+    (result,) = query.checked_outputs([x.spec], {"out_type": dtype}, name)
+    if result.is_known:
+        return convert_to_tensor(result.value, name=name or query.name)
+    return query(x, out_type=dtype, name=name)
+
+
+@public
+def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Return the run-time shape, as a vector.
+
+    >>> tf.shape(tf.zeros([2, 3])).eval()
+    array([2, 3], dtype=int32)
+    """
+    return _ask(SHAPE, input, out_type or dtypes.int32, name)
+
+
+@public
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    """Return the shape of each tensor of a list.
+
+    >>> [s.eval().tolist() for s in tf.shape_n([tf.zeros([2]), tf.zeros([])])]
+    [[2], []]
+    """
+    return [shape(x, name, out_type) for x in input]
+
+
+@public
+def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Return the number of elements.
+
+    >>> print(tf.size(tf.zeros([2, 3])).eval())
+    6
+    """
+    return _ask(SIZE, input, out_type or dtypes.int32, name)
+
+
+@public
+def rank(input: Any, name: str | None = None) -> Tensor:
+    """Return the number of axes.
+
+    >>> print(tf.rank(tf.zeros([2, 3])).eval())
+    2
+    """
+    return _ask(RANK, input, dtypes.int32, name)
+
+
+def _passing(name: str) -> Primitive:
+    return Primitive(
+        name,
+        lambda x: x,
+        numpy="{0}",
+        native=lambda writer, result, x: x,
+        sympy=lambda sympy, x: x,
+        shortcut=lambda result, x: 0,
+        elementwise=True,
+    )
+
+
+IDENTITY = _passing("Identity")
+STOP_GRADIENT = _passing("StopGradient")
+
+
+@public
+def identity(input: Any, name: str | None = None) -> Tensor:
+    """Return the same value from a new op, which takes the current control dependencies.
+
+    >>> tf.identity(1.0, name="one").name
+    'one:0'
+    """
+    return IDENTITY(as_tensor(input), name=name)
+
+
+@public
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """Return the same value, which `gradients` treats as a constant.
+
+    >>> x = tf.constant(3.0)
+    >>> print(tf.gradients(x * tf.stop_gradient(x), x)[0].eval())
+    3.0
+    """
+    return STOP_GRADIENT(as_tensor(input), name=name)
+
+
+def checked_shape(x: Array, *, shape: Any) -> Array:
+    if x.ndim != len(shape) or any(n not in (None, m) for m, n in zip(x.shape, shape, strict=True)):
+        raise ValueError(f"the shape is {x.shape}, where {shape} was promised")
+    return x
+
+
+ENSURE_SHAPE = Primitive(
+    "EnsureShape",
+    lambda x, *, shape: x._replace(shape=specs.merge_shapes(x.shape, shape)),
+    numpy=checked_shape,
+    shortcut=lambda result, x, *, shape: 0 if result.shape == x.shape else None,
+    can_fail=True,
+)
+
+
+@public
+def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return `x` with more of its static shape known. A run checks that shape.
+
+    >>> tf.ensure_shape(tf.placeholder(tf.float32), [None, 2]).shape.as_list()
+    [None, 2]
+    """
+    sizes = as_shape(shape)
+    if sizes is None:
+        return identity(x, name)
+    return ENSURE_SHAPE(as_tensor(x), shape=sizes, name=name)
+
+
+def with_shape(x: Tensor, sizes: Shape) -> Tensor:
+    """`x` itself if it is known to have this shape, else `ensure_shape` of it."""
+    if x.spec.depth or specs.join_shapes(x.spec.shape, sizes) == sizes:
+        return x
+    return ENSURE_SHAPE(x, shape=sizes)
+
+
+def reshaped(writer: Writer, result: Spec, x: Grid, *_: Grid, **__: Any) -> Grid:
+    """The native form of any op that keeps the elements in their order."""
+    sizes = result.static_shape
+    if not isinstance(x, Lazy) or [n for n in sizes if n != 1] != [n for n in x.shape if n != 1]:
+        return writer.stored(x).viewed(result)
+
+    def element(place: Place) -> Any:
+        moving = (index for index, n in zip(place, sizes, strict=True) if n != 1)
+        return x[[0 if n == 1 else next(moving) for n in x.shape]]
+
+    return Lazy(result, element, x)
+
+
+def _spelled(template: str) -> Any:
+    """Writes the result's shape out in the source, where it is known."""
+    return lambda x, sizes: template if x.is_static and sizes.is_known else None
+
+
+def _infer_reshape(x: Spec, target: Spec) -> Spec:
+    specs.same_dtype(target, among=dtypes.INDICES)
+    sizes = target.as_sizes
+    if sizes is None:
+        return x.like(None)
+    if sizes.count(-1) > 1 or any(n is not None and n < -1 for n in sizes):
+        raise ValueError(f"in the shape {list(sizes)}, only one size may be -1 and none below it")
+    if x.size and sizes.count(None) == 1 and -1 not in sizes:
+        sizes = tuple(-1 if n is None else n for n in sizes)
+    if x.size is None or None in sizes:
+        return x.like(tuple(None if n == -1 else n for n in sizes))
+    # With no elements, -1 is settled among the sizes other than 0.
+    skip_zeros = x.size == 0 and 0 in sizes and -1 in sizes
+    have = math.prod(n for n in x.static_shape if n or not skip_zeros)
+    others = math.prod(n for n in sizes if n is not None and n != -1 and (n or not skip_zeros))
+    result = x.like(tuple(have // max(others, 1) if n == -1 else n for n in sizes))
+    if result.size != x.size:
+        raise ValueError(f"{x.size} elements do not fill the shape {list(sizes)}")
+    return result
+
+
+def reshape_array(x: Array, shape: Array) -> Array:
+    sizes = np.ravel(shape).tolist()
+    if min(sizes, default=0) < -1:
+        raise ValueError(f"the shape {sizes} has a size below -1")
+    if x.size == 0 and 0 in sizes and sizes.count(-1) == 1:
+        have, others = (np.prod([n for n in ns if n > 0], dtype=int) for ns in (x.shape, sizes))
+        sizes[sizes.index(-1)] = have // others
+    return x.reshape(sizes)
+
+
+RESHAPE = Primitive(
+    "Reshape",
+    _infer_reshape,
+    numpy=reshape_array,
+    spell=_spelled("{0}.reshape({result_shape})"),
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=same_shape_shortcut,
+    moves=(0,),
+    can_fail=lambda x, sizes: not sizes.is_known,
+)
+
+
+@public
+def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return the elements in another shape, of which one size may be -1.
+
+    >>> tf.reshape([1, 2, 3, 4], [2, -1]).eval().tolist()
+    [[1, 2], [3, 4]]
+    """
+    return RESHAPE(as_tensor(tensor), as_indices(shape), name=name)
+
+
+def _infer_expand_dims(x: Spec, axes: Spec) -> Spec:
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    if x.shape is None or axes.size is None:
+        return x.like(None)
+    new_rank = len(x.shape) + axes.size
+    if axes.integers is None:
+        return x.like((None,) * new_rank)
+    new, old = specs.normal_axes(axes.integers, new_rank), iter(x.shape)
+    return x.like(tuple(1 if axis in new else next(old) for axis in range(new_rank)))
+
+
+EXPAND_DIMS = Primitive(
+    "ExpandDims",
+    _infer_expand_dims,
+    numpy="np.expand_dims({0}, tuple(np.ravel({1})))",
+    spell=_spelled("{0}.reshape({result_shape})"),
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=same_shape_shortcut,
+    moves=(0,),
+    can_fail=lambda x, axes: not axes.is_known,
+)
+"""Unlike the public function it takes several axes, which undoes a reduction over them."""
+
+
+@public
+def expand_dims(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Return the tensor with a new axis of size 1.
+
+    >>> tf.expand_dims([1, 2], -1).shape.as_list()
+    [2, 1]
+    """
+    if axis is None:
+        raise ValueError("expand_dims needs an axis.")
+    axis = as_indices(axis)
+    if axis.spec.size not in (None, 1):
+        raise ValueError(f"expand_dims takes one axis, not {axis.spec.size}.")
+    return EXPAND_DIMS(as_tensor(input), axis, name=name)
+
+
+def _infer_squeeze(x: Spec, *, squeeze_dims: tuple[int, ...]) -> Spec:
+    if x.shape is None or not (squeeze_dims or x.is_static):
+        return x.like(None)
+    axes = {specs.normal_axis(axis, len(x.shape)) for axis in squeeze_dims}
+    for axis in axes:
+        if x.shape[axis] not in (None, 1):
+            raise ValueError(f"axis {axis} has size {x.shape[axis]}, not 1")
+    kept = (n for axis, n in enumerate(x.shape) if (axis not in axes if axes else n != 1))
+    return x.like(tuple(kept))
+
+
+SQUEEZE = Primitive(
+    "Squeeze",
+    _infer_squeeze,
+    numpy="np.squeeze({0}, {squeeze_dims} or None)",
+    spell=lambda x, **_: "{0}.reshape({result_shape})" if x.is_static else None,
+    native=reshaped,
+    shortcut=same_shape_shortcut,
+    moves=(0,),
+)
+
+
+@public
+def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Return the tensor without the given axes of size 1, or without all of them.
+
+    >>> tf.squeeze(tf.zeros([1, 2, 1])).shape.as_list()
+    [2]
+    """
+    axes = () if axis is None else tuple(dict.fromkeys(np.ravel(axis).tolist()))
+    return SQUEEZE(as_tensor(input), squeeze_dims=axes, name=name)
+
+
+def _infer_transpose(x: Spec, order: Spec) -> Spec:
+    specs.same_dtype(order, among=dtypes.INDICES)
+    (count,) = specs.with_rank(order, 1, "perm")
+    if count is None:
+        return x.like(None if x.shape is None else (None,) * len(x.shape))
+    sizes = specs.with_rank(x, count, f"with a perm of {count} axes, the input")
+    if order.integers is None:
+        return x.like((None,) * count)
+    return x.like(tuple(sizes[axis] for axis in specs.normal_axes(order.integers, count)))
+
+
+def _native_transpose(writer: Writer, result: Spec, x: Grid, order: Grid) -> Grid:
+    axes = specs.normal_axes(order.spec.integers or (), len(x.shape))
+    return Lazy(result, lambda place: x[[place[axes.index(k)] for k in range(len(axes))]], x)
+
+
+TRANSPOSE = Primitive(
+    "Transpose",
+    _infer_transpose,
+    numpy="np.transpose({0}, {1})",
+    spell=lambda x, order: f"{{0}}.transpose({order.integers})" if order.is_known else None,
+    native=_native_transpose,
+    constant_inputs=(1,),
+    shortcut=lambda result, x, order: 0 if order.integers == tuple(range(x.rank or 0)) else None,
+    moves=(0,),
+    can_fail=lambda x, order: not order.is_known,
+)
+
+REVERSED_AXES = Primitive(
+    "ReversedAxes",
+    lambda x: Spec(dtypes.int32, (x.rank,), None if x.rank is None else tuple(range(x.rank))[::-1]),
+    numpy="np.arange({0}.ndim - 1, -1, -1, dtype=np.int32)",
+    fresh=True,
+    reads_only_shape=True,
+)
+
+
+@public
+def transpose(
+    a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
+) -> Tensor:
+    """Return the tensor with its axes in the order `perm`, or reversed.
+
+    >>> tf.transpose([[1, 2, 3]]).shape.as_list()
+    [3, 1]
+    """
+    x = as_tensor(a)
+    if perm is None:
+        perm = REVERSED_AXES(x) if x.spec.rank is None else list(range(x.spec.rank))[::-1]
+    return TRANSPOSE(x, as_indices(perm), name=name)
+
+
+def _infer_broadcast_to(x: Spec, target: Spec) -> Spec:
+    sizes = specs.sizes_from(target)
+    if sizes is None or x.shape is None:
+        return x.like(sizes)
+    try:
+        padded = (1,) * (len(sizes) - len(x.shape)) + x.shape
+        return x.like(specs.merge_shapes(tuple(None if n == 1 else n for n in padded), sizes))
+    except ValueError:
+        raise ValueError(
+            f"shape {describe_shape(x.shape)} does not broadcast to {describe_shape(sizes)}"
+        ) from None
+
+
+def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
+    source = writer.reusable(x)
+    return Lazy(result, source.broadcast, source)
+
+
+BROADCAST_TO = Primitive(
+    "BroadcastTo",
+    _infer_broadcast_to,
+    numpy="np.broadcast_to({0}, {1})",
+    spell=_spelled("np.broadcast_to({0}, {result_shape})"),
+    native=_native_broadcast_to,
+    constant_inputs=(1,),
+    shortcut=lambda result, x, sizes: same_shape_shortcut(result, x) if sizes.is_known else None,
+    moves=(0,),
+    can_fail=lambda x, sizes: not sizes.is_known,
+)
+
+
+@public
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return the tensor repeated, by NumPy's rules, to fill `shape`.
+
+    >>> tf.broadcast_to([1, 2], [2, 2]).eval().tolist()
+    [[1, 2], [1, 2]]
+    """
+    return BROADCAST_TO(as_tensor(input), as_indices(shape), name=name)
+
+
+def _infer_align(x: Spec, wanted: Spec) -> Spec:
+    if x.shape is None or wanted.integers is None:
+        return x.like(None)
+    return x.like(x.shape + (1,) * (wanted.integers[0] - len(x.shape)))
+
+
+ALIGN_LEADING = Primitive(
+    "AlignLeading",
+    _infer_align,
+    numpy="{0}.reshape({0}.shape + (1,) * ({1} - {0}.ndim))",
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=same_shape_shortcut,
+)
+
+
+def align_leading(x: Tensor, other: Tensor) -> Tensor:
+    """`x` with axes of size 1 appended, so that it broadcasts along the first axes of `other`."""
+    return ALIGN_LEADING(x, rank(other))

@@ -1,0 +1,195 @@
+"""Variables: tensors whose values a session keeps between runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from autodiff.graph.dtypes import DType
+from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.scopes import GraphKeys, get_collection, graph_of
+from autodiff.graph.shapes import TensorShape, as_shape
+from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.ops import state
+from autodiff.ops.conversion import convert_to_tensor
+from autodiff.ops.effects import group
+
+__all__ = [
+    "Variable",
+    "global_variables",
+    "global_variables_initializer",
+    "local_variables",
+    "local_variables_initializer",
+    "trainable_variables",
+    "variables_initializer",
+]
+
+
+class Variable(TensorLike):
+    """A value that lasts between runs. Each use of it in an op is a new read.
+
+    >>> v = tf.Variable([1.0, 2.0], name="v")
+    >>> tf.global_variables_initializer().run()
+    >>> (v * 2).eval().tolist()
+    [2.0, 4.0]
+    """
+
+    def __init__(
+        self,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        collections: Iterable[Any] | None = None,
+        validate_shape: bool = True,
+        caching_device: Any = None,
+        name: str | None = None,
+        *,
+        dtype: Any = None,
+        constraint: Callable[[Tensor], Tensor] | None = None,
+        use_resource: bool | None = None,
+        shape: Any = None,
+    ) -> None:
+        if initial_value is None:
+            raise ValueError("A Variable needs an initial_value.")
+        self.trainable = trainable is None or bool(trainable)
+        self.constraint = constraint
+        graph = graph_of([initial_value]) or get_default_graph()
+        with graph.building_in(graph.top), graph.name_scope(name or "Variable") as scope:
+            self.initial_value = _initial_tensor(
+                initial_value, dtype, validate_shape and shape is None
+            )
+            sizes = self.initial_value.spec.shape if validate_shape else None
+            self.handle = state.VARIABLE(
+                dtype=self.initial_value.dtype,
+                shape=sizes if shape is None else as_shape(shape),
+                name=scope,
+            )
+            self.initializer: Operation = state.assign(self.handle, self.initial_value).op
+        # The schedule and `compile` find a variable's initializer from its handle.
+        self.handle.op.attributes["initializer"] = self.initializer
+        names = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
+        graph.add_to_collections(names + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
+
+    @property
+    def graph(self) -> Graph:
+        return self.handle.graph
+
+    @property
+    def op(self) -> Operation:
+        return self.handle.op
+
+    @property
+    def name(self) -> str:
+        return self.handle.name
+
+    @property
+    def dtype(self) -> DType:
+        return self.handle.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        return self.handle.shape
+
+    @property
+    def device(self) -> str:
+        return self.handle.device
+
+    def set_shape(self, shape: Any) -> None:
+        self.handle.set_shape(shape)
+
+    def read_value(self) -> Tensor:
+        """Return a snapshot of the value, taken after the current control dependencies."""
+        return state.read(self.handle)
+
+    value = as_tensor = read_value
+
+    def initialized_value(self) -> Tensor:
+        """Return a read for another variable's initial value, which follows this initializer."""
+        return self.read_value()
+
+    def assign(
+        self,
+        value: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        return _result(state.assign(self, value, name=name), read_value)
+
+    def assign_add(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        return _result(state.assign_add(self, delta, name=name), read_value)
+
+    def assign_sub(
+        self,
+        delta: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> Any:
+        return _result(state.assign_sub(self, delta, name=name), read_value)
+
+    def load(self, value: Any, session: Any = None) -> None:
+        """Set the value in a session, without adding an op to the graph."""
+        self.initializer.run({self.initial_value: value}, session)
+
+    def __repr__(self) -> str:
+        return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+
+def _initial_tensor(value: Any, dtype: Any, needs_shape: bool) -> Tensor:
+    tensor = convert_to_tensor(value() if callable(value) else value, dtype, "initial_value")
+    if tensor.op.body is not tensor.graph.top:
+        raise ValueError(
+            f"The initial value {tensor!r} is inside a loop or a branch, but a variable is "
+            "initialized outside. Pass a function that builds it: tf.Variable(lambda: ...)."
+        )
+    if needs_shape and not tensor.spec.is_static:
+        raise ValueError(
+            f"The initial value {tensor!r} must have a known shape. Or pass validate_shape=False."
+        )
+    return tensor
+
+
+def _result(written: Tensor, read_value: bool) -> Tensor | Operation:
+    return written if read_value else written.op
+
+
+def global_variables(scope: str | None = None) -> list[Variable]:
+    """Return the variables that `global_variables_initializer` initializes.
+
+    >>> v = tf.Variable(1, name="v")
+    >>> tf.global_variables()
+    [<tf.Variable 'v:0' shape=() dtype=int32>]
+    """
+    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
+
+
+def local_variables(scope: str | None = None) -> list[Variable]:
+    """Return the variables of the collection `LOCAL_VARIABLES`."""
+    return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
+
+
+def trainable_variables(scope: str | None = None) -> list[Variable]:
+    """Return the variables that were not built with `trainable=False`."""
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+
+
+def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
+    """Return an op that gives each of these variables its initial value."""
+    return group([variable.initializer for variable in var_list], name=name)
+
+
+def global_variables_initializer() -> Operation:
+    """Return an op that gives every global variable its initial value."""
+    return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation:
+    """Return an op that gives every local variable its initial value."""
+    return variables_initializer(local_variables())
