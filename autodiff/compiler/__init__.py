@@ -1,0 +1,1 @@
+"""The compiler: from a pruned graph to NumPy source and C."""

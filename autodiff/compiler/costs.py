@@ -1,0 +1,104 @@
+"""Whether compiling to C pays, judged by counting. No clock is read, so the answer repeats."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from autodiff.compiler.program import Instruction, Loop, Node, Program, Region, Value, walk
+from autodiff.ops import elementwise, logic
+
+# In microseconds, from the eight benchmark workloads. Only their ratios matter.
+_SAVED_PER_INSTRUCTION = 1.0
+_SAVED_PER_ELEMENT = 0.0002
+_COMPILER_START = 100_000.0
+_COMPILING_PER_INSTRUCTION = 2_000.0
+
+_COMPARISONS = {
+    logic.LESS: (1, 0),
+    logic.LESS_EQUAL: (1, 1),
+    logic.GREATER: (-1, 0),
+    logic.GREATER_EQUAL: (-1, 1),
+}
+"""The direction in which the left side moves to end the loop, and whether the bound is included."""
+
+
+def runs_before_compiling(program: Program) -> float:
+    """The number of the run, from 1, by whose end C would have saved its own compilation.
+
+    `program` is partitioned into regions. The answer is infinite if there are none.
+    """
+    regions = [node for node in walk(program.block.nodes) if isinstance(node, Region)]
+    size = sum(1 for region in regions for _ in walk(region.blocks[0].nodes))
+    saved = _Savings().of(program.block.nodes, False)
+    return (_COMPILER_START + _COMPILING_PER_INSTRUCTION * size) / saved if saved > 0 else math.inf
+
+
+class _Savings:
+    def __init__(self) -> None:
+        self._trip_counts: dict[Value, int] = {}
+
+    def of(self, nodes: Iterable[Node], is_native: bool) -> float:
+        total = 0.0
+        for node in nodes:
+            if isinstance(node, Instruction):
+                elements = sum(v.spec.size or 0 for v in node.outputs if not node.primitive.updates)
+                total += is_native * (_SAVED_PER_INSTRUCTION + _SAVED_PER_ELEMENT * elements)
+                continue
+            trips = self._trip_count(node) if isinstance(node, Loop) else 1
+            inner = [self.of(b.nodes, is_native or isinstance(node, Region)) for b in node.blocks]
+            once = sum(inner) if isinstance(node, Loop) else max(inner)
+            total += once and trips and once * trips
+        return total
+
+    def _trip_count(self, loop: Loop) -> float:
+        """Known for a counter that takes constant steps from a constant to a known bound."""
+        makers = {v: n for block in loop.blocks for n in _flat(block.nodes) for v in n.outputs}
+        test = makers.get(loop.test.results[0])
+        if not isinstance(test, Instruction) or test.primitive not in _COMPARISONS:
+            return math.inf
+        direction, inclusive = _COMPARISONS[test.primitive]
+        counter, bound = test.inputs
+        if bound in loop.state:
+            counter, bound, direction = bound, counter, -direction
+        if counter not in loop.state or not counter.spec.dtype.is_integer:
+            return math.inf
+        position = loop.state.index(counter)
+        start, limit = self._number(loop.inputs[position]), self._number(bound)
+        step = self._step(makers.get(loop.body.results[position]), counter)
+        if start is None or limit is None or step is None or step * direction <= 0:
+            return math.inf
+        trips = max(0, -(-((limit - start) * direction + inclusive) // abs(step)))
+        if (
+            loop.inputs[0].spec.integers == (0,)
+            and self._step(makers.get(loop.body.results[0]), loop.state[0]) == 1
+        ):
+            self._trip_counts[loop.outputs[0]] = (
+                trips  # The loop of the gradient counts up to this.
+            )
+        return trips
+
+    def _number(self, value: Value) -> int | None:
+        return (
+            self._trip_counts.get(value) if value.spec.integers is None else value.spec.integers[0]
+        )
+
+    def _step(self, update: Node | None, counter: Value) -> int | None:
+        if not isinstance(update, Instruction) or counter not in update.inputs:
+            return None
+        step = (
+            self._number(update.inputs[update.inputs[0] is counter])
+            if len(update.inputs) == 2
+            else None
+        )
+        if update.primitive is elementwise.SUB and update.inputs[0] is counter and step:
+            return -step
+        return step if update.primitive is elementwise.ADD else None
+
+
+def _flat(nodes: Iterable[Node]) -> Iterable[Node]:
+    return (
+        inner
+        for node in nodes
+        for inner in (node.blocks[0].nodes if isinstance(node, Region) else [node])
+    )

@@ -1,0 +1,115 @@
+"""A lowered program with its back end, and its versions for the shapes that it has met."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from autodiff.compiler import costs, pipeline
+from autodiff.compiler.native import toolchain
+from autodiff.compiler.native.function import native_function
+from autodiff.compiler.native.regions import partition
+from autodiff.compiler.numpy_function import NumpyFunction
+from autodiff.compiler.program import Program
+from autodiff.graph.errors import UnavailableError
+
+BACKENDS = ("auto", "numpy", "native")
+MOST_VERSIONS = 16
+
+
+def chosen_backend(backend: str | None) -> str:
+    """The given back end, else that of AUTODIFF_BACKEND, else "auto"."""
+    source = "AUTODIFF_BACKEND" if backend is None else "backend"
+    name = os.environ.get("AUTODIFF_BACKEND") or "auto" if backend is None else backend
+    if name not in BACKENDS:
+        raise ValueError(f"{source} must be one of {', '.join(map(repr, BACKENDS))}, not {name!r}.")
+    if name == "native":
+        toolchain.require_compiler()
+    return name
+
+
+class Version:
+    """The program for one set of shapes."""
+
+    def __init__(self, program: Program, backend: str) -> None:
+        self.program = program
+        self.backend = backend
+        self.runs = 0
+        self.is_native = False
+        self._function: Callable[..., list[Any]] | None = None
+        self._is_settled = False
+        self._lock = threading.Lock()
+
+    @cached_property
+    def partitioned(self) -> Program:
+        return partition(self.program)
+
+    @cached_property
+    def _first_native_run(self) -> float:
+        return costs.runs_before_compiling(self.partitioned)
+
+    def would_be_native(self) -> bool:
+        """Whether the next run uses C."""
+        if self._is_settled or self.backend != "auto":
+            return self.is_native if self._is_settled else self.backend == "native"
+        return self.runs + 1 >= self._first_native_run and toolchain.find_compiler() is not None
+
+    def function(self) -> Callable[..., list[Any]]:
+        """What to call for the next run."""
+        if not self._is_settled:
+            with self._lock:
+                self._choose()
+        assert self._function is not None
+        return self._function
+
+    def _choose(self) -> None:
+        if not self._is_settled and self.would_be_native():
+            try:
+                self._function, self.is_native = native_function(self.partitioned), True
+            except UnavailableError as error:
+                if self.backend == "native":
+                    raise
+                toolchain.give_up()
+                warnings.warn(f"autodiff stays on NumPy. {error}", RuntimeWarning, stacklevel=2)
+        self._function = self._function or NumpyFunction(self.program)
+        self.runs += 1
+        self._is_settled = (
+            self.is_native or self.backend == "numpy" or self.runs >= self._first_native_run
+        )
+
+
+class Executable:
+    def __init__(self, program: Program, backend: str) -> None:
+        self.program = program
+        self.backend = backend
+        self._versions: dict[tuple[Any, ...], Version] = {}
+        self._general: dict[tuple[bool, ...], Version] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executable, (self.program, self.backend)
+
+    def version(self, shapes: tuple[Any, ...]) -> Version:
+        """`shapes` has the feeds' and then the variables', with False for an uninitialized one."""
+        if shapes in self._versions:
+            return self._versions[shapes]
+        count = len(self.program.feeds)
+        if len(self._versions) >= MOST_VERSIONS:
+            return self.general([shape is not False for shape in shapes[count:]])
+        program = pipeline.optimize(self.program, shapes[:count], shapes[count:])
+        return self._versions.setdefault(shapes, Version(program, self.backend))
+
+    def general(self, initialized: Sequence[bool]) -> Version:
+        """One NumPy program for all shapes, for when they keep changing."""
+        key = tuple(initialized)
+        version = self._general.get(key)
+        if version is None:
+            slots = zip(self.program.variables, initialized, strict=True)
+            variables = [is_initialized and slot.value.spec.shape for slot, is_initialized in slots]
+            feeds = [feed.spec.shape for feed in self.program.feeds]
+            version = Version(pipeline.optimize(self.program, feeds, variables), "numpy")
+            self._general = {key: version}
+        return version

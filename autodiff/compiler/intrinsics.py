@@ -1,0 +1,133 @@
+"""The primitives that only the compiler puts into programs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from autodiff.compiler.program import Node, Value, constant, instruction
+from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.dtypes import as_dtype
+from autodiff.graph.errors import FailedPreconditionError, ResourceExhaustedError
+from autodiff.graph.loops import ListSlot
+from autodiff.graph.origins import Origin
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Array, Spec
+from autodiff.graph.writer import Grid, Listed, Writer, formula
+from autodiff.ops.effects import holds, write_requirement
+from autodiff.ops.lists import LIST_NEW
+
+
+def blank(spec: Spec, origin: Origin, nodes: list[Node]) -> Value:
+    """What stands where no value is ever computed. For a list, that is a real and empty one."""
+    if not spec.depth:
+        return Value(Spec(spec.dtype, spec.shape, blank=True))
+    return empty_list(spec, origin, nodes)
+
+
+def empty_list(spec: Spec, origin: Origin, nodes: list[Node]) -> Value:
+    size = constant(np.array(0, np.int32))
+    nodes.append(instruction(LIST_NEW, [size], origin, dtype=spec.dtype, depth=spec.depth))
+    return nodes[-1].outputs[0]
+
+
+KEEP = Primitive(
+    "Keep",
+    lambda *values: [],
+    numpy="None",
+    effect=Effect.CHECK,
+    can_fail=lambda *values: not all(value.is_known for value in values),
+)
+"""Keeps alive what a control dependency asked for, since computing it may raise."""
+
+
+def _native_copy(writer: Writer, result: Spec, x: Grid) -> Grid:
+    if not isinstance(x, Listed):
+        return x  # Lowering gives every mutable value, and no other, memory of its own.
+    slot = ListSlot()
+    copied = formula("list_copy(&{0}, {1})", slot, x.slot)
+    writer.require(copied, "there is no memory to copy a list", error=ResourceExhaustedError)
+    return Listed(result, slot)
+
+
+COPY = Primitive(
+    "Copy",
+    lambda x: x,
+    numpy="np.array({0}, order='C')",
+    spell=lambda x: "list({0})" if x.depth else None,
+    native=_native_copy,
+    fresh=True,
+)
+
+
+def fail(*, message: str) -> None:
+    raise ValueError(message)
+
+
+def _native_fail(writer: Writer, result: None, *, message: str) -> None:
+    writer.require(formula("0"), message.replace("{", "{{").replace("}", "}}"))
+
+
+FAIL = Primitive(
+    "Fail", lambda **_: [], numpy=fail, native=_native_fail, effect=Effect.CHECK, can_fail=True
+)
+"""Stands for an op that cannot work with the shapes of this run. It raises if it is reached."""
+
+
+def check_initialized(is_initialized: Array, *, message: str) -> None:
+    if not is_initialized:
+        raise ValueError(message)
+
+
+CHECK_INITIALIZED = Primitive(
+    "CheckInitialized",
+    lambda is_initialized, **_: [],
+    numpy=check_initialized,
+    native=lambda writer, result, flag, *, message: write_requirement(
+        writer, flag, message, error=FailedPreconditionError
+    ),
+    effect=Effect.CHECK,
+    can_fail=lambda is_initialized: not holds(is_initialized),
+    raises=FailedPreconditionError,
+)
+
+
+@dataclass(eq=False)
+class ShapeRule:
+    """An op's shape rule, to apply once more is known: to specs, or to arrays in a run."""
+
+    definition: Definition
+    attributes: dict[str, Any]
+    passed: set[Any] = field(default_factory=set)
+
+    def __call__(self, *arrays: Array) -> None:
+        shapes = tuple([array.shape for array in arrays])
+        if shapes not in self.passed:
+            specs = [Spec(as_dtype(array.dtype), array.shape) for array in arrays]
+            self.definition.infer(*specs, **self.attributes)
+            if len(self.passed) > 256:
+                self.passed.clear()
+            self.passed.add(shapes)
+
+
+def _infer_guard(*inputs: Spec, rule: ShapeRule) -> list[Spec]:
+    rule.definition.infer(*inputs, **rule.attributes)
+    return []
+
+
+def check_shapes(*arrays: Array, rule: Callable[..., None]) -> None:
+    rule(*arrays)
+
+
+GUARD = Primitive(
+    "Guard",
+    _infer_guard,
+    numpy=check_shapes,
+    effect=Effect.CHECK,
+    can_fail=lambda *inputs: not all(spec.is_static for spec in inputs),
+)
+"""Applies a shape rule in a run, where the shapes were not known before. NumPy alone would often
+broadcast what the op refuses."""

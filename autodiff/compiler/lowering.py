@@ -1,0 +1,342 @@
+"""From a scheduled graph to a program.
+
+Composites are written out, captures vanish, and state becomes data flow: a read takes the value
+that the last write in the schedule left, and a loop or branch that writes a variable carries it.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autodiff.compiler import intrinsics, pruning
+from autodiff.compiler.program import (
+    Block,
+    Branch,
+    Instruction,
+    Key,
+    Loop,
+    Node,
+    Program,
+    Slot,
+    Value,
+    Values,
+    constant,
+    instruction,
+)
+from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
+from autodiff.graph import analysis, dtypes
+from autodiff.graph.analysis import Schedule
+from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.composites import PARAMETER, Composite, Expansion
+from autodiff.graph.definitions import Effect, node_of
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.origins import Origin
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import lists, state
+from autodiff.ops.conversion import CONST
+from autodiff.ops.random import KEY, MIX_KEY, RANDOM_KEY
+from autodiff.ops.shaping import ENSURE_SHAPE
+
+_TRUE = constant(np.array(True))
+_BOOL = Spec(dtypes.bool, ())
+
+
+def lower(graph: Graph, fetches: Sequence[Tensor | Operation], feeds: Sequence[Tensor]) -> Program:
+    """The program whose results are the tensors among the fetches, and then the variable writes."""
+    shared = _Shared()
+    parameters = tuple(Value(feed.spec.without_entries()) for feed in feeds)
+    fed = dict(zip(feeds, parameters, strict=True))
+    lowering = _Lowering(shared, pruning.schedule(graph, fetches, feeds), fed)
+    lowering.pinned.update(fetch for fetch in fetches if isinstance(fetch, Operation))
+    lowering.lower_all(lowering.schedule.ops(graph.top))
+    results = [lowering.fetched(fetch) for fetch in fetches if isinstance(fetch, Tensor)]
+    written = lowering.written[None]
+    results += [
+        part for parts in zip(*map(lowering.current, written), strict=True) for part in parts
+    ]
+    names = tuple(handle.op.name for handle in written)
+    block = Block(tuple(shared.nodes), tuple(results))
+    return Program(parameters, tuple(shared.slots), tuple(shared.keys), block, names, names)
+
+
+class _Held(NamedTuple):
+    """A variable at one point of the program."""
+
+    value: Value
+    is_initialized: Value
+
+
+class _Shared:
+    """What the lowering of a graph shares with those of the expansions in it."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.slots: list[Slot] = []
+        self.keys: list[Key] = []
+        self.counters: Values = ()
+
+    @contextmanager
+    def collecting(self) -> Iterator[list[Node]]:
+        outer, self.nodes = self.nodes, []
+        try:
+            yield self.nodes
+        finally:
+            self.nodes = outer
+
+
+@functools.lru_cache(maxsize=1024)
+def _schedule_of(expansion: Expansion) -> Schedule:
+    graph = expansion.outputs[0].graph
+    targets, given = (
+        [node_of(x) for x in group] for group in (expansion.outputs, expansion.inputs)
+    )
+    return Schedule(graph, analysis.prune(graph, targets, given))
+
+
+class _Lowering:
+    def __init__(
+        self,
+        shared: _Shared,
+        schedule: Schedule,
+        given: dict[Tensor, Value],
+        origin: Origin | None = None,
+    ) -> None:
+        self.shared = shared
+        self.schedule = schedule
+        self.given = given
+        self.values = dict(given)
+        self.origin = origin
+        """Inside an expansion, the composite, which errors name."""
+        self.held: dict[Tensor, _Held] = {}
+        self.found: dict[Tensor, _Held] = {}
+        ops = sorted(
+            (op for op in schedule.live if isinstance(op, Operation)), key=lambda op: op.number
+        )
+        self.pinned = {control for op in ops for control in op.control_inputs}
+        self.written: dict[Operation | None, dict[Tensor, None]] = defaultdict(dict)
+        """The handles that each loop or branch writes, and under None those that the run does."""
+        for op in ops:
+            if op.definition.effect is Effect.WRITE:
+                for owner in (*analysis.with_owners(op), None):
+                    self.written[owner][state.handle_of(op.inputs[0])] = None
+
+    def lower_all(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            if op.definition in (PARAMETER, state.VARIABLE):
+                continue
+            origin = self.origin or op.origin
+            for tensor, value in self._results(op, origin):
+                if tensor.asserted_shape:
+                    (value,) = self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)
+                if tensor not in self.given:
+                    self.values[tensor] = value
+                if op in self.pinned and op.definition.effect is Effect.NONE:
+                    self._emit(intrinsics.KEEP, [value], origin)
+
+    def _results(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
+        definition = op.definition
+        if definition is WHILE:
+            return self._loop(op, origin)
+        if definition is COND:
+            return self._branch(op, origin)
+        if definition is CAPTURE:
+            # A handle has no value of its own. Reads and writes follow it to the variable.
+            return [(op.outputs[0], self.values[x]) for x in op.inputs if x in self.values]
+        if definition is CONST:
+            results: Values = (constant(op.attributes["value"]),)
+        elif definition is RANDOM_KEY:
+            results = (self._key(op, origin),)
+        elif definition.effect in (Effect.READ, Effect.WRITE):
+            results = (self._access(op, origin),)
+        else:
+            results = self._apply(op, [self.values[x] for x in op.inputs], origin)
+        return zip(op.outputs, results, strict=True)
+
+    def _apply(self, op: Operation, inputs: Sequence[Value], origin: Origin) -> Values:
+        definition = op.definition
+        if isinstance(definition, Primitive):
+            outputs = tuple(Value(y.spec.without_entries()) for y in op.outputs)
+            self.shared.nodes.append(
+                Instruction(tuple(inputs), outputs, origin, (), definition, op.attributes)
+            )
+            return outputs
+        assert isinstance(definition, Composite), definition
+        if definition.has_own_shape_rule and not all(x.spec.is_static for x in op.inputs):
+            rule = intrinsics.ShapeRule(definition, op.attributes)
+            self.shared.nodes.append(
+                Instruction(tuple(inputs), (), origin, (), intrinsics.GUARD, {"rule": rule})
+            )
+        # Only a constant's value is sure: any other tensor may be fed, or follow from one that is.
+        specs = [
+            x.spec if v.constant is not None else x.spec.without_entries()
+            for x, v in zip(op.inputs, inputs, strict=True)
+        ]
+        expansion = definition.expansion(specs, op.attributes)
+        inner = _Lowering(
+            self.shared,
+            _schedule_of(expansion),
+            dict(zip(expansion.inputs, inputs, strict=True)),
+            origin,
+        )
+        inner.lower_all(inner.schedule.ops(expansion.outputs[0].graph.top))
+        return tuple(inner.values[y] for y in expansion.outputs)
+
+    def _emit(
+        self, primitive: Primitive, inputs: Iterable[Value], origin: Origin, **attributes: Any
+    ) -> Values:
+        self.shared.nodes.append(node := instruction(primitive, inputs, origin, **attributes))
+        return node.outputs
+
+    def _key(self, op: Operation, origin: Origin) -> Value:
+        key = Value(KEY)
+        self.shared.keys.append(Key(op.name, op.attributes["seeds"], key))
+        for counter in self.shared.counters:
+            (key,) = self._emit(MIX_KEY, [key, counter], origin)
+        return key
+
+    def current(self, handle: Tensor) -> _Held:
+        if handle not in self.found:
+            if handle in self.given:
+                self.found[handle] = _Held(self.given[handle], _TRUE)
+            else:
+                self.found[handle] = _Held(Value(handle.spec), Value(_BOOL))
+                self.shared.slots.append(Slot(handle.op.name, *self.found[handle]))
+        return self.held.get(handle) or self.found[handle]
+
+    def fetched(self, tensor: Tensor) -> Value:
+        is_handle = tensor.op.definition is state.VARIABLE
+        return self._read(tensor, tensor.op.origin) if is_handle else self.values[tensor]
+
+    def _read(self, handle: Tensor, origin: Origin) -> Value:
+        held = self.current(handle)
+        message = f"the variable '{handle.op.name}' is uninitialized; run its initializer first"
+        self._emit(intrinsics.CHECK_INITIALIZED, [held.is_initialized], origin, message=message)
+        return held.value
+
+    def _access(self, op: Operation, origin: Origin) -> Value:
+        handle = state.handle_of(op.inputs[0])
+        if op.definition is state.IS_INITIALIZED:
+            return self.current(handle).is_initialized
+        if not isinstance(op.definition, state.Write):
+            return self._read(handle, origin)
+        operands = [self.values[x] for x in op.inputs[1:]]
+        if op.definition.reads:
+            (value,) = self._apply(op, [self._read(handle, origin), *operands], origin)
+        elif handle.spec.shape is None:
+            (value,) = operands
+        else:
+            (value,) = self._emit(ENSURE_SHAPE, operands, origin, shape=handle.spec.shape)
+        self.held[handle] = _Held(value, _TRUE)
+        return value
+
+    def _variables(self, op: Operation) -> list[Value]:
+        return [part for handle in self.written[op] for part in self.current(handle)]
+
+    def _set_variables(self, op: Operation, parts: Sequence[Value]) -> None:
+        self.held.update(zip(self.written[op], map(_Held, parts[::2], parts[1::2]), strict=True))
+
+    def _new_variables(self, op: Operation) -> list[Value]:
+        return [Value(spec) for handle in self.written[op] for spec in (handle.spec, _BOOL)]
+
+    def _branch(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
+        outputs = [y for y in op.outputs if y in self.schedule.live]
+        before = self._variables(op)
+
+        def side(body: BranchBody) -> Block:
+            self._set_variables(op, before)
+            with self.shared.collecting() as nodes:
+                self.lower_all(self.schedule.ops(body))
+            given = [body.results.get(y.value_index) for y in outputs]
+            results = [
+                intrinsics.blank(y.spec, origin, nodes) if x is None else self.values[x]
+                for x, y in zip(given, outputs, strict=True)
+            ]
+            return Block(tuple(nodes), (*results, *self._variables(op)))
+
+        blocks = tuple(map(side, op.attributes["branches"]))
+        values, after = [Value(y.spec) for y in outputs], self._new_variables(op)
+        self.shared.nodes.append(
+            Branch((self.values[op.inputs[0]],), (*values, *after), origin, blocks)
+        )
+        self._set_variables(op, after)
+        return zip(outputs, values, strict=True)
+
+    def _loop(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
+        body: LoopBody = op.attributes["body"]
+        live = self.schedule.live
+        variables = [variable for variable in body.variables if variable.current.op in live]
+        histories = {tensor: stack for tensor, stack in body.histories.items() if stack in live}
+        initial = [self.values[variable.initial] for variable in variables]
+        initial += [
+            intrinsics.empty_list(y.spec, origin, self.shared.nodes) for y in histories.values()
+        ]
+        initial += self._variables(op)
+        finals = [*(variable.final for variable in variables), *histories.values()]
+        carried, held = [Value(y.spec) for y in finals], self._new_variables(op)
+        self._set_variables(op, held)
+        self.values.update(zip((variable.current for variable in variables), carried, strict=False))
+
+        counters, self.shared.counters = self.shared.counters, (*self.shared.counters, carried[0])
+        ops, testing = self.schedule.ops(body), self.schedule.needed_for(body.predicate)
+        with self.shared.collecting() as test:
+            self._check_asserted([variable.current for variable in variables], origin)
+            self.lower_all(inner for inner in ops if inner in testing)
+        tested = self._variables(op)
+        with self.shared.collecting() as step:
+            self.lower_all(inner for inner in ops if inner not in testing)
+            following = [self.values[variable.following] for variable in variables]
+            for tensor, stack in zip(histories, carried[len(variables) :], strict=True):
+                following += self._emit(lists.LIST_APPEND, [stack, self.values[tensor]], origin)
+        self.shared.counters = counters
+
+        outputs, after = [Value(y.spec) for y in finals], self._new_variables(op)
+        blocks = (
+            Block(tuple(test), (self.values[body.predicate],)),
+            Block(tuple(step), (*following, *self._variables(op))),
+        )
+        loop = Loop(
+            tuple(initial),
+            (*outputs, *after),
+            origin,
+            blocks,
+            (*carried, *held),
+            self.values[body.iteration],
+        )
+        self.shared.nodes.append(
+            loop if tested == held else _with_test_in_body(loop, (*carried, *tested))
+        )
+        self._set_variables(op, after)
+        return zip(finals, outputs, strict=True)
+
+    def _check_asserted(self, stand_ins: list[Tensor], origin: Origin) -> None:
+        for x in stand_ins:
+            if x.asserted_shape:
+                (self.values[x],) = self._emit(
+                    ENSURE_SHAPE, [self.values[x]], origin, shape=x.spec.shape
+                )
+
+
+def _with_test_in_body(loop: Loop, after_test: Values) -> Loop:
+    """For a condition that writes a variable: its last, failing test must reach the outputs too."""
+    going = Value(_BOOL)
+    joined = tuple(Value(value.spec) for value in loop.state)
+    choice = Branch(loop.test.results, joined, loop.origin, (loop.body, Block((), after_test)))
+    blocks = Block((), (going,)), Block((*loop.test.nodes, choice), (*joined, *loop.test.results))
+    state = (*loop.state, going)
+    return Loop(
+        (*loop.inputs, _TRUE),
+        (*loop.outputs, Value(_BOOL)),
+        loop.origin,
+        blocks,
+        state,
+        loop.iteration,
+    )

@@ -1,0 +1,242 @@
+"""From loops and buffers to the text of a C file. Nothing that a user wrote appears in it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any, NamedTuple
+
+from autodiff.compiler.native import arranging
+from autodiff.compiler.native.lowering import Routine
+from autodiff.graph import dtypes, loops
+from autodiff.graph.dtypes import DType
+from autodiff.graph.loops import (
+    Address,
+    Buffer,
+    Element,
+    Formula,
+    Index,
+    ListSlot,
+    Literal,
+    Operand,
+    Register,
+    Statement,
+    Storage,
+)
+
+
+class Entry(NamedTuple):
+    """What the caller of one C function needs to know."""
+
+    name: str
+    workspace_bytes: int
+    failures: list[loops.Require]
+    """Status k means that the k-th failed, counted from 1. The workspace then starts with its
+    details and iterations, as int64."""
+
+
+class CFile(NamedTuple):
+    text: str
+    entries: list[Entry]
+
+
+def print_file(routines: Sequence[Routine], argument_counts: Sequence[int]) -> CFile:
+    header = resources.files(__package__).joinpath("runtime.h").read_text("utf-8")
+    support = dict.fromkeys(source for routine in routines for source in routine.support)
+    printers = [_Printer(f"region_{k}", routine.statements) for k, routine in enumerate(routines)]
+    texts = [printer.text(count) for printer, count in zip(printers, argument_counts, strict=True)]
+    return CFile("\n".join([header, *support, *texts]), [printer.entry() for printer in printers])
+
+
+def c_type(dtype: DType) -> str:
+    return {"float32": "float", "float64": "double", "bool": "uint8_t"}.get(
+        dtype.name, f"{dtype.name}_t"
+    )
+
+
+def _literal(value: Any, dtype: DType) -> str:
+    if dtype is dtypes.int64:
+        return "INT64_MIN" if value == dtype.min else f"((int64_t){int(value)})"
+    if not dtype.is_floating:
+        text = str(int(value))
+    elif math.isfinite(value):
+        text = repr(float(value)) + ("f" if dtype is dtypes.float32 else "")
+    else:
+        name = "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
+        return f"(({c_type(dtype)}){name})"
+    return f"({text})" if text.startswith("-") else text
+
+
+def _own_statements(block: list[Statement]) -> Iterator[Statement]:
+    """The statements of one function, leaving out those of its subroutines."""
+    for statement in block:
+        yield statement
+        if not isinstance(statement, loops.Subroutine):
+            for inner in loops.blocks_of(statement):
+                yield from _own_statements(inner)
+
+
+class _Printer:
+    def __init__(self, name: str, statements: list[Statement]) -> None:
+        self._name = name
+        self._plan = arranging.plan_workspace(statements)
+        arranging.split_long_blocks(statements)
+        everything = list(arranging.all_statements(statements))
+        self._top = loops.Subroutine(statements)
+        parts = [s for s in everything if isinstance(s, loops.Subroutine)]
+        self._functions = {part: f"{name}_part_{k}" for k, part in enumerate([self._top, *parts])}
+        self._requirements = [s for s in everything if isinstance(s, loops.Require)]
+        self._statuses = {id(s): k for k, s in enumerate(self._requirements, 1)}
+        self._uses = {
+            part: dict.fromkeys(x for s in _own_statements(part.body) for x in loops.storage_of(s))
+            for part in self._functions
+        }
+        counts = Counter(storage for used in self._uses.values() for storage in used)
+        self._numbers = {storage: k for k, storage in enumerate(counts)}
+        self._slots = {s: k for k, s in enumerate(s for s in counts if isinstance(s, ListSlot))}
+        # What two functions use lives in a struct that they share.
+        self._shared = {
+            s: None
+            for s, count in counts.items()
+            if count > 1 and (isinstance(s, Register) or (isinstance(s, Buffer) and s.borrowed))
+        }
+
+    def entry(self) -> Entry:
+        report = max((len(r.details) + len(r.iterations) for r in self._requirements), default=0)
+        return Entry(self._name, max(self._plan.size, 8 * report), self._requirements)
+
+    def text(self, argument_count: int) -> str:
+        name = self._name
+        fields = "".join(f"    {self._declaration(storage)};\n" for storage in self._shared)
+        functions = [self._function(part) for part in reversed(self._functions)]
+        return (
+            f"struct {name} {{\n    list *lists[{len(self._slots) + 1}];\n{fields}}};\n\n"
+            + "\n".join(functions)
+            + f"\nEXPORT int {name}(const struct host *host, void *arrays) {{\n"
+            f"    void *arguments[{argument_count + 1}];\n"
+            f"    struct {name} shared = {{0}};\n"
+            f"    struct frame frame = enter(host, arrays, arguments, {argument_count});\n"
+            f"    int status = {name}_part_0(&frame, &shared);\n"
+            f"    return leave(&frame, shared.lists, {len(self._slots)}, status);\n}}\n"
+        )
+
+    def _function(self, part: loops.Subroutine) -> str:
+        parameters = f"struct frame *restrict frame, struct {self._name} *restrict shared"
+        head = f"PART {self._functions[part]}({parameters}) {{"
+        buffers = [b for b in self._uses[part] if isinstance(b, Buffer) and not b.borrowed]
+        pointers = [f"    {self._declaration(b)} = {self._home(b)};" for b in buffers]
+        return "\n".join([head, *pointers, *self._block(part.body, 1), "    return 0;", "}", ""])
+
+    def _home(self, buffer: Buffer) -> str:
+        if buffer.argument is not None:
+            return f"frame->arguments[{buffer.argument}]"
+        return f"(void *)(frame->workspace + {self._plan.offsets[buffer]})"
+
+    def _declaration(self, storage: Storage) -> str:
+        assert not isinstance(storage, ListSlot)
+        star = "*" if isinstance(storage, Buffer) else ""
+        return f"{c_type(storage.dtype)} {star}{self._local(storage)}"
+
+    def _local(self, storage: Storage) -> str:
+        return f"{'b' if isinstance(storage, Buffer) else 'v'}{self._numbers[storage]}"
+
+    def _set(self, storage: Storage) -> str:
+        """The left side of the statement that first sets it."""
+        return self._storage(storage) if storage in self._shared else self._declaration(storage)
+
+    def _storage(self, storage: Storage) -> str:
+        if isinstance(storage, ListSlot):
+            return f"shared->lists[{self._slots[storage]}]"
+        return ("shared->" if storage in self._shared else "") + self._local(storage)
+
+    def _index(self, index: Index) -> str:
+        terms = [
+            self._storage(r) if factor == 1 else f"{factor} * {self._storage(r)}"
+            for r, factor in index.terms
+        ]
+        if index.constant or not terms:
+            terms.append("INT64_MIN" if index.constant == -(2**63) else str(index.constant))
+        return " + ".join(terms).replace("+ -", "- ")
+
+    def _operand(self, operand: Operand) -> str:
+        match operand:
+            case Literal(value, dtype):
+                return _literal(value, dtype)
+            case Index():
+                text = self._index(operand)
+                return text if text.isalnum() else f"({text})"
+            case Element(buffer, offset):
+                return f"{self._storage(buffer)}[{self._index(offset)}]"
+            case Address(buffer, offset):
+                name = self._storage(buffer)
+                return name if offset == Index() else f"({name} + {self._operand(offset)})"
+        return self._storage(operand)
+
+    def _formula(self, formula: Formula) -> str:
+        numbers = (x for x in formula.operands if not isinstance(x, Address | ListSlot))
+        dtype = next((number.dtype for number in numbers), dtypes.int64)
+        suffix = "f" if dtype is dtypes.float32 else ""
+        return formula.template.format(
+            *map(self._operand, formula.operands), T=c_type(dtype), f=suffix
+        )
+
+    def _block(self, block: list[Statement], depth: int) -> list[str]:
+        return [line for statement in block for line in self._statement(statement, depth)]
+
+    def _statement(self, statement: Statement, depth: int) -> list[str]:
+        pad = "    " * depth
+        match statement:
+            case loops.For(counter, extent, body):
+                name = self._local(counter)
+                head = f"for (int64_t {name} = 0; {name} < {self._operand(extent)}; {name}++) {{"
+                lines = [pad + text for text in (*self._hints(statement), head)]
+                return [*lines, *self._block(body, depth + 1), pad + "}"]
+            case loops.If(condition, then, otherwise):
+                lines = [f"{pad}if ({self._formula(condition)}) {{", *self._block(then, depth + 1)]
+                if otherwise:
+                    lines += [pad + "} else {", *self._block(otherwise, depth + 1)]
+                return [*lines, pad + "}"]
+            case loops.Repeat(test, condition, body, work):
+                return [
+                    pad + "for (;;) {",
+                    *self._block(test, depth + 1),
+                    f"{pad}    if (!({self._formula(condition)})) break;",
+                    *self._block(body, depth + 1),
+                    f"{pad}    if (interrupted(frame, {work})) return INTERRUPTED;",
+                    pad + "}",
+                ]
+        return [pad + text for text in self._simple(statement)]
+
+    def _hints(self, loop: loops.For) -> list[str]:
+        if any(not isinstance(s, loops.Assign) for s in loop.body):
+            return []
+        if loop.total is not None and loop.total not in self._shared:
+            return [f"#pragma omp simd reduction(+ : {self._storage(loop.total)})"]
+        return ["INDEPENDENT"] if loop.independent else []
+
+    def _simple(self, statement: Statement) -> list[str]:
+        match statement:
+            case loops.Assign(target, value, declares):
+                left = (
+                    self._set(target)
+                    if declares and isinstance(target, Register)
+                    else self._operand(target)
+                )
+                return [f"{left} = {self._formula(value)};"]
+            case loops.Borrow(buffer, address):
+                return [f"{self._set(buffer)} = {self._formula(address)};"]
+            case loops.Call(call):
+                return [f"{self._formula(call)};"]
+            case loops.Require(condition, _, details, iterations):
+                report = ", ".join(map(self._operand, (*details, *iterations)))
+                count = len(details) + len(iterations)
+                status = self._statuses[id(statement)]
+                failing = (
+                    f"fail(frame, {status}, {count}, (int64_t[]){{{report}}})" if count else status
+                )
+                return [f"if (!({self._formula(condition)})) return {failing};"]
+            case loops.Subroutine():
+                return [f"TRY({self._functions[statement]}(frame, shared));"]
+        return []

@@ -1,0 +1,130 @@
+"""Which parts of a program run as C: each largest run of nodes whose shapes are all static."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autodiff.compiler.program import (
+    Block,
+    Instruction,
+    Loop,
+    Node,
+    Program,
+    Region,
+    Value,
+    free_values,
+    set_by,
+    used_by,
+    walk,
+)
+from autodiff.graph import dtypes
+
+_LEAST_NODES_IN_A_LOOP = 8
+"""Inside a loop that stays on NumPy, a smaller region costs more to call than it saves."""
+
+
+def obstacle(node: Node) -> str | None:
+    """Why this node itself cannot be C, whatever is inside it."""
+    for value in (*used_by(node), *set_by(node)):
+        spec = value.spec
+        if spec.dtype in (dtypes.string, dtypes.float16):
+            return f"C has no {spec.dtype.name} here"
+        if not spec.is_static and not (spec.blank and spec.depth):
+            return "a shape is known only when it runs"
+    if not isinstance(node, Instruction):
+        return None
+    primitive = node.primitive
+    if primitive.native is None:
+        return "the op has no C form"
+    needed = primitive.constant_inputs
+    positions = needed(**node.attributes) if callable(needed) else needed
+    if not all(node.inputs[position].spec.is_known for position in positions):
+        return "an axis or a size is known only when it runs"
+    return None
+
+
+def partition(program: Program) -> Program:
+    """The program with its native parts wrapped in `Region`s."""
+    return program.with_block(_Partition(program).block(_grouped(program), set(), None))
+
+
+def _is_native(node: Node) -> bool:
+    return all(obstacle(inner) is None for inner in walk([node]))
+
+
+def _grouped(program: Program) -> Block:
+    """The top level, reordered so that native and other nodes take turns as seldom as they can."""
+    nodes = program.block.nodes
+    native = [_is_native(node) for node in nodes]
+    if all(native) or not any(native):
+        return program.block
+    ready: dict[Value, int] = {}
+    stages, last_effect = [], 0
+    for node, is_native in zip(nodes, native, strict=True):
+        used = free_values([node])
+        has_effect = any(isinstance(n, Instruction) and not n.is_pure for n in walk([node]))
+        stage = max([ready.get(value, 0) for value in used] + [last_effect * has_effect])
+        stage += (stage % 2 == 0) != is_native  # Even stages are native.
+        stages.append(stage)
+        # The users of a mutable value keep their order, since the last one may change it.
+        ready.update(dict.fromkeys([*node.outputs, *program.mutable.intersection(used)], stage))
+        last_effect = stage if has_effect else last_effect
+    order = sorted(range(len(nodes)), key=stages.__getitem__)
+    return program.block._replace(nodes=tuple(nodes[k] for k in order))
+
+
+class _Partition:
+    def __init__(self, program: Program) -> None:
+        self._mutable = program.mutable
+
+    def block(self, block: Block, later: set[Value], local: set[Value] | None) -> Block:
+        """`later` is used after the block. In a NumPy loop, `local` collects the lists and mutable
+        values made in this iteration. Any other would be copied to C and back in each one."""
+        runs = [
+            (is_native, list(run))
+            for is_native, run in itertools.groupby(
+                block.nodes, lambda node: self._joins(node, local)
+            )
+        ]
+        needed = later | set(block.results)
+        nodes: list[Node] = []
+        for is_native, run in reversed(runs):
+            is_worth_a_call = (
+                local is None
+                or sum(1 for _ in walk(run)) >= _LEAST_NODES_IN_A_LOOP
+                or any(isinstance(n, Loop) for n in run)
+            )
+            if is_native and is_worth_a_call:
+                nodes.append(_region(run, needed))
+            else:
+                nodes.extend(self._inside(node, local) for node in reversed(run))
+            needed.update(free_values(run))
+        return block._replace(nodes=tuple(reversed(nodes)))
+
+    def _joins(self, node: Node, local: set[Value] | None) -> bool:
+        if local is not None:
+            costly = (v for v in free_values([node]) if v.spec.depth or v in self._mutable)
+            if not local.issuperset(costly):
+                return False
+            local.update(node.outputs)
+        return _is_native(node)
+
+    def _inside(self, node: Node, local: set[Value] | None) -> Node:
+        if isinstance(node, Loop):
+            local = set()
+            body = self.block(node.body, set(), local)
+            later = {*free_values(node.body.nodes), *node.body.results}
+            return replace(node, blocks=(self.block(node.test, later, local), body))
+        return (
+            replace(node, blocks=tuple(self.block(b, set(), local) for b in node.blocks))
+            if node.blocks
+            else node
+        )
+
+
+def _region(run: Sequence[Node], needed: set[Value]) -> Region:
+    inputs = tuple(value for value in free_values(run) if value.constant is None)
+    outputs = tuple(value for node in run for value in node.outputs if value in needed)
+    return Region(inputs, outputs, run[0].origin, (Block(tuple(run), outputs),))

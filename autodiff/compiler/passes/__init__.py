@@ -1,0 +1,1 @@
+"""Passes: each is a function from program to program."""

@@ -1,0 +1,54 @@
+"""Rewrites that look at two instructions. Each keeps every NaN, infinity and sign of zero.
+
+An op that is its own input, such as a product with 1, says so in its declaration's `shortcut`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from autodiff.compiler.program import Instruction, Node, Program, Value, constant, rewrite
+from autodiff.graph.specs import broadcast_shapes
+from autodiff.ops.shaping import BROADCAST_TO
+from autodiff.ops.sources import FILL
+
+
+def bypass_broadcasts(program: Program) -> Program:
+    """Give an elementwise op the small tensor behind a broadcast or a fill, if its shape stays."""
+    small: dict[Value, Value] = {}
+    renames: dict[Value, Value] = {}
+
+    def behind(value: Value) -> Value:
+        array = value.constant
+        if array is not None and array.size > 1 and array.dtype != object and value not in small:
+            first = array[(0,) * array.ndim + (...,)]
+            is_uniform = array.size <= 4096 and array.tobytes() == first.tobytes() * array.size
+            small[value] = constant(first) if is_uniform else value
+        return small.get(value, value)
+
+    def visit(node: Node) -> Iterable[Node]:
+        if not isinstance(node, Instruction) or not all(v.spec.is_static for v in node.outputs):
+            return (node,)
+        primitive = node.primitive
+        if primitive in (BROADCAST_TO, FILL):
+            small[node.outputs[0]] = behind(node.inputs[primitive is FILL])
+        if not primitive.elementwise or len(node.inputs) < 2:
+            return (node,)
+        inputs, (output,) = list(node.inputs), node.outputs
+        for position, value in enumerate(node.inputs):
+            inputs[position] = behind(value)
+            if broadcast_shapes(*(v.spec.shape for v in inputs)) != output.spec.shape:
+                inputs[position] = value
+        specs = [value.spec for value in inputs]
+        same = (
+            primitive.shortcut(output.spec, *specs, **node.attributes)
+            if primitive.shortcut
+            else None
+        )
+        if same is not None:
+            renames[output] = inputs[same]
+            return ()
+        return (node if inputs == list(node.inputs) else replace(node, inputs=tuple(inputs)),)
+
+    return program.with_block(rewrite(program.block, visit, renames))

@@ -1,0 +1,41 @@
+"""Passes that add and remove the instructions which compute nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from autodiff.compiler.intrinsics import GUARD, ShapeRule
+from autodiff.compiler.program import Instruction, Node, Program, rewrite
+from autodiff.graph.primitives import Primitive
+
+
+def without(program: Program, primitive: Primitive) -> Program:
+    def visit(node: Node) -> Iterable[Node]:
+        return () if isinstance(node, Instruction) and node.primitive is primitive else (node,)
+
+    return program.with_block(rewrite(program.block, visit, {}))
+
+
+def guard_unknown_shapes(program: Program) -> Program:
+    """Apply an op's shape rule in the run, where the compiler could not.
+
+    Elementwise ops need none, since their rule is NumPy's.
+    """
+
+    def visit(node: Node) -> Iterable[Node]:
+        if not isinstance(node, Instruction) or not _needs_guard(node):
+            return (node,)
+        rule = ShapeRule(node.primitive, node.attributes)
+        return Instruction(node.inputs, (), node.origin, (), GUARD, {"rule": rule}), node
+
+    return program.with_block(rewrite(program.block, visit, {}))
+
+
+def _needs_guard(node: Instruction) -> bool:
+    primitive, specs = node.primitive, [value.spec for value in node.inputs]
+    return (
+        node.is_pure
+        and not (primitive.elementwise or primitive.reads_only_shape)
+        and not any(spec.depth for spec in specs)
+        and not all(spec.is_static for spec in specs)
+    )

@@ -1,0 +1,143 @@
+"""Passes for what does not change from one iteration, or one branch, to the other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from autodiff.compiler.program import (
+    Block,
+    Branch,
+    Instruction,
+    Loop,
+    Node,
+    Program,
+    Value,
+    keep_positions,
+    rewrite,
+    set_by,
+)
+from autodiff.ops.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
+
+
+def _set_directly_in(node: Node) -> set[Value]:
+    own = node.state if isinstance(node, Loop) else ()
+    return {*own, *(v for block in node.blocks for inner in block.nodes for v in set_by(inner))}
+
+
+def forward_unchanged_values(program: Program) -> Program:
+    """Drop loop state that the body hands on as it is, and branch outputs that are not a choice."""
+    renames: dict[Value, Value] = {}
+
+    def visit(node: Node) -> Iterable[Node]:
+        if isinstance(node, Instruction):
+            return (node,)
+        same = _unchanged_state(node) if isinstance(node, Loop) else _unchosen_outputs(node)
+        if not same:
+            return (node,)
+        renames.update((node.outputs[k], value) for k, value in same.items())
+        inside = (
+            {node.state[k]: value for k, value in same.items()} if isinstance(node, Loop) else {}
+        )
+        node = keep_positions(node, [k for k in range(len(node.outputs)) if k not in same])
+        if inside:
+            node.blocks = tuple(rewrite(block, lambda n: (n,), inside) for block in node.blocks)
+        return (node,)
+
+    return program.with_block(rewrite(program.block, visit, renames))
+
+
+def _unchanged_state(loop: Loop) -> dict[int, Value]:
+    return {
+        k: loop.inputs[k]
+        for k, value in enumerate(loop.state)
+        if loop.body.results[k] is value
+        and value is not loop.iteration
+        and loop.inputs[k].spec == value.spec
+    }
+
+
+def _unchosen_outputs(branch: Node) -> dict[int, Value]:
+    inner = _set_directly_in(branch)
+    found = {}
+    for k, pair in enumerate(zip(*(block.results for block in branch.blocks), strict=True)):
+        real = {value for value in pair if not value.is_stand_in}
+        if len(real) == 1 and not real & inner:
+            (found[k],) = real
+    return found
+
+
+def hoist_loop_invariants(program: Program) -> Program:
+    """Move pure instructions that use nothing of a loop out of it, unless they can fail."""
+
+    def visit(node: Node) -> Iterable[Node]:
+        if not isinstance(node, Loop):
+            return (node,)
+        varying, hoisted, blocks = set(node.state), [], []
+        for block in node.blocks:
+            staying = []
+            for inner in block.nodes:
+                if _may_move(inner) and varying.isdisjoint(inner.inputs):
+                    hoisted.append(inner)
+                else:
+                    staying.append(inner)
+                    varying.update(inner.outputs)
+            blocks.append(Block(tuple(staying), block.results))
+        return (*hoisted, replace(node, blocks=tuple(blocks)))
+
+    return program.with_block(rewrite(program.block, visit, {}))
+
+
+def _may_move(node: Node) -> bool:
+    # A shape that is not static may turn out not to fit. A list is cheaper made than copied.
+    return (
+        isinstance(node, Instruction)
+        and node.is_pure
+        and all(v.spec.is_static and not v.spec.depth for v in (*node.inputs, *node.outputs))
+        and not node.primitive.may_fail([value.spec for value in node.inputs])
+    )
+
+
+def share_invariant_histories(program: Program) -> Program:
+    """Where a loop stacks a value from outside it, let the readers use that value itself.
+
+    The stack is then dead. So a variable that the loop reads and does not write is kept once.
+    """
+    repeated: dict[Value, Value] = {}
+    appended: dict[Value, Instruction] = {}
+    empty: set[Value] = set()
+    renames: dict[Value, Value] = {}
+
+    def visit(node: Node) -> Iterable[Node]:
+        if isinstance(node, Loop):
+            inner = _set_directly_in(node)
+            for following, output in zip(node.body.results, node.outputs, strict=True):
+                if following in appended:
+                    element = appended[following].inputs[1]
+                    note(output, repeated.get(element) if element.spec.depth else element, inner)
+        elif isinstance(node, Branch):
+            inner = _set_directly_in(node)
+            for output, *pair in zip(node.outputs, *(b.results for b in node.blocks), strict=True):
+                real = [value for value in pair if value not in empty]
+                if len(real) == 1:
+                    note(output, repeated.get(real[0]), inner)
+        elif isinstance(node, Instruction):
+            return visit_instruction(node)
+        return (node,)
+
+    def note(stack: Value, element: Value | None, inner: set[Value]) -> None:
+        if element is not None and element not in inner:
+            repeated[stack] = element
+
+    def visit_instruction(node: Instruction) -> Iterable[Node]:
+        if node.primitive is LIST_APPEND:
+            appended[node.outputs[0]] = node
+        elif node.primitive is LIST_NEW:
+            empty.add(node.outputs[0])
+        elif node.primitive is HISTORY_READ and node.inputs[0] in repeated:
+            (output,) = node.outputs
+            (repeated if output.spec.depth else renames)[output] = repeated[node.inputs[0]]
+            return (node,) if output.spec.depth else ()
+        return (node,)
+
+    return program.with_block(rewrite(program.block, visit, renames))

@@ -1,0 +1,33 @@
+"""The passes, in their order, from a lowered program to one that a back end can emit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from autodiff.compiler.intrinsics import KEEP
+from autodiff.compiler.passes.algebra import bypass_broadcasts
+from autodiff.compiler.passes.checks import guard_unknown_shapes, without
+from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
+from autodiff.compiler.passes.dead_code import drop_dead_code
+from autodiff.compiler.passes.invariants import (
+    forward_unchanged_values,
+    hoist_loop_invariants,
+    share_invariant_histories,
+)
+from autodiff.compiler.passes.ownership import insert_copies
+from autodiff.compiler.passes.specializing import specialize
+from autodiff.compiler.program import Program
+from autodiff.graph.specs import Shape
+
+
+def optimize(
+    program: Program, feeds: Sequence[Shape], variables: Sequence[Shape | bool]
+) -> Program:
+    program = specialize(program, feeds, variables)
+    if any(node.blocks for node in program.block.nodes):
+        program = hoist_loop_invariants(forward_unchanged_values(drop_dead_code(program)))
+        # What no longer comes from a stack is an invariant of the backward loop.
+        program = share_invariant_histories(program)
+        program = hoist_loop_invariants(forward_unchanged_values(program))
+    program = drop_dead_code(merge_common_subexpressions(bypass_broadcasts(program)))
+    return insert_copies(guard_unknown_shapes(without(program, KEEP)))

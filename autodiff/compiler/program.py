@@ -1,0 +1,205 @@
+"""A program: the live part of a graph, in order, as plain data that pickles.
+
+Every value is set once. A block may use any value that is set before it, so there are no captures.
+Variables have become values that flow in and out, and a history is one more value that a loop
+carries. So a program is pure, but for its instructions that have an effect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+from autodiff.graph.definitions import Effect
+from autodiff.graph.origins import Origin
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.specs import Array, Spec, spec_of
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    spec: Spec
+    constant: Array | None = None
+    is_stand_in: bool = False
+    """A constant that only fills a place: nothing looks at its elements."""
+
+
+def constant(array: Array) -> Value:
+    array.flags.writeable = False
+    return Value(spec_of(array), array)
+
+
+Values = tuple[Value, ...]
+
+
+class Block(NamedTuple):
+    nodes: tuple[Node, ...]
+    results: Values
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    inputs: Values
+    outputs: Values
+    origin: Origin
+    blocks: tuple[Block, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Instruction(Node):
+    primitive: Primitive
+    attributes: dict[str, Any]
+
+    @property
+    def is_pure(self) -> bool:
+        return self.primitive.effect is Effect.NONE
+
+
+@dataclass(eq=False, slots=True)
+class Loop(Node):
+    """`state` starts as `inputs`. While the first block's result holds, the second block's results
+    replace it; that block may use the first one's values. `outputs` is the state at the end."""
+
+    state: Values
+    iteration: Value
+    """The element of `state` that an error reports."""
+
+    @property
+    def test(self) -> Block:
+        return self.blocks[0]
+
+    @property
+    def body(self) -> Block:
+        return self.blocks[1]
+
+
+@dataclass(eq=False, slots=True)
+class Branch(Node):
+    """`outputs` is the results of the first block if the one input holds, else of the second."""
+
+
+@dataclass(eq=False, slots=True)
+class Region(Node):
+    """One block that runs as C. `inputs` is all that it uses, and `outputs` is its results."""
+
+
+def instruction(
+    primitive: Primitive, inputs: Iterable[Value], origin: Origin, **attributes: Any
+) -> Instruction:
+    """An instruction with new values for its outputs."""
+    inputs = tuple(inputs)
+    outputs = primitive.outputs([value.spec for value in inputs], attributes)
+    return Instruction(inputs, tuple(map(Value, outputs)), origin, (), primitive, attributes)
+
+
+class Slot(NamedTuple):
+    """A variable as the run finds it."""
+
+    name: str
+    value: Value
+    is_initialized: Value
+
+
+class Key(NamedTuple):
+    """The key of a random op for this run."""
+
+    name: str
+    seeds: tuple[int, ...] | None
+    value: Value
+
+
+@dataclass(frozen=True)
+class Program:
+    feeds: Values
+    variables: tuple[Slot, ...]
+    keys: tuple[Key, ...]
+    block: Block
+    """Its results are the fetches, then the value of each variable in `written`, then whether each
+    one in `maybe_initialized` has a value."""
+    written: tuple[str, ...] = ()
+    maybe_initialized: tuple[str, ...] = ()
+    mutable: frozenset[Value] = field(default_factory=frozenset)
+    """The values that are, or may be, changed in place. No other value shares their memory."""
+
+    @property
+    def parameters(self) -> Values:
+        slots = (slot.value for slot in self.variables)
+        return (*self.feeds, *slots, *(key.value for key in self.keys))
+
+    def with_block(self, block: Block) -> Program:
+        return replace(self, block=block)
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Every node at every depth, each before those inside it."""
+    stack = [iter(nodes)]
+    while stack:
+        node = next(stack[-1], None)
+        if node is None:
+            stack.pop()
+            continue
+        yield node
+        stack.extend(iter(block.nodes) for block in reversed(node.blocks))
+
+
+def used_by(node: Node) -> Values:
+    """The values that a node itself uses: its inputs, and the results of its blocks."""
+    if not node.blocks:
+        return node.inputs
+    return (*node.inputs, *(value for block in node.blocks for value in block.results))
+
+
+def set_by(node: Node) -> Values:
+    return (*node.state, *node.outputs) if isinstance(node, Loop) else node.outputs
+
+
+def free_values(nodes: Iterable[Node]) -> list[Value]:
+    """The values from outside, constants too, that these nodes use at any depth."""
+    inner = list(walk(nodes))
+    own = {value for node in inner for value in set_by(node)}
+    return list(dict.fromkeys(v for node in inner for v in used_by(node) if v not in own))
+
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+
+def with_inputs(node: AnyNode, renames: Mapping[Value, Value]) -> AnyNode:
+    if not any(value in renames for value in node.inputs):
+        return node
+    return replace(node, inputs=tuple(renames.get(value, value) for value in node.inputs))
+
+
+def rewrite(
+    block: Block, visit: Callable[[Node], Iterable[Node]], renames: Mapping[Value, Value]
+) -> Block:
+    """Replace each node, from the inside out, by what `visit` gives for it.
+
+    `visit` may add to `renames`, and every later use of such a value is then renamed.
+    """
+    nodes: list[Node] = []
+    for node in block.nodes:
+        node = with_inputs(node, renames)
+        if node.blocks:
+            node = replace(node, blocks=tuple(rewrite(b, visit, renames) for b in node.blocks))
+        nodes.extend(visit(node))
+    return Block(tuple(nodes), tuple(renames.get(value, value) for value in block.results))
+
+
+def keep_positions(node: AnyNode, positions: list[int]) -> AnyNode:
+    """A loop with only some of its state, or a branch with only some of its outputs."""
+
+    def kept(values: Values) -> Values:
+        return tuple(values[position] for position in positions)
+
+    if isinstance(node, Loop):
+        blocks = node.test, node.body._replace(results=kept(node.body.results))
+        return replace(
+            node,
+            inputs=kept(node.inputs),
+            state=kept(node.state),
+            outputs=kept(node.outputs),
+            blocks=blocks,
+        )
+    sides = tuple(block._replace(results=kept(block.results)) for block in node.blocks)
+    return replace(node, outputs=kept(node.outputs), blocks=sides)

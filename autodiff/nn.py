@@ -1,0 +1,5 @@
+"""`tf.nn`: activations, layers and losses."""
+
+from autodiff.ops.nn import *
+from autodiff.ops.transcendental import sigmoid as sigmoid
+from autodiff.ops.transcendental import tanh as tanh

@@ -1,0 +1,1 @@
+"""Sessions, compiled functions and the state that outlives a run."""

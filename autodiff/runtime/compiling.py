@@ -1,0 +1,137 @@
+"""`compile`: a part of a graph as a function of arrays."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from autodiff.compiler.executable import Executable, Version, chosen_backend
+from autodiff.compiler.intrinsics import GUARD
+from autodiff.compiler.native.function import translate
+from autodiff.compiler.numpy_source import standalone_source
+from autodiff.compiler.passes.checks import without
+from autodiff.compiler.passes.retyping import retype_to_float64
+from autodiff.graph import dtypes, nest
+from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.scopes import graph_of
+from autodiff.runtime.explanation import Explanation, explain
+from autodiff.runtime.fetches import fed_tensor, flatten_fetches
+from autodiff.runtime.runner import Runner
+from autodiff.runtime.session import Session, get_default_session
+from autodiff.runtime.state import State
+
+__all__ = ["CompiledFunction", "compile"]
+
+
+class CompiledFunction:
+    """What `compile` returns. Call it with one array for each input.
+
+    It pickles, with the values that its variables have then, and compiles again where it lands.
+    """
+
+    def __init__(
+        self, graph: Graph, inputs: Any, outputs: Any, backend: str, session: Session | None
+    ) -> None:
+        feeds = [fed_tensor(graph, item) for item in nest.flatten(inputs)]
+        if len(set(feeds)) < len(feeds):
+            raise ValueError(f"The inputs name a tensor twice: {feeds}.")
+        fetches, self._layout = flatten_fetches(graph, outputs)
+        self._runner = Runner(graph, fetches, feeds, backend)
+        self._state = session.state if session else _initial_state(graph, self._variables())
+
+    def __call__(self, *arrays: Any) -> Any:
+        if len(arrays) != len(self._runner.feeds):
+            raise self._wrong_count(arrays)
+        return self._layout.nested(self._runner.run(arrays, self._state))
+
+    def _wrong_count(self, arrays: tuple[Any, ...]) -> TypeError:
+        names = [feed.name for feed in self._runner.feeds]
+        return TypeError(f"Expected {len(names)} arrays, for {names}, but got {len(arrays)}.")
+
+    def _variables(self) -> list[str]:
+        return [slot.name for slot in self._runner.executable.program.variables]
+
+    def _version(self, arrays: tuple[Any, ...]) -> Version:
+        if len(arrays) != len(self._runner.feeds):
+            raise self._wrong_count(arrays)
+        return self._runner.version(self._runner.arrays(arrays), self._state)
+
+    @property
+    def source(self) -> str:
+        """The NumPy program, as a module whose `run` works without autodiff installed."""
+        general = self._runner.executable.general([True] * len(self._variables()))
+        return standalone_source(without(general.program, GUARD))
+
+    def c_source(self, *arrays: Any) -> str:
+        """Return the C for the shapes of these arrays. No compiler is needed."""
+        return translate(self._version(arrays).partitioned).file.text
+
+    def explain(self, *arrays: Any) -> Explanation:
+        """Return which parts run as C for the shapes of these arrays, and why the others do not."""
+        return explain(self._version(arrays))
+
+    def in_float64(self) -> CompiledFunction:
+        """Return the same function with every float widened, and a copy of its variables."""
+        wide = copy.copy(self)
+        wide._runner = runner = copy.copy(self._runner)
+        runner.executable = Executable(
+            retype_to_float64(runner.executable.program), runner.executable.backend
+        )
+        runner.feeds = [
+            feed._replace(spec=feed.spec._replace(dtype=dtypes.float64))
+            if feed.spec.dtype.is_floating
+            else feed
+            for feed in runner.feeds
+        ]
+        wide._state.values.update(
+            (name, value.astype("float64"))
+            for name, value in wide._state.values.items()
+            if value.dtype.kind == "f"
+        )
+        return wide
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._state.copy(self._variables())
+        return vars(self) | {"_state": state}
+
+
+def _initial_state(graph: Graph, variables: list[str]) -> State:
+    """A state in which these variables, and those that they start from, are initialized."""
+    state, names = State(), dict.fromkeys(variables)
+    while names:
+        initializers = [
+            graph.get_operation_by_name(name).attributes["initializer"] for name in names
+        ]
+        runner = Runner(graph, initializers, [], "numpy")
+        needed = dict.fromkeys(slot.name for slot in runner.executable.program.variables)
+        if needed.keys() <= names.keys():
+            runner.run([], state)
+            break
+        names |= needed
+    return state
+
+
+def compile(
+    inputs: Any, outputs: Any, backend: str | None = None, session: Session | None = None
+) -> CompiledFunction:
+    """Return a function from arrays for `inputs` to the values of `outputs`, nested as those are.
+
+    `backend` is "auto", "numpy" or "native"; the default is AUTODIFF_BACKEND, or else "auto".
+    Variables are those of `session`, else of the default session, else the function's own, which
+    start from their initial values.
+
+    >>> x = tf.placeholder(tf.float64, [])
+    >>> f = tf.compile([x], [x**3, *tf.gradients(x**3, [x])])
+    >>> [float(value) for value in f(2.0)]
+    [8.0, 12.0]
+    """
+    graph = graph_of(nest.flatten([inputs, outputs])) or (
+        session.graph if session else get_default_graph()
+    )
+    if session is None and (default := get_default_session()) and default.graph is graph:
+        session = default
+    if session is not None:
+        session.check_open()
+        if session.graph is not graph:
+            raise ValueError("The session runs another graph than that of the inputs and outputs.")
+    return CompiledFunction(graph, inputs, outputs, chosen_backend(backend), session)
