@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+import autodiff as tf
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_compile_cache(tmp_path_factory):
+    """Tests start with a cold cache of their own, and with the default back end."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "AUTODIFF_CACHE_DIR" not in os.environ:
+            patch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("AUTODIFF_BACKEND", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def graph():
+    with tf.Graph().as_default() as graph:
+        yield graph
+
+
+@pytest.fixture(params=["numpy", "native"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def session(graph, backend):
+    """A session on each back end in turn."""
+    with tf.Session(backend=backend) as session:
+        yield session
+
+
+@pytest.fixture
+def run(graph):
+    """`Session.run` on NumPy alone, for tests in which the back end plays no part."""
+    with tf.Session(backend="numpy") as session:
+        yield session.run

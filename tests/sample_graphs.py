@@ -1,0 +1,136 @@
+"""Turns a row of the table into a graph, and into the numbers that the graph must give."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+import autodiff as tf
+from tests import differences
+from tests.samples import listed, numbers
+
+SHAPE_KINDS = {
+    "known": lambda array: array.shape,
+    "none_dimensions": lambda array: [None] * array.ndim,
+    "unknown_rank": lambda array: None,
+}
+_KINDS_FOR_NEED = {"": list(SHAPE_KINDS), "rank": ["known", "none_dimensions"], "shape": ["known"]}
+
+
+def kinds_of(sample):
+    return _KINDS_FOR_NEED[sample.needs]
+
+
+def is_float(array):
+    return array.dtype == np.float64
+
+
+def narrowed(arrays):
+    with np.errstate(over="ignore"):
+        return [array.astype(np.float32) if is_float(array) else array for array in arrays]
+
+
+def placeholders(module, arrays, kind):
+    dtypes = [module.string if a.dtype == object else module.as_dtype(a.dtype) for a in arrays]
+    return list(map(module.placeholder, dtypes, map(SHAPE_KINDS[kind], arrays)))
+
+
+def _weights(sample):
+    """For each float result, the weights of a loss. It is quadratic, so every order counts."""
+    results = enumerate(sample.expected())
+    return {
+        k: (numbers(*y.shape, seed=10 + k), numbers(*y.shape, low=-0.5, high=0.5, seed=20 + k))
+        for k, y in results
+        if is_float(y)
+    }
+
+
+def _directions(sample):
+    arrays = enumerate(sample.arrays)
+    return [
+        numbers(*x.shape, low=-1, high=1, seed=30 + k) if is_float(x) else None for k, x in arrays
+    ]
+
+
+def _differentiated(sample):
+    if not sample.order or not _weights(sample):
+        return []
+    return [k for k, array in enumerate(sample.arrays) if is_float(array)]
+
+
+class Built(NamedTuple):
+    feeds: dict
+    fetches: dict
+    """Lists of tensors under "values", "float32", "first" and "second"."""
+
+
+def build(sample, kind):
+    inputs = placeholders(tf, sample.arrays, kind)
+    feeds = dict(zip(inputs, sample.arrays, strict=True))
+    values = listed(sample.build(tf, *inputs))
+    fetches = {"values": values, "float32": [], "first": [], "second": []}
+    if any(map(is_float, sample.arrays)):
+        arrays = narrowed(sample.arrays)
+        narrow = placeholders(tf, arrays, kind)
+        feeds.update(zip(narrow, arrays, strict=True))
+        fetches["float32"] = listed(sample.build(tf, *narrow))
+    if positions := _differentiated(sample):
+        xs = [inputs[k] for k in positions]
+        terms = [(a + b * values[k]) * values[k] for k, (a, b) in _weights(sample).items()]
+        fetches["first"] = first = _dense_gradients(terms, xs)
+        if sample.order > 1:
+            directions = _directions(sample)
+            along = [g * directions[k] for g, k in zip(first, positions, strict=True)]
+            fetches["second"] = _dense_gradients(along, xs)
+    return Built(feeds, fetches)
+
+
+def _dense_gradients(ys, xs):
+    return [tf.convert_to_tensor(g) for g in tf.gradients(ys, xs, unconnected_gradients="zero")]
+
+
+@functools.cache
+def expected(sample):
+    weights, directions = _weights(sample), _directions(sample)
+
+    def loss(*arrays):
+        ys = sample.expected(arrays)
+        return sum(np.sum((a + b * ys[k]) * ys[k]) for k, (a, b) in weights.items())
+
+    def slope(*arrays):
+        return differences.directional(loss, arrays, directions)
+
+    positions = _differentiated(sample)
+    rounded = [
+        x.astype(y.dtype) for x, y in zip(narrowed(sample.arrays), sample.arrays, strict=True)
+    ]
+    return {
+        "values": sample.expected(),
+        "float32": narrowed(sample.expected(rounded)) if any(map(is_float, sample.arrays)) else [],
+        "first": [differences.gradient(loss, sample.arrays, k) for k in positions],
+        "second": [
+            differences.gradient(slope, sample.arrays, k) for k in positions if sample.order > 1
+        ],
+    }
+
+
+_TOLERANCES = {"values": 1e-11, "float32": 2e-5, "first": 1e-7, "second": 1e-5}
+
+
+def assert_same(got, want, part="values"):
+    """Equal in shape and dtype, and for floats close, measured against the largest element."""
+    got = np.asarray(got, object if isinstance(got, bytes) else None)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype), part
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want, part)
+        return
+    tolerance = max(_TOLERANCES[part], 16 * float(np.finfo(want.dtype).eps))
+    largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+    floor = tolerance * (max(largest, 1) if part in ("first", "second") else min(largest, 1))
+    np.testing.assert_allclose(got, want, tolerance, floor, err_msg=part)
+
+
+def check(sample, results):
+    for part, wanted in expected(sample).items():
+        for got, want in zip(results[part], wanted, strict=True):
+            assert_same(got, want, part)
