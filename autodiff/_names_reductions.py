@@ -1,1 +1,3 @@
 """Top-level names."""
+
+from autodiff.ops.sparse_tensor import *
