@@ -1,7 +1,5 @@
 """Symbolic automatic differentiation with TensorFlow 1's graph API: `import autodiff as tf`."""
 
-import autodiff.controlflow
-import autodiff.ops.operators
 from autodiff import nn as nn
 from autodiff._names_arrays import *
 from autodiff._names_elementwise import *
@@ -9,6 +7,7 @@ from autodiff._names_linalg import *
 from autodiff._names_nn import *
 from autodiff._names_reductions import *
 from autodiff._names_surface import *
+from autodiff._names_training import *
 from autodiff.controlflow.cond import *
 from autodiff.controlflow.tensor_array import *
 from autodiff.controlflow.while_loop import *
@@ -25,6 +24,7 @@ from autodiff.graph.scopes import *
 from autodiff.graph.shapes import Dimension as Dimension
 from autodiff.graph.shapes import TensorShape as TensorShape
 from autodiff.graph.tensor import Tensor as Tensor
+from autodiff.ops import operators as _operators
 from autodiff.ops.conversion import *
 from autodiff.ops.effects import *
 from autodiff.ops.elementwise import *

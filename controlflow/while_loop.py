@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from autodiff.controlflow import structures
@@ -66,8 +67,10 @@ def while_loop(
             state = _declared_state(
                 arguments, leaves, [shape_invariants] if is_bare else shape_invariants
             )
+        made: list[Any] = []
         while True:
-            trace = _trace(cond, body, arguments, leaves, state, limit)
+            with graph.tracing_again(made) if made else nullcontext():
+                trace = _trace(cond, body, arguments, leaves, state, limit)
             following = structures.tensors_of(trace.leaves)
             relaxed = [
                 _relaxed(spec, tensor) for spec, tensor in zip(state, following, strict=True)
@@ -75,7 +78,7 @@ def while_loop(
             if shape_invariants is not None or relaxed == state:
                 break
             graph.discard(trace.body)
-            state = relaxed
+            state, made = relaxed, trace.body.variables_made
         with graph.building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
         op = trace.body.complete(initial, trace.predicate, following, scope + "While/")

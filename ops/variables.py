@@ -8,6 +8,7 @@ from typing import Any
 from autodiff.graph.dtypes import DType
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.operation import Operation
+from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import GraphKeys, get_collection, graph_of
 from autodiff.graph.shapes import TensorShape, as_shape
 from autodiff.graph.tensor import Tensor, TensorLike
@@ -54,6 +55,12 @@ class Variable(TensorLike):
         self.trainable = trainable is None or bool(trainable)
         self.constraint = constraint
         graph = graph_of([initial_value]) or get_default_graph()
+        self._request = name, user_line()
+        spares = graph.building.spare_variables
+        if earlier := [spare for spare in spares if spare._request == self._request]:
+            vars(self).update(vars(claim(earlier[0])))
+            return
+        _note(self, graph)
         with graph.building_in(graph.top), graph.name_scope(name or "Variable") as scope:
             self.initial_value = _initial_tensor(
                 initial_value, dtype, validate_shape and shape is None
@@ -140,6 +147,20 @@ class Variable(TensorLike):
 
     def __repr__(self) -> str:
         return f"<tf.Variable '{self.name}' shape={self.shape} dtype={self.dtype.name}>"
+
+
+def claim(spare: Variable) -> Variable:
+    """Take up a variable from an earlier call of the loop body that is now being called again."""
+    building = spare.graph.building
+    building.spare_variables[:] = [v for v in building.spare_variables if v is not spare]
+    _note(spare, spare.graph)
+    return spare
+
+
+def _note(variable: Variable, graph: Graph) -> None:
+    for body in graph.building.body.outward():
+        if body.is_loop and not any(variable is made for made in body.variables_made):
+            body.variables_made.append(variable)
 
 
 def _initial_tensor(value: Any, dtype: Any, needs_shape: bool) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from autodiff.graph.definitions import Definition
 from autodiff.graph.operation import Operation
@@ -29,6 +29,9 @@ class Body:
         """The `While` or `Cond`, once the body is complete."""
         self.captures: dict[Tensor, Tensor] = {}
         """From each outer tensor that the body uses to its stand-in."""
+        self.ops: list[Operation] = []
+        self.variables_made: list[Any] = []
+        """The `Variable`s that were created while this body was open."""
         self.holds_write = False
         self.final_checks: list[Callable[[], None]] = []
         """To call once the owner is built."""

@@ -26,6 +26,7 @@ class _Building(threading.local):
         self.controls: tuple[Operation, ...] = ()
         self.overrides: Mapping[str, str] = {}
         self.forward_op: Operation | None = None
+        self.spare_variables: list[Any] = []
 
 
 class Graph:
@@ -84,6 +85,7 @@ class Graph:
         op.gradient_name = building.overrides.get(op.type)
         op.number = self.version = self.version + 1
         self._ops[op.name] = op
+        op.body.ops.append(op)
         self.unlinked.append(op)
 
     def _op_name(self, name: str | None, definition: Definition) -> str:
@@ -113,10 +115,21 @@ class Graph:
 
     def discard(self, body: Body) -> None:
         """Forget the ops of a body that will never be completed, and free their names."""
+
+        def is_inside(item: Any) -> bool:
+            op = item.op if isinstance(item, Tensor) else item
+            return isinstance(op, Operation) and op.body.is_within(body)
+
         with self.lock:
-            for op in [op for op in self._ops.values() if op.body.is_within(body)]:
+            for op in list(filter(is_inside, self._ops.values())):
                 del self._ops[op.name]
                 self._name_counts.pop(op.name.lower(), None)
+            for items in self._collections.values():
+                items[:] = [item for item in items if not is_inside(item)]
+
+    def tracing_again(self, variables: list[Any]) -> AbstractContextManager[None]:
+        """While a loop's body is called anew, offer it the variables that its last call made."""
+        return self._changed(spare_variables=[*self.building.spare_variables, *variables])
 
     @contextmanager
     def _changed(self, **changes: Any) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autodiff.graph.origins import Line, Origin
@@ -31,6 +32,9 @@ class Operation:
     """For an op that a gradient rule built, the op that was being differentiated."""
     gradient_name: str | None = None
     """The rule that `gradient_override_map` chose in place of the type's own."""
+
+    gradient_function: Callable[..., Any] | None = None
+    """A rule for this one op, which may use other tensors of its body."""
 
     def __init__(
         self,

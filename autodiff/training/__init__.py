@@ -1,0 +1,1 @@
+"""What models are made of: variable scopes, initializers and recurrent networks."""
