@@ -7,9 +7,9 @@ from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise as ops
-from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.guarded import log_power_term, power_term
+from autodiff.ops.logic import where_v2
 from autodiff.ops.sources import zeros_like
-from autodiff.ops.transcendental import log
 
 not_differentiable(ops.FLOOR_DIV, ops.TRUNCATE_DIV)
 
@@ -41,8 +41,8 @@ def RealDivGrad(op: Operation, grad: Tensor) -> Grads:
     return scaled, -scaled * op.outputs[0]
 
 
-@gradient_of(ops.FLOOR_MOD)
-def FloorModGrad(op: Operation, grad: Tensor) -> Grads:
+@gradient_of(ops.FLOOR_MOD, ops.TRUNCATE_MOD)
+def ModGrad(op: Operation, grad: Tensor) -> Grads:
     x, y = op.inputs
     # x / y can round up to a whole number that the remainder did not reach, so count from that.
     return grad, -grad * (((x - op.outputs[0]) / y + 0.5) // 1)
@@ -76,10 +76,7 @@ def SignGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.POW)
 def PowGrad(op: Operation, grad: Tensor) -> Grads:
     x, y = op.inputs
-    at_zero = equal(x, 0)
-    # x**0 is constant, and so is 0**y for y > 0. The plain formulas give 0 * inf there.
-    lowered = where_v2(at_zero & equal(y, 0), 1, y - 1)
-    return grad * (y * x**lowered), grad * (op.outputs[0] * log(where_v2(at_zero, 1, x)))
+    return grad * power_term(y, x, y - 1), grad * log_power_term(1, x, y, 1)
 
 
 def _to_winner(grad: Tensor, x_leads: Tensor, y_leads: Tensor) -> Grads:

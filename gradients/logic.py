@@ -12,6 +12,7 @@ not_differentiable(
     ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL, ops.EQUAL, ops.NOT_EQUAL
 )
 not_differentiable(ops.AND, ops.OR, ops.XOR, ops.NOT, ops.WHERE)
+not_differentiable(ops.IS_NAN, ops.IS_INF, ops.IS_FINITE)
 
 
 @gradient_of(ops.SELECT_V2)

@@ -6,6 +6,7 @@ from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import transcendental as ops
+from autodiff.ops.conversion import operands
 
 
 @gradient_of(ops.SQRT)
@@ -46,3 +47,87 @@ def SigmoidGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.SECH_SQUARED)
 def SechSquaredGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * (-2 * ops.tanh(op.inputs[0]) * op.outputs[0])
+
+
+@gradient_of(ops.LOG_SIGMOID)
+def LogSigmoidGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.sigmoid(-op.inputs[0])
+
+
+@gradient_of(ops.RSQRT)
+def RsqrtGrad(op: Operation, grad: Tensor) -> Grads:
+    return -0.5 * grad * op.outputs[0] / op.inputs[0]
+
+
+@gradient_of(ops.EXPM1)
+def Expm1Grad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.exp(op.inputs[0])
+
+
+@gradient_of(ops.LOG1P)
+def Log1pGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad / (1 + op.inputs[0])
+
+
+@gradient_of(ops.TAN)
+def TanGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * (1 + op.outputs[0] * op.outputs[0])
+
+
+@gradient_of(ops.SINH)
+def SinhGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.cosh(op.inputs[0])
+
+
+@gradient_of(ops.COSH)
+def CoshGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.sinh(op.inputs[0])
+
+
+@gradient_of(ops.ASIN)
+def AsinGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.rsqrt(ops.ONE_MINUS_SQUARE(op.inputs[0]))
+
+
+@gradient_of(ops.ACOS)
+def AcosGrad(op: Operation, grad: Tensor) -> Grads:
+    return -grad * ops.rsqrt(ops.ONE_MINUS_SQUARE(op.inputs[0]))
+
+
+@gradient_of(ops.ATAN)
+def AtanGrad(op: Operation, grad: Tensor) -> Grads:
+    radius = ops.HYPOT(*operands(op.inputs[0], 1))
+    return grad / radius / radius
+
+
+@gradient_of(ops.ATAN2)
+def Atan2Grad(op: Operation, grad: Tensor) -> Grads:
+    y, x = op.inputs
+    radius = ops.HYPOT(x, y)
+    return grad * (x / radius) / radius, -grad * (y / radius) / radius
+
+
+@gradient_of(ops.ASINH)
+def AsinhGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad / ops.HYPOT(*operands(op.inputs[0], 1))
+
+
+@gradient_of(ops.ACOSH)
+def AcoshGrad(op: Operation, grad: Tensor) -> Grads:
+    (x,) = op.inputs
+    return grad * (ops.rsqrt(x - 1) * ops.rsqrt(x + 1))
+
+
+@gradient_of(ops.ATANH)
+def AtanhGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad / ops.ONE_MINUS_SQUARE(op.inputs[0])
+
+
+@gradient_of(ops.HYPOT)
+def HypotGrad(op: Operation, grad: Tensor) -> Grads:
+    return [grad * (side / op.outputs[0]) for side in op.inputs]
+
+
+@gradient_of(ops.ONE_MINUS_SQUARE)
+def OneMinusSquareGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * (-2 * op.inputs[0])

@@ -17,15 +17,18 @@ from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
-from autodiff.ops.pointwise import IntegerCheck, binary, example, mapped, pointwise, unary
+from autodiff.ops.pointwise import IntegerCheck, binary, composed, example, mapped, pointwise, unary
 
 __all__ = [
     "abs",
     "add",
     "add_n",
     "cast",
+    "div",
     "divide",
+    "floor_div",
     "floordiv",
+    "floormod",
     "maximum",
     "minimum",
     "mod",
@@ -36,9 +39,11 @@ __all__ = [
     "reciprocal",
     "sign",
     "square",
+    "squared_difference",
     "subtract",
     "truediv",
     "truncatediv",
+    "truncatemod",
 ]
 
 
@@ -130,6 +135,10 @@ def truncate_divide(x: Array, y: Array) -> Any:
     return (x - np.fmod(x, checked_divisor(x, y))) // y
 
 
+def truncate_mod(x: Array, y: Array) -> Any:
+    return np.fmod(x, checked_divisor(x, y))
+
+
 # The least integer over -1 traps in C, so -1 goes its own way.
 _FLOOR_DIVISION = """\
 static inline int64_t floor_divide(int64_t x, int64_t y) {
@@ -171,6 +180,18 @@ TRUNCATE_DIV = pointwise(
     lambda sympy, x, y: sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
     c_integer="{1} == -1 ? -{0} : {0} / {1}",
     check=NONZERO_DIVISOR,
+)
+TRUNCATE_MOD = pointwise(
+    "TruncateMod",
+    NUMBERS,
+    truncate_mod,
+    "fmod{f}({0}, {1})",
+    lambda sympy, x, y: x - y * sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
+    c_integer="{1} == -1 ? 0 : {0} % {1}",
+    check=NONZERO_DIVISOR,
+)
+SQUARED_DIFFERENCE = composed(
+    "SquaredDifference", NUMBERS, lambda x, y: SQUARE(x - y), lambda sympy, x, y: (x - y) ** 2
 )
 
 _INTEGER_POWER = """\
@@ -218,6 +239,17 @@ truncatediv = binary(
 mod = binary(
     FLOOR_MOD, "mod", example("Return the remainder, with the sign of y.", "tf.mod(-5, 3)", "1")
 )
+floor_div, floormod = floordiv, mod
+truncatemod = binary(
+    TRUNCATE_MOD,
+    "truncatemod",
+    example("Return the remainder, with the sign of x.", "tf.truncatemod(-5, 3)", "-2"),
+)
+squared_difference = binary(
+    SQUARED_DIFFERENCE,
+    "squared_difference",
+    example("Return (x - y) ** 2.", "tf.squared_difference(5, 2)", "9"),
+)
 pow = binary(POW, "pow", example("Return x to the power y.", "tf.pow(2, 3)", "8"))
 maximum = binary(
     MAXIMUM, "maximum", example("Return the larger, or NaN if either is.", "tf.maximum(1, 2)", "2")
@@ -242,6 +274,15 @@ def add(x: Any, y: Any, name: str | None = None) -> Tensor:
     return ADD(*operands(x, y), name=name or "Add")
 
 
+def true_operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """The operands of a true division, in which integers become floats that can hold them."""
+    x, y = operands(x, y)
+    if x.dtype is y.dtype and x.dtype.is_integer:
+        wide = dtypes.float64 if x.dtype.size >= 4 else dtypes.float32
+        return cast(x, wide), cast(y, wide)
+    return x, y
+
+
 @public
 def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
     """Return x / y, in floats also for integers.
@@ -249,14 +290,21 @@ def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
     >>> print(tf.truediv(5, 2).eval())
     2.5
     """
-    x, y = operands(x, y)
-    if x.dtype is y.dtype and x.dtype.is_integer:
-        wide = dtypes.float64 if x.dtype.size >= 4 else dtypes.float32
-        x, y = cast(x, wide), cast(y, wide)
-    return REAL_DIV(x, y, name=name or "truediv")
+    return REAL_DIV(*true_operands(x, y), name=name or "truediv")
 
 
 divide = truediv
+
+
+@public
+def div(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x / y as Python 2 did: rounded down for integers.
+
+    >>> print(tf.div(-5, 2).eval(), tf.div(-5.0, 2).eval())
+    -3 -2.5
+    """
+    x, y = operands(x, y)
+    return (REAL_DIV if x.dtype.is_floating else FLOOR_DIV)(x, y, name=name or "div")
 
 
 def _infer_add_n(*terms: Spec) -> Spec:

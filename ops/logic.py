@@ -6,7 +6,7 @@ from typing import Any
 
 from autodiff.graph import dtypes, specs
 from autodiff.graph.composites import Composite
-from autodiff.graph.dtypes import ALL, NUMBERS, DType
+from autodiff.graph.dtypes import ALL, FLOATS, NUMBERS, DType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
@@ -19,6 +19,9 @@ __all__ = [
     "equal",
     "greater",
     "greater_equal",
+    "is_finite",
+    "is_inf",
+    "is_nan",
     "less",
     "less_equal",
     "logical_and",
@@ -49,6 +52,12 @@ OR = pointwise("LogicalOr", BOOL, "{0} | {1}", "{0} | {1}", lambda sympy, x, y: 
 XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", "{0} ^ {1}", lambda sympy, x, y: sympy.Xor(x, y))
 NOT = pointwise("LogicalNot", BOOL, "~{0}", "!{0}", lambda sympy, x: sympy.Not(x))
 
+IS_NAN = pointwise("IsNan", FLOATS, "np.isnan({0})", "{0} != {0}", result=dtypes.bool)
+IS_INF = pointwise("IsInf", FLOATS, "np.isinf({0})", "fabs{f}({0}) == INFINITY", result=dtypes.bool)
+IS_FINITE = pointwise(
+    "IsFinite", FLOATS, "np.isfinite({0})", "fabs{f}({0}) < INFINITY", result=dtypes.bool
+)
+
 less = binary(LESS, "less", example("Return x < y.", "tf.less(1, 2)", "True"))
 less_equal = binary(
     LESS_EQUAL, "less_equal", example("Return x <= y.", "tf.less_equal(2, 2)", "True")
@@ -73,6 +82,15 @@ logical_xor = binary(
     example("Return whether just one holds.", "tf.logical_xor(True, True)", "False"),
 )
 logical_not = unary(NOT, "logical_not", example("Return not x.", "tf.logical_not(True)", "False"))
+is_nan = unary(IS_NAN, "is_nan", example("Return whether x is NaN.", "tf.is_nan(np.nan)", "True"))
+is_inf = unary(
+    IS_INF, "is_inf", example("Return whether x is infinite.", "tf.is_inf(-np.inf)", "True")
+)
+is_finite = unary(
+    IS_FINITE,
+    "is_finite",
+    example("Return whether x is neither infinite nor NaN.", "tf.is_finite(np.nan)", "False"),
+)
 
 
 def _infer_select_v2(condition: Spec, x: Spec, y: Spec) -> Spec:

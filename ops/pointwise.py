@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.dtypes import DType
 from autodiff.graph.loops import Number
@@ -39,10 +40,6 @@ def pointwise(
 ) -> Primitive:
     """Declare an op on broadcast operands of one dtype. `c_integer` replaces `c` for integers."""
 
-    def infer(*inputs: Spec) -> Spec:
-        dtype = specs.same_dtype(*inputs, among=among)
-        return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
-
     def native(writer: Writer, output: Spec, *inputs: Grid) -> Grid:
         writer.include(*support)
         is_floating = inputs[0].dtype.is_floating
@@ -52,7 +49,7 @@ def pointwise(
 
     return Primitive(
         name,
-        infer,
+        _broadcasting(among, result),
         numpy=numpy,
         native=native if c else None,
         sympy=sympy,
@@ -61,6 +58,21 @@ def pointwise(
         can_fail=lambda x, *_: check is not None and not x.dtype.is_floating,
         **traits,
     )
+
+
+def composed(
+    name: str, among: tuple[DType, ...], expand: Callable[..., Tensor], sympy: Callable[..., Any]
+) -> Composite:
+    """Declare an op like those of `pointwise`, but made of others."""
+    return Composite(name, expand, infer=_broadcasting(among), sympy=sympy, elementwise=True)
+
+
+def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Callable[..., Spec]:
+    def infer(*inputs: Spec) -> Spec:
+        dtype = specs.same_dtype(*inputs, among=among)
+        return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
+
+    return infer
 
 
 def mapped(

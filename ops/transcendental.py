@@ -9,9 +9,35 @@ import numpy as np
 from autodiff.graph.dtypes import FLOATS
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array
-from autodiff.ops.pointwise import example, pointwise, unary
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import operands
+from autodiff.ops.elementwise import minimum
+from autodiff.ops.pointwise import composed, example, pointwise, unary
 
-__all__ = ["cos", "exp", "log", "sigmoid", "sin", "sqrt", "tanh"]
+__all__ = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "cos",
+    "cosh",
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log_sigmoid",
+    "rsqrt",
+    "sigmoid",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+]
 
 
 def _standard(name: str) -> Primitive:
@@ -31,6 +57,65 @@ LOG = _standard("log")
 SIN = _standard("sin")
 COS = _standard("cos")
 TANH = _standard("tanh")
+TAN = _standard("tan")
+SINH = _standard("sinh")
+COSH = _standard("cosh")
+
+
+def _inverse(name: str) -> Primitive:
+    """The inverse of the function of this name."""
+    return pointwise(
+        f"A{name}",
+        FLOATS,
+        f"np.arc{name}({{0}})",
+        f"a{name}{{f}}({{0}})",
+        lambda sympy, x: getattr(sympy, f"a{name}")(x),
+    )
+
+
+ASIN = _inverse("sin")
+ACOS = _inverse("cos")
+ATAN = _inverse("tan")
+ASINH = _inverse("sinh")
+ACOSH = _inverse("cosh")
+ATANH = _inverse("tanh")
+ATAN2 = pointwise(
+    "Atan2",
+    FLOATS,
+    "np.arctan2({0}, {1})",
+    "atan2{f}({0}, {1})",
+    lambda sympy, y, x: sympy.atan2(y, x),
+)
+RSQRT = pointwise(
+    "Rsqrt", FLOATS, "1 / np.sqrt({0})", "1 / sqrt{f}({0})", lambda sympy, x: 1 / sympy.sqrt(x)
+)
+EXPM1 = pointwise(
+    "Expm1", FLOATS, "np.expm1({0})", "expm1{f}({0})", lambda sympy, x: sympy.exp(x) - 1
+)
+LOG1P = pointwise(
+    "Log1p", FLOATS, "np.log1p({0})", "log1p{f}({0})", lambda sympy, x: sympy.log(1 + x)
+)
+
+HYPOT = pointwise(
+    "Hypot",
+    FLOATS,
+    "np.hypot({0}, {1})",
+    "hypot{f}({0}, {1})",
+    lambda sympy, x, y: sympy.sqrt(x**2 + y**2),
+)
+"""For rules in which x**2 + y**2 would overflow or underflow."""
+
+ONE_MINUS_SQUARE = composed(
+    "OneMinusSquare", FLOATS, lambda x: (1 - x) * (1 + x), lambda sympy, x: 1 - x**2
+)
+"""The product keeps the digits of the value near 1, and its own rule those of the slope near 0."""
+
+LOG_SIGMOID = composed(
+    "LogSigmoid",
+    FLOATS,
+    lambda x: minimum(x, 0) - LOG1P(EXP(-abs(x))),
+    lambda sympy, x: -sympy.log(1 + sympy.exp(-x)),
+)
 
 
 def logistic(x: Array) -> Any:
@@ -78,3 +163,38 @@ sin = unary(SIN, "sin", example("Return the sine.", "tf.sin(0.0)", "0.0"))
 cos = unary(COS, "cos", example("Return the cosine.", "tf.cos(0.0)", "1.0"))
 tanh = unary(TANH, "tanh", example("Return the hyperbolic tangent.", "tf.tanh(0.0)", "0.0"))
 sigmoid = unary(SIGMOID, "sigmoid", example("Return 1 / (1 + exp(-x)).", "tf.sigmoid(0.0)", "0.5"))
+rsqrt = unary(RSQRT, "rsqrt", example("Return 1 / sqrt(x).", "tf.rsqrt(4.0)", "0.5"))
+expm1 = unary(
+    EXPM1,
+    "expm1",
+    example("Return exp(x) - 1, with all its digits near 0.", "tf.expm1(1e-20)", "1e-20"),
+)
+log1p = unary(
+    LOG1P,
+    "log1p",
+    example("Return log(1 + x), with all its digits near 0.", "tf.log1p(1e-20)", "1e-20"),
+)
+log_sigmoid = unary(
+    LOG_SIGMOID,
+    "log_sigmoid",
+    example("Return log(sigmoid(x)), without overflow.", "tf.log_sigmoid(-1000.0)", "-1000.0"),
+)
+tan = unary(TAN, "tan", example("Return the tangent.", "tf.tan(0.0)", "0.0"))
+sinh = unary(SINH, "sinh", example("Return the hyperbolic sine.", "tf.sinh(0.0)", "0.0"))
+cosh = unary(COSH, "cosh", example("Return the hyperbolic cosine.", "tf.cosh(0.0)", "1.0"))
+asin = unary(ASIN, "asin", example("Return the inverse sine.", "tf.asin(0.0)", "0.0"))
+acos = unary(ACOS, "acos", example("Return the inverse cosine.", "tf.acos(1.0)", "0.0"))
+atan = unary(ATAN, "atan", example("Return the inverse tangent.", "tf.atan(0.0)", "0.0"))
+asinh = unary(ASINH, "asinh", example("Return the inverse of sinh.", "tf.asinh(0.0)", "0.0"))
+acosh = unary(ACOSH, "acosh", example("Return the inverse of cosh.", "tf.acosh(1.0)", "0.0"))
+atanh = unary(ATANH, "atanh", example("Return the inverse of tanh.", "tf.atanh(1.0)", "inf"))
+
+
+@public
+def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
+    """Return the angle of the point (x, y), in [-pi, pi]. The gradient at the origin is NaN.
+
+    >>> print(tf.atan2(0.0, -1.0).eval())
+    3.1415927
+    """
+    return ATAN2(*operands(y, x), name=name)

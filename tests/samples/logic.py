@@ -13,6 +13,7 @@ SAMPLES = [
         binary(f"logical_{name}", getattr(np, f"logical_{name}"), TRUTH[:, None], TRUTH)
         for name in ["and", "or", "xor"]
     ),
+    *(unary(f"is_{name}", getattr(np, f"is{name}"), ODD) for name in ["nan", "inf", "finite"]),
     unary("logical_not", np.logical_not, TRUTH),
     Sample("where", lambda tf, *xs: tf.where(*xs), np.where, CHOICE, numbers(2, 3), positive(2, 3)),
     Sample(

@@ -1,0 +1,43 @@
+"""Rules for the error function and the gamma family."""
+
+from __future__ import annotations
+
+import math
+
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import special as ops
+from autodiff.ops.elementwise import square
+from autodiff.ops.transcendental import exp
+
+
+def _slope_of_erf(x: Tensor) -> Tensor:
+    return 2 / math.sqrt(math.pi) * exp(-square(x))
+
+
+@gradient_of(ops.ERF)
+def ErfGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * _slope_of_erf(op.inputs[0])
+
+
+@gradient_of(ops.ERFC)
+def ErfcGrad(op: Operation, grad: Tensor) -> Grads:
+    return -grad * _slope_of_erf(op.inputs[0])
+
+
+@gradient_of(ops.LGAMMA)
+def LgammaGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.digamma(op.inputs[0])
+
+
+@gradient_of(ops.DIGAMMA)
+def DigammaGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * ops.polygamma(1, op.inputs[0])
+
+
+@gradient_of(ops.POLYGAMMA)
+def PolygammaGrad(op: Operation, grad: Tensor) -> Grads:
+    """The order is a whole number, so like an integer it has no gradient."""
+    order, x = op.inputs
+    return None, grad * ops.polygamma(order + 1, x)
