@@ -1,4 +1,4 @@
-"""Rules for sums and extremes."""
+"""Rules for sums, products and extremes."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import reductions as ops
+from autodiff.ops.cumulative import CUMPROD
 from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal
 from autodiff.ops.shaping import EXPAND_DIMS, broadcast_to, shape
@@ -28,6 +29,14 @@ def SumGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.SUM_TO, linear=True)
 def SumToGrad(op: Operation, grad: Tensor) -> Grads:
     return broadcast_to(grad, shape(op.inputs[0])), None
+
+
+@gradient_of(ops.PROD, footprint=SumGrad)
+def ProdGrad(op: Operation, grad: Tensor) -> Grads:
+    """The product of the other elements: those before, times those after. Nothing is divided."""
+    before = CUMPROD(*op.inputs, exclusive=True, reverse=False)
+    after = CUMPROD(*op.inputs, exclusive=True, reverse=True)
+    return with_kept_axes(op, grad) * (before * after), None
 
 
 @gradient_of(ops.MAX, ops.MIN, footprint=SumGrad)

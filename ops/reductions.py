@@ -13,6 +13,7 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.dtypes import NUMBERS, DType
 from autodiff.graph.loops import Index, Literal
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer, uniform
@@ -20,9 +21,19 @@ from autodiff.ops import shaping, sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.elementwise import cast, maximum, truncatediv
+from autodiff.ops.logic import not_equal
 from autodiff.ops.pointwise import BOOL
 
-__all__ = ["reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_sum"]
+__all__ = [
+    "count_nonzero",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+]
 
 
 def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
@@ -98,6 +109,7 @@ def reduction(
 
 _PLUS = "{0} + {1}"
 SUM = reduction("Sum", NUMBERS, "add", _PLUS, lambda dtype: 0)
+PROD = reduction("Prod", NUMBERS, "multiply", "{0} * {1}", lambda dtype: 1)
 MAX = reduction(
     "Max",
     NUMBERS,
@@ -116,11 +128,26 @@ ALL = reduction("All", BOOL, "logical_and", "{0} & {1}", lambda dtype: True)
 ANY = reduction("Any", BOOL, "logical_or", "{0} | {1}", lambda dtype: False)
 
 
+def widened(x: Tensor) -> Tensor:
+    """`x`, or for float16, whose sums soon overflow, `x` in float32."""
+    return cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x
+
+
+def without_kept_axes(reduced: Tensor, axes: Tensor) -> Tensor:
+    """A result that was computed with `keep_dims`, without those axes of size 1."""
+    return MAX(reduced, axes, keep_dims=False)
+
+
+def reduced_count(x: Tensor, reduced: Tensor, dtype: DType) -> Tensor:
+    """How many elements of `x` went into each element of a reduction of it."""
+    sizes = [shaping.size(tensor, out_type=dtypes.int64) for tensor in (x, reduced)]
+    return cast(sizes[0] // maximum(sizes[1], 1), dtype)
+
+
 def _expand_mean(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
     wide = dtypes.int64 if x.dtype.is_integer else dtypes.float32 if x.dtype.size < 4 else x.dtype
     total = SUM(cast(x, wide), axes, keep_dims=keep_dims)
-    sizes = [shaping.size(tensor, out_type=dtypes.int64) for tensor in (x, total)]
-    count = cast(sizes[0] // maximum(sizes[1], 1), wide)
+    count = reduced_count(x, total, wide)
     return cast(
         total / count if wide.is_floating else truncatediv(total, maximum(count, 1)), x.dtype
     )
@@ -134,14 +161,14 @@ MEAN = Composite(
 
 
 def reduce(
-    definition: Definition, x: Any, axis: Any, keepdims: bool | None, name: str | None
+    definition: Definition, x: Any, axis: Any, keepdims: bool | None, name: str | None, **more: Any
 ) -> Tensor:
     """Build a reduction over `axis`, or over every axis if that is None."""
     x = as_tensor(x)
     if axis is not None:
-        return definition(x, as_indices(axis), keep_dims=bool(keepdims), name=name)
+        return definition(x, as_indices(axis), keep_dims=bool(keepdims), name=name, **more)
     axes = sources.range(shaping.rank(x)) if x.spec.rank is None else range(x.spec.rank)
-    result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name)
+    result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name, **more)
     if not keepdims:
         result.set_shape([])
     return result
@@ -169,6 +196,18 @@ def reduce_mean(
     1.5
     """
     return reduce(MEAN, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_prod(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the product over the given axes, or over all. Its derivatives are right at zeros too.
+
+    >>> tf.reduce_prod([[1, 2], [3, 4]], 0).eval().tolist()
+    [3, 8]
+    """
+    return reduce(PROD, input_tensor, axis, keepdims, name)
 
 
 @public
@@ -217,6 +256,29 @@ def reduce_any(
     True
     """
     return reduce(ANY, input_tensor, axis, keepdims, name)
+
+
+@public
+def count_nonzero(
+    input_tensor: Any = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    *,
+    input: Any = None,
+) -> Tensor:
+    """Return how many elements are not 0, False or the empty string, over the given axes.
+
+    >>> print(tf.count_nonzero([0.0, 2.0, -1.0]).eval())
+    2
+    """
+    if input is not None and input_tensor is not None:
+        raise ValueError("count_nonzero got both 'input_tensor' and its other name 'input'.")
+    with name_scope(name, "count_nonzero"):
+        x = as_tensor(input_tensor if input is None else input)
+        is_nonzero = not_equal(x, sources.zeros([], x.dtype))
+        return cast(reduce_sum(cast(is_nonzero, dtypes.int64), axis, keepdims), dtype)
 
 
 def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...]:

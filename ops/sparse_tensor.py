@@ -13,7 +13,7 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.shapes import TensorShape, as_shape
 from autodiff.graph.specs import Array, Shape, Spec, describe_shape
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor
+from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.sources import placeholder, placeholder_with_default
@@ -58,6 +58,9 @@ class SparseTensor(Bundle):
     __array_ufunc__ = None
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
+        for part, what in [(indices, "indices"), (dense_shape, "dense_shape")]:
+            if isinstance(part, TensorLike) and part.dtype is not dtypes.int64:
+                raise TypeError(f"{what} must be int64, not {part!r}. Convert it with tf.cast.")
         with name_scope(None, "SparseTensor", [indices, values, dense_shape]):
             self.indices = convert_to_tensor(indices, dtypes.int64, "indices")
             self.values = convert_to_tensor(values, name="values")
