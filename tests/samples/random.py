@@ -1,4 +1,4 @@
-from tests.samples import Sample
+from tests.samples import Sample, numbers
 
 
 def within(tf, draws, low, high):
@@ -18,6 +18,30 @@ SAMPLES = [
         lambda tf, k: within(tf, tf.random_uniform([50], -2, k, tf.int32), -2, k),
         lambda k: True,
         3,
+    ),
+    Sample(
+        "normal",
+        lambda tf, x: within(tf, tf.random_normal([50], x, 0.1, x.dtype), x - 1, x + 1),
+        lambda x: True,
+        1.0,
+    ),
+    Sample(
+        "normal-without-spread",
+        lambda tf, x: tf.random_normal(tf.shape(x), x, 0, x.dtype),
+        lambda x: x,
+        numbers(2, 3),
+    ),
+    Sample(
+        "normal-empty",
+        lambda tf, x: tf.random_normal(tf.shape(x), dtype=x.dtype),
+        lambda x: x,
+        numbers(0, 3),
+    ),
+    Sample(
+        "truncated-normal",
+        lambda tf, x: within(tf, tf.truncated_normal([200], x, 1, x.dtype), x - 2.001, x + 2.001),
+        lambda x: True,
+        1.0,
     ),
     Sample(
         "uniform-in-a-loop",
