@@ -63,3 +63,10 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             return function(*args, **kwargs)
 
     return entry
+
+
+def either(name: str, value: Any, other_name: str, other_value: Any) -> Any:
+    """The value of an argument that a signature lists under two names."""
+    if value is not None and other_value is not None:
+        raise ValueError(f"Got both '{name}' and its other name '{other_name}'.")
+    return other_value if value is None else value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -139,6 +139,13 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
     return convert_to_tensor(value, _dtype_among([value]) or hint)
 
 
+def as_tensors(values: Any, what: str) -> list[Tensor]:
+    """A tensor, of its own dtype, for each item of an argument that must be a list."""
+    if isinstance(values, TensorLike | str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"`{what}` must be a list of tensors, not {_brief(values)}.")
+    return [as_tensor(value) for value in values]
+
+
 def _dtype_among(values: Sequence[Any]) -> DType | None:
     for value in values:
         if isinstance(value, TensorLike):
@@ -187,17 +194,25 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """
     if not isinstance(tensor, Tensor):
         return None if is_tensor(tensor) else tensor
-    spec = tensor.spec
-    source = tensor.op
-    while source.type in ("Capture", "Identity", "StopGradient"):
-        source = source.inputs[0].op
-    value = source.attributes["value"].copy() if source.definition is CONST else spec.value
+    spec, value = tensor.spec, peek(tensor)
     if value is None and partial and spec.entries is not None:
         value = np.array(spec.entries, object).reshape(spec.static_shape)
     if value is None:
         return None
-    tensor.value_was_used = source.outputs[0].value_was_used = True
-    return value[()]
+    tensor.value_was_used = _source_of(tensor).value_was_used = True
+    return value.copy()[()]
+
+
+def peek(tensor: Tensor) -> Array | None:
+    """The value that the tensor has unless it is fed, if that is known. It can still be fed."""
+    source = _source_of(tensor).op
+    return source.attributes["value"] if source.definition is CONST else tensor.spec.value
+
+
+def _source_of(tensor: Tensor) -> Tensor:
+    while tensor.op.type in ("Capture", "Identity", "StopGradient"):
+        tensor = tensor.op.inputs[0]
+    return tensor
 
 
 def required_value(value: Any, what: str) -> Any:

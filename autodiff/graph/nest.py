@@ -66,7 +66,10 @@ def refill(structure: Any, leaves: Iterator[Any]) -> Any:
         if isinstance(structure, defaultdict):
             return defaultdict(structure.default_factory, ordered)
         return type(structure)(ordered)  # type: ignore[call-arg]
-    children = [refill(child, leaves) for child in structure]
+    return sequence_like(structure, [refill(child, leaves) for child in structure])
+
+
+def sequence_like(structure: Any, children: list[Any]) -> Any:
     return type(structure)(*children) if _is_record(structure) else type(structure)(children)
 
 
