@@ -9,9 +9,13 @@ from autodiff._names_reductions import *
 from autodiff._names_surface import *
 from autodiff._names_training import *
 from autodiff.controlflow.cond import *
+from autodiff.controlflow.functional import *
+from autodiff.controlflow.hessians import *
+from autodiff.controlflow.switching import *
 from autodiff.controlflow.tensor_array import *
 from autodiff.controlflow.while_loop import *
 from autodiff.gradients.builder import *
+from autodiff.gradients.custom import *
 from autodiff.gradients.registry import *
 from autodiff.graph import errors as errors
 from autodiff.graph import nest as nest

@@ -17,6 +17,7 @@ more is needed for derivatives of any order.
 from __future__ import annotations
 
 from autodiff.controlflow.accumulators import Accumulator, after_writes, dense
+from autodiff.controlflow.checkpointing import REPLAYED, Checkpoints, first_checkpoint, replay_of
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, carried_spec
 from autodiff.gradients.cotangents import Cotangent
@@ -47,35 +48,49 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
         *(accumulator.start() for accumulator in accumulators),
     ]
     receivers = [*(variable.current for variable in variables), *captures.values()]
+    saved = first_checkpoint(forward).tensors() if forward.checkpoints else []
 
-    backward = LoopBody(op.graph, [carried_spec(x) for x in (forward.counter, *receivers)])
-    countdown = _count_down(forward, backward)
+    backward = LoopBody(op.graph, list(map(carried_spec, [forward.counter, *receivers, *saved])))
+    countdown, carried = backward.state[0], backward.state[1 : len(initial)]
     with op.graph.building_in(backward):
+        saved_next = _connect(forward, backward, backward.state[len(initial) :])
         sweep = Sweep(paths, outer.scope)
-        _seed(sweep, variables, list(captures.values()), backward.state[1:])
+        _seed(sweep, variables, list(captures.values()), carried)
         for tensor, cotangents in stacked.items():
             sweep.add(tensor, Cotangent(element_cotangent(cotangents, countdown, tensor)))
         sweep.run(paths.ops[forward])
-        following = [countdown - 1, *(dense(sweep.total(x), x) for x in receivers)]
+        following = [countdown - 1, *(dense(sweep.total(x), x) for x in receivers), *saved_next]
         predicate = backward.counter < forward.trip_count
     with after_writes(op, outer):
-        results = iter(backward.complete(initial, predicate, following, "While").outputs[2:])
+        loop = backward.complete([*initial, *saved], predicate, following, "While")
 
+    results = iter(loop.outputs[2:])
     for variable in variables:
         outer.add(variable.initial, Cotangent(next(results)))
     for accumulator in accumulators:
         accumulator.finish(next(results), forward.trip_count > 0)
 
 
-def _count_down(forward: LoopBody, backward: LoopBody) -> Tensor:
-    """Tie each backward iteration to the forward one that it undoes, and return its number."""
+def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list[Tensor]:
+    """Give each backward iteration the values of the forward one that it undoes.
+
+    For a checkpointed loop they come from a replay, and this returns the checkpoints after it.
+    """
     countdown = backward.countdown = backward.state[0]
     counters = {forward.counter: countdown}
     if forward.countdown is not None:
         counters[forward.countdown] = backward.counter
     backward.iteration = counters[forward.iteration]
-    Recall(forward, backward, lambda x: HISTORY_READ(forward.history(x), countdown), counters)
-    return countdown
+
+    def stacked(tensor: Tensor) -> Tensor:
+        return HISTORY_READ(forward.history(tensor), countdown)
+
+    if not saved:
+        Recall(forward, backward, stacked, counters)
+        return []
+    replay, left = replay_of(forward, countdown, Checkpoints.of(saved))
+    Recall(forward, backward, lambda tensor: REPLAYED(replay(tensor), stacked(tensor)), counters)
+    return left.tensors()
 
 
 def _seed(

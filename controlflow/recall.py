@@ -10,6 +10,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Container, Iterator
 
+from autodiff.controlflow.replay import build_again
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Effect
@@ -58,7 +59,7 @@ class Recall:
         if definition in (CAPTURE, CONST):
             return _Kind.INVARIANT
         is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-        if not op.body.is_loop or not is_pure or definition is PARAMETER:
+        if not op.body.is_loop or not is_pure or definition is PARAMETER or op.gradient_function:
             return _Kind.KEPT
         kind = max((self._kinds[x.op] for x in op.inputs), default=_Kind.INVARIANT)
         is_cheap = definition is HISTORY_READ or all(
@@ -71,13 +72,8 @@ class Recall:
         if op.definition is CAPTURE:
             self._values[op.outputs[0]] = self._backward.capture(op.inputs[0])
             return
-        inputs = [self._values[x] for x in op.inputs]
-        again = op.graph.add_op(op.definition, inputs, op.attributes, None)
-        again.gradient_name = op.gradient_name
-        for old, new in zip(op.outputs, again.outputs, strict=True):
-            if not old.spec.depth:
-                new.set_shape(old.spec.shape)
-            self._values[old] = new
+        outputs = build_again(op, [self._values[x] for x in op.inputs])
+        self._values.update(zip(op.outputs, outputs, strict=True))
 
 
 def _inputs_first(last: Operation, done: Container[Operation]) -> Iterator[Operation]:

@@ -16,10 +16,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.sources import constant
 
 
-def _new_output(body: Body, spec: Spec) -> Tensor:
+def _new_output(body: Body, tensor: Tensor, spec: Spec) -> Tensor:
     assert body.owner is not None
     body.graph.unlinked.append(body.owner)
-    return body.owner.add_output(spec)
+    output = body.owner.add_output(spec)
+    body.kept[output] = tensor
+    return output
 
 
 class LoopVariable(NamedTuple):
@@ -36,6 +38,8 @@ class LoopBody(Body):
 
     is_loop = True
     predicate: Tensor
+    checkpoints = 0
+    """The most copies of the state that its gradient may hold, or 0 to stack every iteration."""
 
     def __init__(self, graph: Graph, state: Sequence[Spec]) -> None:
         super().__init__(graph, graph.building.body)
@@ -77,7 +81,7 @@ class LoopBody(Body):
         with self.graph.lock:
             if tensor not in self.histories:
                 spec = tensor.spec._replace(depth=tensor.spec.depth + 1, length=None, entries=None)
-                self.histories[tensor] = _new_output(self, spec)
+                self.histories[tensor] = _new_output(self, tensor, spec)
             return self.histories[tensor]
 
 
@@ -115,7 +119,9 @@ class BranchBody(Body):
         """A new output of the `Cond` that has the tensor's value whenever this branch is taken."""
         with self.graph.lock:
             if tensor not in self._exports:
-                output = self._exports[tensor] = _new_output(self, tensor.spec.without_entries())
+                output = self._exports[tensor] = _new_output(
+                    self, tensor, tensor.spec.without_entries()
+                )
                 self.results[output.value_index] = tensor
             return self._exports[tensor]
 

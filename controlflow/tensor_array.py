@@ -18,6 +18,7 @@ from autodiff.ops import lists, shaping, sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, get_static_value
 from autodiff.ops.effects import no_op
+from autodiff.ops.ragged_lists import LIST_CONCAT, LIST_SPLIT
 
 __all__ = ["TensorArray"]
 
@@ -100,21 +101,26 @@ class TensorArray(Bundle):
     def _checked(self, value: Any, leading: int) -> tuple[Tensor, Shape]:
         """The value to write, and the shape of an element: the value's after `leading` axes."""
         tensor = as_tensor(value, self.dtype)
+        shape = self._checked_shape(
+            tensor, tensor.shape.with_rank_at_least(leading)[leading:].sizes
+        )
+        if self._element_shape is not None:
+            tensor = shaping.with_shape(tensor, (None,) * leading + self._element_shape)
+        return tensor, shape
+
+    def _checked_shape(self, tensor: Tensor, shape: Shape) -> Shape:
         if tensor.dtype is not self.dtype:
             raise ValueError(
                 f"Cannot write {tensor!r} to a TensorArray of {self.dtype.name}."
                 f"\n  at {user_line()}"
             )
-        shape = tensor.shape.with_rank_at_least(leading)[leading:].sizes
         if not specs.compatible(shape, self._element_shape):
             raise ValueError(
                 f"Cannot write an element of shape {describe_shape(shape)} to a TensorArray whose "
                 f"elements have the shape {self.element_shape}. For elements of different shapes, "
                 f"pass infer_shape=False.\n  at {user_line()}"
             )
-        if self._element_shape is not None:
-            tensor = shaping.with_shape(tensor, (None,) * leading + self._element_shape)
-        return tensor, specs.merge_shapes(shape, self._element_shape)
+        return specs.merge_shapes(shape, self._element_shape)
 
     @public
     def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
@@ -176,6 +182,26 @@ class TensorArray(Bundle):
         if stacked.spec.shape is not None:
             stacked.set_shape((self._length, *stacked.spec.shape[1:]))
         return stacked
+
+    @public
+    def concat(self, name: str | None = None) -> Tensor:
+        """Return the elements, which must all be written, joined along their first axis."""
+        rest = self.element_shape.with_rank_at_least(1)[1:].sizes
+        return LIST_CONCAT(self.flow, row_shape=rest, name=name or "TensorArrayConcat")
+
+    @public
+    def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:
+        """Return the array with `value` cut along its first axis into elements of these lengths."""
+        tensor, counts = as_tensor(value, self.dtype), _index(lengths, (None,))
+        rest = tensor.shape.with_rank_at_least(1)[1:].sizes
+        known = get_static_value(counts)
+        sizes = {None} if known is None else set(known.tolist())
+        shape = None if rest is None else (sizes.pop() if len(sizes) == 1 else None, *rest)
+        shape = self._checked_shape(tensor, shape)
+        flow = LIST_SPLIT(
+            self.flow, tensor, counts, grows=self.dynamic_size, name=name or "TensorArraySplit"
+        )
+        return self._holding(flow, shape)
 
     @public
     def size(self, name: str | None = None) -> Tensor:

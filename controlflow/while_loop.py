@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from autodiff.controlflow import structures
@@ -43,17 +44,22 @@ def while_loop(
     name: str | None = None,
     maximum_iterations: Any = None,
     return_same_structure: bool = False,
+    *,
+    checkpoints: int | None = None,
 ) -> Any:
     """Return the loop variables after applying `body` to them for as long as `cond` holds.
 
     If the body changes a variable's shape and there are no `shape_invariants`, the static shape
     is relaxed, and `cond` and `body` are called again to build the loop for that shape.
 
+    With `checkpoints=n`, the gradient holds at most n copies of the loop variables and replays
+    iterations from them, rather than stacking values for every iteration.
+
     >>> i, power = tf.while_loop(lambda i, p: i < 3, lambda i, p: (i + 1, p * 2.0), [0, 1.0])
     >>> print(power.eval())
     8.0
     """
-    _check_arguments(cond, body, loop_vars, parallel_iterations)
+    _check_arguments(cond, body, loop_vars, parallel_iterations, checkpoints)
     graph = get_default_graph()
     is_bare = not isinstance(loop_vars, list | tuple)
     arguments = [loop_vars] if is_bare else loop_vars
@@ -81,6 +87,7 @@ def while_loop(
             state, made = relaxed, trace.body.variables_made
         with graph.building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
+        trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
         op = trace.body.complete(initial, trace.predicate, following, scope + "While/")
         leave = IDENTITY if back_prop else STOP_GRADIENT
         final = [leave(output, name="Exit") for output in op.outputs[1:]]
@@ -91,12 +98,20 @@ def while_loop(
     return result[0] if is_bare or is_single else result
 
 
-def _check_arguments(cond: Any, body: Any, loop_vars: Any, parallel_iterations: int) -> None:
+def _check_arguments(
+    cond: Any, body: Any, loop_vars: Any, parallel_iterations: int, checkpoints: Any
+) -> None:
     for function, what in [(cond, "cond"), (body, "body")]:
         if not callable(function):
             raise TypeError(f"The {what} of while_loop must be a function, not {function!r}.")
     if parallel_iterations < 1:
         raise TypeError("parallel_iterations must be a positive integer.")
+    if checkpoints is not None and (
+        isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral)
+    ):
+        raise TypeError(f"checkpoints must be a Python integer or None, not {checkpoints!r}.")
+    if checkpoints is not None and checkpoints < 1:
+        raise ValueError(f"checkpoints must be at least 1, for the first state, not {checkpoints}.")
     if not nest.flatten(loop_vars):
         raise ValueError("while_loop needs at least one loop variable.")
 

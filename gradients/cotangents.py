@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_indices
+from autodiff.ops.cotangent_lists import LIST_ADD
 from autodiff.ops.elementwise import add_n, cast
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.joining import concat
-from autodiff.ops.lists import LIST_ADD, LIST_NEW
+from autodiff.ops.lists import LIST_NEW
 from autodiff.ops.logic import logical_or
 from autodiff.ops.sources import zeros_like
 

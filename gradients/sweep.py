@@ -82,7 +82,7 @@ class Sweep:
             rule.function(op, self)
         else:
             arriving = [self.arriving(output) for output in op.outputs]
-            grads = [_or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
+            grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
             mask = arriving[0] and arriving[0].mask
             shares = apply_rule(rule, op, grads, mask, [x in self.paths for x in op.inputs])
             for x, share in zip(op.inputs, shares, strict=True):
@@ -182,7 +182,7 @@ def _rule_for(op: Operation) -> Rule | None:
     return rule
 
 
-def _or_zeros(cotangent: Cotangent | None, tensor: Tensor) -> Tensor | None:
+def or_zeros(cotangent: Cotangent | None, tensor: Tensor) -> Tensor | None:
     if cotangent is None:
         return zero_cotangent(tensor) if tensor.dtype.is_floating else None
     assert isinstance(cotangent.value, Tensor)

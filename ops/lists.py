@@ -1,8 +1,7 @@
 """Lists of tensors, or of lists: the stacks of loops and the storage of `TensorArray`s.
 
 In NumPy a list is a Python list with None for each unwritten element, and its elements never
-change. In C it is the `list` of `compiler/native/runtime.h`. The cotangent of a list is a list in
-which unwritten elements, and those past the end, count as zero, so the empty list is zero.
+change. In C it is the `list` of `compiler/native/runtime.h`.
 """
 
 from __future__ import annotations
@@ -29,18 +28,18 @@ def _bytes(element: Spec) -> int:
     return (element.size or 0) * element.dtype.size
 
 
-def _require_memory(writer: Writer, template: str, *operands: Any) -> None:
+def require_memory(writer: Writer, template: str, *operands: Any) -> None:
     writer.require(formula(template, *operands), _NO_MEMORY, error=ResourceExhaustedError)
 
 
-def _row(x: Grid, place: Place) -> Grid:
+def row_at(x: Grid, place: Place) -> Grid:
     """The part of `x` at a place in its first axes."""
     if not place:
         return x
     return Lazy(x.spec.like(x.shape[len(place) :]), lambda rest: x[[*place, *rest]], x)
 
 
-def _row_spec(rows: Spec, indices: Spec) -> Spec:
+def row_spec(rows: Spec, indices: Spec) -> Spec:
     """The spec of what a write of `rows` puts at each index."""
     specs.same_dtype(indices, among=dtypes.INTEGERS)
     if indices.rank == 0:
@@ -50,14 +49,14 @@ def _row_spec(rows: Spec, indices: Spec) -> Spec:
     return rows.like(None if rows.shape is None else rows.shape[1:])
 
 
-def _holding(items: Spec, element: Spec, length: int | None = None) -> Spec:
+def holding(items: Spec, element: Spec, length: int | None = None) -> Spec:
     """The spec of a list after `element` joins it."""
     specs.same_dtype(items, element)
     joined = specs.join(items, element._replace(depth=element.depth + 1))
     return joined._replace(length=length)
 
 
-def _element(items: Spec, indices: Spec) -> Spec:
+def element_spec(items: Spec, indices: Spec) -> Spec:
     """The spec of what a read at a scalar or a vector of indices gives."""
     specs.same_dtype(indices, among=dtypes.INTEGERS)
     element = items._replace(depth=items.depth - 1, length=None)
@@ -83,7 +82,7 @@ def new_list(size: Any) -> Items:
 def _native_new(writer: Writer, result: Spec, size: Grid, **_: Any) -> Grid:
     slot = ListSlot()
     writer.require(formula("{0} >= 0", size[()]), "the size {} is negative", size[()])
-    _require_memory(writer, "list_create(&{0}, {1})", slot, size[()])
+    require_memory(writer, "list_create(&{0}, {1})", slot, size[()])
     return Listed(result, slot)
 
 
@@ -109,44 +108,44 @@ LIST_SIZE = Primitive(
 )
 
 
-def _put(
+def put(
     writer: Writer, items: Listed, index: Index, element: Grid, *, adding: bool = False
 ) -> None:
     """Set an element or add to it. The list grows to hold it."""
     if isinstance(element, Listed):
         template = f"list_add_item(&{{0}}, {{1}}, {{2}}, {element.dtype.size})"
         template = template if adding else "list_set_item(&{0}, {1}, {2})"
-        _require_memory(writer, template, items.slot, index, element.slot)
+        require_memory(writer, template, items.slot, index, element.slot)
         return
     operands = items.slot, index, _bytes(element.spec), int(adding)
     target = writer.borrow(element.spec, "list_room(&{0}, {1}, {2}, {3})", *operands)
-    _require_memory(writer, "{0} != NULL", target.address())
+    require_memory(writer, "{0} != NULL", target.address())
     if element.size:
         with writer.loops(element.shape, independent=True) as place:
             template = "{0} + {1}" if adding else "{1}"
             writer.assign(target[place], template, target[place], element[place])
 
 
-def _borrowed(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
+def borrowed(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
     """The element in the list's own memory. Its address is NULL if it is unwritten."""
     grid = writer.borrow(element, "list_element({0}, {1})", items.slot, index)
     grid.reads |= items.reads
     return grid
 
 
-def _inner_list(writer: Writer, result: Spec, items: Listed, index: Grid) -> Grid:
+def inner_list(writer: Writer, result: Spec, items: Listed, index: Grid) -> Grid:
     slot = ListSlot()
     writer.call("list_assign(&{0}, list_item({1}, {2}))", slot, items.slot, index[()])
     return Listed(result, slot)
 
 
 @contextmanager
-def _each_index(writer: Writer, indices: Grid) -> Iterator[tuple[Place, Index]]:
+def each_index(writer: Writer, indices: Grid) -> Iterator[tuple[Place, Index]]:
     with writer.loops(indices.shape) as place:
         yield place, writer.index("{0}", indices[place])
 
 
-def _require_inside(writer: Writer, items: Listed, index: Index) -> None:
+def require_inside(writer: Writer, items: Listed, index: Index) -> None:
     size = writer.index("list_size({0})", items.slot)
     message = "index {} is not in [0, {}), the size of the TensorArray"
     writer.require(formula("0 <= {0} && {0} < {1}", index, size), message, index, size)
@@ -158,21 +157,21 @@ def append(items: Items, element: Any) -> Items:
 
 
 def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -> Grid:
-    _put(writer, items, writer.index("list_size({0})", items.slot), element)
+    put(writer, items, writer.index("list_size({0})", items.slot), element)
     return Listed(result, items.slot)
 
 
-LIST_APPEND = Primitive("ListAppend", _holding, numpy=append, native=_native_append, updates=True)
+LIST_APPEND = Primitive("ListAppend", holding, numpy=append, native=_native_append, updates=True)
 """Pushes one iteration's value on a loop's stack."""
 
 HISTORY_READ = Primitive(
     "HistoryRead",
-    _element,
+    element_spec,
     numpy="{0}[{1}]",
     native=lambda writer, result, items, index: (
-        _inner_list(writer, result, items, index)
+        inner_list(writer, result, items, index)
         if result.depth
-        else _borrowed(writer, result, items, writer.index("{0}", index[()]))
+        else borrowed(writer, result, items, writer.index("{0}", index[()]))
     ),
     can_fail=True,
 )
@@ -198,8 +197,8 @@ def write_items(items: Items, rows: Array, indices: Array, *, grows: bool) -> It
 
 
 def _infer_write(items: Spec, rows: Spec, indices: Spec, *, grows: bool) -> Spec:
-    return _holding(
-        items, _row_spec(rows, indices).without_entries(), None if grows else items.length
+    return holding(
+        items, row_spec(rows, indices).without_entries(), None if grows else items.length
     )
 
 
@@ -209,14 +208,14 @@ def _native_write(
     indices, seen = writer.reusable(indices), Listed(result, ListSlot())
     if indices.shape:
         writer.call("list_assign(&{0}, NULL)", seen.slot)
-    with _each_index(writer, indices) as (place, index):
+    with each_index(writer, indices) as (place, index):
         with writer.when("{0} < 0 || !{1}", index, int(grows)):
-            _require_inside(writer, items, index)
+            require_inside(writer, items, index)
         if indices.shape:
             unseen = formula("!list_element({0}, {1})", seen.slot, index)
             writer.require(unseen, "an index is written twice at once")
-            _require_memory(writer, "list_room(&{0}, {1}, 0, 0) != NULL", seen.slot, index)
-        _put(writer, items, index, _row(rows, place))
+            require_memory(writer, "list_room(&{0}, {1}, 0, 0) != NULL", seen.slot, index)
+        put(writer, items, index, row_at(rows, place))
     return Listed(result, items.slot)
 
 
@@ -255,27 +254,32 @@ def _with_element_shape(items: Spec, element_shape: Shape) -> Spec:
 
 
 def _infer_read(items: Spec, indices: Spec, *, element_shape: Shape) -> Spec:
-    return _element(_with_element_shape(items, element_shape), indices)
+    return element_spec(_with_element_shape(items, element_shape), indices)
+
+
+def written_element(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
+    found = borrowed(writer, element, items, index)
+    message = "element {} of the TensorArray has not been written"
+    writer.require(formula("{0} != NULL", found.address()), message, index)
+    return found
 
 
 def _native_read(writer: Writer, result: Spec, items: Listed, indices: Grid, **_: Any) -> Grid:
     element = result.like(result.static_shape[len(indices.shape) :])
     output = writer.allocate(result) if indices.shape else None
-    with _each_index(writer, indices) as (place, index):
-        _require_inside(writer, items, index)
-        found = _borrowed(writer, element, items, index)
-        message = "element {} of the TensorArray has not been written"
-        writer.require(formula("{0} != NULL", found.address()), message, index)
+    with each_index(writer, indices) as (place, index):
+        require_inside(writer, items, index)
+        found = written_element(writer, element, items, index)
         if output is not None:
-            writer.fill(_row(output, place), found)
+            writer.fill(row_at(output, place), found)
     return found if output is None else output
 
 
 LIST_READ = Primitive("ListRead", _infer_read, numpy=read_items, native=_native_read, can_fail=True)
 
 
-def _copy_or_zeros(writer: Writer, target: Grid, items: Listed, index: Index) -> None:
-    found = _borrowed(writer, target.spec, items, index)
+def copy_or_zeros(writer: Writer, target: Grid, items: Listed, index: Index) -> None:
+    found = borrowed(writer, target.spec, items, index)
     with writer.when("{0} != NULL", found.address()) as branch:
         writer.fill(target, found)
     with writer.into(branch.otherwise):
@@ -290,7 +294,7 @@ def _infer_stack(items: Spec, *, element_shape: Shape) -> Spec:
 def _native_stack(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     output = writer.allocate(result)
     with writer.loop(output.shape[0]) as index:
-        _copy_or_zeros(writer, _row(output, [index]), items, index)
+        copy_or_zeros(writer, row_at(output, [index]), items, index)
     return output
 
 
@@ -304,109 +308,3 @@ LIST_STACK = Primitive(
     can_fail=True,
 )
 """All the elements as one tensor, with zeros for unwritten ones."""
-
-
-def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
-    rows = [items[index] if index < len(items) else None for index in np.ravel(indices).tolist()]
-    if indices.ndim:
-        return joined_rows(rows, result_dtype, shape.tolist())
-    return np.zeros(shape, result_dtype) if rows[0] is None else rows[0]
-
-
-def _native_read_or_zeros(
-    writer: Writer, result: Spec, items: Listed, indices: Grid, _: Grid
-) -> Grid:
-    output = writer.allocate(result)
-    with _each_index(writer, indices) as (place, index):
-        _copy_or_zeros(writer, _row(output, place), items, index)
-    return output
-
-
-LIST_READ_OR_ZEROS = Primitive(
-    "ListReadOrZeros",
-    lambda items, indices, shape: items.like(specs.sizes_from(shape)),
-    numpy=read_or_zeros,
-    native=_native_read_or_zeros,
-)
-"""Reads a cotangent list. The last input is the shape of the result."""
-
-
-def read_or_empty(items: Items, index: Any) -> Items:
-    return (items[index] if index < len(items) else None) or []
-
-
-LIST_READ_OR_EMPTY = Primitive("ListReadOrEmpty", _element, numpy=read_or_empty, native=_inner_list)
-"""Reads a cotangent list whose elements are lists."""
-
-
-def sum_of_items(a: Any, b: Any) -> Any:
-    if a is None or b is None:
-        return b if a is None else a
-    return add_lists(list(a), b) if isinstance(a, list) else a + b
-
-
-def add_lists(items: Items, others: Items) -> Items:
-    items.extend([None] * (len(others) - len(items)))
-    items[: len(others)] = map(sum_of_items, items, others)
-    return items
-
-
-def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    _require_memory(writer, "list_add(&{0}, {1}, {2})", items.slot, others.slot, result.dtype.size)
-    return Listed(result, items.slot)
-
-
-LIST_ADD = Primitive(
-    "ListAdd",
-    lambda a, b: specs.join(a, b)._replace(entries=None, length=None),
-    numpy=add_lists,
-    native=_native_add,
-    updates=True,
-)
-"""The sum of two cotangent lists."""
-
-
-def add_to_items(items: Items, rows: Any, indices: Array) -> Items:
-    for index, row in zip(
-        np.ravel(indices).tolist(), rows if indices.ndim else [rows], strict=True
-    ):
-        position = checked_position(items, index, grows=True)
-        items[position] = sum_of_items(items[position], row)
-    return items
-
-
-def _native_add_at(writer: Writer, result: Spec, items: Listed, rows: Grid, indices: Grid) -> Grid:
-    with _each_index(writer, indices) as (place, index):
-        writer.require(formula("{0} >= 0", index), "index {} is negative", index)
-        _put(writer, items, index, _row(rows, place), adding=True)
-    return Listed(result, items.slot)
-
-
-LIST_ADD_AT = Primitive(
-    "ListAddAt",
-    lambda items, rows, indices: _holding(items, _row_spec(rows, indices).without_entries()),
-    numpy=add_to_items,
-    native=_native_add_at,
-    updates=True,
-    can_fail=True,
-)
-"""Adds to the elements of a cotangent list."""
-
-
-def clear_items(items: Items, indices: Array) -> Items:
-    for index in np.ravel(indices).tolist():
-        if 0 <= index < len(items):
-            items[index] = None
-    return items
-
-
-def _native_clear(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Grid:
-    with _each_index(writer, indices) as (_, index):
-        writer.call("list_clear({0}, {1})", items.slot, index)
-    return Listed(result, items.slot)
-
-
-LIST_CLEAR = Primitive(
-    "ListClear", lambda items, indices: items, numpy=clear_items, native=_native_clear, updates=True
-)
-"""Sets elements of a cotangent list to zero."""

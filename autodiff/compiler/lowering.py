@@ -29,6 +29,7 @@ from autodiff.compiler.program import (
     constant,
     instruction,
 )
+from autodiff.controlflow.checkpointing import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
 from autodiff.graph import analysis, dtypes
 from autodiff.graph.analysis import Schedule
@@ -151,8 +152,10 @@ class _Lowering:
         if definition is CAPTURE:
             # A handle has no value of its own. Reads and writes follow it to the variable.
             return [(op.outputs[0], self.values[x]) for x in op.inputs if x in self.values]
-        if definition is CONST:
-            results: Values = (constant(op.attributes["value"]),)
+        if definition is REPLAYED:
+            results: Values = (self.values[op.inputs[0]],)
+        elif definition is CONST:
+            results = (constant(op.attributes["value"]),)
         elif definition is RANDOM_KEY:
             results = (self._key(op, origin),)
         elif definition.effect in (Effect.READ, Effect.WRITE):

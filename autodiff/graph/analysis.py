@@ -36,8 +36,10 @@ def dependencies(graph: Graph) -> nx.DiGraph[Any]:
         digraph.add_node(op)
         for control in op.control_inputs:
             digraph.add_edge(control, op)
-        for source, target, carries_value in op.definition.links(op):
-            if carries_value:
+        for source, target, carries_value, is_needed in op.definition.links(op):
+            if not is_needed:
+                digraph.add_edge(source, target, value=True, spare=True)
+            elif carries_value:
                 digraph.add_edge(source, target, value=True)
             else:
                 digraph.add_edge(source, target)
@@ -67,10 +69,27 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
     given = set(fed)
     with graph.lock:
         digraph = dependencies(graph)
-        before = digraph.predecessors
-        return (
-            _reached(digraph, targets, lambda node: () if node in given else before(node)) - given
-        )
+        before = digraph.pred
+
+        def needs(node: Node) -> list[Node]:
+            return [] if node in given else [n for n, e in before[node].items() if "spare" not in e]
+
+        return _reached(digraph, targets, needs) - given
+
+
+def upstream(ys: Collection[Tensor], passes: Callable[[Node], bool]) -> set[Node]:
+    """The nodes whose values reach a y. The search stops at one that does not satisfy `passes`."""
+    graph = next(iter(ys)).graph
+    with graph.lock:
+        digraph = dependencies(graph)
+        before = digraph.pred
+
+        def sources(node: Node) -> list[Node]:
+            return (
+                [n for n, edge in before[node].items() if "value" in edge] if passes(node) else []
+            )
+
+        return _reached(digraph, [node_of(y) for y in ys], sources)
 
 
 def between(
@@ -79,23 +98,19 @@ def between(
     """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
     graph = next(iter(ys)).graph
     with graph.lock:
-        digraph = dependencies(graph)
-
-        def sources(node: Node) -> list[Node]:
-            return [n for n, edge in digraph.pred[node].items() if edge] if passes(node) else []
+        behind = upstream(ys, passes)
+        after = graph.dependencies.succ
 
         def users(node: Node) -> list[Node]:
-            edges = digraph.succ[node].items()
-            return [n for n, edge in edges if edge and n in upstream and passes(n)]
+            return [n for n, e in after[node].items() if n in behind and "value" in e and passes(n)]
 
-        upstream = _reached(digraph, [node_of(y) for y in ys], sources)
-        return _reached(digraph, [node_of(x) for x in xs if node_of(x) in upstream], users)
+        return _reached(graph.dependencies, [node_of(x) for x in xs if node_of(x) in behind], users)
 
 
 def value_users(tensor: Tensor) -> list[Operation]:
     with tensor.graph.lock:
         edges = dependencies(tensor.graph).succ[node_of(tensor)].items()
-        return [op_of(node) for node, edge in edges if edge]
+        return [op_of(node) for node, edge in edges if "value" in edge]
 
 
 class Schedule:

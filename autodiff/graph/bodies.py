@@ -29,6 +29,8 @@ class Body:
         """The `While` or `Cond`, once the body is complete."""
         self.captures: dict[Tensor, Tensor] = {}
         """From each outer tensor that the body uses to its stand-in."""
+        self.kept: dict[Tensor, Tensor] = {}
+        """From each output that a gradient added to the owner, to the tensor that it keeps."""
         self.ops: list[Operation] = []
         self.variables_made: list[Any] = []
         """The `Variable`s that were created while this body was open."""

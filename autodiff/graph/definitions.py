@@ -26,6 +26,9 @@ class Link(NamedTuple):
     source: Node
     target: Node
     carries_value: bool = True
+    """A gradient goes back along it."""
+    is_needed: bool = True
+    """The target cannot run without the source."""
 
 
 def node_of(tensor: Tensor) -> Node:

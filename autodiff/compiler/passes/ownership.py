@@ -102,7 +102,7 @@ class _Ownership:
         origin: Origin,
         copies: list[Node],
     ) -> Values:
-        """The values as a loop, a branch or an update takes them: each one safe to keep or change."""
+        """The values as a loop, a branch or an update takes them: safe to keep or change."""
         taken: set[Value] = set()
         handed = []
         for value, is_consumed in zip(values, consumed, strict=True):

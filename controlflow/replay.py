@@ -1,0 +1,139 @@
+"""Builds a body's ops a second time, to compute its values again from a given state.
+
+Nothing with an effect is repeated. Where such an op gave a value, as `py_func`, a variable or a
+random key does, the replay reads what the forward loop stacked of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from autodiff.controlflow.subgraphs import (
+    COND,
+    WHILE,
+    BranchBody,
+    LoopBody,
+    bodies_of,
+    complete_cond,
+)
+from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.composites import PARAMETER
+from autodiff.graph.definitions import Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.lists import HISTORY_READ
+
+Lookup = Callable[[Tensor], Tensor]
+
+
+def build_again(op: Operation, inputs: list[Tensor]) -> list[Tensor]:
+    again = op.graph.add_op(op.definition, inputs, op.attributes, None)
+    again.gradient_name = op.gradient_name
+    for old, new in zip(op.outputs, again.outputs, strict=True):
+        if not old.spec.depth:
+            new.set_shape(old.spec.shape)
+    return again.outputs
+
+
+class Replay:
+    """Called with a tensor of the `original` body, it gives that tensor's twin in `body`."""
+
+    def __init__(
+        self,
+        original: Body,
+        body: Body,
+        state: Mapping[Tensor, Tensor],
+        recorded: Lookup,
+        outer: Lookup = lambda tensor: tensor,
+    ) -> None:
+        """`recorded` gives the value that a tensor had, and `outer` the twin of a captured one."""
+        self.body = body
+        self._original = original
+        self._twins = dict(state)
+        self._recorded = recorded
+        self._outer = outer
+        self._inner: dict[Body, Replay] = {}
+        self._done = 0
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        # Building a gradient adds ops and outputs to the original, so there may be more each time.
+        while self._done < len(self._original.ops):
+            self._done += 1
+            op = self._original.ops[self._done - 1]
+            with op.graph.building_in(self.body, forward_op=op, overrides={}):
+                self._twins.update(zip(op.outputs, self._outputs(op), strict=False))
+        return self._twin(tensor)
+
+    def _twin(self, tensor: Tensor) -> Tensor:
+        if tensor not in self._twins:
+            self._twins[tensor] = self._later_output(tensor)
+        return self._twins[tensor]
+
+    def _outputs(self, op: Operation) -> list[Tensor]:
+        if op.definition is PARAMETER:
+            return []
+        if op.definition is CAPTURE:
+            return [self.body.capture(self._outer(op.inputs[0]))]
+        if op.definition is WHILE:
+            return self._loop(op, op.attributes["body"])
+        if op.definition is COND:
+            return self._branches(op)
+        if op.definition.effect in (Effect.NONE, Effect.CHECK):
+            return build_again(op, list(map(self._twin, op.inputs)))
+        return [self.body.capture(self._recorded(output)) for output in op.outputs]
+
+    def _loop(self, op: Operation, original: LoopBody) -> list[Tensor]:
+        body = LoopBody(op.graph, [x.spec for x in original.state])
+        state = dict(
+            zip([original.counter, *original.state], [body.counter, *body.state], strict=True)
+        )
+
+        def recorded(tensor: Tensor) -> Tensor:
+            with op.graph.building_in(self.body):
+                stack = self._recorded(original.history(tensor))
+            return HISTORY_READ(stack, body.counter)
+
+        inner = self._inner[original] = Replay(original, body, state, recorded, self._twin)
+        following = [inner(variable.following) for variable in original.variables[1:]]
+        # The last test of a loop leaves nothing on a stack, so count where effects may decide it.
+        trip_count = self._recorded(original.trip_count) if _has_recorded_values(original) else None
+        with op.graph.building_in(body):
+            predicate = (
+                inner(original.predicate) if trip_count is None else body.counter < trip_count
+            )
+        initial = [self._twin(variable.initial) for variable in original.variables[1:]]
+        return body.complete(initial, predicate, following, "While").outputs
+
+    def _branches(self, op: Operation) -> list[Tensor]:
+        originals: tuple[BranchBody, ...] = op.attributes["branches"]
+        shared = [k for k in originals[0].results if k in originals[1].results]
+        bodies = [BranchBody(op.graph) for _ in originals]
+        for original, body in zip(originals, bodies, strict=True):
+
+            def recorded(tensor: Tensor, original: BranchBody = original) -> Tensor:
+                with op.graph.building_in(self.body):
+                    return self._recorded(original.export(tensor))
+
+            inner = self._inner[original] = Replay(original, body, {}, recorded, self._twin)
+            body.give([inner(original.results[k]) for k in shared])
+        return complete_cond(self._twin(op.inputs[0]), bodies, "Cond").outputs
+
+    def _later_output(self, output: Tensor) -> Tensor:
+        """The twin of a history or an export."""
+        original = next(body for body in bodies_of(output.op) if output in body.kept)
+        inner = self._inner[original]
+        twin = inner(original.kept[output])
+        assert isinstance(inner.body, LoopBody | BranchBody)
+        return (
+            inner.body.history(twin)
+            if isinstance(inner.body, LoopBody)
+            else inner.body.export(twin)
+        )
+
+
+def _has_recorded_values(body: Body) -> bool:
+    return any(
+        op.definition.effect not in (Effect.NONE, Effect.CHECK)
+        or (op.definition.owns_bodies and any(map(_has_recorded_values, bodies_of(op))))
+        for op in body.ops
+    )

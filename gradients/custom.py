@@ -1,0 +1,159 @@
+"""`custom_gradient`: a function that brings its own rule."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autodiff.gradients.adjusting import apply_rule
+from autodiff.gradients.registry import Rule, gradient_of, is_differentiable
+from autodiff.gradients.sweep import Sweep, or_zeros
+from autodiff.graph import analysis, nest
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Node
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.origins import user_line
+from autodiff.graph.scopes import GraphKeys, graph_of
+from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.ops import state
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.shaping import IDENTITY
+
+__all__ = ["custom_gradient"]
+
+CUSTOM_GRADIENT = Composite(
+    "IdentityN",
+    lambda *inputs, results, covered: inputs[:results],
+)
+"""Passes on a function's results. After them its inputs are the `covered` arguments and variables,
+for which the function's rule answers, and then any other tensors that the results depend on."""
+
+
+def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
+    """Decorate a function that returns its result and a function from cotangents to gradients.
+
+    If it reads trainable variables, that function takes `variables=` too, and returns the gradients
+    of the arguments and the list of the variables' gradients.
+
+    >>> @tf.custom_gradient
+    ... def reversed_gradient(x):
+    ...     return x, lambda cotangent: -cotangent
+    >>> x = tf.constant(1.0)
+    >>> print(tf.gradients(reversed_gradient(x), x)[0].eval())
+    -1.0
+    """
+    if f is None:
+        return custom_gradient
+
+    @functools.wraps(f)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        if graph_of(nest.flatten(kwargs)):
+            raise ValueError(
+                f"Pass tensors to {wrapped.__name__} by position, to get their gradients."
+            )
+        # A method's own object is not one of the arguments that are differentiated.
+        owner = args[:1] if args and not _is_convertible(args[0]) else ()
+        with (graph_of(nest.flatten(args)) or get_default_graph()).as_default():
+            return _call(functools.partial(f, *owner, **kwargs), args[len(owner) :])
+
+    return wrapped
+
+
+def _is_convertible(value: Any) -> bool:
+    plain = int | float | str | bytes | TensorLike
+    return isinstance(value, plain) or nest.is_nested(value) or hasattr(value, "__array__")
+
+
+def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    graph = get_default_graph()
+    arguments = [IDENTITY(as_tensor(value)) for value in nest.flatten(args)]
+    first_op = graph.version + 1
+    returned = function(*nest.pack_sequence_as(args, arguments))
+    if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+        raise TypeError(
+            "A custom_gradient function must return its result and its gradient function, "
+            f"not {returned!r}.\n  at {user_line()}"
+        )
+    structure, rule = returned
+    results = [as_tensor(value) for value in nest.flatten(structure)]
+    variables = _variables_behind(results, first_op)
+    if variables and not _takes_variables(rule):
+        raise TypeError(
+            f"This custom_gradient function reads the variables {variables}, so its gradient "
+            f"function must take the keyword `variables`.\n  at {user_line()}"
+        )
+    covered = [*arguments, *(variable.read_value() for variable in variables)]
+    others = _others_behind(results, first_op, {*arguments, *(v.handle for v in variables)})
+    op = CUSTOM_GRADIENT.build(
+        *results, *covered, *others, results=len(results), covered=len(covered)
+    )
+    op.gradient_function = _as_rule(rule, len(arguments), variables)
+    return nest.pack_sequence_as(structure, op.outputs)
+
+
+def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
+    reached = analysis.upstream(results, lambda node: analysis.op_of(node).number >= first_op)
+    trainable = results[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+    return sorted((v for v in trainable if v.handle.op in reached), key=lambda v: v.name)
+
+
+def _others_behind(results: list[Tensor], first_op: int, covered: set[Tensor]) -> list[Tensor]:
+    def passes(node: Node) -> bool:
+        op = analysis.op_of(node)
+        return op.number >= first_op and is_differentiable(op)
+
+    tensors = [
+        node if isinstance(node, Tensor) else node.outputs[0]
+        for node in analysis.upstream(results, passes)
+    ]
+    outside = [x for x in tensors if x.op.number < first_op and x.dtype.is_floating]
+    others = sorted(set(outside) - covered, key=lambda x: (x.op.number, x.value_index))
+    return [state.read(x) if x.op.definition is state.VARIABLE else x for x in others]
+
+
+def _takes_variables(rule: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(rule).parameters
+    return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def _as_rule(
+    function: Callable[..., Any], arguments: int, variables: list[Any]
+) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def rule(op: Operation, *grads: Tensor | None) -> Sequence[Any]:
+        to_arguments, to_variables = (
+            function(*grads, variables=variables) if variables else (function(*grads), [])
+        )
+        groups = [nest.flatten(to_arguments), nest.flatten(to_variables)]
+        if list(map(len, groups)) != [arguments, len(variables)]:
+            raise ValueError(
+                f"The gradient function returned {len(groups[0])} gradients for {arguments} "
+                f"arguments, and {len(groups[1])} for {len(variables)} variables, in the "
+                f"{op.origin}"
+            )
+        others = len(op.inputs) - len(grads) - arguments - len(variables)
+        return [*[None] * len(grads), *groups[0], *groups[1], *[None] * others]
+
+    return rule
+
+
+@gradient_of(CUSTOM_GRADIENT, takes_sweep=True)
+def CustomGradient(op: Operation, sweep: Sweep) -> None:
+    assert op.gradient_function is not None
+    for x in op.inputs[op.attributes["results"] + op.attributes["covered"] :]:
+        if x in sweep.paths:
+            warnings.warn_explicit(
+                f"A custom_gradient function uses {x!r}, which is not among its arguments, so the "
+                "gradient leaves out that path. Pass it as an argument, or use tf.stop_gradient.",
+                UserWarning,
+                *op.line,
+            )
+    grads = [or_zeros(sweep.arriving(y), y) for y in op.outputs]
+    wanted = [x in sweep.paths for x in op.inputs]
+    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, None, wanted)
+    for x, share in zip(op.inputs, shares, strict=True):
+        sweep.add(x, share)

@@ -1,0 +1,24 @@
+import argparse
+import sys
+
+from tests.random_programs.checking import check
+
+parser = argparse.ArgumentParser(description="Check random programs, one for each seed.")
+parser.add_argument("--backend", choices=["numpy", "native"], default="numpy")
+parser.add_argument("--first", type=int, default=0, help="the seed to start or resume at")
+parser.add_argument("--count", type=int, default=1000)
+options = parser.parse_args()
+
+failures = 0
+for seed in range(options.first, options.first + options.count):
+    try:
+        check(seed, options.backend)
+    except Exception as error:
+        failures += 1
+        print(
+            f"seed {seed}: {type(error).__name__}: {' '.join(str(error).split())[:300]}", flush=True
+        )
+    if seed % 100 == 99:
+        print(f"done up to seed {seed}", flush=True)
+print(f"{options.count - failures} passed, {failures} failed")
+sys.exit(bool(failures))

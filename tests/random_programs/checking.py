@@ -1,0 +1,60 @@
+"""Builds one seed's program as a graph, and compares it with the same program unrolled."""
+
+import numpy as np
+
+import autodiff as tf
+from tests.random_programs import jets
+from tests.random_programs.engines import Graphs, Unrolled
+from tests.random_programs.generating import program
+
+SHAPES = [(3,), (3,), (4, 3)]
+
+
+def _loss(engine, seed, floats, integers):
+    a, b, table = floats
+    u, v, table, array = program(seed)(engine, [a, b, table, engine.unstack(table), *integers])
+    rows = engine.stack(array)
+    terms = [u, engine.sin(v), engine.matmul(u, table), rows[0], engine.matmul(v, rows)]
+    return sum(terms[1:], terms[0])
+
+
+def _draws(seed):
+    generator = np.random.default_rng(seed)
+    floats, directions = ([generator.uniform(-1, 1, shape) for shape in SHAPES] for _ in range(2))
+    return floats, directions, generator.integers(0, 8, 2).tolist()
+
+
+def expected(seed):
+    floats, directions, integers = _draws(seed)
+    loss = _loss(Unrolled(), seed, jets.independent(floats, directions), integers).sum()
+    return loss.value, loss.gradient, loss.curvature
+
+
+def compiled(seed, backend):
+    """The function of value, gradient and Hessian times a vector, and its arguments."""
+    floats, directions, integers = _draws(seed)
+    with tf.Graph().as_default():
+        xs = [tf.placeholder(tf.float64, [None] * len(s) if seed % 3 == 0 else s) for s in SHAPES]
+        counts = [tf.placeholder(tf.int32, []) for _ in integers]
+        loss = tf.reduce_sum(_loss(Graphs(), seed, xs, counts))
+        first = tf.gradients(loss, xs, unconnected_gradients="zero")
+        second = tf.gradients(first, xs, directions, unconnected_gradients="zero")
+        flat = [tf.concat([tf.reshape(g, [-1]) for g in order], 0) for order in (first, second)]
+        return tf.compile([*xs, *counts], [loss, *flat], backend), [
+            *floats,
+            *map(np.int32, integers),
+        ]
+
+
+def check(seed, backend):
+    function, arguments = compiled(seed, backend)
+    runs = [function(*arguments)]
+    if backend == "native":
+        assert function.explain(*arguments).fallbacks == [], function.explain(*arguments)
+    elif seed % 3 == 0:
+        module = {}
+        exec(function.source, module)  # The version for all shapes.
+        runs.append(module["run"](*arguments))
+    for results in runs:
+        for got, want in zip(results, expected(seed), strict=True):
+            np.testing.assert_allclose(got, want, 1e-8, 1e-9 * max(1, np.abs(want).max()))
