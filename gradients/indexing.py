@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from autodiff.gradients.cotangents import Update
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph import dtypes
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import indexing as ops
+from autodiff.ops import sources
 from autodiff.ops.conversion import get_static_value
 from autodiff.ops.joining import concat
 from autodiff.ops.shaping import reshape, shape, size
@@ -28,3 +30,15 @@ def GatherV2Grad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.GATHER_ADD, linear=True)
 def GatherAddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, ops.GATHER(grad, *op.inputs[2:], **op.attributes), None, None
+
+
+def returned_to_sources(op: Operation, grad: Tensor) -> Tensor:
+    """For an op that only copies elements of its first input, the cotangent of that input.
+
+    The same op on the elements' numbers tells where each element of the result came from.
+    """
+    x, *others = op.inputs
+    count = size(x, out_type=dtypes.int64)
+    numbers = reshape(sources.range(count), shape(x))
+    origins = op.definition(numbers, *others, **op.attributes)
+    return reshape(ops.IndexedSlices(grad, origins, reshape(count, [1])), shape(x))

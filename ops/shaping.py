@@ -436,3 +436,8 @@ ALIGN_LEADING = Primitive(
 def align_leading(x: Tensor, other: Tensor) -> Tensor:
     """`x` with axes of size 1 appended, so that it broadcasts along the first axes of `other`."""
     return ALIGN_LEADING(x, rank(other))
+
+
+def align_with_axis(vector: Tensor, other: Tensor, axis: int) -> Tensor:
+    """The vector with axes of size 1 appended, so that it runs along one axis of `other`."""
+    return ALIGN_LEADING(vector, as_indices(-axis) if axis < 0 else rank(other) - axis)

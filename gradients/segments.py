@@ -1,0 +1,49 @@
+"""Rules for reductions over segments. The sorted ones are made of these."""
+
+from __future__ import annotations
+
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import segments as ops
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.elementwise import cast, maximum
+from autodiff.ops.indexing import gather
+from autodiff.ops.joining import concat
+from autodiff.ops.logic import equal
+from autodiff.ops.shaping import shape
+from autodiff.ops.sources import fill
+
+
+def _spread(segments: Tensor, ids: Tensor, left_out: int = 0) -> Tensor:
+    """For each row its segment's value, or `left_out` if its id is negative."""
+    spare = fill(concat([[1], shape(segments)[1:]], 0), as_tensor(left_out, segments.dtype))
+    return gather(concat([spare, segments], 0), maximum(ids + 1, 0))
+
+
+@gradient_of(ops.UNSORTED_SUM, linear=True)
+def UnsortedSegmentSumGrad(op: Operation, grad: Tensor) -> Grads:
+    return _spread(grad, op.inputs[1]), None, None
+
+
+@gradient_of(ops.UNSORTED_MAX, ops.UNSORTED_MIN, footprint=UnsortedSegmentSumGrad)
+def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
+    data, ids, count = op.inputs
+    chosen = cast(equal(data, _spread(op.outputs[0], ids)), data.dtype)
+    ties = _spread(ops.UNSORTED_SUM(chosen, ids, count), ids, left_out=1)
+    return chosen / ties * _spread(grad, ids), None, None
+
+
+@gradient_of(ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad)
+def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:
+    data, ids, _ = op.inputs
+    return ops.PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None
+
+
+@gradient_of(ops.PROD_OF_OTHERS)
+def SegmentProdOfOthersGrad(op: Operation, grad: Tensor) -> Grads:
+    """Derivatives are symmetric, so the cotangent is one more direction, or takes one's place."""
+    ids, data, *directions = op.inputs
+    replaced = [[*directions[:k], grad, *directions[k + 1 :]] for k in range(len(directions) + 1)]
+    *for_directions, for_data = (ops.PROD_OF_OTHERS(ids, data, *group) for group in replaced)
+    return None, for_data, *for_directions

@@ -1,0 +1,372 @@
+"""Reductions over the rows that share an id."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition
+from autodiff.graph.dtypes import DType
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.specs import Array, Spec
+from autodiff.graph.tensor import Tensor
+from autodiff.graph.writer import Grid, Stored, Writer, formula, uniform
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.effects import require
+from autodiff.ops.elementwise import cast, maximum, minimum, truediv, truncatediv
+from autodiff.ops.joining import concat
+from autodiff.ops.logic import where_v2
+from autodiff.ops.partitions import row_shape
+from autodiff.ops.reductions import reduce_max
+from autodiff.ops.shaping import align_leading, identity, reshape, shape, with_shape
+from autodiff.ops.sources import ones_like
+
+__all__ = [
+    "bincount",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sum",
+]
+
+
+def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
+    specs.same_dtype(data, among=dtypes.NUMBERS)
+    specs.same_dtype(count, among=dtypes.INDICES)
+    specs.with_rank(count, 0, "num_segments")
+    (length,) = count.integers or (None,)
+    if length is not None and length < 0:
+        raise ValueError(f"num_segments must not be negative, but is {length}")
+    row = row_shape(data, ids)
+    return data.like(None if row is None else (length, *row))
+
+
+def reduce_segments(ufunc: Any, data: Array, ids: Array, count: Array, empty: Any) -> Array:
+    if count < 0:
+        raise ValueError(f"num_segments must not be negative, but is {count}")
+    if (ids >= count).any():
+        raise IndexError(f"segment id {np.extract(ids >= count, ids)[0]} is not below {count}")
+    result = np.full((int(count), *data.shape[ids.ndim :]), empty, data.dtype)
+    width = int(np.prod(result.shape[1:]))
+    ids, rows = np.ravel(ids).astype(np.int64), np.reshape(data, (ids.size, width))
+    if ids.min(initial=0) < 0:
+        ids, rows = ids[ids >= 0], rows[ids >= 0]
+    # `at` is several times faster on one axis than on two.
+    flat, places = result.reshape(-1), (ids[:, None] * width + np.arange(width)).ravel()
+    if ufunc in (np.maximum, np.minimum):
+        flat[places] = rows.ravel()
+    ufunc.at(flat, places, rows.ravel())
+    return result
+
+
+def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: str) -> None:
+    with writer.loops(ids.shape) as outer:
+        segment, count = writer.index("{0}", ids[outer]), output.shape[0]
+        message = f"segment id {{}} is not below {count}"
+        writer.require(formula("{0} < {1}", segment, count), message, segment)
+        if output.size:
+            row = output.shape[1:]
+            with writer.when("{0} >= 0", segment), writer.loops(row, independent=True) as inner:
+                target = output[[segment, *inner]]
+                writer.assign(target, step, target, data[[*outer, *inner]])
+
+
+def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], Any]) -> Primitive:
+    """Declare a reduction by its ufunc, its passes over the rows in C, and its value for none."""
+
+    def first(dtype: DType) -> Any:
+        return dtype.numpy.type(empty(dtype)).item()
+
+    def spell(data: Spec, *_: Spec) -> str:
+        return f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {first(data.dtype)!r})"
+
+    def native(writer: Writer, result: Spec, data: Grid, ids: Grid, count: Grid) -> Grid:
+        if len(steps) > 1:
+            data, ids = writer.reusable(data), writer.reusable(ids)
+        output = writer.fill(writer.allocate(result), uniform(result, first(result.dtype)))
+        for step in steps if ids.size else ():
+            _fold_rows(writer, output, data, ids, step)
+        return output
+
+    return Primitive(
+        name,
+        _infer_unsorted,
+        numpy=reduce_segments,
+        spell=spell,
+        native=native,
+        fresh=True,
+        can_fail=True,
+    )
+
+
+UNSORTED_SUM = _unsorted("UnsortedSegmentSum", "add", ["{0} + {1}"], lambda dtype: 0)
+UNSORTED_PROD = _unsorted("UnsortedSegmentProd", "multiply", ["{0} * {1}"], lambda dtype: 1)
+# An empty segment's extreme is finite, so any other must start from a row, which may be infinite.
+UNSORTED_MAX = _unsorted(
+    "UnsortedSegmentMax",
+    "maximum",
+    ["{1}", "({0} > {1}) | ({0} != {0}) ? {0} : {1}"],
+    lambda dtype: dtype.min,
+)
+UNSORTED_MIN = _unsorted(
+    "UnsortedSegmentMin",
+    "minimum",
+    ["{1}", "({0} < {1}) | ({0} != {0}) ? {0} : {1}"],
+    lambda dtype: dtype.max,
+)
+
+
+def multiply_jets(a: Array, b: Array) -> Array:
+    """Leibniz's rule. Entry s of a jet is the derivative along the directions in the bits of s."""
+    subsets = range(len(a))
+    return np.stack([sum(a[t] * b[s ^ t] for t in subsets if t & s == t) for s in subsets])
+
+
+def products_of_earlier_rows(jets: Array, ids: Array) -> Array:
+    """For each row, the product of those before it in its segment, found by doubling."""
+    result = np.zeros_like(jets)
+    result[0] = 1
+    later = np.flatnonzero(ids[1:] == ids[:-1]) + 1
+    result[:, later] = jets[:, later - 1]
+    reach = 1
+    while (later := np.flatnonzero(ids[reach:] == ids[:-reach]) + reach).size:
+        result[:, later] = multiply_jets(result[:, later], result[:, later - reach])
+        reach *= 2
+    return result
+
+
+def products_of_other_rows(ids: Array, data: Array, *directions: Array) -> Array:
+    order = np.argsort(np.ravel(ids), kind="stable")
+    flat = order.size, int(np.prod(data.shape[ids.ndim :]))
+    order = order[np.ravel(ids)[order] >= 0]
+    ids = np.ravel(ids)[order]
+    jets = np.zeros((2 ** len(directions), order.size, flat[1]), data.dtype)
+    for k, part in enumerate([data, *directions]):
+        jets[2**k // 2] = np.reshape(part, flat)[order]
+    before = products_of_earlier_rows(jets, ids)
+    after = products_of_earlier_rows(jets[:, ::-1], ids[::-1])[:, ::-1]
+    result = np.zeros(flat, data.dtype)
+    result[order] = multiply_jets(before, after)[-1]
+    return result.reshape(data.shape)
+
+
+PROD_OF_OTHERS = Primitive(
+    "SegmentProdOfOthers",
+    lambda ids, data, *directions: data.like(data.shape),
+    numpy=products_of_other_rows,
+    fresh=True,
+)
+"""For each row, the product of the other rows of its segment, differentiated once along each of
+the directions. It never divides, so it is right where some rows are zero."""
+
+
+def _row_counts(ids: Tensor, count: Tensor, result: Tensor) -> Tensor:
+    """How many rows each segment has, made to broadcast against a reduction's result."""
+    return align_leading(UNSORTED_SUM(ones_like(ids), ids, count), result)
+
+
+def _mean(data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    wide = data.dtype if data.dtype in (dtypes.float32, dtypes.float64) else dtypes.float64
+    wide = dtypes.int64 if data.dtype.is_integer else wide
+    total = UNSORTED_SUM(cast(data, wide), ids, count)
+    rows = cast(maximum(_row_counts(ids, count, total), 1), wide)
+    return cast(total / rows if wide.is_floating else truncatediv(total, rows), data.dtype)
+
+
+def _extreme(definition: Definition, data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    result = definition(data, ids, count)
+    return where_v2(_row_counts(ids, count, result) > 0, result, 0)
+
+
+def _infer_sorted(data: Spec, ids: Spec) -> Spec:
+    ids = ids.like(specs.with_rank(ids, 1, "segment_ids"))
+    return _infer_unsorted(data, ids, Spec(dtypes.int32, ()))
+
+
+def _sorted(name: str, reduce: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Composite:
+    def expand(data: Tensor, ids: Tensor) -> Tensor:
+        ids = with_shape(ids, (None,))
+        previous = concat([[-1], ids], 0)
+        is_sorted = (ids >= previous[:-1]) & (ids >= 0)
+        ids = require(is_sorted, ids, "segment_ids must be sorted, and not negative")
+        return reduce(data, ids, previous[-1] + 1)
+
+    return Composite(name, expand, infer=_infer_sorted)
+
+
+SEGMENT_SUM = _sorted("SegmentSum", UNSORTED_SUM)
+SEGMENT_PROD = _sorted("SegmentProd", UNSORTED_PROD)
+SEGMENT_MEAN = _sorted("SegmentMean", _mean)
+SEGMENT_MAX = _sorted("SegmentMax", functools.partial(_extreme, UNSORTED_MAX))
+SEGMENT_MIN = _sorted("SegmentMin", functools.partial(_extreme, UNSORTED_MIN))
+
+
+@public
+def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the sum of the rows of each id. The ids are sorted, and a missing one gives 0.
+
+    >>> tf.segment_sum([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [6, 0, 3]
+    """
+    return SEGMENT_SUM(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_prod(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the product of the rows of each id. The ids are sorted, and a missing one gives 1.
+
+    >>> tf.segment_prod([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [8, 1, 3]
+    """
+    return SEGMENT_PROD(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_mean(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the mean of the rows of each sorted id, or 0. For integers it is cut toward 0.
+
+    >>> tf.segment_mean([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [3, 0, 3]
+    """
+    return SEGMENT_MEAN(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_max(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the largest of the rows of each sorted id, or 0. Ties share the gradient equally.
+
+    >>> tf.segment_max([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [4, 0, 3]
+    """
+    return SEGMENT_MAX(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_min(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the smallest of the rows of each sorted id, or 0. Ties share the gradient equally.
+
+    >>> tf.segment_min([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [2, 0, 3]
+    """
+    return SEGMENT_MIN(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+def _unsorted_inputs(data: Any, ids: Any, count: Any) -> tuple[Tensor, Tensor, Tensor]:
+    return as_tensor(data), as_indices(ids), as_indices(count)
+
+
+@public
+def unsorted_segment_sum(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the sum of the rows of each id. Rows with a negative id are left out.
+
+    >>> tf.unsorted_segment_sum([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 6]
+    """
+    return UNSORTED_SUM(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_prod(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the product of the rows of each id. Rows with a negative id are left out.
+
+    >>> tf.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 8]
+    """
+    return UNSORTED_PROD(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_max(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the largest of the rows of each id, or the dtype's least finite number.
+
+    >>> tf.unsorted_segment_max([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 4]
+    """
+    return UNSORTED_MAX(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_min(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the smallest of the rows of each id, or the dtype's greatest finite number.
+
+    >>> tf.unsorted_segment_min([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 2]
+    """
+    return UNSORTED_MIN(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_mean(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the mean of the rows of each id, or 0. Integers give floats, as `truediv` does.
+
+    >>> tf.unsorted_segment_mean([2.0, 3.0, 5.0], [1, 0, 1], 3).eval().tolist()
+    [3.0, 3.5, 0.0]
+    """
+    with name_scope(name, "UnsortedSegmentMean") as scope:
+        data, ids, count = _unsorted_inputs(data, segment_ids, num_segments)
+        return identity(_mean(truediv(data, 1), ids, count), scope)
+
+
+@public
+def bincount(
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """Return how often each of 0, 1, ... occurs, or the sum of the weights of its occurrences.
+
+    Numbers from `maxlength` up are left out. `dtype` is that of the counts; weights keep theirs.
+
+    >>> tf.bincount([1, 3, 1]).eval().tolist()
+    [0, 2, 0, 1]
+    """
+    with name_scope(name, "bincount") as scope:
+        numbers = as_indices(arr)
+        specs.same_dtype(numbers.spec, among=dtypes.INDICES)
+        if weights is None:
+            weights = ones_like(numbers, dtype)
+        else:
+            weights = as_tensor(weights)
+            specs.merge_shapes(numbers.spec.shape, weights.spec.shape)
+            weights = reshape(weights, shape(numbers))
+        numbers = require(numbers >= 0, numbers, "bincount takes no negative numbers")
+        return UNSORTED_SUM(weights, *_bins(numbers, minlength, maxlength), name=scope)
+
+
+def _bins(numbers: Tensor, least: Any, most: Any) -> tuple[Tensor, Tensor]:
+    """The segment of each number, and how many there are."""
+    count = maximum(reduce_max(numbers), -1) + 1
+    if least is not None:
+        count = maximum(count, cast(as_indices(least), count.dtype))
+    if most is None:
+        return numbers, count
+    limit = cast(as_indices(most), count.dtype)
+    # Equal bounds fix the shape, so that the op can run natively.
+    is_fixed = least is most or (isinstance(least, int) and isinstance(most, int) and least >= most)
+    return where_v2(numbers < limit, numbers, -1), limit if is_fixed else minimum(count, limit)
