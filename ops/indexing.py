@@ -20,7 +20,7 @@ from autodiff.ops import sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_value
 
-__all__ = ["IndexedSlices", "IndexedSlicesValue", "gather"]
+__all__ = ["IndexedSlices", "IndexedSlicesValue", "batch_gather", "gather"]
 
 
 def _infer_gather(x: Spec, indices: Spec, axis_spec: Spec, *, batch_dims: int) -> Spec:
@@ -101,7 +101,12 @@ def _infer_gather_add(
 
 def gather_add(total: Array, part: Array, indices: Array, axis: Array, *, batch_dims: int) -> Array:
     key = gather_key(total.shape, indices, axis, batch_dims)
-    if indices.ndim:
+    if indices.size > 16 and total.ndim > 1 and not axis and total.flags.c_contiguous:
+        # `at` is several times faster on one axis than on two.
+        width = total.size // len(total)
+        places = indices.reshape(-1, 1).astype(np.int64) * width + np.arange(width)
+        np.add.at(total.reshape(-1), places.ravel(), part.ravel())
+    elif indices.ndim:
         np.add.at(total, key, part)
     else:
         total[key] += part
@@ -162,6 +167,16 @@ def gather(
     return GATHER(as_tensor(params), indices, axis, batch_dims=batch_dims, name=name)
 
 
+@public
+def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
+    """Return `gather` along the last axis of `indices`, whose other axes are the batch.
+
+    >>> tf.batch_gather([[1, 2], [3, 4]], [[1], [0]]).eval().tolist()
+    [[2], [3]]
+    """
+    return gather(params, indices, name=name or "BatchGather", batch_dims=-1)
+
+
 class IndexedSlicesValue(NamedTuple):
     values: Array
     indices: Array
@@ -196,6 +211,10 @@ class IndexedSlices(TensorLike, Bundle):
         return self.values.name
 
     @property
+    def device(self) -> str:
+        return self.values.device
+
+    @property
     def dtype(self) -> DType:
         return self.values.dtype
 
@@ -227,6 +246,9 @@ class IndexedSlices(TensorLike, Bundle):
 
     def component_shapes(self, shape: TensorShape) -> list[TensorShape]:
         return [shape, shape[:1], TensorShape([shape.rank])][: len(self.components())]
+
+    def __neg__(self) -> IndexedSlices:  # type: ignore[override]
+        return IndexedSlices(-self.values, self.indices, self.dense_shape)
 
     def __repr__(self) -> str:
         return f"IndexedSlices(values={self.values}, indices={self.indices})"

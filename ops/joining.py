@@ -21,7 +21,7 @@ from autodiff.ops.conversion import as_indices, as_tensor, operands, required_va
 __all__ = ["concat", "stack", "tile"]
 
 
-def _infer_concat(*inputs: Spec) -> Spec:
+def _infer_concat(*inputs: Spec, **_: Any) -> Spec:
     *parts, axis_spec = inputs
     dtype = specs.same_dtype(*parts)
     rank = next((part.rank for part in parts if part.rank is not None), None)
@@ -49,7 +49,7 @@ def concatenate(*inputs: Array) -> Array:
     return np.concatenate(inputs[:-1], inputs[-1].item())
 
 
-def _native_concat(writer: Writer, result: Spec, *inputs: Grid) -> Grid:
+def _native_concat(writer: Writer, result: Spec, *inputs: Grid, **_: Any) -> Grid:
     axis = specs.known_axis(inputs[-1].spec, result.rank)
     output, start = writer.allocate(result), 0
     assert axis is not None
@@ -89,10 +89,12 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     # An empty Python list has no dtype of its own, so it takes that of the others.
     order = sorted(range(len(parts)), key=lambda k: isinstance(parts[k], list) and not parts[k])
     tensors = dict(zip(order, operands(*(parts[k] for k in order)), strict=True))
-    return CONCAT(*(tensors[k] for k in range(len(parts))), as_indices(axis), name=name)
+    return CONCAT(
+        *(tensors[k] for k in range(len(parts))), as_indices(axis), N=len(parts), name=name
+    )
 
 
-def _infer_pack(*parts: Spec, axis: int) -> Spec:
+def _infer_pack(*parts: Spec, axis: int, **_: Any) -> Spec:
     dtype = specs.same_dtype(*parts)
     shape = functools.reduce(specs.merge_shapes, (part.shape for part in parts))
     if shape is None:
@@ -104,7 +106,7 @@ def _infer_pack(*parts: Spec, axis: int) -> Spec:
     return Spec(dtype, (*shape[:axis], len(parts), *shape[axis:]), entries)
 
 
-def _expand_pack(*parts: Tensor, axis: int) -> Tensor:
+def _expand_pack(*parts: Tensor, axis: int, **_: Any) -> Tensor:
     position = as_indices(axis)
     return CONCAT(*(shaping.EXPAND_DIMS(part, position) for part in parts), position)
 
@@ -122,7 +124,8 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> T
     axis = required_value(axis, "The axis of stack")
     if axis == 0 and not (isinstance(values, list | tuple) and values):
         return shaping.identity(values, name)
-    return PACK(*operands(*values), axis=axis, name=name)
+    parts = operands(*values)
+    return PACK(*parts, axis=axis, N=len(parts), name=name)
 
 
 HOOKS["stack"] = stack

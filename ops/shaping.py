@@ -15,7 +15,7 @@ from autodiff.graph.specs import Array, Shape, Spec, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
+from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor, required_value
 
 __all__ = [
     "broadcast_to",
@@ -320,7 +320,8 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
     >>> tf.squeeze(tf.zeros([1, 2, 1])).shape.as_list()
     [2]
     """
-    axes = () if axis is None else tuple(dict.fromkeys(np.ravel(axis).tolist()))
+    given = [] if axis is None else required_value(as_indices(axis), "The axis of squeeze")
+    axes = tuple(dict.fromkeys(np.ravel(given).tolist()))
     return SQUEEZE(as_tensor(input), squeeze_dims=axes, name=name)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from autodiff.graph import dtypes, specs
 from autodiff.graph.definitions import Definition
+from autodiff.graph.dtypes import DType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import init_scope
 from autodiff.graph.shapes import as_shape
@@ -91,11 +92,12 @@ def constant(
     if shape is None:
         return from_array(array, name)
     target = Spec(dtypes.int32, as_shape(shape))
-    if target.size is None or array.size > target.size or array.size == 0 < target.size:
+    if target.size is None or array.size > target.size:
         raise ValueError(f"{array.size} elements do not fit a constant of shape {shape}.")
     if verify_shape and array.shape != target.shape:
         raise TypeError(f"Expected a value of shape {target.shape}, not {array.shape}.")
-    rest = np.repeat(array.ravel()[-1:], target.size - array.size)
+    last = array.ravel()[-1:] if array.size else _unit(0, dtypes.as_dtype(array.dtype))
+    rest = np.repeat(last, target.size - array.size)
     return from_array(np.concatenate([array.ravel(), rest]).reshape(target.static_shape), name)
 
 
@@ -125,9 +127,12 @@ def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
     return FILL(as_indices(dims), as_tensor(value), name=name)
 
 
+def _unit(number: int, dtype: DType) -> Array:
+    return to_array("" if dtype is dtypes.string and not number else np.array(number), dtype)
+
+
 def _filled(shape: Any, number: int, dtype: Any, name: str) -> Tensor:
-    dtype = dtypes.as_dtype(dtype)
-    value = to_array("" if dtype is dtypes.string and not number else np.array(number), dtype)
+    value = _unit(number, dtypes.as_dtype(dtype))
     sizes = as_indices(shape)
     if sizes.spec.rank == 0:
         sizes = shaping.reshape(sizes, [1])

@@ -19,7 +19,7 @@ from autodiff.graph.loops import Index
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.shapes import Dimension
 from autodiff.graph.specs import Array, Spec
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer, formula
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
@@ -150,7 +150,9 @@ def _native(writer: Writer, result: Spec, x: Grid, *given: Grid, key: Key) -> Gr
 
 
 def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
-    forward = all(entry is ... or (isinstance(entry, Cut) and entry.step is None) for entry in key)
+    forward = all(
+        entry is ... or (isinstance(entry, Cut) and entry.step in (None, 1)) for entry in key
+    )
     return same_shape_shortcut(result, x) if forward else None
 
 
@@ -205,7 +207,10 @@ STRIDED_SLICE_ADD = Primitive(
 
 @public
 def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tensor:
-    """`tensor[key]`, where integers, slices, None and `...` work as in NumPy."""
+    """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
+    if isinstance(key, TensorLike | np.ndarray | np.bool_) and key.dtype == np.bool_:
+        masked: Tensor = HOOKS["boolean_mask"](tensor, key)
+        return masked
     given: list[Tensor] = []
 
     def bound(value: Any) -> Bound:

@@ -35,4 +35,13 @@ SAMPLES = [
         lambda x: x[:2] * x[1],
         X,
     ),
+    Sample(
+        "batch_gather",
+        lambda tf, x, i: tf.batch_gather(x, i),
+        lambda x, i: np.stack([x[b][i[b]] for b in range(3)]),
+        X,
+        [[1], [0], [1]],
+        needs="rank",
+    ),
+    gather(X, np.arange(20) % 3, 0),
 ]

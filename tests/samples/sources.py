@@ -26,4 +26,10 @@ SAMPLES = [
     Sample(
         "range-fed", lambda tf, *bounds: tf.range(*bounds), np.arange, 0.3, 2.0, 0.5, native=False
     ),
+    Sample(
+        "short-casts",
+        lambda tf, x: [tf.to_float(x), tf.to_int64(x), tf.to_int32(tf.to_double(x) / 2)],
+        lambda x: [np.float32(x), np.int64(x), np.int32(x / 2)],
+        [3, -5],
+    ),
 ]
