@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.products import MATMUL, matmul
+from autodiff.ops.products import AXES_LAST, MATMUL, matmul
 from autodiff.ops.reductions import SUM_TO
 from autodiff.ops.shaping import shape
+
+not_differentiable(AXES_LAST)
 
 
 @gradient_of(MATMUL)

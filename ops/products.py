@@ -1,18 +1,28 @@
-"""Matrix products."""
+"""Matrix products, and the other products of vectors and tensors."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Sizes, Spec
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.specs import Array, Sizes, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer, uniform
+from autodiff.ops import sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import operands
+from autodiff.ops.conversion import as_indices, operands
+from autodiff.ops.effects import require
+from autodiff.ops.joining import concat, stack
+from autodiff.ops.logic import equal
+from autodiff.ops.matrices import element_count
+from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size, squeeze, transpose
 
-__all__ = ["matmul"]
+__all__ = ["cross", "matmul", "tensordot"]
 
 _LEAST_WORK_FOR_BLAS = 16_384
 
@@ -123,3 +133,120 @@ def matmul(
         transpose_b=bool(transpose_b or adjoint_b),
         name=name,
     )
+
+
+@public
+def matvec(
+    a: Any,
+    b: Any,
+    transpose_a: bool = False,
+    adjoint_a: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Return each matrix of `a` times its vector of `b`. The axes before them broadcast.
+
+    >>> tf.linalg.matvec([[1, 2], [3, 4]], [1, 1]).eval().tolist()
+    [3, 7]
+    """
+    with name_scope(name, "MatVec") as scope:
+        a, b = operands(a, b)
+        if b.spec.rank == 0:
+            raise ValueError(f"matvec takes a vector, or a batch of them, not {b!r}.")
+        return squeeze(matmul(a, expand_dims(b, -1), transpose_a, adjoint_a=adjoint_a), -1, scope)
+
+
+def _infer_axes_last(count: Spec, axes: Spec) -> Spec:
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    if count.integers is None:
+        return Spec(dtypes.int32, (None,))
+    specs.normal_axes(axes.integers or (), count.integers[0])
+    return Spec(dtypes.int32, count.integers)
+
+
+def axes_last(count: Array, axes: Array) -> Any:
+    last = np.lib.array_utils.normalize_axis_tuple(axes.tolist(), int(count))
+    return np.array([*(axis for axis in range(count) if axis not in last), *last], np.int32)
+
+
+AXES_LAST = Primitive("AxesLast", _infer_axes_last, numpy=axes_last, fresh=True, can_fail=True)
+"""From a rank and some axes to the order of axes that puts those last."""
+
+
+def _summed_axes(axes: Any) -> list[Tensor]:
+    """The axes of each operand, from a count or from a pair."""
+    if not isinstance(axes, list | tuple):
+        axes = as_indices(axes)
+        if axes.spec.rank == 0:
+            if axes.spec.integers and axes.spec.integers[0] < 0:
+                raise ValueError(f"tensordot cannot sum over {axes.spec.integers[0]} axes.")
+            return [sources.range(-axes, 0), sources.range(axes)]
+    count = len(axes) if isinstance(axes, list | tuple) else (axes.spec.shape or (None,))[0]
+    if count not in (2, None):
+        raise ValueError(
+            f"tensordot takes a count of axes, or a pair of lists of them, not {axes}."
+        )
+    return [reshape(as_indices(axes[side]), [-1]) for side in range(2)]
+
+
+@public
+def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
+    """Return the products summed over pairs of axes. The other axes of `a`, then of `b`, remain.
+
+    `axes` is a list of axes for each operand, or how many of the last of `a` meet the first of `b`.
+
+    >>> tf.tensordot([[1, 2], [3, 4]], [1, 1], [[0], [0]]).eval().tolist()
+    [4, 6]
+    """
+    with name_scope(name, "Tensordot") as scope:
+        (a, b), (a_axes, b_axes) = operands(a, b), _summed_axes(axes)
+        a_free, b_free = rank(a) - size(a_axes), rank(b) - size(b_axes)
+        a, b_order = transpose(a, AXES_LAST(rank(a), a_axes)), AXES_LAST(rank(b), b_axes)
+        b = transpose(b, concat([b_order[b_free:], b_order[:b_free]], 0))
+        rows, inner = shape(a)[:a_free], shape(a)[a_free:]
+        b_inner, columns = shape(b)[: size(b_axes)], shape(b)[size(b_axes) :]
+        a = _with_paired_sizes(a, inner, b_inner)
+        left = reshape(a, [element_count(rows), element_count(inner)])
+        right = reshape(b, [element_count(b_inner), element_count(columns)])
+        return reshape(matmul(left, right), concat([rows, columns], 0), scope)
+
+
+def _with_paired_sizes(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """Equal products of the sizes are not enough: 2 by 3 must not meet 3 by 2."""
+    message = "the axes that tensordot sums over must have the same sizes"
+    known = left.spec.as_sizes, right.spec.as_sizes
+    if not specs.compatible(*known):
+        raise ValueError(f"{message}, not {' and '.join(map(specs.describe_shape, known))}.")
+    x = require(equal(size(left), size(right)), x, message)
+    return require(equal(left, right), x, message)
+
+
+def _infer_cross(a: Spec, b: Spec) -> Spec:
+    dtype, sizes = (
+        specs.same_dtype(a, b, among=dtypes.NUMBERS),
+        specs.merge_shapes(a.shape, b.shape),
+    )
+    if sizes is None:
+        return Spec(dtype, None)
+    if not specs.compatible(sizes[-1:], (3,)):
+        raise ValueError("the last axis of each operand must have size 3")
+    return Spec(dtype, (*sizes[:-1], 3))
+
+
+def _expand_cross(a: Tensor, b: Tensor) -> Tensor:
+    pairs = [(1, 2), (2, 0), (0, 1)]
+    return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], -1)
+
+
+CROSS = Composite("Cross", _expand_cross, infer=_infer_cross)
+
+
+@public
+def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
+    """Return the cross products along the last axis, of two tensors of one shape.
+
+    >>> tf.cross([1, 0, 0], [0, 1, 0]).eval().tolist()
+    [0, 0, 1]
+    """
+    return CROSS(*operands(a, b), name=name)

@@ -1,0 +1,56 @@
+"""`tf.linalg`: products, diagonals, linear systems and decompositions."""
+
+from autodiff.ops.decompositions import cholesky, qr, svd
+from autodiff.ops.decompositions import self_adjoint_eig as eigh
+from autodiff.ops.decompositions import self_adjoint_eigvals as eigvalsh
+from autodiff.ops.determinants import logdet, slogdet
+from autodiff.ops.determinants import matrix_determinant as det
+from autodiff.ops.diagonals import diag as tensor_diag
+from autodiff.ops.diagonals import diag_part as tensor_diag_part
+from autodiff.ops.diagonals import matrix_band_part as band_part
+from autodiff.ops.diagonals import matrix_diag as diag
+from autodiff.ops.diagonals import matrix_diag_part as diag_part
+from autodiff.ops.diagonals import matrix_set_diag as set_diag
+from autodiff.ops.diagonals import trace
+from autodiff.ops.einsum import einsum
+from autodiff.ops.matrices import adjoint, matrix_transpose
+from autodiff.ops.matrices import matrix_transpose as transpose
+from autodiff.ops.matrix_exponential import expm
+from autodiff.ops.products import cross, matmul, matvec, tensordot
+from autodiff.ops.solving import cholesky_solve
+from autodiff.ops.solving import matrix_inverse as inv
+from autodiff.ops.solving import matrix_solve as solve
+from autodiff.ops.solving import matrix_solve_ls as lstsq
+from autodiff.ops.solving import matrix_triangular_solve as triangular_solve
+
+__all__ = [
+    "adjoint",
+    "band_part",
+    "cholesky",
+    "cholesky_solve",
+    "cross",
+    "det",
+    "diag",
+    "diag_part",
+    "eigh",
+    "eigvalsh",
+    "einsum",
+    "expm",
+    "inv",
+    "logdet",
+    "lstsq",
+    "matmul",
+    "matrix_transpose",
+    "matvec",
+    "qr",
+    "set_diag",
+    "slogdet",
+    "solve",
+    "svd",
+    "tensor_diag",
+    "tensor_diag_part",
+    "tensordot",
+    "trace",
+    "transpose",
+    "triangular_solve",
+]
