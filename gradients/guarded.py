@@ -16,13 +16,13 @@ from autodiff.ops.transcendental import log
 @gradient_of(ops.XLOGY)
 def XlogyGrad(op: Operation, grad: Tensor) -> Grads:
     x, y = op.inputs
-    return grad * log(y), grad * ops.XDIVY(x, y)
+    return grad * log(y), grad * ops.XDIVY(x, y, power=1)
 
 
 @gradient_of(ops.XDIVY)
 def XdivyGrad(op: Operation, grad: Tensor) -> Grads:
-    y = op.inputs[1]
-    return grad / y, -grad * ops.XDIVY(op.outputs[0], y)
+    (x, y), power = op.inputs, op.attributes["power"]
+    return ops.divided(grad, y, power), -power * grad * ops.XDIVY(x, y, power=power + 1)
 
 
 @gradient_of(ops.POWER_TERM)

@@ -29,7 +29,22 @@ DIV_NO_NAN = composed(
 XLOGY = composed(
     "Xlogy", FLOATS, lambda x, y: _unless_zero(x, x * log(y)), lambda sympy, x, y: x * sympy.log(y)
 )
-XDIVY = composed("Xdivy", FLOATS, lambda x, y: _unless_zero(x, x / y), lambda sympy, x, y: x / y)
+
+
+def divided(x: Tensor, y: Tensor, power: int) -> Tensor:
+    """x / y**power, in steps, since the power alone could underflow where x is tiny too."""
+    for _ in range(power):
+        x = x / y
+    return x
+
+
+XDIVY = composed(
+    "Xdivy",
+    FLOATS,
+    lambda x, y, *, power: _unless_zero(x, divided(x, y, power)),
+    lambda sympy, x, y, *, power: x / y**power,
+)
+"""The derivatives of `xlogy` in y, but for a constant factor."""
 
 
 def _expand_log_power_term(factor: Tensor, x: Tensor, y: Tensor, logs: Tensor) -> Tensor:

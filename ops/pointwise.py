@@ -68,7 +68,7 @@ def composed(
 
 
 def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Callable[..., Spec]:
-    def infer(*inputs: Spec) -> Spec:
+    def infer(*inputs: Spec, **_: Any) -> Spec:
         dtype = specs.same_dtype(*inputs, among=among)
         return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
 

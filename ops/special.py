@@ -12,8 +12,10 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.elementwise import subtract
+from autodiff.ops.logic import where_v2
 from autodiff.ops.pointwise import composed, example, pointwise, unary
 from autodiff.ops.reductions import reduce_sum
+from autodiff.ops.transcendental import log, log1p
 
 __all__ = ["digamma", "erf", "erfc", "lbeta", "lgamma", "polygamma"]
 
@@ -138,6 +140,17 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     return POLYGAMMA(a, x, name=name)
 
 
+def _stirling_correction(x: Tensor) -> Tensor:
+    small = 1 / x / x
+    return (1 / 12 - small * (1 / 360 - small * (1 / 1260 - small / 1680))) / x
+
+
+def _rise_of_lgamma(x: Tensor, step: Tensor) -> Tensor:
+    """lgamma(x + step) - lgamma(x) by Stirling's series, which is exact to rounding above 20."""
+    correction = _stirling_correction(x + step) - _stirling_correction(x)
+    return (x - 0.5) * log1p(step / x) + step * (log(x + step) - 1) + correction
+
+
 @public
 def lbeta(x: Any, name: str | None = None) -> Tensor:
     """Return log(abs(beta(x))), where the last axis holds the arguments of the beta function.
@@ -146,4 +159,10 @@ def lbeta(x: Any, name: str | None = None) -> Tensor:
     [0.0]
     """
     x = as_tensor(x)
-    return subtract(reduce_sum(lgamma(x), -1), lgamma(reduce_sum(x, -1)), name=name or "lbeta")
+    if not x.dtype.is_floating:
+        raise TypeError(f"lbeta takes floats, not {x.dtype.name}. Convert them with tf.cast.")
+    # If one argument is most of the sum, its lgamma and that of the sum would all but cancel.
+    leads = (x > 32) & (x > 0.75 * reduce_sum(abs(x), -1, keepdims=True))
+    leader, rest = reduce_sum(where_v2(leads, x, 0), -1), reduce_sum(where_v2(leads, 0, x), -1)
+    of_sum = where_v2(leader > 0, _rise_of_lgamma(leader, rest), lgamma(rest))
+    return subtract(reduce_sum(where_v2(leads, 0, lgamma(x)), -1), of_sum, name=name or "lbeta")

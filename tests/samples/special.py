@@ -27,5 +27,6 @@ SAMPLES = [
     ),
     unary("lbeta", log_beta, positive(2, 3)),
     unary("lbeta", lambda x: special.betaln(*x), positive(2)),
+    unary("lbeta", log_beta, np.array([[32.0, 1.5], [2.0, 50.0], [40.0, 41.0]])),
     unary("lbeta", log_beta, np.ones((2, 0)), order=0),
 ]
