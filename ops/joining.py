@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from autodiff.graph import specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
@@ -74,6 +76,10 @@ CONCAT = Primitive(
 )
 
 
+def _is_empty_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range | TensorShape) and len(value) == 0
+
+
 @public
 def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     """Return the tensors joined along an axis that they have.
@@ -87,7 +93,7 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     if len(parts) == 1:
         return shaping.identity(parts[0], name)
     # An empty Python list has no dtype of its own, so it takes that of the others.
-    order = sorted(range(len(parts)), key=lambda k: isinstance(parts[k], list) and not parts[k])
+    order = sorted(range(len(parts)), key=lambda k: _is_empty_list(parts[k]))
     tensors = dict(zip(order, operands(*(parts[k] for k in order)), strict=True))
     return CONCAT(
         *(tensors[k] for k in range(len(parts))), as_indices(axis), N=len(parts), name=name
@@ -100,10 +106,14 @@ def _infer_pack(*parts: Spec, axis: int, **_: Any) -> Spec:
     if shape is None:
         return Spec(dtype, None)
     axis = specs.normal_axis(axis, len(shape) + 1)
-    entries = None
-    if shape == () and dtype.is_integer and any(part.entries for part in parts):
-        entries = tuple((part.entries or (None,))[0] for part in parts)
-    return Spec(dtype, (*shape[:axis], len(parts), *shape[axis:]), entries)
+    result = Spec(dtype, (*shape[:axis], len(parts), *shape[axis:]))
+    is_small = result.size is not None and result.size <= specs.MOST_ENTRIES
+    if not (is_small and dtype.is_integer and any(part.entries for part in parts)):
+        return result
+    sizes = Spec(dtype, shape).static_shape
+    known = [np.array(part.entries or [None] * math.prod(sizes), object) for part in parts]
+    stacked = np.stack([entries.reshape(sizes) for entries in known], axis)
+    return result._replace(entries=tuple(stacked.flat))
 
 
 def _expand_pack(*parts: Tensor, axis: int, **_: Any) -> Tensor:

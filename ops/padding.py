@@ -49,7 +49,8 @@ def checked_paddings(paddings: Array) -> Any:
 def pad_with_value(x: Array, paddings: Array, value: Array) -> Array:
     axes = list(zip(x.shape, checked_paddings(paddings), strict=True))
     result = np.full([before + n + after for n, (before, after) in axes], value, x.dtype)
-    result[(*(np.s_[before : before + n] for n, (before, _) in axes), ...)] = x
+    inside: list[Any] = [np.s_[before : before + n] for n, (before, _) in axes]
+    result[(*inside, ...)] = x
     return result
 
 

@@ -25,7 +25,7 @@ from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.partitions import row_shape
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import align_leading, identity, reshape, shape, with_shape
+from autodiff.ops.shaping import align_leading, identity, with_shape
 from autodiff.ops.sources import ones_like
 
 __all__ = [
@@ -349,14 +349,15 @@ def bincount(
     with name_scope(name, "bincount") as scope:
         numbers = as_indices(arr)
         specs.same_dtype(numbers.spec, among=dtypes.INDICES)
-        if weights is None:
-            weights = ones_like(numbers, dtype)
-        else:
-            weights = as_tensor(weights)
-            specs.merge_shapes(numbers.spec.shape, weights.spec.shape)
-            weights = reshape(weights, shape(numbers))
+        weights = ones_like(numbers, dtype) if weights is None else as_tensor(weights)
+        if not specs.compatible(numbers.spec.shape, weights.spec.shape):
+            raise ValueError(
+                f"bincount needs weights in the shape of {numbers.spec}, not {weights.spec}."
+            )
         numbers = require(numbers >= 0, numbers, "bincount takes no negative numbers")
-        return UNSORTED_SUM(weights, *_bins(numbers, minlength, maxlength), name=scope)
+        totals = UNSORTED_SUM(weights, *_bins(numbers, minlength, maxlength), name=scope)
+        totals.set_shape([None])
+        return totals
 
 
 def _bins(numbers: Tensor, least: Any, most: Any) -> tuple[Tensor, Tensor]:

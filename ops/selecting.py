@@ -20,7 +20,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where
-from autodiff.ops.shaping import broadcast_to, expand_dims, rank, reshape, shape, size
+from autodiff.ops.shaping import broadcast_to, expand_dims, rank, reshape, shape, size, with_shape
 
 __all__ = ["boolean_mask", "repeat", "unique", "unique_with_counts"]
 
@@ -139,7 +139,7 @@ DISTINCT = Primitive("FindDistinct", _infer_distinct, numpy=find_distinct, fresh
 
 def _expand_unique(x: Tensor, *, out_idx: DType) -> list[Tensor]:
     firsts, numbers, counts = DISTINCT.build(x, out_idx=out_idx).outputs
-    return [gather(x, firsts), numbers, counts]
+    return [gather(with_shape(x, (None,)), firsts), numbers, counts]
 
 
 UNIQUE_WITH_COUNTS = Composite("UniqueWithCounts", _expand_unique)
