@@ -11,7 +11,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal
 from autodiff.ops.shaping import EXPAND_DIMS, broadcast_to, shape
 
-not_differentiable(ops.ALL, ops.ANY)
+not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
 
 
 def with_kept_axes(op: Operation, reduced: Tensor) -> Tensor:

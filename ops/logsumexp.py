@@ -13,7 +13,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import MAX, SUM, reduce, reduced_spec, widened, without_kept_axes
 from autodiff.ops.shaping import stop_gradient
-from autodiff.ops.transcendental import exp, log
+from autodiff.ops.transcendental import exp, log1p
 
 __all__ = ["reduce_logsumexp"]
 
@@ -39,7 +39,7 @@ def _expand(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
     is_largest = equal(wide, largest)
     ties = SUM(cast(is_largest, wide.dtype), axes, keep_dims=True) - 1
     others = SUM(where_v2(is_largest, 0, weights), axes, keep_dims=True)
-    result = largest + log(1 + (ties + others))
+    result = largest + log1p(ties + others)
     return cast(result if keep_dims else without_kept_axes(result, axes), x.dtype)
 
 

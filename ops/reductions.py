@@ -281,6 +281,21 @@ def count_nonzero(
         return cast(reduce_sum(cast(is_nonzero, dtypes.int64), axis, keepdims), dtype)
 
 
+def kept_axes(rank: Array, axes: Array) -> Array:
+    named = np.lib.array_utils.normalize_axis_tuple(np.ravel(axes).tolist(), int(rank))
+    return np.array([axis for axis in range(int(rank)) if axis not in named], np.int32)
+
+
+def _infer_kept_axes(rank: Spec, axes: Spec) -> Spec:
+    sizes = None if rank.integers is None else (None,) * rank.integers[0]
+    kept = reduced_spec(rank.like(sizes), axes, False, dtypes.INDICES)
+    return Spec(dtypes.int32, (kept.rank,))
+
+
+KEPT_AXES = Primitive("KeptAxes", _infer_kept_axes, numpy=kept_axes, fresh=True, can_fail=True)
+"""The axes, in order, that a reduction over `axes` leaves of a tensor of some rank."""
+
+
 def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...]:
     """The axes along which `small` was repeated to make `large`."""
     if np.broadcast_shapes(tuple(large), tuple(small)) != tuple(large):

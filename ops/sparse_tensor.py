@@ -15,7 +15,10 @@ from autodiff.graph.shapes import TensorShape, as_shape
 from autodiff.graph.specs import Array, Shape, Spec, describe_shape
 from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
 from autodiff.ops.conversion import convert_to_tensor
+from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
+from autodiff.ops.logic import equal
+from autodiff.ops.shaping import with_shape
 from autodiff.ops.sources import placeholder, placeholder_with_default
 
 __all__ = ["SparseTensor", "SparseTensorValue", "sparse_placeholder"]
@@ -116,6 +119,16 @@ class SparseTensor(Bundle):
         """Return the `SparseTensorValue`, computed in `session` or else in the default session."""
         return HOOKS["evaluate"](self, feed_dict, session)
 
+    def __mul__(self, dense: Any) -> SparseTensor:
+        result: SparseTensor = HOOKS["sparse_mul"](self, dense)
+        return result
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, dense: Any) -> SparseTensor:
+        result: SparseTensor = HOOKS["sparse_truediv"](self, dense)
+        return result
+
     def components(self) -> list[Tensor]:
         return [self.indices, self.values, self.dense_shape]
 
@@ -158,6 +171,19 @@ class SparseTensor(Bundle):
             f"SparseTensor(indices={self.indices}, values={self.values}, "
             f"dense_shape={self.dense_shape})"
         )
+
+
+def operands_of(value: Any) -> list[Tensor]:
+    """The components for an op, with each size that is known while building made a constant."""
+    sparse = value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
+    sizes = sparse.shape.sizes
+    if sizes is None or sizes == sparse.dense_shape.spec.as_sizes:
+        return sparse.components()
+    given = with_shape(sparse.dense_shape, (len(sizes),))
+    known = [given[axis] if n is None else n for axis, n in enumerate(sizes)]
+    dense_shape = convert_to_tensor(known, dtypes.int64)
+    message = f"the dense_shape of a SparseTensor is not the promised {describe_shape(sizes)}"
+    return [require(equal(given, dense_shape), sparse.indices, message), sparse.values, dense_shape]
 
 
 def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> SparseTensor:

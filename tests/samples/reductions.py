@@ -1,3 +1,5 @@
+from operator import attrgetter
+
 import numpy as np
 
 from tests.samples import Sample, numbers
@@ -6,7 +8,7 @@ from tests.samples import Sample, numbers
 def reduction(name, reference, x, axis=None, keepdims=False, **how):
     return Sample(
         f"{name}-{np.shape(x)}-{axis}-{keepdims}-{np.asarray(x).dtype}",
-        lambda tf, x: getattr(tf, name)(x, axis, keepdims),
+        lambda tf, x: attrgetter(name)(tf)(x, axis, keepdims),
         lambda x: reference(
             x, tuple(axis) if isinstance(axis, list) else axis, keepdims=keepdims
         ).astype(x.dtype),
