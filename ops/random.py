@@ -27,6 +27,7 @@ from autodiff.ops.conversion import as_indices, convert_to_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import ADD, cast, maximum, minimum
 from autodiff.ops.pointwise import pointwise
+from autodiff.ops.reductions import reduce_any
 from autodiff.ops.shaping import with_shape
 from autodiff.ops.transcendental import cos, log, log1p, sqrt
 
@@ -127,7 +128,8 @@ EVENLY_BELOW = pointwise(
 
 def _expand_integers(shape: Tensor, least: Tensor, limit: Tensor, key: Tensor) -> Tensor:
     low, high = cast(least, dtypes.int64), cast(limit, dtypes.int64)
-    width = require(low < high, high - low, "minval must be below maxval")
+    is_sound = (low < high) | reduce_any(shape < 1)
+    width = require(is_sound, high - low, "minval must be below maxval")
     return cast(low + EVENLY_BELOW(RANDOM_BITS(shape, key), width), least.dtype)
 
 

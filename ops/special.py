@@ -114,7 +114,7 @@ POLYGAMMA = pointwise(
     support=[_POLYGAMMA],
 )
 DIGAMMA = composed(
-    "Digamma", FLOATS, lambda x: polygamma(0, x), lambda sympy, x: sympy.polygamma(0, x)
+    "Digamma", FLOATS, lambda x: POLYGAMMA(*operands(0, x)), lambda sympy, x: sympy.polygamma(0, x)
 )
 
 erf = unary(ERF, "erf", example("Return the error function.", "tf.erf(np.inf)", "1.0"))

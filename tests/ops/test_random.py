@@ -258,8 +258,9 @@ def test_bad_arguments_raise_while_building(build, error, cause):
         build()
 
 
-def test_an_empty_range_of_integers_raises(session):
+def test_an_empty_range_of_integers_raises_unless_nothing_is_drawn(session):
     limit = tf.placeholder(tf.int32, [])
+    assert session.run(tf.random_uniform([0], 2, limit, tf.int32), {limit: 2}).shape == (0,)
     with pytest.raises(tf.errors.InvalidArgumentError, match="minval must be below maxval"):
         session.run(tf.random_uniform([3], 2, limit, tf.int32), {limit: 2})
 

@@ -14,7 +14,8 @@ def log_beta(x):
 
 SAMPLES = [
     *(unary(name, getattr(special, name), WITH_ZERO) for name in ["erf", "erfc"]),
-    *(unary(name, getattr(special, name), ODD, order=0) for name in ["erf", "erfc"]),
+    unary("erf", special.erf, ODD, order=0, tensorflow="Its float64 erf of an infinity is NaN."),
+    unary("erfc", special.erfc, ODD, order=0),
     unary("lgamma", special.gammaln, BOTH_SIDES),
     unary("lgamma", lambda x: np.array([np.nan, np.inf, np.inf, np.inf, 0, np.inf]), ODD, order=0),
     unary("digamma", special.digamma, BOTH_SIDES),
