@@ -1,4 +1,4 @@
-"""Rules for activations and biases. The softmax family goes through its expansions."""
+"""Rules for biases."""
 
 from __future__ import annotations
 
@@ -8,14 +8,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import nn as ops
 from autodiff.ops import sources
 from autodiff.ops.joining import concat
-from autodiff.ops.logic import where_v2
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import rank
-
-
-@gradient_of(ops.RELU)
-def ReluGrad(op: Operation, grad: Tensor) -> Grads:
-    return where_v2(op.outputs[0] > 0, grad, 0)
 
 
 @gradient_of(ops.BIAS_ADD, linear=True)
@@ -26,3 +20,8 @@ def BiasAddGrad(op: Operation, grad: Tensor) -> Grads:
     else:
         other_axes = sources.range(rank(grad) - 1)
     return grad, reduce_sum(grad, other_axes)
+
+
+@gradient_of(ops.BIAS_ADD_V1, linear=True)
+def BiasAddGradV1(op: Operation, grad: Tensor) -> Grads:
+    return grad, reduce_sum(grad, sources.range(rank(grad) - 1))

@@ -1,4 +1,4 @@
-"""Activations, biases and losses of neural networks."""
+"""Biases, and the affine layer that is made with them."""
 
 from __future__ import annotations
 
@@ -10,26 +10,10 @@ from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import shaping
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, operands, required_value
-from autodiff.ops.elementwise import cast, maximum
-from autodiff.ops.reductions import reduce_max, reduce_sum
-from autodiff.ops.transcendental import exp, log
+from autodiff.ops.conversion import operands
+from autodiff.ops.products import matmul
 
-__all__ = ["bias_add", "log_softmax", "relu", "softmax", "softmax_cross_entropy_with_logits_v2"]
-
-RELU = Composite(
-    "Relu", lambda x: maximum(x, 0), sympy=lambda sympy, x: sympy.Max(x, 0), elementwise=True
-)
-
-
-@public
-def relu(features: Any, name: str | None = None) -> Tensor:
-    """Return max(features, 0). The slope at 0 is 0.
-
-    >>> tf.nn.relu([-1.0, 2.0]).eval().tolist()
-    [0.0, 2.0]
-    """
-    return RELU(as_tensor(features), name=name)
+__all__ = ["bias_add", "bias_add_v1", "xw_plus_b"]
 
 
 def _infer_bias_add(x: Spec, bias: Spec, *, data_format: str) -> Spec:
@@ -51,6 +35,11 @@ def _expand_bias_add(x: Tensor, bias: Tensor, *, data_format: str) -> Tensor:
 
 
 BIAS_ADD = Composite("BiasAdd", _expand_bias_add, infer=_infer_bias_add)
+BIAS_ADD_V1 = Composite(
+    "BiasAddV1",
+    lambda x, bias: x + bias,
+    infer=lambda x, bias: _infer_bias_add(x, bias, data_format="NHWC"),
+)
 
 
 @public
@@ -71,67 +60,22 @@ def bias_add(
     )
 
 
-def _shifted(logits: Tensor, axis: int) -> Tensor:
-    """The logits less their largest, which changes no softmax and keeps `exp` from overflowing."""
-    specs.same_dtype(logits.spec, among=dtypes.FLOATS)
-    return logits - shaping.stop_gradient(reduce_max(logits, axis, keepdims=True))
+@public
+def bias_add_v1(value: Any, bias: Any, name: str | None = None) -> Tensor:
+    """Return `value` plus a vector along its last axis.
 
-
-def _expand_softmax(logits: Tensor, *, axis: int) -> Tensor:
-    weights = exp(_shifted(logits, axis))
-    return weights / reduce_sum(weights, axis, keepdims=True)
-
-
-def _expand_log_softmax(logits: Tensor, *, axis: int) -> Tensor:
-    shifted = _shifted(logits, axis)
-    return shifted - log(reduce_sum(exp(shifted), axis, keepdims=True))
-
-
-SOFTMAX = Composite("Softmax", _expand_softmax)
-LOG_SOFTMAX = Composite("LogSoftmax", _expand_log_softmax)
-
-
-def _class_axis(axis: Any) -> int:
-    return -1 if axis is None else int(required_value(axis, "The axis of a softmax"))
+    >>> tf.nn.bias_add_v1([[1, 2]], [10, 20]).eval().tolist()
+    [[11, 22]]
+    """
+    return BIAS_ADD_V1(*operands(value, bias), name=name)
 
 
 @public
-def softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:
-    """Return exp(logits), scaled to sum to 1 along an axis, by default the last.
+def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Tensor:
+    """Return matmul(x, weights) + biases.
 
-    >>> tf.nn.softmax([1.0, 1.0]).eval().tolist()
-    [0.5, 0.5]
+    >>> tf.nn.xw_plus_b([[1, 2]], [[3], [4]], [100]).eval().tolist()
+    [[111]]
     """
-    return SOFTMAX(as_tensor(logits), axis=_class_axis(axis), name=name)
-
-
-@public
-def log_softmax(logits: Any, axis: Any = None, name: str | None = None) -> Tensor:
-    """Return the logarithm of the softmax, without overflow.
-
-    >>> tf.nn.log_softmax([1000.0, 0.0]).eval().tolist()
-    [0.0, -1000.0]
-    """
-    return LOG_SOFTMAX(as_tensor(logits), axis=_class_axis(axis), name=name)
-
-
-SOFTMAX_CROSS_ENTROPY = Composite(
-    "SoftmaxCrossEntropyWithLogits",
-    lambda logits, labels, *, axis: reduce_sum(labels * -LOG_SOFTMAX(logits, axis=axis), axis),
-)
-
-
-@public
-def softmax_cross_entropy_with_logits_v2(
-    labels: Any, logits: Any, axis: Any = None, name: str | None = None
-) -> Tensor:
-    """Return -sum(labels * log_softmax(logits)) along an axis. Both get a gradient.
-
-    >>> print(tf.nn.softmax_cross_entropy_with_logits_v2([0.0, 1.0], [1000.0, 0.0]).eval())
-    1000.0
-    """
-    logits = as_tensor(logits)
-    labels = cast(
-        labels if isinstance(labels, Tensor) else operands(logits, labels)[1], logits.dtype
-    )
-    return SOFTMAX_CROSS_ENTROPY(logits, labels, axis=_class_axis(axis), name=name)
+    x, weights, biases = operands(x, weights, biases)
+    return bias_add(matmul(x, weights), biases, name=name or "xw_plus_b")

@@ -41,12 +41,12 @@ def _infer_top_places(x: Spec, k: Spec) -> Spec:
     return Spec(dtypes.int64, (*x.shape[:-1], count))
 
 
-def descending_places(x: Array) -> Array:
+def descending_places(x: Array) -> Any:
     """Sorted from the far end and read backwards, equal elements keep their order."""
     return x.shape[-1] - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1].astype(np.int64)
 
 
-def top_places(x: Array, k: Array) -> Array:
+def top_places(x: Array, k: Array) -> Any:
     count, length = int(k), x.shape[-1]
     if not 0 <= count <= length:
         raise ValueError(f"k is {count}, but must be in [0, {length}]")

@@ -1,0 +1,54 @@
+"""Rules for activations."""
+
+from __future__ import annotations
+
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import activations as ops
+from autodiff.ops.elementwise import square
+from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.transcendental import exp, sigmoid
+
+
+@gradient_of(ops.RELU)
+def ReluGrad(op: Operation, grad: Tensor) -> Grads:
+    return where_v2(op.outputs[0] > 0, grad, 0)
+
+
+@gradient_of(ops.RELU6)
+def Relu6Grad(op: Operation, grad: Tensor) -> Grads:
+    y = op.outputs[0]
+    return where_v2((y > 0) & (y < 6), grad, 0)
+
+
+@gradient_of(ops.LEAKY_RELU)
+def LeakyReluGrad(op: Operation, grad: Tensor) -> Grads:
+    return where_v2(op.inputs[0] > 0, grad, op.get_attr("alpha") * grad)
+
+
+@gradient_of(ops.ELU)
+def EluGrad(op: Operation, grad: Tensor) -> Grads:
+    # The slope is also the output plus 1, but that has no digits left far below 0.
+    x = op.inputs[0]
+    return grad * where_v2(x >= 0, 1, exp(x))
+
+
+@gradient_of(ops.SELU)
+def SeluGrad(op: Operation, grad: Tensor) -> Grads:
+    x = op.inputs[0]
+    return grad * (ops.SELU_SCALE * where_v2(x >= 0, 1, ops.SELU_ALPHA * exp(x)))
+
+
+@gradient_of(ops.SOFTPLUS)
+def SoftplusGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad * sigmoid(op.inputs[0])
+
+
+@gradient_of(ops.SOFTSIGN)
+def SoftsignGrad(op: Operation, grad: Tensor) -> Grads:
+    # At 0, |x| has no slope and would make every higher derivative 0. The third is 6 on both
+    # sides, which the mean of the two sides' formulas keeps.
+    x = op.inputs[0]
+    mean_of_sides = (1 + square(x)) / square(1 - square(x))
+    return grad * where_v2(equal(x, 0), mean_of_sides, square(1 / (1 + abs(x))))

@@ -1,0 +1,199 @@
+"""Cross entropies of labels with the probabilities that logits stand for.
+
+A label of 0 adds nothing, even where the probability is 0: a logit of -inf rules a class out.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from autodiff.graph import dtypes, specs
+from autodiff.graph.composites import Composite
+from autodiff.graph.dtypes import FLOATS
+from autodiff.graph.specs import Spec, describe_shape
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.activations import SOFTPLUS
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_indices, as_tensor, operands
+from autodiff.ops.elementwise import add, cast
+from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.pointwise import composed
+from autodiff.ops.ranking import take_from_rows
+from autodiff.ops.reductions import reduce_sum
+from autodiff.ops.shaping import expand_dims, squeeze, stop_gradient
+from autodiff.ops.softmax import along_classes, less_largest, log_total, widened
+from autodiff.ops.transcendental import exp, log1p
+
+__all__ = [
+    "sigmoid_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2",
+    "sparse_softmax_cross_entropy_with_logits",
+    "weighted_cross_entropy_with_logits",
+]
+
+WEIGHTED_COST = composed(
+    "WeightedCost",
+    FLOATS,
+    lambda weight, cost: where_v2(equal(weight, 0) & equal(abs(cost), math.inf), 0, weight * cost),
+    lambda sympy, weight, cost: weight * cost,
+)
+"""A product in which a weight of 0 beats an infinite cost. NaN stays NaN."""
+
+
+def _require_both(function: str, labels: Any, logits: Any) -> None:
+    if labels is None or logits is None:
+        raise ValueError(f"{function} needs both labels and logits.")
+
+
+def _infer_dense(logits: Spec, labels: Spec, *, axis: int) -> Spec:
+    dtype = specs.same_dtype(logits, labels, among=FLOATS)
+    shape = specs.broadcast_shapes(logits.shape, labels.shape)
+    if logits.rank is None or shape is None:
+        return Spec(dtype, None)
+    own_axis = specs.normal_axis(axis, logits.rank)
+    if axis >= 0 and len(shape) > logits.rank:
+        raise ValueError(
+            f"axis {axis} is ambiguous: the labels have more axes than the logits"
+        )
+    classes = logits.shape and logits.shape[own_axis]
+    if classes == 1 and shape[axis] not in (None, 1):
+        raise ValueError(f"the logits have 1 class, and the labels {shape[axis]}")
+    place = axis % len(shape)
+    return Spec(dtype, shape[:place] + shape[place + 1 :])
+
+
+def _expand_dense(logits: Tensor, labels: Tensor, *, axis: Any) -> Tensor:
+    shifted = less_largest(logits, axis)
+    costs = WEIGHTED_COST(widened(labels), log_total(shifted, axis) - shifted)
+    return cast(reduce_sum(costs, axis), logits.dtype)
+
+
+SOFTMAX_CROSS_ENTROPY = Composite(
+    "SoftmaxCrossEntropyWithLogits", _expand_dense, infer=_infer_dense
+)
+
+
+@public
+def softmax_cross_entropy_with_logits_v2(
+    labels: Any, logits: Any, axis: Any = None, name: str | None = None
+) -> Tensor:
+    """Return -sum(labels * log_softmax(logits)) along an axis. Both get a gradient.
+
+    >>> print(tf.nn.softmax_cross_entropy_with_logits_v2([0.0, 1.0], [1000.0, 0.0]).eval())
+    1000.0
+    """
+    _require_both("softmax_cross_entropy_with_logits_v2", labels, logits)
+    logits = as_tensor(logits)
+    labels = cast(as_tensor(labels, logits.dtype), logits.dtype)
+    return along_classes(SOFTMAX_CROSS_ENTROPY, logits, labels, axis=axis, name=name)
+
+
+@public
+def softmax_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, axis: Any = None, name: str | None = None
+) -> Tensor:
+    """Return what `softmax_cross_entropy_with_logits_v2` does, but give the labels no gradient.
+
+    >>> labels = tf.constant([0.0, 1.0])
+    >>> tf.gradients(tf.nn.softmax_cross_entropy_with_logits(labels, [1.0, 2.0]), labels)
+    [None]
+    """
+    _require_both("softmax_cross_entropy_with_logits", labels, logits)
+    logits = as_tensor(logits)
+    labels = stop_gradient(as_tensor(labels, logits.dtype))
+    return softmax_cross_entropy_with_logits_v2(labels, logits, axis, name)
+
+
+def _infer_sparse(logits: Spec, labels: Spec) -> Spec:
+    dtype = specs.same_dtype(logits, among=FLOATS)
+    specs.same_dtype(labels, among=dtypes.INTEGERS)
+    if logits.shape == ():
+        raise ValueError("the logits need an axis of classes, but are a scalar")
+    rows = logits.shape and logits.shape[:-1]
+    if not specs.compatible(rows, labels.shape):
+        raise ValueError(
+            f"the labels must have the shape {describe_shape(rows)} of the logits without their "
+            f"classes, not {describe_shape(labels.shape)}"
+        )
+    return Spec(dtype, specs.merge_shapes(rows, labels.shape))
+
+
+def _expand_sparse(logits: Tensor, labels: Tensor) -> Tensor:
+    shifted = less_largest(logits, -1)
+    costs = log_total(shifted, -1) - take_from_rows(shifted, expand_dims(labels, -1))
+    return cast(squeeze(costs, -1), logits.dtype)
+
+
+SPARSE_SOFTMAX_CROSS_ENTROPY = Composite(
+    "SparseSoftmaxCrossEntropyWithLogits", _expand_sparse, infer=_infer_sparse
+)
+
+
+@public
+def sparse_softmax_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """Return -log_softmax(logits) at the class that each label names.
+
+    A label that is no class raises `InvalidArgumentError`.
+
+    >>> tf.nn.sparse_softmax_cross_entropy_with_logits([1], [[1000.0, 0.0]]).eval().tolist()
+    [1000.0]
+    """
+    _require_both("sparse_softmax_cross_entropy_with_logits", labels, logits)
+    return SPARSE_SOFTMAX_CROSS_ENTROPY(as_tensor(logits), as_indices(labels), name=name)
+
+
+def _expand_logistic_loss(x: Tensor, labels: Tensor) -> Tensor:
+    return WEIGHTED_COST(where_v2(x > 0, 1 - labels, -labels), x) + log1p(exp(-abs(x)))
+
+
+LOGISTIC_LOSS = composed(
+    "LogisticLoss",
+    FLOATS,
+    _expand_logistic_loss,
+    lambda sympy, x, labels: sympy.log(1 + sympy.exp(x)) - x * labels,
+)
+
+
+def _binary_operands(function: str, labels: Any, logits: Any) -> list[Tensor]:
+    _require_both(function, labels, logits)
+    logits, labels = operands(logits, labels)
+    specs.same_dtype(logits.spec, labels.spec, among=FLOATS)
+    if not specs.compatible(logits.spec.shape, labels.spec.shape):
+        raise ValueError(
+            f"{function} takes logits and labels of one shape, not {logits.shape} and "
+            f"{labels.shape}."
+        )
+    return [logits, labels]
+
+
+@public
+def sigmoid_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
+    """Return -labels * log(p) - (1 - labels) * log(1 - p), where p is sigmoid(logits).
+
+    >>> tf.nn.sigmoid_cross_entropy_with_logits([0.0, 1.0], [1000.0, 1000.0]).eval().tolist()
+    [1000.0, 0.0]
+    """
+    inputs = _binary_operands("sigmoid_cross_entropy_with_logits", labels, logits)
+    return LOGISTIC_LOSS(*inputs, name=name or "logistic_loss")
+
+
+@public
+def weighted_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, pos_weight: Any = None, name: str | None = None
+) -> Tensor:
+    """Return the sigmoid cross entropy, with its term for positive labels times `pos_weight`.
+
+    >>> tf.nn.weighted_cross_entropy_with_logits([0.0, 1.0], [99.0, -99.0], 2).eval().tolist()
+    [99.0, 198.0]
+    """
+    x, labels = _binary_operands("weighted_cross_entropy_with_logits", labels, logits)
+    if pos_weight is None:
+        raise ValueError("weighted_cross_entropy_with_logits needs a pos_weight.")
+    positive = WEIGHTED_COST(labels * pos_weight, SOFTPLUS(-x))
+    return add(positive, WEIGHTED_COST(1 - labels, SOFTPLUS(x)), name or "logistic_loss")
