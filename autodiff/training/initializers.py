@@ -1,0 +1,293 @@
+"""Initializers: functions from a shape and a dtype to a variable's first value."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+from autodiff.graph import dtypes
+from autodiff.graph.dtypes import DType
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.shapes import TensorShape
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import random, shaping, sources
+from autodiff.ops.conversion import required_value
+from autodiff.ops.decompositions import qr
+from autodiff.ops.diagonals import diag_part
+from autodiff.ops.elementwise import cast, multiply
+from autodiff.ops.logic import where_v2
+
+__all__ = [
+    "constant_initializer",
+    "glorot_normal_initializer",
+    "glorot_uniform_initializer",
+    "ones_initializer",
+    "orthogonal_initializer",
+    "random_normal_initializer",
+    "random_uniform_initializer",
+    "truncated_normal_initializer",
+    "variance_scaling_initializer",
+    "zeros_initializer",
+]
+
+_TRUNCATED_DEVIATION = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(math.tau) / math.erf(2**0.5))
+"""The standard deviation of a standard normal that is cut off at -2 and 2."""
+
+
+@dataclass(eq=False)
+class Initializer:
+    """Called with a shape, it returns a new tensor: of the given dtype, or else of its own."""
+
+    needs_floats: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        self.dtype: Any = self._checked(self.dtype)
+
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
+        if partition_info is not None:
+            raise NotImplementedError("Variables are not partitioned here: pass no partition_info.")
+        return self.build(shape, self._checked(self.dtype if dtype is None else dtype))
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define build or __call__.")
+
+    def _checked(self, dtype: Any) -> DType:
+        checked = dtypes.as_dtype(dtype)
+        if self.needs_floats and not checked.is_floating:
+            raise ValueError(f"{type(self).__name__} gives floats, not {checked.name}.")
+        return checked
+
+    def get_config(self) -> dict[str, Any]:
+        """Return the keywords from which `from_config` makes an initializer like this one."""
+        return {f.name: getattr(self, f.name) for f in fields(self)} | {"dtype": self.dtype.name}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+
+@dataclass(eq=False)
+class Zeros(Initializer):
+    """Gives zeros.
+
+    >>> tf.zeros_initializer()([2]).eval().tolist()
+    [0.0, 0.0]
+    """
+
+    dtype: Any = dtypes.float32
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return sources.zeros(shape, dtype)
+
+
+@dataclass(eq=False)
+class Ones(Initializer):
+    """Gives ones.
+
+    >>> tf.ones_initializer()([2], tf.int32).eval().tolist()
+    [1, 1]
+    """
+
+    dtype: Any = dtypes.float32
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return sources.ones(shape, dtype)
+
+
+@dataclass(eq=False)
+class Constant(Initializer):
+    """Gives the elements of `value` in order. The last one fills what is left of the shape.
+
+    >>> tf.constant_initializer([1, 2])([3]).eval().tolist()
+    [1.0, 2.0, 2.0]
+    """
+
+    value: Any = 0
+    dtype: Any = dtypes.float32
+    verify_shape: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.value is None or graph_of([self.value]):
+            raise TypeError(
+                f"constant_initializer takes a Python or NumPy value, not {self.value!r}. "
+                "A tensor can be the initializer itself."
+            )
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return sources.constant(self.value, dtype, _sizes(shape), verify_shape=self.verify_shape)
+
+
+@dataclass(eq=False)
+class RandomUniform(Initializer):
+    """Gives numbers spread evenly over [minval, maxval).
+
+    >>> bool(tf.random_uniform_initializer(2, 3)([100]).eval().min() >= 2)
+    True
+    """
+
+    minval: Any = 0
+    maxval: Any = None
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return random.random_uniform(shape, self.minval, self.maxval, dtype, self.seed)
+
+
+@dataclass(eq=False)
+class RandomNormal(Initializer):
+    """Gives normally distributed numbers.
+
+    >>> print(tf.random_normal_initializer(5.0, 0.01)([100]).eval().mean().round())
+    5.0
+    """
+
+    needs_floats = True
+    mean: Any = 0.0
+    stddev: Any = 1.0
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return random.random_normal(shape, self.mean, self.stddev, dtype, self.seed)
+
+
+class TruncatedNormal(RandomNormal):
+    """Gives normally distributed numbers, none more than two `stddev` from the mean.
+
+    >>> bool(abs(tf.truncated_normal_initializer(stddev=0.5)([100]).eval()).max() <= 1)
+    True
+    """
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
+
+
+@dataclass(eq=False)
+class VarianceScaling(Initializer):
+    """Gives numbers of mean 0 and variance `scale / n`, for a kernel of shape [..., in, out].
+
+    By `mode`, n is the number of inputs of a unit, the number of its outputs, or their average.
+
+    >>> print(tf.variance_scaling_initializer(100.0)([100, 100]).eval().var().round())
+    1.0
+    """
+
+    needs_floats = True
+    scale: float = 1.0
+    mode: str = "fan_in"
+    distribution: str = "truncated_normal"
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.distribution = self.distribution.lower()
+        if not self.scale > 0:
+            raise ValueError(f"scale must be positive, not {self.scale}.")
+        for what, choices in [
+            ("mode", ["fan_in", "fan_out", "fan_avg"]),
+            ("distribution", ["truncated_normal", "normal", "untruncated_normal", "uniform"]),
+        ]:
+            if getattr(self, what) not in choices:
+                raise ValueError(f"{what} must be one of {choices}, not {getattr(self, what)!r}.")
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        sizes = _sizes(shape)
+        fan_in, fan_out = _fans(sizes)
+        fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[self.mode]
+        deviation = math.sqrt(self.scale / max(fan, 1))
+        if self.distribution == "uniform":
+            limit = math.sqrt(3) * deviation
+            return random.random_uniform(sizes, -limit, limit, dtype, self.seed)
+        if self.distribution == "untruncated_normal":
+            return random.random_normal(sizes, 0.0, deviation, dtype, self.seed)
+        widened = deviation / _TRUNCATED_DEVIATION
+        return random.truncated_normal(sizes, 0.0, widened, dtype, self.seed)
+
+
+def _fans(sizes: list[int]) -> tuple[int, int]:
+    if len(sizes) < 2:
+        return math.prod(sizes), math.prod(sizes)
+    window = math.prod(sizes[:-2])
+    return window * sizes[-2], window * sizes[-1]
+
+
+class _Glorot(VarianceScaling):
+    def __init__(self, seed: int | None = None, dtype: Any = dtypes.float32) -> None:
+        super().__init__(1.0, "fan_avg", type(self).distribution, seed, dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"seed": self.seed, "dtype": self.dtype.name}
+
+
+class GlorotUniform(_Glorot):
+    """Gives numbers spread evenly between plus and minus `sqrt(6 / (fan_in + fan_out))`.
+
+    >>> bool(abs(tf.glorot_uniform_initializer()([10, 14]).eval()).max() <= 0.5)
+    True
+    """
+
+    distribution = "uniform"
+
+
+class GlorotNormal(_Glorot):
+    """Gives truncated normal numbers of variance `2 / (fan_in + fan_out)`.
+
+    >>> print((tf.glorot_normal_initializer()([100, 100]).eval().var() * 100).round())
+    1.0
+    """
+
+    distribution = "truncated_normal"
+
+
+@dataclass(eq=False)
+class Orthogonal(Initializer):
+    """Gives `gain` times a random matrix whose rows or columns, the fewer, are orthonormal.
+
+    The last axis holds the columns, and all the others together the rows.
+
+    >>> q = tf.orthogonal_initializer()([4, 2]).eval()
+    >>> np.allclose(q.T @ q, np.eye(2), atol=1e-5)
+    True
+    """
+
+    needs_floats = True
+    gain: Any = 1.0
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def build(self, shape: Any, dtype: DType) -> Tensor:
+        sizes = _sizes(shape)
+        if len(sizes) < 2:
+            raise ValueError(
+                f"orthogonal_initializer needs two axes or more, not the shape {sizes}."
+            )
+        rows, columns = math.prod(sizes[:-1]), sizes[-1]
+        tall = [max(rows, columns), min(rows, columns)]
+        q, r = qr(random.random_normal(tall, dtype=dtypes.float64, seed=self.seed))
+        # QR picks signs by a convention; undoing it makes every orthogonal matrix equally likely.
+        q = where_v2(diag_part(r) < 0, -q, q)
+        matrix = shaping.transpose(q) if rows < columns else q
+        return multiply(cast(shaping.reshape(matrix, sizes), dtype), self.gain)
+
+
+def _sizes(shape: Any) -> list[int]:
+    known = required_value(shape, "The shape for this initializer") if graph_of([shape]) else shape
+    sizes = TensorShape(known)
+    sizes.assert_is_fully_defined()
+    return list(map(int, sizes))
+
+
+zeros_initializer = Zeros
+ones_initializer = Ones
+constant_initializer = Constant
+random_uniform_initializer = RandomUniform
+random_normal_initializer = RandomNormal
+truncated_normal_initializer = TruncatedNormal
+variance_scaling_initializer = VarianceScaling
+glorot_uniform_initializer = GlorotUniform
+glorot_normal_initializer = GlorotNormal
+orthogonal_initializer = Orthogonal

@@ -1,0 +1,238 @@
+"""`dynamic_rnn` and `static_rnn`: a cell applied along a batch of sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from autodiff.controlflow.tensor_array import TensorArray
+from autodiff.controlflow.while_loop import while_loop
+from autodiff.graph import dtypes, nest, specs
+from autodiff.graph.dtypes import DType
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.shapes import TensorShape
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops import shaping, sources
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.effects import require
+from autodiff.ops.elementwise import cast, minimum
+from autodiff.ops.indexing import gather
+from autodiff.ops.logic import equal, where
+from autodiff.ops.reductions import reduce_max
+from autodiff.training.cell import batched, size_of
+from autodiff.training.scopes import variable_scope
+
+
+def dynamic_rnn(
+    cell: Any,
+    inputs: Any,
+    sequence_length: Any = None,
+    initial_state: Any = None,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    swap_memory: bool = False,
+    time_major: bool = False,
+    scope: Any = None,
+) -> tuple[Any, Any]:
+    """Return the cell's outputs at every step and its final state, from one `while_loop`.
+
+    Inputs and outputs have the shape [batch, time, ...], or with `time_major` [time, batch, ...],
+    and may be nests. Past its `sequence_length`, an example's outputs are zero, its state stays,
+    and its inputs play no part in any value or gradient, even if they are NaN.
+
+    >>> x = tf.placeholder(tf.float32, [None, None, 3])
+    >>> outputs, state = tf.nn.dynamic_rnn(tf.nn.rnn_cell.GRUCell(5), x, dtype=tf.float32)
+    >>> print(outputs.shape, state.shape)
+    (?, ?, 5) (?, 5)
+    """
+    _check_cell(cell)
+    with variable_scope(scope or "rnn", values=nest.flatten(inputs)):
+        inputs = nest.map_structure(lambda x: _sequences(x, time_major), _tensors(inputs, dtype))
+        steps = _common_size(nest.flatten(inputs), 0, "number of time steps")
+        batch = _common_size(nest.flatten(inputs), 1, "batch size")
+        lengths = _lengths(sequence_length, batch)
+        state = _initial_state(cell, initial_state, batch, dtype)
+        sizes, dtype = nest.flatten(cell.output_size), _output_dtype(dtype, state)
+        shapes = [batched([steps, batch], size) for size in sizes]
+        arrays = [_array(shape, steps, dtype, lengths is not None) for shape in shapes]
+        limit = steps if lengths is None else minimum(steps, reduce_max(lengths))
+
+        def body(time: Tensor, arrays: list[TensorArray], state: Any) -> list[Any]:
+            current = nest.map_structure(lambda x: gather(x, time), inputs)
+            output, state = _step(cell, current, state, None if lengths is None else time < lengths)
+            pairs = zip(arrays, _checked_output(output, cell.output_size), strict=True)
+            return [time + 1, [array.write(time, part) for array, part in pairs], state]
+
+        _, arrays, state = while_loop(
+            lambda time, *_: time < limit,
+            body,
+            [0, arrays, state],
+            parallel_iterations=32 if parallel_iterations is None else parallel_iterations,
+        )
+        # With no steps, the stack cannot tell the batch size.
+        outputs = [shaping.reshape(a.stack(), s) for a, s in zip(arrays, shapes, strict=True)]
+        outputs = outputs if time_major else list(map(_swapped, outputs))
+        return nest.pack_sequence_as(cell.output_size, outputs), state
+
+
+def static_rnn(
+    cell: Any,
+    inputs: Sequence[Any],
+    initial_state: Any = None,
+    dtype: Any = None,
+    sequence_length: Any = None,
+    scope: Any = None,
+) -> tuple[list[Any], Any]:
+    """Return what `dynamic_rnn` does, for a list of steps that is unrolled into the graph.
+
+    >>> steps = [tf.ones([2, 3])] * 4
+    >>> outputs, state = tf.nn.static_rnn(tf.nn.rnn_cell.GRUCell(5), steps, dtype=tf.float32)
+    >>> print(len(outputs), outputs[0].shape)
+    4 (2, 5)
+    """
+    _check_cell(cell)
+    if not isinstance(inputs, list | tuple):
+        raise TypeError(f"static_rnn takes a list of steps, not {inputs!r}. Use tf.unstack.")
+    if not inputs:
+        raise ValueError("static_rnn needs at least one step.")
+    with variable_scope(scope or "rnn", values=nest.flatten(inputs)) as opened:
+        steps = [_tensors(step, dtype) for step in inputs]
+        batch = _common_size(nest.flatten(steps[0]), 0, "batch size")
+        lengths = _lengths(sequence_length, batch)
+        state, outputs = _initial_state(cell, initial_state, batch, dtype), []
+        for time, step in enumerate(steps):
+            output, state = _step(cell, step, state, None if lengths is None else time < lengths)
+            outputs.append(output)
+            opened.reuse_variables()
+        return outputs, state
+
+
+def _step(cell: Any, inputs: Any, state: Any, is_active: Tensor | None) -> tuple[Any, Any]:
+    """One call of the cell, which changes nothing for the examples that have ended."""
+
+    def or_zeros(x: Any) -> Tensor:
+        return where(is_active, x, sources.zeros_like(x))
+
+    def or_earlier(new: Any, old: Any) -> Any:
+        has_no_rows = old is None or isinstance(old, Bundle) or old.shape.rank == 0
+        return new if has_no_rows else where(is_active, new, old)
+
+    # The inputs are selected too: a kernel's gradient would multiply NaN padding by zero.
+    result = cell(inputs if is_active is None else nest.map_structure(or_zeros, inputs), state)
+    if not isinstance(result, list | tuple) or len(result) != 2:
+        raise ValueError(f"A cell must return the pair (output, state), not {result!r}.")
+    output, following = result
+    if is_active is None:
+        return output, following
+    following = nest.map_structure(or_earlier, following, state, check_types=False)
+    return nest.map_structure(or_zeros, output), following
+
+
+def _check_cell(cell: Any) -> None:
+    def has(name: str) -> bool:
+        return hasattr(type(cell), name) or hasattr(cell, name)
+
+    has_sizes = has("state_size") and has("output_size")
+    if isinstance(cell, type) or not (callable(cell) and has_sizes and any(map(has, _STARTS))):
+        raise TypeError(
+            f"{cell!r} is not a cell: a callable object with state_size, output_size and "
+            "zero_state. For a list of cells, use MultiRNNCell."
+        )
+
+
+_STARTS = "get_initial_state", "zero_state"
+
+
+def _tensors(values: Any, dtype: Any) -> Any:
+    """A nest of tensors. Nested lists that hold only Python numbers are one tensor."""
+    leaves = nest.flatten(values)
+    if isinstance(values, list) and all(isinstance(leaf, int | float) for leaf in leaves):
+        has_floats = dtype is not None and any(isinstance(leaf, float) for leaf in leaves)
+        return as_tensor(values, dtypes.as_dtype(dtype) if has_floats else None)
+    return nest.map_structure(as_tensor, values)
+
+
+def _sequences(x: Tensor, time_major: bool) -> Tensor:
+    if x.spec.rank is None or x.spec.rank < 2:
+        raise ValueError(
+            f"The inputs of dynamic_rnn need a known rank, with axes for the batch and for time, "
+            f"but got {x!r}."
+        )
+    return x if time_major else _swapped(x)
+
+
+def _swapped(x: Tensor) -> Tensor:
+    return shaping.transpose(x, [1, 0, *range(2, len(x.shape))])
+
+
+def _common_size(inputs: list[Tensor], axis: int, what: str) -> int | Tensor:
+    if not inputs:
+        raise ValueError("A recurrent network needs at least one input.")
+    size, *others = [size_of(x, axis) for x in inputs]
+    for other in others:
+        size = _agreed(size, other, f"the inputs must agree in their {what}")
+    return size
+
+
+def _agreed(a: int | Tensor, b: int | Tensor, message: str) -> int | Tensor:
+    """A size that two things must share, checked now if it can be, and else in the run."""
+    if isinstance(a, int) and isinstance(b, int):
+        if a != b:
+            raise ValueError(f"The sizes are {a} and {b}, but {message}.")
+        return a
+    return require(equal(a, b), as_tensor(a), message)
+
+
+def _lengths(sequence_length: Any, batch: int | Tensor) -> Tensor | None:
+    if sequence_length is None:
+        return None
+    lengths = cast(sequence_length, dtypes.int32)
+    if lengths.spec.rank not in (None, 1):
+        raise ValueError(f"sequence_length must be a vector, not {lengths!r}.")
+    lengths = shaping.with_shape(lengths, (None,))
+    count = _agreed(batch, size_of(lengths, 0), "sequence_length must have one for each example")
+    # Gathering gives the batch's shape in any case, so that a mismatch is reported by the check.
+    return gather(lengths, sources.range(count))
+
+
+def _initial_state(cell: Any, state: Any, batch: int | Tensor, dtype: Any) -> Any:
+    if state is None:
+        if dtype is None:
+            raise ValueError("Without an initial_state, a recurrent network needs a dtype.")
+        if hasattr(cell, "get_initial_state"):
+            state = cell.get_initial_state(inputs=None, batch_size=batch, dtype=dtype)
+        else:
+            state = cell.zero_state(batch, dtype)
+    if not nest.is_nested(cell.state_size) and not graph_of(nest.flatten(state)):
+        return as_tensor(state, dtype and dtypes.as_dtype(dtype))
+    return nest.map_structure(
+        lambda x: x if x is None or isinstance(x, Bundle) else as_tensor(x), state
+    )
+
+
+def _output_dtype(dtype: Any, state: Any) -> DType:
+    if dtype is not None:
+        return dtypes.as_dtype(dtype)
+    found: set[DType] = {part.dtype for part in nest.flatten(state) if part is not None}
+    if len(found) != 1:
+        raise ValueError("The state has no single dtype, so dynamic_rnn needs the outputs' dtype.")
+    return found.pop()
+
+
+def _array(shape: Tensor, steps: int | Tensor, dtype: DType, may_stop_early: bool) -> TensorArray:
+    """An array for outputs of this whole shape, with zeros for the steps that may not run."""
+    sizes = TensorShape(specs.sizes_from(shape.spec))
+    array = TensorArray(dtype, steps, element_shape=sizes[1:])
+    return array.unstack(sources.zeros(shape, dtype)) if may_stop_early else array
+
+
+def _checked_output(output: Any, output_size: Any) -> list[Any]:
+    try:
+        nest.assert_same_structure(output_size, output, check_types=False)
+    except ValueError as error:
+        raise ValueError(f"The cell's output must be nested as its output_size. {error}") from None
+    parts = list(map(as_tensor, nest.flatten(output)))
+    for part, size in zip(parts, nest.flatten(output_size), strict=True):
+        if not isinstance(size, Tensor) and not part.shape[1:].is_compatible_with(size):
+            raise ValueError(f"The cell's output_size is {size}, but it returned {part!r}.")
+    return parts

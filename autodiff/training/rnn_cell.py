@@ -1,0 +1,364 @@
+"""`tf.nn.rnn_cell`: the standard cells.
+
+The variables' names and shapes, and the order of the gates within them, are TensorFlow's, so that
+its checkpoints fit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from autodiff.graph import nest
+from autodiff.graph.dtypes import DType
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.shapes import TensorShape
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.elementwise import maximum, minimum
+from autodiff.ops.joining import concat
+from autodiff.ops.nn import bias_add, relu
+from autodiff.ops.products import matmul
+from autodiff.ops.shaping import identity
+from autodiff.ops.splitting import split
+from autodiff.ops.transcendental import sigmoid, tanh
+from autodiff.ops.variables import Variable
+from autodiff.training.cell import RNNCell
+from autodiff.training.initializers import Ones, Zeros
+from autodiff.training.scopes import refuse_partitioner, variable_scope
+
+__all__ = [
+    "BasicLSTMCell",
+    "BasicRNNCell",
+    "GRUCell",
+    "LSTMCell",
+    "LSTMStateTuple",
+    "MultiRNNCell",
+    "RNNCell",
+]
+
+_ACTIVATIONS = {None: tanh, "tanh": tanh, "relu": relu, "sigmoid": sigmoid, "linear": identity}
+
+
+class LSTMStateTuple(NamedTuple):
+    """The state of an LSTM: its memory `c` and its last output `h`.
+
+    >>> tf.nn.rnn_cell.LSTMCell(4, num_proj=2).state_size
+    LSTMStateTuple(c=4, h=2)
+    """
+
+    c: Any
+    h: Any
+
+    @property
+    def dtype(self) -> DType:
+        if self.c.dtype != self.h.dtype:
+            raise TypeError(f"The state has two dtypes: {self.c.dtype} and {self.h.dtype}.")
+        dtype: DType = self.c.dtype
+        return dtype
+
+
+class _Affine(NamedTuple):
+    kernel: Any
+    bias: Any
+
+    def __call__(self, inputs: Any, state: Any) -> Tensor:
+        return bias_add(matmul(concat([inputs, state], 1), self.kernel), self.bias)
+
+
+class _Units(RNNCell):
+    """A cell of `num_units` units, for inputs of shape [batch, depth]."""
+
+    _keeps_name = True
+
+    def __init__(
+        self,
+        num_units: int,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        *,
+        trainable: bool = True,
+    ) -> None:
+        super().__init__(trainable, name, dtype, reuse)
+        self._num_units = _count(num_units, "num_units")
+        if not callable(activation) and activation not in _ACTIVATIONS:
+            names = list(_ACTIVATIONS)
+            raise ValueError(f"activation must be a function or in {names}, not {activation!r}.")
+        self._activation: Callable[[Tensor], Tensor] = (
+            activation if callable(activation) else _ACTIVATIONS[activation]
+        )
+
+    @property
+    def state_size(self) -> Any:
+        return self._num_units
+
+    @property
+    def output_size(self) -> int:
+        return self._num_units
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:
+        return super().__call__(self._as_inputs(inputs), state, scope)
+
+    def _as_inputs(self, inputs: Any) -> Any:
+        """Lists of numbers are one tensor. A subclass may take a nest of tensors."""
+        is_data = not graph_of(nest.flatten(inputs)) and not isinstance(inputs, dict)
+        return as_tensor(inputs, self.dtype) if is_data else inputs
+
+    def _affine(
+        self, prefix: str, inputs_shape: Any, gates: int, kernel: Any = None, bias: Any = Zeros
+    ) -> _Affine:
+        """The variables of a map from the inputs and the last output to some gates."""
+        rows, columns = self._depth(inputs_shape) + self.output_size, gates * self._num_units
+        return _Affine(
+            self.add_variable(prefix + "kernel", [rows, columns], initializer=kernel),
+            self.add_variable(prefix + "bias", [columns], initializer=bias),
+        )
+
+    def _depth(self, inputs_shape: Any) -> int:
+        is_single = not any(isinstance(x, TensorShape) for x in nest.flatten(inputs_shape)[1:])
+        sizes = TensorShape(inputs_shape).sizes if is_single else None
+        if sizes is None or len(sizes) != 2 or sizes[1] is None:
+            raise ValueError(
+                f"{type(self).__name__} needs one input of shape [batch, depth] whose depth is "
+                f"known while the graph is built, but got {inputs_shape}."
+            )
+        return sizes[1]
+
+
+def _count(number: Any, what: str) -> int:
+    if not hasattr(number, "__index__") or number < 1:
+        raise ValueError(f"{what} must be a positive integer, not {number!r}.")
+    return int(number)
+
+
+class BasicRNNCell(_Units):
+    """A cell whose output and next state are `activation([inputs, state] @ kernel + bias)`.
+
+    >>> cell = tf.nn.rnn_cell.BasicRNNCell(2)
+    >>> output, state = cell(tf.ones([1, 3]), cell.zero_state(1, tf.float32))
+    >>> cell.variables[0]
+    <tf.Variable 'basic_rnn_cell/kernel:0' shape=(5, 2) dtype=float32>
+    """
+
+    def build(self, inputs_shape: Any) -> None:
+        self._step = self._affine("", inputs_shape, 1)
+        self.built = True
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        output = self._activation(self._step(inputs, state))
+        return output, output
+
+
+class GRUCell(_Units):
+    """A gated recurrent unit, whose reset gate acts on the state before the candidate's kernel.
+
+    >>> cell = tf.nn.rnn_cell.GRUCell(2)
+    >>> output, state = cell(tf.ones([1, 3]), cell.zero_state(1, tf.float32))
+    >>> [variable.name for variable in cell.variables[::2]]
+    ['gru_cell/gates/kernel:0', 'gru_cell/candidate/kernel:0']
+    """
+
+    def __init__(
+        self,
+        num_units: int,
+        activation: Any = None,
+        reuse: Any = None,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        *,
+        trainable: bool = True,
+    ) -> None:
+        super().__init__(num_units, activation, reuse, name, dtype, trainable=trainable)
+        self._initializers = kernel_initializer, bias_initializer
+
+    def build(self, inputs_shape: Any) -> None:
+        kernel, bias = self._initializers
+        self._gates = self._affine("gates/", inputs_shape, 2, kernel, bias or Ones)
+        self._candidate = self._affine("candidate/", inputs_shape, 1, kernel, bias or Zeros)
+        self.built = True
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        reset, update = split(sigmoid(self._gates(inputs, state)), 2, axis=1)
+        candidate = self._activation(self._candidate(inputs, reset * state))
+        output = update * state + (1 - update) * candidate
+        return output, output
+
+
+class LSTMCell(_Units):
+    """A long short-term memory, with peepholes, clipping and a projection if they are asked for.
+
+    The kernel's columns are the input gate, the candidate, the forget gate and the output gate.
+
+    >>> cell = tf.nn.rnn_cell.LSTMCell(4, num_proj=2)
+    >>> output, state = cell(tf.ones([1, 3]), cell.zero_state(1, tf.float32))
+    >>> print(output.shape, state.c.shape)
+    (1, 2) (1, 4)
+    """
+
+    def __init__(
+        self,
+        num_units: int,
+        use_peepholes: bool = False,
+        cell_clip: Any = None,
+        initializer: Any = None,
+        num_proj: int | None = None,
+        proj_clip: Any = None,
+        num_unit_shards: int | None = None,
+        num_proj_shards: int | None = None,
+        forget_bias: Any = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        *,
+        trainable: bool = True,
+    ) -> None:
+        super().__init__(num_units, activation, reuse, name, dtype, trainable=trainable)
+        for shards in (num_unit_shards, num_proj_shards):
+            refuse_partitioner(None if shards == 1 else shards)
+        if proj_clip is not None and not num_proj:
+            raise ValueError("proj_clip clips the projection, so it needs num_proj.")
+        self._num_proj = _count(num_proj, "num_proj") if num_proj else None
+        self._use_peepholes, self._initializer = use_peepholes, initializer
+        self._cell_clip, self._proj_clip = cell_clip, proj_clip
+        self._forget_bias, self._state_is_tuple = forget_bias, state_is_tuple
+
+    @property
+    def state_size(self) -> Any:
+        sizes = LSTMStateTuple(self._num_units, self.output_size)
+        return sizes if self._state_is_tuple else sum(sizes)
+
+    @property
+    def output_size(self) -> int:
+        return self._num_proj or self._num_units
+
+    def build(self, inputs_shape: Any) -> None:
+        def variable(name: str, *shape: int) -> Any:
+            return self.add_variable(name, shape, initializer=self._initializer)
+
+        self._gates = self._affine("", inputs_shape, 4, self._initializer)
+        gates = "fio" if self._use_peepholes else ""
+        self._peepholes = {gate: variable(f"w_{gate}_diag", self._num_units) for gate in gates}
+        if self._num_proj:
+            self._projection = variable("projection/kernel", self._num_units, self._num_proj)
+        self.built = True
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        memory, output = self._parts(state)
+        admit, candidate, keep, show = split(self._gates(inputs, output), 4, axis=1)
+        kept = self._gate("f", keep + self._forget_bias, memory) * memory
+        admitted = self._gate("i", admit, memory) * self._activation(candidate)
+        memory = _clipped(kept + admitted, self._cell_clip)
+        output = self._gate("o", show, memory) * self._activation(memory)
+        if self._num_proj:
+            output = _clipped(matmul(output, self._projection), self._proj_clip)
+        following = LSTMStateTuple(memory, output)
+        return output, following if self._state_is_tuple else concat(following, 1)
+
+    def _parts(self, state: Any) -> Sequence[Any]:
+        if not self._state_is_tuple:
+            return split(state, [self._num_units, self.output_size], axis=1)
+        if not isinstance(state, list | tuple) or len(state) != 2:
+            raise ValueError(f"The state of an LSTM must be a pair (c, h), not {state!r}.")
+        return state
+
+    def _gate(self, name: str, logits: Tensor, memory: Any) -> Tensor:
+        return sigmoid(logits + self._peepholes[name] * memory if self._peepholes else logits)
+
+
+def _clipped(x: Tensor, limit: Any) -> Tensor:
+    return x if limit is None else maximum(minimum(x, limit), -limit)
+
+
+class BasicLSTMCell(LSTMCell):
+    """An `LSTMCell` with no peepholes, clipping or projection.
+
+    >>> tf.nn.rnn_cell.BasicLSTMCell(3).state_size
+    LSTMStateTuple(c=3, h=3)
+    """
+
+    def __init__(
+        self,
+        num_units: int,
+        forget_bias: Any = 1.0,
+        state_is_tuple: bool = True,
+        activation: Any = None,
+        reuse: Any = None,
+        name: str | None = None,
+        dtype: Any = None,
+        *,
+        trainable: bool = True,
+    ) -> None:
+        super().__init__(
+            num_units,
+            forget_bias=forget_bias,
+            state_is_tuple=state_is_tuple,
+            activation=activation,
+            reuse=reuse,
+            name=name,
+            dtype=dtype,
+            trainable=trainable,
+        )
+
+
+class MultiRNNCell(RNNCell):
+    """Cells in layers, each fed the output of the one before. Its state holds each one's.
+
+    >>> cells = [tf.nn.rnn_cell.GRUCell(4), tf.nn.rnn_cell.BasicLSTMCell(2)]
+    >>> tf.nn.rnn_cell.MultiRNNCell(cells).state_size
+    (4, LSTMStateTuple(c=2, h=2))
+    """
+
+    def __init__(self, cells: Sequence[Any], state_is_tuple: bool = True) -> None:
+        super().__init__()
+        if not isinstance(cells, list | tuple):
+            raise TypeError(f"MultiRNNCell takes a list or tuple of cells, not {cells!r}.")
+        if not cells:
+            raise ValueError("MultiRNNCell needs at least one cell.")
+        if not state_is_tuple and any(nest.is_nested(cell.state_size) for cell in cells):
+            raise ValueError("With state_is_tuple=False, each cell's state must be one tensor.")
+        self._cells, self._state_is_tuple = list(cells), state_is_tuple
+
+    @property
+    def state_size(self) -> Any:
+        sizes = tuple(cell.state_size for cell in self._cells)
+        return sizes if self._state_is_tuple else sum(sizes)
+
+    @property
+    def output_size(self) -> Any:
+        return self._cells[-1].output_size
+
+    @property
+    def variables(self) -> list[Variable]:
+        # A cell that was first called elsewhere did not get its variables through this one.
+        inner = [variable for cell in self._cells for variable in getattr(cell, "variables", ())]
+        return list(dict.fromkeys(super().variables + inner))
+
+    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+        return self._joined([cell.zero_state(batch_size, dtype) for cell in self._cells])
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        following = []
+        for layer, (cell, own) in enumerate(zip(self._cells, self._parts(state), strict=True)):
+            with variable_scope(f"cell_{layer}"):
+                inputs, own = cell(inputs, own)
+            following.append(own)
+        return inputs, self._joined(following)
+
+    def _parts(self, state: Any) -> Sequence[Any]:
+        if not self._state_is_tuple:
+            return split(state, [cell.state_size for cell in self._cells], axis=1)
+        if not isinstance(state, list | tuple) or len(state) != len(self._cells):
+            raise ValueError(
+                f"The state must be a tuple with an entry for each of the {len(self._cells)} "
+                f"cells, not {state!r}."
+            )
+        return state
+
+    def _joined(self, states: list[Any]) -> Any:
+        return tuple(states) if self._state_is_tuple else concat(states, 1)
