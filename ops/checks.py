@@ -18,7 +18,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.graph.writer import Grid, Writer, formula
 from autodiff.ops.calling import either, public
-from autodiff.ops.conversion import as_tensor, get_static_value
+from autodiff.ops.conversion import as_tensor, as_text, get_static_value
 from autodiff.ops.effects import holds
 from autodiff.ops.formatting import first_elements, leading_words, word_for
 
@@ -193,10 +193,7 @@ def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor
     ...     print(error.message.splitlines()[0])
     loss : Tensor had Inf values.
     """
-    if not isinstance(message, str | bytes):
-        raise TypeError(f"The message must be a string, not {message!r}.")
-    text = message.decode() if isinstance(message, bytes) else str(message)
-    return CHECK_NUMERICS(as_tensor(tensor), message=text, name=name)
+    return CHECK_NUMERICS(as_tensor(tensor), message=as_text(message, "message"), name=name)
 
 
 @public

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.definitions import Definition
+from autodiff.graph import dtypes, kernels
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.dtypes import DType
-from autodiff.graph.scopes import graph_of
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import graph_of, name_scope
 from autodiff.graph.shapes import Dimension, TensorShape
 from autodiff.graph.specs import Array, spec_of
 from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
@@ -24,7 +26,9 @@ CONST = Definition("Const", lambda *, value: spec_of(value))
 def to_array(value: Any, dtype: DType | None = None) -> Array:
     """A new array. Python's floats become float32 and its integers int32, unless told otherwise."""
     is_typed = hasattr(value, "__array__") and not isinstance(value, TensorLike)
-    array = _plain(np.asarray(value.as_list() if isinstance(value, TensorShape) else value), value)
+    if isinstance(value, TensorShape):
+        return to_array(value.as_list(), dtype or (None if value.rank else dtypes.int32))
+    array = _plain(np.asarray(value), value)
     if array.dtype.kind in "OSU":
         if dtype not in (None, dtypes.string):
             raise TypeError(f"Expected {dtype.name}, but got the text {_brief(value)}.")
@@ -64,9 +68,9 @@ def encoded(value: Any) -> Array:
 
 
 def _python_dtype(array: Array) -> DType:
-    if array.dtype.kind == "f":
+    if array.dtype == np.float64:
         return dtypes.float32
-    if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
+    if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
         return dtypes.int32
     return dtypes.as_dtype(array.dtype)
 
@@ -116,7 +120,8 @@ def convert_to_tensor(
     if isinstance(value, Bundle):
         raise TypeError(f"A {type(value).__name__} cannot be used as a tensor.")
     if isinstance(value, list | tuple) and graph_of(value):
-        packed: Tensor = HOOKS["stack"](operands(*value, hint=wanted), name=name or "packed")
+        with name_scope(name, "packed") as scope:
+            packed: Tensor = HOOKS["stack"](operands(*value, hint=wanted), name=scope)
         return convert_to_tensor(packed, wanted)
     hint = dtype_hint if preferred_dtype is None else preferred_dtype
     if wanted is None and hint is not None:
@@ -139,11 +144,18 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
     return convert_to_tensor(value, _dtype_among([value]) or hint)
 
 
-def as_tensors(values: Any, what: str) -> list[Tensor]:
-    """A tensor, of its own dtype, for each item of an argument that must be a list."""
+def as_tensors(values: Any, what: str, hint: DType | None = None) -> list[Tensor]:
+    """A tensor for each item of an argument that must be a list."""
     if isinstance(values, TensorLike | str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"`{what}` must be a list of tensors, not {_brief(values)}.")
-    return [as_tensor(value) for value in values]
+    return [as_tensor(value, hint) for value in values]
+
+
+def as_text(value: Any, what: str) -> str:
+    """An argument that must be a Python string."""
+    if not isinstance(value, str | bytes):
+        raise TypeError(f"`{what}` must be a string, not {_brief(value)}.")
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _dtype_among(values: Sequence[Any]) -> DType | None:
@@ -194,13 +206,59 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """
     if not isinstance(tensor, Tensor):
         return None if is_tensor(tensor) else tensor
-    spec, value = tensor.spec, peek(tensor)
+    spec, value = tensor.spec, _folded(tensor, {}, _DEEPEST_FOLDING)
     if value is None and partial and spec.entries is not None:
         value = np.array(spec.entries, object).reshape(spec.static_shape)
     if value is None:
         return None
-    tensor.value_was_used = _source_of(tensor).value_was_used = True
+    _forbid_feeding(tensor)
     return value.copy()[()]
+
+
+_DEEPEST_FOLDING = 6
+_FOLDED_TYPES = ("Cast", "ConcatV2", "Fill", "Pack", "Range", "Split", "SplitV", "Unpack")
+"""What TensorFlow sees through too. Specs already hold the values of small tensors."""
+
+
+def _folded(tensor: Tensor, given: dict[Tensor, Array], depth: int) -> Array | None:
+    """The value, computed here if need be. Inside a composite, `given` has its inputs."""
+    source = _source_of(tensor)
+    op, definition = source.op, source.op.definition
+    known = given[source] if source in given else peek(tensor)
+    is_foldable = definition.effect is Effect.NONE and (given or op.type in _FOLDED_TYPES)
+    if known is not None or not depth or not is_foldable:
+        return known
+    arrays: list[Array] = []
+    for x in op.inputs:
+        if (array := _folded(x, given, depth - 1)) is None:
+            return None
+        arrays.append(array)
+    inputs = list(map(spec_of, arrays))
+    try:
+        if isinstance(definition, Composite):
+            parameters, results = definition.expansion(inputs, op.attributes)
+            inner = dict(zip(parameters, arrays, strict=True))
+            return _folded(results[source.value_index], inner, _DEEPEST_FOLDING)
+        if not isinstance(definition, Primitive):
+            return None
+        outputs = definition.outputs(inputs, op.attributes)
+        values = kernels.evaluate(definition, arrays, inputs, outputs, op.attributes)
+    except (ArithmeticError, LookupError, ValueError):
+        return None  # It raises again, with its line, if a run gets there.
+    return np.asarray(values[source.value_index])
+
+
+def _forbid_feeding(tensor: Tensor) -> None:
+    """Mark the tensor, and those from whose values its own was worked out."""
+    pending = [tensor]
+    while pending:
+        x = pending.pop()
+        if not x.value_was_used:
+            x.value_was_used = True
+            if not x.op.definition.reads_only_shape:
+                # Entries come only from entries. Any other value was folded from all the inputs.
+                is_folded = x.spec.entries is None
+                pending += [y for y in x.op.inputs if is_folded or y.spec.entries is not None]
 
 
 def peek(tensor: Tensor) -> Array | None:

@@ -15,7 +15,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Bundle, Tensor, TensorLike
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, as_tensors, is_tensor
+from autodiff.ops.conversion import as_tensor, as_tensors, as_text, is_tensor
 from autodiff.ops.formatting import first_elements, outer_elements
 
 __all__ = ["Print", "print"]
@@ -67,13 +67,11 @@ def Print(
     >>> print(tf.Print(1, [[2.5, 3.0]], "seen: ").eval())  # stderr: seen: [2.5 3]
     1
     """
-    if not isinstance(message, str | bytes | None):
-        raise TypeError(f"The message must be a string, not {message!r}. Put tensors in `data`.")
     first_n = -1 if first_n is None else operator.index(first_n)
     return PRINT(
         as_tensor(input_),
         *as_tensors(data, "data"),
-        message=message.decode() if isinstance(message, bytes) else message or "",
+        message="" if message is None else as_text(message, "message"),
         first_n=first_n,
         summarize=3 if summarize is None else operator.index(summarize),
         allowance=None if first_n < 0 else Allowance(first_n),

@@ -11,9 +11,11 @@ __all__ = [
     "DType",
     "as_dtype",
     "bool",
+    "double",
     "float16",
     "float32",
     "float64",
+    "half",
     "int8",
     "int16",
     "int32",
@@ -39,7 +41,9 @@ class DType:
         self.is_integer = self.numpy.kind in "iu"
         self.is_unsigned = self.numpy.kind == "u"
         self.is_bool = self.numpy.kind == "b"
-        self.is_complex = False
+        self.is_numeric = self.is_floating or self.is_integer
+        self.is_complex = self.is_quantized = False
+        self.is_numpy_compatible = True
 
     @property
     def base_dtype(self) -> DType:
@@ -56,7 +60,7 @@ class DType:
         return self._limits().max
 
     def _limits(self) -> Any:
-        if not (self.is_floating or self.is_integer):
+        if not self.is_numeric:
             raise TypeError(f"{self.name} has no smallest or largest value.")
         return np.finfo(self.numpy) if self.is_floating else np.iinfo(self.numpy)
 
@@ -81,9 +85,9 @@ class DType:
         return f"<dtype: '{self.name}'>"
 
 
-float16 = DType("float16", np.float16)
+half = float16 = DType("float16", np.float16)
 float32 = DType("float32", np.float32)
-float64 = DType("float64", np.float64)
+double = float64 = DType("float64", np.float64)
 int8 = DType("int8", np.int8)
 int16 = DType("int16", np.int16)
 int32 = DType("int32", np.int32)
@@ -119,12 +123,18 @@ def as_dtype(type_value: Any) -> DType:
         found = float32
     elif isinstance(type_value, str):
         found = _BY_NAME.get(type_value)
-    elif isinstance(type_value, type | np.dtype):
+    elif isinstance(type_value, np.dtype) or _is_scalar_type(type_value):
         numpy = np.dtype(type_value)
         found = string if numpy.kind in "SU" else _BY_NUMPY.get(numpy.newbyteorder("="))
     if found is None:
         raise TypeError(f"{type_value!r} is not a supported dtype. Use one of {names(ALL)}.")
     return found
+
+
+def _is_scalar_type(value: Any) -> builtins.bool:
+    """NumPy takes any other class to mean objects, and so strings."""
+    scalars = (np.generic, int, str, bytes)
+    return value is object or (isinstance(value, type) and issubclass(value, scalars))
 
 
 def names(dtypes: tuple[DType, ...]) -> str:

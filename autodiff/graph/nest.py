@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
+from autodiff.graph.tensor import Bundle, Tensor
+
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
+
+_CONTAINERS = (list, tuple, dict, range, deque, Mapping, MappingView)
 
 
 def is_nested(seq: Any) -> bool:
@@ -15,7 +19,7 @@ def is_nested(seq: Any) -> bool:
     >>> tf.nest.is_nested([1]), tf.nest.is_nested("text")
     (True, False)
     """
-    return isinstance(seq, list | tuple | dict | Mapping)
+    return type(seq) is not Tensor and isinstance(seq, _CONTAINERS)
 
 
 def keys(structure: Any) -> Sequence[Any]:
@@ -27,34 +31,56 @@ def keys(structure: Any) -> Sequence[Any]:
         return sorted(structure, key=repr)
 
 
-def flatten(structure: Any) -> list[Any]:
+def _children(structure: Any) -> list[Any]:
+    is_mapping = isinstance(structure, Mapping)
+    return [structure[key] for key in keys(structure)] if is_mapping else list(structure)
+
+
+def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """Return the leaves in order, with a dict's sorted by key.
+
+    With `expand_composites`, a `SparseTensor` or the like counts as the tensors that it holds.
 
     >>> tf.nest.flatten({"b": [1, 2], "a": 3})
     [3, 1, 2]
     """
     if not is_nested(structure):
-        return [structure]
-    return [leaf for key in keys(structure) for leaf in flatten(structure[key])]
+        is_expanded = expand_composites and isinstance(structure, Bundle)
+        return structure.components() if is_expanded else [structure]
+    return [leaf for child in _children(structure) for leaf in flatten(child, expand_composites)]
 
 
 def paths(structure: Any, prefix: str = "") -> list[str]:
     """How one would index each leaf, in the order of `flatten`."""
     if not is_nested(structure):
         return [prefix]
-    return [p for key in keys(structure) for p in paths(structure[key], f"{prefix}[{key!r}]")]
+    items = zip(keys(structure), _children(structure), strict=True)
+    return [path for key, child in items for path in paths(child, f"{prefix}[{key!r}]")]
 
 
-def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
+def pack_sequence_as(
+    structure: Any, flat_sequence: Sequence[Any], expand_composites: bool = False
+) -> Any:
     """Return `structure` with its leaves replaced by those of `flat_sequence`.
 
-    >>> tf.nest.pack_sequence_as({"b": [0, 0], "a": 0}, "xyz")
+    >>> tf.nest.pack_sequence_as({"b": [0, 0], "a": 0}, ["x", "y", "z"])
     {'b': ['y', 'z'], 'a': 'x'}
     """
-    count = len(flatten(structure))
+    if not is_nested(flat_sequence):
+        raise TypeError(f"The leaves must come in a list or a tuple, not as {flat_sequence!r}.")
+    count = len(flatten(structure, expand_composites))
     if count != len(flat_sequence):
         raise ValueError(f"The structure has {count} leaves, but {len(flat_sequence)} were given.")
-    return refill(structure, iter(flat_sequence))
+    leaves = iter(flat_sequence)
+    if not expand_composites:
+        return refill(structure, leaves)
+    return refill(structure, (_rebuilt(leaf, leaves) for leaf in flatten(structure)))
+
+
+def _rebuilt(leaf: Any, leaves: Iterator[Any]) -> Any:
+    if isinstance(leaf, Bundle):
+        return leaf.with_components([next(leaves) for _ in leaf.components()])
+    return next(leaves)
 
 
 def refill(structure: Any, leaves: Iterator[Any]) -> Any:
@@ -70,6 +96,8 @@ def refill(structure: Any, leaves: Iterator[Any]) -> Any:
 
 
 def sequence_like(structure: Any, children: list[Any]) -> Any:
+    if isinstance(structure, range | MappingView):
+        return children
     return type(structure)(*children) if _is_record(structure) else type(structure)(children)
 
 
@@ -77,26 +105,39 @@ def _is_record(structure: Any) -> bool:
     return isinstance(structure, tuple) and hasattr(structure, "_fields")
 
 
-def map_structure(func: Callable[..., Any], *structure: Any, check_types: bool = True) -> Any:
+def map_structure(
+    func: Callable[..., Any],
+    *structure: Any,
+    check_types: bool = True,
+    expand_composites: bool = False,
+) -> Any:
     """Return the first structure with `func` applied to the leaves of all, place by place.
 
     >>> tf.nest.map_structure(lambda a, b: a + b, [1, (2,)], [10, (20,)])
     [11, (22,)]
     """
+    if not callable(func):
+        raise TypeError(f"`func` must be callable, not {func!r}.")
     if not structure:
         raise ValueError("map_structure needs at least one structure.")
     for other in structure[1:]:
-        assert_same_structure(structure[0], other, check_types)
-    leaves = zip(*map(flatten, structure), strict=True)
-    return refill(structure[0], iter([func(*group) for group in leaves]))
+        assert_same_structure(structure[0], other, check_types, expand_composites)
+    leaves = zip(*(flatten(one, expand_composites) for one in structure), strict=True)
+    return pack_sequence_as(structure[0], [func(*group) for group in leaves], expand_composites)
 
 
-def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True) -> None:
+def assert_same_structure(
+    nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False
+) -> None:
     """Raise ValueError if the nesting differs, and TypeError if the containers' types do.
 
     >>> tf.nest.assert_same_structure([1, (2, 3)], ["a", ("b", "c")])
     """
     _compare(nest1, nest2, check_types, "")
+    if expand_composites:
+        for path, a, b in zip(paths(nest1), flatten(nest1), flatten(nest2), strict=True):
+            if (isinstance(a, Bundle) or isinstance(b, Bundle)) and type(a) is not type(b):
+                raise ValueError(f"The structures differ at {path or 'the top'}: {a!r} and {b!r}.")
 
 
 def _compare(a: Any, b: Any, check_types: bool, path: str) -> None:
@@ -109,8 +150,8 @@ def _compare(a: Any, b: Any, check_types: bool, path: str) -> None:
         raise TypeError(difference)
     if list(keys(a)) != list(keys(b)):
         raise ValueError(difference)
-    for key in keys(a):
-        _compare(a[key], b[key], check_types, f"{path}[{key!r}]")
+    for key, one, other in zip(keys(a), _children(a), _children(b), strict=True):
+        _compare(one, other, check_types, f"{path}[{key!r}]")
 
 
 def _kind(structure: Any) -> Any:

@@ -29,6 +29,7 @@ class GraphKeys:
 
     GLOBAL_VARIABLES = VARIABLES = "variables"
     LOCAL_VARIABLES = "local_variables"
+    METRIC_VARIABLES = "metric_variables"
     MODEL_VARIABLES = "model_variables"
     TRAINABLE_VARIABLES = "trainable_variables"
     MOVING_AVERAGE_VARIABLES = "moving_average_variables"
@@ -39,6 +40,10 @@ class GraphKeys:
     ACTIVATIONS = "activations"
     UPDATE_OPS = "update_ops"
     SUMMARIES = "summaries"
+    SAVERS = "savers"
+    INIT_OP = "init_op"
+    LOCAL_INIT_OP = "local_init_op"
+    SUMMARY_OP = "summary_op"
     TRAIN_OP = "train_op"
     WEIGHTS = "weights"
     BIASES = "biases"
@@ -70,6 +75,11 @@ def name_scope(
     ...     tf.constant(1, name="one").name, tf.constant(2, name=scope).name
     ('layer/one:0', 'layer:0')
     """
+    if not isinstance(name, str | None) or not isinstance(default_name, str | None):
+        raise TypeError(
+            f"The name and default_name of a scope must be strings, not {name!r} and "
+            f"{default_name!r}. Pass tensors as values=."
+        )
     if name is None and default_name is None and values is not None:
         raise ValueError("name_scope needs a name or a default_name.")
     graph = graph_of(values or ()) or get_default_graph()

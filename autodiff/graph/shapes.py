@@ -226,3 +226,21 @@ class TensorShape:
 
     def __str__(self) -> str:
         return describe_shape(self.sizes)
+
+
+def dimension_value(dimension: Any) -> Any:
+    """Return the size that a `Dimension` holds, and an integer or None as it is.
+
+    >>> tf.dimension_value(tf.TensorShape([3])[0])
+    3
+    """
+    return dimension.value if isinstance(dimension, Dimension) else dimension
+
+
+def dimension_at_index(shape: TensorShape, index: int) -> Dimension:
+    """Return `shape[index]`.
+
+    >>> tf.dimension_at_index(tf.TensorShape(None), 1)
+    Dimension(None)
+    """
+    return shape[index]

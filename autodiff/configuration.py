@@ -1,0 +1,126 @@
+"""`ConfigProto` and its parts. They are hints: a session takes them, and runs the same way."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+__all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
+
+
+class _Options:
+    """Named fields with defaults. A name that TensorFlow lacks is a mistake here too."""
+
+    FIELDS: ClassVar[dict[str, Any]]
+    """The default of each field, or the class that makes it."""
+
+    def __init__(self, **fields: Any) -> None:
+        if unknown := sorted(fields.keys() - self.FIELDS.keys()):
+            raise ValueError(f"{type(self).__name__} has no field '{unknown[0]}'.")
+        for name, default in self.FIELDS.items():
+            value = fields.get(name)
+            if value is None:
+                value = default() if isinstance(default, type) else default
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self.FIELDS:
+            raise AttributeError(f"{type(self).__name__} has no field '{name}'.")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+class _AnyOptions:
+    """A group of options whose fields differ between TensorFlow's releases, so any may be set."""
+
+    def __repr__(self) -> str:
+        return repr(vars(self))
+
+
+class GPUOptions(_Options):
+    """Hints for a GPU, which change nothing.
+
+    >>> tf.GPUOptions(allow_growth=True).allow_growth
+    True
+    """
+
+    FIELDS: ClassVar = {
+        "per_process_gpu_memory_fraction": 0.0,
+        "allow_growth": False,
+        "allocator_type": "",
+        "deferred_deletion_bytes": 0,
+        "visible_device_list": "",
+        "polling_active_delay_usecs": 0,
+        "polling_inactive_delay_msecs": 0,
+        "force_gpu_compatible": False,
+        "experimental": _AnyOptions,
+    }
+
+
+class OptimizerOptions(_Options):
+    """Hints for TensorFlow's graph optimizer, which change nothing.
+
+    >>> tf.OptimizerOptions(global_jit_level=tf.OptimizerOptions.ON_1).global_jit_level
+    1
+    """
+
+    L1, L0 = 0, -1
+    DEFAULT, OFF, ON_1, ON_2 = 0, -1, 1, 2
+    FIELDS: ClassVar = {
+        "do_common_subexpression_elimination": False,
+        "do_constant_folding": False,
+        "max_folded_constant_in_bytes": 0,
+        "do_function_inlining": False,
+        "opt_level": L1,
+        "global_jit_level": DEFAULT,
+        "cpu_global_jit": False,
+    }
+
+
+class GraphOptions(_Options):
+    """Hints for how TensorFlow prepares a graph, which change nothing.
+
+    >>> tf.GraphOptions().optimizer_options.opt_level
+    0
+    """
+
+    FIELDS: ClassVar = {
+        "enable_recv_scheduling": False,
+        "optimizer_options": OptimizerOptions,
+        "build_cost_model": 0,
+        "build_cost_model_after": 0,
+        "infer_shapes": False,
+        "place_pruned_graph": False,
+        "enable_bfloat16_sendrecv": False,
+        "timeline_step": 0,
+        "rewrite_options": _AnyOptions,
+    }
+
+
+class ConfigProto(_Options):
+    """Hints for a `Session`, which change nothing.
+
+    >>> config = tf.ConfigProto(allow_soft_placement=True)
+    >>> config.gpu_options.allow_growth = True
+    >>> tf.Session(config=config).close()
+    """
+
+    FIELDS: ClassVar = {
+        "device_count": dict,
+        "intra_op_parallelism_threads": 0,
+        "inter_op_parallelism_threads": 0,
+        "use_per_session_threads": False,
+        "session_inter_op_thread_pool": list,
+        "placement_period": 0,
+        "device_filters": list,
+        "gpu_options": GPUOptions,
+        "allow_soft_placement": False,
+        "log_device_placement": False,
+        "graph_options": GraphOptions,
+        "operation_timeout_in_ms": 0,
+        "rpc_options": _AnyOptions,
+        "isolate_session_state": False,
+        "experimental": _AnyOptions,
+    }

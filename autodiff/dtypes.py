@@ -1,0 +1,39 @@
+"""`tf.dtypes`: the element types, and conversions between them."""
+
+from autodiff.graph.dtypes import (
+    DType,
+    as_dtype,
+    bool,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+)
+from autodiff.ops.elementwise import cast
+from autodiff.ops.strings import as_string
+
+__all__ = [
+    "DType",
+    "as_dtype",
+    "as_string",
+    "bool",
+    "cast",
+    "double",
+    "float16",
+    "float32",
+    "float64",
+    "half",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "string",
+    "uint8",
+]

@@ -1,0 +1,85 @@
+"""`tf.flags`, also `tf.app.flags`: Abseil's flags, which are imported on first use.
+
+As in TensorFlow, and unlike in Abseil, reading a flag parses the command line if nothing has yet.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+_LEGACY_KEYWORDS = {"flag_name": "name", "default_value": "default", "docstring": "help"}
+_NEEDS_NO_PARSING = ("is_parsed", "mark_as_parsed", "unparse_flags")
+
+
+def _abseil() -> Any:
+    return importlib.import_module("absl.flags")
+
+
+def _is_special(name: str) -> bool:
+    """Whether tools ask for this name while they inspect an object, which must import nothing."""
+    return name.startswith("__") and name.endswith("__")
+
+
+class _Flags:
+    """Abseil's `FLAGS`, parsed when it is first read."""
+
+    def __getattr__(self, name: str) -> Any:
+        if _is_special(name):
+            raise AttributeError(name)
+        flags = _abseil().FLAGS
+        if not flags.is_parsed() and name not in _NEEDS_NO_PARSING:
+            flags(sys.argv, known_only=True)
+        return getattr(flags, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_abseil().FLAGS, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(_abseil().FLAGS, name)
+
+    def __getitem__(self, name: str) -> Any:
+        return _abseil().FLAGS[name]
+
+    def __setitem__(self, name: str, flag: Any) -> None:
+        _abseil().FLAGS[name] = flag
+
+    def __iter__(self) -> Iterator[str]:
+        yield from _abseil().FLAGS
+
+    def __len__(self) -> int:
+        return len(_abseil().FLAGS)
+
+    def __dir__(self) -> list[str]:
+        return dir(_abseil().FLAGS)
+
+    def __str__(self) -> str:
+        return str(_abseil().FLAGS)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return _abseil().FLAGS(*args, **kwargs)
+
+
+FLAGS = _Flags()
+
+
+def _with_legacy_keywords(define: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(define)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        renamed = {_LEGACY_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+        # Abseil would credit the flag to this module, and then leave it out of --help.
+        caller = sys._getframe(1).f_globals.get("__name__")
+        renamed.setdefault("module_name", sys.argv[0] if caller == "__main__" else caller)
+        return define(*args, **renamed)
+
+    return function
+
+
+def __getattr__(name: str) -> Any:
+    if _is_special(name):
+        raise AttributeError(name)
+    found = getattr(_abseil(), name)
+    return _with_legacy_keywords(found) if name.startswith("DEFINE_") else found

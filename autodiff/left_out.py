@@ -1,0 +1,62 @@
+"""What to say when a program asks for a part of TensorFlow that this library leaves out."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from typing import NoReturn
+
+__all__ = ["missing_name"]
+
+_GROUPS = {
+    "keras estimator feature_column Module": (
+        "Keras and estimators are left out. Build the model from tf.layers, tf.nn and "
+        "tf.get_variable, and train it with an optimizer of tf.train."
+    ),
+    "enable_eager_execution enable_v2_behavior enable_tensor_equality enable_v2_tensorshape "
+    "GradientTape function wrap_function autograph py_function": (
+        "Eager mode is left out. Build a graph, differentiate it with tf.gradients, and run it "
+        "with tf.Session or tf.compile."
+    ),
+    "queue FIFOQueue PaddingFIFOQueue PriorityQueue RandomShuffleQueue QueueBase TFRecordReader "
+    "TextLineReader WholeFileReader FixedLengthRecordReader IdentityReader Coordinator QueueRunner "
+    "start_queue_runners string_input_producer slice_input_producer batch shuffle_batch": (
+        "Queues and readers are left out. Feed placeholders, or use tf.data.Dataset."
+    ),
+    "GraphDef MetaGraphDef NodeDef import_graph_def import_meta_graph export_meta_graph "
+    "write_graph graph_util saved_model SavedModel lite": (
+        "Saved graphs (GraphDef, meta graphs, SavedModel) are left out. Build the graph in code, "
+        "and then load its variables with tf.train.Saver().restore."
+    ),
+    "RunOptions RunMetadata profiler": (
+        "Tracing is left out. tf.compile(...).explain() and .source show what runs."
+    ),
+    "distribute tpu xla config DeviceSpec ClusterSpec Server": (
+        "Devices and clusters are left out. Every op runs on this machine's CPU."
+    ),
+    "complex complex64 complex128 real imag conj angle fft ifft fft2d ifft2d signal spectral": (
+        "Complex numbers are left out. Keep the real and imaginary parts in two tensors."
+    ),
+    "bfloat16 uint16 uint32 uint64 qint8 qint16 qint32 quint8 quint16 resource variant": (
+        "This dtype is left out. Use float16, float32, float64, int8, int16, int32, int64 or uint8."
+    ),
+    "ragged RaggedTensor": "Ragged tensors are left out. Pad and mask, or use tf.SparseTensor.",
+    "gfile io python_io image audio read_file write_file decode_csv decode_raw parse_example "
+    "parse_single_example": (
+        "Reading files and images in the graph is left out. Load the data in Python, and feed it."
+    ),
+    "raw_ops load_op_library": "Raw ops are left out. tf.define_op adds an op of your own.",
+}
+ADVICE = {name: advice for names, advice in _GROUPS.items() for name in names.split()}
+
+
+def missing_name(name: str, module: str = "autodiff") -> NoReturn:
+    """Raise the AttributeError for a name that `module` lacks. It serves as a `__getattr__`."""
+    text = f"module '{module}' has no attribute '{name}'"
+    if name in ADVICE:
+        raise AttributeError(f"{text}. {ADVICE[name]}", name=name)
+    if name.startswith("_"):
+        raise AttributeError(text, name=name)
+    close = difflib.get_close_matches(name, vars(sys.modules[module]), 1, cutoff=0.8)
+    guess = f" Did you mean '{close[0]}'?" if close else ""
+    raise AttributeError(f"{text}. If TensorFlow has it, it is left out here.{guess}", name=name)
