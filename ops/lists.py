@@ -21,7 +21,10 @@ from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.graph.writer import Grid, Lazy, Listed, Place, Stored, Writer, formula, uniform
 
 Items = list[Any]
-_NO_MEMORY = "there is no memory for another element of a stack or TensorArray"
+NO_MEMORY = (
+    "there is no memory for another element of a TensorArray, or of the stacks that a loop keeps "
+    "for its gradient; while_loop(..., checkpoints=n) bounds those"
+)
 
 
 def _bytes(element: Spec) -> int:
@@ -29,7 +32,7 @@ def _bytes(element: Spec) -> int:
 
 
 def require_memory(writer: Writer, template: str, *operands: Any) -> None:
-    writer.require(formula(template, *operands), _NO_MEMORY, error=ResourceExhaustedError)
+    writer.require(formula(template, *operands), NO_MEMORY, error=ResourceExhaustedError)
 
 
 def row_at(x: Grid, place: Place) -> Grid:

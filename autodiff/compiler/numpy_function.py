@@ -12,6 +12,7 @@ from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy_source import write_functions
 from autodiff.compiler.program import Instruction, Program, Region
 from autodiff.graph import errors
+from autodiff.ops.lists import NO_MEMORY
 
 
 class NumpyFunction:
@@ -58,5 +59,9 @@ class NumpyFunction:
             error, ArithmeticError | LookupError | ValueError
         ):
             kind = site.node.primitive.raises
+            if isinstance(site.node, Instruction) and any(
+                type(v) is list and v for v in variables.values()
+            ):
+                error = MemoryError(f"{error}; {NO_MEMORY}".lstrip("; "))
         cause = str(error) if kind is not errors.InternalError else repr(error)
         return RunFailure(kind, cause.strip() or "out of memory", site.node.origin, iterations)

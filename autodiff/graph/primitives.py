@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,10 +38,19 @@ class Primitive(Definition):
     raises: type[OpError] = InvalidArgumentError
 
     def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
-        specs = super().outputs(inputs, attributes)
-        if self.effect is Effect.NONE and any(spec.entries is not None for spec in inputs):
-            specs = kernels.with_entries(self, inputs, attributes, specs)
-        return specs
+        if self.effect is not Effect.NONE:
+            return super().outputs(inputs, attributes)
+        return list(_pure_outputs(self, tuple(inputs), tuple(attributes.items())))
 
     def may_fail(self, inputs: Sequence[Spec]) -> bool:
         return self.can_fail(*inputs) if callable(self.can_fail) else self.can_fail
+
+
+@functools.lru_cache(maxsize=8192)
+def _pure_outputs(
+    primitive: Primitive, inputs: tuple[Spec, ...], attributes: tuple[tuple[str, Any], ...]
+) -> tuple[Spec, ...]:
+    specs = Definition.outputs(primitive, inputs, dict(attributes))
+    if any(spec.entries is not None for spec in inputs):
+        specs = kernels.with_entries(primitive, inputs, dict(attributes), specs)
+    return tuple(specs)
