@@ -1,0 +1,1 @@
+"""Commands that measure speed and memory. docs/performance.md lists them."""

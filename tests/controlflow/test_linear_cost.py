@@ -1,0 +1,98 @@
+"""Ten times the iterations, over ten times the rows, cost at most twelve times the bytes."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import autodiff as tf
+from autodiff.compiler.lowering import lower
+from autodiff.compiler.native.arranging import all_statements
+from autodiff.compiler.native.function import translate
+from autodiff.compiler.native.regions import partition
+from autodiff.compiler.pipeline import optimize
+from autodiff.graph import loops
+from benchmarks.loop_cases import ACCESSES, PLACES, derivative
+
+CASES = [(a, p, order) for a in ACCESSES for p in PLACES for order in (1, 2)]
+
+
+def new_bytes(function, *arguments):
+    """The bytes of every array and list that a line of the NumPy program makes anew."""
+    total, before = 0, {}
+
+    def trace(frame, event, _):
+        nonlocal total
+        if frame.f_code.co_filename != "<autodiff program>":
+            return None
+        now = {id(value): value for value in frame.f_locals.values()}
+        for key in now.keys() - before.get(frame, {}).keys():
+            value = now[key]
+            is_view = getattr(value, "base", None) is not None
+            total += 8 * len(value) if isinstance(value, list) else 0 if is_view else value.nbytes
+        before[frame] = now
+        return trace
+
+    sys.settrace(trace)
+    try:
+        function(*arguments)
+    finally:
+        sys.settrace(None)
+    return total
+
+
+@pytest.mark.parametrize("shape", [[None, 8], None], ids=["rows_fed", "for_all_shapes"])
+@pytest.mark.parametrize(("access", "place", "order"), CASES)
+def test_numpy_allocates_in_proportion(access, place, order, shape):
+    xs = tf.placeholder(tf.float64, [None, 8])
+    function = tf.compile([xs], derivative(xs, access, place, order), "numpy")
+    if shape is None:
+        module = {}
+        exec(compile(function.source, "<autodiff program>", "exec"), module)
+        function = module["run"]
+    few, many = (new_bytes(function, np.ones((rows, 8))) for rows in (12, 120))
+    assert many <= 12 * few
+
+
+def stores(block):
+    """How many elements the statements write, counting each `while_loop` as one iteration."""
+    total = 0
+    for statement in block:
+        times = statement.extent.constant if isinstance(statement, loops.For) else 1
+        total += times * sum(map(stores, loops.blocks_of(statement)))
+        total += isinstance(statement, loops.Assign)
+    return total
+
+
+@pytest.mark.parametrize(("access", "place", "order"), CASES)
+def test_an_iteration_in_c_writes_the_same_however_many_rows_there_are(graph, access, place, order):
+    xs = tf.placeholder(tf.float64, [None, 8])
+    program = lower(graph, [derivative(xs, access, place, order)], [xs])
+    counts = []
+    for rows in (200, 2000):
+        (routine,) = translate(partition(optimize(program, [(rows, 8)], []))).routines
+        repeats = [s for s in all_statements(routine.statements) if isinstance(s, loops.Repeat)]
+        counts.append([stores(repeat.body) for repeat in repeats])
+        inside = [s for repeat in repeats for s in all_statements(repeat.body)]
+        templates = [s.condition.template for s in inside if isinstance(s, loops.Require)]
+        assert not any(text.startswith(("list_copy(", "list_add(")) for text in templates)
+    assert counts[0] == counts[1] != []
+
+
+def stacks_of(outputs, feeds, *arrays):
+    return sum(region.stacks for region in tf.compile(feeds, outputs).explain(*arrays).regions)
+
+
+def test_a_run_stacks_only_what_its_fetches_need_and_no_invariant():
+    x, w = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
+    v = tf.Variable([2.0, 3.0])
+
+    def step(i, s):
+        return i + 1, tf.cond(i < 9, lambda: s * v, lambda: s) * tf.exp(w) * tf.gather(w, [1, 0])
+
+    _, y = tf.while_loop(lambda i, _: i < 3, step, (0, x))
+    to_x, to_w = tf.gradients(y, [x, w])
+    arrays = np.ones(2), np.ones(2)
+    assert stacks_of(y, [x, w], *arrays) == 0
+    assert stacks_of(to_x, [x, w], *arrays) == 1  # Only which branch was taken.
+    assert stacks_of(to_w, [x, w], *arrays) == 3
