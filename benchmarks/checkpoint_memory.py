@@ -1,6 +1,6 @@
 """Peak memory of the gradient of a long loop over a large state, with checkpoints.
 
-    python -m benchmarks.checkpoint_memory [--steps 10000] [--size 100000] [--checkpoints 100]
+python -m benchmarks.checkpoint_memory [--steps 10000] [--size 100000] [--checkpoints 100]
 """
 
 import argparse
@@ -22,7 +22,7 @@ def main():
     parser.add_argument("--checkpoints", type=int, default=100)
     options = parser.parse_args()
 
-    # x' = x / (1 + RATE x) is nonlinear, so its gradient needs every state, and it has a closed form.
+    # The step is nonlinear, so its gradient needs every state, and it has a closed form.
     x, steps = tf.placeholder(tf.float64, [options.size]), tf.placeholder(tf.int32, [])
     _, y = tf.while_loop(
         lambda i, _: i < steps,
@@ -38,7 +38,9 @@ def main():
     seconds = time.perf_counter() - started
 
     error = np.abs(gradient * (1 + options.steps * RATE * start) ** 2 - 1).max()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
     stacked = options.steps * start.nbytes
     print(f"one stack of the states: {stacked / 1e6:,.0f} MB")
     print(f"peak of this process:    {peak / 1e6:,.0f} MB, or 1/{stacked / peak:.0f} of that")

@@ -1,6 +1,6 @@
 """The time of one iteration at three trip counts. In a loop of linear cost it stays level.
 
-    python -m benchmarks.linear_loops [--backend numpy]
+python -m benchmarks.linear_loops [--backend numpy]
 """
 
 import argparse
@@ -33,7 +33,12 @@ def main():
             function = tf.compile([xs], derivative(xs, access, place, order), backend)
         times = [microseconds_per_iteration(function, count) for count in TRIP_COUNTS]
         label = f"{access}, {place}, order {order}"
-        print(f"{label:32}", *(f"{t:9.3f}" for t in times), f"{times[-1] / times[0]:10.2f}", flush=True)
+        print(
+            f"{label:32}",
+            *(f"{t:9.3f}" for t in times),
+            f"{times[-1] / times[0]:10.2f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

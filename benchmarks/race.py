@@ -95,7 +95,8 @@ def report(workload, results):
         if isinstance(ours, Measurement):
             ratios[engine] = result.seconds / ours.seconds
         ratio = f"{ratios[engine]:14.2f}" if ratios else ""
-        print(f"{workload:12} {engine:16} {result.seconds * 1e3:10.4f} {result.first_seconds:8.2f}{ratio}", flush=True)
+        times = f"{result.seconds * 1e3:10.4f} {result.first_seconds:8.2f}"
+        print(f"{workload:12} {engine:16} {times}{ratio}", flush=True)
     return ratios
 
 

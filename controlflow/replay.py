@@ -78,6 +78,8 @@ class Replay:
             return self._loop(op, op.attributes["body"])
         if op.definition is COND:
             return self._branches(op)
+        if op.definition.passes_through:
+            return [self._twin(op.inputs[0])]
         if op.definition.effect in (Effect.NONE, Effect.CHECK):
             return build_again(op, list(map(self._twin, op.inputs)))
         return [self.body.capture(self._recorded(output)) for output in op.outputs]

@@ -64,6 +64,8 @@ class Definition:
     reads_only_shape: bool = False
     updates: bool = False
     """The result is the first input, changed in place. The compiler copies it first if need be."""
+    passes_through: bool = False
+    """It has an effect, but its result is its first input, so a replay can leave it out."""
     owns_bodies: bool = False
 
     def __post_init__(self) -> None:

@@ -43,7 +43,9 @@ def test_branches_may_give_different_shapes(session):
     x, wanted = tf.placeholder(tf.float32, [3]), tf.placeholder(tf.bool, [])
     y = tf.cond(wanted, lambda: tf.square(x[:1]), lambda: x * x * x)
     (slope,) = tf.gradients(y, x)
-    results = [session.run(tf.gradients(slope, x)[0], {x: [1, 2, 3], wanted: w}) for w in (True, False)]
+    results = [
+        session.run(tf.gradients(slope, x)[0], {x: [1, 2, 3], wanted: w}) for w in (True, False)
+    ]
     assert y.shape.as_list() == [None]
     assert np.array(results).tolist() == [[2, 0, 0], [6, 12, 18]]
 
@@ -56,7 +58,11 @@ def test_a_constant_predicate_can_be_fed(session):
 
 @pytest.mark.parametrize(
     ("other", "message"),
-    [(lambda: (1, 2, 3), "same structure"), (lambda: (1, tf.constant(2.0)), r"result\[1\].*int32.*float32"), (lambda: None, "must return a value")],
+    [
+        (lambda: (1, 2, 3), "same structure"),
+        (lambda: (1, tf.constant(2.0)), r"result\[1\].*int32.*float32"),
+        (lambda: None, "must return a value"),
+    ],
 )
 def test_branches_that_differ_are_refused(other, message):
     with pytest.raises(ValueError, match=f"(?s){message}.*test_branches.py"):

@@ -8,7 +8,9 @@ import autodiff as tf
 
 
 def chain(x, count, step, checkpoints):
-    return tf.while_loop(lambda i, _: i < count, lambda i, s: (i + 1, step(s)), (0, x), checkpoints=checkpoints)[1]
+    return tf.while_loop(
+        lambda i, _: i < count, lambda i, s: (i + 1, step(s)), (0, x), checkpoints=checkpoints
+    )[1]
 
 
 def fewest_replays(steps, slots):
@@ -52,7 +54,9 @@ def test_a_replay_repeats_no_py_func_and_no_print(session, capfd):
         return calls[-1]
 
     def step(s):
-        asked = tf.cond(s > 0, lambda: tf.reshape(tf.py_func(factor, [], tf.float64), []), lambda: s)
+        asked = tf.cond(
+            s > 0, lambda: tf.reshape(tf.py_func(factor, [], tf.float64), []), lambda: s
+        )
         return tf.Print(s * s * asked, [], "step") / s
 
     y = chain(x, 4, step, 2)

@@ -22,15 +22,15 @@ def new_bytes(function, *arguments):
     total, before = 0, {}
 
     def trace(frame, event, _):
-        nonlocal total
-        if frame.f_code.co_filename != "<autodiff program>":
+        nonlocal total, before
+        if (frame.f_code.co_filename, frame.f_code.co_name) != ("<autodiff program>", "run"):
             return None
         now = {id(value): value for value in frame.f_locals.values()}
-        for key in now.keys() - before.get(frame, {}).keys():
+        for key in now.keys() - before.keys():
             value = now[key]
             is_view = getattr(value, "base", None) is not None
             total += 8 * len(value) if isinstance(value, list) else 0 if is_view else value.nbytes
-        before[frame] = now
+        before = now
         return trace
 
     sys.settrace(trace)

@@ -1,5 +1,7 @@
 """Every loop here is also built unrolled, and the two must agree to the third derivative."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,9 @@ TABLE = np.random.default_rng(0).uniform(-1, 1, (5, 2))
 
 
 def looped(count, step, state, **options):
-    return tf.while_loop(lambda i, _: i < count, lambda i, s: (i + 1, step(i, s)), (0, state), **options)[1]
+    return tf.while_loop(
+        lambda i, _: i < count, lambda i, s: (i + 1, step(i, s)), (0, state), **options
+    )[1]
 
 
 def checkpointed(count, step, state):
@@ -69,7 +73,16 @@ def unused_and_passed_through(repeat, n, x, w):
     return a * tf.sin(b)
 
 
-PROGRAMS = [rotation, rows_of_a_capture, branch_in_loop, loop_in_branch, triangle, array_of_states, descent_in_body, unused_and_passed_through]
+PROGRAMS = [
+    rotation,
+    rows_of_a_capture,
+    branch_in_loop,
+    loop_in_branch,
+    triangle,
+    array_of_states,
+    descent_in_body,
+    unused_and_passed_through,
+]
 
 
 def derivatives(program, repeat, count, x, w):
@@ -81,10 +94,20 @@ def derivatives(program, repeat, count, x, w):
     return results
 
 
-@pytest.mark.parametrize("repeat", [looped, checkpointed])
-@pytest.mark.parametrize("program", PROGRAMS)
+def cases():
+    """Checkpointed loops make long C, so only one of them is compiled in the quick run."""
+    for program, repeat, backend in itertools.product(PROGRAMS, [looped, checkpointed], ["numpy", "native"]):
+        is_slow = (repeat, backend) == (checkpointed, "native") and program is not branch_in_loop
+        yield pytest.param(program, repeat, backend, marks=[pytest.mark.full] * is_slow)
+
+
+@pytest.mark.parametrize(("program", "repeat", "backend"), list(cases()))
 def test_three_derivatives_equal_the_unrolled_ones(program, repeat, backend):
-    x, w, n = tf.placeholder(tf.float64, [5, 2]), tf.placeholder(tf.float64, []), tf.placeholder(tf.int32, [])
+    x, w, n = (
+        tf.placeholder(tf.float64, [5, 2]),
+        tf.placeholder(tf.float64, []),
+        tf.placeholder(tf.int32, []),
+    )
     function = tf.compile([x, w, n], derivatives(program, repeat, n, x, w), backend)
     for count in (0, 1, 4):
         reference = tf.compile([x, w], derivatives(program, unrolled, count, x, w), "numpy")
@@ -192,7 +215,11 @@ def test_loops_nest_25_deep(backend):
     x = tf.placeholder(tf.float64, [])
 
     def nested(depth, s):
-        return looped(2 if depth % 12 == 1 else 1, lambda _, t: nested(depth - 1, t), s) if depth else s * x
+        return (
+            looped(2 if depth % 12 == 1 else 1, lambda _, t: nested(depth - 1, t), s)
+            if depth
+            else s * x
+        )
 
     y = nested(25, x)  # Three of the loops run twice, so this is x**9.
     function = tf.compile([x], [y, *tf.gradients(y, x)], backend)

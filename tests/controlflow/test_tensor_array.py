@@ -7,7 +7,9 @@ InvalidArgument = tf.errors.InvalidArgumentError
 
 
 def filled(count, array, element):
-    return tf.while_loop(lambda i, _: i < count, lambda i, a: (i + 1, a.write(i, element(i))), (0, array))[1]
+    return tf.while_loop(
+        lambda i, _: i < count, lambda i, a: (i + 1, a.write(i, element(i))), (0, array)
+    )[1]
 
 
 def test_an_array_is_immutable(session):
@@ -54,7 +56,10 @@ def test_a_write_of_another_shape_or_dtype_is_refused_at_once():
 @pytest.mark.parametrize(
     ("use", "message"),
     [
-        (lambda a, i: a.write(0, 1.0).read(i - 1), "element 1 of the TensorArray has not been written"),
+        (
+            lambda a, i: a.write(0, 1.0).read(i - 1),
+            "element 1 of the TensorArray has not been written",
+        ),
         (lambda a, i: a.read(i - 2), "has been written"),
         (lambda a, i: a.write(0, 1.0).read(i), r"index 2 is not in \[0, 2\)"),
         (lambda a, i: a.write(i, 1.0).stack(), r"index 2 is not in \[0, 2\)"),

@@ -17,20 +17,27 @@ def test_a_single_loop_variable_comes_back_bare_unless_asked_otherwise(run):
     assert run(tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0])) == 3
     assert run(tf.while_loop(lambda i: i < 3, lambda i: (i + 1,), [0])) == 3
     assert run(tf.while_loop(lambda i: i < 3, lambda i: i + 1, tf.constant(0))) == 3
-    assert run(tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0], return_same_structure=True)) == [3]
+    assert run(
+        tf.while_loop(lambda i: i < 3, lambda i: i + 1, [0], return_same_structure=True)
+    ) == [3]
 
 
 def test_state_may_be_nested_and_a_tuple_may_stand_for_a_list(session):
     def body(i, state):
         pair = state["pair"]
-        return i + 1, {"pair": Pair(pair.right, pair.left + pair.right), "rest": (state["rest"][0] * 2,)}
+        return i + 1, {
+            "pair": Pair(pair.right, pair.left + pair.right),
+            "rest": (state["rest"][0] * 2,),
+        }
 
     _, state = count_to(5, body, [{"rest": [1.0], "pair": Pair(0, 1)}])
     assert session.run(state) == {"pair": Pair(5, 8), "rest": (32.0,)}
 
 
 def test_variables_that_swap_are_set_at_once(session):
-    _, a, b, c = count_to(2, lambda i, a, b, c: (i + 1, b, c[::-1], a), [tf.constant([k, 9]) for k in range(3)])
+    _, a, b, c = count_to(
+        2, lambda i, a, b, c: (i + 1, b, c[::-1], a), [tf.constant([k, 9]) for k in range(3)]
+    )
     assert [x.tolist() for x in session.run([a, b, c])] == [[9, 2], [9, 0], [1, 9]]
 
 
@@ -164,7 +171,9 @@ def test_a_tensor_of_a_body_cannot_be_used_outside_it(run):
             use(leaked[0])
 
 
-@pytest.mark.parametrize(("checkpoints", "error"), [(0, ValueError), (2.5, TypeError), (True, TypeError)])
+@pytest.mark.parametrize(
+    ("checkpoints", "error"), [(0, ValueError), (2.5, TypeError), (True, TypeError)]
+)
 def test_checkpoints_must_be_a_positive_integer(checkpoints, error):
     with pytest.raises(error, match="checkpoints"):
         tf.while_loop(lambda i: i < 2, lambda i: i + 1, [0], checkpoints=checkpoints)

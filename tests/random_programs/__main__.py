@@ -1,4 +1,5 @@
 import argparse
+import gc
 import sys
 
 from tests.random_programs.checking import check
@@ -9,6 +10,7 @@ parser.add_argument("--first", type=int, default=0, help="the seed to start or r
 parser.add_argument("--count", type=int, default=1000)
 options = parser.parse_args()
 
+gc.set_threshold(100_000)  # Building graphs makes many objects, and little garbage.
 failures = 0
 for seed in range(options.first, options.first + options.count):
     try:

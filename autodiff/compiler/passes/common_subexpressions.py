@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from autodiff.compiler.program import Block, Instruction, Loop, Program, Value, Values, with_inputs
+from autodiff.ops.lists import LIST_NEW
 
 
 def merge_common_subexpressions(program: Program) -> Program:
@@ -20,7 +21,8 @@ def merge_common_subexpressions(program: Program) -> Program:
         nodes = []
         for node in block.nodes:
             node = with_inputs(node, renames)
-            if isinstance(node, Instruction) and node.is_pure:
+            # Two new lists are each about to be filled, so one would only be copied.
+            if isinstance(node, Instruction) and node.is_pure and node.primitive is not LIST_NEW:
                 key = node.primitive, node.inputs, *node.attributes.items()
                 if key in available:
                     renames.update(zip(node.outputs, available[key], strict=True))
