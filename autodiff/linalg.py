@@ -16,6 +16,9 @@ from autodiff.ops.einsum import einsum
 from autodiff.ops.matrices import adjoint, matrix_transpose
 from autodiff.ops.matrices import matrix_transpose as transpose
 from autodiff.ops.matrix_exponential import expm
+from autodiff.ops.normalization import l2_normalize
+from autodiff.ops.norms import global_norm, norm
+from autodiff.ops.patterns import eye
 from autodiff.ops.products import cross, matmul, matvec, tensordot
 from autodiff.ops.solving import cholesky_solve
 from autodiff.ops.solving import matrix_inverse as inv
@@ -36,12 +39,16 @@ __all__ = [
     "eigvalsh",
     "einsum",
     "expm",
+    "eye",
+    "global_norm",
     "inv",
+    "l2_normalize",
     "logdet",
     "lstsq",
     "matmul",
     "matrix_transpose",
     "matvec",
+    "norm",
     "qr",
     "set_diag",
     "slogdet",

@@ -138,8 +138,10 @@ def _infer_svd(x: Spec, *, full_matrices: bool, compute_uv: bool) -> list[Spec]:
 
 
 def singular_factors(x: Array, *, full_matrices: bool, compute_uv: bool) -> Any:
-    results = nan_unless_finite(lambda a: np.linalg.svd(a, full_matrices, compute_uv), x)
-    return (results[1], results[0], results[2].mT) if compute_uv else results
+    if not compute_uv:
+        return nan_unless_finite(np.linalg.svdvals, x)
+    u, s, vt = nan_unless_finite(lambda a: np.linalg.svd(a, full_matrices), x)
+    return s, u, vt.mT
 
 
 SVD = Primitive("Svd", _infer_svd, numpy=singular_factors, fresh=True)

@@ -20,8 +20,14 @@ def _infer_determinant(x: Spec) -> Spec:
     return batched(x, square_size(x)[0])
 
 
+def falsely_zero(x: Array, result: Array) -> Any:
+    """Some LAPACKs take a NaN pivot for a zero one."""
+    return (result == 0) & ~np.isfinite(x).all((-2, -1))
+
+
 def determinants(x: Array) -> Any:
-    return in_float64(np.linalg.det, x)
+    result = in_float64(np.linalg.det, x)
+    return np.where(falsely_zero(x, result), np.nan, result)
 
 
 MATRIX_DETERMINANT = Primitive(
@@ -42,10 +48,10 @@ def matrix_determinant(input: Any, name: str | None = None) -> Tensor:
 
 def products_without(s: Array, count: int) -> Any:
     """At [i, j, ...], the product of all values but those; 0 if an index comes twice."""
-    places = np.indices(s.shape[-1:] * count, sparse=True)
+    places: Any = np.indices(s.shape[-1:] * count, sparse=True)
     is_zero, every = s == 0, (..., *[None] * count)
     logs = np.log(np.where(is_zero, 1, s))
-    is_kept = sum(is_zero[..., i] for i in places) == is_zero.sum(-1)[every]
+    is_kept: Any = sum(is_zero[..., i] for i in places) == is_zero.sum(-1)[every]
     for k in range(count):
         for earlier in places[:k]:
             is_kept = is_kept & (earlier != places[k])
@@ -94,7 +100,8 @@ COFACTORS = Primitive("Cofactors", infer_square, numpy=cofactor_matrices, fresh=
 
 def signs_and_logs(x: Array) -> Any:
     signs, logs = in_float64(np.linalg.slogdet, x)
-    return np.where(np.isnan(logs), logs, signs), logs
+    is_nan = np.isnan(logs) | falsely_zero(x, signs)
+    return np.where(is_nan, np.nan, signs), np.where(is_nan, np.nan, logs)
 
 
 LOG_MATRIX_DETERMINANT = Primitive(

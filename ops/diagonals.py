@@ -159,6 +159,12 @@ def _infer_diag(packed: Spec, k: Spec, *others: Spec, align: str) -> Spec:
     return _by_expansion(MATRIX_DIAG, packed, k, *others, align=align)
 
 
+def _given_or(count: Tensor, default: Tensor) -> Tensor:
+    if count.spec.is_known:
+        return default if count.spec.integers == (-1,) else count
+    return where_v2(equal(count, -1), default, count)
+
+
 def _expand_diag(
     packed: Tensor, k: Tensor, rows: Tensor, columns: Tensor, padding: Tensor, *, align: str
 ) -> Tensor:
@@ -169,8 +175,8 @@ def _expand_diag(
     rows, columns = cast(rows, dtypes.int32), cast(columns, dtypes.int32)
     least_rows, least_columns = longest - minimum(high, 0), longest + maximum(low, 0)
     square = where_v2(equal(rows, -1) & equal(columns, -1), maximum(least_rows, least_columns), 0)
-    rows = where_v2(equal(rows, -1), maximum(least_rows, square), rows)
-    columns = where_v2(equal(columns, -1), maximum(least_columns, square), columns)
+    rows = _given_or(rows, maximum(least_rows, square))
+    columns = _given_or(columns, maximum(least_columns, square))
     band = _Band(low, high, rows, columns, align)
     message = "num_rows and num_cols do not fit k and the length of the diagonals"
     packed = _checked(equal(band.longest, longest), packed, message)

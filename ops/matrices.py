@@ -73,7 +73,7 @@ def nan_unless_finite(function: Callable[..., Any], x: Array, *others: Array) ->
 
     Given such a matrix, LAPACK may fail the whole batch, or never return.
     """
-    finite = np.isfinite(x).all((-2, -1), keepdims=True)
+    finite: Any = np.isfinite(x).all((-2, -1), keepdims=True)
     if finite.all():
         return in_float64(function, x, *others)
     harmless = np.where(finite, x, np.eye(*x.shape[-2:], dtype=x.dtype))

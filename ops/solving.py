@@ -169,7 +169,7 @@ def ridge_by_cholesky(a: Array, b: Array, c: Array, penalty: Array) -> Any:
     return x, b - a @ x
 
 
-def ridge_by_svd(a: Array, b: Array, c: Array, penalty: Array, rounding: float) -> Any:
+def ridge_by_svd(rounding: float, a: Array, b: Array, c: Array, penalty: Array) -> Any:
     u, values, vt = np.linalg.svd(a, full_matrices=False)
     s = values[..., None]
     cutoff = rounding * a.shape[-1] + np.finfo(np.float64).eps * a.shape[-2]
@@ -188,7 +188,7 @@ def ridge_solution(a: Array, b: Array, c: Array, penalty: Array, *, fast: bool) 
     if fast:
         return nan_unless_finite(ridge_by_cholesky, a, b, c, penalty)
     rounding = float(np.finfo(a.dtype).eps)
-    return nan_unless_finite(lambda *given: ridge_by_svd(*given, rounding), a, b, c, penalty)
+    return nan_unless_finite(lambda *given: ridge_by_svd(rounding, *given), a, b, c, penalty)
 
 
 RIDGE_SOLVE = Primitive("RidgeSolve", _infer_ridge, numpy=ridge_solution, fresh=True, can_fail=True)

@@ -47,6 +47,7 @@ def diag(shape, result, k=0, padding=0, align="RIGHT_LEFT", **sizes):
         lambda tf, x: tf.matrix_diag(x, k=k, padding_value=padding, align=align, **sizes),
         lambda x: replaced(np.full(result, padding, x.dtype), x, k, align),
         numbers(*shape),
+        tensorflow="it infers a wrong size from an unknown length" if k in (-1, 1) else "",
     )
 
 
