@@ -14,10 +14,11 @@ from autodiff.graph.dtypes import DType
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
+from autodiff.ops import activations
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import maximum, minimum
 from autodiff.ops.joining import concat
-from autodiff.ops.nn import bias_add, relu
+from autodiff.ops.nn import bias_add
 from autodiff.ops.products import matmul
 from autodiff.ops.shaping import identity
 from autodiff.ops.splitting import split
@@ -37,7 +38,9 @@ __all__ = [
     "RNNCell",
 ]
 
-_ACTIVATIONS = {None: tanh, "tanh": tanh, "relu": relu, "sigmoid": sigmoid, "linear": identity}
+_ACTIVATIONS = {None: tanh, "tanh": tanh, "sigmoid": sigmoid, "linear": identity} | {
+    name: getattr(activations, name) for name in activations.__all__
+}
 
 
 class LSTMStateTuple(NamedTuple):
