@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
 from autodiff.graph.scopes import graph_of
@@ -116,6 +118,8 @@ class Constant(Initializer):
             )
 
     def build(self, shape: Any, dtype: DType) -> Tensor:
+        if np.ndim(self.value) == 0 and not self.verify_shape:
+            return sources.fill(_sizes(shape), sources.constant(self.value, dtype))
         return sources.constant(self.value, dtype, _sizes(shape), verify_shape=self.verify_shape)
 
 

@@ -133,14 +133,12 @@ def _check_cell(cell: Any) -> None:
         return hasattr(type(cell), name) or hasattr(cell, name)
 
     has_sizes = has("state_size") and has("output_size")
-    if isinstance(cell, type) or not (callable(cell) and has_sizes and any(map(has, _STARTS))):
+    has_start = has("get_initial_state") or has("zero_state")
+    if isinstance(cell, type) or not (callable(cell) and has_sizes and has_start):
         raise TypeError(
             f"{cell!r} is not a cell: a callable object with state_size, output_size and "
             "zero_state. For a list of cells, use MultiRNNCell."
         )
-
-
-_STARTS = "get_initial_state", "zero_state"
 
 
 def _tensors(values: Any, dtype: Any) -> Any:

@@ -120,8 +120,9 @@ class _Units(RNNCell):
         )
 
     def _depth(self, inputs_shape: Any) -> int:
-        is_single = not any(isinstance(x, TensorShape) for x in nest.flatten(inputs_shape)[1:])
-        sizes = TensorShape(inputs_shape).sizes if is_single else None
+        parts = nest.flatten(inputs_shape) if nest.is_nested(inputs_shape) else []
+        is_nest = any(isinstance(part, TensorShape) for part in parts)
+        sizes = None if is_nest else TensorShape(inputs_shape).sizes
         if sizes is None or len(sizes) != 2 or sizes[1] is None:
             raise ValueError(
                 f"{type(self).__name__} needs one input of shape [batch, depth] whose depth is "

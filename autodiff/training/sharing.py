@@ -139,7 +139,7 @@ def _get(
     initial_value = _initial_value(name, initializer, shape, dtype)
     with graph.name_scope(None):
         # No earlier variable was asked for under this exact name, so none is adopted for it.
-        exact = graph.unique_name(name) + "/"
+        exact = graph.unique_name(name, mark_as_used=False) + "/"
     variable = variables[name] = Variable(
         initial_value,
         trainable,
