@@ -3,6 +3,7 @@
 from autodiff.ops.activations import *
 from autodiff.ops.convolution import *
 from autodiff.ops.cross_entropies import *
+from autodiff.ops.embedding import *
 from autodiff.ops.nn import *
 from autodiff.ops.normalization import *
 from autodiff.ops.pooling import *
@@ -11,3 +12,4 @@ from autodiff.ops.regularization import *
 from autodiff.ops.softmax import *
 from autodiff.ops.transcendental import sigmoid as sigmoid
 from autodiff.ops.transcendental import tanh as tanh
+from autodiff.training.recurrent_names import *
