@@ -13,7 +13,7 @@ from autodiff.graph.loops import Literal
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.graph.writer import Grid, Writer
+from autodiff.graph.writer import Grid, Place, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.reductions import reduced_spec
@@ -56,7 +56,7 @@ def _search(name: str, kernel: Callable[..., Any], beats: str, worst: float) -> 
         assert axis is not None
         output = writer.allocate(result)
         with writer.loops(output.shape) as outer:
-            first = [*outer[:axis], 0, *outer[axis:]]
+            first: Place = [*outer[:axis], 0, *outer[axis:]]
             start = Literal(worst, x.dtype) if x.dtype.is_floating else x[first]
             best, found = writer.compute(x.dtype, "{0}", start), writer.compute(dtypes.int64, "0")
             with writer.loop(x.shape[axis]) as index:

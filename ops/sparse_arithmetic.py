@@ -24,7 +24,7 @@ from autodiff.ops.indexing import GATHER_ADD, gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where, where_v2
 from autodiff.ops.reductions import KEPT_AXES, reduce_any, reduce_prod, reduced_spec
-from autodiff.ops.shaping import EXPAND_DIMS, reshape, shape, size
+from autodiff.ops.shaping import EXPAND_DIMS, reshape, shape, size, with_shape
 from autodiff.ops.sparse import ROW_ORDER, flat_positions, inside
 from autodiff.ops.sparse_tensor import SparseTensor, SparseTensorValue, operands_of, sparse_sizes
 
@@ -35,15 +35,16 @@ def _added_at(total: Tensor, values: Tensor, positions: Tensor) -> Tensor:
     return GATHER_ADD(total, values, positions, as_indices(0), batch_dims=0)
 
 
-def _coalesced(indices: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct indices in order, and the sum of the values at each."""
+def _coalesced(indices: Tensor, *vectors: Tensor) -> list[Tensor]:
+    """The distinct indices in order, and for each vector of values its sum at each of them."""
     order = ROW_ORDER(indices)
     rows = gather(indices, order)
     differs = reduce_any(not_equal(rows[1:], rows[:-1]), 1)
     is_first = concat([[True], differs], 0)[: size(order)]
     firsts = where(is_first)[:, 0]
     groups = _added_at(sources.zeros_like(order), cumsum(cast(is_first, dtypes.int64)) - 1, order)
-    return gather(rows, firsts), _added_at(sources.zeros_like(firsts, values.dtype), values, groups)
+    sums = [_added_at(sources.zeros_like(firsts, v.dtype), v, groups) for v in vectors]
+    return [gather(rows, firsts), *sums]
 
 
 def _dense_spec(indices: Spec, values: Spec, dense_shape: Spec) -> Spec:
@@ -90,8 +91,9 @@ def _expand_add(
 ) -> list[Tensor]:
     fits = equal(a_shape, b_shape)
     indices = require(fits, concat([a_indices, b_indices], 0), _SHAPES_DIFFER)
-    indices, sums = _coalesced(indices, concat([a_values, b_values], 0))
-    kept = where(~(abs(sums) < threshold))[:, 0]
+    values = concat([a_values, b_values], 0)
+    indices, sums, terms = _coalesced(indices, values, sources.ones_like(values, dtypes.int32))
+    kept = where(~((terms > 1) & (abs(sums) < threshold)))[:, 0]
     return [gather(indices, kept), gather(sums, kept), require(fits, a_shape, _SHAPES_DIFFER)]
 
 
@@ -121,7 +123,7 @@ def _either(function: str, name: str, value: Any, old_name: str, old_value: Any)
 def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any:
     """Return a + b: sparse if both are, and dense if one of them is.
 
-    A sparse sum leaves out the elements whose absolute value is below `threshold`.
+    Where stored values add up to less than `threshold` in size, a sparse sum stores nothing.
 
     >>> a = tf.SparseTensor([[0], [2]], [1, 2], [3])
     >>> tf.sparse_add(a, a).values.eval().tolist(), tf.sparse_add(a, [9, 9, 9]).eval().tolist()
@@ -218,7 +220,7 @@ def sparse_reduce_sum_sparse(
 def _with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: Any) -> SparseTensor:
     """Combine each stored value with the element that `other` broadcasts to its place."""
     indices, values, dense_shape = operands_of(sparse)
-    dense = as_tensor(other, values.dtype)
+    values, dense = with_shape(values, (None,)), as_tensor(other, values.dtype)
     if dense.spec.rank == 0:
         return sparse.with_values(operation(values, dense))
     sizes = shape(dense, out_type=dtypes.int64)
@@ -231,7 +233,8 @@ def _with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: A
     sizes = concat([sources.ones([require(extra >= 0, extra, message)], dtypes.int64), sizes], 0)
     indices = require(equal(sizes, 1) | equal(sizes, dense_shape), indices, message)
     positions = flat_positions(where_v2(equal(sizes, 1), 0, inside(indices, dense_shape)), sizes)
-    return sparse.with_values(operation(values, gather(reshape(dense, [-1]), positions)))
+    picked = gather(reshape(dense, [-1]), with_shape(positions, values.spec.shape))
+    return sparse.with_values(operation(values, picked))
 
 
 HOOKS.update(

@@ -200,7 +200,8 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
     if isinstance(shape, Tensor):
         default, sizes = shape, shape.spec.as_sizes
     else:
-        sizes = as_shape(None if shape is None else [None if n == -1 else n for n in shape])
+        is_listed = isinstance(shape, list | tuple | np.ndarray)
+        sizes = as_shape([None if n == -1 else n for n in shape] if is_listed else shape)
         default = None if sizes is None or None in sizes else np.array(sizes, np.int64)
     rank = None if sizes is None else len(sizes)
     values = placeholder(dtype, [None], values_name)

@@ -17,8 +17,8 @@ def pattern(indices, shape):
 def addition(label, values, other_values, threshold=None):
     def reference(indices, values, shape, other_values):
         dense = summed(indices, values, shape) + summed(OTHER, other_values, shape)
-        is_stored = pattern(indices, shape) + pattern(OTHER, shape) > 0
-        return stored_where(is_stored & (np.abs(dense) >= (threshold or 0)), dense)
+        terms = pattern(indices, shape) + pattern(OTHER, shape)
+        return stored_where((terms == 1) | (terms > 1) & (np.abs(dense) >= (threshold or 0)), dense)
 
     return sparse_row(
         f"sparse_add-{label}",
