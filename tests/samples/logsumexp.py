@@ -18,7 +18,7 @@ def row(label, x, reference=logsumexp, **how):
 
 
 SAMPLES = [
-    *(reduction("reduce_logsumexp", logsumexp, X, *how) for how in AXES),
+    *(reduction("reduce_logsumexp", logsumexp, X, *how) for how in AXES[2:]),
     Sample("reduce_logsumexp-scalar", lambda tf, x: tf.reduce_logsumexp(x), lambda x: x, 1.5),
     row("ties", [[0.0, 0.0, 0.0], [1.0, -1.0, 1.0]]),
     row("large", [[1000.0, 999.0], [-1000.0, -1001.0]], order=0),

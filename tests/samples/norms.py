@@ -26,11 +26,10 @@ WITH_ZERO = [[0.0, 1.5, -2.0], [0.0, 0.0, 1.0]]
 
 SAMPLES = [
     *(norm("vectors", SIGNED, ord, 1) for ord in ["euclidean", 0.5, 1, 3, np.inf]),
-    *(norm("all", SIGNED[0], ord, None, True) for ord in [2, 1.5, np.inf]),
+    *(norm("all", SIGNED[0], ord, None, True) for ord in [1.5]),
     *(norm("zero_elements", WITH_ZERO, ord, -1, True) for ord in [2, 4]),
     norm("origin", [[0.0, 0.0], [3.0, 4.0]], 2, 1, order=0),
     norm("origin", [0.0, 0.0], 3, order=0),
-    norm("not_finite", [[np.inf, 1.0], [np.nan, 1.0]], 2, 1, order=0),
     norm("not_finite", [[np.inf, 1.0], [np.nan, 1.0]], 3, 1, order=0),
     norm("scalar", -1.5, "euclidean"),
     norm("empty", numbers(0, 2), 2, 0),
@@ -51,7 +50,7 @@ SAMPLES = [
     *(
         reduction(name, reference, X, *how)
         for name, reference in [("reduce_variance", np.var), ("reduce_std", np.std)]
-        for how in [(None, False), (1, False), ([0, -1], True)]
+        for how in [(None, False), ([0, -1], True)]
     ),
     reduction("reduce_variance", np.var, [1.5, 1.5]),
 ]

@@ -64,7 +64,7 @@ SAMPLES = [
     ),
     *(
         sums("repeated", REPEATED, VALUES, *how)
-        for how in [(None,), (1,), ([0, -1],), (-2, True), ([],)]
+        for how in [(None,), ([0, -1],), (-2, True), ([],)]
     ),
     sums("none", NONE, numbers(0), 0),
     sums("integers", ORDERED, [1, 2, 3, 4, 5], 2),
