@@ -2,12 +2,16 @@
 
 from autodiff import app as app
 from autodiff import compat as compat
+from autodiff import debugging as debugging
 from autodiff import dtypes as dtypes
 from autodiff import flags as flags
 from autodiff import logging as logging
+from autodiff import manip as manip
+from autodiff import math as math
 from autodiff import strings as strings
 from autodiff import test as test
 from autodiff.configuration import *
+from autodiff.gradients.registry import NoGradient as no_gradient
 from autodiff.graph.errors import OpError as OpError
 from autodiff.graph.shapes import dimension_at_index as dimension_at_index
 from autodiff.graph.shapes import dimension_value as dimension_value

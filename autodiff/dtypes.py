@@ -16,6 +16,7 @@ from autodiff.graph.dtypes import (
     string,
     uint8,
 )
+from autodiff.left_out import missing_from
 from autodiff.ops.elementwise import cast
 from autodiff.ops.strings import as_string
 
@@ -37,3 +38,5 @@ __all__ = [
     "string",
     "uint8",
 ]
+
+__getattr__ = missing_from(__name__)

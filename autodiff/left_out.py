@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 __all__ = ["missing_name"]
@@ -60,3 +62,8 @@ def missing_name(name: str, module: str = "autodiff") -> NoReturn:
     close = difflib.get_close_matches(name, vars(sys.modules[module]), 1, cutoff=0.8)
     guess = f" Did you mean '{close[0]}'?" if close else ""
     raise AttributeError(f"{text}. If TensorFlow has it, it is left out here.{guess}", name=name)
+
+
+def missing_from(module: str) -> Callable[[str], NoReturn]:
+    """The `__getattr__` of a namespace such as `tf.math`."""
+    return functools.partial(missing_name, module=module)

@@ -21,6 +21,7 @@ from autodiff.ops.conversion import as_tensor, get_static_value, is_tensor, oper
 from autodiff.ops.effects import no_op
 from autodiff.ops.formatting import first_elements
 from autodiff.ops.reductions import reduce_all
+from autodiff.ops.sparse_tensor import SparseTensor
 
 __all__ = [
     "assert_equal",
@@ -168,7 +169,7 @@ def _assert_rank(
 ) -> Operation:
     """Assert that the rank of `x` has this relation to any of `ranks`."""
     build, compare = _RELATIONS[sign]
-    shape = x.dense_shape if is_tensor(x) and not hasattr(x, "as_tensor") else None
+    shape = x.dense_shape if isinstance(x, SparseTensor) else None
     x = as_tensor(x) if shape is None else x
     wanted = [_checked_rank(rank) for rank in ranks]
     known = [get_static_value(rank) for rank in wanted]

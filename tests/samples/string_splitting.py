@@ -20,6 +20,7 @@ def pieces(name, split, x, rows, **options):
     return Sample(name, build, lambda x: results, x, native=False, **options)
 
 
+# TensorFlow takes an input of unknown rank for a vector, so only one row of `split` goes without.
 SAMPLES = [
     pieces("string_split", lambda tf, x: tf.string_split(x), LINES, [["a", "b", "c"], [], ["d,e"]]),
     pieces(
@@ -30,12 +31,15 @@ SAMPLES = [
     ),
     pieces("string_split-bytes", lambda tf, x: tf.string_split(x, ""), ["ab"], [["a", "b"]]),
     pieces("string_split-none", lambda tf, x: tf.string_split(x), np.empty(0, object), []),
-    pieces("split", lambda tf, x: tf.strings.split(x), LINES, [s.split() for s in LINES]),
+    pieces(
+        "split", lambda tf, x: tf.strings.split(x), LINES, [s.split() for s in LINES], needs="rank"
+    ),
     pieces(
         "split-separator",
         lambda tf, x: tf.strings.split(x, " ", 2),
         LINES,
         [s.split(" ", 2) for s in LINES],
+        needs="rank",
     ),
     pieces(
         "split-whitespace-once",
