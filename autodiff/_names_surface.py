@@ -24,6 +24,7 @@ from autodiff.ops.checks import *
 from autodiff.ops.conversion import get_static_value as constant_value
 from autodiff.ops.gating import *
 from autodiff.ops.printing import *
+from autodiff.ops.products import matvec as matvec
 from autodiff.ops.string_patterns import *
 from autodiff.ops.string_splitting import *
 from autodiff.ops.strings import *

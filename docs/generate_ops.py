@@ -15,7 +15,7 @@ import autodiff as tf
 from autodiff.compiler import intrinsics
 from autodiff.gradients.registry import RULES
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import DEFINITIONS, Definition
+from autodiff.graph.definitions import DEFINITIONS, Definition, Effect
 from autodiff.graph.primitives import Primitive
 from tests import sample_graphs
 from tests.samples import families, listed
@@ -92,7 +92,10 @@ def gradient(definition: Definition) -> str:
 
 def native(definition: Definition, composites: dict[str, bool]) -> str:
     if isinstance(definition, Primitive):
-        return "folded" if definition.reads_only_shape else "yes" if definition.native else "no"
+        if definition.native and not definition.reads_only_shape:
+            return "yes"
+        is_check = definition.effect is Effect.CHECK
+        return "folded" if definition.reads_only_shape or definition.shortcut or is_check else "no"
     if definition.name in composites:
         return "yes" if composites[definition.name] else "no"
     return "as its parts" if isinstance(definition, Composite) or definition.owns_bodies else "yes"
