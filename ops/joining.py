@@ -132,8 +132,10 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> T
     [[1, 3], [2, 4]]
     """
     axis = required_value(axis, "The axis of stack")
-    if axis == 0 and not (isinstance(values, list | tuple) and values):
+    if not (isinstance(values, list | tuple) and values) and axis == 0:
         return shaping.identity(values, name)
+    if all(type(value) in (int, float) for value in values) and float in map(type, values):
+        values = [float(value) for value in values]
     parts = operands(*values)
     return PACK(*parts, axis=axis, N=len(parts), name=name)
 

@@ -11,8 +11,16 @@ from autodiff.graph import dtypes, specs
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.graph.tensor import Tensor
+from autodiff.graph.writer import Grid, Writer, formula, uniform
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
+from autodiff.ops.conversion import (
+    CONST,
+    as_indices,
+    as_tensor,
+    get_static_value,
+    operands,
+    required_value,
+)
 
 __all__ = ["dynamic_partition", "dynamic_stitch"]
 
@@ -86,7 +94,21 @@ def stitch(*inputs: Array, N: int) -> Array:
     return result
 
 
-DYNAMIC_STITCH = Primitive("DynamicStitch", _infer_stitch, numpy=stitch, fresh=True, can_fail=True)
+def _native_stitch(writer: Writer, result: Spec, *inputs: Grid, N: int) -> Grid:
+    output = writer.fill(writer.allocate(result), uniform(result, 0))
+    for indices, data in zip(inputs[:N], inputs[N:], strict=True):
+        with writer.loops(indices.shape) as outer:
+            row = writer.index("{0}", indices[outer])
+            writer.require(formula("{0} >= 0", row), "index {} is negative", row)
+            if data.size and output.size:
+                with writer.loops(output.shape[1:], independent=True) as inner:
+                    writer.assign(output[[row, *inner]], "{0}", data[[*outer, *inner]])
+    return output
+
+
+DYNAMIC_STITCH = Primitive(
+    "DynamicStitch", _infer_stitch, numpy=stitch, native=_native_stitch, fresh=True, can_fail=True
+)
 
 
 @public
@@ -102,4 +124,11 @@ def dynamic_stitch(indices: Sequence[Any], data: Sequence[Any], name: str | None
             f"dynamic_stitch needs as many indices as data, and at least one of each, "
             f"but got {len(indices)} and {len(data)}."
         )
-    return DYNAMIC_STITCH(*map(as_indices, indices), *operands(*data), N=len(data), name=name)
+    indices = list(map(as_indices, indices))
+    result = DYNAMIC_STITCH(*indices, *operands(*data), N=len(data), name=name)
+    sizes = result.spec.shape
+    if sizes and sizes[0] is None and all(part.op.definition is CONST for part in indices):
+        # A spec holds the elements of small constants only.
+        last = max(int(get_static_value(part).max(initial=-1)) for part in indices)
+        result.set_shape((last + 1, *sizes[1:]))
+    return result

@@ -288,6 +288,8 @@ def expand_dims(input: Any, axis: Any = None, name: str | None = None) -> Tensor
     axis = as_indices(axis)
     if axis.spec.size not in (None, 1):
         raise ValueError(f"expand_dims takes one axis, not {axis.spec.size}.")
+    if axis.spec.size is None:
+        axis = reshape(axis, [])
     return EXPAND_DIMS(as_tensor(input), axis, name=name)
 
 

@@ -133,6 +133,9 @@ def _unit(number: int, dtype: DType) -> Array:
 
 def _filled(shape: Any, number: int, dtype: Any, name: str) -> Tensor:
     value = _unit(number, dtypes.as_dtype(dtype))
+    if isinstance(shape, list | tuple):
+        # TensorFlow takes a whole float here, and scripts that compute `n / 2` lean on that.
+        shape = [int(n) if isinstance(n, float) and n.is_integer() else n for n in shape]
     sizes = as_indices(shape)
     if sizes.spec.rank == 0:
         sizes = shaping.reshape(sizes, [1])

@@ -86,8 +86,10 @@ def _infer(x: Spec, *given: Spec, key: Key) -> Spec:
         if isinstance(entry, Cut):
             steps = _range(entry, size, given)
             sizes.append(None if steps is None else len(steps))
-        elif isinstance(entry, int) and size is not None and not -size <= entry < size:
-            raise ValueError(f"index {entry} is out of bounds for axis {axis} with size {size}")
+            continue
+        index = _known(entry, given)
+        if isinstance(index, int) and size is not None and not -size <= index < size:
+            raise ValueError(f"index {index} is out of bounds for axis {axis} with size {size}")
     return x.like(tuple(sizes))
 
 
@@ -208,7 +210,7 @@ STRIDED_SLICE_ADD = Primitive(
 @public
 def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tensor:
     """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
-    if isinstance(key, TensorLike | np.ndarray | np.bool_) and key.dtype == np.bool_:
+    if isinstance(key, bool) or getattr(key, "dtype", None) == np.bool_:
         masked: Tensor = HOOKS["boolean_mask"](tensor, key)
         return masked
     given: list[Tensor] = []

@@ -62,6 +62,7 @@ def cases(*rows):
         (lambda: tf.strided_slice(X, [0, 0], [1, 1], ellipsis_mask=3), "only one bit"),
         (lambda: tf.strided_slice(X, [1], [0], [-1], shrink_axis_mask=1), "positive stride"),
         (lambda: tf.constant(X)[2], "index 2 is out of bounds"),
+        (lambda: tf.constant(X)[tf.constant(5)], "index 5 is out of bounds"),
         (lambda: tf.concat([X, X.T], 0), "must agree"),
         (lambda: tf.tile(X, [2]), "with 1 multiples"),
         (lambda: tf.reshape(X, [4, -1]), "do not fill"),
@@ -109,6 +110,7 @@ WRONG_VALUES = [
     (lambda i: tf.repeat(X, i, 0), [1, -1], "repeats must not be negative"),
     (lambda i: tf.repeat(X, i, 0), [1, 1, 1], "broadcast"),
     (lambda i: tf.boolean_mask(X, i > 0), [[1, 0], [0, 1], [1, 1]], "axes that it covers"),
+    (lambda i: tf.expand_dims(X, i), [0, 1], "2 elements do not fill"),
     (lambda i: tf.slice(X, i, [1, 2]), [0, 2], "not within axis 1"),
 ]
 

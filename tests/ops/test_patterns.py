@@ -32,3 +32,9 @@ def test_sizes_given_as_dimensions_and_mixed_lists_stay_known():
     assert tf.pad(x, [[0, batch], [1, 1]]).shape.as_list() == [None, 6]
     assert [part.shape.as_list() for part in tf.split(x, [batch, 1])] == [[None, 4], [1, 4]]
     assert tf.repeat(x, 3, 1).shape.as_list() == [None, 12]
+
+
+def test_loose_python_lists_are_taken_as_in_tensorflow(run):
+    assert run(tf.stack([1, 2.5])).tolist() == [1, 2.5]
+    assert tf.zeros([4 / 2, 3]).shape == [2, 3]
+    assert run(tf.concat([tf.TensorShape([]), [3]], 0)).dtype == np.int32

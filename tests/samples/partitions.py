@@ -40,5 +40,19 @@ SAMPLES = [
     partition("partition-no-rows", numbers(0, 2), np.zeros(0, np.int32), 2),
     stitch("stitch", [[3], [0]], [2, 1], numbers(2, 1, 2), numbers(2, 2)),
     stitch("stitch-repeated", [1, 2, 1], [0, 2], numbers(3), numbers(2)),
+    Sample(
+        "stitch-constant-indices",
+        lambda tf, x, y: tf.dynamic_stitch([[[3], [0]], [3, 1]], [x, y]),
+        lambda x, y: stitched(np.array([[3], [0]]), np.array([3, 1]), x, y),
+        numbers(2, 1, 2),
+        numbers(2, 2),
+    ),
+    Sample(
+        "stitch-many-constant-indices",
+        lambda tf, x: tf.dynamic_stitch([np.arange(70, dtype=np.int32)[::-1]], [x]),
+        lambda x: x[::-1],
+        np.arange(70),
+        native=False,
+    ),
     stitch("stitch-scalar-and-gap", 2, [0], numbers(2), numbers(1, 2)),
 ]
