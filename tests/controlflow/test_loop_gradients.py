@@ -96,7 +96,9 @@ def derivatives(program, repeat, count, x, w):
 
 def cases():
     """Checkpointed loops make long C, so only one of them is compiled in the quick run."""
-    for program, repeat, backend in itertools.product(PROGRAMS, [looped, checkpointed], ["numpy", "native"]):
+    for program, repeat, backend in itertools.product(
+        PROGRAMS, [looped, checkpointed], ["numpy", "native"]
+    ):
         is_slow = (repeat, backend) == (checkpointed, "native") and program is not branch_in_loop
         yield pytest.param(program, repeat, backend, marks=[pytest.mark.full] * is_slow)
 

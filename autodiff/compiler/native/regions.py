@@ -20,9 +20,11 @@ from autodiff.compiler.program import (
     walk,
 )
 from autodiff.graph import dtypes
+from autodiff.ops.lists import HISTORY_READ
 
 _LEAST_NODES_IN_A_LOOP = 8
 """Inside a loop that stays on NumPy, a smaller region costs more to call than it saves."""
+_MOST_COPIED_IN_A_LOOP = 1024
 
 
 def obstacle(node: Node) -> str | None:
@@ -105,11 +107,16 @@ class _Partition:
 
     def _joins(self, node: Node, local: set[Value] | None) -> bool:
         if local is not None:
-            costly = (v for v in free_values([node]) if v.spec.depth or v in self._mutable)
-            if not local.issuperset(costly):
+            is_costly = not local.issuperset(filter(self._is_large, free_values([node])))
+            if not is_costly or (isinstance(node, Instruction) and node.primitive is HISTORY_READ):
+                local.update(node.outputs)
+            if is_costly:
                 return False
-            local.update(node.outputs)
         return _is_native(node)
+
+    def _is_large(self, value: Value) -> bool:
+        size = value.spec.size or 0
+        return value.spec.depth > 0 or (value in self._mutable and size > _MOST_COPIED_IN_A_LOOP)
 
     def _inside(self, node: Node, local: set[Value] | None) -> Node:
         if isinstance(node, Loop):

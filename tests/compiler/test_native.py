@@ -1,0 +1,128 @@
+"""The stages of the C back end, each alone."""
+
+import numpy as np
+import pytest
+
+import autodiff as tf
+from autodiff.compiler.lowering import lower
+from autodiff.compiler.native import cache, toolchain
+from autodiff.compiler.native.arranging import all_statements, plan_workspace
+from autodiff.compiler.native.lowering import Routine, lower_region
+from autodiff.compiler.native.printing import print_file
+from autodiff.compiler.native.regions import partition
+from autodiff.compiler.pipeline import optimize
+from autodiff.graph import loops
+from autodiff.graph.specs import Spec
+from autodiff.graph.writer import Writer, formula, uniform
+
+VECTOR = Spec(tf.float32, (16,))
+
+
+def statements(fetch, feed):
+    program = partition(optimize(lower(feed.graph, [fetch], [feed]), [feed.spec.shape], []))
+    (region,) = program.block.nodes
+    return list(all_statements(lower_region(region, program.mutable).statements))
+
+
+def test_elementwise_ops_slices_and_a_sum_lower_to_one_loop_and_no_buffer():
+    x = tf.placeholder(tf.float32, [100])
+    found = statements(tf.reduce_sum(tf.square(x[1:] - x[:-1]) * 3), x)
+    assert sum(isinstance(s, loops.For) for s in found) == 1
+    assert not any(isinstance(s, loops.Allocate) for s in found)
+
+
+def test_a_value_that_is_broadcast_is_computed_once():
+    x = tf.placeholder(tf.float32, [100])
+    nests = [s for s in statements(tf.exp(x) * x[:, None], x) if isinstance(s, loops.For)]
+    assert sum("exp" in repr(nest) for nest in nests) == 1
+
+
+def filled(writer, source):
+    return writer.fill(writer.allocate(VECTOR), source)
+
+
+def test_a_dead_buffers_bytes_are_used_again():
+    writer = Writer()
+    first = filled(writer, uniform(VECTOR, 1))
+    second = filled(writer, first)
+    third = filled(writer, second)
+    plan = plan_workspace(writer.block)
+    assert [plan.offsets[grid.storage] for grid in (first, second, third)] == [0, 64, 0]
+
+
+def test_a_buffer_that_a_loop_reads_lives_to_its_end():
+    writer = Writer()
+    outer, body = filled(writer, uniform(VECTOR, 1)), []
+    with writer.into(body):
+        later = filled(writer, filled(writer, outer))
+    writer.block.append(loops.Repeat([], formula("1"), body, 1))
+    offsets = plan_workspace(writer.block).offsets
+    assert offsets[later.storage] != offsets[outer.storage]
+
+
+def test_printing_gives_c_for_handwritten_loops():
+    writer = Writer()
+    filled(writer, uniform(VECTOR, -0.5))
+    text = print_file([Routine(writer.block, [], [])], [0]).text
+    assert "for (int64_t v1 = 0; v1 < 16; v1++) {\n        b0[v1] = (-0.5f);" in text
+
+
+def test_long_blocks_are_split_on_both_back_ends(backend):
+    x = tf.placeholder(tf.float64, [])
+
+    def step(y, _):
+        for _ in range(600):
+            y = (y + x) / 2
+        return y
+
+    function = tf.compile([x], tf.foldl(step, tf.range(2), 9 * x), backend)
+    assert function(3.0) == 3
+    assert "def part_2" in function.source and "region_0_part_2" in function.c_source(3.0)
+
+
+def test_a_long_float32_sum_is_as_accurate_as_numpys(session):
+    x = tf.placeholder(tf.float32, [2_000_000])
+    total = session.run(tf.reduce_sum(x), {x: np.full(2_000_000, 0.1, np.float32)})
+    assert total == pytest.approx(200_000, rel=1e-6)
+
+
+SOURCE = '__attribute__((visibility("default"))) int answer(void) { return 42; }'
+
+
+@pytest.fixture
+def builds(tmp_path, monkeypatch):
+    monkeypatch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path / "cache"))
+    calls, build = [], toolchain.build
+    monkeypatch.setattr(toolchain, "build", lambda *a: calls.append(a) or build(*a))
+    return calls
+
+
+def test_a_warm_cache_runs_no_compiler(builds):
+    assert [cache.load(SOURCE).answer() for _ in range(2)] == [42, 42]
+    assert len(builds) == 1
+    assert cache.folder().stat().st_mode & 0o077 == 0
+
+
+def test_a_truncated_entry_is_built_again(builds):
+    cache.load(SOURCE)
+    (entry,) = cache.folder().iterdir()
+    start = entry.read_bytes()[:100]
+    entry.unlink()
+    entry.write_bytes(start)
+    assert cache.load(SOURCE).answer() == 42
+    assert len(builds) == 2
+
+
+def test_a_cache_that_others_can_write_to_is_not_used(builds):
+    cache.folder().mkdir()
+    cache.folder().chmod(0o777)
+    assert cache.load(SOURCE).answer() == 42
+    assert list(cache.folder().iterdir()) == []
+
+
+def test_the_oldest_entries_go_when_the_cache_is_full(builds, monkeypatch):
+    cache.load(SOURCE)
+    (first,) = cache.folder().iterdir()
+    monkeypatch.setattr(cache, "MOST_BYTES", first.stat().st_size * 3 // 2)
+    cache.load(SOURCE + "\n")
+    assert not first.exists() and len(list(cache.folder().iterdir())) == 1

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+import autodiff as tf
+from autodiff.graph.definitions import DEFINITIONS, Definition
+
+
+def test_none_means_not_connected_and_zeros_can_be_asked_for(run):
+    x, unused, count = tf.constant(2.0), tf.constant([1.0, 1.0]), tf.constant(3)
+    y = x * tf.cast(count, tf.float32) + tf.cast(tf.size(unused), tf.float32)
+    assert tf.gradients(y, [x, unused, count])[1:] == [None, None]
+    assert run(tf.gradients(y, unused, unconnected_gradients="zero")[0]).tolist() == [0, 0]
+
+
+def test_a_missing_rule_is_an_error_that_names_the_op_and_its_line(monkeypatch):
+    monkeypatch.setattr("autodiff.graph.definitions.DEFINITIONS", dict(DEFINITIONS))
+    x = tf.constant(1.0)
+    y = Definition("Mystery", lambda spec: spec)(x, name="mine")
+    with pytest.raises(LookupError, match=r"'mine' \(Mystery\).*test_builder.py:\d+: y = "):
+        tf.gradients(y, x)
+
+
+def test_gradients_sum_over_ys_with_their_weights_and_go_on_through_an_x(run):
+    a = tf.constant(3.0)
+    b = a * a
+    assert run(tf.gradients([b, 5 * b], [a, b], [2.0, None])) == [42, 7]
+    assert run(tf.gradients(a * b, [a, b], stop_gradients=[b])) == [9, 3]
+    assert run(tf.gradients(a, [a, a])) == [1, 1]
+
+
+def test_weights_of_another_shape_are_refused(session):
+    x, weights = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
+    with pytest.raises(ValueError, match="grad_ys"):
+        tf.gradients(x * x, x, 1.0)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="grad_ys"):
+        session.run(tf.gradients(x * x, x, weights), {x: [1, 2], weights: [1]})
+
+
+def test_broadcasting_that_is_known_only_in_the_run_is_undone(session):
+    x, y = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.float32, [None])
+    results = session.run(tf.gradients(x * y, [x, y]), {x: [2], y: [1, 2, 3]})
+    assert [result.tolist() for result in results] == [[6], [2, 2, 2]]
+
+
+def test_the_gradient_of_a_variable_sums_over_its_reads(session):
+    v = tf.Variable(3.0)
+    session.run(v.initializer)
+    assert session.run(tf.gradients(v * v + v.read_value(), v)) == [7]
+
+
+def test_a_gradient_op_names_the_line_of_its_forward_op():
+    x = tf.constant(1.0)
+    y = tf.sin(x)
+    (slope,) = tf.gradients(y, x)
+    assert slope.op.origin.forward == y.op.name
+    assert "y = tf.sin(x)" in str(tf.gradients(slope, x)[0].op.origin)
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "message"),
+    [
+        ("TooMany", lambda op, grad: [grad, grad], "2 gradients for the 1 inputs"),
+        (
+            "WrongShape",
+            lambda op, grad: tf.zeros([5]),
+            r"float32 \(5,\) for an input of float32 \(2,\)",
+        ),
+        ("WrongDtype", lambda op, grad: tf.cast(grad, tf.float64), "float64"),
+    ],
+)
+def test_a_rule_that_returns_the_wrong_thing_is_named(graph, name, rule, message):
+    tf.RegisterGradient(name)(rule)
+    x = tf.ones([2])
+    with graph.gradient_override_map({"Identity": name}):
+        y = tf.identity(x)
+    with pytest.raises(ValueError, match=message):
+        tf.gradients(y, x)
+
+
+def test_an_override_holds_for_a_composite_and_not_for_the_ops_inside_others(graph, run):
+    tf.RegisterGradient("Doubled")(lambda op, grad: 2 * grad)
+    x = tf.constant([-1.0, 1.0])
+    with graph.gradient_override_map({"Relu": "Doubled", "Exp": "Doubled"}):
+        slopes = tf.gradients(tf.nn.relu(x), x) + tf.gradients(tf.nn.softmax(x), x)
+    np.testing.assert_allclose(run(slopes), [[2, 2], [0, 0]], atol=1e-6)
+
+
+@pytest.mark.parametrize("length", [3_000, pytest.param(100_000, marks=pytest.mark.full)])
+def test_a_long_chain_needs_no_recursion(run, length):
+    x = y = tf.placeholder(tf.float64, [])
+    for _ in range(length):
+        y = tf.sin(y)
+    want, state = 1.0, 0.5
+    for _ in range(length):
+        want, state = want * np.cos(state), np.sin(state)
+    assert run(tf.gradients(y, x), {x: 0.5}) == [pytest.approx(want)]

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+import autodiff as tf
+
+
+def test_a_custom_gradient_is_differentiated_again_in_a_loop(session):
+    @tf.custom_gradient
+    def cube(u):
+        square = u * u
+        return tf.stop_gradient(square * u), lambda grad: 3 * grad * square
+
+    x = tf.placeholder(tf.float64, [])
+    orders = [tf.foldl(lambda s, _: cube(s) * cube(x) / x**3, tf.range(2), x)]
+    for _ in range(3):
+        orders += tf.gradients(orders[-1], x)
+    want = [1.2**9, 9 * 1.2**8, 72 * 1.2**7, 504 * 1.2**6]
+    assert session.run(orders, {x: 1.2}) == pytest.approx(want)
+
+
+def test_several_arguments_and_results(run):
+    @tf.custom_gradient
+    def swap(a, b, count):
+        return {"first": b, "second": a}, lambda first, second: (10 * second, 100 * first, None)
+
+    a, b = tf.constant(1.0), tf.constant(2.0)
+    assert run(tf.gradients(swap(a, b, 3)["first"], [a, b])) == [0, 100]
+
+
+def test_variables_get_the_gradients_that_the_function_gives_them(session):
+    v, x = tf.Variable(3.0), tf.constant(2.0)
+
+    @tf.custom_gradient
+    def scaled(u):
+        def gradient(grad, variables):
+            assert [w.name for w in variables] == [v.name]
+            return grad * v, [10 * grad * u]
+
+        return u * v, gradient
+
+    y = tf.foldl(lambda s, _: scaled(s), tf.range(1), x)
+    to_x, to_v = tf.gradients(y, [x, v])
+    session.run(v.initializer)
+    assert session.run([to_x, to_v, *tf.gradients(to_x, v)]) == [3, 20, 1]
+
+
+def test_a_function_that_reads_variables_must_take_them():
+    v = tf.Variable(3.0)
+    with pytest.raises(TypeError, match="keyword `variables`"):
+        tf.custom_gradient(lambda u: (u * v, lambda grad: grad))(1.0)
+
+
+def test_a_path_that_the_function_leaves_out_gets_a_warning(run):
+    x = tf.constant(2.0)
+    scale = x * x
+    y = tf.custom_gradient(lambda u: (u * scale, lambda grad: grad * scale))(x)
+    with pytest.warns(UserWarning, match="not among its arguments"):
+        assert run(tf.gradients(y, x)) == [4]
+
+
+def test_a_method_may_have_a_custom_gradient(run):
+    class Clipped:
+        limit = 0.5
+
+        @tf.custom_gradient
+        def __call__(self, u):
+            return u, lambda grad: tf.minimum(grad, self.limit)
+
+    x = tf.constant(1.0)
+    assert run(tf.gradients(Clipped()(x), x)) == [0.5]
+
+
+def test_the_wrong_number_of_gradients_is_refused():
+    x = tf.constant(np.ones(2))
+    y = tf.custom_gradient(lambda a, b: (a + b, lambda grad: grad))(x, x)
+    with pytest.raises(ValueError, match="1 gradients for 2 arguments"):
+        tf.gradients(y, x)
+
+
+def test_the_hessian_of_a_linear_function_is_zeros_and_of_no_function_none(run):
+    x, unused = tf.ones([2, 1]), tf.ones([2])
+    linear, none = tf.hessians(3 * x, [x, unused])
+    assert none is None
+    assert run(linear).shape == (2, 1, 2, 1) and not run(linear).any()
