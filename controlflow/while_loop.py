@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -75,7 +74,7 @@ def while_loop(
             )
         made: list[Any] = []
         while True:
-            with graph.tracing_again(made) if made else nullcontext():
+            with graph.calling_body(made) as made:
                 trace = _trace(cond, body, arguments, leaves, state, limit)
             following = structures.tensors_of(trace.leaves)
             relaxed = [
@@ -84,7 +83,7 @@ def while_loop(
             if shape_invariants is not None or relaxed == state:
                 break
             graph.discard(trace.body)
-            state, made = relaxed, trace.body.variables_made
+            state = relaxed
         with graph.building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)

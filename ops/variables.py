@@ -158,9 +158,9 @@ def claim(spare: Variable) -> Variable:
 
 
 def _note(variable: Variable, graph: Graph) -> None:
-    for body in graph.building.body.outward():
-        if body.is_loop and not any(variable is made for made in body.variables_made):
-            body.variables_made.append(variable)
+    for made in graph.building.variables_made:
+        if variable not in made:
+            made.append(variable)
 
 
 def _initial_tensor(value: Any, dtype: Any, needs_shape: bool) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autodiff.graph.definitions import Definition
 from autodiff.graph.operation import Operation
@@ -32,8 +32,6 @@ class Body:
         self.kept: dict[Tensor, Tensor] = {}
         """From each output that a gradient added to the owner, to the tensor that it keeps."""
         self.ops: list[Operation] = []
-        self.variables_made: list[Any] = []
-        """The `Variable`s that were created while this body was open."""
         self.holds_write = False
         self.final_checks: list[Callable[[], None]] = []
         """To call once the owner is built."""

@@ -27,6 +27,7 @@ class _Building(threading.local):
         self.overrides: Mapping[str, str] = {}
         self.forward_op: Operation | None = None
         self.spare_variables: list[Any] = []
+        self.variables_made: tuple[list[Any], ...] = ()
 
 
 class Graph:
@@ -49,6 +50,8 @@ class Graph:
         self.unlinked: list[Operation] = []
         """Ops that are new, or have a new output, since `analysis` last looked."""
         self.dependencies: Any = None
+        self.variable_store: Any = None
+        """What `get_variable` has made, once it has been called."""
         self._ops: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
@@ -127,9 +130,17 @@ class Graph:
             for items in self._collections.values():
                 items[:] = [item for item in items if not is_inside(item)]
 
-    def tracing_again(self, variables: list[Any]) -> AbstractContextManager[None]:
-        """While a loop's body is called anew, offer it the variables that its last call made."""
-        return self._changed(spare_variables=[*self.building.spare_variables, *variables])
+    @contextmanager
+    def calling_body(self, made_before: list[Any]) -> Iterator[list[Any]]:
+        """Collect the variables that a loop's body makes, and offer it those of its last call."""
+        building, made = self.building, list[Any]()
+        building.spare_variables += made_before
+        try:
+            with self._changed(variables_made=(*building.variables_made, made)):
+                yield made
+        finally:
+            offered = set(made_before)
+            building.spare_variables[:] = [v for v in building.spare_variables if v not in offered]
 
     @contextmanager
     def _changed(self, **changes: Any) -> Iterator[None]:

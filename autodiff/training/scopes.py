@@ -139,9 +139,9 @@ class Store:
 
 def store_of(graph: Graph) -> Store:
     # The graph holds it, since a table of graphs would keep them alive through their variables.
-    store: Store = vars(graph).get("variable_store") or vars(graph).setdefault(
-        "variable_store", Store()
-    )
+    with graph.lock:
+        store: Store = graph.variable_store or Store()
+        graph.variable_store = store
     return store
 
 

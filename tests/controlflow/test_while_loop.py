@@ -81,6 +81,16 @@ def test_a_body_that_is_traced_again_makes_its_variables_once():
     assert [x.shape.as_list() for x in tf.get_collection("seen")] == [[None]]
 
 
+def test_that_holds_under_init_scope_too():
+    def body(x):
+        with tf.init_scope():
+            made = [tf.get_variable("shared", [1]), tf.Variable([1.0])]
+        return tf.concat([x, *made], 0)
+
+    tf.while_loop(lambda x: tf.size(x) < 3, body, [tf.zeros([0])])
+    assert len(tf.global_variables()) == 2
+
+
 def test_shape_invariants_are_honoured():
     def body(i, x):
         return i + 1, tf.concat([x, x], 1)
