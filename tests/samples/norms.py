@@ -49,8 +49,8 @@ SAMPLES = [
     ),
     *(
         reduction(name, reference, X, *how)
-        for name, reference in [("reduce_variance", np.var), ("reduce_std", np.std)]
+        for name, reference in [("math.reduce_variance", np.var), ("math.reduce_std", np.std)]
         for how in [(None, False), ([0, -1], True)]
     ),
-    reduction("reduce_variance", np.var, [1.5, 1.5]),
+    reduction("math.reduce_variance", np.var, [1.5, 1.5]),
 ]

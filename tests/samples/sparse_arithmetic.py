@@ -62,10 +62,7 @@ SAMPLES = [
         VALUES,
         numbers(*SHAPE),
     ),
-    *(
-        sums("repeated", REPEATED, VALUES, *how)
-        for how in [(None,), ([0, -1],), (-2, True), ([],)]
-    ),
+    *(sums("repeated", REPEATED, VALUES, *how) for how in [(None,), ([0, -1],), (-2, True), ([],)]),
     sums("none", NONE, numbers(0), 0),
     sums("integers", ORDERED, [1, 2, 3, 4, 5], 2),
     Sample(
