@@ -214,7 +214,7 @@ BUCKETIZE = Composite("Bucketize", _expand_bucketize)
 def bucketize(input: Any, boundaries: Any, name: str | None = None) -> Tensor:
     """Return how many of the sorted boundaries lie at or below each element.
 
-    >>> tf.bucketize([-5.0, 10.0, 150.0], [0, 10, 100]).eval().tolist()
+    >>> tf.math.bucketize([-5.0, 10.0, 150.0], [0, 10, 100]).eval().tolist()
     [0, 2, 3]
     """
     known = required_value(boundaries, "boundaries")

@@ -87,9 +87,9 @@ def _infer(x: Spec, *given: Spec, key: Key) -> Spec:
             steps = _range(entry, size, given)
             sizes.append(None if steps is None else len(steps))
             continue
-        index = _known(entry, given)
-        if isinstance(index, int) and size is not None and not -size <= index < size:
-            raise ValueError(f"index {index} is out of bounds for axis {axis} with size {size}")
+        known = _known(entry, given)
+        if isinstance(known, int) and size is not None and not -size <= known < size:
+            raise ValueError(f"index {known} is out of bounds for axis {axis} with size {size}")
     return x.like(tuple(sizes))
 
 

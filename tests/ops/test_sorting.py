@@ -21,9 +21,9 @@ def test_a_search_agrees_with_the_sort_on_nan(session):
 
 def test_a_number_equal_to_a_boundary_is_above_it_in_every_dtype(run):
     for dtype in (tf.float32, tf.float64):
-        assert run(tf.bucketize(tf.constant([0.1, 0.7], dtype), [0.1, 0.7])).tolist() == [1, 2]
-    assert run(tf.bucketize([0, 1], [0.5])).tolist() == [0, 1]
-    assert run(tf.bucketize([0, 1], [])).tolist() == [0, 0]
+        assert run(tf.math.bucketize(tf.constant([0.1, 0.7], dtype), [0.1, 0.7])).tolist() == [1, 2]
+    assert run(tf.math.bucketize([0, 1], [0.5])).tolist() == [0, 1]
+    assert run(tf.math.bucketize([0, 1], [])).tolist() == [0, 0]
 
 
 def test_each_nan_is_distinct_and_a_repeated_value_has_slope_one(run):

@@ -13,7 +13,7 @@ def searched(lines, values, side):
 def bucketize(tf):
     """TensorFlow has only the raw op."""
     if tf.__name__ == "autodiff":
-        return tf.bucketize
+        return tf.math.bucketize
     return lambda x, boundaries: tf.raw_ops.Bucketize(input=x, boundaries=boundaries)
 
 
