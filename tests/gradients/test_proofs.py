@@ -48,7 +48,7 @@ def uses():
 def built(definition):
     """The op on scalars, and a symbol for each of them."""
     parameters = inspect.signature(definition.sympy).parameters.values()
-    arity = sum(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters) - 1
+    arity = sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters) - 1
     dtypes, attributes = uses().get(
         definition, ([tf.float64] * arity, ATTRIBUTES.get(definition.name, {}))
     )

@@ -25,6 +25,7 @@ def every_elementwise_op(x, y):
     for name, definition in DEFINITIONS.items():
         form = getattr(definition, "sympy", None)
         parameters = list(inspect.signature(form).parameters.values())[1:] if form else []
+        parameters = [p for p in parameters if p.default is p.empty]
         is_plain = all(p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
         if definition.elementwise and len(parameters) in (1, 2) and is_plain:
             try:

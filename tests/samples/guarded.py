@@ -21,14 +21,14 @@ SAMPLES = [
     ),
     Sample(
         "xlogy",
-        lambda tf, x, y: getattr(tf, "math", tf).xlogy(x, y),
+        lambda tf, x, y: tf.math.xlogy(x, y),
         special.xlogy,
         WITH_ZERO,
         positive(2, 1),
     ),
     Sample(
         "xlogy-odd",
-        lambda tf, x, y: getattr(tf, "math", tf).xlogy(x, y),
+        lambda tf, x, y: tf.math.xlogy(x, y),
         lambda x, y: np.where(x == 0, 0, x * np.log(y)),
         ODD[:, None],
         ODD,
