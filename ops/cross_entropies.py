@@ -54,9 +54,7 @@ def _infer_dense(logits: Spec, labels: Spec, *, axis: int) -> Spec:
         return Spec(dtype, None)
     own_axis = specs.normal_axis(axis, logits.rank)
     if axis >= 0 and len(shape) > logits.rank:
-        raise ValueError(
-            f"axis {axis} is ambiguous: the labels have more axes than the logits"
-        )
+        raise ValueError(f"axis {axis} is ambiguous: the labels have more axes than the logits")
     classes = logits.shape and logits.shape[own_axis]
     if classes == 1 and shape[axis] not in (None, 1):
         raise ValueError(f"the logits have 1 class, and the labels {shape[axis]}")

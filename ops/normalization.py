@@ -50,7 +50,7 @@ def moments(
     >>> [float(m.eval()) for m in tf.nn.moments([1.0, 3.0], [0])]
     [2.0, 1.0]
     """
-    x, name = as_tensor(x), name or "moments"
+    x, name = as_tensor(x), (name or "moments").rstrip("/")
     wide = widened(x) if x.dtype.is_floating else x
     deviations = wide - reduce_mean(wide, axes, keepdims=True)
     mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(deviations)))

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from autodiff.graph import dtypes, specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, get_static_value, is_tensor
+from autodiff.ops.conversion import as_tensor, get_static_value, is_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal
 from autodiff.ops.reductions import reduce_max, reduce_sum
@@ -59,12 +61,13 @@ LOG_SOFTMAX = Composite("LogSoftmax", _expand_log_softmax)
 def along_classes(composite: Composite, *inputs: Tensor, axis: Any, name: str | None) -> Tensor:
     """Build an op over one axis, by default the last. An axis that only a run knows cannot be an
     attribute, so the op is then written out."""
-    axis = -1 if axis is None else axis
-    known = get_static_value(as_indices(axis))
-    if known is None and is_tensor(axis):
-        specs.with_rank(as_indices(axis).spec, 0, "The axis")
-        expand: Callable[..., Any] = composite.expand
-        return identity(expand(*inputs, axis=axis), name or composite.name)
+    if is_tensor(axis):
+        tensor = as_tensor(axis)
+        if (axis := get_static_value(tensor)) is None:
+            specs.with_rank(tensor.spec, 0, "The axis")
+            expand: Callable[..., Any] = composite.expand
+            return identity(expand(*inputs, axis=tensor), name or composite.name)
+    known = np.asarray(-1 if axis is None else axis)
     if known.size != 1 or known.dtype.kind != "i":
         raise ValueError(f"{composite.name} takes one integer as its axis, not {axis!r}.")
     return composite(*inputs, axis=known.item(), name=name)

@@ -146,3 +146,19 @@ def test_an_output_shape_that_does_not_fit_raises(session):
     for wrong in [1, 7, 5, 2], [2, 6, 5, 2], [1, 6, 5, 3], [1, 6, 5, 4], [1, -6, 5, 2]:
         with pytest.raises(tf.errors.InvalidArgumentError):
             session.run(x, {sizes: wrong})
+
+
+@pytest.mark.full
+def test_a_loop_of_layers_has_the_derivatives_of_the_unrolled_layers(session):
+    x, w = tf.placeholder(tf.float64, [None, None, None, 2]), tf.constant(numbers(2, 2, 2, 2))
+
+    def layer(image):
+        return tf.nn.max_pool(tf.nn.softsign(tf.nn.conv2d(image, w, 1, "SAME")), 2, 1, "SAME")
+
+    def derivatives(y):
+        (first,) = tf.gradients(y, w)
+        return [first, *tf.gradients(first * first, w)]
+
+    _, looped = tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, layer(y)), [0, x])
+    fetches = [derivatives(looped), derivatives(layer(layer(x)))]
+    np.testing.assert_allclose(*session.run(fetches, {x: numbers(1, 3, 3, 2)}), rtol=1e-10)
