@@ -14,6 +14,7 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.elementwise import minimum
 from autodiff.ops.pointwise import composed, example, pointwise, unary
+from autodiff.ops.vector_math import VECTOR_MATH
 
 __all__ = [
     "acos",
@@ -40,23 +41,24 @@ __all__ = [
 ]
 
 
-def _standard(name: str) -> Primitive:
-    """A function that NumPy, C and SymPy all know by this name."""
+def _standard(name: str, *, is_ours: bool = False) -> Primitive:
+    """A function that NumPy, C and SymPy all know by this name. Its C form may be our own."""
     return pointwise(
         name.capitalize(),
         FLOATS,
         f"np.{name}({{0}})",
-        f"{name}{{f}}({{0}})",
+        f"{'vector_' * is_ours}{name}{{f}}({{0}})",
         lambda sympy, x: getattr(sympy, name)(x),
+        support=[VECTOR_MATH] * is_ours,
     )
 
 
 SQRT = _standard("sqrt")
-EXP = _standard("exp")
+EXP = _standard("exp", is_ours=True)
 LOG = _standard("log")
 SIN = _standard("sin")
 COS = _standard("cos")
-TANH = _standard("tanh")
+TANH = _standard("tanh", is_ours=True)
 TAN = _standard("tan")
 SINH = _standard("sinh")
 COSH = _standard("cosh")
@@ -126,11 +128,11 @@ def logistic(x: Array) -> Any:
 _LOGISTIC = "".join(
     f"""\
 static inline {real} logistic{f}({real} x) {{
-    {real} small = exp{f}(-fabs{f}(x));
+    {real} small = vector_exp{f}(-fabs{f}(x));
     return (x < 0 ? small : 1) / (1 + small);
 }}
 static inline {real} sech_squared{f}({real} x) {{
-    {real} small = exp{f}(-2 * fabs{f}(x));
+    {real} small = vector_exp{f}(-2 * fabs{f}(x));
     return 4 * small / ((1 + small) * (1 + small));
 }}
 """
@@ -143,7 +145,7 @@ SIGMOID = pointwise(
     logistic,
     "logistic{f}({0})",
     lambda sympy, x: 1 / (1 + sympy.exp(-x)),
-    support=[_LOGISTIC],
+    support=[VECTOR_MATH, _LOGISTIC],
 )
 
 SECH_SQUARED = pointwise(
@@ -152,7 +154,7 @@ SECH_SQUARED = pointwise(
     "np.square(1 / np.cosh({0}))",
     "sech_squared{f}({0})",
     lambda sympy, x: 1 / sympy.cosh(x) ** 2,
-    support=[_LOGISTIC],
+    support=[VECTOR_MATH, _LOGISTIC],
 )
 """The slope of tanh. Written as 1 - tanh(x)**2 it would lose every digit for large x."""
 
