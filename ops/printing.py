@@ -47,6 +47,7 @@ PRINT = Primitive(
     "Print",
     lambda x, *data, **_: x.without_entries(),
     numpy=print_in_passing,
+    passes_through=True,
     effect=Effect.OUTSIDE,
 )
 
