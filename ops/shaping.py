@@ -16,6 +16,7 @@ from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor, required_value
+from autodiff.ops.elementwise import cast
 
 __all__ = [
     "broadcast_to",
@@ -58,6 +59,8 @@ RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
 def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
     dtype = dtypes.as_dtype(out_type)
     if isinstance(x, Bundle) and (sizes := getattr(x, "dense_shape", None)) is not None:
+        if query is not SIZE:
+            return cast(sizes, dtype, name) if query is SHAPE else size(sizes, name)
         # A broadcast scalar has the shape, and takes no memory.
         x = BROADCAST_TO(convert_to_tensor(False), sizes)
     x = as_tensor(x)

@@ -92,13 +92,13 @@ def constant(
     if shape is None:
         return from_array(array, name)
     target = Spec(dtypes.int32, as_shape(shape))
-    if target.size is None or array.size > target.size:
+    if target.size is None or (array.ndim and array.size > target.size):
         raise ValueError(f"{array.size} elements do not fit a constant of shape {shape}.")
     if verify_shape and array.shape != target.shape:
         raise TypeError(f"Expected a value of shape {target.shape}, not {array.shape}.")
     last = array.ravel()[-1:] if array.size else _unit(0, dtypes.as_dtype(array.dtype))
-    rest = np.repeat(last, target.size - array.size)
-    return from_array(np.concatenate([array.ravel(), rest]).reshape(target.static_shape), name)
+    elements = np.concatenate([array.ravel(), np.repeat(last, max(target.size - array.size, 0))])
+    return from_array(elements[: target.size].reshape(target.static_shape), name)
 
 
 def _infer_fill(sizes: Spec, value: Spec) -> Spec:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from autodiff.compiler.executable import Executable, Version, chosen_backend
@@ -14,6 +15,7 @@ from autodiff.compiler.passes.retyping import retype_to_float64
 from autodiff.graph import dtypes, nest
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import graph_of
+from autodiff.graph.tensor import Bundle
 from autodiff.runtime.explanation import Explanation, explain
 from autodiff.runtime.fetches import fed_tensor, flatten_fetches
 from autodiff.runtime.runner import Runner
@@ -32,7 +34,12 @@ class CompiledFunction:
     def __init__(
         self, graph: Graph, inputs: Any, outputs: Any, backend: str, session: Session | None
     ) -> None:
-        feeds = [fed_tensor(graph, item) for item in nest.flatten(inputs)]
+        items = nest.flatten(inputs)
+        groups = [x.components() if isinstance(x, Bundle) else [x] for x in items]
+        feeds = [fed_tensor(graph, part) for group in groups for part in group]
+        self._widths = [
+            len(g) if isinstance(x, Bundle) else 0 for x, g in zip(items, groups, strict=True)
+        ]
         if len(set(feeds)) < len(feeds):
             raise ValueError(f"The inputs name a tensor twice: {feeds}.")
         fetches, self._layout = flatten_fetches(graph, outputs)
@@ -40,21 +47,28 @@ class CompiledFunction:
         self._state = session.state if session else _initial_state(graph, self._variables())
 
     def __call__(self, *arrays: Any) -> Any:
-        if len(arrays) != len(self._runner.feeds):
-            raise self._wrong_count(arrays)
-        return self._layout.nested(self._runner.run(arrays, self._state))
+        return self._layout.nested(self._runner.run(self._fed(arrays), self._state))
 
-    def _wrong_count(self, arrays: tuple[Any, ...]) -> TypeError:
-        names = [feed.name for feed in self._runner.feeds]
-        return TypeError(f"Expected {len(names)} arrays, for {names}, but got {len(arrays)}.")
+    def _fed(self, arrays: Sequence[Any]) -> Sequence[Any]:
+        """One value for each fed tensor. That of a sparse input is a tuple of its components'."""
+        if len(arrays) != len(self._widths):
+            names = [feed.name for feed in self._runner.feeds]
+            raise TypeError(
+                f"Expected {len(self._widths)} arrays, for {names}, but got {len(arrays)}."
+            )
+        if not any(self._widths):
+            return arrays
+        pairs = list(zip(arrays, self._widths, strict=True))
+        for value, width in pairs:
+            if width and not (isinstance(value, tuple | list) and len(value) >= width):
+                raise TypeError(f"A sparse input takes its {width} components, not {value!r}.")
+        return [part for value, width in pairs for part in (value[:width] if width else [value])]
 
     def _variables(self) -> list[str]:
         return [slot.name for slot in self._runner.executable.program.variables]
 
     def _version(self, arrays: tuple[Any, ...]) -> Version:
-        if len(arrays) != len(self._runner.feeds):
-            raise self._wrong_count(arrays)
-        return self._runner.version(self._runner.arrays(arrays), self._state)
+        return self._runner.version(self._runner.arrays(self._fed(arrays)), self._state)
 
     @property
     def source(self) -> str:

@@ -17,7 +17,12 @@ def points(dtype):
     limits, generator = np.finfo(dtype), np.random.default_rng(0)
     scales = 2.0 ** generator.uniform(limits.minexp - limits.nmant, 12, 400)
     edge = float(np.log(limits.max))
-    spread = [scales, generator.uniform(0, 3, 600), generator.uniform(0, 1.2 * edge, 600), [0, edge]]
+    spread = [
+        scales,
+        generator.uniform(0, 3, 600),
+        generator.uniform(0, 1.2 * edge, 600),
+        [0, edge],
+    ]
     positive = np.concatenate(spread).astype(dtype)
     return np.concatenate([positive, -positive])
 
@@ -26,7 +31,9 @@ def points(dtype):
 def test_the_c_functions_are_within_a_few_units_in_the_last_place(dtype):
     arguments = points(dtype)
     x = tf.placeholder(dtype, arguments.shape)
-    results = tf.compile([x], {name: f(x) for name, (f, *_) in FUNCTIONS.items()}, "native")(arguments)
+    results = tf.compile([x], {name: f(x) for name, (f, *_) in FUNCTIONS.items()}, "native")(
+        arguments
+    )
     for name, (_, exact, most_units) in FUNCTIONS.items():
         with mpmath.workprec(100), np.errstate(all="ignore"):
             for argument, got in zip(arguments.tolist(), results[name], strict=True):
@@ -35,7 +42,9 @@ def test_the_c_functions_are_within_a_few_units_in_the_last_place(dtype):
                 if np.isinf(rounded):
                     assert got == rounded
                 else:
-                    assert abs(float(got) - want) <= most_units * float(np.spacing(abs(rounded))), name
+                    assert abs(float(got) - want) <= most_units * float(np.spacing(abs(rounded))), (
+                        name
+                    )
 
 
 def test_tanh_keeps_the_sign_of_zero():

@@ -159,3 +159,10 @@ def test_threads_each_get_their_own_results(backend):
 def test_the_wrong_number_of_arrays_names_the_inputs(power):
     with pytest.raises(TypeError, match=r"Expected 1 arrays, for \['Placeholder:0'\]"):
         tf.compile(*power)()
+
+
+def test_a_sparse_tensor_may_be_an_input():
+    x = tf.sparse_placeholder(tf.float32)
+    function = tf.compile([x], [2 * x.values, tf.shape(x, out_type=tf.int64), tf.rank(x)])
+    results = function(tf.SparseTensorValue([[0, 1]], [3], [2**40, 2**40]))
+    assert [result.tolist() for result in results] == [[6], [2**40, 2**40], 2]
