@@ -1,13 +1,23 @@
 """Symbolic automatic differentiation with TensorFlow 1's graph API: `import autodiff as tf`."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from autodiff import app as app
+from autodiff import compat as compat
+from autodiff import debugging as debugging
+from autodiff import dtypes as dtypes
+from autodiff import flags as flags
+from autodiff import initializers as initializers
+from autodiff import linalg as linalg
+from autodiff import logging as logging
+from autodiff import manip as manip
+from autodiff import math as math
 from autodiff import nn as nn
-from autodiff._names_arrays import *
-from autodiff._names_elementwise import *
-from autodiff._names_linalg import *
-from autodiff._names_nn import *
-from autodiff._names_reductions import *
-from autodiff._names_surface import *
-from autodiff._names_training import *
+from autodiff import random as random
+from autodiff import sparse as sparse
+from autodiff import strings as strings
+from autodiff import test as test
+from autodiff.configuration import *
 from autodiff.controlflow.cond import *
 from autodiff.controlflow.functional import *
 from autodiff.controlflow.hessians import *
@@ -17,9 +27,11 @@ from autodiff.controlflow.while_loop import *
 from autodiff.gradients.builder import *
 from autodiff.gradients.custom import *
 from autodiff.gradients.registry import *
+from autodiff.gradients.registry import NoGradient as no_gradient
 from autodiff.graph import errors as errors
 from autodiff.graph import nest as nest
 from autodiff.graph.dtypes import *
+from autodiff.graph.errors import OpError as OpError
 from autodiff.graph.graph import Graph as Graph
 from autodiff.graph.graph import get_default_graph as get_default_graph
 from autodiff.graph.graph import reset_default_graph as reset_default_graph
@@ -27,26 +39,81 @@ from autodiff.graph.operation import Operation as Operation
 from autodiff.graph.scopes import *
 from autodiff.graph.shapes import Dimension as Dimension
 from autodiff.graph.shapes import TensorShape as TensorShape
+from autodiff.graph.shapes import dimension_at_index as dimension_at_index
+from autodiff.graph.shapes import dimension_value as dimension_value
 from autodiff.graph.tensor import Tensor as Tensor
+from autodiff.left_out import missing_from as _missing_from
+from autodiff.logging import get_logger as get_logger
+from autodiff.modes import *
 from autodiff.ops import operators as _operators
+from autodiff.ops.assertions import *
+from autodiff.ops.callbacks import *
+from autodiff.ops.checks import *
+from autodiff.ops.clipping import *
 from autodiff.ops.conversion import *
+from autodiff.ops.conversion import get_static_value as constant_value
+from autodiff.ops.cumulative import *
+from autodiff.ops.decompositions import *
+from autodiff.ops.determinants import *
+from autodiff.ops.diagonals import *
 from autodiff.ops.effects import *
+from autodiff.ops.einsum import *
 from autodiff.ops.elementwise import *
+from autodiff.ops.extremes import *
+from autodiff.ops.gating import *
+from autodiff.ops.guarded import *
 from autodiff.ops.indexing import *
 from autodiff.ops.joining import *
 from autodiff.ops.logic import *
+from autodiff.ops.logsumexp import *
+from autodiff.ops.matrices import *
+from autodiff.ops.norms import *
+from autodiff.ops.padding import *
 from autodiff.ops.partitions import *
+from autodiff.ops.patterns import *
+from autodiff.ops.patterns import linspace as lin_space
+from autodiff.ops.printing import *
 from autodiff.ops.products import *
+from autodiff.ops.products import matvec as matvec
 from autodiff.ops.random import *
 from autodiff.ops.reductions import *
+from autodiff.ops.reordering import *
+from autodiff.ops.reordering import reverse as reverse_v2
+from autodiff.ops.rounding import *
+from autodiff.ops.sampling import *
+from autodiff.ops.scaling import *
+from autodiff.ops.scattering import *
+from autodiff.ops.scattering import tensor_scatter_nd_add as tensor_scatter_add
+from autodiff.ops.scattering import tensor_scatter_nd_update as tensor_scatter_update
+from autodiff.ops.segments import *
+from autodiff.ops.selecting import *
 from autodiff.ops.shaping import *
+from autodiff.ops.short_casts import *
 from autodiff.ops.slicing import *
+from autodiff.ops.solving import *
+from autodiff.ops.sorting import *
 from autodiff.ops.sources import *
+from autodiff.ops.sparse import *
+from autodiff.ops.sparse_arithmetic import *
+from autodiff.ops.sparse_products import *
+from autodiff.ops.sparse_tensor import *
+from autodiff.ops.special import *
+from autodiff.ops.splitting import *
 from autodiff.ops.state import *
+from autodiff.ops.strides import *
+from autodiff.ops.string_patterns import *
+from autodiff.ops.string_splitting import *
+from autodiff.ops.strings import *
 from autodiff.ops.transcendental import *
 from autodiff.ops.variables import *
 from autodiff.runtime.compiling import *
 from autodiff.runtime.session import *
+from autodiff.training.initializers import *
+from autodiff.training.scopes import *
+from autodiff.training.sharing import *
 
 __version__ = "0.1.0"
 newaxis = None
+
+if not _TYPE_CHECKING:
+    __getattr__ = _missing_from(__name__)

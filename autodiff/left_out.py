@@ -8,12 +8,9 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-__all__ = ["missing_name"]
-
 _GROUPS = {
     "keras estimator feature_column Module": (
-        "Keras and estimators are left out. Build the model from tf.layers, tf.nn and "
-        "tf.get_variable, and train it with an optimizer of tf.train."
+        "Keras and estimators are left out. Build the model from tf.nn and tf.get_variable."
     ),
     "enable_eager_execution enable_v2_behavior enable_tensor_equality enable_v2_tensorshape "
     "GradientTape function wrap_function autograph py_function": (
@@ -23,12 +20,11 @@ _GROUPS = {
     "queue FIFOQueue PaddingFIFOQueue PriorityQueue RandomShuffleQueue QueueBase TFRecordReader "
     "TextLineReader WholeFileReader FixedLengthRecordReader IdentityReader Coordinator QueueRunner "
     "start_queue_runners string_input_producer slice_input_producer batch shuffle_batch": (
-        "Queues and readers are left out. Feed placeholders, or use tf.data.Dataset."
+        "Queues and readers are left out. Feed placeholders."
     ),
     "GraphDef MetaGraphDef NodeDef import_graph_def import_meta_graph export_meta_graph "
     "write_graph graph_util saved_model SavedModel lite": (
-        "Saved graphs (GraphDef, meta graphs, SavedModel) are left out. Build the graph in code, "
-        "and then load its variables with tf.train.Saver().restore."
+        "Saved graphs (GraphDef, meta graphs, SavedModel) are left out. Build the graph in code."
     ),
     "RunOptions RunMetadata profiler": (
         "Tracing is left out. tf.compile(...).explain() and .source show what runs."
@@ -47,7 +43,11 @@ _GROUPS = {
     "parse_single_example": (
         "Reading files and images in the graph is left out. Load the data in Python, and feed it."
     ),
-    "raw_ops load_op_library": "Raw ops are left out. tf.define_op adds an op of your own.",
+    "raw_ops load_op_library": "Raw ops are left out. Use tf.py_func and tf.custom_gradient.",
+    "train layers losses summary data lookup contrib make_template": (
+        "Optimizers, layers, datasets and checkpoints are left out of this version. Train with "
+        "tf.gradients and Variable.assign_sub."
+    ),
 }
 ADVICE = {name: advice for names, advice in _GROUPS.items() for name in names.split()}
 

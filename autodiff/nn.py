@@ -1,5 +1,6 @@
 """`tf.nn`: activations, layers and losses."""
 
+from autodiff.left_out import missing_from as _missing_from
 from autodiff.ops.activations import *
 from autodiff.ops.convolution import *
 from autodiff.ops.cross_entropies import *
@@ -12,4 +13,8 @@ from autodiff.ops.regularization import *
 from autodiff.ops.softmax import *
 from autodiff.ops.transcendental import sigmoid as sigmoid
 from autodiff.ops.transcendental import tanh as tanh
-from autodiff.training.recurrent_names import *
+from autodiff.training import rnn_cell as rnn_cell
+from autodiff.training.recurrent import dynamic_rnn as dynamic_rnn
+from autodiff.training.recurrent import static_rnn as static_rnn
+
+__getattr__ = _missing_from(__name__)

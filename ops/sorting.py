@@ -21,7 +21,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.reordering import PERMUTE
 from autodiff.ops.sources import constant
 
-__all__ = ["argsort", "bucketize", "searchsorted", "sort"]
+__all__ = ["argsort", "searchsorted", "sort"]
 
 _PRECEDES = "(({0} < {1}) | (({1} != {1}) & ({0} == {0})))"
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import autodiff as tf
-from autodiff.left_out import missing_name
 
 
 def python(script, *arguments):
@@ -88,16 +87,16 @@ def test_a_misspelled_field_of_a_config_is_refused():
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("keras", "tf.layers"),
-        ("estimator", "tf.train"),
-        ("FIFOQueue", "tf.data.Dataset"),
+        ("keras", "tf.get_variable"),
+        ("estimator", "tf.get_variable"),
+        ("FIFOQueue", "Feed placeholders"),
         ("enable_eager_execution", "tf.gradients"),
-        ("GraphDef", "restore"),
-        ("import_meta_graph", "restore"),
-        ("saved_model", "restore"),
+        ("GraphDef", "Build the graph in code"),
+        ("import_meta_graph", "Build the graph in code"),
+        ("saved_model", "Build the graph in code"),
         ("reduce_summ", "Did you mean 'reduce_sum'"),
     ],
 )
 def test_a_name_that_is_left_out_says_what_to_do(name, advice):
     with pytest.raises(AttributeError, match=f"'{name}'.*left out.*{advice}"):
-        missing_name(name)
+        getattr(tf, name)

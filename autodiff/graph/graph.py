@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.definitions import Definition
@@ -276,6 +276,18 @@ class Graph:
         if scope is None:
             return list(items)
         return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+
+    @property
+    def collections(self) -> list[Any]:
+        return self.get_all_collection_keys()
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        tensor.value_was_used = True
+
+    def as_graph_def(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise AttributeError(
+            "Saved graphs, such as GraphDef, are left out. Build the graph in code."
+        )
 
     def get_all_collection_keys(self) -> list[Any]:
         return list(self._collections)

@@ -73,7 +73,7 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """Return an attribute as TensorFlow does: text as bytes, and a tuple as a list."""
-        if name == "T" and name not in self.attributes and self.outputs:
+        if name in ("T", "dtype") and name not in self.attributes and self.outputs:
             return self.outputs[0].dtype
         if name not in self.attributes:
             raise ValueError(

@@ -101,6 +101,10 @@ class Session:
 
         return run
 
+    @property
+    def graph_def(self) -> Any:
+        return self.graph.as_graph_def()
+
     def check_open(self) -> None:
         if self._is_closed:
             raise RuntimeError("Attempted to use a closed Session.")

@@ -107,7 +107,7 @@ class _Partition:
 
     def _joins(self, node: Node, local: set[Value] | None) -> bool:
         if local is not None:
-            is_costly = not local.issuperset(filter(self._is_large, free_values([node])))
+            is_costly = any(self._is_large(v) and v not in local for v in free_values([node]))
             if not is_costly or (isinstance(node, Instruction) and node.primitive is HISTORY_READ):
                 local.update(node.outputs)
             if is_costly:
