@@ -1,5 +1,6 @@
 """`tf.linalg`: products, diagonals, linear systems and decompositions."""
 
+from autodiff.left_out import missing_from
 from autodiff.ops.decompositions import cholesky, qr, svd
 from autodiff.ops.decompositions import self_adjoint_eig as eigh
 from autodiff.ops.decompositions import self_adjoint_eigvals as eigvalsh
@@ -61,3 +62,5 @@ __all__ = [
     "transpose",
     "triangular_solve",
 ]
+
+__getattr__ = missing_from(__name__)

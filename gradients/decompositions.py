@@ -33,17 +33,20 @@ from autodiff.ops.solving import matrix_triangular_solve
 from autodiff.ops.subscripts import STRIDED_SLICE_ADD
 
 
-def _lower(x: Tensor) -> Tensor:
-    return matrix_band_part(x, -1, 0)
+def _depths(x: Tensor) -> Tensor:
+    """How far below the diagonal each element lies, in a square matrix as wide as `x`."""
+    places = sources.range(shape(x)[-1])
+    return places[:, None] - places
 
 
 def _onto_lower(grad: Tensor) -> Tensor:
     """From the cotangent of a symmetric matrix to that of the lower triangle that stands for it."""
-    return _lower(grad + matrix_transpose(grad)) - matrix_diag(matrix_diag_part(grad))
+    depths = _depths(grad)
+    return where_v2(depths >= 0, grad + where_v2(depths > 0, matrix_transpose(grad), 0), 0)
 
 
 def _mirrored_lower(x: Tensor) -> Tensor:
-    return _lower(x) + matrix_transpose(_lower(x)) - matrix_diag(matrix_diag_part(x))
+    return where_v2(_depths(x) >= 0, x, matrix_transpose(x))
 
 
 def _skew(x: Tensor) -> Tensor:
@@ -53,7 +56,8 @@ def _skew(x: Tensor) -> Tensor:
 @gradient_of(ops.CHOLESKY)
 def CholeskyGrad(op: Operation, grad: Tensor) -> Grads:
     factor = op.outputs[0]
-    middle = _mirrored_lower(matmul(factor, _lower(grad), transpose_a=True)) / 2
+    grad = matrix_band_part(grad, -1, 0)
+    middle = _mirrored_lower(matmul(factor, grad, transpose_a=True)) / 2
     halfway = matrix_triangular_solve(factor, middle, adjoint=True)
     return _onto_lower(matrix_triangular_solve(factor, matrix_transpose(halfway), adjoint=True))
 
@@ -113,9 +117,8 @@ def _reciprocal(gaps: Tensor, values: Tensor, counts: Tensor) -> Tensor:
 
 def _pairwise_reciprocal(values: Tensor, sign: int) -> Tensor:
     """1 / (values[j] + sign * values[i]) at [i, j], off the diagonal."""
-    places = sources.range(shape(values)[-1])
     gaps = values[..., None, :] + sign * values[..., None]
-    return _reciprocal(gaps, values, not_equal(places, places[:, None]))
+    return _reciprocal(gaps, values, not_equal(_depths(values), 0))
 
 
 @gradient_of(ops.SELF_ADJOINT_EIG)

@@ -139,6 +139,7 @@ def test_a_symmetric_matrix_made_from_parameters_gets_the_textbook_gradient(grad
     np.testing.assert_allclose(got, np.linalg.inv(2 * point), 1e-12)
 
 
+@pytest.mark.full
 def test_third_derivatives_of_a_rebuilt_matrix_are_those_of_the_matrix(run):
     t = tf.placeholder(tf.float64, [])
     wide = spread(2, 3) + t * numbers(2, 3)
@@ -178,7 +179,9 @@ def test_a_matrix_that_is_not_finite_spoils_only_its_own_factors(run):
         assert np.isnan(factor[0]).all() and np.isfinite(factor[1]).all()
 
 
-@pytest.mark.parametrize("shape", [(0, 3, 3), (2, 0, 0), (3, 3)])
+@pytest.mark.parametrize(
+    "shape", [(0, 3, 3), (3, 3), pytest.param((2, 0, 0), marks=pytest.mark.full)]
+)
 def test_every_function_takes_float16_and_empty_batches(run, shape):
     point = np.broadcast_to(np.diag([1.0, 2, 4][: shape[-1]]), shape)
     names = "cholesky det eigh eigvalsh expm inv qr slogdet svd"

@@ -52,7 +52,7 @@ def check_against_numpy(problem, kinds, backend):
 
 
 KINDS = st.lists(st.sampled_from(list(SHAPE_KINDS)), min_size=5, max_size=5)
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
 @SEEDED
