@@ -2,45 +2,55 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from autodiff.controlflow.subgraphs import bodies_of
-from autodiff.gradients.cotangents import Cotangent, zero_cotangent
+from autodiff.gradients.cotangents import Cotangent, joint_mask, zero_cotangent
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
+from autodiff.ops.conversion import CONST, as_tensor
 from autodiff.ops.shaping import IDENTITY, with_shape
 
 
-def dense(cotangent: Cotangent | None, tensor: Tensor) -> Tensor:
-    """A total as a tensor of the same static shape as `tensor`, with zeros for none."""
-    if cotangent is None:
-        return with_shape(zero_cotangent(tensor), tensor.spec.shape)
-    return with_shape(as_tensor(cotangent.value), tensor.spec.shape)
+class Crossing(NamedTuple):
+    """A cotangent as it crosses into or out of a loop or a branch: two tensors.
 
-
-class Accumulator:
-    """The cotangent of a captured tensor, lent to a nested gradient to add to in place.
-
-    If each loop and branch began from zeros and its result were added afterwards, one row's
-    gradient would cost the whole tensor, in every iteration of the loops around it.
+    A captured tensor's is withdrawn from the outer sweep, added to in place, and handed back. If
+    each loop and branch began from zeros instead, one row's gradient would cost the whole tensor,
+    in every iteration of the loops around it.
     """
 
-    def __init__(self, sweep: Sweep, tensor: Tensor) -> None:
-        self._sweep = sweep
-        self._tensor = tensor
-        self.earlier = sweep.withdraw(tensor)
+    value: Tensor
+    is_used: Tensor
+    """False if nothing that ran has added to it. It then stays zero, as under `where`."""
 
-    def start(self) -> Tensor:
-        return dense(self.earlier, self._tensor)
+    @staticmethod
+    def of(total: Cotangent | None, tensor: Tensor) -> Crossing:
+        """The cotangent of `tensor` in its static shape, with zeros for none."""
+        value = zero_cotangent(tensor) if total is None else as_tensor(total.value)
+        mask = joint_mask([total], whole=True) if total else None
+        return Crossing(
+            with_shape(value, tensor.spec.shape), as_tensor(bool(total)) if mask is None else mask
+        )
 
-    def finish(self, total: Tensor, ran: Tensor | None) -> None:
-        """Hand the total back. Where `ran` is false, nothing used the tensor, as after `where`."""
-        mask = ran
-        if self.earlier is not None and ran is not None:
-            mask = None if self.earlier.mask is None else self.earlier.mask | ran
-        self._sweep.add(self._tensor, Cotangent(total, mask))
+    @property
+    def is_surely_used(self) -> bool:
+        return self.is_used.op.definition is CONST and self.is_used.spec.entries == (True,)
+
+    def for_tensor(self, tensor: Tensor, *, masked: bool = True) -> Cotangent:
+        value = with_shape(self.value, tensor.spec.shape)
+        return Cotangent(value, self.is_used if masked and not self.is_surely_used else None)
+
+
+def flat(crossings: Iterable[Crossing]) -> list[Tensor]:
+    return [tensor for crossing in crossings for tensor in crossing]
+
+
+def paired(tensors: Sequence[Tensor]) -> list[Crossing]:
+    return list(map(Crossing, tensors[::2], tensors[1::2]))
 
 
 def after_writes(op: Operation, sweep: Sweep) -> AbstractContextManager[None]:

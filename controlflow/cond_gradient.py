@@ -5,7 +5,7 @@ What a rule needs from a forward branch becomes a new output of the forward `Con
 
 from __future__ import annotations
 
-from autodiff.controlflow.accumulators import Accumulator, after_writes, dense
+from autodiff.controlflow.accumulators import Crossing, after_writes, flat, paired
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
 from autodiff.gradients.cotangents import Cotangent
@@ -13,44 +13,49 @@ from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.shaping import with_shape
 
 
 @gradient_of(COND, takes_sweep=True)
 def CondGrad(op: Operation, outer: Sweep) -> None:
     predicate, branches = op.inputs[0], op.attributes["branches"]
-    used = [
-        [x for x, inner in branch.captures.items() if inner in outer.paths] for branch in branches
+    captured = {
+        x: None
+        for branch in branches
+        for x, inner in branch.captures.items()
+        if inner in outer.paths
+    }
+    arriving = {
+        y.value_index: Crossing.of(share, y) for y in op.outputs if (share := outer.arriving(y))
+    }
+    earlier = {x: outer.withdraw(x) for x in captured}
+    backward = [BranchBody(op.graph) for _ in branches]
+    sides = [
+        _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
     ]
-    arriving = {y.value_index: dense(share, y) for y in op.outputs if (share := outer.arriving(y))}
-    accumulators = {x: Accumulator(outer, x) for x in dict.fromkeys([*used[0], *used[1]])}
-    backward = [_undo(branch, outer, arriving, accumulators) for branch in branches]
     with after_writes(op, outer):
-        results = complete_cond(predicate, backward, "Cond").outputs
-    for (x, accumulator), result in zip(accumulators.items(), results, strict=True):
-        in_true, in_false = (x in set(side) for side in used)
-        accumulator.finish(
-            result, None if in_true and in_false else predicate if in_true else ~predicate
-        )
+        results = paired(complete_cond(predicate, backward, "Cond").outputs)
+    for x, result, *pair in zip(captured, results, *sides, strict=True):
+        outer.add(x, result.for_tensor(x, masked=not all(side.is_surely_used for side in pair)))
 
 
 def _undo(
     forward: BranchBody,
+    backward: BranchBody,
     outer: Sweep,
-    arriving: dict[int, Tensor],
-    accumulators: dict[Tensor, Accumulator],
-) -> BranchBody:
-    backward = BranchBody(forward.graph)
+    arriving: dict[int, Crossing],
+    earlier: dict[Tensor, Cotangent | None],
+) -> list[Crossing]:
+    """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
     Recall(forward, backward, lambda x: backward.capture(forward.export(x)), {})
     with forward.graph.building_in(backward):
         sweep = Sweep(outer.paths, outer.scope)
         for x, stand_in in forward.captures.items():
-            if x in accumulators:
-                sweep.add(stand_in, accumulators[x].earlier)
+            sweep.add(stand_in, earlier.get(x))
         for position, result in list(forward.results.items()):
             if position in arriving:
-                sweep.add(result, Cotangent(with_shape(arriving[position], result.spec.shape)))
+                sweep.add(result, arriving[position].for_tensor(result))
         sweep.run(outer.paths.ops[forward])
         totals = {x: sweep.total(stand_in) for x, stand_in in forward.captures.items()}
-        backward.give([dense(totals.get(x) or a.earlier, x) for x, a in accumulators.items()])
-    return backward
+        results = [Crossing.of(totals.get(x) or share, x) for x, share in earlier.items()]
+        backward.give(flat(results))
+    return results

@@ -16,59 +16,58 @@ more is needed for derivatives of any order.
 
 from __future__ import annotations
 
-from autodiff.controlflow.accumulators import Accumulator, after_writes, dense
+from autodiff.controlflow.accumulators import Crossing, after_writes, flat, paired
 from autodiff.controlflow.checkpointing import REPLAYED, Checkpoints, first_checkpoint, replay_of
 from autodiff.controlflow.recall import Recall
-from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, carried_spec
+from autodiff.controlflow.subgraphs import WHILE, LoopBody, carried_spec
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.lists import element_cotangent
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.lists import HISTORY_READ
-from autodiff.ops.shaping import with_shape
 
 
 @gradient_of(WHILE, takes_sweep=True)
 def WhileGrad(op: Operation, outer: Sweep) -> None:
     forward: LoopBody = op.attributes["body"]
-    paths = outer.paths
-    variables = [variable for variable in forward.variables if variable.current in paths]
-    captures = {x: stand_in for x, stand_in in forward.captures.items() if stand_in in paths}
+    variables = [variable for variable in forward.variables if variable.current in outer.paths]
+    captures = {x: inner for x, inner in forward.captures.items() if inner in outer.paths}
     stacked = {
-        tensor: dense(cotangent, stack)
-        for tensor, stack in list(forward.histories.items())
-        if (cotangent := outer.arriving(stack))
+        x: share for x, stack in list(forward.histories.items()) if (share := outer.arriving(stack))
     }
-    accumulators = [Accumulator(outer, x) for x in captures]
     initial = [
-        forward.trip_count - 1,
-        *(dense(outer.arriving(variable.final), variable.final) for variable in variables),
-        *(accumulator.start() for accumulator in accumulators),
+        Crossing.of(outer.arriving(variable.final), variable.final) for variable in variables
     ]
-    receivers = [*(variable.current for variable in variables), *captures.values()]
+    initial += [Crossing.of(outer.withdraw(x), x) for x in captures]
+    # For each carried cotangent, the tensor that it belongs to as an iteration ends and starts.
+    ends = [*(variable.following for variable in variables), *captures.values()]
+    starts = [*(variable.current for variable in variables), *captures.values()]
     saved = first_checkpoint(forward).tensors() if forward.checkpoints else []
 
-    backward = LoopBody(op.graph, list(map(carried_spec, [forward.counter, *receivers, *saved])))
-    countdown, carried = backward.state[0], backward.state[1 : len(initial)]
+    shaped = flat(crossing._replace(value=x) for crossing, x in zip(initial, starts, strict=True))
+    backward = LoopBody(op.graph, list(map(carried_spec, [forward.counter, *shaped, *saved])))
+    countdown, carried = backward.state[0], paired(backward.state[1 : 1 + len(shaped)])
     with op.graph.building_in(backward):
-        saved_next = _connect(forward, backward, backward.state[len(initial) :])
-        sweep = Sweep(paths, outer.scope)
-        _seed(sweep, variables, list(captures.values()), carried)
-        for tensor, cotangents in stacked.items():
-            sweep.add(tensor, Cotangent(element_cotangent(cotangents, countdown, tensor)))
-        sweep.run(paths.ops[forward])
-        following = [countdown - 1, *(dense(sweep.total(x), x) for x in receivers), *saved_next]
+        saved_next = _connect(forward, backward, backward.state[1 + len(shaped) :])
+        sweep = Sweep(outer.paths, outer.scope)
+        for x, crossing, first in zip(ends, carried, initial, strict=True):
+            sweep.add(x, crossing.for_tensor(x, masked=not first.is_surely_used))
+        for x, (cotangents, mask) in stacked.items():
+            sweep.add(x, Cotangent(element_cotangent(as_tensor(cotangents), countdown, x), mask))
+        sweep.run(outer.paths.ops[forward])
+        totals = flat(Crossing.of(sweep.total(x), x) for x in starts)
+        following = [countdown - 1, *totals, *saved_next]
         predicate = backward.counter < forward.trip_count
+    state = [forward.trip_count - 1, *flat(initial), *saved]
     with after_writes(op, outer):
-        loop = backward.complete([*initial, *saved], predicate, following, "While")
+        loop = backward.complete(state, predicate, following, "While")
 
-    results = iter(loop.outputs[2:])
-    for variable in variables:
-        outer.add(variable.initial, Cotangent(next(results)))
-    for accumulator in accumulators:
-        accumulator.finish(next(results), forward.trip_count > 0)
+    receivers = [*(variable.initial for variable in variables), *captures]
+    for x, result, first in zip(receivers, paired(loop.outputs[2:]), initial, strict=False):
+        outer.add(x, result.for_tensor(x, masked=not first.is_surely_used))
 
 
 def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list[Tensor]:
@@ -91,12 +90,3 @@ def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list
     replay, left = replay_of(forward, countdown, Checkpoints.of(saved))
     Recall(forward, backward, lambda tensor: REPLAYED(replay(tensor), stacked(tensor)), counters)
     return left.tensors()
-
-
-def _seed(
-    sweep: Sweep, variables: list[LoopVariable], stand_ins: list[Tensor], carried: list[Tensor]
-) -> None:
-    """Start an iteration's sweep from what the later iterations left."""
-    ends = [*(variable.following for variable in variables), *stand_ins]
-    for tensor, cotangent in zip(ends, carried, strict=True):
-        sweep.add(tensor, Cotangent(with_shape(cotangent, tensor.spec.shape)))

@@ -3,6 +3,9 @@
 A rule just uses the forward op's tensors. `Body.capture` sees that they belong to the mirrored
 body and asks here. What is cheap to get again, or the same in every iteration, is built again;
 the rest is read from what the forward op kept.
+
+A rule that works under a mask gets its values built again too, as far back as a mask reaches. A
+stack carries no mask, so at the next order a kept value would let the NaN of `where`'s other side in.
 """
 
 from __future__ import annotations
@@ -11,8 +14,9 @@ import enum
 from collections.abc import Callable, Container, Iterator
 
 from autodiff.controlflow.replay import build_again
+from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.bodies import CAPTURE, Body
-from autodiff.graph.composites import PARAMETER
+from autodiff.graph.composites import PARAMETER, Composite
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -37,52 +41,87 @@ class Recall:
     ) -> None:
         self._backward = backward
         self._read_kept = read_kept
-        self._values = dict(counters)
         self._kinds = {counter.op: _Kind.INDEXED for counter in counters}
-        self._built = set(self._kinds)
+        self._kept: dict[Tensor, Tensor] = {}
+        self._built = {counter.op: [twin] for counter, twin in counters.items()}
         backward.mirror, backward.recall = forward, self
 
     def __call__(self, tensor: Tensor) -> Tensor:
-        if tensor not in self._values:
-            for op in _inputs_first(tensor.op, self._kinds):
-                self._kinds[op] = self._kind(op)
-            with tensor.graph.building_in(self._backward, forward_op=tensor.op, overrides={}):
-                if self._kinds[tensor.op] is _Kind.KEPT:
-                    self._values[tensor] = self._read_kept(tensor)
-                else:
-                    for op in _inputs_first(tensor.op, self._built):
-                        self._build_again(op)
-        return self._values[tensor]
+        for op in _inputs_first(tensor.op, self._kinds, lambda _: True):
+            self._kinds[op] = self._kind(op)
+        if not self._is_rebuilt(tensor.op):
+            return self._read(tensor)
+        for op in _inputs_first(tensor.op, self._built, self._is_rebuilt):
+            self._built[op] = self._build(op)
+            self._backward.originals.update(zip(self._built[op], op.outputs, strict=True))
+        return self._built[tensor.op][tensor.value_index]
 
     def _kind(self, op: Operation) -> _Kind:
-        definition = op.definition
-        if definition in (CAPTURE, CONST):
+        if op.definition in (CAPTURE, CONST):
             return _Kind.INVARIANT
-        is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-        if not op.body.is_loop or not is_pure or definition is PARAMETER or op.gradient_function:
+        if not op.body.is_loop or not _is_repeatable(op):
             return _Kind.KEPT
         kind = max((self._kinds[x.op] for x in op.inputs), default=_Kind.INVARIANT)
-        is_cheap = definition is HISTORY_READ or all(
+        is_cheap = op.definition is HISTORY_READ or all(
             y.dtype.is_integer and y.spec.rank == 0 for y in op.outputs
         )
         return _Kind.KEPT if kind is _Kind.INDEXED and not is_cheap else kind
 
-    def _build_again(self, op: Operation) -> None:
-        self._built.add(op)
+    def _is_rebuilt(self, op: Operation) -> bool:
+        if self._kinds[op] is not _Kind.KEPT:
+            return True
+        return self._backward.is_under_mask and _is_float(op) and _carries_masks(op)
+
+    def _read(self, tensor: Tensor) -> Tensor:
+        if tensor not in self._kept:
+            with tensor.graph.building_in(self._backward, forward_op=tensor.op, overrides={}):
+                self._kept[tensor] = self._read_kept(tensor)
+            self._backward.originals[self._kept[tensor]] = tensor
+        return self._kept[tensor]
+
+    def _build(self, op: Operation) -> list[Tensor]:
         if op.definition is CAPTURE:
-            self._values[op.outputs[0]] = self._backward.capture(op.inputs[0])
-            return
-        outputs = build_again(op, [self._values[x] for x in op.inputs])
-        self._values.update(zip(op.outputs, outputs, strict=True))
+            return [self._backward.capture(op.inputs[0])]
+        inputs = [
+            self._built[x.op][x.value_index] if x.op in self._built else self._read(x)
+            for x in op.inputs
+        ]
+        with op.graph.building_in(self._backward, forward_op=op, overrides={}):
+            return build_again(op, inputs)
 
 
-def _inputs_first(last: Operation, done: Container[Operation]) -> Iterator[Operation]:
+def _is_repeatable(op: Operation) -> bool:
+    definition = op.definition
+    is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
+    return is_pure and definition is not PARAMETER and op.gradient_function is None
+
+
+def _is_float(op: Operation) -> bool:
+    return any(y.dtype.is_floating for y in op.outputs)
+
+
+def _carries_masks(op: Operation) -> bool:
+    if not _is_repeatable(op) or any(x.spec.depth for x in (*op.inputs, *op.outputs)):
+        return False
+    if rule_name(op) in RULES or not isinstance(op.definition, Composite):
+        rule = RULES.get(rule_name(op))
+        return rule is not None and bool(op.definition.elementwise or rule.linear or rule.footprint)
+    expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
+    inner = expansion.outputs[0].graph.get_operations()
+    return all(
+        _carries_masks(x) for x in inner if x.inputs and _is_float(x) and RULES.get(x.type, True)
+    )
+
+
+def _inputs_first(
+    last: Operation, done: Container[Operation], follows: Callable[[Operation], bool]
+) -> Iterator[Operation]:
     """The ops of one body behind `last`, each after its inputs. The caller marks each as done."""
     stack = [last]
     while stack:
         op = stack[-1]
-        waiting = [x.op for x in op.inputs if x.op.body is op.body and x.op not in done]
-        if waiting and op not in done:
+        inputs = () if op in done else (x.op for x in op.inputs if x.op.body is op.body)
+        if waiting := [source for source in inputs if source not in done and follows(source)]:
             stack.extend(waiting)
         elif stack.pop() not in done:
             yield op

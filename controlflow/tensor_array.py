@@ -60,6 +60,7 @@ class TensorArray(Bundle):
         self._infers_shape = infer_shape
         self._element_shape = as_shape(element_shape)
         self._length: int | None = None
+        self._is_written = flow is not None
         if flow is None:
             with (graph_of([size]) or get_default_graph()).as_default():
                 size = shaping.with_shape(as_indices(size), ())
@@ -82,20 +83,23 @@ class TensorArray(Bundle):
         array = copy.copy(self)
         (array.flow,) = components
         arrays = [self, *others]
-        # An array with no shape yet has had no write, so it says nothing about the others.
-        shapes = [a._element_shape for a in arrays if a._element_shape is not None]
-        if all(a._infers_shape for a in arrays) and shapes:
-            array._element_shape = functools.reduce(_most_exact, shapes)
-        elif any(a._element_shape != self._element_shape for a in others):
-            array._element_shape = None
+        # An array with no elements yet says nothing about the shape of the others' elements.
+        written = [a for a in arrays if a._is_written] or arrays
+        array._element_shape = functools.reduce(
+            specs.join_shapes, (a._element_shape for a in written)
+        )
+        array._is_written = any(a._is_written for a in arrays)
+        array.dynamic_size = any(a.dynamic_size for a in arrays)
         if any(a._length != self._length for a in others):
             array._length = None
         return array
 
     def _holding(self, flow: Tensor, element_shape: Shape) -> TensorArray:
+        """The array after a write. The first one sets the shape, and later ones are held to it."""
         array = self.with_components([flow])
-        if self._infers_shape:
+        if self._infers_shape and not self._is_written:
             array._element_shape = element_shape
+        array._is_written = True
         return array
 
     def _checked(self, value: Any, leading: int) -> tuple[Tensor, Shape]:
@@ -206,8 +210,6 @@ class TensorArray(Bundle):
     @public
     def size(self, name: str | None = None) -> Tensor:
         """Return the number of elements, written or not."""
-        if self._length is not None:
-            return sources.constant(self._length, name=name or "TensorArraySize")
         return lists.LIST_SIZE(self.flow, name=name or "TensorArraySize")
 
     @public
@@ -222,10 +224,6 @@ class TensorArray(Bundle):
 
     def __repr__(self) -> str:
         return f"<tf.TensorArray '{self.flow.name}' of {self.dtype.name} {self.element_shape}>"
-
-
-def _most_exact(a: Shape, b: Shape) -> Shape:
-    return specs.merge_shapes(a, b) if specs.compatible(a, b) else specs.join_shapes(a, b)
 
 
 def _index(index: Any, shape: tuple[None, ...]) -> Tensor:

@@ -25,7 +25,7 @@ from autodiff.ops.shaping import broadcast_to, shape, with_shape
 def apply_rule(
     rule: Rule, op: Operation, grads: list[Tensor | None], mask: Tensor | None, wanted: list[bool]
 ) -> list[Cotangent | None]:
-    """The cotangent of each wanted input. `mask` belongs to the first output."""
+    """The cotangent of each wanted input. `mask` is the output's, or a scalar for them all."""
     parts = _as_cotangents(rule.function(op, *grads), rule, op, wanted)
     if op.definition.elementwise:
         # A user's rule for several inputs may have undone the broadcast itself.
@@ -34,6 +34,9 @@ def apply_rule(
             part and _unbroadcast(_masked(part, mask, grads[0]), x, op)
             for x, part in zip(op.inputs, parts, strict=True)
         ]
+    elif mask is not None and mask.spec.rank == 0:
+        is_linear = rule.linear or any(x.spec.depth for x in (*op.inputs, *op.outputs))
+        parts = [part and _wholly_masked(part, mask, is_linear) for part in parts]
     elif mask is not None and (rule.linear or rule.footprint):
         parts = _with_footprint(parts, rule, op, mask)
     return [part and _checked(part, x, rule, op) for x, part in zip(op.inputs, parts, strict=True)]
@@ -62,11 +65,18 @@ def _as_cotangent(result: Any, x: Tensor, op: Operation) -> Cotangent:
     return Cotangent(result if is_sparse else as_tensor(result, x.dtype))
 
 
-def _masked(part: Cotangent, mask: Tensor | None, grad: Tensor | None) -> Cotangent:
+def _masked(part: Cotangent, mask: Tensor | None, clean: Any) -> Cotangent:
+    """The part under a mask. `clean` is a value that is known to be zero outside it already."""
     if mask is None:
         return part
-    value = part.value if part.value is grad else where_v2(mask, part.value, 0)
+    value = part.value if part.value is clean else where_v2(mask, part.value, 0)
     return Cotangent(value, mask if part.mask is None else mask & part.mask)
+
+
+def _wholly_masked(part: Cotangent, mask: Tensor, is_linear: bool) -> Cotangent:
+    if not is_linear and not isinstance(part.value, Tensor):
+        return part
+    return _masked(part, mask, part.value if is_linear else None)
 
 
 def _unbroadcast(part: Cotangent, x: Tensor, op: Operation) -> Cotangent:
@@ -88,8 +98,6 @@ def _with_footprint(
     parts: list[Cotangent | None], rule: Rule, op: Operation, mask: Tensor
 ) -> list[Cotangent | None]:
     """Find each input's mask by sending the output's mask back as numbers."""
-    if len(op.outputs) > 1:
-        return parts
     counts = _counts(mask, op.outputs[0], op.outputs[0].dtype)
     wanted = [part is not None for part in parts]
     reached = _as_cotangents((rule.footprint or rule.function)(op, counts), rule, op, wanted)

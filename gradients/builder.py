@@ -93,7 +93,7 @@ def _sources(xs: Any) -> list[Tensor]:
 
 
 def _check_in_reach(tensors: list[Tensor], current: Body) -> None:
-    visible = {body for around in current.outward() for body in (around, around.mirror)}
+    visible = current.visible()
     for tensor in tensors:
         if tensor.op.body not in visible:
             raise ValueError(out_of_reach(tensor.op, current.graph))
@@ -131,7 +131,7 @@ def _refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None
         outer = [
             x for x in paths.xs if not x.op.body.is_within(body) and x.op.definition is not VARIABLE
         ]
-        if not (body.is_loop and body.owner is None and outer):
+        if not (body.is_loop and body.mirror is None and outer):
             continue
 
         def check(body: Body = body, outer: list[Tensor] = outer) -> None:
@@ -139,7 +139,11 @@ def _refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None
                 return _is_variable_of(body, node) or paths.passes(node)
 
             for x in outer:
-                reached = analysis.between([x], ys, passes) if x.dtype.is_floating else set()
+                reached = (
+                    analysis.between([x], ys, passes, paths.stands_for)
+                    if x.dtype.is_floating
+                    else set()
+                )
                 if any(_is_variable_of(body, node) for node in reached - {node_of(x)}):
                     raise ValueError(
                         f"The gradients at {line}\nare taken inside a loop with respect to {x!r}, "
@@ -148,7 +152,10 @@ def _refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None
                         "path with tf.stop_gradient."
                     )
 
-        body.final_checks.append(check)
+        if body.owner is None:
+            body.final_checks.append(check)
+        else:
+            check()
 
 
 def _is_variable_of(body: Body, node: Node) -> bool:

@@ -27,7 +27,8 @@ class Cotangent(NamedTuple):
     value: Tensor | IndexedSlices | Update
     mask: Tensor | None = None
     """False, after broadcasting, where the value is zero because `where` did not select it.
-    Such a zero stays zero when a rule multiplies it by NaN. None is true throughout."""
+    Such a zero stays zero when a rule multiplies it by NaN. None is true throughout.
+    A scalar mask, such as "this branch was taken", passes every op, loop and branch."""
 
 
 def zero_cotangent(tensor: Tensor) -> Tensor:
@@ -36,9 +37,10 @@ def zero_cotangent(tensor: Tensor) -> Tensor:
     return zeros_like(tensor)
 
 
-def joint_mask(parts: Sequence[Cotangent]) -> Tensor | None:
+def joint_mask(parts: Sequence[Cotangent], *, whole: bool = False) -> Tensor | None:
+    """The mask of a sum. With `whole`, only a scalar one will do, which suits any shape."""
     masks = [part.mask for part in parts]
-    if any(mask is None for mask in masks):
+    if any(mask is None or (whole and mask.spec.rank != 0) for mask in masks):
         return None
     return functools.reduce(logical_or, dict.fromkeys(masks))
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autodiff.gradients.adjusting import apply_rule
+from autodiff.gradients.cotangents import joint_mask
 from autodiff.gradients.registry import Rule, gradient_of, is_differentiable
 from autodiff.gradients.sweep import Sweep, or_zeros
 from autodiff.graph import analysis, nest
@@ -152,8 +153,10 @@ def CustomGradient(op: Operation, sweep: Sweep) -> None:
                 UserWarning,
                 *op.line,
             )
-    grads = [or_zeros(sweep.arriving(y), y) for y in op.outputs]
+    arriving = [sweep.arriving(y) for y in op.outputs]
+    grads = list(map(or_zeros, arriving, op.outputs))
+    mask = joint_mask([share for share in arriving if share], whole=True)
     wanted = [x in sweep.paths for x in op.inputs]
-    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, None, wanted)
+    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, mask, wanted)
     for x, share in zip(op.inputs, shares, strict=True):
         sweep.add(x, share)

@@ -37,9 +37,14 @@ class Paths:
         self, xs: Collection[Tensor], ys: Collection[Tensor], stops: Collection[Tensor]
     ) -> None:
         self.xs, self.stops = set(xs), set(stops)
-        self.open_bodies = {body for y in ys for body in y.op.body.outward()}
+        self.open_bodies = {body for y in ys for body in y.op.body.visible()}
         """The bodies around the ys. Their captures lead outward; their loop variables do not."""
-        self.nodes = analysis.between([x for x in xs if x.dtype.is_floating], ys, self.passes)
+        unfinished = [body for body in self.open_bodies if body.owner is None]
+        self.originals = {twin: x for body in unfinished for twin, x in body.originals.items()}
+        """Within a rule, the forward tensor that each recalled value stands for."""
+        self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
+        floats = [x for x in xs if x.dtype.is_floating]
+        self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
         self.ops: dict[Body, list[Operation]] = defaultdict(list)
         for op in {analysis.op_of(node) for node in self.nodes}:
             self.ops[op.body].append(op)
@@ -83,8 +88,9 @@ class Sweep:
         else:
             arriving = [self.arriving(output) for output in op.outputs]
             grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
-            mask = arriving[0] and arriving[0].mask
-            shares = apply_rule(rule, op, grads, mask, [x in self.paths for x in op.inputs])
+            mask = joint_mask([share for share in arriving if share], whole=len(arriving) > 1)
+            with op.graph.building.body.masking(mask is not None):
+                shares = apply_rule(rule, op, grads, mask, [x in self.paths for x in op.inputs])
             for x, share in zip(op.inputs, shares, strict=True):
                 self.add(x, share)
 
@@ -155,20 +161,23 @@ class Sweep:
         Sparse shares so stay sparse, and reach the accumulator of a captured variable.
         """
         chain = []
-        while tensor not in self._holders and self._is_alias(tensor):
+        while tensor not in self._holders and (source := self._aliased(tensor)) is not None:
             chain.append(tensor)
-            tensor = tensor.op.inputs[0]
+            tensor = source
         holder = self._holders.get(tensor, tensor)
         self._holders.update(dict.fromkeys(chain, holder))
         return holder
 
-    def _is_alias(self, tensor: Tensor) -> bool:
-        if tensor in self.paths.xs or tensor in self.paths.stops:
-            return False
-        if tensor.op.definition is CAPTURE:
-            return tensor.op.body in self.paths.open_bodies
-        rule = RULES.get(rule_name(tensor.op))
-        return rule is not None and rule.transparent
+    def _aliased(self, tensor: Tensor) -> Tensor | None:
+        op, paths = tensor.op, self.paths
+        if tensor in paths.xs or tensor in paths.stops:
+            return None
+        if tensor in paths.originals:
+            return paths.originals[tensor]
+        if op.definition is CAPTURE:
+            return op.inputs[0] if op.body in paths.open_bodies else None
+        rule = RULES.get(rule_name(op))
+        return op.inputs[0] if rule is not None and rule.transparent else None
 
 
 def _rule_for(op: Operation) -> Rule | None:

@@ -103,7 +103,8 @@ def _known_choice(result: Spec, condition: Spec, *sides: Spec) -> int | None:
     if condition.integers is None or len(set(condition.integers)) != 1:
         return None
     side = 0 if condition.integers[0] else 1
-    return side + 1 if result.is_static and sides[side].shape == result.shape else None
+    fits = result.is_static and sides[side].shape == result.shape
+    return side + 1 if fits or condition.shape == sides[1 - side].shape == () else None
 
 
 SELECT_V2 = Primitive(

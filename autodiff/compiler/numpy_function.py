@@ -10,7 +10,7 @@ import numpy as np
 
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy_source import write_functions
-from autodiff.compiler.program import Instruction, Program, Region
+from autodiff.compiler.program import Instruction, Node, Program, Region
 from autodiff.graph import errors
 from autodiff.ops.lists import NO_MEMORY
 
@@ -50,18 +50,19 @@ class NumpyFunction:
                 error.origin or site.node.origin,
                 iterations + error.iterations,
             )
-        kind: type[errors.OpError] = errors.InternalError
-        if isinstance(error, errors.OpError):
-            kind = type(error)
-        elif isinstance(error, MemoryError):
-            kind = errors.ResourceExhaustedError
-        elif isinstance(site.node, Instruction) and isinstance(
-            error, ArithmeticError | LookupError | ValueError
-        ):
-            kind = site.node.primitive.raises
-            if isinstance(site.node, Instruction) and any(
-                type(v) is list and v for v in variables.values()
-            ):
-                error = MemoryError(f"{error}; {NO_MEMORY}".lstrip("; "))
-        cause = str(error) if kind is not errors.InternalError else repr(error)
-        return RunFailure(kind, cause.strip() or "out of memory", site.node.origin, iterations)
+        kind, cause = _classified(error, site.node)
+        if isinstance(error, MemoryError) and any(type(v) is list for v in variables.values()):
+            cause = f"{cause}; {NO_MEMORY}"
+        return RunFailure(kind, cause, site.node.origin, iterations)
+
+
+def _classified(error: Exception, node: Node) -> tuple[type[errors.OpError], str]:
+    if isinstance(error, errors.OpError):
+        return type(error), str(error)
+    if isinstance(error, MemoryError):
+        return errors.ResourceExhaustedError, str(error) or "out of memory"
+    if isinstance(node, Instruction) and isinstance(
+        error, ArithmeticError | LookupError | ValueError
+    ):
+        return node.primitive.raises, str(error).strip()
+    return errors.InternalError, repr(error)

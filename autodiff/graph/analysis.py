@@ -8,7 +8,7 @@ with no fixpoint for each loop.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from autodiff.graph.bodies import Body
@@ -77,14 +77,21 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
         return _reached(digraph, targets, needs) - given
 
 
-def upstream(ys: Collection[Tensor], passes: Callable[[Node], bool]) -> set[Node]:
-    """The nodes whose values reach a y. The search stops at one that does not satisfy `passes`."""
+def upstream(
+    ys: Collection[Tensor], passes: Callable[[Node], bool], stands_for: Mapping[Node, Node] = {}
+) -> set[Node]:
+    """The nodes whose values reach a y. The search stops at one that does not satisfy `passes`.
+
+    From a node in `stands_for` it goes to the node that that one stands for, and not to its inputs.
+    """
     graph = next(iter(ys)).graph
     with graph.lock:
         digraph = dependencies(graph)
         before = digraph.pred
 
         def sources(node: Node) -> list[Node]:
+            if node in stands_for:
+                return [stands_for[node]]
             return (
                 [n for n, edge in before[node].items() if "value" in edge] if passes(node) else []
             )
@@ -93,16 +100,25 @@ def upstream(ys: Collection[Tensor], passes: Callable[[Node], bool]) -> set[Node
 
 
 def between(
-    xs: Collection[Tensor], ys: Collection[Tensor], passes: Callable[[Node], bool]
+    xs: Collection[Tensor],
+    ys: Collection[Tensor],
+    passes: Callable[[Node], bool],
+    stands_for: Mapping[Node, Node] = {},
 ) -> set[Node]:
     """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
     graph = next(iter(ys)).graph
     with graph.lock:
-        behind = upstream(ys, passes)
-        after = graph.dependencies.succ
+        behind = upstream(ys, passes, stands_for)
+        after, direct = graph.dependencies.succ, behind - stands_for.keys()
+        stand_ins: dict[Node, list[Node]] = defaultdict(list)
+        for node in behind - direct:
+            stand_ins[stands_for[node]].append(node)
 
         def users(node: Node) -> list[Node]:
-            return [n for n, e in after[node].items() if n in behind and "value" in e and passes(n)]
+            found = [
+                n for n, e in after[node].items() if n in direct and "value" in e and passes(n)
+            ]
+            return found + stand_ins.get(node, [])
 
         return _reached(graph.dependencies, [node_of(x) for x in xs if node_of(x) in behind], users)
 

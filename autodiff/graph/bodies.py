@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from autodiff.graph.definitions import Definition
@@ -37,6 +38,10 @@ class Body:
         """To call once the owner is built."""
         self.mirror: Body | None = None
         """For the body of a gradient, the forward body."""
+        self.originals: dict[Tensor, Tensor] = {}
+        """From each value that `recall` has given to the tensor of `mirror` that it stands for."""
+        self.is_under_mask = False
+        """Whether the rule that is building here now has a cotangent with a mask."""
         self.recall: Callable[[Tensor], Tensor] = lambda tensor: tensor
         """Gives the value that a tensor of `mirror` had, as a tensor of this body."""
 
@@ -46,6 +51,18 @@ class Body:
         while body is not None:
             yield body
             body = body.parent
+
+    def visible(self) -> set[Body]:
+        """The bodies whose tensors can be used here: those around it, and what they mirror."""
+        return {body for around in self.outward() for body in (around, around.mirror) if body}
+
+    @contextmanager
+    def masking(self, is_under_mask: bool) -> Iterator[None]:
+        before, self.is_under_mask = self.is_under_mask, is_under_mask
+        try:
+            yield
+        finally:
+            self.is_under_mask = before
 
     def is_within(self, other: Body) -> bool:
         return any(body is other for body in self.outward())

@@ -194,7 +194,7 @@ class Graph:
     def _controlling_ops(self, item: Any) -> list[Operation]:
         parts = item.components() if isinstance(item, Bundle) else [self.as_graph_element(item)]
         ops = [part.op if isinstance(part, Tensor) else part for part in parts]
-        visible = {b for body in self.building.body.outward() for b in (body, body.mirror)}
+        visible = self.building.body.visible()
         for op in ops:
             if op.body not in visible:
                 raise ValueError(out_of_reach(op, self))

@@ -70,8 +70,9 @@ def test_a_write_of_another_shape_or_dtype_is_refused_at_once():
 )
 def test_a_bad_access_names_its_cause_and_line(session, use, message):
     index = tf.placeholder(tf.int32, [])
-    with pytest.raises(InvalidArgument, match=f"(?s){message}.*test_tensor_array.py"):
+    with pytest.raises(InvalidArgument, match=f"(?s){message}.*test_tensor_array.py") as caught:
         session.run(use(tf.TensorArray(tf.float32, 2), index), {index: 2})
+    assert "memory" not in caught.value.message
 
 
 def test_map_fn_refuses_rows_that_differ_in_number(session):
@@ -84,3 +85,14 @@ def test_map_fn_refuses_rows_that_differ_in_number(session):
 def test_map_fn_asks_for_the_dtype_of_another_result():
     with pytest.raises(ValueError, match="Pass dtype="):
         tf.map_fn(lambda x: x > 0, tf.ones([2]))
+
+
+def test_a_branch_does_not_lend_its_shapes_to_the_other(run):
+    x, wanted = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.bool, [])
+    array = tf.cond(
+        wanted,
+        lambda: tf.TensorArray(tf.float32, 1).write(0, tf.ones([3])),
+        lambda: tf.TensorArray(tf.float32, 2, dynamic_size=True).write(0, x),
+    )
+    sizes = [tf.size(array.read(0)), array.size(), array.write(4, x).size()]
+    assert run(sizes, {x: np.ones(5), wanted: False}) == [5, 2, 5]

@@ -82,3 +82,24 @@ def test_the_hessian_of_a_linear_function_is_zeros_and_of_no_function_none(run):
     linear, none = tf.hessians(3 * x, [x, unused])
     assert none is None
     assert run(linear).shape == (2, 1, 2, 1) and not run(linear).any()
+
+
+PLACES = {
+    "top": lambda f, x: f(x),
+    "cond": lambda f, x: tf.cond(x > 0, lambda: f(x), lambda: x),
+    "loop": lambda f, x: tf.foldl(lambda s, _: f(s), tf.range(1), x),
+    "captured": lambda f, x: tf.foldl(lambda s, _: s + f(x) / 2, tf.range(2), 0 * x),
+    "nested": lambda f, x: PLACES["loop"](lambda s: PLACES["cond"](f, s), x),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_rule_may_call_gradients_on_old_and_new_tensors(run, place):
+    @tf.custom_gradient
+    def cube(u):
+        square = u * u
+        return tf.stop_gradient(square * u), lambda grad: tf.gradients(square * u, u, grad)[0]
+
+    x = tf.placeholder(tf.float64, [])
+    (slope,) = tf.gradients(PLACES[place](cube, x), x)
+    assert run([slope, *tf.gradients(slope, x)], {x: 2}) == [12, 12]

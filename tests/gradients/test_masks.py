@@ -6,6 +6,7 @@ import pytest
 import autodiff as tf
 
 POINT = np.array([-1.0, 0.0, 4.0])
+UNIT = np.array([1.0, 0.0, 0.0])
 ROOT_DERIVATIVES = [1 / 4, -1 / 32, 3 / 256]
 
 PATHS = {
@@ -45,10 +46,27 @@ def test_the_other_factor_of_an_unselected_nan_is_spared(session):
     assert session.run([slope, *tf.gradients(slope, w)], {w: 3}) == [12, 4]
 
 
-def test_the_mask_holds_inside_a_body(session):
+def once(f, x, **options):
+    return tf.while_loop(lambda i, _: i < 1, lambda i, s: (i + 1, f(s)), (0, x), **options)[1]
+
+
+BODIES = {
+    "loop": once,
+    "checkpointed": lambda f, x: once(f, x, checkpoints=2),
+    "captured": lambda f, x: once(lambda _: f(x), x),
+    "branch": lambda f, x: tf.cond(x[0] < 0, lambda: f(x), lambda: x),
+    "nested": lambda f, x: once(lambda s: tf.cond(s[0] < 0, lambda: f(s), lambda: s), x),
+}
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("body", BODIES)
+def test_the_mask_holds_to_the_third_order_inside_a_body(run, body, path):
     x = tf.placeholder(tf.float64, [3])
-    y = tf.foldl(lambda total, _: total + tf.where_v2(total > 0, tf.sqrt(total), 0), tf.range(1), x)
-    assert session.run(tf.gradients(y, x)[0], {x: POINT}).tolist() == [1, 1, 1.25]
+    orders = [BODIES[body](lambda s: tf.reduce_sum(PATHS[path](s > 0, tf.sqrt(s)))[None] * UNIT, x)]
+    for _ in range(3):
+        orders.append(tf.convert_to_tensor(tf.gradients(orders[-1], x)[0]))
+    np.testing.assert_allclose(run(orders[1:], {x: POINT}), [[0, 0, d] for d in ROOT_DERIVATIVES])
 
 
 def test_a_real_singularity_stays_visible(session):
@@ -56,3 +74,30 @@ def test_a_real_singularity_stays_visible(session):
     root = tf.sqrt(x)
     ys = [root**2, tf.where_v2(x < 1, root, 0), tf.where_v2(x > 1, root, 0) + root]
     assert not np.isfinite(session.run([tf.gradients(y, x) for y in ys], {x: 0})).any()
+
+
+def test_what_only_untaken_branches_use_adds_no_nan_however_deep_they_are(session):
+    x, k = tf.placeholder(tf.float64, []), tf.placeholder(tf.int32, [])
+    root = tf.matmul(tf.sqrt(x)[None, None], tf.sqrt(x)[None, None])[0, 0]
+
+    def choice(otherwise):
+        return tf.cond(k > 5, lambda: root, lambda: otherwise)
+
+    ys = [
+        tf.cond(k > 0, lambda: choice(x * x), lambda: root),
+        tf.switch_case(k, [lambda: root, lambda: x * x, lambda: 2 * root]),
+        tf.foldl(lambda s, _: choice(s * x), tf.range(1), x),
+        tf.cond(k > 5, lambda: tf.cond(k > 0, lambda: tf.log(x), lambda: x), lambda: x * x),
+    ]
+    first = [tf.gradients(y, x)[0] for y in ys]
+    second = [tf.gradients(y, x)[0] for y in first]
+    assert session.run([first, second], {x: -3, k: 1}) == [[-6] * 4, [2] * 4]
+
+
+def test_a_loop_variable_that_nothing_uses_at_the_end_adds_no_nan(session):
+    x = tf.placeholder(tf.float64, [])
+    _, y, _ = tf.while_loop(
+        lambda i, *_: i < 2, lambda i, a, b: (i + 1, a * b, tf.sqrt(b - 1)), (0, x, x)
+    )
+    (slope,) = tf.gradients(y, x)  # y is x**2 sqrt(x - 1). The next b is sqrt(0).
+    assert session.run([slope, *tf.gradients(slope, x)], {x: 2}) == [6, 5]

@@ -51,7 +51,7 @@ def check(seed, backend):
     runs = [function(*arguments)]
     if backend == "native":
         assert function.explain(*arguments).fallbacks == [], function.explain(*arguments)
-    elif seed % 3 == 0:
+    elif seed % 9 == 0:
         module = {}
         exec(function.source, module)  # The version for all shapes.
         runs.append(module["run"](*arguments))

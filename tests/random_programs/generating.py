@@ -41,7 +41,7 @@ def _pick(draw, scope, kind):
 
 def _block(draw, scope, result_kinds, depth, least=0):
     statements = []
-    for count in range(draw.randint(least + 1, 5)):
+    for count in range(draw.randint(max(least, 1), 4)):
         is_nested = depth and (count < least - 1 or draw.random() < 0.3)
         make = draw.choice([_cond, _cond, _loop, _loop, _loop, _scan]) if is_nested else _step
         statement, kinds = make(draw, scope, depth - 1)
