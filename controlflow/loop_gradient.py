@@ -5,6 +5,8 @@ Each of its iterations is one backward sweep over the forward body. It carries
 - the cotangent of each loop variable, from the end of an iteration to its start, and
 - one accumulator for each captured tensor, since every iteration adds to that one's cotangent.
 
+Each travels with a flag that says whether anything has used it yet (`Crossing`).
+
 The rules in the sweep need values that the forward body had in that iteration. Asking for one
 gives the forward loop a new output, its history: the stack of those values. The backward loop reads
 it at the iteration that it is undoing.

@@ -5,7 +5,7 @@ body and asks here. What is cheap to get again, or the same in every iteration, 
 the rest is read from what the forward op kept.
 
 A rule that works under a mask gets its values built again too, as far back as a mask reaches. A
-stack carries no mask, so at the next order a kept value would let the NaN of `where`'s other side in.
+stack carries no mask, so at the next order a kept value would let in the NaN that `where` kept out.
 """
 
 from __future__ import annotations

@@ -20,7 +20,7 @@ FAMILIES = families()
 OURS = [d for d in DEFINITIONS.values() if d not in vars(intrinsics).values() or d.name in RULES]
 
 
-def rows(marks=lambda family, kind: ()):
+def rows(marks):
     return [
         pytest.param(
             family, sample, kind, id=f"{family}-{sample}-{kind}", marks=marks(family, kind)
@@ -35,7 +35,11 @@ def compiled(built, backend):
     return tf.compile(list(built.feeds), built.fetches, backend=backend)
 
 
-@pytest.mark.parametrize(("family", "sample", "kind"), rows())
+def slow_for(left_to_full):
+    return lambda family, kind: [pytest.mark.full] * (kind == left_to_full)
+
+
+@pytest.mark.parametrize(("family", "sample", "kind"), rows(slow_for("none_dimensions")))
 def test_numpy_gives_the_values_and_derivatives(family, sample, kind):
     built = sample_graphs.build(sample, kind)
     function = compiled(built, "numpy")
@@ -49,7 +53,7 @@ def test_numpy_gives_the_values_and_derivatives(family, sample, kind):
         assert function.explain(*built.feeds.values()).fallbacks == []
 
 
-@pytest.mark.parametrize(("family", "sample", "kind"), rows())
+@pytest.mark.parametrize(("family", "sample", "kind"), rows(slow_for("known")))
 def test_the_source_for_all_shapes_gives_them_too(family, sample, kind):
     built = sample_graphs.build(sample, kind)
     module = {}
