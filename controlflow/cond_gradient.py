@@ -5,7 +5,7 @@ What a rule needs from a forward branch becomes a new output of the forward `Con
 
 from __future__ import annotations
 
-from autodiff.controlflow.accumulators import Crossing, after_writes, flat, paired
+from autodiff.controlflow.crossings import Crossing, after_writes, flat, paired
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
 from autodiff.gradients.cotangents import Cotangent

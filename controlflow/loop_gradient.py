@@ -18,8 +18,8 @@ more is needed for derivatives of any order.
 
 from __future__ import annotations
 
-from autodiff.controlflow.accumulators import Crossing, after_writes, flat, paired
 from autodiff.controlflow.checkpointing import REPLAYED, Checkpoints, first_checkpoint, replay_of
+from autodiff.controlflow.crossings import Crossing, after_writes, flat, paired
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, carried_spec
 from autodiff.gradients.cotangents import Cotangent

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -72,18 +73,9 @@ def while_loop(
             state = _declared_state(
                 arguments, leaves, [shape_invariants] if is_bare else shape_invariants
             )
-        made: list[Any] = []
-        while True:
-            with graph.calling_body(made) as made:
-                trace = _trace(cond, body, arguments, leaves, state, limit)
-            following = structures.tensors_of(trace.leaves)
-            relaxed = [
-                _relaxed(spec, tensor) for spec, tensor in zip(state, following, strict=True)
-            ]
-            if shape_invariants is not None or relaxed == state:
-                break
-            graph.discard(trace.body)
-            state = relaxed
+        call = functools.partial(_trace, cond, body, arguments, leaves, limit=limit)
+        trace, state = _settled(call, state, relax=shape_invariants is None)
+        following = structures.tensors_of(trace.leaves)
         with graph.building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
@@ -124,6 +116,21 @@ def _as_limit(maximum_iterations: Any) -> Tensor | None:
     if not limit.dtype.is_integer:
         raise TypeError(f"maximum_iterations must be an integer, not {limit!r}.")
     return cast(with_shape(limit, ()), dtypes.int64)
+
+
+def _settled(
+    call: Callable[[list[Spec]], _Trace], state: list[Spec], *, relax: bool
+) -> tuple[_Trace, list[Spec]]:
+    """Trace the body, again and again if need be, until its results fit the state that it got."""
+    graph, made = get_default_graph(), list[Any]()
+    while True:
+        with graph.calling_body(made) as made:
+            trace = call(state)
+        relaxed = list(map(_relaxed, state, structures.tensors_of(trace.leaves)))
+        if not relax or relaxed == state:
+            return trace, state
+        graph.discard(trace.body)
+        state = relaxed
 
 
 def _trace(

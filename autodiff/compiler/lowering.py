@@ -30,7 +30,7 @@ from autodiff.compiler.program import (
     instruction,
 )
 from autodiff.controlflow.checkpointing import REPLAYED
-from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
+from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody, LoopVariable
 from autodiff.graph import analysis, dtypes
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.bodies import CAPTURE
@@ -136,8 +136,7 @@ class _Lowering:
                 continue
             origin = self.origin or op.origin
             for tensor, value in self._results(op, origin):
-                if tensor.asserted_shape:
-                    (value,) = self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)
+                value = self._as_asserted(tensor, value, origin)
                 if tensor not in self.given:
                     self.values[tensor] = value
                 if op in self.pinned and op.definition.effect is Effect.NONE:
@@ -289,43 +288,50 @@ class _Lowering:
         self.values.update(zip((variable.current for variable in variables), carried, strict=False))
 
         counters, self.shared.counters = self.shared.counters, (*self.shared.counters, carried[0])
-        ops, testing = self.schedule.ops(body), self.schedule.needed_for(body.predicate)
-        with self.shared.collecting() as test:
-            self._check_asserted([variable.current for variable in variables], origin)
-            self.lower_all(inner for inner in ops if inner in testing)
+        test = self._test(body, variables, origin)
         tested = self._variables(op)
-        with self.shared.collecting() as step:
-            self.lower_all(inner for inner in ops if inner not in testing)
-            following = [self.values[variable.following] for variable in variables]
-            for tensor, stack in zip(histories, carried[len(variables) :], strict=True):
-                following += self._emit(lists.LIST_APPEND, [stack, self.values[tensor]], origin)
+        step = self._step(
+            op, variables, dict(zip(histories, carried[len(variables) :], strict=True)), origin
+        )
         self.shared.counters = counters
 
         outputs, after = [Value(y.spec) for y in finals], self._new_variables(op)
-        blocks = (
-            Block(tuple(test), (self.values[body.predicate],)),
-            Block(tuple(step), (*following, *self._variables(op))),
-        )
-        loop = Loop(
-            tuple(initial),
-            (*outputs, *after),
-            origin,
-            blocks,
-            (*carried, *held),
-            self.values[body.iteration],
-        )
+        state, iteration = (*carried, *held), self.values[body.iteration]
+        loop = Loop(tuple(initial), (*outputs, *after), origin, (test, step), state, iteration)
         self.shared.nodes.append(
             loop if tested == held else _with_test_in_body(loop, (*carried, *tested))
         )
         self._set_variables(op, after)
         return zip(finals, outputs, strict=True)
 
-    def _check_asserted(self, stand_ins: list[Tensor], origin: Origin) -> None:
-        for x in stand_ins:
-            if x.asserted_shape:
-                (self.values[x],) = self._emit(
-                    ENSURE_SHAPE, [self.values[x]], origin, shape=x.spec.shape
-                )
+    def _test(self, body: LoopBody, variables: list[LoopVariable], origin: Origin) -> Block:
+        with self.shared.collecting() as nodes:
+            for x in (variable.current for variable in variables):
+                self.values[x] = self._as_asserted(x, self.values[x], origin)
+            self.lower_all(self.schedule.ops_up_to(body.predicate))
+        return Block(tuple(nodes), (self.values[body.predicate],))
+
+    def _step(
+        self,
+        op: Operation,
+        variables: list[LoopVariable],
+        stacks: dict[Tensor, Value],
+        origin: Origin,
+    ) -> Block:
+        body: LoopBody = op.attributes["body"]
+        tested = set(self.schedule.ops_up_to(body.predicate))
+        with self.shared.collecting() as nodes:
+            self.lower_all(inner for inner in self.schedule.ops(body) if inner not in tested)
+            following = [self.values[variable.following] for variable in variables]
+            for tensor, stack in stacks.items():
+                following += self._emit(lists.LIST_APPEND, [stack, self.values[tensor]], origin)
+        return Block(tuple(nodes), (*following, *self._variables(op)))
+
+    def _as_asserted(self, tensor: Tensor, value: Value, origin: Origin) -> Value:
+        """The value, checked against whatever `set_shape` has promised of it."""
+        if not tensor.asserted_shape:
+            return value
+        return self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)[0]
 
 
 def _with_test_in_body(loop: Loop, after_test: Values) -> Loop:

@@ -143,6 +143,7 @@ class Schedule:
 
         self.live = live
         self._bodies: dict[Body, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
+        self._orders: dict[Body, list[Operation]] = {}
         self._writers: set[Operation] = set()
         with graph.lock:
             before = dependencies(graph).predecessors
@@ -165,17 +166,18 @@ class Schedule:
     def ops(self, body: Body) -> list[Operation]:
         import networkx as nx
 
-        return list(nx.lexicographical_topological_sort(self._bodies[body], key=self._priority))
+        if body not in self._orders:
+            order = nx.lexicographical_topological_sort(self._bodies[body], key=self._priority)
+            self._orders[body] = list(order)
+        return self._orders[body]
 
-    def needed_for(self, tensor: Tensor) -> set[Operation]:
-        """The ops of the tensor's own body that it takes, within one iteration."""
+    def ops_up_to(self, tensor: Tensor) -> list[Operation]:
+        """The ops of the tensor's own body that it takes within one iteration, in order."""
         import networkx as nx
 
-        return {tensor.op, *nx.ancestors(self._bodies[tensor.op.body], tensor.op)}
-
-    def writes(self, op: Operation) -> bool:
-        """Whether the op is a live write, or holds one."""
-        return op in self._writers
+        body = tensor.op.body
+        needed = {tensor.op, *nx.ancestors(self._bodies[body], tensor.op)}
+        return [op for op in self.ops(body) if op in needed]
 
     def _priority(self, op: Operation) -> tuple[int, int]:
         return 2 if op in self._writers else int(op.definition.updates), op.number
