@@ -1,5 +1,6 @@
 """Ten times the iterations, over ten times the rows, cost at most twelve times the bytes."""
 
+import re
 import sys
 
 import numpy as np
@@ -96,3 +97,11 @@ def test_a_run_stacks_only_what_its_fetches_need_and_no_invariant():
     assert stacks_of(y, [x, w], *arrays) == 0
     assert stacks_of(to_x, [x, w], *arrays) == 1  # Only which branch was taken.
     assert stacks_of(to_w, [x, w], *arrays) == 3
+
+
+def test_a_rule_that_needs_only_a_shape_stacks_the_shape():
+    x = tf.placeholder(tf.float64, [None])
+    _, y = tf.while_loop(lambda i, _: i < 3, lambda i, s: (i + 1, tf.tile(s, [2])), (0, x))
+    source = tf.compile([x], tf.gradients(y, x)).source
+    stacked = re.findall(r"= append\(stack_\d+, ([a-z_]+)_\d+\)", source)
+    assert set(stacked) == {"shape"}
