@@ -54,13 +54,13 @@ def paired(tensors: Sequence[Tensor]) -> list[Crossing]:
 
 
 def after_writes(op: Operation, sweep: Sweep) -> AbstractContextManager[None]:
-    """Keep alive the variable writes that the differentiated outputs of `op` depend on.
+    """Keep alive the variable writes in `op` that the ys depend on, through any of its outputs.
 
     A run that fetched only the gradient would otherwise prune them, and differentiate a forward
     pass that read other values.
     """
-    graph = op.graph
-    is_outermost = op.body in sweep.paths.open_bodies
-    if not (is_outermost and any(body.holds_write for body in bodies_of(op))):
+    graph, bodies = op.graph, bodies_of(op)
+    if op.body not in sweep.paths.open_bodies or not any(body.holds_write for body in bodies):
         return graph.control_dependencies([])
-    return graph.control_dependencies([IDENTITY(y) for y in list(op.outputs) if sweep.arriving(y)])
+    own = [y for y in op.outputs if not any(y in body.kept for body in bodies)]
+    return graph.control_dependencies([IDENTITY(y) for y in own if y in sweep.paths.needed])

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import (
@@ -36,7 +37,7 @@ class Paths:
     def __init__(
         self, xs: Collection[Tensor], ys: Collection[Tensor], stops: Collection[Tensor]
     ) -> None:
-        self.xs, self.stops = set(xs), set(stops)
+        self.xs, self._ys, self.stops = set(xs), list(ys), set(stops)
         self.open_bodies = {body for y in ys for body in y.op.body.visible()}
         """The bodies around the ys. Their captures lead outward; their loop variables do not."""
         unfinished = [body for body in self.open_bodies if body.owner is None]
@@ -48,6 +49,11 @@ class Paths:
         self.ops: dict[Body, list[Operation]] = defaultdict(list)
         for op in {analysis.op_of(node) for node in self.nodes}:
             self.ops[op.body].append(op)
+
+    @cached_property
+    def needed(self) -> set[Node]:
+        """All that a run of the ys takes, differentiated or not."""
+        return analysis.prune(self._ys[0].graph, [node_of(y) for y in self._ys])
 
     def passes(self, node: Node) -> bool:
         """Whether a cotangent goes back through this node."""

@@ -23,7 +23,8 @@ from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer, formula
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.shaping import same_shape_shortcut, with_shape
+from autodiff.ops.offsets import constant_offset
+from autodiff.ops.shaping import checked_shape, same_shape_shortcut, with_shape
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Cut:
     start: Bound = None
     stop: Bound = None
     step: Bound = None
+    span: int | None = None
+    """The distance from start to stop, where both are tensors and it looks constant."""
+    is_whole: bool = False
+    """The compiler's guess that the cut has `span` elements. The op then checks that."""
 
     @property
     def bounds(self) -> tuple[Bound, Bound, Bound]:
@@ -85,7 +90,8 @@ def _infer(x: Spec, *given: Spec, key: Key) -> Spec:
         axis, size = next(axes)
         if isinstance(entry, Cut):
             steps = _range(entry, size, given)
-            sizes.append(None if steps is None else len(steps))
+            fits = entry.is_whole and size is not None and (entry.span or 0) <= size
+            sizes.append(len(steps) if steps is not None else entry.span if fits else None)
             continue
         known = _known(entry, given)
         if isinstance(known, int) and size is not None and not -size <= known < size:
@@ -114,9 +120,10 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
         axis = len(starts)
         if isinstance(entry, Cut):
             steps = _range(entry, x.shape[axis], [index.spec for index in given])
-            assert steps is not None
-            moves[axis] = result_axis, steps.step
-            starts.append(steps.start)
+            moves[axis] = result_axis, 1 if steps is None else steps.step
+            starts.append(
+                _whole_start(writer, entry, given, x.shape[axis]) if steps is None else steps.start
+            )
         elif isinstance(entry, Given):
             starts.append(_wrapped(writer, given[entry.position], axis, x.shape[axis]))
         elif entry is not None:
@@ -126,6 +133,18 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
         start + place[moves[axis][0]] * moves[axis][1] if axis in moves else start
         for axis, start in enumerate(starts)
     ]
+
+
+def _whole_start(writer: Writer, cut: Cut, given: Sequence[Grid], size: int) -> Index:
+    assert isinstance(cut.start, Given) and isinstance(cut.stop, Given) and cut.span
+    start, stop = (
+        writer.index("{0}", given[bound.position][()]) for bound in (cut.start, cut.stop)
+    )
+    inside = formula(
+        "0 <= {0} && {0} <= {2} && {1} == {0} + {3}", start, stop, size - cut.span, cut.span
+    )
+    writer.require(inside, "the slice {}:{} is not whole", start, stop)
+    return start
 
 
 def _wrapped(writer: Writer, given: Grid, axis: int, size: int) -> Index:
@@ -140,7 +159,8 @@ def _wrapped(writer: Writer, given: Grid, axis: int, size: int) -> Index:
 
 def _bounds_of_cuts(first_given: int) -> Callable[..., list[int]]:
     def positions(*, key: Key) -> list[int]:
-        bounds = [bound for entry in key if isinstance(entry, Cut) for bound in entry.bounds]
+        cuts = [entry for entry in key if isinstance(entry, Cut) and not entry.is_whole]
+        bounds = [bound for cut in cuts for bound in cut.bounds]
         return [first_given + bound.position for bound in bounds if isinstance(bound, Given)]
 
     return positions
@@ -151,9 +171,16 @@ def _native(writer: Writer, result: Spec, x: Grid, *given: Grid, key: Key) -> Gr
     return Lazy(result, lambda place: x[window(place)], x)
 
 
+def _spell(x: Spec, *given: Spec, key: Key) -> str:
+    part = f"{{0}}[{_source(key, 1)}]"
+    is_guess = x.shape is not None and any(isinstance(e, Cut) and e.is_whole for e in key)
+    return f"{{kernel}}({part}, shape={{result_shape}})" if is_guess else part
+
+
 def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
     forward = all(
-        entry is ... or (isinstance(entry, Cut) and entry.step in (None, 1)) for entry in key
+        entry is ... or (isinstance(entry, Cut) and entry.step in (None, 1) and not entry.is_whole)
+        for entry in key
     )
     return same_shape_shortcut(result, x) if forward else None
 
@@ -161,8 +188,8 @@ def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
 STRIDED_SLICE = Primitive(
     "StridedSlice",
     _infer,
-    numpy="",
-    spell=lambda *_, key: f"{{0}}[{_source(key, 1)}]",
+    numpy=checked_shape,
+    spell=_spell,
     native=_native,
     constant_inputs=_bounds_of_cuts(1),
     shortcut=_whole,
@@ -207,6 +234,13 @@ STRIDED_SLICE_ADD = Primitive(
 """`total[key] += part`."""
 
 
+def _cut(start: Bound, stop: Bound, step: Bound, given: list[Tensor]) -> Cut:
+    if not (isinstance(start, Given) and isinstance(stop, Given) and step in (None, 1)):
+        return Cut(start, stop, step)
+    span = constant_offset(given[start.position], given[stop.position])
+    return Cut(start, stop, step, span if span and span > 0 else None)
+
+
 @public
 def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tensor:
     """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
@@ -233,7 +267,7 @@ def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tens
 
     def entry(item: Any) -> Entry:
         if isinstance(item, slice):
-            return Cut(bound(item.start), bound(item.stop), bound(item.step))
+            return _cut(bound(item.start), bound(item.stop), bound(item.step), given)
         return ... if item is ... else bound(item)
 
     entries = tuple(map(entry, key if isinstance(key, tuple | list) else [key]))

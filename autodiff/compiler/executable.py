@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 from autodiff.compiler import costs, pipeline
+from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.native import toolchain
 from autodiff.compiler.native.function import native_function
 from autodiff.compiler.native.regions import partition
 from autodiff.compiler.numpy_function import NumpyFunction
+from autodiff.compiler.passes.guessing import guess_whole_slices
 from autodiff.compiler.program import Program
 from autodiff.graph.errors import UnavailableError
 
@@ -35,20 +38,22 @@ def chosen_backend(backend: str | None) -> str:
 class Version:
     """The program for one set of shapes."""
 
-    def __init__(self, program: Program, backend: str) -> None:
+    def __init__(self, program: Program, backend: str, guess: Program | None = None) -> None:
         self.program = program
         self.backend = backend
+        self._guess = guess
+        """The same program with more of its shapes static, for C to try first."""
         self.runs = 0
         self.is_native = False
         self._function: Callable[..., list[Any]] | None = None
         self._is_settled = False
         self._lock = threading.Lock()
 
-    @cached_property
+    @functools.cached_property
     def partitioned(self) -> Program:
-        return partition(self.program)
+        return partition(self._guess or self.program)
 
-    @cached_property
+    @functools.cached_property
     def _first_native_run(self) -> float:
         return costs.runs_before_compiling(self.partitioned)
 
@@ -69,7 +74,11 @@ class Version:
     def _choose(self) -> None:
         if not self._is_settled and self.would_be_native():
             try:
-                self._function, self.is_native = native_function(self.partitioned), True
+                function = native_function(self.partitioned)
+                self._function = (
+                    functools.partial(self._try_guess, function) if self._guess else function
+                )
+                self.is_native = True
             except UnavailableError as error:
                 if self.backend == "native":
                     raise
@@ -80,6 +89,18 @@ class Version:
         self._is_settled = (
             self.is_native or self.backend == "numpy" or self.runs >= self._first_native_run
         )
+
+    def _try_guess(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+        with contextlib.suppress(RunFailure):
+            return function(*arguments)
+        plain = NumpyFunction(self.program)
+        results = plain(*arguments)
+        with self._lock:  # It was the guess that failed, so choose again without it.
+            self._guess, self._function = None, plain
+            self.is_native = self._is_settled = False
+            for name in ("partitioned", "_first_native_run"):
+                vars(self).pop(name, None)
+        return results
 
 
 class Executable:
@@ -100,7 +121,9 @@ class Executable:
         if len(self._versions) >= MOST_VERSIONS:
             return self.general([shape is not False for shape in shapes[count:]])
         program = pipeline.optimize(self.program, shapes[:count], shapes[count:])
-        return self._versions.setdefault(shapes, Version(program, self.backend))
+        guess = guess_whole_slices(self.program)
+        guess = guess and pipeline.optimize(guess, shapes[:count], shapes[count:])
+        return self._versions.setdefault(shapes, Version(program, self.backend, guess))
 
     def general(self, initialized: Sequence[bool]) -> Version:
         """One NumPy program for all shapes, for when they keep changing."""

@@ -62,6 +62,8 @@ COPY = Primitive(
     fresh=True,
 )
 
+CONTIGUOUS = Primitive("Contiguous", lambda x: x, numpy="np.ascontiguousarray({0})")
+
 
 def fail(*, message: str) -> None:
     raise ValueError(message)

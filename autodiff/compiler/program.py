@@ -150,6 +150,16 @@ def used_by(node: Node) -> Values:
     return (*node.inputs, *(value for block in node.blocks for value in block.results))
 
 
+def is_harmless(node: Node) -> bool:
+    """Whether it surely ends, with no effect and no error. A shape not yet known may not fit."""
+    return (
+        isinstance(node, Instruction)
+        and node.is_pure
+        and all(value.spec.is_static for value in (*node.inputs, *node.outputs))
+        and not node.primitive.may_fail([value.spec for value in node.inputs])
+    )
+
+
 def set_by(node: Node) -> Values:
     return (*node.state, *node.outputs) if isinstance(node, Loop) else node.outputs
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from autodiff.compiler.executable import Version
-from autodiff.compiler.intrinsics import COPY, GUARD
+from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD
 from autodiff.compiler.native import toolchain
 from autodiff.compiler.native.regions import obstacle
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, walk
@@ -84,7 +84,7 @@ def _outside_regions(block: Block) -> Iterator[Node]:
 
 
 def _is_bookkeeping(node: Node) -> bool:
-    return isinstance(node, Instruction) and node.primitive in (COPY, GUARD)
+    return isinstance(node, Instruction) and node.primitive in (CONTIGUOUS, COPY, GUARD)
 
 
 def _summary(region: Region) -> NativeRegion:

@@ -227,3 +227,10 @@ def test_loops_nest_25_deep(backend):
     function = tf.compile([x], [y, *tf.gradients(y, x)], backend)
     assert function(1.1) == pytest.approx([1.1**9, 9 * 1.1**8])
     assert function.explain(1.1).fallbacks == []
+
+
+def test_a_gradient_fetched_alone_runs_the_writes_that_y_depends_on(session):
+    x, v = tf.placeholder(tf.float64, []), tf.Variable(np.float64(1))
+    s, total = looped(3, lambda _, s: (s[0] * v, s[1] + v.assign_add(1)), (x, np.float64(0)))
+    session.run(v.initializer)
+    assert session.run(tf.gradients(s + total, x), {x: 1}) == [1 * 2 * 3]

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from autodiff.compiler.intrinsics import CONTIGUOUS, COPY
 from autodiff.compiler.program import (
     Block,
     Instruction,
@@ -15,6 +16,9 @@ from autodiff.compiler.program import (
     Region,
     Value,
     free_values,
+    instruction,
+    is_harmless,
+    rewrite,
     set_by,
     used_by,
     walk,
@@ -63,15 +67,24 @@ def _grouped(program: Program) -> Block:
     if all(native) or not any(native):
         return program.block
     ready: dict[Value, int] = {}
+    viewed: dict[Value, set[Value]] = {}
     stages, last_effect = [], 0
     for node, is_native in zip(nodes, native, strict=True):
         used = free_values([node])
         has_effect = any(isinstance(n, Instruction) and not n.is_pure for n in walk([node]))
-        stage = max([ready.get(value, 0) for value in used] + [last_effect * has_effect])
+        # A failed assertion must stop the run before what it guards can fail, or never end.
+        waits = has_effect or not is_harmless(node)
+        stage = max([ready.get(value, 0) for value in used] + [last_effect * waits])
         stage += (stage % 2 == 0) != is_native  # Even stages are native.
         stages.append(stage)
-        # The users of a mutable value keep their order, since the last one may change it.
-        ready.update(dict.fromkeys([*node.outputs, *program.mutable.intersection(used)], stage))
+        # The users of a mutable value keep their order, since the last one may change it. So does
+        # the copy that is taken of a view of it.
+        touched = set(program.mutable.intersection(used))
+        if isinstance(node, Instruction) and node.primitive is COPY:
+            touched |= viewed.get(node.inputs[0], set())
+        viewed.update(dict.fromkeys(node.outputs, touched))
+        for value in (*node.outputs, *touched):
+            ready[value] = max(stage, ready.get(value, 0))
         last_effect = stage if has_effect else last_effect
     order = sorted(range(len(nodes)), key=stages.__getitem__)
     return program.block._replace(nodes=tuple(nodes[k] for k in order))
@@ -101,7 +114,9 @@ class _Partition:
             if is_native and is_worth_a_call:
                 nodes.append(_region(run, needed))
             else:
-                nodes.extend(self._inside(node, local) for node in reversed(run))
+                nodes.extend(
+                    n for node in reversed(run) for n in reversed(self._inside(node, local))
+                )
             needed.update(free_values(run))
         return block._replace(nodes=tuple(reversed(nodes)))
 
@@ -118,17 +133,29 @@ class _Partition:
         size = value.spec.size or 0
         return value.spec.depth > 0 or (value in self._mutable and size > _MOST_COPIED_IN_A_LOOP)
 
-    def _inside(self, node: Node, local: set[Value] | None) -> Node:
-        if isinstance(node, Loop):
-            local = set()
-            body = self.block(node.body, set(), local)
-            later = {*free_values(node.body.nodes), *node.body.results}
-            return replace(node, blocks=(self.block(node.test, later, local), body))
-        return (
-            replace(node, blocks=tuple(self.block(b, set(), local) for b in node.blocks))
-            if node.blocks
-            else node
+    def _inside(self, node: Node, local: set[Value] | None) -> list[Node]:
+        if not isinstance(node, Loop):
+            blocks = tuple(self.block(block, set(), local) for block in node.blocks)
+            return [replace(node, blocks=blocks) if blocks else node]
+        local = set()
+        body = self.block(node.body, set(), local)
+        later = {*free_values(node.body.nodes), *node.body.results}
+        return self._laid_out_once(
+            replace(node, blocks=(self.block(node.test, later, local), body))
         )
+
+    def _laid_out_once(self, loop: Loop) -> list[Node]:
+        """C needs row-major arrays. Copy an outer one to that order here, not in each iteration."""
+        passed = {v for node in walk([loop]) if isinstance(node, Region) for v in node.inputs}
+        outer = [v for v in free_values([loop]) if v in passed and v not in self._mutable]
+        copies = [
+            instruction(CONTIGUOUS, [v], loop.origin)
+            for v in outer
+            if v.spec.rank and not v.spec.depth
+        ]
+        renames = {node.inputs[0]: node.outputs[0] for node in copies}
+        blocks = tuple(rewrite(block, lambda node: (node,), renames) for block in loop.blocks)
+        return [*copies, replace(loop, blocks=blocks)]
 
 
 def _region(run: Sequence[Node], needed: set[Value]) -> Region:

@@ -13,6 +13,7 @@ from autodiff.compiler.program import (
     Node,
     Program,
     Value,
+    is_harmless,
     keep_positions,
     rewrite,
     set_by,
@@ -89,13 +90,8 @@ def hoist_loop_invariants(program: Program) -> Program:
 
 
 def _may_move(node: Node) -> bool:
-    # A shape that is not static may turn out not to fit. A list is cheaper made than copied.
-    return (
-        isinstance(node, Instruction)
-        and node.is_pure
-        and all(v.spec.is_static and not v.spec.depth for v in (*node.inputs, *node.outputs))
-        and not node.primitive.may_fail([value.spec for value in node.inputs])
-    )
+    # A list is cheaper made than copied.
+    return is_harmless(node) and not any(v.spec.depth for v in (*node.inputs, *node.outputs))
 
 
 def share_invariant_histories(program: Program) -> Program:

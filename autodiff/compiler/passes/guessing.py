@@ -1,0 +1,44 @@
+"""Guess that a slice such as `x[i : i + 4]` is whole, which gives it a static shape.
+
+Python cuts a slice short at the end of its axis, so in general its size is known only in the run.
+The guessed program checks each such slice. If it fails for any reason, the caller runs the original
+program instead, so a guess is made only where a run can be repeated unseen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from autodiff.compiler.intrinsics import KEEP
+from autodiff.compiler.program import Instruction, Node, Program, instruction, rewrite, walk
+from autodiff.graph.definitions import Effect
+from autodiff.ops.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
+
+
+def guess_whole_slices(program: Program) -> Program | None:
+    """The program with its guesses, or None if there is none to make."""
+    instructions = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
+    is_repeatable = all(node.primitive.effect is not Effect.OUTSIDE for node in instructions)
+    if not (is_repeatable and any(map(_has_span, instructions))):
+        return None
+
+    def visit(node: Node) -> Iterable[Node]:
+        if not isinstance(node, Instruction) or not _has_span(node):
+            return (node,)
+        key = tuple(
+            replace(entry, is_whole=True) if isinstance(entry, Cut) and entry.span else entry
+            for entry in node.attributes["key"]
+        )
+        guessed = replace(node, attributes={"key": key})
+        # The slice must run, to check itself, even if only its shape is used.
+        return guessed, instruction(
+            KEEP, node.outputs[: node.primitive is STRIDED_SLICE], node.origin
+        )
+
+    return program.with_block(rewrite(program.block, visit, {}))
+
+
+def _has_span(node: Instruction) -> bool:
+    key = node.attributes["key"] if node.primitive in (STRIDED_SLICE, STRIDED_SLICE_ADD) else ()
+    return any(isinstance(entry, Cut) and entry.span for entry in key)
