@@ -21,7 +21,7 @@ from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.pointwise import composed
 from autodiff.ops.ranking import take_from_rows
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import expand_dims, squeeze, stop_gradient
+from autodiff.ops.shaping import expand_dims, reshape, shape, squeeze, stop_gradient
 from autodiff.ops.softmax import along_classes, less_largest, log_total, widened
 from autodiff.ops.transcendental import exp, log1p
 
@@ -49,17 +49,17 @@ def _require_both(function: str, labels: Any, logits: Any) -> None:
 
 def _infer_dense(logits: Spec, labels: Spec, *, axis: int) -> Spec:
     dtype = specs.same_dtype(logits, labels, among=FLOATS)
-    shape = specs.broadcast_shapes(logits.shape, labels.shape)
-    if logits.rank is None or shape is None:
+    sizes = specs.broadcast_shapes(logits.shape, labels.shape)
+    if logits.rank is None or sizes is None:
         return Spec(dtype, None)
     own_axis = specs.normal_axis(axis, logits.rank)
-    if axis >= 0 and len(shape) > logits.rank:
+    if axis >= 0 and len(sizes) > logits.rank:
         raise ValueError(f"axis {axis} is ambiguous: the labels have more axes than the logits")
     classes = logits.shape and logits.shape[own_axis]
-    if classes == 1 and shape[axis] not in (None, 1):
-        raise ValueError(f"the logits have 1 class, and the labels {shape[axis]}")
-    place = axis % len(shape)
-    return Spec(dtype, shape[:place] + shape[place + 1 :])
+    if classes == 1 and sizes[axis] not in (None, 1):
+        raise ValueError(f"the logits have 1 class, and the labels {sizes[axis]}")
+    place = axis % len(sizes)
+    return Spec(dtype, sizes[:place] + sizes[place + 1 :])
 
 
 def _expand_dense(logits: Tensor, labels: Tensor, *, axis: Any) -> Tensor:
@@ -85,6 +85,15 @@ def softmax_cross_entropy_with_logits_v2(
     _require_both("softmax_cross_entropy_with_logits_v2", labels, logits)
     logits = as_tensor(logits)
     labels = cast(as_tensor(labels, logits.dtype), logits.dtype)
+    ranks = {logits.spec.rank or 0, labels.spec.rank or 0}
+    if len(ranks) == 2 and min(ranks) > 1 and axis in (None, -1):
+        # Rows pair up in order. Broadcasting [n, 1, k] with [n, k] would pair each with all.
+        rows = [reshape(x, [-1, shape(x)[-1]]) for x in (logits, labels)]
+        return reshape(
+            along_classes(SOFTMAX_CROSS_ENTROPY, *rows, axis=None, name=None),
+            shape(logits)[:-1],
+            name,
+        )
     return along_classes(SOFTMAX_CROSS_ENTROPY, logits, labels, axis=axis, name=name)
 
 

@@ -106,3 +106,16 @@ def test_float16_logits_are_summed_in_float32(run):
 def test_bad_input_raises_at_once(build, cause):
     with pytest.raises(ValueError, match=cause):
         build()
+
+
+@pytest.mark.parametrize(
+    ("label_rows", "logit_rows"), [((6,), (6, 1)), ((6, 1), (6,)), ((6,), (2, 3)), ((2, 3), (6,))]
+)
+def test_labels_of_another_rank_pair_with_the_logits_row_by_row(run, label_rows, logit_rows):
+    labels, logits = np.eye(6), np.sin(np.arange(36.0)).reshape(6, 6)
+    x = tf.placeholder(tf.float64, [None, *logit_rows[1:], 6])
+    loss = tf.nn.softmax_cross_entropy_with_logits(labels.reshape(*label_rows, 6), x, name="loss")
+    assert (loss.name, loss.shape.as_list()[1:]) == ("loss:0", list(logit_rows[1:]))
+    expected = np.log(np.exp(logits).sum(1)) - logits.diagonal()
+    found = run(loss, {x: logits.reshape(*logit_rows, 6)})
+    np.testing.assert_allclose(found, expected.reshape(logit_rows), strict=True)
