@@ -88,6 +88,8 @@ def reduction(
         first = start(x.dtype)
         initial = f"float('{first}')" if isinstance(first, float) else first
         keep = ", keepdims=True" if keep_dims else ""
+        if ufunc == "add" and x.dtype is dtypes.float16:  # A float16 total stops growing at 2048.
+            return f"np.add.reduce({{0}}, {axis}, np.float32{keep}).astype(np.float16)"
         return f"np.{ufunc}.reduce({{0}}, {axis}, {{result_dtype}}{keep}, initial={initial})"
 
     def native(writer: Writer, result: Spec, x: Grid, axes: Grid, *, keep_dims: bool) -> Grid:
@@ -306,7 +308,10 @@ def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...
 
 def sum_to(x: Array, shape: Array) -> Array:
     sizes = tuple(shape.tolist())
-    return x if x.shape == sizes else x.sum(broadcast_axes(x.shape, sizes), x.dtype).reshape(sizes)
+    if x.shape == sizes:
+        return x
+    total = x.sum(broadcast_axes(x.shape, sizes), np.float32 if x.dtype == np.float16 else x.dtype)
+    return np.asarray(total, x.dtype).reshape(sizes)
 
 
 def _infer_sum_to(x: Spec, sizes: Spec) -> Spec:
@@ -317,7 +322,7 @@ def _infer_sum_to(x: Spec, sizes: Spec) -> Spec:
 
 
 def _spell_sum_to(x: Spec, sizes: Spec) -> str | None:
-    if not x.is_static or sizes.integers is None:
+    if not x.is_static or sizes.integers is None or x.dtype is dtypes.float16:
         return None
     axes = broadcast_axes(x.static_shape, sizes.integers)
     return f"np.add.reduce({{0}}, {axes}, {{result_dtype}}).reshape({{result_shape}})"

@@ -77,3 +77,10 @@ def test_a_bad_axis_is_named_while_building_or_else_in_the_run(run, reduce):
     x = tf.placeholder(tf.float32)
     with pytest.raises(tf.errors.InvalidArgumentError, match="axis 2 is out of range"):
         run(reduce(x, 2), {x: np.ones((2, 2))})
+
+
+def test_float16_sums_over_a_leading_axis_keep_growing(run):
+    x, bias = tf.ones([3000, 2], tf.float16), tf.ones([2], tf.float16)
+    grads = [tf.gradients(y, bias)[0] for y in (x + bias, tf.nn.bias_add(x, bias))]
+    for total in run([tf.reduce_sum(x, 0), *grads]):
+        np.testing.assert_array_equal(total, np.float16([3000, 3000]), strict=True)
