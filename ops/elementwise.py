@@ -17,7 +17,16 @@ from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
-from autodiff.ops.pointwise import IntegerCheck, binary, composed, example, mapped, pointwise, unary
+from autodiff.ops.pointwise import (
+    IntegerCheck,
+    also_sparse,
+    binary,
+    composed,
+    example,
+    mapped,
+    pointwise,
+    unary,
+)
 
 __all__ = [
     "abs",
@@ -257,11 +266,13 @@ maximum = binary(
 minimum = binary(
     MINIMUM, "minimum", example("Return the smaller, or NaN if either is.", "tf.minimum(1, 2)", "1")
 )
-negative = unary(NEG, "negative", example("Return -x.", "tf.negative(2)", "-2"))
-square = unary(SQUARE, "square", example("Return x * x.", "tf.square(3)", "9"))
+negative = also_sparse(unary(NEG, "negative", example("Return -x.", "tf.negative(2)", "-2")))
+square = also_sparse(unary(SQUARE, "square", example("Return x * x.", "tf.square(3)", "9")))
 reciprocal = unary(RECIPROCAL, "reciprocal", example("Return 1 / x.", "tf.reciprocal(4.0)", "0.25"))
-abs = unary(ABS, "abs", example("Return the absolute value.", "tf.abs(-2)", "2"))
-sign = unary(SIGN, "sign", example("Return -1, 0 or 1, or NaN for NaN.", "tf.sign(-2)", "-1"))
+abs = also_sparse(unary(ABS, "abs", example("Return the absolute value.", "tf.abs(-2)", "2")))
+sign = also_sparse(
+    unary(SIGN, "sign", example("Return -1, 0 or 1, or NaN for NaN.", "tf.sign(-2)", "-1"))
+)
 
 
 @public
@@ -371,6 +382,7 @@ CAST = Primitive(
 )
 
 
+@also_sparse
 @public
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """Return the tensor in another dtype. Floats are cut toward 0.

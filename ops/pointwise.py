@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from autodiff.graph import dtypes, specs
 from autodiff.graph.composites import Composite
@@ -12,10 +13,12 @@ from autodiff.graph.dtypes import DType
 from autodiff.graph.loops import Number
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.graph.writer import Grid, Place, Writer, formula
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class IntegerCheck(NamedTuple):
@@ -119,6 +122,20 @@ def _published(function: Callable[..., Tensor], name: str, doc: str) -> Callable
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return public(function)
+
+
+def also_sparse(function: Function) -> Function:
+    """Let a function that maps 0 to 0 take a `SparseTensor` too, and map the stored values."""
+
+    @functools.wraps(function)
+    def entry(x: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(x, Bundle) and hasattr(x, "with_values"):
+            sparse: Any = x
+            with sparse.graph.as_default():
+                return sparse.with_values(function(sparse.values, *args, **kwargs))
+        return function(x, *args, **kwargs)
+
+    return cast(Function, entry)
 
 
 def example(summary: str, call: str, output: str) -> str:

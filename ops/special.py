@@ -13,7 +13,7 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.elementwise import subtract
 from autodiff.ops.logic import where_v2
-from autodiff.ops.pointwise import composed, example, pointwise, unary
+from autodiff.ops.pointwise import also_sparse, composed, example, pointwise, unary
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.transcendental import log, log1p
 
@@ -117,7 +117,7 @@ DIGAMMA = composed(
     "Digamma", FLOATS, lambda x: POLYGAMMA(*operands(0, x)), lambda sympy, x: sympy.polygamma(0, x)
 )
 
-erf = unary(ERF, "erf", example("Return the error function.", "tf.erf(np.inf)", "1.0"))
+erf = also_sparse(unary(ERF, "erf", example("Return the error function.", "tf.erf(np.inf)", "1.0")))
 erfc = unary(
     ERFC,
     "erfc",

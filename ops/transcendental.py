@@ -13,7 +13,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.elementwise import minimum
-from autodiff.ops.pointwise import composed, example, pointwise, unary
+from autodiff.ops.pointwise import also_sparse, composed, example, pointwise, unary
 from autodiff.ops.vector_math import VECTOR_MATH
 
 __all__ = [
@@ -158,12 +158,14 @@ SECH_SQUARED = pointwise(
 )
 """The slope of tanh. Written as 1 - tanh(x)**2 it would lose every digit for large x."""
 
-sqrt = unary(SQRT, "sqrt", example("Return the square root.", "tf.sqrt(4.0)", "2.0"))
+sqrt = also_sparse(unary(SQRT, "sqrt", example("Return the square root.", "tf.sqrt(4.0)", "2.0")))
 exp = unary(EXP, "exp", example("Return e to the power x.", "tf.exp(0.0)", "1.0"))
 log = unary(LOG, "log", example("Return the natural logarithm.", "tf.log(1.0)", "0.0"))
 sin = unary(SIN, "sin", example("Return the sine.", "tf.sin(0.0)", "0.0"))
 cos = unary(COS, "cos", example("Return the cosine.", "tf.cos(0.0)", "1.0"))
-tanh = unary(TANH, "tanh", example("Return the hyperbolic tangent.", "tf.tanh(0.0)", "0.0"))
+tanh = also_sparse(
+    unary(TANH, "tanh", example("Return the hyperbolic tangent.", "tf.tanh(0.0)", "0.0"))
+)
 sigmoid = unary(SIGMOID, "sigmoid", example("Return 1 / (1 + exp(-x)).", "tf.sigmoid(0.0)", "0.5"))
 rsqrt = unary(RSQRT, "rsqrt", example("Return 1 / sqrt(x).", "tf.rsqrt(4.0)", "0.5"))
 expm1 = unary(

@@ -104,3 +104,20 @@ def test_branches_may_give_different_numbers_of_elements(session):
     )
     assert as_lists(x.eval({choice: True})) == VALUE
     assert as_lists(x.eval({choice: False})) == ([[0, 0]], [1], [1, 1])
+
+
+@pytest.mark.parametrize(
+    "function", [tf.abs, tf.negative, tf.sign, tf.square, tf.sqrt, tf.tanh, tf.erf, tf.to_int32]
+)
+def test_functions_that_keep_zero_map_the_stored_values(run, function):
+    x = tf.sparse_placeholder(tf.float32, [None, 2])
+    y = function(x)
+    assert y.shape.as_list() == [None, 2]
+    assert as_lists(run(y, {x: VALUE})) == VALUE._replace(
+        values=run(function(VALUE.values)).tolist()
+    )
+
+
+def test_a_function_that_moves_zero_refuses_a_sparse_tensor():
+    with pytest.raises(TypeError, match="SparseTensor"):
+        tf.exp(tf.SparseTensor.from_value(VALUE))
