@@ -19,7 +19,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer, uniform
 from autodiff.ops import shaping, sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
 from autodiff.ops.elementwise import cast, maximum, truncatediv
 from autodiff.ops.logic import not_equal
 from autodiff.ops.pointwise import BOOL
@@ -236,6 +236,15 @@ def reduce_min(
     return reduce(MIN, input_tensor, axis, keepdims, name)
 
 
+def _as_flags(x: Any) -> Tensor:
+    """A tensor for which an empty list holds bools."""
+    return (
+        convert_to_tensor(x, preferred_dtype=dtypes.bool)
+        if isinstance(x, list | tuple)
+        else as_tensor(x)
+    )
+
+
 @public
 def reduce_all(
     input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
@@ -245,7 +254,7 @@ def reduce_all(
     >>> print(tf.reduce_all([True, False]).eval())
     False
     """
-    return reduce(ALL, input_tensor, axis, keepdims, name)
+    return reduce(ALL, _as_flags(input_tensor), axis, keepdims, name)
 
 
 @public
@@ -257,7 +266,7 @@ def reduce_any(
     >>> print(tf.reduce_any([True, False]).eval())
     True
     """
-    return reduce(ANY, input_tensor, axis, keepdims, name)
+    return reduce(ANY, _as_flags(input_tensor), axis, keepdims, name)
 
 
 @public

@@ -84,3 +84,7 @@ def test_float16_sums_over_a_leading_axis_keep_growing(run):
     grads = [tf.gradients(y, bias)[0] for y in (x + bias, tf.nn.bias_add(x, bias))]
     for total in run([tf.reduce_sum(x, 0), *grads]):
         np.testing.assert_array_equal(total, np.float16([3000, 3000]), strict=True)
+
+
+def test_all_and_any_take_an_empty_list(run):
+    assert run([tf.reduce_all([]), tf.reduce_any([])]) == [True, False]
