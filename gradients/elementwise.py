@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.registry import Grads, also_named, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise as ops
@@ -17,6 +17,9 @@ not_differentiable(ops.FLOOR_DIV, ops.TRUNCATE_DIV)
 @gradient_of(ops.ADD)
 def AddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, grad
+
+
+also_named(ops.ADD, "Add")
 
 
 @gradient_of(ops.ADD_N, linear=True)

@@ -61,6 +61,12 @@ def gradient_of(*definitions: Definition, **traits: Any) -> Callable[[Function],
     return register
 
 
+def also_named(definition: Definition, *names: str) -> None:
+    """Let `gradient_override_map` choose an op's rule by TensorFlow's other types for that op."""
+    for name in names:
+        _register(name, RULES[definition.name])
+
+
 def not_differentiable(*definitions: Definition) -> None:
     for definition in definitions:
         _register(definition.name, None)

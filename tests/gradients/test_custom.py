@@ -103,3 +103,11 @@ def test_a_rule_may_call_gradients_on_old_and_new_tensors(run, place):
     x = tf.placeholder(tf.float64, [])
     (slope,) = tf.gradients(PLACES[place](cube, x), x)
     assert run([slope, *tf.gradients(slope, x)], {x: 2}) == [12, 12]
+
+
+def test_a_product_can_take_the_rule_of_add(graph, run):
+    x, scale = tf.constant([0.5, -2.0]), tf.constant(3.0)
+    with graph.gradient_override_map({"Sign": "Identity", "Mul": "Add"}):
+        y = tf.sign(x) * scale
+    to_x, to_scale = run(tf.gradients(y, [x, scale]))
+    assert (to_x.tolist(), to_scale) == ([1, 1], 2)
