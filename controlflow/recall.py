@@ -105,7 +105,9 @@ def _carries_masks(op: Operation) -> bool:
         return False
     if rule_name(op) in RULES or not isinstance(op.definition, Composite):
         rule = RULES.get(rule_name(op))
-        return rule is not None and bool(op.definition.elementwise or rule.linear or rule.footprint)
+        if rule is None or rule.is_users:
+            return False
+        return bool(op.definition.elementwise or rule.linear or rule.footprint)
     expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
     inner = expansion.outputs[0].graph.get_operations()
     return all(

@@ -27,9 +27,8 @@ def apply_rule(
 ) -> list[Cotangent | None]:
     """The cotangent of each wanted input. `mask` is the output's, or a scalar for them all."""
     parts = _as_cotangents(rule.function(op, *grads), rule, op, wanted)
+    mask = None if rule.is_users else mask  # Such a rule may turn a zero into anything.
     if op.definition.elementwise:
-        # A user's rule for several inputs may have undone the broadcast itself.
-        mask = None if rule.is_users and len(op.inputs) > 1 else mask
         parts = [
             part and _unbroadcast(_masked(part, mask, grads[0]), x, op)
             for x, part in zip(op.inputs, parts, strict=True)

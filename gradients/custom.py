@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autodiff.gradients.adjusting import apply_rule
-from autodiff.gradients.cotangents import joint_mask
 from autodiff.gradients.registry import Rule, gradient_of, is_differentiable
 from autodiff.gradients.sweep import Sweep, or_zeros
 from autodiff.graph import analysis, nest
@@ -153,10 +152,8 @@ def CustomGradient(op: Operation, sweep: Sweep) -> None:
                 UserWarning,
                 *op.line,
             )
-    arriving = [sweep.arriving(y) for y in op.outputs]
-    grads = list(map(or_zeros, arriving, op.outputs))
-    mask = joint_mask([share for share in arriving if share], whole=True)
+    grads = [or_zeros(sweep.arriving(y), y) for y in op.outputs]
     wanted = [x in sweep.paths for x in op.inputs]
-    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, mask, wanted)
+    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, None, wanted)
     for x, share in zip(op.inputs, shares, strict=True):
         sweep.add(x, share)

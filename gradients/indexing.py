@@ -17,7 +17,7 @@ from autodiff.ops.shaping import reshape, shape, size
 @gradient_of(ops.GATHER, linear=True)
 def GatherV2Grad(op: Operation, grad: Tensor) -> Grads:
     x, indices, axis = op.inputs
-    if axis.spec.integers != (0,):
+    if axis.spec.integers not in [(0,), (-(x.spec.rank or 0),)]:
         update = Update(lambda total: ops.GATHER_ADD(total, grad, indices, axis, **op.attributes))
         return update, None, None
     get_static_value(axis)  # The rows below are right for this axis only, so it cannot be fed.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,6 +36,8 @@ __all__ = [
     "reduce_sum",
 ]
 
+_LONGEST_FLOAT32_SUM = 2048
+
 
 def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
     specs.same_dtype(x, among=among)
@@ -50,6 +53,17 @@ def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...])
     return x.like(tuple(n for group in sizes for n in group))
 
 
+def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
+    """The dtype to add in. Rows are added one by one, so a long narrow sum would drift or stall."""
+    if x.dtype not in (dtypes.float16, dtypes.float32):
+        return x.dtype
+    if axes is None or not x.is_static:
+        return dtypes.float64
+    terms = math.prod(x.static_shape[axis] for axis in axes)
+    # NumPy adds in pairs, without drift, where a sum takes in every element.
+    return dtypes.float32 if terms <= _LONGEST_FLOAT32_SUM or terms == x.size else dtypes.float64
+
+
 def folded(
     writer: Writer, result: Spec, x: Grid, axes: Sequence[int], step: str, start: Any
 ) -> Grid:
@@ -59,11 +73,13 @@ def folded(
     last = max((axis for axis, size in enumerate(x.shape) if size != 1), default=None)
     if last in kept:
         # Walk the input in its own order, so that the innermost loop is over the output.
-        writer.fill(output, uniform(output.spec, start))
+        wide = _summing_dtype(x.spec, axes) if step == _PLUS else x.dtype
+        totals = output if wide is x.dtype else writer.allocate(Spec(wide, output.shape))
+        writer.fill(totals, uniform(totals.spec, start))
         with writer.loops(x.shape, independent=True) as place:
-            running = output[[place[axis] for axis in kept]]
+            running = totals[[place[axis] for axis in kept]]
             writer.assign(running, step, running, x[place])
-        return output.viewed(result)
+        return (output if totals is output else writer.fill(output, totals)).viewed(result)
     # A float32 sum runs in float64, which more than matches NumPy's pairwise summation.
     is_sum = step == _PLUS and x.dtype.is_floating
     dtype = dtypes.float64 if is_sum else x.dtype
@@ -88,8 +104,8 @@ def reduction(
         first = start(x.dtype)
         initial = f"float('{first}')" if isinstance(first, float) else first
         keep = ", keepdims=True" if keep_dims else ""
-        if ufunc == "add" and x.dtype is dtypes.float16:  # A float16 total stops growing at 2048.
-            return f"np.add.reduce({{0}}, {axis}, np.float32{keep}).astype(np.float16)"
+        if ufunc == "add" and (wide := _summing_dtype(x, axes.integers)) is not x.dtype:
+            return f"np.add.reduce({{0}}, {axis}, np.{wide.name}{keep}).astype({{result_dtype}})"
         return f"np.{ufunc}.reduce({{0}}, {axis}, {{result_dtype}}{keep}, initial={initial})"
 
     def native(writer: Writer, result: Spec, x: Grid, axes: Grid, *, keep_dims: bool) -> Grid:
@@ -319,7 +335,7 @@ def sum_to(x: Array, shape: Array) -> Array:
     sizes = tuple(shape.tolist())
     if x.shape == sizes:
         return x
-    total = x.sum(broadcast_axes(x.shape, sizes), np.float32 if x.dtype == np.float16 else x.dtype)
+    total = x.sum(broadcast_axes(x.shape, sizes), np.float64 if x.dtype.kind == "f" else x.dtype)
     return np.asarray(total, x.dtype).reshape(sizes)
 
 
@@ -331,9 +347,11 @@ def _infer_sum_to(x: Spec, sizes: Spec) -> Spec:
 
 
 def _spell_sum_to(x: Spec, sizes: Spec) -> str | None:
-    if not x.is_static or sizes.integers is None or x.dtype is dtypes.float16:
+    if not x.is_static or sizes.integers is None:
         return None
     axes = broadcast_axes(x.static_shape, sizes.integers)
+    if _summing_dtype(x, axes) is not x.dtype:
+        return None
     return f"np.add.reduce({{0}}, {axes}, {{result_dtype}}).reshape({{result_shape}})"
 
 

@@ -133,6 +133,8 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     >>> tf.identity(1.0, name="one").name
     'one:0'
     """
+    if isinstance(input, Bundle):
+        return input.with_components([IDENTITY(x) for x in input.components()])  # type: ignore[no-any-return]
     return IDENTITY(as_tensor(input), name=name)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from autodiff.graph.dtypes import DType
 from autodiff.graph.origins import Line, Origin
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import HOOKS, Tensor
@@ -73,8 +74,8 @@ class Operation:
 
     def get_attr(self, name: str) -> Any:
         """Return an attribute as TensorFlow does: text as bytes, and a tuple as a list."""
-        if name in ("T", "dtype") and name not in self.attributes and self.outputs:
-            return self.outputs[0].dtype
+        if name not in self.attributes and (dtype := self._dtype_attribute(name)):
+            return dtype
         if name not in self.attributes:
             raise ValueError(
                 f"Op '{self.name}' has no attribute '{name}'. It has {sorted(self.attributes)}."
@@ -83,6 +84,13 @@ class Operation:
         if isinstance(value, str):
             return value.encode()
         return list(value) if isinstance(value, tuple) else value
+
+    def _dtype_attribute(self, name: str) -> DType | None:
+        """TensorFlow lists an op's dtypes among its attributes. T is that of the data."""
+        given, made = ([x.dtype for x in group] for group in (self.inputs, self.outputs))
+        if name == "dtype" or (name == "T" and (not given or (made and made[0] in given))):
+            return made[0] if made else None
+        return given[0] if name in ("T", "SrcT") and given else None
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         """Run this op in `session`, or else in the default session."""

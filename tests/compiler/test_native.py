@@ -86,6 +86,13 @@ def test_a_long_float32_sum_is_as_accurate_as_numpys(session):
     assert total == pytest.approx(200_000, rel=1e-6)
 
 
+def test_a_long_float32_sum_over_rows_does_not_drift(session):
+    x, bias = tf.placeholder(tf.float32, [1_000_000, 2]), tf.zeros([2])
+    sums = [tf.reduce_sum(x, 0), *tf.gradients(x * bias, bias)]
+    results = session.run(sums, {x: np.full((1_000_000, 2), 1000.1, np.float32)})
+    np.testing.assert_allclose(results, np.full((2, 2), 1000.1e6), rtol=1e-6)
+
+
 SOURCE = '__attribute__((visibility("default"))) int answer(void) { return 42; }'
 
 

@@ -94,3 +94,15 @@ def test_a_long_chain_needs_no_recursion(run, length):
     for _ in range(length):
         want, state = want * np.cos(state), np.sin(state)
     assert run(tf.gradients(y, x), {x: 0.5}) == [pytest.approx(want)]
+
+
+def test_a_rule_can_ask_for_the_dtypes_of_its_op():
+    x = tf.constant([1.0], tf.float64)
+    ops = [(x > 0).op, tf.argmax(x, 0).op, tf.where_v2(True, x, x).op, tf.cast(x, tf.int32).op]
+    assert [op.get_attr("T") for op in ops] + [ops[-1].get_attr("SrcT")] == [tf.float64] * 5
+
+
+def test_gathered_rows_stay_sparse_under_a_negative_axis_and_an_identity():
+    table = tf.ones([5, 2])
+    (rows,) = tf.gradients(tf.gather(table, [1], axis=-2), table)
+    assert isinstance(tf.identity(rows), tf.IndexedSlices)
