@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Region, Value, walk
 from autodiff.ops import elementwise, logic
 
-# In microseconds, from the eight benchmark workloads. Only their ratios matter.
+# Rough figures, in microseconds. Only their ratios matter.
 _SAVED_PER_INSTRUCTION = 1.0
 _SAVED_PER_ELEMENT = 0.0002
 _COMPILER_START = 100_000.0
