@@ -8,13 +8,14 @@ parser = argparse.ArgumentParser(description="Check random programs, one for eac
 parser.add_argument("--backend", choices=["numpy", "native"], default="numpy")
 parser.add_argument("--first", type=int, default=0, help="the seed to start or resume at")
 parser.add_argument("--count", type=int, default=1000)
+parser.add_argument("--mixed", action="store_true", help="keep some steps out of C")
 options = parser.parse_args()
 
 gc.set_threshold(100_000)  # Building graphs makes many objects, and little garbage.
 failures = 0
 for seed in range(options.first, options.first + options.count):
     try:
-        check(seed, options.backend)
+        check(seed, options.backend, options.mixed)
     except Exception as error:
         failures += 1
         print(

@@ -4,7 +4,7 @@ import numpy as np
 
 import autodiff as tf
 from tests.random_programs import jets
-from tests.random_programs.engines import Graphs, Unrolled
+from tests.random_programs.engines import Graphs, Mixed, Unrolled
 from tests.random_programs.generating import program
 
 SHAPES = [(3,), (3,), (4, 3)]
@@ -30,13 +30,13 @@ def expected(seed):
     return loss.value, loss.gradient, loss.curvature
 
 
-def compiled(seed, backend):
+def compiled(seed, backend, engine):
     """The function of value, gradient and Hessian times a vector, and its arguments."""
     floats, directions, integers = _draws(seed)
     with tf.Graph().as_default():
         xs = [tf.placeholder(tf.float64, [None] * len(s) if seed % 3 == 0 else s) for s in SHAPES]
         counts = [tf.placeholder(tf.int32, []) for _ in integers]
-        loss = tf.reduce_sum(_loss(Graphs(), seed, xs, counts))
+        loss = tf.reduce_sum(_loss(engine, seed, xs, counts))
         first = tf.gradients(loss, xs, unconnected_gradients="zero")
         second = tf.gradients(first, xs, directions, unconnected_gradients="zero")
         flat = [tf.concat([tf.reshape(g, [-1]) for g in order], 0) for order in (first, second)]
@@ -46,11 +46,11 @@ def compiled(seed, backend):
         ]
 
 
-def check(seed, backend):
-    function, arguments = compiled(seed, backend)
+def check(seed, backend, mixed=False):
+    function, arguments = compiled(seed, backend, Mixed() if mixed else Graphs())
     runs = [function(*arguments)]
     if backend == "native":
-        assert function.explain(*arguments).fallbacks == [], function.explain(*arguments)
+        assert bool(function.explain(*arguments).fallbacks) == mixed, function.explain(*arguments)
     elif seed % 9 == 0:
         module = {}
         exec(function.source, module)  # The version for all shapes.

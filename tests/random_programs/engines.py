@@ -113,6 +113,21 @@ class Graphs:
         return tf.scan(step, table, start)
 
 
+class Mixed(Graphs):
+    """Some steps pass through a shape that C cannot know, so the two back ends take turns."""
+
+    def sin(self, v):
+        return tf.sin(self._through_numpy(v))
+
+    def stack(self, array):
+        return self._through_numpy(array.stack())
+
+    def _through_numpy(self, x):
+        flat = tf.reshape(x, [-1])
+        kept = tf.boolean_mask(flat, tf.is_finite(flat))
+        return tf.reshape(kept, tf.shape(x))
+
+
 class Unrolled:
     def sin(self, v):
         return v.sin()
