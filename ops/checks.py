@@ -83,7 +83,7 @@ def _native_assert(
     writer.include(_FLOAT_BITS)
     with writer.when("!{0}", condition[()]):
         details = [_reported(writer, x, k) for x in data for k in range(min(x.size, summarize))]
-        writer.require(formula("0"), message, *details)
+        writer.require(formula("0"), message if details else message.format(), *details)
 
 
 def _reported(writer: Writer, x: Grid, position: int) -> Number:
@@ -166,7 +166,7 @@ def _native_check_numerics(writer: Writer, result: Spec, x: Grid, *, message: st
     with writer.loops(x.shape) as place:
         writer.assign(found, "{0} | (isinf({1}) != 0) | (isnan({1}) != 0) << 1", found, x[place])
     for kinds in (1, 2, 3):
-        text = not_finite(message, kinds != 2, kinds != 1).replace("{", "{{").replace("}", "}}")
+        text = not_finite(message, kinds != 2, kinds != 1)
         writer.require(formula("{0} != {1}", found, kinds), text)
     return x
 

@@ -22,7 +22,7 @@ from autodiff.ops.pointwise import composed
 from autodiff.ops.ranking import take_from_rows
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import expand_dims, reshape, shape, squeeze, stop_gradient
-from autodiff.ops.softmax import along_classes, less_largest, log_total, widened
+from autodiff.ops.softmax import along_classes, less_largest, log_total, wide_floats
 from autodiff.ops.transcendental import exp, log1p
 
 __all__ = [
@@ -64,7 +64,7 @@ def _infer_dense(logits: Spec, labels: Spec, *, axis: int) -> Spec:
 
 def _expand_dense(logits: Tensor, labels: Tensor, *, axis: Any) -> Tensor:
     shifted = less_largest(logits, axis)
-    costs = WEIGHTED_COST(widened(labels), log_total(shifted, axis) - shifted)
+    costs = WEIGHTED_COST(wide_floats(labels), log_total(shifted, axis) - shifted)
     return cast(reduce_sum(costs, axis), logits.dtype)
 
 

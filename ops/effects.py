@@ -58,8 +58,7 @@ def required(condition: Array, x: Array, *, message: str) -> Array:
 
 def write_requirement(writer: Writer, condition: Grid, message: str, **how: Any) -> None:
     with writer.loops(condition.shape) as place:
-        plain = message.replace("{", "{{").replace("}", "}}")
-        writer.require(formula("{0}", condition[place]), plain, **how)
+        writer.require(formula("{0}", condition[place]), message, **how)
 
 
 def _native_require(

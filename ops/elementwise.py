@@ -106,18 +106,21 @@ SIGN = pointwise(
     "{0} != {0} ? {0} : ({T})(({0} > 0) - ({0} < 0))",
     lambda sympy, x: sympy.sign(x),
 )
+# As in NumPy, and unlike fmax and fmin, a NaN on either side wins.
+C_MAXIMUM = "({0} > {1}) | ({0} != {0}) ? {0} : {1}"
+C_MINIMUM = "({0} < {1}) | ({0} != {0}) ? {0} : {1}"
 MAXIMUM = pointwise(
     "Maximum",
     NUMBERS,
     "np.maximum({0}, {1})",
-    "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
+    C_MAXIMUM,
     lambda sympy, x, y: sympy.Max(x, y),
 )
 MINIMUM = pointwise(
     "Minimum",
     NUMBERS,
     "np.minimum({0}, {1})",
-    "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    C_MINIMUM,
     lambda sympy, x, y: sympy.Min(x, y),
 )
 

@@ -15,7 +15,7 @@ from autodiff.ops.elementwise import cast, maximum, square
 from autodiff.ops.patches import patches_of
 from autodiff.ops.reductions import reduce_max, reduce_mean, reduce_sum
 from autodiff.ops.shaping import identity, reshape, stop_gradient
-from autodiff.ops.softmax import widened
+from autodiff.ops.softmax import wide_floats
 from autodiff.ops.transcendental import rsqrt, sqrt
 from autodiff.ops.windows import sizes_of
 
@@ -30,7 +30,7 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | Non
     [0.0, -1.0]
     """
     x = as_tensor(x)
-    wide = widened(x)
+    wide = wide_floats(x)
     least = cast(as_tensor(epsilon, wide.dtype), wide.dtype)
     # The result is the same for any scale, and this one keeps the squares from overflowing.
     scale = maximum(stop_gradient(sqrt(least)), reduce_max(abs(wide), axis, keepdims=True))
@@ -51,7 +51,7 @@ def moments(
     [2.0, 1.0]
     """
     x, name = as_tensor(x), (name or "moments").rstrip("/")
-    wide = widened(x) if x.dtype.is_floating else x
+    wide = wide_floats(x) if x.dtype.is_floating else x
     deviations = wide - reduce_mean(wide, axes, keepdims=True)
     mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(deviations)))
     return (
@@ -79,10 +79,10 @@ def batch_normalization(
     """
     x = as_tensor(x)
     given = [y for y in (mean, variance, offset, scale, variance_epsilon) if is_tensor(y)]
-    dtype = max((y.dtype for y in (widened(x), *given)), key=lambda dtype: dtype.size)
+    dtype = max((y.dtype for y in (wide_floats(x), *given)), key=lambda dtype: dtype.size)
 
     def converted(value: Any) -> Tensor:
-        return cast(widened(as_tensor(value, dtype)), dtype)
+        return cast(wide_floats(as_tensor(value, dtype)), dtype)
 
     factor = rsqrt(converted(variance) + converted(variance_epsilon))
     if scale is not None:
@@ -100,7 +100,7 @@ def _infer_lrn(x: Spec, *, depth_radius: int, **_: float) -> Spec:
 
 
 def _expand_lrn(x: Tensor, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Tensor:
-    wide = widened(x)
+    wide = wide_floats(x)
     batch, height, width, channels = sizes = sizes_of(x, 4)
     squares = reshape(square(wide), [batch * height * width, channels, 1])
     nearby = patches_of(

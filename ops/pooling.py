@@ -19,7 +19,7 @@ from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.patches import patches_of
 from autodiff.ops.reductions import reduce_max, reduce_min, reduce_sum
 from autodiff.ops.shaping import reshape, shape, size, squeeze, with_shape
-from autodiff.ops.softmax import widened
+from autodiff.ops.softmax import wide_floats
 from autodiff.ops.windows import Integers
 
 __all__ = ["avg_pool", "avg_pool2d", "max_pool", "max_pool2d"]
@@ -96,7 +96,7 @@ def max_pool_winners(x: Tensor, **attributes: Any) -> Tensor:
 
 
 def _expand_avg_pool(x: Tensor, **attributes: Any) -> Tensor:
-    pool, wide = Pool(**attributes), widened(x)
+    pool, wide = Pool(**attributes), wide_floats(x)
     is_whole = attributes["padding"] == "VALID"
     counts = math.prod(attributes["ksize"]) if is_whole else pool.counts(wide)
     return cast(pool.reduce(reduce_sum, pool.patches(wide, 0)) / counts, x.dtype)

@@ -21,7 +21,7 @@ from autodiff.graph.writer import Grid, Writer, uniform
 from autodiff.ops import shaping, sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
-from autodiff.ops.elementwise import cast, maximum, truncatediv
+from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum, truncatediv
 from autodiff.ops.logic import not_equal
 from autodiff.ops.pointwise import BOOL
 
@@ -132,14 +132,14 @@ MAX = reduction(
     "Max",
     NUMBERS,
     "maximum",
-    "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
+    C_MAXIMUM,
     lambda dtype: -np.inf if dtype.is_floating else dtype.min,
 )
 MIN = reduction(
     "Min",
     NUMBERS,
     "minimum",
-    "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    C_MINIMUM,
     lambda dtype: np.inf if dtype.is_floating else dtype.max,
 )
 ALL = reduction("All", BOOL, "logical_and", "{0} & {1}", lambda dtype: True)

@@ -16,11 +16,11 @@ from autodiff.ops.logic import where_v2
 from autodiff.ops.random import random_uniform
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import broadcast_to, identity, shape, with_shape
-from autodiff.ops.softmax import widened
+from autodiff.ops.softmax import wide_floats
 
 __all__ = ["dropout", "l2_loss"]
 
-L2_LOSS = Composite("L2Loss", lambda x: cast(0.5 * reduce_sum(square(widened(x))), x.dtype))
+L2_LOSS = Composite("L2Loss", lambda x: cast(0.5 * reduce_sum(square(wide_floats(x))), x.dtype))
 
 
 @public
@@ -77,7 +77,7 @@ def dropout(
     x = as_tensor(x)
     if not x.dtype.is_floating:
         raise ValueError(f"dropout scales its input, so it takes floats, not {x.dtype.name}.")
-    wide = widened(x)
+    wide = wide_floats(x)
     keep = _share_to_keep(keep_prob, rate, wide.dtype)
     if isinstance(keep, float) and keep == 1:
         return identity(x, name or "dropout")

@@ -20,7 +20,15 @@ from autodiff.graph.writer import Grid, Stored, Writer, formula, uniform
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast, maximum, minimum, truediv, truncatediv
+from autodiff.ops.elementwise import (
+    C_MAXIMUM,
+    C_MINIMUM,
+    cast,
+    maximum,
+    minimum,
+    truediv,
+    truncatediv,
+)
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.partitions import row_shape
@@ -118,13 +126,13 @@ UNSORTED_PROD = _unsorted("UnsortedSegmentProd", "multiply", ["{0} * {1}"], lamb
 UNSORTED_MAX = _unsorted(
     "UnsortedSegmentMax",
     "maximum",
-    ["{1}", "({0} > {1}) | ({0} != {0}) ? {0} : {1}"],
+    ["{1}", C_MAXIMUM],
     lambda dtype: dtype.min,
 )
 UNSORTED_MIN = _unsorted(
     "UnsortedSegmentMin",
     "minimum",
-    ["{1}", "({0} < {1}) | ({0} != {0}) ? {0} : {1}"],
+    ["{1}", C_MINIMUM],
     lambda dtype: dtype.max,
 )
 

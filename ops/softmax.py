@@ -14,17 +14,17 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, get_static_value, is_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal
-from autodiff.ops.reductions import reduce_max, reduce_sum
+from autodiff.ops.reductions import reduce_max, reduce_sum, widened
 from autodiff.ops.shaping import identity
 from autodiff.ops.transcendental import exp, log1p
 
 __all__ = ["log_softmax", "softmax"]
 
 
-def widened(x: Tensor) -> Tensor:
-    """Floats in at least float32, since sums overflow float16."""
+def wide_floats(x: Tensor) -> Tensor:
+    """`widened`, for an op that takes only floats."""
     specs.same_dtype(x.spec, among=dtypes.FLOATS)
-    return cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x
+    return widened(x)
 
 
 def less_largest(logits: Tensor, axis: Any) -> Tensor:
@@ -33,7 +33,7 @@ def less_largest(logits: Tensor, axis: Any) -> Tensor:
     In exact arithmetic no gradient goes through the largest. In floats, what does go restores the
     digits of 1 - p where a probability p is nearly 1, so it is not stopped.
     """
-    logits = widened(logits)
+    logits = wide_floats(logits)
     return logits - reduce_max(logits, axis, keepdims=True)
 
 

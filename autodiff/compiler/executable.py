@@ -38,16 +38,25 @@ def chosen_backend(backend: str | None) -> str:
 class Version:
     """The program for one set of shapes."""
 
-    def __init__(self, program: Program, backend: str, guess: Program | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        backend: str,
+        make_guess: Callable[[], Program | None] = lambda: None,
+    ) -> None:
         self.program = program
         self.backend = backend
-        self._guess = guess
-        """The same program with more of its shapes static, for C to try first."""
+        self._make_guess = make_guess
         self.runs = 0
         self.is_native = False
         self._function: Callable[..., list[Any]] | None = None
         self._is_settled = False
         self._lock = threading.Lock()
+
+    @functools.cached_property
+    def _guess(self) -> Program | None:
+        """The same program with more of its shapes static, for C to try first."""
+        return self._make_guess()
 
     @functools.cached_property
     def partitioned(self) -> Program:
@@ -103,6 +112,11 @@ class Version:
         return results
 
 
+def _optimized_guess(program: Program, *shapes: Sequence[Any]) -> Program | None:
+    guess = guess_whole_slices(program)
+    return guess and pipeline.optimize(guess, *shapes)
+
+
 class Executable:
     def __init__(self, program: Program, backend: str) -> None:
         self.program = program
@@ -121,8 +135,7 @@ class Executable:
         if len(self._versions) >= MOST_VERSIONS:
             return self.general([shape is not False for shape in shapes[count:]])
         program = pipeline.optimize(self.program, shapes[:count], shapes[count:])
-        guess = guess_whole_slices(self.program)
-        guess = guess and pipeline.optimize(guess, shapes[:count], shapes[count:])
+        guess = functools.partial(_optimized_guess, self.program, shapes[:count], shapes[count:])
         return self._versions.setdefault(shapes, Version(program, self.backend, guess))
 
     def general(self, initialized: Sequence[bool]) -> Version:

@@ -70,7 +70,7 @@ def fail(*, message: str) -> None:
 
 
 def _native_fail(writer: Writer, result: None, *, message: str) -> None:
-    writer.require(formula("0"), message.replace("{", "{{").replace("}", "}}"))
+    writer.require(formula("0"), message)
 
 
 FAIL = Primitive(

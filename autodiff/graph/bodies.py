@@ -25,7 +25,6 @@ class Body:
     def __init__(self, graph: Graph, parent: Body | None) -> None:
         self.graph = graph
         self.parent = parent
-        self.depth: int = 0 if parent is None else parent.depth + 1
         self.owner: Operation | None = None
         """The `While` or `Cond`, once the body is complete."""
         self.captures: dict[Tensor, Tensor] = {}

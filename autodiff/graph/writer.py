@@ -187,7 +187,10 @@ class Writer:
         *details: Number | int,
         error: type[OpError] = InvalidArgumentError,
     ) -> None:
-        """Fail unless the condition holds. `message` has a `{}` for each integer detail."""
+        """Fail unless the condition holds.
+
+        `message` has a `{}` for each integer detail. With no details it is shown as it stands.
+        """
         failure = loops.Failure(error, message, self.origin)
         self.block.append(
             loops.Require(condition, failure, tuple(map(as_operand, details)), self.iterations)

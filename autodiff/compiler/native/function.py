@@ -145,7 +145,8 @@ class _RegionCall:
         count = len(requirement.details)
         report = workspace[: 8 * (count + len(requirement.iterations))].view(np.int64).tolist()
         error, message, origin = requirement.failure
-        return RunFailure(error, message.format(*report[:count]), origin, report[count:])
+        cause = message.format(*report[:count]) if count else message
+        return RunFailure(error, cause, origin, report[count:])
 
 
 def _laid_out(argument: Any, dtype: np.dtype[Any], shape: Any) -> Array:
