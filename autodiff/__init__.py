@@ -97,10 +97,10 @@ from autodiff.ops.transcendental import *
 from autodiff.ops.variable_collections import *
 from autodiff.ops.variable_writes import *
 from autodiff.ops.variables import *
-from autodiff.training.initializers import *
-from autodiff.training.partitioners import *
-from autodiff.training.scopes import *
-from autodiff.training.sharing import *
+from autodiff.training.variables.initializers import *
+from autodiff.training.variables.partitioners import *
+from autodiff.training.variables.scopes import *
+from autodiff.training.variables.sharing import *
 from autodiff.version import *
 
 __version__ = "0.1.0"
@@ -158,7 +158,7 @@ if _TYPE_CHECKING:
     from autodiff.training.summaries.messages import Event as Event
     from autodiff.training.summaries.messages import HistogramProto as HistogramProto
     from autodiff.training.summaries.messages import Summary as Summary
-    from autodiff.training.templates import make_template as make_template
+    from autodiff.training.variables.templates import make_template as make_template
 
 _publish(
     __name__,
@@ -176,7 +176,7 @@ _publish(
         "runtime.session": "InteractiveSession Session get_default_session",
         "symbolic.converting": "from_sympy to_sympy",
         "training.summaries.messages": "Event HistogramProto Summary",
-        "training.templates": "make_template",
+        "training.variables.templates": "make_template",
     },
     modules="app compat contrib data debugging dtypes flags gfile initializers io layers "
     "linalg logging lookup losses manip math metrics nn random sparse strings summary "

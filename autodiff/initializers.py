@@ -2,7 +2,7 @@
 
 from autodiff.namespaces import publish as _publish
 from autodiff.ops import variable_collections as _collections
-from autodiff.training import initializers as _initializers
+from autodiff.training.variables import initializers as _initializers
 
 constant = _initializers.Constant
 glorot_normal = _initializers.GlorotNormal

@@ -1,7 +1,7 @@
 """`tf.losses`: weighted losses, and the collections that hold them."""
 
 from autodiff.namespaces import publish as _publish
-from autodiff.training.loss_collections import *
-from autodiff.training.losses import *
+from autodiff.training.losses.collecting import *
+from autodiff.training.losses.weighted import *
 
 _publish(__name__)

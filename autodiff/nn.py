@@ -14,11 +14,11 @@ from autodiff.ops.regularization import *
 from autodiff.ops.softmax import *
 from autodiff.ops.transcendental import sigmoid as sigmoid
 from autodiff.ops.transcendental import tanh as tanh
-from autodiff.training import rnn_cell as rnn_cell
-from autodiff.training.bidirectional import *
-from autodiff.training.candidates import *
-from autodiff.training.recurrent import dynamic_rnn as dynamic_rnn
-from autodiff.training.recurrent import static_rnn as static_rnn
-from autodiff.training.sampled_losses import *
+from autodiff.training.losses.candidates import *
+from autodiff.training.losses.sampled import *
+from autodiff.training.recurrent import rnn_cell as rnn_cell
+from autodiff.training.recurrent.bidirectional import *
+from autodiff.training.recurrent.running import dynamic_rnn as dynamic_rnn
+from autodiff.training.recurrent.running import static_rnn as static_rnn
 
 _publish(__name__)

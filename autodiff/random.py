@@ -6,7 +6,7 @@ from autodiff.ops.random import random_uniform as uniform
 from autodiff.ops.random import set_random_seed, truncated_normal
 from autodiff.ops.sampling import categorical, multinomial
 from autodiff.ops.sampling import random_shuffle as shuffle
-from autodiff.training.candidates import (
+from autodiff.training.losses.candidates import (
     fixed_unigram_candidate_sampler,
     log_uniform_candidate_sampler,
     uniform_candidate_sampler,

@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from autodiff.namespaces import publish as _publish
 from autodiff.training.checkpoints import experimental
-from autodiff.training.global_step import *
-from autodiff.training.moving_averages import ExponentialMovingAverage as ExponentialMovingAverage
-from autodiff.training.optimizer import *
-from autodiff.training.optimizers import *
-from autodiff.training.schedules import *
+from autodiff.training.optimizers.formulas import *
+from autodiff.training.optimizers.global_step import *
+from autodiff.training.optimizers.moving_averages import (
+    ExponentialMovingAverage as ExponentialMovingAverage,
+)
+from autodiff.training.optimizers.optimizer import *
+from autodiff.training.optimizers.schedules import *
 
 if _TYPE_CHECKING:
     from autodiff.training.checkpoints.checkpoint import Checkpoint as Checkpoint

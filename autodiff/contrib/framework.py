@@ -4,8 +4,10 @@ from autodiff.graph import nest as nest
 from autodiff.graph.scopes import get_name_scope as get_name_scope
 from autodiff.namespaces import publish as _publish
 from autodiff.ops.conversion import is_tensor as is_tensor
-from autodiff.training.global_step import create_global_step as create_global_step
-from autodiff.training.global_step import get_global_step as get_global_step
-from autodiff.training.global_step import get_or_create_global_step as get_or_create_global_step
+from autodiff.training.optimizers.global_step import create_global_step as create_global_step
+from autodiff.training.optimizers.global_step import get_global_step as get_global_step
+from autodiff.training.optimizers.global_step import (
+    get_or_create_global_step as get_or_create_global_step,
+)
 
 _publish(__name__)

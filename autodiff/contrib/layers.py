@@ -2,7 +2,7 @@
 
 from autodiff.namespaces import publish as _publish
 from autodiff.training.layers.contributed import *
-from autodiff.training.regularizers import *
-from autodiff.training.xavier import *
+from autodiff.training.losses.regularizers import *
+from autodiff.training.variables.xavier import *
 
 _publish(__name__)

@@ -1,1 +1,1 @@
-"""What models are made of: variable scopes, initializers and recurrent networks."""
+"""What models are made of, and what trains, feeds and saves them."""

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import autodiff
-from tests.training.optimizer_cases import BATCHES, CASES, JOININGS, START, loss_of
-from tests.training.test_schedules import DECAYS, STEPS
+from tests.training.optimizers.cases import BATCHES, CASES, JOININGS, START, loss_of
+from tests.training.optimizers.test_schedules import DECAYS, STEPS
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")

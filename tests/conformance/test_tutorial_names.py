@@ -7,7 +7,7 @@ pytest.importorskip("tensorflow", reason="TensorFlow is not installed; run `make
 
 from tests.conformance.test_training import assert_agree
 from tests.samples import numbers
-from tests.training.test_metrics import GUESSES, LABELS, SCORES, WEIGHTS
+from tests.training.losses.test_metrics import GUESSES, LABELS, SCORES, WEIGHTS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

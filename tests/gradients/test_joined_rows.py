@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from tests.training.optimizer_cases import BATCHES, CASES, JOININGS, RATE, START, expected, loss_of
+from tests.training.optimizers.cases import BATCHES, CASES, JOININGS, RATE, START, expected, loss_of
 
 
 @pytest.mark.parametrize("join", JOININGS.values(), ids=JOININGS)

@@ -16,7 +16,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.shaping import identity
 from autodiff.ops.softmax import softmax
 from autodiff.ops.transcendental import sigmoid, tanh
-from autodiff.training import initializers
+from autodiff.training.variables import initializers
 
 Result = TypeVar("Result")
 

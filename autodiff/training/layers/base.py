@@ -19,15 +19,15 @@ from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Trackable, is_trackable
 from autodiff.training.layers.arguments import as_initializer
-from autodiff.training.loss_collections import regularize, up_to_date
-from autodiff.training.scopes import (
+from autodiff.training.losses.collecting import regularize, up_to_date
+from autodiff.training.variables.scopes import (
     Getter,
     VariableScope,
     get_variable_scope,
     store_of,
     variable_scope,
 )
-from autodiff.training.sharing import get_variable
+from autodiff.training.variables.sharing import get_variable
 
 __all__ = ["Layer"]
 

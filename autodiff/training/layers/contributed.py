@@ -11,15 +11,15 @@ from autodiff.ops.activations import relu
 from autodiff.ops.calling import public
 from autodiff.ops.shaping import identity
 from autodiff.ops.windows import image_format
-from autodiff.training.initializers import (
-    GlorotUniform,
-    Zeros,
-)
 from autodiff.training.layers import convolutional, core
 from autodiff.training.layers.arguments import as_activation
 from autodiff.training.layers.base import Layer, shards_of
 from autodiff.training.layers.normalization import BatchNormalization
-from autodiff.training.scopes import variable_scope
+from autodiff.training.variables.initializers import (
+    GlorotUniform,
+    Zeros,
+)
+from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
     "avg_pool2d",

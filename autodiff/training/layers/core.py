@@ -12,9 +12,9 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.nn import bias_add
 from autodiff.ops.products import matmul, tensordot
 from autodiff.ops.reductions import reduce_prod
-from autodiff.training.initializers import Zeros
 from autodiff.training.layers import arguments
 from autodiff.training.layers.base import OneInput
+from autodiff.training.variables.initializers import Zeros
 
 __all__ = ["Dense", "Dropout", "Flatten", "dense", "dropout", "flatten"]
 

@@ -12,9 +12,9 @@ from autodiff.ops.conversion import as_tensor, is_tensor
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.logic import where_v2
 from autodiff.ops.variable_writes import blend
-from autodiff.training.initializers import Ones, Zeros
 from autodiff.training.layers.arguments import as_function, by_phase
 from autodiff.training.layers.base import OneInput
+from autodiff.training.variables.initializers import Ones, Zeros
 
 __all__ = ["BatchNormalization", "batch_normalization"]
 

@@ -25,8 +25,8 @@ from autodiff.ops.shaping import identity, size
 from autodiff.ops.state import READ, assign_add, handle_of
 from autodiff.ops.variable_collections import trainable_variables
 from autodiff.ops.variables import Variable
-from autodiff.training.optimizer_state import OptimizerState
-from autodiff.training.slots import listed
+from autodiff.training.optimizers.slots import listed
+from autodiff.training.optimizers.state import OptimizerState
 
 __all__ = ["Optimizer"]
 

@@ -21,7 +21,7 @@ from autodiff.ops.variable_collections import (
     trainable_variables,
 )
 from autodiff.ops.variables import Variable
-from autodiff.training.slots import create_slot, filled_slot, listed
+from autodiff.training.optimizers.slots import create_slot, filled_slot, listed
 
 __all__ = ["ExponentialMovingAverage"]
 

@@ -16,7 +16,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import slicing
 from autodiff.ops.conversion import as_tensor, to_array
 from autodiff.ops.variables import SaveSliceInfo
-from autodiff.training.initializers import GlorotUniform, Initializer, Zeros
+from autodiff.training.variables.initializers import GlorotUniform, Initializer, Zeros
 
 
 def dtype_of(given: Any, initializer: Any, inherited: DType) -> DType | None:

@@ -19,8 +19,8 @@ from autodiff.ops.elementwise import cast, minimum
 from autodiff.ops.indexing import gather
 from autodiff.ops.logic import equal, where
 from autodiff.ops.reductions import reduce_max
-from autodiff.training.cell import batched, check_cell, size_of
-from autodiff.training.scopes import variable_scope
+from autodiff.training.recurrent.cell import batched, check_cell, size_of
+from autodiff.training.variables.scopes import variable_scope
 
 
 def dynamic_rnn(

@@ -19,8 +19,8 @@ from autodiff.ops.shaping import shape, with_shape
 from autodiff.ops.sparse_writes import scatter_sub
 from autodiff.ops.transcendental import sqrt
 from autodiff.ops.variables import Variable
-from autodiff.training.optimizer import Optimizer
-from autodiff.training.regions import Region, Rows, Whole, fitted_rows
+from autodiff.training.optimizers.optimizer import Optimizer
+from autodiff.training.optimizers.regions import Region, Rows, Whole, fitted_rows
 
 __all__ = [
     "AdadeltaOptimizer",

@@ -14,7 +14,7 @@ from autodiff.ops import sources
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import add_n
 from autodiff.ops.variables import Variable
-from autodiff.training.scopes import store_of
+from autodiff.training.variables.scopes import store_of
 
 __all__ = [
     "add_loss",

@@ -16,9 +16,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.partitioned_variables import PartitionedVariable, layout, split_axis
 from autodiff.ops.variables import Variable, claim, is_trainable
-from autodiff.training.initial_values import dtype_of, initial_value_of, shard_values_of
-from autodiff.training.loss_collections import regularize
-from autodiff.training.scopes import (
+from autodiff.training.losses.collecting import regularize
+from autodiff.training.variables.initial_values import dtype_of, initial_value_of, shard_values_of
+from autodiff.training.variables.scopes import (
     AUTO_REUSE,
     Getter,
     Reuse,

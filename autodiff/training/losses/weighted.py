@@ -18,7 +18,7 @@ from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import count_nonzero, reduce_sum
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.transcendental import log
-from autodiff.training.loss_collections import add_loss
+from autodiff.training.losses.collecting import add_loss
 
 __all__ = [
     "Reduction",

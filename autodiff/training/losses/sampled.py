@@ -23,7 +23,7 @@ from autodiff.ops.reductions import reduce_any, reduce_sum
 from autodiff.ops.shaping import shape, stop_gradient, with_shape
 from autodiff.ops.sources import ones_like, zeros_like
 from autodiff.ops.transcendental import log
-from autodiff.training.candidates import class_matrix, log_uniform_candidate_sampler
+from autodiff.training.losses.candidates import class_matrix, log_uniform_candidate_sampler
 
 __all__ = ["nce_loss", "sampled_softmax_loss"]
 

@@ -10,8 +10,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.reordering import reverse, reverse_sequence
 from autodiff.ops.slicing import unstack
-from autodiff.training.recurrent import as_tensors, dynamic_rnn, static_rnn
-from autodiff.training.scopes import variable_scope
+from autodiff.training.recurrent.running import as_tensors, dynamic_rnn, static_rnn
+from autodiff.training.variables.scopes import variable_scope
 
 __all__ = ["bidirectional_dynamic_rnn", "static_bidirectional_rnn"]
 

@@ -11,7 +11,7 @@ from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Trackable
-from autodiff.training.scopes import Getter, VariableScope, store_of, variable_scope
+from autodiff.training.variables.scopes import Getter, VariableScope, store_of, variable_scope
 
 __all__ = ["make_template"]
 

@@ -13,7 +13,7 @@ from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.shaping import shape
 from autodiff.ops.sources import fill
 from autodiff.ops.variables import SaveSliceInfo, Variable
-from autodiff.training.scopes import get_variable_scope, store_of, variable_scope
+from autodiff.training.variables.scopes import get_variable_scope, store_of, variable_scope
 
 
 def listed(variables: Any) -> list[Any]:

@@ -21,12 +21,12 @@ from autodiff.ops.nn import bias_add
 from autodiff.ops.products import matmul
 from autodiff.ops.splitting import split
 from autodiff.ops.transcendental import sigmoid, tanh
-from autodiff.training.cell import LSTMStateTuple, RNNCell
-from autodiff.training.initializers import Ones, Zeros
 from autodiff.training.layers.arguments import as_activation, as_count
-from autodiff.training.partitioners import fixed_size_partitioner
-from autodiff.training.scopes import variable_scope
-from autodiff.training.wrappers import DeviceWrapper, DropoutWrapper, ResidualWrapper
+from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell
+from autodiff.training.recurrent.wrappers import DeviceWrapper, DropoutWrapper, ResidualWrapper
+from autodiff.training.variables.initializers import Ones, Zeros
+from autodiff.training.variables.partitioners import fixed_size_partitioner
+from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
     "BasicLSTMCell",

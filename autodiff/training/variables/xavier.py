@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.graph import dtypes
-from autodiff.training.initializers import TRUNCATED_DEVIATION, VarianceScaling
 from autodiff.training.layers.arguments import as_choice
+from autodiff.training.variables.initializers import TRUNCATED_DEVIATION, VarianceScaling
 
 __all__ = ["variance_scaling_initializer", "xavier_initializer", "xavier_initializer_conv2d"]
 

@@ -11,8 +11,8 @@ from autodiff.graph.shapes import TensorShape
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Slot, Trackable
-from autodiff.training.initial_values import initial_value_of
-from autodiff.training.slots import create_slot, filled_slot
+from autodiff.training.optimizers.slots import create_slot, filled_slot
+from autodiff.training.variables.initial_values import initial_value_of
 
 
 class OptimizerState(Trackable):

@@ -17,7 +17,7 @@ from autodiff.ops.guarded import div_no_nan
 from autodiff.ops.logic import equal
 from autodiff.ops.reductions import count_nonzero, reduce_sum
 from autodiff.ops.shaping import reshape, shape
-from autodiff.training.scopes import variable_scope
+from autodiff.training.variables.scopes import variable_scope
 
 LossFunction = Callable[..., Any]
 

@@ -24,8 +24,8 @@ from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import identity, reshape
 from autodiff.ops.transcendental import sqrt
 from autodiff.ops.variables import Variable
-from autodiff.training.losses import spread_weights
-from autodiff.training.scopes import variable_scope
+from autodiff.training.losses.weighted import spread_weights
+from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
     "accuracy",

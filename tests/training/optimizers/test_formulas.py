@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import autodiff as tf
-from tests.training.optimizer_cases import BATCHES, CASES, RATE, START, expected, loss_of
+from tests.training.optimizers.cases import BATCHES, CASES, RATE, START, expected, loss_of
 
 KINDS = pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
 EACH = pytest.mark.parametrize("case", CASES.values(), ids=CASES)

@@ -22,8 +22,8 @@ from autodiff.ops.sources import placeholder
 from autodiff.ops.variable_collections import trainable_variables
 from autodiff.ops.variables import Variable
 from autodiff.runtime.session import Session, get_default_session
-from autodiff.training import packing
-from autodiff.training.slots import listed
+from autodiff.training.optimizers import packing
+from autodiff.training.optimizers.slots import listed
 
 __all__ = ["ScipyOptimizerInterface"]
 

@@ -9,8 +9,8 @@ from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.variables import Variable
-from autodiff.training.initializers import Zeros
-from autodiff.training.sharing import get_variable
+from autodiff.training.variables.initializers import Zeros
+from autodiff.training.variables.sharing import get_variable
 
 __all__ = [
     "assert_global_step",

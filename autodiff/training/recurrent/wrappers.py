@@ -14,9 +14,9 @@ from autodiff.ops.elementwise import add
 from autodiff.ops.nn import bias_add
 from autodiff.ops.products import matmul
 from autodiff.ops.regularization import dropout
-from autodiff.training.cell import LSTMStateTuple, RNNCell, batched, check_cell
-from autodiff.training.initializers import Zeros
 from autodiff.training.layers.arguments import as_activation, as_count
+from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell, batched, check_cell
+from autodiff.training.variables.initializers import Zeros
 
 __all__ = ["DeviceWrapper", "DropoutWrapper", "ResidualWrapper"]
 

@@ -1,0 +1,1 @@
+"""What a model is judged by: losses, penalties on its weights, and metrics."""

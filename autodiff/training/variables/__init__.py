@@ -1,0 +1,1 @@
+"""Variables by name: their scopes, their initializers and their shards."""
