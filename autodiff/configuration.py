@@ -10,20 +10,20 @@ __all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
 class _Options:
     """Named fields with defaults. A name that TensorFlow lacks is a mistake here too."""
 
-    FIELDS: ClassVar[dict[str, Any]]
+    _FIELDS: ClassVar[dict[str, Any]]
     """The default of each field, or the class that makes it."""
 
     def __init__(self, **fields: Any) -> None:
-        if unknown := sorted(fields.keys() - self.FIELDS.keys()):
+        if unknown := sorted(fields.keys() - self._FIELDS.keys()):
             raise ValueError(f"{type(self).__name__} has no field '{unknown[0]}'.")
-        for name, default in self.FIELDS.items():
+        for name, default in self._FIELDS.items():
             value = fields.get(name)
             if value is None:
                 value = default() if isinstance(default, type) else default
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self.FIELDS:
+        if name not in self._FIELDS:
             raise AttributeError(f"{type(self).__name__} has no field '{name}'.")
         super().__setattr__(name, value)
 
@@ -46,7 +46,7 @@ class GPUOptions(_Options):
     True
     """
 
-    FIELDS: ClassVar = {
+    _FIELDS: ClassVar = {
         "per_process_gpu_memory_fraction": 0.0,
         "allow_growth": False,
         "allocator_type": "",
@@ -68,7 +68,7 @@ class OptimizerOptions(_Options):
 
     L1, L0 = 0, -1
     DEFAULT, OFF, ON_1, ON_2 = 0, -1, 1, 2
-    FIELDS: ClassVar = {
+    _FIELDS: ClassVar = {
         "do_common_subexpression_elimination": False,
         "do_constant_folding": False,
         "max_folded_constant_in_bytes": 0,
@@ -86,7 +86,7 @@ class GraphOptions(_Options):
     0
     """
 
-    FIELDS: ClassVar = {
+    _FIELDS: ClassVar = {
         "enable_recv_scheduling": False,
         "optimizer_options": OptimizerOptions,
         "build_cost_model": 0,
@@ -107,7 +107,7 @@ class ConfigProto(_Options):
     >>> tf.Session(config=config).close()
     """
 
-    FIELDS: ClassVar = {
+    _FIELDS: ClassVar = {
         "device_count": dict,
         "intra_op_parallelism_threads": 0,
         "inter_op_parallelism_threads": 0,

@@ -91,4 +91,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({"FLAGS", *(name for name in dir(_abseil()) if not name.startswith("_"))})
+    return sorted({"FLAGS", *_abseil().__all__})

@@ -111,6 +111,6 @@ def _advanced(forward: LoopBody, state: list[Tensor], stop: Tensor) -> list[Tens
     )
     replay = _replay(forward, body, body.state)
     following = [replay(variable.following) for variable in forward.variables]
-    with forward.graph.building_in(body):
+    with forward.graph._building_in(body):
         predicate = body.state[0] < stop
     return body.complete(state, predicate, following, "advance").outputs[1:]

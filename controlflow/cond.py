@@ -45,7 +45,7 @@ def cond(
         branches = [BranchBody(graph), BranchBody(graph)]
         results = []
         for branch, function in zip(branches, functions, strict=True):
-            with graph.building_in(branch):
+            with graph._building_in(branch):
                 results.append(_result(function(), predicate, strict))
         _check_same_structure(*results)
         leaves = _paired_leaves(branches, results)
@@ -97,7 +97,7 @@ def _paired_leaves(branches: list[BranchBody], results: list[Any]) -> list[list[
     sides = [nest.flatten(result) for result in results]
     leaves = []
     for branch, own, other in zip(branches, sides, sides[::-1], strict=True):
-        with branch.graph.building_in(branch):
+        with branch.graph._building_in(branch):
             leaves.append(
                 [_leaf(value, counterpart) for value, counterpart in zip(own, other, strict=True)]
             )
@@ -112,6 +112,6 @@ def _paired_leaves(branches: list[BranchBody], results: list[Any]) -> list[list[
 
 def _leaf(value: Any, counterpart: Any) -> Leaf:
     if isinstance(value, IndexedSlices) and not isinstance(counterpart, IndexedSlices):
-        return value.as_tensor()
+        return value._as_tensor()
     like = getattr(counterpart, "handle", counterpart)
     return structures.as_leaf(value, like if isinstance(like, Tensor) else None)

@@ -47,7 +47,7 @@ def _undo(
 ) -> list[Crossing]:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
     Recall(forward, backward, lambda x: backward.capture(forward.export(x)), {})
-    with forward.graph.building_in(backward):
+    with forward.graph._building_in(backward):
         sweep = Sweep(outer.paths, outer.scope)
         for x, stand_in in forward.captures.items():
             sweep.add(stand_in, earlier.get(x))

@@ -53,7 +53,7 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
     shaped = flat(crossing._replace(value=x) for crossing, x in zip(initial, starts, strict=True))
     backward = LoopBody(op.graph, list(map(carried_spec, [forward.counter, *shaped, *saved])))
     countdown, carried = backward.state[0], paired(backward.state[1 : 1 + len(shaped)])
-    with op.graph.building_in(backward):
+    with op.graph._building_in(backward):
         saved_next = _connect(forward, backward, backward.state[1 + len(shaped) :])
         sweep = Sweep(outer.paths, outer.scope)
         for x, crossing, first in zip(ends, carried, initial, strict=True):

@@ -74,7 +74,7 @@ class Recall:
 
     def _read(self, tensor: Tensor) -> Tensor:
         if tensor not in self._kept:
-            with tensor.graph.building_in(self._backward, forward_op=tensor.op, overrides={}):
+            with tensor.graph._building_in(self._backward, forward_op=tensor.op, overrides={}):
                 self._kept[tensor] = self._read_kept(tensor)
             self._backward.originals[self._kept[tensor]] = tensor
         return self._kept[tensor]
@@ -86,14 +86,14 @@ class Recall:
             self._built[x.op][x.value_index] if x.op in self._built else self._read(x)
             for x in op.inputs
         ]
-        with op.graph.building_in(self._backward, forward_op=op, overrides={}):
+        with op.graph._building_in(self._backward, forward_op=op, overrides={}):
             return build_again(op, inputs)
 
 
 def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
     is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-    return is_pure and definition is not PARAMETER and op.gradient_function is None
+    return is_pure and definition is not PARAMETER and op._gradient_function is None
 
 
 def _is_float(op: Operation) -> bool:

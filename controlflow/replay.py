@@ -47,8 +47,8 @@ def ReplayedGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 def build_again(op: Operation, inputs: list[Tensor]) -> list[Tensor]:
-    again = op.graph.add_op(op.definition, inputs, op.attributes, None)
-    again.gradient_name = op.gradient_name
+    again = op.graph._add_op(op.definition, inputs, op.attributes, None)
+    again._gradient_name = op._gradient_name
     for old, new in zip(op.outputs, again.outputs, strict=True):
         if not old.spec.depth:
             new.set_shape(old.spec.shape)
@@ -80,7 +80,7 @@ class Replay:
         while self._done < len(self._original.ops):
             self._done += 1
             op = self._original.ops[self._done - 1]
-            with op.graph.building_in(self.body, forward_op=op, overrides={}):
+            with op.graph._building_in(self.body, forward_op=op, overrides={}):
                 self._twins.update(zip(op.outputs, self._outputs(op), strict=False))
         return self._twin(tensor)
 
@@ -100,7 +100,7 @@ class Replay:
             return self._branches(op)
         if op.definition.passes_through:
             return [self._twin(op.inputs[0])]
-        if op.gradient_function is not None:
+        if op._gradient_function is not None:
             # Its rule uses tensors of the original body, so derivatives must go through that one.
             twins = map(self._twin, op.inputs)
             pairs = zip(twins, op.outputs, strict=False)
@@ -116,7 +116,7 @@ class Replay:
         )
 
         def recorded(tensor: Tensor) -> Tensor:
-            with op.graph.building_in(self.body):
+            with op.graph._building_in(self.body):
                 stack = self._recorded(original.history(tensor))
             return HISTORY_READ(stack, body.counter)
 
@@ -124,7 +124,7 @@ class Replay:
         following = [inner(variable.following) for variable in original.variables[1:]]
         # The last test of a loop leaves nothing on a stack, so count where effects may decide it.
         trip_count = self._recorded(original.trip_count) if has_recorded_values(original) else None
-        with op.graph.building_in(body):
+        with op.graph._building_in(body):
             predicate = (
                 inner(original.predicate) if trip_count is None else body.counter < trip_count
             )
@@ -138,7 +138,7 @@ class Replay:
         for original, body in zip(originals, bodies, strict=True):
 
             def recorded(tensor: Tensor, original: BranchBody = original) -> Tensor:
-                with op.graph.building_in(self.body):
+                with op.graph._building_in(self.body):
                     return self._recorded(original.export(tensor))
 
             inner = self._inner[original] = Replay(original, body, {}, recorded, self._twin)

@@ -17,25 +17,25 @@ from autodiff.graph.graph import Graph
 @contextmanager
 def scratch(graph: Graph) -> Iterator[None]:
     """Build at the top of `graph`, even if it is finalized, and take it all back afterwards."""
-    with graph.lock:
+    with graph._lock:
         ops = graph.get_operations()
         tensors = [tensor for op in ops for tensor in op.outputs]
         bodies = [body for op in ops if op.definition.owns_bodies for body in bodies_of(op)]
         recalls = [body.recall for body in bodies if isinstance(body.recall, Recall)]
         specs = [tensor.spec for tensor in tensors]
-        parts = [graph, graph.top, *bodies, *recalls, *ops, *tensors]
+        parts = [graph, graph._top, *bodies, *recalls, *ops, *tensors]
         undo = [_saved(vars(part)) for part in parts]
         undo += [_saved_items(graph.get_collection_ref(name)) for name in graph.collections]
         graph.finalized = False
         try:
-            with graph.building_in(graph.top, scope="", overrides={}, forward_op=None):
+            with graph._building_in(graph._top, scope="", overrides={}, forward_op=None):
                 yield
         finally:
             for restore in undo:
                 restore()
             for tensor, spec in zip(tensors, specs, strict=True):
                 tensor.spec = spec
-            graph.dependencies, graph.unlinked = None, ops
+            graph._dependencies, graph._unlinked = None, ops
 
 
 def _saved(fields: dict[str, Any]) -> Callable[[], None]:

@@ -18,7 +18,7 @@ def as_leaf(value: Any, like: Leaf = None) -> Leaf:
     """A tensor or a bundle. A Python number takes the dtype of `like`, if that can hold it."""
     if value is None or (isinstance(value, Bundle) and not isinstance(like, Tensor)):
         return value
-    if isinstance(value, Bundle) and not hasattr(value, "as_tensor"):
+    if isinstance(value, Bundle) and not hasattr(value, "_as_tensor"):
         return value
     try:
         return as_tensor(value, like.dtype if isinstance(like, Tensor) else None)
@@ -31,7 +31,7 @@ def tensors_of(leaves: Sequence[Leaf]) -> list[Tensor]:
 
 
 def _parts(leaf: Leaf) -> list[Tensor]:
-    return [] if leaf is None else leaf.components() if isinstance(leaf, Bundle) else [leaf]
+    return [] if leaf is None else leaf._components() if isinstance(leaf, Bundle) else [leaf]
 
 
 def rebuilt(structure: Any, tensors: Sequence[Tensor], *alternatives: Sequence[Leaf]) -> Any:
@@ -41,7 +41,7 @@ def rebuilt(structure: Any, tensors: Sequence[Tensor], *alternatives: Sequence[L
     for first, *others in zip(*alternatives, strict=True):
         parts = [next(remaining) for _ in _parts(first)]
         if isinstance(first, Bundle):
-            leaves.append(first.with_components(parts, *others))
+            leaves.append(first._with_components(parts, *others))
         else:
             leaves.append(parts[0] if parts else None)
     return nest.pack_sequence_as(structure, leaves)

@@ -18,8 +18,8 @@ from autodiff.ops.sources import constant
 
 def _new_output(body: Body, tensor: Tensor, spec: Spec) -> Tensor:
     assert body.owner is not None
-    body.graph.unlinked.append(body.owner)
-    output = body.owner.add_output(spec)
+    body.graph._unlinked.append(body.owner)
+    output = body.owner._add_output(spec)
     body.kept[output] = tensor
     return output
 
@@ -44,8 +44,8 @@ class LoopBody(Body):
     """What the user's function calls each tensor of the state, where that is known."""
 
     def __init__(self, graph: Graph, state: Sequence[Spec]) -> None:
-        super().__init__(graph, graph.building.body)
-        with graph.building_in(self):
+        super().__init__(graph, graph._building.body)
+        with graph._building_in(self):
             self.counter = PARAMETER(spec=Spec(dtypes.int64, ()), name="counter")
             self.state = [PARAMETER(spec=spec, name="state") for spec in state]
         self.variables: list[LoopVariable] = []
@@ -60,11 +60,11 @@ class LoopBody(Body):
         self, initial: Sequence[Tensor], predicate: Tensor, following: Sequence[Tensor], name: str
     ) -> Operation:
         """Build the `While` that owns this body."""
-        with self.graph.building_in(self):
+        with self.graph._building_in(self):
             self.predicate = self.capture(predicate)
             following = [self.counter + 1, *map(self.capture, following)]
         current = [self.counter, *self.state]
-        with self.graph.lock:
+        with self.graph._lock:
             op = WHILE.build(
                 constant(0, dtypes.int64), *initial, *self.captures, body=self, name=name
             )
@@ -80,7 +80,7 @@ class LoopBody(Body):
 
     def history(self, tensor: Tensor) -> Tensor:
         """The stack of the tensor's values, one for each iteration, as a new output of the loop."""
-        with self.graph.lock:
+        with self.graph._lock:
             if tensor not in self.histories:
                 spec = tensor.spec._replace(depth=tensor.spec.depth + 1, length=None, entries=None)
                 self.histories[tensor] = _new_output(self, tensor, spec)
@@ -109,7 +109,7 @@ WHILE = _While(
 
 class BranchBody(Body):
     def __init__(self, graph: Graph) -> None:
-        super().__init__(graph, graph.building.body)
+        super().__init__(graph, graph._building.body)
         self.results: dict[int, Tensor] = {}
         """What it gives for each output of the `Cond`. The other branch's exports are missing."""
         self._exports: dict[Tensor, Tensor] = {}
@@ -119,7 +119,7 @@ class BranchBody(Body):
 
     def export(self, tensor: Tensor) -> Tensor:
         """A new output of the `Cond` that has the tensor's value whenever this branch is taken."""
-        with self.graph.lock:
+        with self.graph._lock:
             if tensor not in self._exports:
                 output = self._exports[tensor] = _new_output(
                     self, tensor, tensor.spec.without_entries()
@@ -149,7 +149,7 @@ COND = _Cond("Cond", _infer_cond, owns_bodies=True)
 def complete_cond(predicate: Tensor, branches: Sequence[BranchBody], name: str) -> Operation:
     """Build the `Cond` that owns a true and a false branch."""
     captured = dict.fromkeys(outer for branch in branches for outer in branch.captures)
-    with predicate.graph.lock:
+    with predicate.graph._lock:
         op = COND.build(predicate, *captured, branches=tuple(branches), name=name)
         for branch in branches:
             branch.owner = op

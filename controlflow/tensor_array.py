@@ -76,10 +76,10 @@ class TensorArray(Bundle):
     def element_shape(self) -> TensorShape:
         return TensorShape(self._element_shape)
 
-    def components(self) -> list[Tensor]:
+    def _components(self) -> list[Tensor]:
         return [self.flow]
 
-    def with_components(self, components: Sequence[Tensor], *others: Any) -> TensorArray:
+    def _with_components(self, components: Sequence[Tensor], *others: Any) -> TensorArray:
         array = copy.copy(self)
         (array.flow,) = components
         arrays = [self, *others]
@@ -96,7 +96,7 @@ class TensorArray(Bundle):
 
     def _holding(self, flow: Tensor, element_shape: Shape) -> TensorArray:
         """The array after a write. The first one sets the shape, and later ones are held to it."""
-        array = self.with_components([flow])
+        array = self._with_components([flow])
         if self._infers_shape and not self._is_written:
             array._element_shape = element_shape
         array._is_written = True
@@ -215,7 +215,7 @@ class TensorArray(Bundle):
     @public
     def identity(self) -> TensorArray:
         """Return the same array from a new op, which takes the current control dependencies."""
-        return self.with_components([shaping.IDENTITY(self.flow)])
+        return self._with_components([shaping.IDENTITY(self.flow)])
 
     @public
     def close(self, name: str | None = None) -> Any:

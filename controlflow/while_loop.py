@@ -77,7 +77,7 @@ def while_loop(
         call = functools.partial(_trace, cond, body, arguments, leaves, limit=limit)
         trace, state = _settled(call, state, relax=shape_invariants is None)
         following = structures.tensors_of(trace.leaves)
-        with graph.building_in(trace.body):
+        with graph._building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
         trace.body.names = _names(body, arguments, leaves)
@@ -126,12 +126,12 @@ def _settled(
     """Trace the body, again and again if need be, until its results fit the state that it got."""
     graph, made = get_default_graph(), list[Any]()
     while True:
-        with graph.calling_body(made) as made:
+        with graph._calling_body(made) as made:
             trace = call(state)
         relaxed = list(map(_relaxed, state, structures.tensors_of(trace.leaves)))
         if not relax or relaxed == state:
             return trace, state
-        graph.discard(trace.body)
+        graph._discard(trace.body)
         state = relaxed
 
 
@@ -145,7 +145,7 @@ def _trace(
 ) -> _Trace:
     graph = get_default_graph()
     body = LoopBody(graph, state)
-    with graph.building_in(body):
+    with graph._building_in(body):
         predicate = structures.as_predicate(
             cond(*structures.rebuilt(arguments, body.state, leaves)), "The condition of while_loop"
         )
@@ -213,7 +213,7 @@ def _declared_state(arguments: Sequence[Any], leaves: list[Leaf], invariants: An
         nest.paths(arguments), leaves, _flat_shapes(arguments, invariants), strict=True
     ):
         parts = structures.tensors_of([leaf])
-        shapes = leaf.component_shapes(shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
+        shapes = leaf._component_shapes(shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
         for part, invariant in zip(parts, shapes, strict=True):
             if specs.join_shapes(part.spec.shape, invariant.sizes) != invariant.sizes:
                 raise ValueError(
@@ -246,4 +246,4 @@ def inside_loop() -> bool:
     >>> tf.inside_loop()
     False
     """
-    return any(body.is_loop for body in get_default_graph().building.body.outward())
+    return any(body.is_loop for body in get_default_graph()._building.body.outward())

@@ -67,7 +67,7 @@ def _as_cotangents(
     if len(results) != len(op.inputs):
         raise ValueError(
             f"{_label(rule)} returned {len(results)} gradients for the {len(op.inputs)} inputs of "
-            f"the {op.origin}"
+            f"the {op._origin}"
         )
     return [
         _as_cotangent(result, x, op) if is_wanted and result is not None else None
@@ -138,7 +138,7 @@ def _checked(part: Cotangent, x: Tensor, rule: Rule, op: Operation) -> Cotangent
     ):
         raise ValueError(
             f"{_label(rule)} returned a gradient of {value.dtype.name} {value.shape} for an input "
-            f"of {x.spec} of the {op.origin}"
+            f"of {x.spec} of the {op._origin}"
         )
     return (
         part._replace(value=with_shape(value, x.spec.shape)) if isinstance(value, Tensor) else part

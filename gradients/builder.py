@@ -64,12 +64,12 @@ def gradients(
         sources, stops = (
             sources_of(group) for group in (xs, () if stop_gradients is None else stop_gradients)
         )
-        check_in_reach([*results, *sources], graph.building.body)
+        check_in_reach([*results, *sources], graph._building.body)
         if not results:
             return [None] * len(sources)
         paths = Paths(sources, results, stops)
         refuse_paths_through_loop_variables(paths, results)
-        graph.gradient_scopes.add(scope)
+        graph._gradient_scopes.add(scope)
         sweep = Sweep(paths, scope)
         for y, weight in zip(results, _weights(grad_ys, results), strict=True):
             if y in paths and y.dtype.is_floating:

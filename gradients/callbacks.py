@@ -11,7 +11,7 @@ from autodiff.ops import callbacks as ops
 @gradient_of(ops.PY_FUNC, ops.PY_FUNC_STATELESS)
 def UnknownGradient(op: Operation, *grads: Tensor) -> Grads:
     raise LookupError(
-        f"No gradient is known for the Python function of the {op.origin}\n"
+        f"No gradient is known for the Python function of the {op._origin}\n"
         f"Give it one with tf.custom_gradient or gradient_override_map({{'{op.type}': ...}}), "
         "or cut the path with tf.stop_gradient."
     )

@@ -63,8 +63,10 @@ def dense_sum(tensor: Tensor, parts: Sequence[Cotangent]) -> Tensor:
     else:
         total = dense[0] if dense else zero_cotangent(tensor)
     for part in parts:
-        if not isinstance(part.value, Tensor):
+        if isinstance(part.value, Update):
             total = part.value.add_to(total)
+        elif isinstance(part.value, IndexedSlices):
+            total = part.value._add_to(total)
     return total
 
 

@@ -91,13 +91,13 @@ def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     op = CUSTOM_GRADIENT.build(
         *results, *covered, *others, results=len(results), covered=len(covered)
     )
-    op.function_ops = range(first_op, op.number)
-    op.gradient_function = _as_rule(rule, len(arguments), variables)
+    op._function_ops = range(first_op, op._number)
+    op._gradient_function = _as_rule(rule, len(arguments), variables)
     return nest.pack_sequence_as(structure, op.outputs)
 
 
 def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
-    reached = analysis.upstream(results, lambda node: analysis.op_of(node).number >= first_op)
+    reached = analysis.upstream(results, lambda node: analysis.op_of(node)._number >= first_op)
     trainable = results[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return sorted((v for v in trainable if v.handle.op in reached), key=lambda v: v.name)
 
@@ -105,14 +105,14 @@ def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
 def _others_behind(results: list[Tensor], first_op: int, covered: set[Tensor]) -> list[Tensor]:
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
-        return op.number >= first_op and is_differentiable(op)
+        return op._number >= first_op and is_differentiable(op)
 
     tensors = [
         node if isinstance(node, Tensor) else node.outputs[0]
         for node in analysis.upstream(results, passes)
     ]
-    outside = [x for x in tensors if x.op.number < first_op and x.dtype.is_floating]
-    others = sorted(set(outside) - covered, key=lambda x: (x.op.number, x.value_index))
+    outside = [x for x in tensors if x.op._number < first_op and x.dtype.is_floating]
+    others = sorted(set(outside) - covered, key=lambda x: (x.op._number, x.value_index))
     return [state.read(x) if x.op.definition is state.VARIABLE else x for x in others]
 
 
@@ -134,7 +134,7 @@ def _as_rule(
             raise ValueError(
                 f"The gradient function returned {len(groups[0])} gradients for {arguments} "
                 f"arguments, and {len(groups[1])} for {len(variables)} variables, in the "
-                f"{op.origin}"
+                f"{op._origin}"
             )
         others = len(op.inputs) - len(grads) - arguments - len(variables)
         return [*[None] * len(grads), *groups[0], *groups[1], *[None] * others]
@@ -144,7 +144,7 @@ def _as_rule(
 
 @gradient_of(CUSTOM_GRADIENT, takes_sweep=True)
 def CustomGradient(op: Operation, sweep: Sweep) -> None:
-    assert op.gradient_function is not None
+    assert op._gradient_function is not None
     for x in op.inputs[op.attributes["results"] + op.attributes["covered"] :]:
         if x in sweep.paths:
             warnings.warn_explicit(
@@ -155,6 +155,6 @@ def CustomGradient(op: Operation, sweep: Sweep) -> None:
             )
     grads = [or_zeros(sweep.arriving(y), y) for y in op.outputs]
     wanted = [x in sweep.paths for x in op.inputs]
-    shares = apply_rule(Rule(op.gradient_function, is_users=True), op, grads, None, wanted)
+    shares = apply_rule(Rule(op._gradient_function, is_users=True), op, grads, None, wanted)
     for x, share in zip(op.inputs, shares, strict=True):
         sweep.add(x, share)

@@ -75,7 +75,7 @@ def not_differentiable(*definitions: Definition) -> None:
 
 
 def rule_name(op: Operation) -> str:
-    return op.gradient_name or op.definition.rule_name
+    return op._gradient_name or op.definition.rule_name
 
 
 def is_differentiable(op: Operation) -> bool:
@@ -86,12 +86,12 @@ def is_differentiable(op: Operation) -> bool:
 def is_transparent(op: Operation) -> bool:
     """Whether the op's output is its input. An op that only borrows such a rule is not."""
     rule = RULES.get(rule_name(op))
-    return op.gradient_name is None and rule is not None and rule.transparent
+    return op._gradient_name is None and rule is not None and rule.transparent
 
 
 def has_users_rule(op: Operation) -> bool:
     rule = RULES.get(rule_name(op))
-    return op.gradient_function is not None or (rule is not None and rule.is_users)
+    return op._gradient_function is not None or (rule is not None and rule.is_users)
 
 
 class RegisterGradient:

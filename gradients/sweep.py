@@ -98,10 +98,10 @@ class Sweep:
         self._observer = OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op.number, reverse=True):
+        for op in sorted(ops, key=lambda op: op._number, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
-                with op.graph.differentiating(op, scope), self._observer.step(self, op):
+                with op.graph._differentiating(op, scope), self._observer.step(self, op):
                     self._step(op)
 
     def _step(self, op: Operation) -> None:
@@ -115,7 +115,7 @@ class Sweep:
             arriving = [self.arriving(output) for output in op.outputs]
             grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
             mask = joint_mask([share for share in arriving if share], whole=len(arriving) > 1)
-            with op.graph.building.body.masking(mask is not None):
+            with op.graph._building.body.masking(mask is not None):
                 wanted = [x in self.paths for x in op.inputs]
                 shares = apply_rule(rule, op, grads, mask, wanted, rows)
             for x, share in zip(op.inputs, shares, strict=True):
@@ -129,7 +129,7 @@ class Sweep:
     def _step_through_expansion(self, op: Operation) -> None:
         """Write the composite out beside itself, and go back through those ops instead."""
         assert isinstance(op.definition, Composite)
-        with op.graph.building_in(op.body, overrides={}):
+        with op.graph._building_in(op.body, overrides={}):
             outputs = op.definition.expand_here(op.inputs, op.attributes)
         inputs = {node_of(x) for x in op.inputs}
         inner = analysis.between(
@@ -224,16 +224,16 @@ class Sweep:
 def _label(cotangent: object, tensor: Tensor) -> None:
     value = cotangent.values if isinstance(cotangent, IndexedSlices) else cotangent
     if isinstance(value, Tensor):
-        value.cotangent_of = value.cotangent_of or []
-        value.cotangent_of.append(tensor)
+        value._cotangent_of = value._cotangent_of or []
+        value._cotangent_of.append(tensor)
 
 
 def _rule_for(op: Operation) -> Rule | None:
     """The op's rule, or None for a composite that has none of its own."""
     rule = RULES.get(rule_name(op))
-    if rule is None and (op.gradient_name or not isinstance(op.definition, Composite)):
+    if rule is None and (op._gradient_name or not isinstance(op.definition, Composite)):
         raise LookupError(
-            f"No gradient is registered under '{rule_name(op)}', for the {op.origin}\n"
+            f"No gradient is registered under '{rule_name(op)}', for the {op._origin}\n"
             "Register one with tf.RegisterGradient, or cut the path with tf.stop_gradient."
         )
     return rule

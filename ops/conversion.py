@@ -141,7 +141,7 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
         read: Tensor = HOOKS["read"](value)
         return read
     if isinstance(value, TensorLike):
-        return value.as_tensor()
+        return value._as_tensor()
     return convert_to_tensor(value, _dtype_among([value]) or hint)
 
 
@@ -254,8 +254,8 @@ def forbid_feeding(tensor: Tensor) -> None:
     pending = [tensor]
     while pending:
         x = pending.pop()
-        if not x.value_was_used:
-            x.value_was_used = True
+        if not x._value_was_used:
+            x._value_was_used = True
             if not x.op.definition.reads_only_shape:
                 # Entries come only from entries. Any other value was folded from all the inputs.
                 is_folded = x.spec.entries is None

@@ -40,5 +40,5 @@ def _gated(item: Any) -> Any:
     if isinstance(item, Operation):
         return group(item)
     if isinstance(item, Bundle):
-        return item.with_components([_gated(part) for part in item.components()])
+        return item._with_components([_gated(part) for part in item._components()])
     return identity(item, name="control_dependency")

@@ -227,30 +227,30 @@ class IndexedSlices(TensorLike, Bundle):
     def shape(self) -> TensorShape:
         return TensorShape(None if self.dense_shape is None else self.dense_shape.spec.as_sizes)
 
-    def add_to(self, total: Tensor) -> Tensor:
+    def _add_to(self, total: Tensor) -> Tensor:
         return GATHER_ADD(total, self.values, self.indices, as_indices(0), batch_dims=0)
 
-    def as_tensor(self) -> Tensor:
+    def _as_tensor(self) -> Tensor:
         if self.dense_shape is None:
             raise ValueError(f"{self!r} has no dense_shape, so it cannot become a tensor.")
         with self.graph.as_default():
-            return self.add_to(sources.zeros(self.dense_shape, self.dtype))
+            return self._add_to(sources.zeros(self.dense_shape, self.dtype))
 
-    def components(self) -> list[Tensor]:
+    def _components(self) -> list[Tensor]:
         return [x for x in (self.values, self.indices, self.dense_shape) if x is not None]
 
-    def with_components(self, components: Sequence[Tensor], *others: Any) -> IndexedSlices:
+    def _with_components(self, components: Sequence[Tensor], *others: Any) -> IndexedSlices:
         return IndexedSlices(*components)
 
     @classmethod
-    def fetched(cls, arrays: Sequence[Any]) -> IndexedSlicesValue:
+    def _fetched(cls, arrays: Sequence[Any]) -> IndexedSlicesValue:
         return IndexedSlicesValue(*arrays)
 
-    def fed(self, value: Any) -> Sequence[Any]:
-        return tuple(value)[: len(self.components())]
+    def _fed(self, value: Any) -> Sequence[Any]:
+        return tuple(value)[: len(self._components())]
 
-    def component_shapes(self, shape: TensorShape) -> list[TensorShape]:
-        return [shape, shape[:1], TensorShape([shape.rank])][: len(self.components())]
+    def _component_shapes(self, shape: TensorShape) -> list[TensorShape]:
+        return [shape, shape[:1], TensorShape([shape.rank])][: len(self._components())]
 
     def __neg__(self) -> IndexedSlices:  # type: ignore[override]
         return IndexedSlices(-self.values, self.indices, self.dense_shape)

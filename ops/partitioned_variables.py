@@ -98,11 +98,11 @@ class PartitionedVariable(TensorLike):
     def _get_partitions(self) -> list[int]:
         return self._partitions
 
-    def as_tensor(self) -> Tensor:
+    def _as_tensor(self) -> Tensor:
         """Return a snapshot of the whole value."""
         return concat(self._variable_list, self.axis, name=f"{self.name}/ConcatPartitions/")
 
-    read_value = value = as_tensor
+    read_value = value = _as_tensor
 
     def assign(
         self,

@@ -173,7 +173,7 @@ def _template(item: Any, tensors: list[Tensor]) -> str:
         tensors.append(as_tensor(item))
         return _SLOT
     if isinstance(item, Bundle) and is_tensor(item):
-        return type(item).__name__ + _template(tuple(item.components()), tensors)
+        return type(item).__name__ + _template(tuple(item._components()), tensors)
     if isinstance(item, dict):
         pairs = [f"{key!r}: {_inner(item[key], tensors)}" for key in nest.keys(item)]
         return "{" + ", ".join(pairs) + "}"

@@ -202,7 +202,7 @@ def _expand_invert_permutation(order: Tensor) -> Tensor:
     order = with_shape(order, specs.with_rank(order.spec, 1, "a permutation"))
 
     def placed(values: Tensor) -> Tensor:
-        return IndexedSlices(values, order, shape(order)).as_tensor()
+        return IndexedSlices(values, order, shape(order))._as_tensor()
 
     inverse = placed(cast(sources.range(size(order)), order.dtype))
     once_each = equal(placed(sources.ones_like(order)), 1)

@@ -134,7 +134,7 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     'one:0'
     """
     if isinstance(input, Bundle):
-        return input.with_components([IDENTITY(x) for x in input.components()])  # type: ignore[no-any-return]
+        return input._with_components([IDENTITY(x) for x in input._components()])  # type: ignore[no-any-return]
     return IDENTITY(as_tensor(input), name=name)
 
 

@@ -69,7 +69,7 @@ class SparseTensor(Bundle):
             self.values = convert_to_tensor(values, name="values")
             self.dense_shape = convert_to_tensor(dense_shape, dtypes.int64, "dense_shape")
         try:
-            rank = sparse_sizes(*(part.spec for part in self.components())).rank
+            rank = sparse_sizes(*(part.spec for part in self._components())).rank
             sizes = specs.sizes_from(self.dense_shape.spec)
         except ValueError as error:
             raise ValueError(f"Cannot build a SparseTensor: {error}.") from None
@@ -113,7 +113,7 @@ class SparseTensor(Bundle):
         return result
 
     def consumers(self) -> list[Operation]:
-        return list(dict.fromkeys(op for part in self.components() for op in part.consumers()))
+        return list(dict.fromkeys(op for part in self._components() for op in part.consumers()))
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """Return the `SparseTensorValue`, computed in `session` or else in the default session."""
@@ -129,17 +129,17 @@ class SparseTensor(Bundle):
         result: SparseTensor = HOOKS["sparse_truediv"](self, dense)
         return result
 
-    def components(self) -> list[Tensor]:
+    def _components(self) -> list[Tensor]:
         return [self.indices, self.values, self.dense_shape]
 
-    def with_components(self, components: Sequence[Tensor], *others: Any) -> SparseTensor:
+    def _with_components(self, components: Sequence[Tensor], *others: Any) -> SparseTensor:
         return SparseTensor(*components)
 
     @classmethod
-    def fetched(cls, arrays: Sequence[Any]) -> SparseTensorValue:
+    def _fetched(cls, arrays: Sequence[Any]) -> SparseTensorValue:
         return SparseTensorValue(*arrays)
 
-    def fed(self, value: Any) -> Sequence[Any]:
+    def _fed(self, value: Any) -> Sequence[Any]:
         if not isinstance(value, tuple | list) or len(value) != 3:
             raise TypeError(
                 "A SparseTensor is fed a SparseTensorValue, or (indices, values, dense_shape), "
@@ -156,7 +156,7 @@ class SparseTensor(Bundle):
             indices = np.zeros((0, len(sizes)), np.int64)
         return indices, values, dense_shape
 
-    def component_shapes(self, shape: TensorShape) -> list[TensorShape]:
+    def _component_shapes(self, shape: TensorShape) -> list[TensorShape]:
         """The invariant is that of `dense_shape`: [r] for rank r. The number of values is free."""
         if shape.rank not in (None, 1):
             raise ValueError(
@@ -178,7 +178,7 @@ def operands_of(value: Any) -> list[Tensor]:
     sparse = value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
     sizes = sparse.shape.sizes
     if sizes is None or sizes == sparse.dense_shape.spec.as_sizes:
-        return sparse.components()
+        return sparse._components()
     given = with_shape(sparse.dense_shape, (len(sizes),))
     known = [given[axis] if n is None else n for axis, n in enumerate(sizes)]
     dense_shape = convert_to_tensor(known, dtypes.int64)

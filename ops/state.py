@@ -58,7 +58,7 @@ def resource(make: Callable[[Any], Any], name: str) -> Tensor:
     It needs no initializer: each session calls `make` with its state when it first uses it.
     """
     graph = get_default_graph()
-    with graph.building_in(graph.top), graph.control_dependencies(None):
+    with graph._building_in(graph._top), graph.control_dependencies(None):
         handle = VARIABLE(dtype=dtypes.string, shape=(), name=name)
     handle.op.attributes["make"] = make
     return handle

@@ -237,7 +237,7 @@ def merge_all(
     ['outside']
     """
     graph = get_default_graph()
-    visible = graph.building.body.visible()
+    visible = graph._building.body.visible()
     summaries = [
         summary
         for summary in graph.get_collection(key, scope)

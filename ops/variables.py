@@ -118,12 +118,12 @@ class Variable(TensorLike):
         self.constraint = constraint
         graph = graph_of([initial_value]) or get_default_graph()
         self._request = name, user_line()
-        spares = graph.building.spare_variables
+        spares = graph._building.spare_variables
         if earlier := [spare for spare in spares if spare._request == self._request]:
             vars(self).update(vars(claim(earlier[0])))
             return
         _note(self, graph)
-        with graph.building_in(graph.top), graph.name_scope(name or "Variable") as scope:
+        with graph._building_in(graph._top), graph.name_scope(name or "Variable") as scope:
             self.initial_value = _initial_tensor(
                 initial_value, dtype, validate_shape and shape is None
             )
@@ -171,11 +171,11 @@ class Variable(TensorLike):
         """Return a snapshot of the value, taken after the current control dependencies."""
         return state.read(self.handle)
 
-    value = as_tensor = read_value
+    value = _as_tensor = read_value
 
     def initialized_value(self) -> Tensor:
         """Return the value if there is one, and else the initial value."""
-        with self.graph.building_in(self.graph.top):
+        with self.graph._building_in(self.graph._top):
             has_value = state.is_variable_initialized(self)
             value: Tensor = HOOKS["cond"](has_value, self.read_value, lambda: self.initial_value)
         return value
@@ -262,21 +262,21 @@ def is_trainable(trainable: bool | None, synchronization: Any) -> bool:
 
 def claim(spare: Variable) -> Variable:
     """Take up a variable from an earlier call of the loop body that is now being called again."""
-    building = spare.graph.building
+    building = spare.graph._building
     building.spare_variables[:] = [v for v in building.spare_variables if v is not spare]
     _note(spare, spare.graph)
     return spare
 
 
 def _note(variable: Variable, graph: Graph) -> None:
-    for made in graph.building.variables_made:
+    for made in graph._building.variables_made:
         if variable not in made:
             made.append(variable)
 
 
 def _initial_tensor(value: Any, dtype: Any, needs_shape: bool) -> Tensor:
     tensor = convert_to_tensor(value() if callable(value) else value, dtype, "initial_value")
-    if tensor.op.body is not tensor.graph.top:
+    if tensor.op.body is not tensor.graph._top:
         raise ValueError(
             f"The initial value {tensor!r} is inside a loop or a branch, but a variable is "
             "initialized outside. Pass a function that builds it: tf.Variable(lambda: ...)."

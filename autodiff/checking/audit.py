@@ -209,7 +209,7 @@ class Audit:
         A loop whose end depends on the xs is taken for one. Python code only may hold one.
         """
         moved = self._evaluator.moved
-        inside = [inner for inner in moved if inner is op or inner.number in op.function_ops]
+        inside = [inner for inner in moved if inner is op or inner._number in op._function_ops]
         loops = (inner.attributes["body"] for inner in inside if inner.definition is WHILE)
         if any(body.predicate.op in moved for body in loops):
             return 1e-3
@@ -219,7 +219,7 @@ class Audit:
         kinked = [op.graph.get_operation_by_name(origin.name) for origin in crossed]
         moved = self._evaluator.moved
         decisions = [x.op for x in op.inputs if not x.dtype.is_floating and x.op in moved]
-        return any(k in lineage(op) or k.number in op.function_ops for k in kinked) or any(
+        return any(k in lineage(op) or k._number in op._function_ops for k in kinked) or any(
             not decision.definition.reads_only_shape for decision in decisions
         )
 

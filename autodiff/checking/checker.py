@@ -209,7 +209,7 @@ def _blaming(level: Level, site: Site, reason: str, **details: Any) -> Report:
 def _answering_for(cut: Operation) -> Operation:
     """The op whose rule built this one, or whose `custom_gradient` function did, or else itself."""
     *_, root = lineage(cut)
-    functions = (op for op in cut.graph.get_operations() if root.number in op.function_ops)
+    functions = (op for op in cut.graph.get_operations() if root._number in op._function_ops)
     return next(functions, root) if root is cut else root
 
 
@@ -217,9 +217,9 @@ def _rule_name(op: Operation) -> str:
     rule = RULES.get(rule_name(op))
     if rule is None:
         return f"none under '{rule_name(op)}'"
-    function = inspect.unwrap(op.gradient_function or rule.function)
+    function = inspect.unwrap(op._gradient_function or rule.function)
     name: str = getattr(function, "__qualname__", repr(function)).replace("<locals>.", "")
     if code := getattr(function, "__code__", None):
         line = Line(code.co_filename, code.co_firstlineno)
         name += f" ({os.path.basename(line.source)}:{line.number})"
-    return name + (f", registered as '{op.gradient_name}'" if op.gradient_name else "")
+    return name + (f", registered as '{op._gradient_name}'" if op._gradient_name else "")

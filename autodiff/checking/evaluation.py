@@ -111,7 +111,7 @@ class Evaluator:
         calls = [self.recorder.holder()] if op in self.held else []
         calls += [self._shifter(x) for x in self.sources(tensor)]
         for call in calls:
-            nodes.append(node := tap(call, [value], op.origin, results=1))
+            nodes.append(node := tap(call, [value], op._origin, results=1))
             (value,) = node.outputs
         return value
 

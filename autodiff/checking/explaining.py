@@ -161,7 +161,7 @@ def _mendings(
 
 def _input(account: Account, position: int) -> str:
     op = account.site.op
-    if op.gradient_function is None:
+    if op._gradient_function is None:
         return f"input {position}"
     position -= len(op.outputs)
     if position < op.attributes["covered"]:

@@ -34,12 +34,12 @@ class Point:
         self.graph = graph = y.graph
         self.last_op = graph.version
         """The number of the user's last op. Later ones are the checker's."""
-        self.y = _checked(y.as_tensor(), "y", graph)
+        self.y = _checked(y._as_tensor(), "y", graph)
         self.xs = _checked_xs(xs, graph)
         fed = flatten_feeds(graph, () if feed_dict is None else feed_dict.items())
         self.feeds = {tensor: Feed.of(tensor).array(value) for tensor, value in fed.items()}
         self._session = _session_for(graph, session)
-        self.state = self._session.state.copy(()) if self._session else State()
+        self.state = self._session._state.copy(()) if self._session else State()
         self.foreign = ForeignCalls()
         self.offsets: dict[Tensor, Array] = {}
         """What is added to each x, once the check has moved on to a point close by."""
@@ -51,14 +51,14 @@ class Point:
         values = self.state.values
         if missing := [handle.op.name for handle in handles if handle.op.name not in values]:
             session = self._session
-            source = session.state if session else initial_state(self.graph, missing, self.feeds)
+            source = session._state if session else initial_state(self.graph, missing, self.feeds)
             for op in (handle.op for handle in handles if "make" in handle.op.attributes):
                 source.provide(op.name, op.attributes["make"])
             values.update(source.copy(missing).values | values)
             self._borrow(source)
         for op in (handle.op for handle in handles if handle.op.name not in values):
             message = f"The variable '{op.name}' is uninitialized; run its initializer first."
-            raise FailedPreconditionError(None, op, f"{message}\n  in {op.origin}")
+            raise FailedPreconditionError(None, op, f"{message}\n  in {op._origin}")
         return [values[handle.op.name] for handle in handles]
 
     def _borrow(self, source: State) -> None:
@@ -78,7 +78,7 @@ class Point:
 
     def users_op(self, op: Operation) -> Operation:
         """The op itself if the user's graph has it, else the one that it was built for."""
-        return next((source for source in lineage(op) if source.number <= self.last_op), self.y.op)
+        return next((source for source in lineage(op) if source._number <= self.last_op), self.y.op)
 
 
 def lineage(op: Operation) -> Iterator[Operation]:
@@ -86,7 +86,7 @@ def lineage(op: Operation) -> Iterator[Operation]:
     source: Operation | None = op
     while source is not None:
         yield source
-        source = source.forward_op
+        source = source._forward_op
 
 
 def is_ours(rule: Rule | None) -> bool:
@@ -99,14 +99,14 @@ def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
     One in a user's rule, or in the forward function of a `custom_gradient`, is not: the rule must
     give the true derivative all the same.
     """
-    answered_for = {number for op in graph.get_operations() for number in op.function_ops}
+    answered_for = {number for op in graph.get_operations() for number in op._function_ops}
 
     def is_held(stop: Operation) -> bool:
         # A gradient may build a forward op again, and then names the original as its forward op.
         for op in lineage(stop):
             if op.definition is not STOP_GRADIENT:
-                return op.gradient_function is None and is_ours(RULES.get(rule_name(op)))
-            if op.number in answered_for:
+                return op._gradient_function is None and is_ours(RULES.get(rule_name(op)))
+            if op._number in answered_for:
                 return False
         return True
 
@@ -148,12 +148,12 @@ def label(tensor: Tensor) -> str:
 
 
 def _checked(tensor: Tensor, what: str, graph: Graph) -> Tensor:
-    if tensor.op.body is not graph.top:
+    if tensor.op.body is not graph._top:
         raise ValueError(out_of_reach(tensor.op, graph))
     if not tensor.dtype.is_floating or tensor.spec.depth:
         raise TypeError(
             f"{what} must be a float tensor to have a gradient, but '{tensor.name}' is "
-            f"{tensor.spec}.\n  in {tensor.op.origin}"
+            f"{tensor.spec}.\n  in {tensor.op._origin}"
         )
     return tensor
 
@@ -179,5 +179,5 @@ def _session_for(graph: Graph, session: Session | None) -> Session | None:
     elif session.graph is not graph:
         raise ValueError("The session runs another graph than the one that y is in.")
     if session is not None:
-        session.check_open()
+        session._check_open()
     return session

@@ -216,7 +216,7 @@ class Search:
     def _beyond_excuse(self, fault: Fault, errors: Array) -> Array:
         """The errors that neither rounding nor a solver's own tolerance could have made."""
         account = fault.finding.account
-        origin = self.level.point.users_op(account.site.op).origin
+        origin = self.level.point.users_op(account.site.op)._origin
         allowed = 3 * self._jitter.noise(account, fault.direction)
         if errors[fault.entry] <= allowed[fault.entry]:
             self._misgiving = (
@@ -284,7 +284,7 @@ class Search:
             if not (unresolved and must_show):
                 return None
         assert unresolved
-        origin = level.point.users_op(unresolved[0].site.op).origin
+        origin = level.point.users_op(unresolved[0].site.op)._origin
         return self._obstacle.reason if self._obstacle else f"{_NOISE} at {origin}"
 
     def _is_trusted(self, finding: Finding) -> bool:
@@ -294,7 +294,7 @@ class Search:
 
     def _doubt(self, findings: list[Finding], *, is_first: bool) -> str | None:
         for finding in findings if is_first else ():
-            origin = self.level.point.users_op(finding.account.site.op).origin
+            origin = self.level.point.users_op(finding.account.site.op)._origin
             if finding.roughness and finding.is_excused:
                 return f"There is a kink or a jump within the step, at {origin}"
             if finding.roughness:

@@ -51,7 +51,7 @@ class Site:
         self.op, self.rule, self.positions, self.tensors = op, rule, positions, tensors
         self.missing: list[int] = []
         """The positions of inputs that move, and for which the rule gave None."""
-        self.is_opaque = op.gradient_function is not None or is_foreign(op.definition)
+        self.is_opaque = op._gradient_function is not None or is_foreign(op.definition)
         """Its forward function is the user's, so how much that rounds is not known."""
         ends = np.cumsum([len(group) for group in tensors]).tolist()
         self._groups = list(map(slice, [0, *ends], ends))
@@ -109,7 +109,7 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
     It then has a site, and the next op is not blamed for what it lets through.
     """
     cuts = {
-        op: op.gradient_name
+        op: op._gradient_name
         for op in forward.moved - forward.held
         if not is_differentiable(op)
         and op.definition.effect is not Effect.WRITE
@@ -120,12 +120,12 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
     RULES[name] = Rule(gives_nothing)
     try:
         for op in cuts:
-            op.gradient_name = name
+            op._gradient_name = name
         yield
     finally:
         del RULES[name]
         for op, own in cuts.items():
-            op.gradient_name = own
+            op._gradient_name = own
 
 
 def witnessed(level: Level) -> tuple[list[Tensor], list[Site]]:
@@ -160,12 +160,12 @@ def witnessed(level: Level) -> tuple[list[Tensor], list[Site]]:
 
 def _site(rule: Rule, op: Operation, grads: list[Any], wanted: list[bool], shares: Shares) -> Site:
     # The first inputs of a `custom_gradient` are its results, which its rule goes around.
-    first = len(op.outputs) if op.gradient_function else 0
+    first = len(op.outputs) if op._gradient_function else 0
     moving = [k for k, x in enumerate(op.inputs) if k >= first and wanted[k]]
     given = [k for k, share in enumerate(shares) if share]
     positions = given or moving[:1]
     floats = [k for k, y in enumerate(op.outputs) if y.dtype.is_floating]
-    loops = [body for body in op.graph.building.body.outward() if body.is_loop]
+    loops = [body for body in op.graph._building.body.outward() if body.is_loop]
     is_tried = rule.is_users and given and len(grads) == 1 and not op.definition.elementwise
     tensors = Call(
         _dense(op, shares, positions),

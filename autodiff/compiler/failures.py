@@ -22,7 +22,7 @@ class RunFailure(Exception):
         op = None
         if self.origin is not None:
             lines.append(f"  in {self.origin}")
-            op = graph and graph.find_operation(self.origin.name)
+            op = graph and graph._find_operation(self.origin.name)
         if self.iterations:
             lines.append(
                 "  at " + ", inside ".join(f"iteration {k}" for k in self.iterations[::-1])

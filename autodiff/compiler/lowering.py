@@ -69,7 +69,7 @@ def lower(
     fed = {x: splice(x, value, shared.nodes) for x, value in zip(feeds, parameters, strict=True)}
     lowering = _Lowering(shared, pruning.schedule(graph, fetches, feeds), fed)
     lowering.pinned.update(fetch for fetch in fetches if isinstance(fetch, Operation))
-    lowering.lower_all(lowering.schedule.ops(graph.top))
+    lowering.lower_all(lowering.schedule.ops(graph._top))
     results = [lowering.fetched(fetch) for fetch in fetches if isinstance(fetch, Tensor)]
     written = lowering.written[None]
     results += [
@@ -132,7 +132,7 @@ class _Lowering:
         self.held: dict[Tensor, _Held] = {}
         self.found: dict[Tensor, _Held] = {}
         ops = sorted(
-            (op for op in schedule.live if isinstance(op, Operation)), key=lambda op: op.number
+            (op for op in schedule.live if isinstance(op, Operation)), key=lambda op: op._number
         )
         self.pinned = {control for op in ops for control in op.control_inputs}
         self.written: dict[Operation | None, dict[Tensor, None]] = defaultdict(dict)
@@ -146,7 +146,7 @@ class _Lowering:
         for op in ops:
             if op.definition in (PARAMETER, state.VARIABLE):
                 continue
-            origin = self.origin or op.origin
+            origin = self.origin or op._origin
             for tensor, value in self._results(op, origin):
                 value = self._as_asserted(tensor, value, origin)
                 if tensor not in self.given:
@@ -201,7 +201,7 @@ class _Lowering:
             dict(zip(expansion.inputs, inputs, strict=True)),
             origin,
         )
-        inner.lower_all(inner.schedule.ops(expansion.outputs[0].graph.top))
+        inner.lower_all(inner.schedule.ops(expansion.outputs[0].graph._top))
         return tuple(inner.values[y] for y in expansion.outputs)
 
     def _emit(
@@ -228,7 +228,7 @@ class _Lowering:
 
     def fetched(self, tensor: Tensor) -> Value:
         is_handle = tensor.op.definition is state.VARIABLE
-        return self._read(tensor, tensor.op.origin) if is_handle else self.values[tensor]
+        return self._read(tensor, tensor.op._origin) if is_handle else self.values[tensor]
 
     def _read(self, handle: Tensor, origin: Origin) -> Value:
         held = self.current(handle)
@@ -341,7 +341,7 @@ class _Lowering:
 
     def _as_asserted(self, tensor: Tensor, value: Value, origin: Origin) -> Value:
         """The value, checked against whatever `set_shape` has promised of it."""
-        if not tensor.asserted_shape:
+        if not tensor._asserted_shape:
             return value
         return self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)[0]
 

@@ -21,7 +21,7 @@ def schedule(
 ) -> Schedule:
     for element in [*fetches, *feeds]:
         op = analysis.op_of(element)
-        if op.body is not graph.top:
+        if op.body is not graph._top:
             raise ValueError(out_of_reach(op, graph))
     for feed in feeds:
         _check_feedable(feed)
@@ -35,12 +35,12 @@ def schedule(
 def _check_all_fed(ops: list[Operation]) -> None:
     unfed = [op for op in ops if op.definition is PLACEHOLDER]
     if unfed:
-        op = min(unfed, key=lambda op: op.number)
+        op = min(unfed, key=lambda op: op._number)
         raise InvalidArgumentError(
             None,
             op,
             f"You must feed a value for placeholder tensor '{op.name}', of {op.outputs[0].spec}."
-            f"\n  in {op.origin}",
+            f"\n  in {op._origin}",
         )
 
 
@@ -50,7 +50,7 @@ def _check_feedable(feed: Tensor) -> None:
         raise TypeError(f"{feed!r} holds a TensorArray, which cannot be fed.")
     affected, seen = [feed], {feed}
     for tensor in affected:
-        if tensor.value_was_used:
+        if tensor._value_was_used:
             raise _unfeedable(feed, tensor.op)
         for op in analysis.value_users(tensor) if tensor.spec.entries is not None else ():
             if not any(x is tensor for x in op.inputs) or op.definition.owns_bodies:
@@ -69,7 +69,7 @@ def _check_feedable(feed: Tensor) -> None:
 
 def _unfeedable(feed: Tensor, user: Operation) -> ValueError:
     return ValueError(
-        f"{feed!r} may not be fed: its value was used to build the graph, around the {user.origin}"
+        f"{feed!r} may not be fed: its value was used to build the graph, around the {user._origin}"
         "\nUse tf.placeholder_with_default for a value that runs may replace."
     )
 

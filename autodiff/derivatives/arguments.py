@@ -26,7 +26,7 @@ def float_result(y: Any) -> Tensor:
 
 
 def _checked(tensor: Tensor, what: str) -> Tensor:
-    check_in_reach([tensor], get_default_graph().building.body)
+    check_in_reach([tensor], get_default_graph()._building.body)
     if not tensor.dtype.is_floating or tensor.spec.depth:
         raise TypeError(
             f"A derivative needs a tensor of floats for {what}, not {tensor!r}.\n  at {user_line()}"

@@ -90,7 +90,7 @@ class Batched(NamedTuple):
             inputs = [
                 _Operand(blocks.get(x, x), x in blocks, x.spec.static_shape) for x in op.inputs
             ]
-            with op.graph.differentiating(op.forward_op or op, op.graph.get_name_scope()):
+            with op.graph._differentiating(op._forward_op or op, op.graph.get_name_scope()):
                 results = _apply(op, inputs, count)
                 for y, result in zip(op.outputs, results, strict=True):
                     blocks[y] = reshape(result, [count, *y.spec.static_shape])

@@ -65,7 +65,7 @@ class _Search:
         return self.found.get(tensor)
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op.number):
+        for op in sorted(ops, key=lambda op: op._number):
             is_source = any(y in self.paths.xs or y in self.paths.originals for y in op.outputs)
             if op.definition is PARAMETER or is_source or not is_differentiable(op):
                 continue
@@ -74,7 +74,7 @@ class _Search:
                 self.found.update(self._outputs(op))
             except patterns.TooDense as error:
                 raise ValueError(
-                    f"The Jacobian is not sparse: its pattern takes {error} at the {op.origin}"
+                    f"The Jacobian is not sparse: its pattern takes {error} at the {op._origin}"
                 ) from None
 
     def _outputs(self, op: Operation) -> Iterable[tuple[Tensor, Pattern | None]]:
@@ -89,7 +89,7 @@ class _Search:
             return [self._passed_on(x, y)]
         if (gradient := RULES.get(rule_name(op))) is not None and gradient.transparent:
             return [(y, fitted(self.get(x), x.spec, y.spec))]  # It has the slope but not the zeros.
-        if op.gradient_name or op.gradient_function:
+        if op._gradient_name or op._gradient_function:
             return self._shares(op, None)
         if (twin := self._with_shapes(op)) is not None:
             self.found.update(self._outputs(twin))
@@ -159,7 +159,7 @@ class _Search:
         if op not in self._expansions:
             assert isinstance(op.definition, Composite)
             first = len(op.body.ops)
-            with op.graph.building_in(op.body, forward_op=op, overrides={}):
+            with op.graph._building_in(op.body, forward_op=op, overrides={}):
                 outputs = op.definition.expand_here(op.inputs, op.attributes)
             self._expansions[op] = outputs, op.body.ops[first:]
         outputs, ops = self._expansions[op]

@@ -44,7 +44,7 @@ from autodiff.ops.shaping import with_shape
 def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
     """The paths, without the insides of `custom_gradient` functions, which may have no rules."""
     paths = Paths(xs, ys, ())
-    if any(op.gradient_function for ops in paths.ops.values() for op in ops):
+    if any(op._gradient_function for ops in paths.ops.values() for op in ops):
         behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
         paths.nodes = analysis.reaching(behind_rules, paths.nodes, _passed_on)
         kept = {analysis.op_of(node) for node in paths.nodes}
@@ -54,7 +54,7 @@ def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
 
 
 def _passed_on(node: Node) -> set[Node]:
-    if not isinstance(node, Operation) or node.gradient_function is None:
+    if not isinstance(node, Operation) or node._gradient_function is None:
         return set()
     count = node.attributes["results"]
     return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
@@ -90,10 +90,10 @@ class Tangents:
         return with_shape(zero_cotangent(tensor), tensor.spec.shape) if tangent is None else tangent
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op.number):
+        for op in sorted(ops, key=lambda op: op._number):
             is_recalled = any(y in self._paths.originals for y in op.outputs)
             if op.definition is not PARAMETER and is_differentiable(op) and not is_recalled:
-                with op.graph.differentiating(op, f"{self._scope}{op.name}_tangent"):
+                with op.graph._differentiating(op, f"{self._scope}{op.name}_tangent"):
                     self._step(op)
 
     def _step(self, op: Operation) -> None:
@@ -120,7 +120,7 @@ class Tangents:
         specs = [*(x.spec for x in first.state), *(carried_spec(v.current) for v in moving)]
         second = LoopBody(op.graph, specs)
         _mirror(first, second)
-        with op.graph.building_in(second):
+        with op.graph._building_in(second):
             for variable, tangent in zip(moving, second.state[len(variables) :], strict=True):
                 self.add(variable.current, tangent)
             self.run(self._paths.ops[first])
@@ -148,7 +148,7 @@ class Tangents:
         exported: dict[int, tuple[BranchBody, Tensor]] = {}
         for first, second in zip(firsts, seconds, strict=True):
             _recall(first, second)
-            with op.graph.building_in(second):
+            with op.graph._building_in(second):
                 self.run(self._paths.ops[first])
                 second.give([self.or_zeros(first.results[k]) for k in shared])
                 for k in wanted:

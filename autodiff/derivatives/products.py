@@ -41,7 +41,7 @@ def jvp(
     zero_if_unconnected = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with name_scope(name, "jvp") as scope:
         results, sources = [as_tensor(y) for y in listed(ys)], float_sources(xs)
-        check_in_reach(results, get_default_graph().building.body)
+        check_in_reach(results, get_default_graph()._building.body)
         seeds = directions(vs, xs, sources)
         if not results:
             return []

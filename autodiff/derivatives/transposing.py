@@ -33,7 +33,7 @@ class _Nearby(Paths):
         op: Operation | None = None,
     ) -> None:
         self.xs, self._ys, self.stops = set(xs), list(ys), set()
-        self.open_bodies = self._ys[0].graph.building.body.visible()
+        self.open_bodies = self._ys[0].graph._building.body.visible()
         self.originals, self.stands_for = {}, {}
         self._first = first
         self.ops = defaultdict(list)
@@ -45,7 +45,7 @@ class _Nearby(Paths):
             self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
 
     def passes(self, node: Node) -> bool:
-        return analysis.op_of(node).number >= self._first and super().passes(node)
+        return analysis.op_of(node)._number >= self._first and super().passes(node)
 
 
 def transposed_rule(
@@ -83,12 +83,12 @@ def _refuse_nonlinear(
 
     def is_new(node: Node) -> bool:
         inner = analysis.op_of(node)
-        return inner.number >= first and not inner.definition.reads_only_shape
+        return inner._number >= first and not inner.definition.reads_only_shape
 
     needed = analysis.needed_by(op.graph, [node_of(t) for t in tangents], is_new)
     if any(node_of(u) in needed for u in stand_ins):
         raise ValueError(
-            f"Forward mode cannot pass the {op.origin}\nIts gradient rule is not linear in the "
+            f"Forward mode cannot pass the {op._origin}\nIts gradient rule is not linear in the "
             'cotangent, so it belongs to no Jacobian. Use tf.gradients, or mode="reverse".'
         )
 

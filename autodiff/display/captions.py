@@ -35,7 +35,7 @@ class Captions:
         forward = self._reading.differentiated(op)
         if forward is None or forward.definition.owns_bodies:
             return None
-        is_update = op.definition.updates and op.forward_op is forward
+        is_update = op.definition.updates and op._forward_op is forward
         is_late_sum = is_update and not self._shares(op.outputs[0], forward)
         return None if is_late_sum else forward
 
@@ -112,7 +112,7 @@ class Captions:
     def write(self, box: Box, fed: Collection[Tensor]) -> None:
         if not box.ops or box.title:
             return
-        op = min(box.ops, key=lambda op: op.number)
+        op = min(box.ops, key=lambda op: op._number)
         if not self._reading.is_gradient(op):
             box.title = self._reading.op_name(op)
             is_fed = op.definition is not PLACEHOLDER and any(y in fed for y in op.outputs)
@@ -183,7 +183,7 @@ class Captions:
             return None if is_own or reading.is_indexing(x.op) else reading.name(x)
 
         results = {reading.source(y): y for y in forward.outputs}
-        tensors = sorted((y for op in ops for y in op.outputs), key=lambda y: y.op.number)
+        tensors = sorted((y for op in ops for y in op.outputs), key=lambda y: y.op._number)
         lines = [
             f"{reading.name(x)}.grad += {formula(reading, y, symbol)}"
             for y in tensors

@@ -82,7 +82,7 @@ def _few(ops: list[Operation]) -> str:
 
 
 def _function(function: CompiledFunction) -> str:
-    inputs, outputs, backend = function.signature
+    inputs, outputs, backend = function._signature
     return _card(
         {
             "compiled function of": "\n".join(inputs) or "nothing",

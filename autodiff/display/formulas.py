@@ -154,7 +154,7 @@ def _written(op: Operation, operands: list[_Term]) -> _Term:
     if op.type == "StridedSliceAdd":
         total, part, *given = operands
         return _Term(f"add_at({total.text}, [{_subscript(op, given)}], {part.text})")
-    if op.type == "ListNew" and op.forward_op is not None:
+    if op.type == "ListNew" and op._forward_op is not None:
         return _Term("[]")
     options = [f"{key}=True" for key, value in op.attributes.items() if value is True]
     return _Term(f"{_function(op)}({', '.join([*(x.text for x in operands), *options])})")

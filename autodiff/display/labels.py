@@ -59,7 +59,7 @@ def label_arrows(scene: Scene, probe: Probe | None, outline: Outline) -> None:
 
 
 def _lateness(arrow: Arrow) -> tuple[bool, int]:
-    return arrow.role == "pruned", min((op.number for op in arrow.target.ops[:1]), default=0)
+    return arrow.role == "pruned", min((op._number for op in arrow.target.ops[:1]), default=0)
 
 
 def label_boxes(scene: Scene, probe: Probe | None) -> None:

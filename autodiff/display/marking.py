@@ -93,7 +93,7 @@ class Stage:
         if (tensor := self.shown.get(box)) is None:
             return []
         now, source = moment(step), self._source(tensor)
-        if step.kind == "push" and tensor.op.inputs and tensor.op.number > step.op.number:
+        if step.kind == "push" and tensor.op.inputs and tensor.op._number > step.op._number:
             return []
         is_running = all(body in now.iterations for body in nesting(tensor.op.body) if body.is_loop)
         value = probe.at(tensor, now.iterations) if is_running else None

@@ -39,7 +39,7 @@ class Outline:
         self.live = live_nodes(graph, fetches, fed)
         self._live_ops = set(map(analysis.op_of, self.live))
         self._fed, self._pruned, self._detail = set(fed), pruned, detail
-        differentiated = {op.forward_op for op in self._live_ops if op.forward_op}
+        differentiated = {op._forward_op for op in self._live_ops if op._forward_op}
         named = {*self._live_ops, *map(analysis.op_of, analysis.prune(graph, differentiated))}
         constants = [x for x in fetches if isinstance(x, Tensor) and not x.op.inputs]
         self.reading = Reading(
@@ -109,7 +109,7 @@ class Outline:
     def _add_the_rest(self, graph: Graph) -> None:
         """Start from each op that nothing uses. Rules leave some that are nobody's cotangent."""
         used = {x.op for op in graph.get_operations() for x in op.inputs}
-        for op in graph.top.ops:
+        for op in graph._top.ops:
             is_spare = self.reading.is_gradient(op) and not any(
                 map(self.reading.targets, op.outputs)
             )
@@ -291,7 +291,7 @@ class Outline:
         forward = self.reading.differentiated(op)
         name = self.reading.op_name(forward or op)
         if forward and self.reading.is_gradient(forward):
-            name = f"the gradient of {self.reading.op_name(forward.forward_op or forward)}"
+            name = f"the gradient of {self.reading.op_name(forward._forward_op or forward)}"
         noun = "gradient" if self.reading.gradient_scope(op) else "derivative"
         title = f"{noun} of {name}" if forward else f"{name} ({kind})"
         role = self._role(op)

@@ -81,7 +81,7 @@ def draw(
 def as_text(scene: Scene) -> str:
     """A line for each box, in the order of building, indented by its loops and branches."""
     lines, opened = [], set()
-    boxes = sorted(scene.boxes, key=lambda box: max((op.number for op in box.ops), default=2**62))
+    boxes = sorted(scene.boxes, key=lambda box: max((op._number for op in box.ops), default=2**62))
     for box in boxes:
         frames = box.frame.outward()[::-1] if box.frame else []
         for depth, frame in enumerate(frames):

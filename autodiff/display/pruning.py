@@ -42,7 +42,7 @@ class Request(NamedTuple):
         elements = flatten_fetches(graph, fetches).elements
         feeds = flatten_feeds(graph, (feed_dict or {}).items())
         for op in map(analysis.op_of, [*elements, *feeds]):
-            if op.body is not graph.top:
+            if op.body is not graph._top:
                 raise ValueError(out_of_reach(op, graph))
         return Request(graph, elements, feeds)
 
@@ -53,7 +53,7 @@ def live_nodes(
     """What a run needs, with the fed tensors that it uses."""
     targets = {node_of(x) if isinstance(x, Tensor) else x for x in fetches}
     given = set(map(node_of, fed))
-    with graph.lock:
+    with graph._lock:
         live = analysis.prune(graph, targets, given)
         users = analysis.dependencies(graph).succ
         return live | {x for x in given if x in targets or not live.isdisjoint(users[x])}
@@ -74,7 +74,7 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
 
     graph, elements, feeds = Request.of(fetches, feed_dict)
     live = live_nodes(graph, elements, feeds)
-    ops = sorted(set(map(analysis.op_of, live)), key=lambda op: op.number)
+    ops = sorted(set(map(analysis.op_of, live)), key=lambda op: op._number)
     reading = Reading(graph, (), ())
     result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     for op in ops:

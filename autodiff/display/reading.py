@@ -28,11 +28,11 @@ _UNNAMED = re.compile(r"(.*/)?(Const|Exit|Merge|Identity|EnsureShape|Shape|Size|
 def rule_title(op: Operation) -> str:
     """The name of the function that differentiates the op."""
     rule = RULES.get(rule_name(op))
-    function = op.gradient_function or (rule.function if rule else None)
+    function = op._gradient_function or (rule.function if rule else None)
     name = str(getattr(function, "__name__", "<lambda>"))
     if name != "<lambda>":
         return name
-    return "custom_gradient" if op.gradient_function else op.gradient_name or f"{op.type}Grad"
+    return "custom_gradient" if op._gradient_function else op._gradient_name or f"{op.type}Grad"
 
 
 def loop_variable(op: Operation) -> LoopVariable | None:
@@ -93,8 +93,8 @@ class Reading:
         self._flags: dict[Tensor, bool] = {}
         self._targets: dict[Tensor, list[Tensor]] = {}
         for y in (y for op in graph.get_operations() for y in op.outputs):
-            if y.cotangent_of and (scope := self.gradient_scope(self.source(y).op)):
-                outside = (x for x in y.cotangent_of if self.gradient_scope(x.op) != scope)
+            if y._cotangent_of and (scope := self.gradient_scope(self.source(y).op)):
+                outside = (x for x in y._cotangent_of if self.gradient_scope(x.op) != scope)
                 self._targets.setdefault(self.source(y), []).extend(outside)
         self._pairs = {(y, x) for y, group in self._targets.items() for x in group}
         self._shown = {*shown, *(x for _, x in self._pairs)}
@@ -108,8 +108,8 @@ class Reading:
         """
         if op not in self._scopes:
             prefixes = accumulate(part + "/" for part in op.name.split("/")[:-1])
-            found = (prefix for prefix in prefixes if prefix in self.graph.gradient_scopes)
-            self._scopes[op] = next(found, None if op.forward_op is None else "")
+            found = (prefix for prefix in prefixes if prefix in self.graph._gradient_scopes)
+            self._scopes[op] = next(found, None if op._forward_op is None else "")
         return self._scopes[op]
 
     def is_gradient(self, op: Operation) -> bool:
@@ -117,9 +117,9 @@ class Reading:
 
     def differentiated(self, op: Operation) -> Operation | None:
         """The op whose rule built this one. A composite answers for the ops of its expansion."""
-        forward, scope = op.forward_op, self.gradient_scope(op)
-        while forward and forward.forward_op and self.gradient_scope(forward) == scope:
-            forward = forward.forward_op
+        forward, scope = op._forward_op, self.gradient_scope(op)
+        while forward and forward._forward_op and self.gradient_scope(forward) == scope:
+            forward = forward._forward_op
         return forward
 
     def targets(self, tensor: Tensor) -> list[Tensor]:
@@ -166,7 +166,7 @@ class Reading:
         if op.definition not in (READ, IDENTITY, ENSURE_SHAPE) or op.outputs[0] in self._fixed:
             return False
         is_plain = op.definition is READ or self.is_gradient(op) or _UNNAMED.fullmatch(op.name)
-        return bool(is_plain) and not op.control_inputs and op.gradient_name is None
+        return bool(is_plain) and not op.control_inputs and op._gradient_name is None
 
     def source(self, tensor: Tensor) -> Tensor:
         """The tensor behind captures, reads of variables and unnamed identities."""

@@ -144,10 +144,10 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
         bodies = {op.body for op in graph.get_operations()}
         stacked = {body: kept for body in bodies if (kept := stacked_tensors(body, live, reading))}
         bases = [innermost(x) for kept in stacked.values() for x in kept]
-        stage = Stage(outline, sorted(bases, key=lambda x: x.op.number), LIMIT)
+        stage = Stage(outline, sorted(bases, key=lambda x: x.op._number), LIMIT)
         tensors = [*top.tensors(), *results, *bases, *stage.shown.values()]
         probe = Probe(request, session, tensors, [*top.bodies(), *(x.op.body for x in bases)])
         walk = Walk(reading, probe, stacked, set(map(reading.source, stage.shown.values())))
-        steps = [*walk.forward(graph.top), *walk.backward(top)]
+        steps = [*walk.forward(graph._top), *walk.backward(top)]
         gradients = [None if gradient is None else probe.at(gradient, {}) for gradient in dense]
     return Steps(steps, gradients, stage, probe)

@@ -91,14 +91,14 @@ class _Tracer(Observer):
 
     def share(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> None:
         turn = self._open[-1] if self._open else None
-        if holder.op.number > self._last_own:
+        if holder.op._number > self._last_own:
             return
         if turn and turn.sweep is sweep:
             turn.shares.append(self._dense(sweep, holder, share))
         elif turn is None or turn.op.definition.owns_bodies:
             seeded = self._pass(holder.op.body)
             seeded.seeds.append(self._dense(sweep, holder, share))
-            seeded.built_in = holder.graph.building.body
+            seeded.built_in = holder.graph._building.body
 
     def _pass(self, body: Body) -> Pass:
         return self._open[-1].inner[body] if self._open else self.top
@@ -121,9 +121,9 @@ class _Tracer(Observer):
                 return incoming[x]
             if reading.original(x) is not x or reading.is_literal(x):
                 return None
-            if x.op.number <= self._last_own:
+            if x.op._number <= self._last_own:
                 return reading.name(x)
-            if x.dtype is dtypes.bool and x.op.number <= last_before:
+            if x.dtype is dtypes.bool and x.op._number <= last_before:
                 return "mask"
             return reading.name(x) if x.op.definition is PARAMETER else None
 

@@ -94,7 +94,7 @@ def cells(step: Step) -> dict[str, str]:
 def stacked_tensors(loop: Body, live: set[Node], reading: Reading) -> list[Tensor]:
     """The tensors of which a run keeps a stack, shapes and trip counts aside."""
     histories = list(loop.histories.items()) if isinstance(loop, LoopBody) else []
-    histories.sort(key=lambda pair: innermost(pair[0]).op.number)
+    histories.sort(key=lambda pair: innermost(pair[0]).op._number)
     return [x for x, stack in histories if stack in live and reading.is_telling(innermost(x))]
 
 
@@ -115,7 +115,7 @@ class Walk:
 
     def forward(self, outer: Body) -> Iterator[Step]:
         bodies = [body for body in self._stacking if body.parent is outer]
-        for body in sorted(bodies, key=lambda body: _owner(body).number):
+        for body in sorted(bodies, key=lambda body: _owner(body)._number):
             runs = self._probe.runs(body, self._iterations)
             self._fill(body, runs)
             for k in range(runs):

@@ -32,10 +32,10 @@ def dependencies(graph: Graph) -> nx.DiGraph[Any]:
     """The graph's dependencies, brought up to date. Hold `graph.lock` while reading them."""
     import networkx as nx
 
-    if graph.dependencies is None:
-        graph.dependencies = nx.DiGraph()
-    digraph: nx.DiGraph[Any] = graph.dependencies
-    for op in dict.fromkeys(graph.unlinked):
+    if graph._dependencies is None:
+        graph._dependencies = nx.DiGraph()
+    digraph: nx.DiGraph[Any] = graph._dependencies
+    for op in dict.fromkeys(graph._unlinked):
         digraph.add_node(op)
         for control in op.control_inputs:
             digraph.add_edge(control, op)
@@ -46,7 +46,7 @@ def dependencies(graph: Graph) -> nx.DiGraph[Any]:
                 digraph.add_edge(source, target, value=True)
             else:
                 digraph.add_edge(source, target)
-    graph.unlinked.clear()
+    graph._unlinked.clear()
     return digraph
 
 
@@ -70,7 +70,7 @@ def _reached(
 def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -> set[Node]:
     """The nodes that must run for the targets, when the `fed` ones are given."""
     given = set(fed)
-    with graph.lock:
+    with graph._lock:
         digraph = dependencies(graph)
         before, edge = digraph.predecessors, digraph.get_edge_data
 
@@ -84,7 +84,7 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
 
 def needed_by(graph: Graph, targets: Collection[Node], passes: Callable[[Node], bool]) -> set[Node]:
     """The targets and all that they wait for, as far as the nodes that do not satisfy `passes`."""
-    with graph.lock:
+    with graph._lock:
         digraph = dependencies(graph)
         return _reached(digraph, targets, lambda node: digraph.pred[node] if passes(node) else ())
 
@@ -94,7 +94,7 @@ def reaching(
 ) -> set[Node]:
     """The nodes of `within` whose values reach a y, without each node's `skipped` sources."""
     graph = next(iter(ys)).graph
-    with graph.lock:
+    with graph._lock:
         digraph = dependencies(graph)
 
         def sources(node: Node) -> list[Node]:
@@ -112,7 +112,7 @@ def upstream(
     From a node in `stands_for` it goes to the node that that one stands for, and not to its inputs.
     """
     graph = next(iter(ys)).graph
-    with graph.lock:
+    with graph._lock:
         digraph = dependencies(graph)
         before, edge = digraph.predecessors, digraph.get_edge_data
 
@@ -132,9 +132,9 @@ def between(
 ) -> set[Node]:
     """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
     graph = next(iter(ys)).graph
-    with graph.lock:
+    with graph._lock:
         behind = upstream(ys, passes, stands_for)
-        after, direct = graph.dependencies.succ, behind - stands_for.keys()
+        after, direct = graph._dependencies.succ, behind - stands_for.keys()
         stand_ins: dict[Node, list[Node]] = defaultdict(list)
         for node in behind - direct:
             stand_ins[stands_for[node]].append(node)
@@ -145,11 +145,13 @@ def between(
             ]
             return found + stand_ins.get(node, [])
 
-        return _reached(graph.dependencies, [node_of(x) for x in xs if node_of(x) in behind], users)
+        return _reached(
+            graph._dependencies, [node_of(x) for x in xs if node_of(x) in behind], users
+        )
 
 
 def value_users(tensor: Tensor) -> list[Operation]:
-    with tensor.graph.lock:
+    with tensor.graph._lock:
         edges = dependencies(tensor.graph).succ[node_of(tensor)].items()
         return [op_of(node) for node, edge in edges if "value" in edge]
 
@@ -169,7 +171,7 @@ class Schedule:
         self._orders: dict[Body, list[Operation]] = defaultdict(list)
         self._writers: set[Operation] = set()
         for op in sorted(
-            (op for op in live if isinstance(op, Operation)), key=lambda op: op.number
+            (op for op in live if isinstance(op, Operation)), key=lambda op: op._number
         ):
             self._orders[op.body].append(op)
             if op.definition.effect is Effect.WRITE:
@@ -184,7 +186,7 @@ class Schedule:
         import networkx as nx
 
         bodies: dict[Body, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
-        with self._graph.lock:
+        with self._graph._lock:
             live, before = self.live, dependencies(self._graph).predecessors
             edges = [(op_of(m), op_of(n)) for n in live for m in before(n) if m in live]
         for body, ops in self._orders.items():
@@ -193,7 +195,7 @@ class Schedule:
             if source.body is not target.body:
                 target = next((op for op in with_owners(target) if op.body is source.body), source)
             # An edge against the order of building is a loop variable's way back.
-            if source.number < target.number:
+            if source._number < target._number:
                 bodies[source.body].add_edge(source, target)
         return bodies
 
@@ -214,7 +216,7 @@ class Schedule:
         return [op for op in self.ops(body) if op in needed]
 
     def _priority(self, op: Operation) -> tuple[int, int]:
-        return 2 if op in self._writers else int(op.definition.updates), op.number
+        return 2 if op in self._writers else int(op.definition.updates), op._number
 
 
 def with_owners(op: Operation) -> Iterator[Operation]:

@@ -86,8 +86,8 @@ class Body:
             raise ValueError(out_of_reach(tensor.op, self.graph))
         outer = self.parent.capture(tensor)
         if outer not in self.captures:
-            with self.graph.building_in(self, forward_op=outer.op.forward_op):
-                stand_in = self.graph.add_op(CAPTURE, (outer,), {}, "capture", local=False)
+            with self.graph._building_in(self, forward_op=outer.op._forward_op):
+                stand_in = self.graph._add_op(CAPTURE, (outer,), {}, "capture", local=False)
             self.captures[outer] = stand_in.outputs[0]
         return self.captures[outer]
 
@@ -95,9 +95,9 @@ class Body:
 def out_of_reach(op: Operation, graph: Graph) -> str:
     """Why an op cannot be used where it was."""
     if op.graph is not graph:
-        return f"The {op.origin}\nbelongs to another graph. All inputs must come from one graph."
+        return f"The {op._origin}\nbelongs to another graph. All inputs must come from one graph."
     place, maker = ("loop's body", "body") if op.body.is_loop else ("branch of a cond", "branch")
     return (
-        f"The {op.origin}\nis inside a {place} and has no value outside it. "
+        f"The {op._origin}\nis inside a {place} and has no value outside it. "
         f"Return it from the {maker}, and use that result."
     )

@@ -87,11 +87,11 @@ class Definition:
 
     def build(self, *inputs: Tensor, name: str | None = None, **attributes: Any) -> Operation:
         graph: Graph = inputs[0].op.graph if inputs else HOOKS["default_graph"]()
-        if self.reads_only_shape and (home := _forward_body(inputs[0], graph.building.body)):
+        if self.reads_only_shape and (home := _forward_body(inputs[0], graph._building.body)):
             # Built beside the forward tensor, the shape is stacked in place of the whole value.
-            with graph.building_in(home):
-                return graph.add_op(self, inputs, attributes, name)
-        return graph.add_op(self, inputs, attributes, name)
+            with graph._building_in(home):
+                return graph._add_op(self, inputs, attributes, name)
+        return graph._add_op(self, inputs, attributes, name)
 
     def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
         found = self.infer(*inputs, **attributes)

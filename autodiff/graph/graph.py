@@ -48,18 +48,18 @@ class Graph:
     """
 
     def __init__(self) -> None:
-        self.top = Body(self, None)
-        self.building = _Building(self.top)
+        self._top = Body(self, None)
+        self._building = _Building(self._top)
         self.seed: int | None = None
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self.finalized = False
         self.version = 0
-        self.unlinked: list[Operation] = []
+        self._unlinked: list[Operation] = []
         """Ops that are new, or have a new output, since `analysis` last looked."""
-        self.dependencies: Any = None
-        self.variable_store: Any = None
+        self._dependencies: Any = None
+        self._variable_store: Any = None
         """What `get_variable` has made, once it has been called."""
-        self.gradient_scopes: set[str] = set()
+        self._gradient_scopes: set[str] = set()
         """The name scopes that hold gradients."""
         self._ops: dict[str, Operation] = {}
         self._kept_scratch: set[int] = set()
@@ -67,7 +67,7 @@ class Graph:
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
 
-    def add_op(
+    def _add_op(
         self,
         definition: Definition,
         inputs: Sequence[Tensor],
@@ -78,29 +78,31 @@ class Graph:
     ) -> Operation:
         """Build an op in the open body. With `local`, outer inputs are captured first."""
         self._check_not_finalized()
-        building = self.building
+        building = self._building
         body = building.body
         if local:
             inputs = [x if x.op.body is body else body.capture(x) for x in inputs]
         specs = definition.checked_outputs([x.spec for x in inputs], attributes, name)
-        with self.lock:
+        with self._lock:
             op = Operation(
                 body, definition, self._op_name(name, definition), tuple(inputs), attributes
             )
             self._place(op, building)
             for spec in specs:
-                op.add_output(spec._replace(blank=False) if spec.blank and not spec.depth else spec)
+                op._add_output(
+                    spec._replace(blank=False) if spec.blank and not spec.depth else spec
+                )
         return op
 
     def _place(self, op: Operation, building: _Building) -> None:
         op.control_inputs = [c for c in building.controls if op.body.is_within(c.body)]
-        op.forward_op = building.forward_op
-        op.line = user_line() if op.forward_op is None else op.forward_op.line
-        op.gradient_name = building.overrides.get(op.type)
-        op.number = self.version = self.version + 1
+        op._forward_op = building.forward_op
+        op.line = user_line() if op._forward_op is None else op._forward_op.line
+        op._gradient_name = building.overrides.get(op.type)
+        op._number = self.version = self.version + 1
         self._ops[op.name] = op
         op.body.ops.append(op)
-        self.unlinked.append(op)
+        self._unlinked.append(op)
 
     def _op_name(self, name: str | None, definition: Definition) -> str:
         if name is not None and not isinstance(name, str):
@@ -113,11 +115,11 @@ class Graph:
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """Return `name` in the current scope, with a number after it if it is taken."""
-        scope = self.building.scope
+        scope = self._building.scope
         return self._unused(_checked(f"{scope}/{name}" if scope else name), mark_as_used)
 
     def _unused(self, name: str, mark_as_used: bool = True) -> str:
-        with self.lock:
+        with self._lock:
             count = self._name_counts.get(name.lower(), 0)
             unique = name
             while unique.lower() in self._name_counts:
@@ -127,30 +129,30 @@ class Graph:
                 self._name_counts[unique.lower()] = 1
             return unique
 
-    def discard(self, body: Body) -> None:
+    def _discard(self, body: Body) -> None:
         """Forget the ops of a body that will never be completed, and free their names."""
 
         def is_inside(item: Any) -> bool:
             op = item.op if isinstance(item, Tensor) else item
             return isinstance(op, Operation) and op.body.is_within(body)
 
-        with self.lock:
+        with self._lock:
             for op in list(filter(is_inside, self._ops.values())):
                 del self._ops[op.name]
                 self._name_counts.pop(op.name.lower(), None)
             for items in self._collections.values():
                 items[:] = [item for item in items if not is_inside(item)]
 
-    def with_scratch_ops(self, function: Callable[[], T]) -> T:
+    def _with_scratch_ops(self, function: Callable[[], T]) -> T:
         """Call `function` at the top level, then forget the ops it built that nothing refers to.
 
         It may build even in a finalized graph. Other threads wait to build until it returns.
         """
-        with self.lock:
+        with self._lock:
             version, counts, was_finalized = self.version, dict(self._name_counts), self.finalized
             self.finalized = False
             try:
-                with self.building_in(self.top, scope="", is_scratch=True):
+                with self._building_in(self._top, scope="", is_scratch=True):
                     return function()
             finally:
                 self.finalized = was_finalized
@@ -165,28 +167,28 @@ class Graph:
             if any(reference() for reference in references):
                 gc.collect(generation)
         kept = [op for reference in references if (op := reference())]
-        self._kept_scratch = {op.number for op in kept}
+        self._kept_scratch = {op._number for op in kept}
         if kept:
-            ops = sorted([*self._ops.values(), *kept], key=lambda op: op.number)
+            ops = sorted([*self._ops.values(), *kept], key=lambda op: op._number)
             self._ops = {op.name: op for op in ops}
-            self.top.ops[:] = [op for op in ops if op.body is self.top]
-            self.dependencies, self.unlinked = None, ops
+            self._top.ops[:] = [op for op in ops if op.body is self._top]
+            self._dependencies, self._unlinked = None, ops
         return not new.isdisjoint(self._kept_scratch)
 
     def _detach(self, numbers: set[int]) -> list[weakref.ref[Operation]]:
-        detached = [op for op in self._ops.values() if op.number in numbers]
+        detached = [op for op in self._ops.values() if op._number in numbers]
         for op in detached:
             del self._ops[op.name]
-            if self.dependencies is not None:
-                self.dependencies.remove_nodes_from([op, *op.outputs])
-        for ops in (self.top.ops, self.unlinked):
-            ops[:] = [op for op in ops if op.number not in numbers]
+            if self._dependencies is not None:
+                self._dependencies.remove_nodes_from([op, *op.outputs])
+        for ops in (self._top.ops, self._unlinked):
+            ops[:] = [op for op in ops if op._number not in numbers]
         return [weakref.ref(op) for op in detached]
 
     @contextmanager
-    def calling_body(self, made_before: list[Any]) -> Iterator[list[Any]]:
+    def _calling_body(self, made_before: list[Any]) -> Iterator[list[Any]]:
         """Collect the variables that a loop's body makes, and offer it those of its last call."""
-        building, made = self.building, list[Any]()
+        building, made = self._building, list[Any]()
         building.spare_variables += made_before
         try:
             with self._changed(variables_made=(*building.variables_made, made)):
@@ -197,7 +199,7 @@ class Graph:
 
     @contextmanager
     def _changed(self, **changes: Any) -> Iterator[None]:
-        state = vars(self.building)
+        state = vars(self._building)
         before = {key: state[key] for key in changes}
         state.update(changes)
         try:
@@ -206,12 +208,12 @@ class Graph:
             state.update(before)
 
     @contextmanager
-    def building_in(self, body: Body, **changes: Any) -> Iterator[None]:
+    def _building_in(self, body: Body, **changes: Any) -> Iterator[None]:
         """Build in `body`, free of the control dependencies that hold around it."""
         with self.as_default(), self._changed(body=body, controls=(), **changes):
             yield
 
-    def differentiating(self, op: Operation, scope: str) -> AbstractContextManager[None]:
+    def _differentiating(self, op: Operation, scope: str) -> AbstractContextManager[None]:
         """Build the ops of `op`'s gradient."""
         return self._changed(forward_op=op, scope=scope)
 
@@ -233,7 +235,7 @@ class Graph:
             yield scope and scope + "/"
 
     def get_name_scope(self) -> str:
-        return self.building.scope
+        return self._building.scope
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -242,12 +244,12 @@ class Graph:
         if control_inputs is None:
             return self._changed(controls=())
         ops = [op for item in control_inputs for op in self._controlling_ops(item)]
-        return self._changed(controls=tuple(dict.fromkeys([*self.building.controls, *ops])))
+        return self._changed(controls=tuple(dict.fromkeys([*self._building.controls, *ops])))
 
     def _controlling_ops(self, item: Any) -> list[Operation]:
-        parts = item.components() if isinstance(item, Bundle) else [self.as_graph_element(item)]
+        parts = item._components() if isinstance(item, Bundle) else [self.as_graph_element(item)]
         ops = [part.op if isinstance(part, Tensor) else part for part in parts]
-        visible = self.building.body.visible()
+        visible = self._building.body.visible()
         for op in ops:
             if op.body not in visible:
                 raise ValueError(out_of_reach(op, self))
@@ -259,7 +261,7 @@ class Graph:
             isinstance(name, str) for pair in op_type_map.items() for name in pair
         ):
             raise TypeError(f"op_type_map must be a dict of strings, not {op_type_map!r}.")
-        return self._changed(overrides={**self.building.overrides, **op_type_map})
+        return self._changed(overrides={**self._building.overrides, **op_type_map})
 
     def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
         """A hint, which changes nothing: every op runs on the CPU."""
@@ -296,10 +298,10 @@ class Graph:
         return op.outputs[int(position)] if colon else op
 
     def get_operations(self) -> list[Operation]:
-        with self.lock:
+        with self._lock:
             return list(self._ops.values())
 
-    def find_operation(self, name: str) -> Operation | None:
+    def _find_operation(self, name: str) -> Operation | None:
         return self._ops.get(name)
 
     def get_operation_by_name(self, name: str) -> Operation:
@@ -335,7 +337,7 @@ class Graph:
         return self.get_all_collection_keys()
 
     def prevent_feeding(self, tensor: Tensor) -> None:
-        tensor.value_was_used = True
+        tensor._value_was_used = True
 
     def as_graph_def(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise AttributeError(_NO_GRAPH_DEF)

@@ -47,7 +47,7 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """
     if not is_nested(structure):
         is_expanded = expand_composites and isinstance(structure, Bundle)
-        return structure.components() if is_expanded else [structure]
+        return structure._components() if is_expanded else [structure]
     return [leaf for child in _children(structure) for leaf in flatten(child, expand_composites)]
 
 
@@ -80,7 +80,7 @@ def pack_sequence_as(
 
 def _rebuilt(leaf: Any, leaves: Iterator[Any]) -> Any:
     if isinstance(leaf, Bundle):
-        return leaf.with_components([next(leaves) for _ in leaf.components()])
+        return leaf._with_components([next(leaves) for _ in leaf._components()])
     return next(leaves)
 
 

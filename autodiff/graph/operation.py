@@ -26,18 +26,18 @@ class Operation:
 
     device = ""
     control_inputs: list[Operation]
-    number: int
+    _number: int
     """Its place in the order of building, which is also an order in which the ops can run."""
     line: Line
-    forward_op: Operation | None = None
+    _forward_op: Operation | None = None
     """For an op that a gradient rule built, the op that was being differentiated."""
-    gradient_name: str | None = None
+    _gradient_name: str | None = None
     """The rule that `gradient_override_map` chose in place of the type's own."""
 
-    gradient_function: Callable[..., Any] | None = None
+    _gradient_function: Callable[..., Any] | None = None
     """A rule for this one op, which may use other tensors of its body."""
-    function_ops = range(0)
-    """The numbers of the ops that `gradient_function` answers for."""
+    _function_ops = range(0)
+    """The numbers of the ops that `_gradient_function` answers for."""
 
     def __init__(
         self,
@@ -60,13 +60,13 @@ class Operation:
         return self.definition.name
 
     @property
-    def origin(self) -> Origin:
-        forward = self.forward_op
-        while forward is not None and forward.forward_op is not None:
-            forward = forward.forward_op
+    def _origin(self) -> Origin:
+        forward = self._forward_op
+        while forward is not None and forward._forward_op is not None:
+            forward = forward._forward_op
         return Origin(self.name, self.type, self.line, forward.name if forward else None)
 
-    def add_output(self, spec: Spec) -> Tensor:
+    def _add_output(self, spec: Spec) -> Tensor:
         tensor = Tensor(self, len(self.outputs), spec)
         self.outputs.append(tensor)
         return tensor

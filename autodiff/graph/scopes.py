@@ -119,7 +119,7 @@ def init_scope() -> AbstractContextManager[None]:
     False
     """
     graph = get_default_graph()
-    return graph.building_in(graph.top)
+    return graph._building_in(graph._top)
 
 
 def device(device_name_or_function: Any) -> AbstractContextManager[None]:

@@ -51,7 +51,7 @@ class TensorLike:
         def dtype(self) -> DType: ...
         @property
         def shape(self) -> TensorShape: ...
-        def as_tensor(self) -> Tensor: ...
+        def _as_tensor(self) -> Tensor: ...
 
     def get_shape(self) -> TensorShape:
         return self.shape
@@ -113,11 +113,11 @@ class Tensor(TensorLike):
 
     __slots__ = ("__dict__", "__weakref__", "op", "spec", "value_index")
 
-    asserted_shape = False
+    _asserted_shape = False
     """Whether `set_shape` added to the shape, which a run must then check."""
-    cotangent_of: list[Tensor] | None = None
+    _cotangent_of: list[Tensor] | None = None
     """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled with them."""
-    value_was_used = False
+    _value_was_used = False
     """Whether the graph was built on the known value, so that a feed must not replace it."""
 
     def __init__(self, op: Operation, value_index: int, spec: Spec) -> None:
@@ -145,7 +145,7 @@ class Tensor(TensorLike):
     def device(self) -> str:
         return self.op.device
 
-    def as_tensor(self) -> Tensor:
+    def _as_tensor(self) -> Tensor:
         return self
 
     def set_shape(self, shape: Any) -> None:
@@ -156,7 +156,7 @@ class Tensor(TensorLike):
             raise ValueError(f"Cannot set the shape of '{self.name}': {error}.") from None
         if merged != self.spec.shape:
             self.spec = self.spec._replace(shape=merged)
-            self.asserted_shape = True
+            self._asserted_shape = True
 
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if any(self is x for x in op.inputs)]
@@ -174,26 +174,26 @@ class Bundle(ABC):
     """Several tensors that travel as one value: through loops, branches, feeds and fetches."""
 
     @abstractmethod
-    def components(self) -> list[Tensor]:
+    def _components(self) -> list[Tensor]:
         """The tensors."""
 
     @abstractmethod
-    def with_components(self, components: Sequence[Tensor], *others: Any) -> Any:
+    def _with_components(self, components: Sequence[Tensor], *others: Any) -> Any:
         """A bundle like this one around other tensors, which may come from `others` instead."""
 
     @classmethod
-    def fetched(cls, arrays: Sequence[Any]) -> Any:
+    def _fetched(cls, arrays: Sequence[Any]) -> Any:
         """What a run gives for such a bundle, from the values of its components."""
         raise TypeError(f"A {cls.__name__} cannot be fetched. Fetch a tensor that is made from it.")
 
-    def fed(self, value: Any) -> Sequence[Any]:
+    def _fed(self, value: Any) -> Sequence[Any]:
         """The values of the components, from what a user feeds for this bundle."""
         raise TypeError(f"A {type(self).__name__} cannot be fed.")
 
-    def component_shapes(self, shape: TensorShape) -> list[TensorShape]:
+    def _component_shapes(self, shape: TensorShape) -> list[TensorShape]:
         """The shape invariant of each component, from the one that a user gives for the bundle."""
-        return [TensorShape(None) for _ in self.components()]
+        return [TensorShape(None) for _ in self._components()]
 
     @property
     def graph(self) -> Graph:
-        return self.components()[0].graph
+        return self._components()[0].graph

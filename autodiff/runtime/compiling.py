@@ -49,7 +49,7 @@ class CompiledFunction:
         self, graph: Graph, inputs: Any, outputs: Any, backend: str, session: Session | None
     ) -> None:
         items = nest.flatten(inputs)
-        groups = [x.components() if isinstance(x, Bundle) else [x] for x in items]
+        groups = [x._components() if isinstance(x, Bundle) else [x] for x in items]
         feeds = [fed_tensor(graph, part) for group in groups for part in group]
         self._widths = [
             len(g) if isinstance(x, Bundle) else 0 for x, g in zip(items, groups, strict=True)
@@ -58,9 +58,9 @@ class CompiledFunction:
         if len(set(feeds)) < len(feeds):
             raise ValueError(f"The inputs name a tensor twice: {feeds}.")
         fetches, self._layout = flatten_fetches(graph, outputs)
-        self.signature = Signature([*map(_described, feeds)], [*map(_described, fetches)], backend)
+        self._signature = Signature([*map(_described, feeds)], [*map(_described, fetches)], backend)
         self._runner = Runner(graph, fetches, feeds, backend)
-        self._state = session.state if session else initial_state(graph, self._variables())
+        self._state = session._state if session else initial_state(graph, self._variables())
 
     def __call__(self, *arrays: Any) -> Any:
         if self._is_sparse or len(arrays) != len(self._widths):
@@ -127,7 +127,7 @@ class CompiledFunction:
         return str(HOOKS["html"](self))
 
     def __repr__(self) -> str:
-        inputs, outputs, backend = self.signature
+        inputs, outputs, backend = self._signature
         return f"<compiled function ({', '.join(inputs)}) -> ({', '.join(outputs)}) on {backend}>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -172,7 +172,7 @@ def compile(
     if session is None and (default := get_default_session()) and default.graph is graph:
         session = default
     if session is not None:
-        session.check_open()
+        session._check_open()
         if session.graph is not graph:
             raise ValueError("The session runs another graph than that of the inputs and outputs.")
     return CompiledFunction(graph, inputs, outputs, chosen_backend(backend), session)

@@ -25,7 +25,7 @@ class Feed(NamedTuple):
 
     @staticmethod
     def of(tensor: Tensor) -> Feed:
-        return Feed(tensor.name, tensor.spec, tensor.op.origin)
+        return Feed(tensor.name, tensor.spec, tensor.op._origin)
 
     def array(self, value: Any) -> Array:
         """The value in rows, since the order of a sum, and so its rounding, follows the layout."""

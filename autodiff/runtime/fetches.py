@@ -83,8 +83,8 @@ def _flatten_nested(graph: Graph, fetches: Any) -> Fetches:
     leaves = []
     for fetch in nest.flatten(fetches):
         if type(fetch) is not Tensor and isinstance(fetch, Bundle):
-            elements += [_element(graph, part, "fetch") for part in fetch.components()]
-            leaves.append(_Leaf(len(fetch.components()), type(fetch).fetched))
+            elements += [_element(graph, part, "fetch") for part in fetch._components()]
+            leaves.append(_Leaf(len(fetch._components()), type(fetch)._fetched))
         elif type(fetch) is not Tensor and isinstance(fetch, PartitionedVariable):
             elements += [_element(graph, shard, "fetch") for shard in fetch]
             leaves.append(_Leaf(len(fetch), functools.partial(np.concatenate, axis=fetch.axis)))
@@ -120,7 +120,7 @@ def flatten_feeds(graph: Graph, pairs: Iterable[tuple[Any, Any]]) -> dict[Tensor
         if type(key) is Tensor and key.op.graph is graph:
             feeds[key] = value
         elif isinstance(key, Bundle):
-            feeds |= flatten_feeds(graph, zip(key.components(), key.fed(value), strict=True))
+            feeds |= flatten_feeds(graph, zip(key._components(), key._fed(value), strict=True))
         elif isinstance(key, tuple | list):
             if len(key) != len(value):
                 raise ValueError(

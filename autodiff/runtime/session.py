@@ -68,7 +68,7 @@ class Session:
             raise TypeError(f"The graph must be a tf.Graph, not {graph!r}.")
         self.graph = graph or get_default_graph()
         self.backend = chosen_backend(backend)
-        self.state = State()
+        self._state = State()
         self._runner = functools.lru_cache(MOST_PROGRAMS)(
             functools.partial(Runner, self.graph, backend=self.backend)
         )
@@ -79,15 +79,15 @@ class Session:
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
         """Return the values of `fetches`, nested as they are, with None for an op."""
-        self.check_open()
+        self._check_open()
         if options is not None or run_metadata is not None:
             raise ValueError("Session.run takes no options and gathers no run_metadata.")
         elements, layout = flatten_fetches(self.graph, fetches)
         feeds = flatten_feeds(self.graph, () if feed_dict is None else feed_dict.items())
         # The cache would hold a checkpoint hook's scratch ops in the graph.
-        make_runner = self._runner.__wrapped__ if self.graph.building.is_scratch else self._runner
+        make_runner = self._runner.__wrapped__ if self.graph._building.is_scratch else self._runner
         runner = make_runner(elements, tuple(feeds))
-        return layout.nested(runner.run(list(feeds.values()), self.state))
+        return layout.nested(runner.run(list(feeds.values()), self._state))
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None
@@ -108,7 +108,7 @@ class Session:
         """Stands for the graph in a `summary.FileWriter`. Nothing else takes it."""
         return GraphToDraw(self.graph)
 
-    def check_open(self) -> None:
+    def _check_open(self) -> None:
         if self._is_closed:
             raise RuntimeError("Attempted to use a closed Session.")
 
@@ -126,7 +126,7 @@ class Session:
         """Let go of the variables and programs. A function compiled with it keeps the variables."""
         self._is_closed = True
         self._runner.cache_clear()
-        self.state = State()
+        self._state = State()
 
     def __enter__(self) -> Self:
         self._contexts.enter_context(self.graph.as_default())

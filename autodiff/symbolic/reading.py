@@ -42,7 +42,7 @@ def formula(tensor: Tensor, given: Mapping[Tensor, Any]) -> Any:
 
 
 def _value(tensor: Tensor, value: Any) -> Any:
-    with blaming(tensor.op.origin):
+    with blaming(tensor.op._origin):
         check_size(tensor.spec)
         if isinstance(value, str):
             return _symbols(tensor, value)

@@ -81,7 +81,7 @@ class Plan:
 
 
 def _in_order(nodes: Iterable[Node]) -> list[Operation]:
-    return sorted((x for x in nodes if isinstance(x, Operation)), key=lambda op: op.number)
+    return sorted((x for x in nodes if isinstance(x, Operation)), key=lambda op: op._number)
 
 
 @functools.lru_cache(maxsize=256)
@@ -102,7 +102,7 @@ class Unrolling:
     def run(self, ops: Iterable[Operation]) -> None:
         for op in ops:
             if op.definition is not PARAMETER:
-                with blaming(self._origin or op.origin):
+                with blaming(self._origin or op._origin):
                     self._budget.spend(_STEPS_FOR_AN_OP)
                     self.values.update(p for p in self._results(op) if p[0] not in self._given)
 
@@ -134,8 +134,8 @@ class Unrolling:
             raise ValueError(f"{op.type} needs inputs that are known numbers")
         expansion = definition.expansion(forms.specs_of(op, values), op.attributes)
         plan, given = _plan_of(expansion), dict(zip(expansion.inputs, values, strict=True))
-        inner = Unrolling(plan, given, self._budget, self._origin or op.origin)
-        inner.run(plan.ops_of(expansion.outputs[0].graph.top))
+        inner = Unrolling(plan, given, self._budget, self._origin or op._origin)
+        inner.run(plan.ops_of(expansion.outputs[0].graph._top))
         return [inner.values[y] for y in expansion.outputs]
 
     def _loop(self, body: LoopBody) -> dict[Tensor, Any]:
@@ -205,12 +205,12 @@ def check(plan: Plan) -> None:
     """Refuse what can be seen to have no formula, before any work is done."""
     for op in plan.everything:
         if op.definition.effect is Effect.WRITE:
-            with blaming(op.origin):
+            with blaming(op._origin):
                 raise ValueError("it changes the session's state")
     for op in plan.ops:
         definition = op.definition
         is_state = any(map(_is_hidden_state, op.inputs))
-        with blaming(op.origin):
+        with blaming(op._origin):
             if is_state or (definition.effect is Effect.OUTSIDE and not definition.passes_through):
                 raise ValueError("its value is known only in a run")
             for y in op.outputs:

@@ -131,7 +131,7 @@ class DenseHashTable(Lookup):
             raise ValueError(f"initial_num_buckets must be a power of 2 from 4, not {buckets!r}.")
         graph = graph_of([default_value, empty_key, deleted_key]) or get_default_graph()
         name = name or "MutableDenseHashTable"
-        with graph.building_in(graph.top):
+        with graph._building_in(graph._top):
             self._default = convert_to_tensor(default_value, value_dtype)
             self._layout = _layout(
                 dtypes.as_dtype(key_dtype), self._default, empty_key, deleted_key

@@ -72,7 +72,7 @@ class ShardedHashTable(Lookup):
                 for k in range(num_shards)
             ]
         self._layout, self._default = self.table_shards[0]._layout, self.table_shards[0]._default
-        with graph.building_in(graph.top):
+        with graph._building_in(graph._top):
             self._join_checkpoints(name, checkpoint)
 
     def lookup(self, keys: Any, name: str | None = None) -> Tensor:

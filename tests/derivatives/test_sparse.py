@@ -167,7 +167,7 @@ def test_what_is_known_only_in_the_run_is_allowed_for(run, graph, name):
     x, k = tf.zeros([4], tf.float64), tf.placeholder(tf.int32, [])
     y = VARYING[name](x, k) * x[1]
     pair = tf.sparse.to_dense(tf.sparse_jacobian(y, x)), tf.jacobian(y, x, "reverse")
-    weights = {"weights:0": np.ones(4)} if graph.find_operation("weights") else {}
+    weights = {"weights:0": np.ones(4)} if graph._find_operation("weights") else {}
     for count in range(4):
         sparse, dense = run(pair, {x: numbers(4, seed=count), k: count, **weights})
         np.testing.assert_allclose(sparse, dense.reshape(sparse.shape))

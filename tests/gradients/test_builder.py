@@ -52,8 +52,8 @@ def test_a_gradient_op_names_the_line_of_its_forward_op():
     x = tf.constant(1.0)
     y = tf.sin(x)
     (slope,) = tf.gradients(y, x)
-    assert slope.op.origin.forward == y.op.name
-    assert "y = tf.sin(x)" in str(tf.gradients(slope, x)[0].op.origin)
+    assert slope.op._origin.forward == y.op.name
+    assert "y = tf.sin(x)" in str(tf.gradients(slope, x)[0].op._origin)
 
 
 @pytest.mark.parametrize(

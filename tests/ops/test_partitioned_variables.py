@@ -64,7 +64,7 @@ def test_shards_start_as_the_whole_would(run, initializer):
     whole = tf.get_variable("whole", [10, 3], initializer=initializer)
     table = partitioned(shape=[10, 3], initializer=initializer)
     run(tf.global_variables_initializer())
-    np.testing.assert_array_equal(run(table.as_tensor()), run(whole))
+    np.testing.assert_array_equal(run(table._as_tensor()), run(whole))
 
 
 def test_shards_made_in_a_body_that_is_called_twice_are_made_once(run):

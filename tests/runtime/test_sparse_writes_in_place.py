@@ -66,12 +66,12 @@ def test_assigning_to_a_slice_costs_the_slice(session, table, rows):
 def test_a_write_copies_no_table_and_a_failed_one_changes_nothing(session, table, rows, write):
     step = write(table, rows)
     session.run(step, {rows: [1, 2, 1, 3]})
-    memory = session.state.values[table.op.name]
+    memory = session._state.values[table.op.name]
     tracemalloc.start()
     session.run(step, {rows: [5, 1, 6, 6]})
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < START.nbytes / 20 and session.state.values[table.op.name] is memory
+    assert peak < START.nbytes / 20 and session._state.values[table.op.name] is memory
     with pytest.raises(tf.errors.InvalidArgumentError):
         session.run(step, {rows: [6, 9, 6, ROWS]})
     np.testing.assert_array_equal(session.run(table), added(1, 2, 1, 3, 5, 1, 6, 6))
@@ -119,7 +119,7 @@ def test_what_was_fed_pickled_or_begun_as_a_transaction_is_not_changed(session, 
     session.run(step, {rows: [2]})
     wide = tf.compile([], table, session=session).in_float64()
     pickled = pickle.dumps(wide)
-    with pytest.raises(ZeroDivisionError), session.state.transaction():
+    with pytest.raises(ZeroDivisionError), session._state.transaction():
         session.run(step, {rows: [2]})
         raise ZeroDivisionError
     session.run(step, {rows: [3]})

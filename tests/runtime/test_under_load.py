@@ -42,7 +42,7 @@ def test_nothing_keeps_a_dropped_graph_or_its_session_alive(backend):
         with tf.Graph().as_default() as graph:
             session, (x, fetches) = tf.Session(backend=backend), power_and_slope(3)
             session.run(fetches, {x: 2})
-        return [*map(weakref.ref, (graph, session, session.state))]
+        return [*map(weakref.ref, (graph, session, session._state))]
 
     references = use_a_graph()
     gc.collect()

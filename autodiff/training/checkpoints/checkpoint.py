@@ -125,5 +125,5 @@ class Checkpoint(Trackable):
 
 
 def _new_counter(graph: Graph) -> Variable:
-    with graph.building_in(graph.top, scope=""):
+    with graph._building_in(graph._top, scope=""):
         return Variable(np.int64(0), trainable=False, collections=[], name="save_counter")

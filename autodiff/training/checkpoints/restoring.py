@@ -87,7 +87,7 @@ class Restoration:
 
     def _mismatch(self, spec: SaveSpec, what: str, saved: Any, own: Any) -> InvalidArgumentError:
         tensor = spec._tensor
-        origin = f"\n  in {tensor.op.origin}" if isinstance(tensor, Tensor) else ""
+        origin = f"\n  in {tensor.op._origin}" if isinstance(tensor, Tensor) else ""
         return InvalidArgumentError(
             None,
             None,
@@ -136,7 +136,7 @@ class Restoration:
             raise
 
     def run(self, session: Session, gather: Callable[[], Sequence[SaveableObject]]) -> None:
-        with self._undoing_python(), session.state.transaction():
+        with self._undoing_python(), session._state.transaction():
             session_state.calling_hooks(session, lambda: self._apply(session, gather()))
             session_state.set_random_counters(session, self._source.counters)
         self._python_before.clear()
@@ -169,7 +169,7 @@ class Restoration:
                 self._check_like_own(spec, array)
             raise
         if result is None:  # The hook is written as for eager mode, where a write just happens.
-            new = [op for op in graph.get_operations() if op.number > version]
+            new = [op for op in graph.get_operations() if op._number > version]
             writes = [op for op in new if op.definition.effect is Effect.WRITE]
             return [list(with_owners(op))[-1] for op in writes]
         return [op_of(x) for x in nest.flatten(result) if isinstance(x, Tensor | Operation)]

@@ -96,7 +96,7 @@ class Saver:
         items = SaveList(var_list)
         if not (items.fixed or items.trackables or self._allow_empty):
             raise ValueError("No variables to save. Build the Saver after the model.")
-        graph_under(items.trackables).with_scratch_ops(lambda: check_names(items.saveables()))
+        graph_under(items.trackables)._with_scratch_ops(lambda: check_names(items.saveables()))
         self._list = items
 
     def _items(self) -> SaveList | None:

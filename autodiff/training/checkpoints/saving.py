@@ -25,7 +25,7 @@ from autodiff.training.checkpoints.storage import SUFFIX, Stored, write_tensors
 
 def save(session: Session, prefix: str, gather: Callable[[], Sequence[SaveableObject]]) -> None:
     """Write the state of one moment. Other threads' runs wait for the write, but not the sync."""
-    with replacing(prefix + SUFFIX) as file, session.state.lock:
+    with replacing(prefix + SUFFIX) as file, session._state.lock:
         tensors = session_state.calling_hooks(session, lambda: _evaluated(session, gather()))
         write_tensors(file, tensors, session_state.random_counters(session))
 

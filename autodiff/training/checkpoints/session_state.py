@@ -23,7 +23,7 @@ T = TypeVar("T")
 def checked_session(session: Any) -> Session:
     if not isinstance(session, Session):
         raise TypeError(f"'sess' must be a Session, not {session!r}.")
-    session.check_open()
+    session._check_open()
     return session
 
 
@@ -36,8 +36,8 @@ def given_or_default(session: Any) -> Session:
 
 def calling_hooks(session: Session, function: Callable[[], T]) -> T:
     """Call `function` with the variables locked. The ops that it builds do not stay."""
-    with session.state.lock, session.as_default():
-        return session.graph.with_scratch_ops(function)
+    with session._state.lock, session.as_default():
+        return session.graph._with_scratch_ops(function)
 
 
 def run_once(session: Session, fetches: Sequence[Tensor | Operation]) -> list[Any]:
@@ -45,7 +45,7 @@ def run_once(session: Session, fetches: Sequence[Tensor | Operation]) -> list[An
     if not fetches:
         return []
     elements = [session.graph.as_graph_element(fetch) for fetch in fetches]
-    return Runner(session.graph, elements, [], "numpy").run([], session.state)
+    return Runner(session.graph, elements, [], "numpy").run([], session._state)
 
 
 def _name(session: Session, handle: Tensor) -> str:
@@ -55,7 +55,7 @@ def _name(session: Session, handle: Tensor) -> str:
 
 
 def is_initialized(session: Session, handle: Tensor) -> bool:
-    return _name(session, handle) in session.state.values
+    return _name(session, handle) in session._state.values
 
 
 def borrowed_value(session: Session, handle: Tensor) -> Array:
@@ -65,17 +65,17 @@ def borrowed_value(session: Session, handle: Tensor) -> Array:
             None,
             handle.op,
             f"Attempting to use uninitialized value {handle.op.name}. Run its initializer, or "
-            f"tf.global_variables_initializer().\n  in {handle.op.origin}",
+            f"tf.global_variables_initializer().\n  in {handle.op._origin}",
         )
-    session.state.separate([handle.op.name])
-    return np.asarray(session.state.values[handle.op.name])
+    session._state.separate([handle.op.name])
+    return np.asarray(session._state.values[handle.op.name])
 
 
 def give_value(session: Session, handle: Tensor, array: Array) -> None:
     """Set a variable to an array that nothing else refers to."""
-    with session.state.lock:
-        session.state.check_writable([handle.op.name])
-        session.state.values[_name(session, handle)] = array
+    with session._state.lock:
+        session._state.check_writable([handle.op.name])
+        session._state.values[_name(session, handle)] = array
 
 
 def step_number(session: Session, step: Any) -> int:
@@ -85,7 +85,7 @@ def step_number(session: Session, step: Any) -> int:
     if isinstance(step, float | np.generic | np.ndarray):
         raise TypeError(f"A step must be an integer, a variable or a tensor, not {step!r}.")
     element = session.graph.as_graph_element(step, allow_operation=False)
-    with session.state.lock:
+    with session._state.lock:
         handle = handle_in(element)
         value = (
             run_once(session, [element])[0] if handle is None else borrowed_value(session, handle)
@@ -96,7 +96,7 @@ def step_number(session: Session, step: Any) -> int:
 def random_counters(session: Session) -> dict[str, Counter]:
     """The counters of the seeded ops. To rewind an unseeded op would only repeat its numbers."""
     return {
-        op.name: Counter(seeds, session.state.draws.get(op.name, 0))
+        op.name: Counter(seeds, session._state.draws.get(op.name, 0))
         for op in session.graph.get_operations()
         if op.definition is RANDOM_KEY and (seeds := op.attributes["seeds"])
     }
@@ -105,6 +105,6 @@ def random_counters(session: Session) -> dict[str, Counter]:
 def set_random_counters(session: Session, counters: Mapping[str, Counter]) -> None:
     """An op that is built later gets its counter too, but not a namesake with other seeds."""
     for name, counter in counters.items():
-        op = session.graph.find_operation(name)
+        op = session.graph._find_operation(name)
         if op is None or op.attributes.get("seeds") == counter.seeds:
-            session.state.draws[name] = counter.draws
+            session._state.draws[name] = counter.draws

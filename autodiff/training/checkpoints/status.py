@@ -55,7 +55,7 @@ class RestoreStatus:
             return _Report(found.restored, found.unrestored, found.unused, awaits)
 
         with self._opened() as source:
-            return graph_under(self._root).with_scratch_ops(report)
+            return graph_under(self._root)._with_scratch_ops(report)
 
     def assert_existing_objects_matched(self) -> Self:
         """Return this status, or raise AssertionError if an object has no saved value."""
@@ -103,7 +103,7 @@ class RestoreStatus:
     def initialize_or_restore(self, session: Session | None = None) -> None:
         """Restore the objects that the checkpoint has, if there is one, and initialize the rest."""
         session = given_or_default(session)
-        with session.graph.as_default(), session.state.transaction():
+        with session.graph.as_default(), session._state.transaction():
             nodes = walk(self._root) if self._source is None else self._restore(session)
             owners = [owner for node in nodes for owner in node.variables or [node.value]]
             initializers = [getattr(owner, "initializer", None) for owner in owners]

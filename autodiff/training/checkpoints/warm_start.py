@@ -84,10 +84,10 @@ def _scope_targets(
 
 
 def _set_initial_value(variable: Variable, array: Array) -> None:
-    graph, place = variable.graph, variable.initializer.number
-    with graph.building_in(graph.top, scope=variable.op.name):
+    graph, place = variable.graph, variable.initializer._number
+    with graph._building_in(graph._top, scope=variable.op.name):
         variable.initial_value = from_array(array, "checkpoint_initializer")
         variable.initializer = state.assign(variable, variable.initial_value).op
     # It takes the old one's place in the order, before the initial values that read the variable.
-    variable.initial_value.op.number, variable.initializer.number = place - 1, place
+    variable.initial_value.op._number, variable.initializer._number = place - 1, place
     variable.op.attributes["initializer"] = variable.initializer

@@ -22,7 +22,7 @@ from autodiff.training.datasets.elements import ElementType, leaves_up_to
 def building(graph: Graph | None, name: str | None = None) -> Iterator[None]:
     """A dataset belongs to the top level of its graph, even if a loop's body describes it."""
     graph = graph or get_default_graph()
-    with graph.building_in(graph.top), graph.name_scope(name) if name else nullcontext():
+    with graph._building_in(graph._top), graph.name_scope(name) if name else nullcontext():
         yield
 
 

@@ -28,17 +28,17 @@ class Function:
 
     def __init__(self, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         live = analysis.prune(graph, list(map(node_of, outputs)), list(map(node_of, inputs)))
-        ops = sorted((x for x in live if isinstance(x, Operation)), key=lambda op: op.number)
+        ops = sorted((x for x in live if isinstance(x, Operation)), key=lambda op: op._number)
         for op in ops:
             if op.definition.effect is Effect.WRITE:
                 raise ValueError(
                     "A dataset cannot write to a variable or a table, since a failed run could "
-                    f"not undo that. This one has the {op.origin}"
+                    f"not undo that. This one has the {op._origin}"
                 )
         self.variables = [
-            op.origin for op in ops if op.definition is VARIABLE and "make" not in op.attributes
+            op._origin for op in ops if op.definition is VARIABLE and "make" not in op.attributes
         ]
-        self.placeholders = [op.origin for op in ops if op.definition is PLACEHOLDER]
+        self.placeholders = [op._origin for op in ops if op.definition is PLACEHOLDER]
         # On NumPy alone, an element does not depend on how many came before it in other sessions.
         self._runner = None if self.placeholders else Runner(graph, outputs, inputs, "numpy")
 
@@ -65,7 +65,7 @@ def trace(function: Callable[..., Any], element: ElementType, what: str) -> Trac
     if not callable(function):
         raise TypeError(f"{what} needs a function, not {function!r}.")
     graph = get_default_graph()
-    with graph.building_in(graph.top), graph.name_scope(what):
+    with graph._building_in(graph._top), graph.name_scope(what):
         start = graph.version
         inputs = [PLACEHOLDER(dtype=s.dtype, shape=s.shape, name="args") for s in element.specs]
         argument = element.packed(inputs)
@@ -90,8 +90,8 @@ def _captures(outputs: Sequence[Tensor], start: int) -> list[Tensor]:
     pending, seen = list(outputs), set[Operation]()
     while pending:
         tensor = pending.pop()
-        is_feedable = tensor.spec.entries is None and not tensor.value_was_used
-        if tensor.op.number <= start and is_feedable and tensor.op.definition is not VARIABLE:
+        is_feedable = tensor.spec.entries is None and not tensor._value_was_used
+        if tensor.op._number <= start and is_feedable and tensor.op.definition is not VARIABLE:
             captures[tensor] = None
             continue
         ops = [tensor.op]

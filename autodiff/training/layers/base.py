@@ -242,7 +242,7 @@ class Layer(Trackable):
 
     def _forget_unreachable(self) -> bool:
         """Whether a custom getter gave tensors that have no value here, being of another body."""
-        body, count = get_default_graph().building.body, len(self._got)
+        body, count = get_default_graph()._building.body, len(self._got)
         self._got = tuple(
             got for got in self._got if not isinstance(got, Tensor) or body.is_within(got.op.body)
         )

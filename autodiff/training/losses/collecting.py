@@ -32,7 +32,7 @@ def regularize(weight: Variable, regularizer: Callable[[Any], Any], scope: str) 
     def penalties() -> list[Tensor]:
         return [as_tensor(x) for x in nest.flatten(regularizer(weight)) if x is not None]
 
-    with graph.building_in(graph.top), graph.name_scope(scope + "Regularizer/"):
+    with graph._building_in(graph._top), graph.name_scope(scope + "Regularizer/"):
         losses = penalties()
     for position, loss in enumerate(losses):
         store_of(graph).penalties[loss] = functools.partial(lambda k: penalties()[k], position)
@@ -43,7 +43,7 @@ def regularize(weight: Variable, regularizer: Callable[[Any], Any], scope: str) 
 def up_to_date(losses: Iterable[Tensor]) -> list[Tensor]:
     """In a loop, each weight's penalty is built again, since the iterations may change it."""
     graph = get_default_graph()
-    is_in_loop = any(body.is_loop for body in graph.building.body.outward())
+    is_in_loop = any(body.is_loop for body in graph._building.body.outward())
     builders = store_of(graph).penalties if is_in_loop else {}
     return [builders[loss]() if loss in builders else loss for loss in losses]
 

@@ -327,7 +327,7 @@ class AdamOptimizer(_Formula):
         return corrected * m / (sqrt(v) + epsilon), {"m": m, "v": v}
 
     def _apply_rows(self, grad: IndexedSlices, var: Variable) -> Operation:
-        dense = IndexedSlices(fitted_rows(grad, var), grad.indices, shape(var)).as_tensor()
+        dense = IndexedSlices(fitted_rows(grad, var), grad.indices, shape(var))._as_tensor()
         return self._apply_in(Whole(dense, var), var)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:

@@ -32,7 +32,7 @@ def get_global_step(graph: Graph | None = None) -> Any:
     found = list(dict.fromkeys(graph.get_collection(GraphKeys.GLOBAL_STEP)))
     if len(found) > 1:
         raise ValueError(f"The collection GLOBAL_STEP must hold one variable, but has {found}.")
-    if not found and (op := graph.find_operation(GraphKeys.GLOBAL_STEP)) and op.outputs:
+    if not found and (op := graph._find_operation(GraphKeys.GLOBAL_STEP)) and op.outputs:
         found = [v for v in graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if v.op is op]
         found += op.outputs
     if not found:

@@ -151,7 +151,7 @@ def _by_saved_name(
 def _check_averageable(item: Any) -> None:
     if not isinstance(item, Variable | Tensor) or not item.dtype.is_floating:
         raise TypeError(f"A moving average is of a float variable or tensor, not {item!r}.")
-    if item.op.body is not item.graph.top and not item.shape.is_fully_defined():
+    if item.op.body is not item.graph._top and not item.shape.is_fully_defined():
         raise ValueError(
             f"The average of {item!r} is made outside its loop or branch, so its shape must be "
             "known. Use tf.ensure_shape."

@@ -239,13 +239,13 @@ class Optimizer(OptimizerState):
 
 def _warn_if_stale(loss: Tensor, variables: list[Variable]) -> None:
     """Warn if the gradient passes through a read that a loop's iterations do not repeat."""
-    loop = next((body for body in loss.graph.building.body.outward() if body.is_loop), None)
+    loop = next((body for body in loss.graph._building.body.outward() if body.is_loop), None)
     if loop is None:
         return
     path = analysis.between([v.handle for v in variables], [loss], _carries_gradient)
     reads = [op for op in map(analysis.op_of, path) if op.definition is READ]
     if stale := [op for op in reads if not op.body.is_within(loop)]:
-        first = min(stale, key=lambda op: op.number)
+        first = min(stale, key=lambda op: op._number)
         warnings.warn(
             f"The loss {loss!r} uses '{handle_of(first.inputs[0]).op.name}' in a part that was "
             "built outside this loop, so every iteration gets that part's gradient at the same "
@@ -262,7 +262,7 @@ def _carries_gradient(node: Node) -> bool:
 def _apart(gradient: Gradient | None) -> Gradient | None:
     """A gradient in tensors of its own, so that feeding it changes no other variable's."""
     if isinstance(gradient, IndexedSlices):
-        return gradient.with_components([identity(part) for part in gradient.components()])
+        return gradient._with_components([identity(part) for part in gradient._components()])
     return None if gradient is None else identity(gradient)
 
 

@@ -38,7 +38,7 @@ def create_slot(
     scope that reuses shares the slot of an earlier visit, if there is one.
     """
     graph, wanted = primary.graph, f"{primary.op.name}/{name}"
-    with graph.building_in(graph.top), graph.name_scope(None):
+    with graph._building_in(graph._top), graph.name_scope(None):
         outer, shared = get_variable_scope(), store_of(graph).variables
         with variable_scope(None, wanted, auxiliary_name_scope=False) as own:
             key = own.name + "/"

@@ -122,7 +122,7 @@ class _Position(threading.local):
 
 
 def _is_discarded(body: Body) -> bool:
-    return body.is_loop and body.graph.find_operation(body.ops[0].name) is not body.ops[0]
+    return body.is_loop and body.graph._find_operation(body.ops[0].name) is not body.ops[0]
 
 
 class Store:
@@ -140,9 +140,9 @@ class Store:
 
 def store_of(graph: Graph) -> Store:
     # The graph holds it, since a table of graphs would keep them alive through their variables.
-    with graph.lock:
-        store: Store = graph.variable_store or Store()
-        graph.variable_store = store
+    with graph._lock:
+        store: Store = graph._variable_store or Store()
+        graph._variable_store = store
     return store
 
 
@@ -224,7 +224,7 @@ class variable_scope:
         with (
             graph.as_default() if self._graph else nullcontext(),
             graph.name_scope(label) if label and self._opens_name_scope else nullcontext(),
-            position.inside(scope, graph.building.body, is_jump),
+            position.inside(scope, graph._building.body, is_jump),
         ):
             if not is_jump:
                 scope.original_name_scope = graph.get_name_scope() and graph.get_name_scope() + "/"

@@ -184,7 +184,7 @@ def _check_may_create(request: _Request) -> None:
 
 
 def _shared(request: _Request, variable: Variable) -> Variable:
-    is_spare = any(variable is spare for spare in variable.graph.building.spare_variables)
+    is_spare = any(variable is spare for spare in variable.graph._building.spare_variables)
     if not request.reuse and not is_spare:
         raise ValueError(
             f"Variable {request.name} already exists. To share it, open the scope with reuse=True "
