@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
-from functools import cached_property
 
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import (
@@ -28,6 +27,7 @@ from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER, Composite
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.indexing import IndexedSlices

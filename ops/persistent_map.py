@@ -8,10 +8,11 @@ arrays fast", 1991). A version that nobody holds any more is freed with its chan
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+from autodiff.graph.locks import lock_for
 
 Changes = Mapping[Hashable, Any]
 """None, as a value, removes the key."""
@@ -29,7 +30,7 @@ class _Step(NamedTuple):
 class _Store:
     def __init__(self, entries: dict[Hashable, Any]) -> None:
         self.entries = entries
-        self.lock = threading.Lock()
+        self.lock = lock_for(self, "lock")
         self.step: _Step | None = None
 
     def finish_step(self) -> None:

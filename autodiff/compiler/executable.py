@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from autodiff.compiler.numpy_function import NumpyFunction
 from autodiff.compiler.passes.guessing import guess_whole_slices
 from autodiff.compiler.program import Program
 from autodiff.graph.errors import UnavailableError
+from autodiff.graph.locks import cached_property, lock_for
 
 BACKENDS = ("auto", "numpy", "native")
 MOST_VERSIONS = 16
@@ -48,18 +48,18 @@ class Version:
         self.is_native = False
         self._function: Callable[..., list[Any]] | None = None
         self._is_settled = False
-        self._lock = threading.Lock()
+        self._lock = lock_for(self, "_lock")
 
-    @functools.cached_property
+    @cached_property
     def _guess(self) -> Program | None:
         """The same program with more of its shapes static, for C to try first."""
         return None if self.program.journaled else self._make_guess()
 
-    @functools.cached_property
+    @cached_property
     def partitioned(self) -> Program:
         return native.regions.partition(self._guess or self.program)
 
-    @functools.cached_property
+    @cached_property
     def _first_native_run(self) -> float:
         return costs.runs_before_compiling(self.partitioned)
 

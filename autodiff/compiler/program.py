@@ -7,12 +7,12 @@ carries. So a program is pure, but for its instructions that have an effect.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from autodiff.graph.definitions import Effect
+from autodiff.graph.locks import cached_property
 from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec, spec_of
@@ -146,7 +146,7 @@ class Program:
     def final_values(self) -> dict[str, Value]:
         return dict(zip(self.written, self.block.results[self.fetch_count :], strict=False))
 
-    @functools.cached_property
+    @cached_property
     def primitives(self) -> set[Primitive]:
         """Those that it uses. A pass with nothing to do can so return at once."""
         return {node.primitive for node in walk(self.block.nodes) if isinstance(node, Instruction)}

@@ -7,7 +7,6 @@ with no fixpoint for each loop.
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from autodiff.graph.bodies import Body
 from autodiff.graph.collecting import collector_paused
 from autodiff.graph.definitions import Effect, Node, node_of
 from autodiff.graph.graph import Graph
+from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 
@@ -181,7 +181,7 @@ class Schedule:
             if any(op.definition.updates or op in self._writers for op in ops):
                 self._orders[body] = self._sorted(body)
 
-    @functools.cached_property
+    @cached_property
     def _bodies(self) -> dict[Body, nx.DiGraph[Operation]]:
         import networkx as nx
 

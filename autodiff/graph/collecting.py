@@ -6,14 +6,31 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autodiff.graph.locks import at_fork
+
+_is_paused = False
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Otherwise it walks the whole heap again and again, for a third of the time, in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    global _is_paused
+    if not gc.isenabled():
+        yield
+        return
     try:
+        _is_paused = True
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        _resume()
+
+
+def _resume() -> None:
+    global _is_paused
+    if _is_paused:
+        _is_paused = False
+        gc.enable()
+
+
+at_fork(after_in_child=_resume)

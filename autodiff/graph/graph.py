@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar
 
 from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.definitions import Definition
+from autodiff.graph.locks import lock_for
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import HOOKS, Bundle, Tensor
@@ -51,7 +52,7 @@ class Graph:
         self._top = Body(self, None)
         self._building = _Building(self._top)
         self.seed: int | None = None
-        self._lock = threading.RLock()
+        self._lock = lock_for(self, "_lock", Graph._forget_dependencies)
         self.finalized = False
         self.version = 0
         self._unlinked: list[Operation] = []
@@ -172,8 +173,11 @@ class Graph:
             ops = sorted([*self._ops.values(), *kept], key=lambda op: op._number)
             self._ops = {op.name: op for op in ops}
             self._top.ops[:] = [op for op in ops if op.body is self._top]
-            self._dependencies, self._unlinked = None, ops
+            self._forget_dependencies()
         return not new.isdisjoint(self._kept_scratch)
+
+    def _forget_dependencies(self) -> None:
+        self._dependencies, self._unlinked = None, list(self._ops.values())
 
     def _detach(self, numbers: set[int]) -> list[weakref.ref[Operation]]:
         detached = [op for op in self._ops.values() if op._number in numbers]

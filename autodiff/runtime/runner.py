@@ -90,17 +90,21 @@ def _run_with_state(version: Version, arrays: list[Array], state: State) -> list
     old_values = {name: state.values.get(name) for name in program.written}
     old_draws = {key.name: state.draws.get(key.name, 0) for key in program.keys}
     keys = list(map(state.key, program.keys))
+
+    def undo() -> None:
+        for name, value in old_values.items():
+            _put_back(state, name, value, journals.get(name))
+        state.draws.update(old_draws)
+
     try:
-        state.open_runs.append(OpenRun(found, old_values, journals))
+        state.open_runs.append(OpenRun(found, old_values, journals, undo))
         # Counted first, so that a run inside this one draws other numbers.
         state.draws.update((name, count + 1) for name, count in old_draws.items())
         results = function(*arrays, *found.values(), *keys, *itertools.chain(*journals.values()))
         state.values.update(_written(program, results))
         return results[: program.fetch_count]
     except BaseException:  # Ctrl-C may come in the middle of the commit, too.
-        for name, value in old_values.items():
-            _put_back(state, name, value, journals.get(name))
-        state.draws.update(old_draws)
+        undo()
         raise
     finally:
         del state.open_runs[depth:]

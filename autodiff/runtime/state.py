@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import itertools
 import secrets
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from autodiff.compiler.journals import Journal
 from autodiff.compiler.program import Key
 from autodiff.graph.errors import FailedPreconditionError
+from autodiff.graph.locks import lock_for
 from autodiff.graph.specs import Array
 
 
@@ -25,6 +25,7 @@ class OpenRun(NamedTuple):
     """The variables that it uses, as it found them."""
     written: Collection[str]
     journals: dict[str, Journal]
+    undo: Callable[[], None]
 
 
 class State:
@@ -36,7 +37,7 @@ class State:
     def __init__(self) -> None:
         self.values: dict[str, Array] = {}
         self.draws: dict[str, int] = {}
-        self.lock = threading.RLock()
+        self.lock = lock_for(self, "lock", State._undo_open_runs)
         self.open_runs: list[OpenRun] = []
         """Those of the thread that has the lock, from the outermost in."""
         self._entropy = secrets.randbits(128)
@@ -101,11 +102,23 @@ class State:
         """Hold the lock, and put every variable and counter back if the block raises."""
         with self.lock:
             values, draws = self._snapshot(self.values), dict(self.draws)
+
+            def undo() -> None:
+                self.values, self.draws = values, draws
+
+            depth = len(self.open_runs)
             try:
+                self.open_runs.append(OpenRun({}, (), {}, undo))
                 yield
             except BaseException:
-                self.values, self.draws = values, draws
+                undo()
                 raise
+            finally:
+                del self.open_runs[depth:]
+
+    def _undo_open_runs(self) -> None:
+        while self.open_runs:
+            self.open_runs.pop().undo()
 
     def copy(self, variables: Iterable[str]) -> State:
         """An independent state that has only these variables, and goes on to the same draws."""

@@ -9,10 +9,13 @@ import threading
 
 import numpy as np
 
+from autodiff.graph.locks import at_fork
+
 _MOST_THREADS = 64
 _POOL_BYTES = 128 * (1 + _MOST_THREADS)
 """Of the `struct pool` of threads.h. All zeros after its first two fields is an idle pool."""
 _lock = threading.Lock()
+at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _lenders: list[ctypes.CDLL] = []
 """The library whose code the workers run. They outlive a call, so it stays loaded."""
 
@@ -36,8 +39,7 @@ def _pool() -> int:
     address = -(-allocate(_POOL_BYTES + 128) // 128) * 128
     ctypes.memset(address, 0, _POOL_BYTES)
     ctypes.c_int64.from_address(address).value = count
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: ctypes.memset(address + 16, 0, _POOL_BYTES - 16))
+    at_fork(after_in_child=lambda: ctypes.memset(address + 16, 0, _POOL_BYTES - 16))
     return int(address)
 
 
