@@ -33,6 +33,7 @@ from autodiff.namespaces import deferred as _deferred
 from autodiff.namespaces import publish as _publish
 from autodiff.ops import operators as _operators
 from autodiff.ops.assertions import *
+from autodiff.ops.broadcasting import *
 from autodiff.ops.callbacks import *
 from autodiff.ops.checks import *
 from autodiff.ops.clipping import *
@@ -49,6 +50,7 @@ from autodiff.ops.elementwise import *
 from autodiff.ops.extremes import *
 from autodiff.ops.gating import *
 from autodiff.ops.guarded import *
+from autodiff.ops.identities import *
 from autodiff.ops.indexing import *
 from autodiff.ops.joining import *
 from autodiff.ops.logic import *
@@ -94,6 +96,7 @@ from autodiff.ops.string_patterns import *
 from autodiff.ops.string_splitting import *
 from autodiff.ops.strings import *
 from autodiff.ops.transcendental import *
+from autodiff.ops.transposing import *
 from autodiff.ops.variable_collections import *
 from autodiff.ops.variable_writes import *
 from autodiff.ops.variables import *

@@ -19,9 +19,9 @@ from autodiff.graph import dtypes
 from autodiff.graph.bodies import Body
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.elementwise import maximum, minimum
+from autodiff.ops.identities import with_shape
 from autodiff.ops.lists import HISTORY_READ, LIST_NEW, LIST_WRITE
 from autodiff.ops.logic import where_v2
-from autodiff.ops.shaping import with_shape
 from autodiff.ops.sources import constant
 
 

@@ -14,8 +14,8 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.ops.calling import public
+from autodiff.ops.identities import IDENTITY
 from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.shaping import IDENTITY
 
 __all__ = ["cond"]
 

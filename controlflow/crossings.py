@@ -12,7 +12,7 @@ from autodiff.gradients.sweep import Paths
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import CONST, as_tensor
-from autodiff.ops.shaping import IDENTITY, with_shape
+from autodiff.ops.identities import IDENTITY, with_shape
 
 
 class Crossing(NamedTuple):

@@ -19,8 +19,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
+from autodiff.ops.identities import stop_gradient, with_shape
 from autodiff.ops.logic import equal
-from autodiff.ops.shaping import shape, stop_gradient, with_shape
+from autodiff.ops.shaping import shape
 
 __all__ = ["foldl", "foldr", "map_fn", "scan"]
 

@@ -9,7 +9,7 @@ from autodiff.graph import dtypes, nest
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.shaping import with_shape
+from autodiff.ops.identities import with_shape
 
 Leaf = Tensor | Bundle | None
 

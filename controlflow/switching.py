@@ -14,8 +14,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add_n, cast
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.logic import where_v2
-from autodiff.ops.shaping import identity, with_shape
 
 __all__ = ["case", "switch_case"]
 

@@ -14,7 +14,7 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape, as_shape
 from autodiff.graph.specs import Shape, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops import lists, shaping, sources
+from autodiff.ops import identities, lists, shaping, sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, get_static_value
 from autodiff.ops.effects import no_op
@@ -63,7 +63,7 @@ class TensorArray(Bundle):
         self._is_written = flow is not None
         if flow is None:
             with (graph_of([size]) or get_default_graph()).as_default():
-                size = shaping.with_shape(as_indices(size), ())
+                size = identities.with_shape(as_indices(size), ())
                 flow = lists.LIST_NEW(size, dtype=self.dtype, depth=1, name=name or "TensorArray")
             if not dynamic_size and get_static_value(size) is not None:
                 self._length = flow.spec.length
@@ -109,7 +109,7 @@ class TensorArray(Bundle):
             tensor, tensor.shape.with_rank_at_least(leading)[leading:].sizes
         )
         if self._element_shape is not None:
-            tensor = shaping.with_shape(tensor, (None,) * leading + self._element_shape)
+            tensor = identities.with_shape(tensor, (None,) * leading + self._element_shape)
         return tensor, shape
 
     def _checked_shape(self, tensor: Tensor, shape: Shape) -> Shape:
@@ -215,7 +215,7 @@ class TensorArray(Bundle):
     @public
     def identity(self) -> TensorArray:
         """Return the same array from a new op, which takes the current control dependencies."""
-        return self._with_components([shaping.IDENTITY(self.flow)])
+        return self._with_components([identities.IDENTITY(self.flow)])
 
     @public
     def close(self, name: str | None = None) -> Any:
@@ -227,4 +227,4 @@ class TensorArray(Bundle):
 
 
 def _index(index: Any, shape: tuple[None, ...]) -> Tensor:
-    return shaping.with_shape(as_indices(index), shape)
+    return identities.with_shape(as_indices(index), shape)

@@ -20,7 +20,7 @@ from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
-from autodiff.ops.shaping import IDENTITY, STOP_GRADIENT, with_shape
+from autodiff.ops.identities import IDENTITY, STOP_GRADIENT, with_shape
 
 __all__ = ["inside_loop", "while_loop"]
 

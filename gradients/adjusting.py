@@ -16,12 +16,14 @@ from autodiff.graph import dtypes
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import compatible
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import where_v2
 from autodiff.ops.reductions import SUM_TO
-from autodiff.ops.shaping import broadcast_to, shape, with_shape
+from autodiff.ops.shaping import shape
 
 Shares = list[Cotangent | None]
 WITNESS: ContextVar[Callable[..., Shares]] = ContextVar("witness")

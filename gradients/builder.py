@@ -20,9 +20,10 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import equal
-from autodiff.ops.shaping import identity, shape, with_shape
+from autodiff.ops.shaping import shape
 from autodiff.ops.sources import ones_like, zeros_like
 from autodiff.ops.state import VARIABLE
 

@@ -21,7 +21,7 @@ from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops import state
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.shaping import IDENTITY
+from autodiff.ops.identities import IDENTITY
 
 __all__ = ["custom_gradient"]
 

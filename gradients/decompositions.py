@@ -21,16 +21,18 @@ from autodiff.ops import sources
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.diagonals import matrix_band_part, matrix_diag, matrix_diag_part
 from autodiff.ops.elementwise import cast, minimum
+from autodiff.ops.identities import ENSURE_SHAPE
 from autodiff.ops.indexing import GATHER_ADD
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.matrices import matrix_transpose
 from autodiff.ops.products import matmul
 from autodiff.ops.reductions import reduce_any, reduce_max, reduce_sum
-from autodiff.ops.shaping import ENSURE_SHAPE, RESHAPE, TRANSPOSE, shape
+from autodiff.ops.shaping import RESHAPE, shape
 from autodiff.ops.slicing import SLICE_ADD
 from autodiff.ops.solving import matrix_triangular_solve
 from autodiff.ops.subscripts import STRIDED_SLICE_ADD
+from autodiff.ops.transposing import TRANSPOSE
 
 
 def _depths(x: Tensor) -> Tensor:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.identities import stop_gradient
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.matrices import matrix_transpose
 from autodiff.ops.matrix_exponential import MATRIX_EXPONENTIAL, expm
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import shape, stop_gradient
+from autodiff.ops.shaping import shape
 from autodiff.ops.sources import zeros_like
 
 

@@ -7,9 +7,10 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import partitions as ops
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.indexing import gather
 from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.shaping import align_leading, reshape, shape, size
+from autodiff.ops.shaping import reshape, shape, size
 
 
 def _numbered(like: Tensor, first: Tensor | int = 0) -> Tensor:

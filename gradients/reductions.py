@@ -6,10 +6,11 @@ from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import reductions as ops
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.cumulative import CUMPROD
 from autodiff.ops.elementwise import cast
 from autodiff.ops.logic import equal
-from autodiff.ops.shaping import EXPAND_DIMS, broadcast_to, shape
+from autodiff.ops.shaping import EXPAND_DIMS, shape
 
 not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
 

@@ -7,9 +7,10 @@ from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import scattering as ops
+from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import where_v2
-from autodiff.ops.shaping import align_leading, shape
+from autodiff.ops.shaping import shape
 from autodiff.ops.sources import zeros_like
 
 not_differentiable(ops.IS_LAST)

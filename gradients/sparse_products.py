@@ -7,8 +7,8 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.indexing import gather
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import transpose
 from autodiff.ops.sparse_products import SPARSE_MATMUL
+from autodiff.ops.transposing import transpose
 
 
 @gradient_of(SPARSE_MATMUL)

@@ -10,11 +10,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.elementwise import cast, maximum, minimum, multiply
+from autodiff.ops.identities import stop_gradient, with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.norms import NORM, global_norm, stored_values
 from autodiff.ops.reductions import reduce
-from autodiff.ops.shaping import size, stop_gradient, with_shape
+from autodiff.ops.shaping import size
 
 __all__ = ["clip_by_average_norm", "clip_by_global_norm", "clip_by_norm", "clip_by_value"]
 

@@ -19,11 +19,13 @@ from autodiff.ops import windows
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, operands
 from autodiff.ops.elementwise import cast, maximum
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.patches import SUM_PATCHES, patches_of
 from autodiff.ops.products import matmul
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import expand_dims, reshape, squeeze, transpose, with_shape
+from autodiff.ops.shaping import expand_dims, reshape, squeeze
+from autodiff.ops.transposing import transpose
 from autodiff.ops.windows import Integers, sizes_of, spatial_part
 
 __all__ = ["conv1d", "conv2d", "conv2d_transpose", "depthwise_conv2d"]

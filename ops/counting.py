@@ -11,11 +11,12 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, maximum
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal
 from autodiff.ops.reductions import count_nonzero, reduce_max
 from autodiff.ops.scattering import scatter_nd
-from autodiff.ops.shaping import identity, shape, size, squeeze, with_shape
+from autodiff.ops.shaping import shape, size, squeeze
 from autodiff.ops.sources import ones_like
 
 __all__ = ["confusion_matrix"]

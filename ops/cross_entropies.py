@@ -20,11 +20,12 @@ from autodiff.ops.activations import SOFTPLUS
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands
 from autodiff.ops.elementwise import add, cast
+from autodiff.ops.identities import stop_gradient
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.pointwise import composed
 from autodiff.ops.ranking import take_from_rows
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import expand_dims, reshape, shape, squeeze, stop_gradient
+from autodiff.ops.shaping import expand_dims, reshape, shape, squeeze
 from autodiff.ops.softmax import (
     along_classes,
     less_largest,

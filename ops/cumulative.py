@@ -20,8 +20,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Place, Writer, flat_index, uniform
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.identities import with_shape
 from autodiff.ops.reductions import reduced_spec
-from autodiff.ops.shaping import with_shape
 
 __all__ = ["cumprod", "cumsum"]
 

@@ -20,11 +20,13 @@ from autodiff.ops import sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, operands
 from autodiff.ops.diagonals import matrix_diag_part
+from autodiff.ops.identities import with_shape
 from autodiff.ops.joining import concat
 from autodiff.ops.matrices import element_count
 from autodiff.ops.products import matmul
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import rank, reshape, shape, transpose, with_shape
+from autodiff.ops.shaping import rank, reshape, shape
+from autodiff.ops.transposing import transpose
 
 __all__ = ["einsum"]
 

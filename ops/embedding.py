@@ -12,12 +12,13 @@ from autodiff.ops.clipping import clip_by_norm
 from autodiff.ops.conversion import as_indices, operands
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add_n, cast, maximum
+from autodiff.ops.identities import identity
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.partitions import dynamic_partition, dynamic_stitch
-from autodiff.ops.shaping import identity, rank, reshape, shape, size
+from autodiff.ops.shaping import rank, reshape, shape, size
 
 __all__ = ["embedding_lookup"]
 

@@ -11,7 +11,7 @@ from autodiff.graph.tensor import Bundle
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import group
-from autodiff.ops.shaping import identity
+from autodiff.ops.identities import identity
 
 __all__ = ["tuple"]
 

@@ -16,7 +16,7 @@ from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
-from autodiff.ops import shaping
+from autodiff.ops import identities, shaping
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
 
@@ -91,7 +91,7 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     if not parts:
         raise ValueError("concat needs at least one tensor.")
     if len(parts) == 1:
-        return shaping.identity(parts[0], name)
+        return identities.identity(parts[0], name)
     # An empty Python list has no dtype of its own, so it takes that of the others.
     order = sorted(range(len(parts)), key=lambda k: _is_empty_list(parts[k]))
     tensors = dict(zip(order, operands(*(parts[k] for k in order)), strict=True))
@@ -133,7 +133,7 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> T
     """
     axis = required_value(axis, "The axis of stack")
     if not (isinstance(values, list | tuple) and values) and axis == 0:
-        return shaping.identity(values, name)
+        return identities.identity(values, name)
     if all(type(value) in (int, float) for value in values) and float in map(type, values):
         values = [float(value) for value in values]
     parts = operands(*values)

@@ -12,10 +12,10 @@ from autodiff.graph.dtypes import ALL, FLOATS, NUMBERS, DType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.pointwise import BOOL, binary, example, mapped, pointwise, unary
-from autodiff.ops.shaping import align_leading
 
 __all__ = [
     "equal",

@@ -11,9 +11,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import formulas
 from autodiff.ops.calling import public
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import stop_gradient
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import MAX, SUM, reduce, reduced_spec, widened, without_kept_axes
-from autodiff.ops.shaping import stop_gradient
 from autodiff.ops.transcendental import exp, log1p
 
 __all__ = ["reduce_logsumexp"]

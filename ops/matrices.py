@@ -13,10 +13,12 @@ from autodiff.graph.dtypes import DType
 from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.joining import concat
-from autodiff.ops.shaping import broadcast_to, rank, size, transpose
+from autodiff.ops.shaping import rank, size
+from autodiff.ops.transposing import transpose
 
 __all__ = ["matrix_transpose"]
 

@@ -8,7 +8,7 @@ from autodiff.graph import dtypes, specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import shaping
+from autodiff.ops import broadcasting
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.products import matmul
@@ -31,7 +31,7 @@ def _infer_bias_add(x: Spec, bias: Spec, *, data_format: str) -> Spec:
 
 
 def _expand_bias_add(x: Tensor, bias: Tensor, *, data_format: str) -> Tensor:
-    return x + (shaping.align_leading(bias[None], x) if data_format == "NCHW" else bias)
+    return x + (broadcasting.align_leading(bias[None], x) if data_format == "NCHW" else bias)
 
 
 BIAS_ADD = Composite("BiasAdd", _expand_bias_add, infer=_infer_bias_add)

@@ -13,9 +13,10 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, is_tensor, required_value
 from autodiff.ops.elementwise import cast, maximum, square
+from autodiff.ops.identities import identity, stop_gradient
 from autodiff.ops.patches import patches_of
 from autodiff.ops.reductions import reduce_max, reduce_mean, reduce_sum
-from autodiff.ops.shaping import identity, reshape, stop_gradient
+from autodiff.ops.shaping import reshape
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.transcendental import rsqrt, sqrt
 from autodiff.ops.windows import sizes_of

@@ -18,6 +18,7 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands
 from autodiff.ops.decompositions import svd
 from autodiff.ops.elementwise import cast, maximum, square
+from autodiff.ops.identities import identity, stop_gradient
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import is_finite, where_v2
@@ -32,8 +33,9 @@ from autodiff.ops.reductions import (
     widened,
     without_kept_axes,
 )
-from autodiff.ops.shaping import EXPAND_DIMS, identity, rank, reshape, stop_gradient, transpose
+from autodiff.ops.shaping import EXPAND_DIMS, rank, reshape
 from autodiff.ops.transcendental import sqrt
+from autodiff.ops.transposing import transpose
 
 __all__ = ["global_norm", "norm", "reduce_std", "reduce_variance"]
 

@@ -15,8 +15,8 @@ from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.effects import group
+from autodiff.ops.identities import ensure_shape
 from autodiff.ops.joining import concat
-from autodiff.ops.shaping import ensure_shape
 from autodiff.ops.splitting import split
 from autodiff.ops.variables import SaveSliceInfo, Variable
 

@@ -12,23 +12,16 @@ from autodiff.graph.scopes import graph_of, name_scope
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import align_with_axis, broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, maximum
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import (
-    align_with_axis,
-    broadcast_to,
-    expand_dims,
-    identity,
-    reshape,
-    shape,
-    size,
-    with_shape,
-)
+from autodiff.ops.shaping import expand_dims, reshape, shape, size
 
 __all__ = ["eye", "linspace", "meshgrid", "one_hot", "sequence_mask"]
 

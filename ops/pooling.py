@@ -15,10 +15,11 @@ from autodiff.ops import sources, windows
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.patches import patches_of
 from autodiff.ops.reductions import reduce_max, reduce_min, reduce_sum
-from autodiff.ops.shaping import reshape, shape, size, squeeze, with_shape
+from autodiff.ops.shaping import reshape, shape, size, squeeze
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.windows import Integers
 

@@ -20,7 +20,8 @@ from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal
 from autodiff.ops.matrices import element_count
 from autodiff.ops.native_products import multiply
-from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size, squeeze, transpose
+from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size, squeeze
+from autodiff.ops.transposing import transpose
 
 __all__ = ["cross", "matmul", "tensordot"]
 

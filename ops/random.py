@@ -26,9 +26,9 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, convert_to_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import ADD, cast, maximum, minimum
+from autodiff.ops.identities import with_shape
 from autodiff.ops.pointwise import pointwise
 from autodiff.ops.reductions import reduce_any
-from autodiff.ops.shaping import with_shape
 from autodiff.ops.transcendental import cos, log, log1p, sqrt
 
 __all__ = ["random_normal", "random_uniform", "set_random_seed", "truncated_normal"]

@@ -17,10 +17,11 @@ from autodiff.ops import sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.elementwise import cast, maximum
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import reduce_all, reduce_any, reduce_sum
-from autodiff.ops.shaping import reshape, shape, size, with_shape
+from autodiff.ops.shaping import reshape, shape, size
 
 __all__ = ["in_top_k", "top_k"]
 

@@ -8,14 +8,16 @@ from autodiff.graph import dtypes
 from autodiff.graph.composites import Composite
 from autodiff.graph.shapes import Dimension, TensorShape
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, is_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, square
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.logic import where_v2
 from autodiff.ops.random import random_uniform
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import broadcast_to, identity, shape, with_shape
+from autodiff.ops.shaping import shape
 from autodiff.ops.softmax import wide_floats
 
 __all__ = ["dropout", "l2_loss"]

@@ -13,13 +13,15 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import align_with_axis, broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_value
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.shaping import align_with_axis, broadcast_to, shape, size, with_shape
+from autodiff.ops.shaping import shape, size
 
 __all__ = ["invert_permutation", "reverse", "reverse_sequence", "roll"]
 

@@ -17,13 +17,14 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import stack
 from autodiff.ops.logic import is_finite
 from autodiff.ops.random import RANDOM_BITS, RANDOM_UNIFORM, new_key
 from autodiff.ops.ranking import TOP_PLACES
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import expand_dims, reshape, shape, with_shape
+from autodiff.ops.shaping import expand_dims, reshape, shape
 from autodiff.ops.transcendental import exp
 
 __all__ = ["multinomial", "random_shuffle"]

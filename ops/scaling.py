@@ -8,8 +8,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.elementwise import multiply
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.shaping import with_shape
 
 __all__ = ["scalar_mul"]
 

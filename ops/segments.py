@@ -18,6 +18,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Stored, Writer, formula, uniform
 from autodiff.ops import formulas
+from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.effects import require
@@ -30,11 +31,11 @@ from autodiff.ops.elementwise import (
     truediv,
     truncatediv,
 )
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.partitions import row_shape
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import align_leading, identity, with_shape
 from autodiff.ops.sources import ones_like
 
 __all__ = [

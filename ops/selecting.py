@@ -13,14 +13,16 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec, describe_shape
 from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_value
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where
-from autodiff.ops.shaping import broadcast_to, expand_dims, rank, reshape, shape, size, with_shape
+from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size
 
 __all__ = ["boolean_mask", "repeat", "unique", "unique_with_counts"]
 

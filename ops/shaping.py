@@ -10,28 +10,14 @@ import numpy as np
 from autodiff.graph import dtypes, specs
 from autodiff.graph.dtypes import DType
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.shapes import as_shape
-from autodiff.graph.specs import Array, Shape, Spec, describe_shape
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.specs import Array, Shape, Spec
+from autodiff.graph.tensor import HOOKS, Bundle, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor, required_value
 from autodiff.ops.elementwise import cast
 
-__all__ = [
-    "broadcast_to",
-    "ensure_shape",
-    "expand_dims",
-    "identity",
-    "rank",
-    "reshape",
-    "shape",
-    "shape_n",
-    "size",
-    "squeeze",
-    "stop_gradient",
-    "transpose",
-]
+__all__ = ["expand_dims", "rank", "reshape", "shape", "shape_n", "size", "squeeze"]
 
 
 def same_shape_shortcut(result: Spec, x: Spec, *_: Spec, **__: Any) -> int | None:
@@ -42,6 +28,8 @@ def _shape_query(name: str, numpy: str, infer: Any) -> Primitive:
     def checked(x: Spec, *, out_type: DType) -> Spec:
         result = Spec(out_type, *infer(x))
         specs.same_dtype(result, among=dtypes.INDICES)
+        if (largest := max(filter(None, result.entries or ()), default=0)) > out_type.max:
+            raise ValueError(f"{out_type.name} cannot hold the size {largest}")
         return result
 
     return Primitive(name, checked, numpy=numpy, fresh=True, reads_only_shape=True)
@@ -62,7 +50,7 @@ def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
         if query is not SIZE:
             return cast(sizes, dtype, name) if query is SHAPE else size(sizes, name)
         # A broadcast scalar has the shape, and takes no memory.
-        x = BROADCAST_TO(convert_to_tensor(False), sizes)
+        x = HOOKS["broadcast_to"](False, sizes)
     x = as_tensor(x)
     (result,) = query.checked_outputs([x.spec], {"out_type": dtype}, name)
     if result.is_known:
@@ -110,81 +98,6 @@ def rank(input: Any, name: str | None = None) -> Tensor:
     return _ask(RANK, input, dtypes.int32, name)
 
 
-def _passing(name: str) -> Primitive:
-    return Primitive(
-        name,
-        lambda x: x,
-        numpy="{0}",
-        native=lambda writer, result, x: x,
-        sympy=lambda sympy, x: x,
-        shortcut=lambda result, x: 0,
-        elementwise=True,
-    )
-
-
-IDENTITY = _passing("Identity")
-STOP_GRADIENT = _passing("StopGradient")
-
-
-@public
-def identity(input: Any, name: str | None = None) -> Tensor:
-    """Return the same value from a new op, which takes the current control dependencies.
-
-    >>> tf.identity(1.0, name="one").name
-    'one:0'
-    """
-    if isinstance(input, Bundle):
-        return input._with_components([IDENTITY(x) for x in input._components()])  # type: ignore[no-any-return]
-    return IDENTITY(as_tensor(input), name=name)
-
-
-@public
-def stop_gradient(input: Any, name: str | None = None) -> Tensor:
-    """Return the same value, which `gradients` treats as a constant.
-
-    >>> x = tf.constant(3.0)
-    >>> print(tf.gradients(x * tf.stop_gradient(x), x)[0].eval())
-    3.0
-    """
-    return STOP_GRADIENT(as_tensor(input), name=name)
-
-
-def checked_shape(x: Array, *, shape: Any) -> Array:
-    if x.ndim != len(shape) or any(n not in (None, m) for m, n in zip(x.shape, shape, strict=True)):
-        raise ValueError(f"the shape is {x.shape}, where {shape} was promised")
-    return x
-
-
-ENSURE_SHAPE = Primitive(
-    "EnsureShape",
-    lambda x, *, shape: x._replace(shape=specs.merge_shapes(x.shape, shape)),
-    numpy=checked_shape,
-    shortcut=lambda result, x, *, shape: 0 if result.shape == x.shape else None,
-    can_fail=True,
-    symbolic_inputs=(0,),
-)
-
-
-@public
-def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
-    """Return `x` with more of its static shape known. A run checks that shape.
-
-    >>> tf.ensure_shape(tf.placeholder(tf.float32), [None, 2]).shape.as_list()
-    [None, 2]
-    """
-    sizes = as_shape(shape)
-    if sizes is None:
-        return identity(x, name)
-    return ENSURE_SHAPE(as_tensor(x), shape=sizes, name=name)
-
-
-def with_shape(x: Tensor, sizes: Shape) -> Tensor:
-    """`x` itself if it is known to have this shape, else `ensure_shape` of it."""
-    if x.spec.depth or specs.join_shapes(x.spec.shape, sizes) == sizes:
-        return x
-    return ENSURE_SHAPE(x, shape=sizes)
-
-
 def reshaped(writer: Writer, result: Spec, x: Grid, *_: Grid, **__: Any) -> Grid:
     """The native form of any op that keeps the elements in their order."""
     sizes = result.static_shape
@@ -198,7 +111,7 @@ def reshaped(writer: Writer, result: Spec, x: Grid, *_: Grid, **__: Any) -> Grid
     return Lazy(result, element, x)
 
 
-def _spelled(template: str) -> Any:
+def spelled(template: str) -> Any:
     """Writes the result's shape out in the source, where it is known."""
     return lambda x, sizes: template if x.is_static and sizes.is_known else None
 
@@ -238,7 +151,7 @@ RESHAPE = Primitive(
     "Reshape",
     _infer_reshape,
     numpy=reshape_array,
-    spell=_spelled("{0}.reshape({result_shape})"),
+    spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
     constant_inputs=(1,),
     shortcut=same_shape_shortcut,
@@ -272,7 +185,7 @@ EXPAND_DIMS = Primitive(
     "ExpandDims",
     _infer_expand_dims,
     numpy="np.expand_dims({0}, tuple(np.ravel({1})))",
-    spell=_spelled("{0}.reshape({result_shape})"),
+    spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
     constant_inputs=(1,),
     shortcut=same_shape_shortcut,
@@ -331,125 +244,3 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
     given = [] if axis is None else required_value(as_indices(axis), "The axis of squeeze")
     axes = tuple(dict.fromkeys(np.ravel(given).tolist()))
     return SQUEEZE(as_tensor(input), squeeze_dims=axes, name=name)
-
-
-def _infer_transpose(x: Spec, order: Spec) -> Spec:
-    specs.same_dtype(order, among=dtypes.INDICES)
-    (count,) = specs.with_rank(order, 1, "perm")
-    if count is None:
-        return x.like(None if x.shape is None else (None,) * len(x.shape))
-    sizes = specs.with_rank(x, count, f"with a perm of {count} axes, the input")
-    if order.integers is None:
-        return x.like((None,) * count)
-    return x.like(tuple(sizes[axis] for axis in specs.normal_axes(order.integers, count)))
-
-
-def _native_transpose(writer: Writer, result: Spec, x: Grid, order: Grid) -> Grid:
-    axes = specs.normal_axes(order.spec.integers or (), len(x.shape))
-    return Lazy(result, lambda place: x[[place[axes.index(k)] for k in range(len(axes))]], x)
-
-
-TRANSPOSE = Primitive(
-    "Transpose",
-    _infer_transpose,
-    numpy="np.transpose({0}, {1})",
-    spell=lambda x, order: f"{{0}}.transpose({order.integers})" if order.is_known else None,
-    native=_native_transpose,
-    constant_inputs=(1,),
-    shortcut=lambda result, x, order: 0 if order.integers == tuple(range(x.rank or 0)) else None,
-    moves=(0,),
-    can_fail=lambda x, order: not order.is_known,
-)
-
-REVERSED_AXES = Primitive(
-    "ReversedAxes",
-    lambda x: Spec(dtypes.int32, (x.rank,), None if x.rank is None else tuple(range(x.rank))[::-1]),
-    numpy="np.arange({0}.ndim - 1, -1, -1, dtype=np.int32)",
-    fresh=True,
-    reads_only_shape=True,
-    sympy=lambda sympy, x: np.arange(x.ndim, dtype=np.int32)[::-1],
-    symbolic_inputs=(0,),
-)
-
-
-@public
-def transpose(
-    a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
-) -> Tensor:
-    """Return the tensor with its axes in the order `perm`, or reversed.
-
-    >>> tf.transpose([[1, 2, 3]]).shape.as_list()
-    [3, 1]
-    """
-    x = as_tensor(a)
-    if perm is None:
-        perm = REVERSED_AXES(x) if x.spec.rank is None else list(range(x.spec.rank))[::-1]
-    return TRANSPOSE(x, as_indices(perm), name=name)
-
-
-def _infer_broadcast_to(x: Spec, target: Spec) -> Spec:
-    sizes = specs.sizes_from(target)
-    if sizes is None or x.shape is None:
-        return x.like(sizes)
-    try:
-        padded = (1,) * (len(sizes) - len(x.shape)) + x.shape
-        return x.like(specs.merge_shapes(tuple(None if n == 1 else n for n in padded), sizes))
-    except ValueError:
-        raise ValueError(
-            f"shape {describe_shape(x.shape)} does not broadcast to {describe_shape(sizes)}"
-        ) from None
-
-
-def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
-    source = writer.reusable(x)
-    return Lazy(result, source.broadcast, source)
-
-
-BROADCAST_TO = Primitive(
-    "BroadcastTo",
-    _infer_broadcast_to,
-    numpy="np.broadcast_to({0}, {1})",
-    spell=_spelled("np.broadcast_to({0}, {result_shape})"),
-    native=_native_broadcast_to,
-    constant_inputs=(1,),
-    shortcut=lambda result, x, sizes: same_shape_shortcut(result, x) if sizes.is_known else None,
-    moves=(0,),
-    can_fail=lambda x, sizes: not sizes.is_known,
-)
-
-
-@public
-def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
-    """Return the tensor repeated, by NumPy's rules, to fill `shape`.
-
-    >>> tf.broadcast_to([1, 2], [2, 2]).eval().tolist()
-    [[1, 2], [1, 2]]
-    """
-    return BROADCAST_TO(as_tensor(input), as_indices(shape), name=name)
-
-
-def _infer_align(x: Spec, wanted: Spec) -> Spec:
-    if x.shape is None or wanted.integers is None:
-        return x.like(None)
-    return x.like(x.shape + (1,) * (wanted.integers[0] - len(x.shape)))
-
-
-ALIGN_LEADING = Primitive(
-    "AlignLeading",
-    _infer_align,
-    numpy="{0}.reshape({0}.shape + (1,) * ({1} - {0}.ndim))",
-    native=reshaped,
-    constant_inputs=(1,),
-    shortcut=same_shape_shortcut,
-    symbolic_inputs=(0,),
-)
-
-
-def align_leading(x: Tensor, other: Tensor) -> Tensor:
-    """`x` with axes of size 1 appended, so that it broadcasts along the first axes of `other`."""
-    return ALIGN_LEADING(x, rank(other))
-
-
-def align_with_axis(vector: Tensor, other: Tensor, axis: int) -> Tensor:
-    """The vector with axes of size 1 appended, so that it runs along one axis of `other`."""
-    return ALIGN_LEADING(vector, as_indices(-axis) if axis < 0 else rank(other) - axis)

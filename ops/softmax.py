@@ -14,9 +14,9 @@ from autodiff.ops import formulas
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, get_static_value, is_tensor
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import identity
 from autodiff.ops.logic import equal
 from autodiff.ops.reductions import reduce_max, reduce_sum, widened
-from autodiff.ops.shaping import identity
 from autodiff.ops.transcendental import exp, log1p
 
 __all__ = ["log_softmax", "softmax"]

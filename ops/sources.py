@@ -15,7 +15,7 @@ from autodiff.graph.shapes import as_shape
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
-from autodiff.ops import shaping
+from autodiff.ops import identities, shaping
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, from_array, to_array
 from autodiff.ops.elementwise import cast
@@ -69,7 +69,7 @@ def placeholder_with_default(input: Any, shape: Any, name: str | None = None) ->
     ([1], [2, 3])
     """
     x, sizes = as_tensor(input), as_shape(shape)
-    result = PLACEHOLDER_WITH_DEFAULT(shaping.with_shape(x, sizes), shape=sizes, name=name)
+    result = PLACEHOLDER_WITH_DEFAULT(identities.with_shape(x, sizes), shape=sizes, name=name)
     result.spec = x.spec.like(sizes)  # The default's value must not be taken for the tensor's.
     return result
 

@@ -13,6 +13,7 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands
 from autodiff.ops.cumulative import cumprod
@@ -24,7 +25,7 @@ from autodiff.ops.logic import equal
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.reordering import invert_permutation
 from autodiff.ops.scattering import tensor_scatter_nd_update
-from autodiff.ops.shaping import broadcast_to, reshape, shape, size
+from autodiff.ops.shaping import reshape, shape, size
 from autodiff.ops.sparse_tensor import SparseTensor, operands_of, sparse_sizes
 
 __all__ = ["sparse_reorder", "sparse_tensor_to_dense", "sparse_to_dense", "sparse_transpose"]

@@ -20,11 +20,12 @@ from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.cumulative import cumsum
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, multiply, truediv
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import GATHER_ADD, gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where, where_v2
 from autodiff.ops.reductions import KEPT_AXES, reduce_any, reduce_prod, reduced_spec
-from autodiff.ops.shaping import EXPAND_DIMS, reshape, shape, size, with_shape
+from autodiff.ops.shaping import EXPAND_DIMS, reshape, shape, size
 from autodiff.ops.sparse import ROW_ORDER, flat_positions, inside
 from autodiff.ops.sparse_tensor import SparseTensor, SparseTensorValue, operands_of, sparse_sizes
 

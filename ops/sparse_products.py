@@ -14,8 +14,8 @@ from autodiff.graph.writer import Grid, Writer, uniform
 from autodiff.ops import formulas
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.shaping import transpose
 from autodiff.ops.sparse_tensor import SparseTensor, SparseTensorValue, operands_of, sparse_sizes
+from autodiff.ops.transposing import transpose
 
 __all__ = ["sparse_tensor_dense_matmul"]
 

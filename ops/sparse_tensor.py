@@ -17,8 +17,8 @@ from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import equal
-from autodiff.ops.shaping import with_shape
 from autodiff.ops.sources import placeholder, placeholder_with_default
 
 __all__ = ["SparseTensor", "SparseTensorValue", "sparse_placeholder"]

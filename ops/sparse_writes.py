@@ -11,10 +11,11 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec, describe_shape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import scattering
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.joining import concat
-from autodiff.ops.shaping import broadcast_to, expand_dims, shape
+from autodiff.ops.shaping import expand_dims, shape
 from autodiff.ops.state import Write, handle_of, write
 
 __all__ = [

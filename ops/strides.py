@@ -13,7 +13,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_value
 from autodiff.ops.effects import require
-from autodiff.ops.shaping import with_shape
+from autodiff.ops.identities import with_shape
 from autodiff.ops.sources import ones_like
 from autodiff.ops.subscripts import subscript
 

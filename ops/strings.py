@@ -14,7 +14,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, as_tensor, as_tensors, as_text
 from autodiff.ops.printing import STRING_FORMAT
-from autodiff.ops.shaping import REVERSED_AXES
+from autodiff.ops.transposing import REVERSED_AXES
 
 __all__ = ["as_string", "reduce_join", "string_join"]
 

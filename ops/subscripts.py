@@ -23,8 +23,9 @@ from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer, formula
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
+from autodiff.ops.identities import checked_shape, with_shape
 from autodiff.ops.offsets import constant_offset
-from autodiff.ops.shaping import checked_shape, same_shape_shortcut, with_shape
+from autodiff.ops.shaping import same_shape_shortcut
 
 
 @dataclass(frozen=True)

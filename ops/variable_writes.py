@@ -13,13 +13,14 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer, formula
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.clipping import clip_by_value
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast, subtract
 from autodiff.ops.joining import stack
 from autodiff.ops.logic import where_v2
-from autodiff.ops.shaping import broadcast_to, reshape, shape
+from autodiff.ops.shaping import reshape, shape
 from autodiff.ops.sparse_writes import scatter_nd_update
 from autodiff.ops.state import Write, assign, handle_of, write
 from autodiff.ops.subscripts import STRIDED_SLICE, Cut, Given, full_key, subscript

@@ -11,7 +11,8 @@ import numpy as np
 from autodiff.graph.specs import Sizes
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import required_value
-from autodiff.ops.shaping import shape, with_shape
+from autodiff.ops.identities import with_shape
+from autodiff.ops.shaping import shape
 
 Integers = tuple[int, ...]
 Padding = str | tuple[tuple[int, int], ...]

@@ -23,8 +23,8 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import state
+from autodiff.ops.identities import IDENTITY
 from autodiff.ops.printing import PRINT, PRINT_V2
-from autodiff.ops.shaping import IDENTITY
 
 Weights = Mapping[Tensor, Array]
 """The values of the checker's own placeholders, which are the `grad_ys` of its gradients."""

@@ -17,7 +17,7 @@ from autodiff.checking.taps import TAP, instrumented, like_first
 from autodiff.compiler.program import Instruction, Node, Program, Value, Values
 from autodiff.graph.specs import Array
 from autodiff.ops.elementwise import CAST
-from autodiff.ops.shaping import IDENTITY
+from autodiff.ops.identities import IDENTITY
 
 _SAMPLES = 3
 

@@ -19,9 +19,10 @@ from autodiff.graph.specs import Array, Shape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor, to_array
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.joining import concat
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import reshape, with_shape
+from autodiff.ops.shaping import reshape
 from autodiff.ops.sources import constant, placeholder
 from autodiff.ops.transcendental import asinh
 from autodiff.ops.variable_collections import global_variables_initializer

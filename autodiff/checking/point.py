@@ -19,7 +19,7 @@ from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops.shaping import STOP_GRADIENT
+from autodiff.ops.identities import STOP_GRADIENT
 from autodiff.runtime.compiling import initial_state
 from autodiff.runtime.feeds import Feed
 from autodiff.runtime.fetches import flatten_feeds

@@ -45,8 +45,8 @@ from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import lists, state
 from autodiff.ops.conversion import CONST
+from autodiff.ops.identities import ENSURE_SHAPE
 from autodiff.ops.random import KEY, MIX_KEY, RANDOM_KEY
-from autodiff.ops.shaping import ENSURE_SHAPE
 
 _TRUE = constant(np.array(True))
 _BOOL = Spec(dtypes.bool, ())

@@ -12,8 +12,9 @@ from autodiff.graph.specs import compatible
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
+from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import equal
-from autodiff.ops.shaping import rank, shape, with_shape
+from autodiff.ops.shaping import rank, shape
 
 
 def float_sources(xs: Any) -> list[Tensor]:

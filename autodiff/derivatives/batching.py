@@ -18,14 +18,16 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import shaping
+from autodiff.ops import broadcasting, identities, shaping, transposing
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.elementwise import ADD_N, cast
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.products import MATMUL, matmul
 from autodiff.ops.reductions import SUM, SUM_TO, reduce_sum
-from autodiff.ops.shaping import broadcast_to, reshape, shape, transpose
+from autodiff.ops.shaping import reshape, shape
 from autodiff.ops.slicing import SLICE_ADD
 from autodiff.ops.sources import zeros, zeros_like
+from autodiff.ops.transposing import transpose
 
 
 def filled_by_rows(
@@ -162,12 +164,12 @@ def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return op.definition(*operands, **op.attributes)
 
 
-@_batch_of(shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, shaping.ENSURE_SHAPE)
+@_batch_of(shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)
 def _reshaped(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return inputs[0].tensor
 
 
-@_batch_of(shaping.BROADCAST_TO)
+@_batch_of(broadcasting.BROADCAST_TO)
 def _broadcast(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     x = inputs[0].of_rank(_rank(op))
     return broadcast_to(x, [x.spec.static_shape[0], *op.outputs[0].spec.static_shape])
@@ -189,7 +191,7 @@ def _summed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return reduce_sum(inputs[0].tensor, _axes_in_block(inputs[1].tensor))
 
 
-@_batch_of(shaping.TRANSPOSE)
+@_batch_of(transposing.TRANSPOSE)
 def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     order = _axes_in_block(inputs[1].tensor)
     return transpose(inputs[0].tensor, concat([zeros([1], order.dtype), order], 0))

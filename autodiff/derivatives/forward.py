@@ -37,8 +37,8 @@ from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.identities import with_shape
 from autodiff.ops.lists import HISTORY_READ
-from autodiff.ops.shaping import with_shape
 
 
 def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:

@@ -15,8 +15,10 @@ from autodiff.ops import sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import add_n, cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.joining import concat
-from autodiff.ops.shaping import reshape, shape, size, transpose, with_shape
+from autodiff.ops.shaping import reshape, shape, size
+from autodiff.ops.transposing import transpose
 
 __all__ = ["hessians", "jacobian"]
 

@@ -20,9 +20,10 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
-from autodiff.ops.shaping import reshape, with_shape
+from autodiff.ops.shaping import reshape
 from autodiff.ops.sources import zeros
 from autodiff.ops.sparse_tensor import SparseTensor
 

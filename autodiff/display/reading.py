@@ -17,9 +17,9 @@ from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import CONST
+from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY
 from autodiff.ops.lists import LIST_NEW
 from autodiff.ops.logic import AND, OR
-from autodiff.ops.shaping import ENSURE_SHAPE, IDENTITY
 from autodiff.ops.state import READ, handle_of
 
 _UNNAMED = re.compile(r"(.*/)?(Const|Exit|Merge|Identity|EnsureShape|Shape|Size|Rank)(_\d+)?")

@@ -18,9 +18,10 @@ from autodiff.graph.definitions import DEFINITIONS, Definition
 from autodiff.graph.dtypes import DType
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise, logic, transcendental
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.joining import concat, stack
-from autodiff.ops.shaping import broadcast_to, reshape, shape
+from autodiff.ops.shaping import reshape, shape
 from autodiff.ops.sources import zeros, zeros_like
 from autodiff.ops.special import lgamma
 

@@ -20,9 +20,10 @@ from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.effects import group
 from autodiff.ops.elementwise import abs as absolute
 from autodiff.ops.elementwise import add_n, cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.joining import concat
 from autodiff.ops.partitions import dynamic_partition, dynamic_stitch
-from autodiff.ops.shaping import reshape, shape, size, with_shape
+from autodiff.ops.shaping import reshape, shape, size
 from autodiff.ops.sources import range as range_of
 from autodiff.training.hash_tables import DenseHashTable, Lookup
 

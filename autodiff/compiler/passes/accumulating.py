@@ -35,9 +35,10 @@ from autodiff.graph.primitives import Primitive
 from autodiff.ops.elementwise import ADD
 from autodiff.ops.logic import EQUAL
 from autodiff.ops.products import MATMUL
-from autodiff.ops.shaping import RESHAPE, TRANSPOSE
+from autodiff.ops.shaping import RESHAPE
 from autodiff.ops.sources import FILL
 from autodiff.ops.subscripts import STRIDED_SLICE_ADD, Given
+from autodiff.ops.transposing import TRANSPOSE
 
 _DEEPEST_THIN = 4
 _SHORTEST_SIDE = 32

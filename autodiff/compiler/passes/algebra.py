@@ -18,8 +18,8 @@ from autodiff.compiler.program import (
     rewrite,
 )
 from autodiff.graph.specs import broadcast_shapes
+from autodiff.ops.broadcasting import BROADCAST_TO
 from autodiff.ops.elementwise import MUL, POW
-from autodiff.ops.shaping import BROADCAST_TO
 from autodiff.ops.sources import FILL
 
 

@@ -15,8 +15,8 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import state
 from autodiff.ops.conversion import convert_to_tensor
+from autodiff.ops.identities import with_shape
 from autodiff.ops.iterators import ITERATOR_GET_NEXT, ITERATOR_TO_STRING_HANDLE, MAKE_ITERATOR
-from autodiff.ops.shaping import with_shape
 from autodiff.runtime.state import State
 from autodiff.training.datasets.elements import ElementType, HasElements
 from autodiff.training.datasets.recipes import Function, Recipe

@@ -13,7 +13,7 @@ from autodiff.ops import activations
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import is_tensor
 from autodiff.ops.elementwise import cast
-from autodiff.ops.shaping import identity
+from autodiff.ops.identities import identity
 from autodiff.ops.softmax import softmax
 from autodiff.ops.transcendental import sigmoid, tanh
 from autodiff.training.variables import initializers

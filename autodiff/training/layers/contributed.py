@@ -9,7 +9,7 @@ from autodiff.graph.scopes import GraphKeys, control_dependencies, get_collectio
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.activations import relu
 from autodiff.ops.calling import public
-from autodiff.ops.shaping import identity
+from autodiff.ops.identities import identity
 from autodiff.ops.windows import image_format
 from autodiff.training.layers import convolutional, core
 from autodiff.training.layers.arguments import as_activation

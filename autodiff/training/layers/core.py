@@ -7,7 +7,7 @@ from typing import Any
 
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import regularization, shaping
+from autodiff.ops import identities, regularization, shaping, transposing
 from autodiff.ops.elementwise import cast
 from autodiff.ops.nn import bias_add
 from autodiff.ops.products import matmul, tensordot
@@ -110,7 +110,7 @@ class Flatten(OneInput):
         if inputs.shape.rank == 0:
             raise ValueError(f"The layer '{self.name}' needs a batch axis, but got {inputs!r}.")
         if self.data_format == "channels_first" and inputs.shape.rank not in (1, 2):
-            inputs = shaping.transpose(inputs, [0, *range(2, len(inputs.shape)), 1])
+            inputs = transposing.transpose(inputs, [0, *range(2, len(inputs.shape)), 1])
         rest, sizes = inputs.shape[1:], shaping.shape(inputs)
         width = math.prod(map(int, rest)) if rest.is_fully_defined() else reduce_prod(sizes[1:])
         return shaping.reshape(inputs, [sizes[0], width])
@@ -136,7 +136,7 @@ class Dropout(OneInput):
         def dropped() -> Tensor:
             return regularization.dropout(inputs, None, self.noise_shape, self.seed, rate=self.rate)
 
-        return arguments.by_phase(training, dropped, lambda: shaping.identity(inputs))
+        return arguments.by_phase(training, dropped, lambda: identities.identity(inputs))
 
 
 dense = arguments.as_function(

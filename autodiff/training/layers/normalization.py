@@ -7,7 +7,7 @@ from typing import Any
 from autodiff.graph import dtypes, nest
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import normalization, shaping
+from autodiff.ops import identities, normalization, shaping
 from autodiff.ops.conversion import as_tensor, is_tensor
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.logic import where_v2
@@ -93,7 +93,7 @@ class BatchNormalization(OneInput):
         if not inputs.dtype.is_floating:
             raise TypeError(f"The layer '{self.name}' takes floats, not {inputs!r}. Use tf.cast.")
         known = [size if axis in self._axes else None for axis, size in enumerate(self._sizes)]
-        x = cast(shaping.ensure_shape(inputs, known), self.moving_mean.dtype)
+        x = cast(identities.ensure_shape(inputs, known), self.moving_mean.dtype)
         mean, variance = by_phase(
             training,
             lambda: self._batch_moments(x),

@@ -21,12 +21,12 @@ from autodiff.ops.conversion import as_tensor, convert_to_tensor
 from autodiff.ops.cumulative import cumsum
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, minimum
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.random import random_uniform
 from autodiff.ops.scattering import scatter_nd
-from autodiff.ops.shaping import with_shape
 from autodiff.ops.sorting import argsort, searchsorted
 from autodiff.ops.transcendental import expm1, log1p
 

@@ -19,9 +19,10 @@ from autodiff.ops.counting import labels_and_predictions, without_spare_axis
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import abs, cast, maximum, minimum, square
 from autodiff.ops.guarded import div_no_nan
+from autodiff.ops.identities import identity
 from autodiff.ops.logic import equal
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import identity, reshape
+from autodiff.ops.shaping import reshape
 from autodiff.ops.transcendental import sqrt
 from autodiff.ops.variables import Variable
 from autodiff.training.losses.weighted import spread_weights

@@ -9,9 +9,9 @@ from autodiff.graph.scopes import GraphKeys, add_to_collection, get_collection, 
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import abs, add_n, multiply
+from autodiff.ops.identities import with_shape
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.regularization import l2_loss
-from autodiff.ops.shaping import with_shape
 from autodiff.ops.sources import constant
 
 __all__ = [

@@ -16,11 +16,12 @@ from autodiff.ops.cross_entropies import (
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
 from autodiff.ops.embedding import embedding_lookup
+from autodiff.ops.identities import stop_gradient, with_shape
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.products import matmul
 from autodiff.ops.reductions import reduce_any, reduce_sum
-from autodiff.ops.shaping import shape, stop_gradient, with_shape
+from autodiff.ops.shaping import shape
 from autodiff.ops.sources import ones_like, zeros_like
 from autodiff.ops.transcendental import log
 from autodiff.training.losses.candidates import class_matrix, log_uniform_candidate_sampler

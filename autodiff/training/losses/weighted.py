@@ -7,7 +7,7 @@ from typing import Any
 from autodiff.graph import dtypes
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import cross_entropies, shaping
+from autodiff.ops import broadcasting, cross_entropies, identities, shaping
 from autodiff.ops.activations import relu
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, is_tensor
@@ -83,7 +83,7 @@ def compute_weighted_loss(
             loss = div_no_nan(loss, cast(shaping.size(losses), losses.dtype))
         elif reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
             loss = div_no_nan(loss, cast(count_nonzero(weights), losses.dtype))
-        loss = shaping.identity(cast(loss, given.dtype), "value")
+        loss = identities.identity(cast(loss, given.dtype), "value")
     add_loss(loss, loss_collection)
     return loss
 
@@ -102,7 +102,7 @@ def spread_weights(weights: Tensor, losses: Tensor) -> Tensor:
         found = shaping.rank(weights)
         fits = equal(found, 0) | equal(found, shaping.rank(losses))
         weights = require(fits, weights, f"the {message}")
-    return shaping.broadcast_to(weights, shaping.shape(losses))
+    return broadcasting.broadcast_to(weights, shaping.shape(losses))
 
 
 def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
@@ -311,7 +311,7 @@ def softmax_cross_entropy(
     """
     with name_scope(scope, "softmax_cross_entropy_loss") as opened:
         labels, logits = _paired(onehot_labels, logits)
-        labels = shaping.stop_gradient(
+        labels = identities.stop_gradient(
             _smoothed(labels, label_smoothing, shaping.shape(labels)[-1])
         )
         losses = cross_entropies.softmax_cross_entropy_with_logits_v2(labels=labels, logits=logits)

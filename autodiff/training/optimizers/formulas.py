@@ -14,8 +14,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.effects import group
 from autodiff.ops.elementwise import cast, square
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.shaping import shape, with_shape
+from autodiff.ops.shaping import shape
 from autodiff.ops.sparse_writes import scatter_sub
 from autodiff.ops.transcendental import sqrt
 from autodiff.ops.variables import Variable

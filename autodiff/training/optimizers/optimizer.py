@@ -17,11 +17,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import group
+from autodiff.ops.identities import identity
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.ordering import in_turn
 from autodiff.ops.segments import unsorted_segment_sum
 from autodiff.ops.selecting import unique
-from autodiff.ops.shaping import identity, size
+from autodiff.ops.shaping import size
 from autodiff.ops.state import READ, assign_add, handle_of
 from autodiff.ops.variable_collections import trainable_variables
 from autodiff.ops.variables import Variable

@@ -9,11 +9,12 @@ from autodiff.graph import specs
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.effects import require
+from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import IndexedSlices, gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal
 from autodiff.ops.segments import unsorted_segment_sum
-from autodiff.ops.shaping import shape, size, with_shape
+from autodiff.ops.shaping import shape, size
 from autodiff.ops.sorting import searchsorted, sort
 from autodiff.ops.sparse_writes import scatter_update
 from autodiff.ops.variables import Variable

@@ -15,12 +15,12 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, maximum, minimum
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import stack
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.random import random_normal
 from autodiff.ops.rounding import ceil, floor
-from autodiff.ops.shaping import identity, with_shape
 from autodiff.ops.transcendental import cos, exp, log, sqrt
 
 __all__ = [

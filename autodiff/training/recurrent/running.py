@@ -12,7 +12,7 @@ from autodiff.graph.dtypes import DType
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops import shaping, sources
+from autodiff.ops import identities, shaping, sources, transposing
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, minimum
@@ -147,7 +147,7 @@ def _sequences(x: Tensor, time_major: bool) -> Tensor:
 
 
 def _swapped(x: Tensor) -> Tensor:
-    return shaping.transpose(x, [1, 0, *range(2, len(x.shape))])
+    return transposing.transpose(x, [1, 0, *range(2, len(x.shape))])
 
 
 def _common_size(inputs: list[Tensor], axis: int, what: str) -> int | Tensor:
@@ -174,7 +174,7 @@ def _lengths(sequence_length: Any, batch: int | Tensor) -> Tensor | None:
     lengths = cast(sequence_length, dtypes.int32)
     if lengths.spec.rank not in (None, 1):
         raise ValueError(f"sequence_length must be a vector, not {lengths!r}.")
-    lengths = shaping.with_shape(lengths, (None,))
+    lengths = identities.with_shape(lengths, (None,))
     count = _agreed(batch, size_of(lengths, 0), "sequence_length must have one for each example")
     # Gathering gives the batch's shape in any case, so that a mismatch is reported by the check.
     return gather(lengths, sources.range(count))

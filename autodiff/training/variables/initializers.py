@@ -13,7 +13,7 @@ from autodiff.graph.dtypes import DType
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import random, shaping, slicing, sources
+from autodiff.ops import random, shaping, slicing, sources, transposing
 from autodiff.ops.conversion import required_value
 from autodiff.ops.decompositions import qr
 from autodiff.ops.diagonals import diag_part
@@ -341,7 +341,7 @@ class Orthogonal(Initializer):
         q, r = qr(random.random_normal(tall, dtype=dtypes.float64, seed=self.seed))
         # QR picks signs by a convention; undoing it makes every orthogonal matrix equally likely.
         q = where_v2(diag_part(r) < 0, -q, q)
-        matrix = shaping.transpose(q) if rows < columns else q
+        matrix = transposing.transpose(q) if rows < columns else q
         return multiply(cast(shaping.reshape(matrix, sizes), dtype), self.gain)
 
 

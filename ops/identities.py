@@ -1,0 +1,90 @@
+"""Ops that give their input as it is: under a new name, as a constant, or checked in shape."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.graph import specs
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.shapes import as_shape
+from autodiff.graph.specs import Array, Shape
+from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_tensor
+
+__all__ = ["ensure_shape", "identity", "stop_gradient"]
+
+
+def _passing(name: str) -> Primitive:
+    return Primitive(
+        name,
+        lambda x: x,
+        numpy="{0}",
+        native=lambda writer, result, x: x,
+        sympy=lambda sympy, x: x,
+        shortcut=lambda result, x: 0,
+        elementwise=True,
+    )
+
+
+IDENTITY = _passing("Identity")
+STOP_GRADIENT = _passing("StopGradient")
+
+
+@public
+def identity(input: Any, name: str | None = None) -> Tensor:
+    """Return the same value from a new op, which takes the current control dependencies.
+
+    >>> tf.identity(1.0, name="one").name
+    'one:0'
+    """
+    if isinstance(input, Bundle):
+        return input._with_components([IDENTITY(x) for x in input._components()])  # type: ignore[no-any-return]
+    return IDENTITY(as_tensor(input), name=name)
+
+
+@public
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """Return the same value, which `gradients` treats as a constant.
+
+    >>> x = tf.constant(3.0)
+    >>> print(tf.gradients(x * tf.stop_gradient(x), x)[0].eval())
+    3.0
+    """
+    return STOP_GRADIENT(as_tensor(input), name=name)
+
+
+def checked_shape(x: Array, *, shape: Any) -> Array:
+    if x.ndim != len(shape) or any(n not in (None, m) for m, n in zip(x.shape, shape, strict=True)):
+        raise ValueError(f"the shape is {x.shape}, where {shape} was promised")
+    return x
+
+
+ENSURE_SHAPE = Primitive(
+    "EnsureShape",
+    lambda x, *, shape: x._replace(shape=specs.merge_shapes(x.shape, shape)),
+    numpy=checked_shape,
+    shortcut=lambda result, x, *, shape: 0 if result.shape == x.shape else None,
+    can_fail=True,
+    symbolic_inputs=(0,),
+)
+
+
+@public
+def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return `x` with more of its static shape known. A run checks that shape.
+
+    >>> tf.ensure_shape(tf.placeholder(tf.float32), [None, 2]).shape.as_list()
+    [None, 2]
+    """
+    sizes = as_shape(shape)
+    if sizes is None:
+        return identity(x, name)
+    return ENSURE_SHAPE(as_tensor(x), shape=sizes, name=name)
+
+
+def with_shape(x: Tensor, sizes: Shape) -> Tensor:
+    """`x` itself if it is known to have this shape, else `ensure_shape` of it."""
+    if x.spec.depth or specs.join_shapes(x.spec.shape, sizes) == sizes:
+        return x
+    return ENSURE_SHAPE(x, shape=sizes)
