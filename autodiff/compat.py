@@ -7,6 +7,7 @@ from typing import Any
 
 import autodiff as v1
 from autodiff.graph.shapes import dimension_at_index, dimension_value
+from autodiff.namespaces import Alias, namespace_at
 from autodiff.namespaces import publish as _publish
 
 __all__ = [
@@ -19,8 +20,7 @@ __all__ = [
     "v1",
 ]
 
-# One module under two names, so that `import autodiff.compat.v1 as tf` lacks nothing.
-sys.modules[f"{__name__}.v1"] = v1
+sys.meta_path.insert(0, Alias(f"{__name__}.v1", namespace_at))
 
 
 def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:

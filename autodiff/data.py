@@ -1,21 +1,32 @@
 """`tf.data`: datasets over arrays and generators."""
 
-from types import SimpleNamespace as _SimpleNamespace
-from typing import Any as _Any
+from typing import Any
 
 from autodiff.namespaces import publish as _publish
-from autodiff.training.datasets.dataset import AUTOTUNE as AUTOTUNE
-from autodiff.training.datasets.dataset import Dataset as Dataset
-from autodiff.training.datasets.iterator import Iterator as Iterator
+from autodiff.namespaces import small_namespace
+from autodiff.training.datasets.dataset import AUTOTUNE, Dataset
 from autodiff.training.datasets.iterator import (
-    make_initializable_iterator as make_initializable_iterator,
+    Iterator,
+    make_initializable_iterator,
+    make_one_shot_iterator,
 )
-from autodiff.training.datasets.iterator import make_one_shot_iterator as make_one_shot_iterator
 
-experimental = _SimpleNamespace(AUTOTUNE=AUTOTUNE)
+__all__ = [
+    "AUTOTUNE",
+    "Dataset",
+    "Iterator",
+    "experimental",
+    "get_output_classes",
+    "get_output_shapes",
+    "get_output_types",
+    "make_initializable_iterator",
+    "make_one_shot_iterator",
+]
+
+experimental = small_namespace(f"{__name__}.experimental", AUTOTUNE=AUTOTUNE)
 
 
-def get_output_types(dataset_or_iterator: Dataset | Iterator) -> _Any:
+def get_output_types(dataset_or_iterator: Dataset | Iterator) -> Any:
     """Return the dtypes of an element, nested as it is.
 
     >>> tf.data.get_output_types(tf.data.Dataset.from_tensors((1, {"a": 2.0})))
@@ -24,7 +35,7 @@ def get_output_types(dataset_or_iterator: Dataset | Iterator) -> _Any:
     return dataset_or_iterator.output_types
 
 
-def get_output_shapes(dataset_or_iterator: Dataset | Iterator) -> _Any:
+def get_output_shapes(dataset_or_iterator: Dataset | Iterator) -> Any:
     """Return the static shapes of an element, nested as it is.
 
     >>> tf.data.get_output_shapes(tf.data.Dataset.range(5).batch(2)).as_list()
@@ -33,7 +44,7 @@ def get_output_shapes(dataset_or_iterator: Dataset | Iterator) -> _Any:
     return dataset_or_iterator.output_shapes
 
 
-def get_output_classes(dataset_or_iterator: Dataset | Iterator) -> _Any:
+def get_output_classes(dataset_or_iterator: Dataset | Iterator) -> Any:
     """Return `Tensor` for each part of an element, nested as it is.
 
     >>> tf.data.get_output_classes(tf.data.Dataset.range(5)) is tf.Tensor

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 _GROUPS = {
     "keras estimator feature_column Module": (
-        "Keras and estimators are left out. Build the model from tf.nn and tf.get_variable."
+        "Keras and estimators are left out. Use tf.layers, tf.nn and tf.get_variable."
     ),
     "enable_eager_execution enable_v2_behavior enable_tensor_equality enable_v2_tensorshape "
     "GradientTape function wrap_function autograph py_function eager v2": (
@@ -17,7 +17,7 @@ _GROUPS = {
     "queue FIFOQueue PaddingFIFOQueue PriorityQueue RandomShuffleQueue QueueBase TFRecordReader "
     "TextLineReader WholeFileReader FixedLengthRecordReader IdentityReader Coordinator QueueRunner "
     "start_queue_runners string_input_producer slice_input_producer batch shuffle_batch": (
-        "Queues and readers are left out. Feed placeholders."
+        "Queues and readers are left out. Feed placeholders, or use tf.data."
     ),
     "GraphDef MetaGraphDef NodeDef import_graph_def import_meta_graph export_meta_graph "
     "write_graph graph_util saved_model SavedModel lite": (

@@ -35,10 +35,10 @@ __all__ = [
 
 
 class _Fallback(logging.Handler):
-    """Writes to stderr for as long as the program has set up no logging of its own."""
+    """Writes to stderr for as long as the program has set up no logging that gets the message."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not logging.getLogger().handlers:
+        if not (_logger.propagate and logging.getLogger().handlers):
             sys.stderr.write(f"{record.levelname}:{record.name}:{self.format(record)}\n")
 
 

@@ -1,11 +1,12 @@
 """`tf.lookup`: mutable hash tables."""
 
-from types import SimpleNamespace as _SimpleNamespace
-
 from autodiff.namespaces import publish as _publish
-from autodiff.training.hash_tables import DenseHashTable as _DenseHashTable
-from autodiff.training.sharded_tables import ShardedHashTable as ShardedHashTable
+from autodiff.namespaces import small_namespace
+from autodiff.training.hash_tables import DenseHashTable
+from autodiff.training.sharded_tables import ShardedHashTable
 
-experimental = _SimpleNamespace(DenseHashTable=_DenseHashTable)
+__all__ = ["ShardedHashTable", "experimental"]
+
+experimental = small_namespace(f"{__name__}.experimental", DenseHashTable=DenseHashTable)
 
 _publish(__name__)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from autodiff.left_out import missing_name
+from autodiff.left_out import missing_module, missing_name
 
 
 def publish(namespace: str, on_first_use: dict[str, str] | None = None, modules: str = "") -> None:
@@ -31,8 +32,59 @@ def publish(namespace: str, on_first_use: dict[str, str] | None = None, modules:
         return scope.setdefault(name, getattr(home, name))
 
     public = scope.setdefault("__all__", sorted({*_loaded(scope), *homes, *children}))
+    for name in public:
+        if isinstance(scope.get(name), ModuleType):
+            # So `from autodiff.nn.rnn_cell import ...` works, wherever that module's file is.
+            sys.modules.setdefault(f"{namespace}.{name}", scope[name])
     scope["__getattr__"] = load
     scope["__dir__"] = lambda: [*public, *(name for name in scope if name.startswith("__"))]
+
+
+def small_namespace(name: str, **members: Any) -> ModuleType:
+    """A public namespace that has no file of its own."""
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    publish(name)
+    return module
+
+
+def namespace_at(path: str) -> ModuleType | None:
+    """The module of ours that a path of attributes, such as "nn.rnn_cell", leads to."""
+    found = sys.modules["autodiff"]
+    for name in filter(None, path.split(".")):
+        child = getattr(found, name, None)
+        if not isinstance(child, ModuleType) or child.__name__.partition(".")[0] != "autodiff":
+            return None
+        found = child
+    return found
+
+
+class Alias:
+    """An import hook that answers every import below `root`, with the module that `find` gives.
+
+    `find` gets the rest of the path. Nothing is loaded twice, so a program may mix the two names.
+    """
+
+    def __init__(self, root: str, find: Callable[[str], ModuleType | None]) -> None:
+        self.prefix = f"{root}."
+        self.find = find
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith(self.prefix):
+            return None
+        inner = name.removeprefix(self.prefix)
+        if (module := self.find(inner)) is None:
+            raise missing_module(f"tensorflow.{inner}")
+        loader: Any = self
+        return ModuleSpec(name, loader, loader_state=module)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, blank: Any) -> None:
+        module = sys.modules[blank.__name__] = blank.__spec__.loader_state
+        # Python asks the hooks about a submodule only if its parent has a path.
+        vars(module).setdefault("__path__", [])
 
 
 def deferred(home: str, name: str) -> Callable[..., Any]:

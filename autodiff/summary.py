@@ -3,12 +3,11 @@
 from autodiff.namespaces import publish as _publish
 from autodiff.ops.summaries import histogram, image, merge, merge_all, scalar, text
 from autodiff.training.summaries.event_files import FileWriter
-from autodiff.training.summaries.messages import Event, HistogramProto, Summary
+from autodiff.training.summaries.messages import Event, Summary
 
 __all__ = [
     "Event",
     "FileWriter",
-    "HistogramProto",
     "Summary",
     "histogram",
     "image",

@@ -32,3 +32,21 @@ def test_failures_have_tensorflows_classes_and_overwrite_nothing(tmp_path):
             use(tmp_path / "absent")
     with pytest.raises(tf.errors.UnimplementedError, match="not a local file"):
         tf.gfile.MakeDirs("scheme://bucket/folder")
+
+
+def test_the_two_namespaces_have_their_own_keywords(tmp_path):
+    (tmp_path / "a").write_text("a")
+    tf.io.gfile.copy(src=tmp_path / "a", dst=tmp_path / "b")
+    tf.gfile.Copy(oldpath=tmp_path / "b", newpath=tmp_path / "c")
+    assert tf.io.gfile.listdir(path=tmp_path) == tf.gfile.ListDirectory(dirname=tmp_path)
+    assert sorted(next(tf.gfile.Walk(tmp_path))[2]) == ["a", "b", "c"]
+    failures = []
+    assert list(tf.io.gfile.walk(tmp_path / "absent", onerror=failures.append)) == []
+    assert [type(error) for error in failures] == [tf.errors.NotFoundError]
+
+
+def test_removing_a_link_to_a_folder_leaves_the_folder(tmp_path):
+    (tmp_path / "folder" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "folder")
+    tf.io.gfile.rmtree(tmp_path / "link")
+    assert tf.io.gfile.glob(tmp_path / "*" / "*") == [str(tmp_path / "folder" / "inner")]

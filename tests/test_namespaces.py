@@ -116,5 +116,23 @@ def test_no_namespace_lists_what_it_only_imports():
 
     names = dict(public_names())
     foreign = [name for name, value in names.items() if not home(value).startswith("autodiff")]
-    assert [name for name in foreign if not name.endswith(".experimental")] == []
+    assert foreign == []
     assert not {"tf.ops", "tf.graph", "tf.nn.rnn_cell.concat", "tf.nest.refill"} & names.keys()
+
+
+@pytest.mark.parametrize("root", ["autodiff", "autodiff.compat.v1"])
+def test_every_namespace_can_be_imported_by_its_path(root):
+    modules = {path: value for path, value in public_names() if isinstance(value, ModuleType)}
+    assert {"tf.errors", "tf.nn.rnn_cell", "tf.lookup.experimental"} < modules.keys()
+    for path, module in modules.items():
+        assert importlib.import_module(root + path.removeprefix("tf")) is module, path
+
+
+def test_a_new_process_imports_from_a_nested_namespace():
+    script = (
+        "from autodiff.compat.v1.nn.rnn_cell import GRUCell as first\n"
+        "from autodiff.errors import OpError\n"
+        "from autodiff.data.experimental import AUTOTUNE\n"
+        "import autodiff as tf; print(first is tf.nn.rnn_cell.GRUCell, tf.nn.__name__)"
+    )
+    assert printed(script) == ["True", "autodiff.nn"]

@@ -69,6 +69,12 @@ def test_logging_writes_to_stderr_from_the_chosen_level():
     assert result.stderr == "WARNING:autodiff:1 shown\nINFO:autodiff:2\n"
 
 
+def test_logging_is_not_lost_when_it_is_cut_off_from_the_root(capsys, monkeypatch):
+    monkeypatch.setattr(tf.get_logger(), "propagate", False)
+    tf.logging.error("kept")
+    assert capsys.readouterr().err == "ERROR:autodiff:kept\n"
+
+
 def test_logging_counts_the_calls_of_each_line(caplog):
     for k in range(5):
         tf.logging.log_every_n(tf.logging.ERROR, "every %d", 2, k)

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import importlib
 import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from autodiff import left_out, version
 from autodiff.cli import private_paths
+from autodiff.namespaces import Alias, namespace_at
 
 __all__ = ["install_as_tensorflow"]
 
@@ -35,56 +35,18 @@ def install_as_tensorflow() -> None:
         )
     sys.modules["tensorflow"] = library
     vars(library)["__version__"] = version.VERSION
-    sys.meta_path.insert(0, _Finder("tensorflow"))
+    sys.meta_path.insert(0, Alias("tensorflow", _module_at))
     # `from tensorflow import x` looks for the submodule under the module's own name.
-    sys.meta_path.append(_Finder("autodiff"))
+    sys.meta_path.append(Alias("autodiff", _module_at))
     # TensorBoard would take us for TensorFlow, and use its file ops, unless this module exists.
     sys.modules["tensorboard.compat.notf"] = ModuleType("tensorboard.compat.notf")
     _install_in_workers()
 
 
-class _Finder:
-    """Answers every import below `root`, so that none reaches an installed TensorFlow."""
-
-    def __init__(self, root: str) -> None:
-        self.prefix = f"{root}."
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith(self.prefix):
-            return None
-        inner = name.removeprefix(self.prefix)
-        module = _namespace(private_paths.MODULES.get(inner, inner))
-        if module is None and private_paths.is_package(inner):
-            module = _private_package(f"tensorflow.{inner}")
-        if module is None:
-            raise left_out.missing_module(f"tensorflow.{inner}")
-        loader: Any = _Loader(module)
-        return ModuleSpec(name, loader)
-
-
-class _Loader:
-    def __init__(self, module: ModuleType) -> None:
-        self.module = module
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, blank: ModuleType) -> None:
-        # Python asks the finders about a submodule only if its parent has a path.
-        vars(self.module).setdefault("__path__", [])
-        sys.modules[blank.__name__] = self.module
-
-
-def _namespace(path: str) -> ModuleType | None:
-    found: Any = sys.modules["autodiff"]
-    for name in filter(None, path.split(".")):
-        found = getattr(found, name, None)
-        if isinstance(found, SimpleNamespace):
-            members, found = vars(found), ModuleType(f"autodiff.{path}")
-            vars(found).update(members)
-        if not isinstance(found, ModuleType) or found.__name__.partition(".")[0] != "autodiff":
-            return None
-    module: ModuleType = found
+def _module_at(path: str) -> ModuleType | None:
+    module = namespace_at(private_paths.MODULES.get(path, path))
+    if module is None and private_paths.is_package(path):
+        return _private_package(f"tensorflow.{path}")
     return module
 
 

@@ -63,7 +63,7 @@ class OpError(Exception):
         self.message = message
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (None, None, self.message)
+        return type(self), (None, None, self.message, self.error_code)
 
 
 class CancelledError(OpError):

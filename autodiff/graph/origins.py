@@ -8,7 +8,7 @@ import sys
 from types import FrameType
 from typing import NamedTuple
 
-_LIBRARY = ("autodiff.", "contextlib", "functools")
+_LIBRARY = ("autodiff", "contextlib", "functools")
 
 
 class Line(NamedTuple):
@@ -44,7 +44,7 @@ class Origin(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def _is_library(module: object) -> bool:
-    return str(module).startswith(_LIBRARY)
+    return str(module).partition(".")[0] in _LIBRARY
 
 
 def user_line() -> Line:

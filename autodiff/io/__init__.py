@@ -1,6 +1,8 @@
 """`tf.io`: only `gfile`."""
 
-from autodiff import gfile as gfile
+from autodiff.io import gfile
 from autodiff.namespaces import publish as _publish
+
+__all__ = ["gfile"]
 
 _publish(__name__)
