@@ -133,7 +133,7 @@ def _with_footprint(
 
 def _checked(part: Cotangent, x: Tensor, rule: Rule, op: Operation) -> Cotangent:
     value = part.value
-    if isinstance(value, Update):
+    if isinstance(value, Update) or (isinstance(value, Tensor) and value.spec == x.spec):
         return part
     if value.dtype is not x.dtype or not (
         x.spec.depth or compatible(value.shape.sizes, x.spec.shape)

@@ -53,11 +53,12 @@ def _saved_on_elements(node: Instruction) -> float:
     primitive, first = node.primitive, node.inputs[0].spec if node.inputs else None
     if first is None or primitive.updates:
         return 0.0
-    walked = [first] if primitive.reduces else [value.spec for value in node.outputs]
+    walked = node.inputs[:1] if primitive.reduces else node.outputs
+    elements = sum([value.spec.size or 0 for value in walked if value.spec.shape])
     each = _SAVED_PER_ELEMENT + _SAVED_PER_WEIGHT * primitive.weight
     if primitive in (MATMUL, MATMUL_PLUS) and first.is_static:
         each += _SAVED_PER_MULTIPLICATION * first.static_shape[-1 - node.attributes["transpose_a"]]
-    return each * sum(spec.size or 0 for spec in walked if spec.shape)
+    return each * elements
 
 
 class _Savings:

@@ -63,8 +63,12 @@ class Version:
     def _first_native_run(self) -> float:
         return costs.runs_before_compiling(self.partitioned)
 
+    @cached_property
+    def _may_pay_at_once(self) -> bool:
+        return costs.may_pay_at_once(self.program)
+
     def _pays_by(self, run: int) -> bool:
-        return (run > 1 or costs.may_pay_at_once(self.program)) and run >= self._first_native_run
+        return (run > 1 or self._may_pay_at_once) and run >= self._first_native_run
 
     def would_be_native(self) -> bool:
         """Whether the next run uses C."""

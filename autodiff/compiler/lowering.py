@@ -131,13 +131,12 @@ class _Lowering:
         """Inside an expansion, the composite, which errors name."""
         self.held: dict[Tensor, _Held] = {}
         self.found: dict[Tensor, _Held] = {}
-        ops = sorted(
-            (op for op in schedule.live if isinstance(op, Operation)), key=lambda op: op._number
-        )
-        self.pinned = {control for op in ops for control in op.control_inputs}
+        self.pinned: set[Operation] = set()
+        """The ops that must run although nothing may use their values."""
         self.written: dict[Operation | None, dict[Tensor, None]] = defaultdict(dict)
         """The handles that each loop or branch writes, and under None those that the run does."""
-        for op in ops:
+        for op in schedule.as_built:
+            self.pinned.update(op.control_inputs)
             if op.definition.effect is Effect.WRITE:
                 for owner in (*analysis.with_owners(op), None):
                     self.written[owner][state.handle_of(op.inputs[0])] = None
@@ -178,7 +177,7 @@ class _Lowering:
     def _apply(self, op: Operation, inputs: Sequence[Value], origin: Origin) -> Values:
         definition = op.definition
         if isinstance(definition, Primitive):
-            outputs = tuple(Value(y.spec.without_entries()) for y in op.outputs)
+            outputs = tuple([Value(y.spec.without_entries()) for y in op.outputs])
             self.shared.nodes.append(
                 Instruction(tuple(inputs), outputs, origin, (), definition, op.attributes)
             )

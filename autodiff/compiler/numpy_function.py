@@ -25,12 +25,14 @@ class NumpyFunction:
     @collector_paused()
     def __init__(self, program: Program, regions: Mapping[Region, Callable[..., Any]] = {}) -> None:
         source = write_functions(program)
-        self._sites = [line.site for line in source.lines]
+        self._files = {f"<autodiff program {k}>": f for k, f in enumerate(source.functions)}
         self._globals: dict[str, Any] = {"np": np} | {
             name: regions[thing] if isinstance(thing, Region) else thing
             for name, thing in source.names.items()
         }
-        exec(compile(source.text, "<autodiff program>", "exec"), self._globals)
+        # Python compiles the functions of a long program a third faster one by one than together.
+        for file, lines in self._files.items():
+            exec(compile("\n".join([line.text for line in lines]), file, "exec"), self._globals)
         self._run: Callable[..., list[Any]] = np.errstate(all="ignore")(self._globals["run"])
 
     def __call__(self, *arguments: Any) -> list[Any]:
@@ -40,25 +42,25 @@ class NumpyFunction:
             raise self._failure(error) from error.__cause__
 
     def _failure(self, error: Exception) -> Exception:
-        site, variables = None, {}
+        line, variables = None, {}
         for frame, line_number in traceback.walk_tb(error.__traceback__):
             if frame.f_globals is self._globals:
-                site = self._sites[line_number - 1]
+                line = self._files[frame.f_code.co_filename][line_number - 1]
                 variables.update(frame.f_locals)
-        if site is None:
+        if line is None or line.node is None:
             return error
-        iterations = [int(variables[name]) for name in site.iterations]
+        iterations = [int(variables[name]) for name in line.iterations]
         if isinstance(error, RunFailure):
             return RunFailure(
                 error.error,
                 error.cause,
-                error.origin or site.node.origin,
+                error.origin or line.node.origin,
                 iterations + error.iterations,
             )
-        kind, cause = _classified(error, site.node)
+        kind, cause = _classified(error, line.node)
         if isinstance(error, MemoryError) and any(type(v) is list for v in variables.values()):
             cause = f"{cause}; {NO_MEMORY}"
-        return RunFailure(kind, cause, site.node.origin, iterations)
+        return RunFailure(kind, cause, line.node.origin, iterations)
 
 
 def _classified(error: Exception, node: Node) -> tuple[type[errors.OpError], str]:

@@ -7,7 +7,8 @@ import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -24,7 +25,6 @@ from autodiff.compiler.program import (
     free_values,
 )
 from autodiff.graph import kernels
-from autodiff.graph.origins import Origin
 from autodiff.graph.specs import Array, Spec
 
 _DEEPEST_NESTING = 12  # CPython refuses more than 20 nested blocks in one function.
@@ -48,28 +48,20 @@ import numpy as np
 '''
 
 
-class Site(NamedTuple):
-    """What a line of the source runs."""
-
-    node: Node
-    iterations: tuple[str, ...]
+@dataclass(slots=True)
+class Line:
+    text: str
+    node: Node | None = None
+    """What it runs."""
+    iterations: tuple[str, ...] = ()
     """The names that count the loops around it."""
 
 
-class Line(NamedTuple):
-    text: str
-    site: Site | None = None
-
-
 class Source(NamedTuple):
-    lines: list[Line]
-    """The functions. The last is `run`."""
+    functions: list[list[Line]]
+    """The last is `run`."""
     names: dict[str, Any]
     """What their global names stand for: constants, kernels, regions and users' objects."""
-
-    @property
-    def text(self) -> str:
-        return "\n".join(line.text for line in self.lines) + "\n"
 
 
 def write_functions(program: Program, *, objects_as_arguments: bool = False) -> Source:
@@ -86,7 +78,7 @@ def write_functions(program: Program, *, objects_as_arguments: bool = False) -> 
         parameters += objects
         body.insert(0, Line(f"    globals().update({', '.join(f'{n}={n}' for n in objects)})"))
     run = [Line(f"def run({', '.join(parameters)}):"), *body, Line(f"    return [{results}]")]
-    return Source([*writer.functions, *run], writer.names)
+    return Source([*writer.functions, run], writer.names)
 
 
 def standalone_source(program: Program) -> str:
@@ -106,11 +98,9 @@ def standalone_source(program: Program) -> str:
     header = _HEADER.format(
         variables=len(program.variables), keys=len(program.keys), written=len(program.written)
     )
-    lines = (text + _comment(site.node.origin) if site else text for text, site in source.lines)
-    run = "".join(f"{line}\n" for line in lines).replace(
-        "def run(", '@np.errstate(all="ignore")\ndef run('
-    )
-    return "\n\n".join([header + "".join(constants), *map(inspect.getsource, functions), run])
+    *parts, run = ("".join(map(_commented, lines)) for lines in source.functions)
+    definitions = *map(inspect.getsource, functions), *parts, '@np.errstate(all="ignore")\n' + run
+    return "\n\n".join([header + "".join(constants), *definitions])
 
 
 def _array_source(array: Array | np.generic) -> str:
@@ -130,39 +120,36 @@ class _Place(NamedTuple):
     iterations: tuple[str, ...]
 
     def line(self, text: str, node: Node | None = None) -> Line:
-        site = Site(node, self.iterations) if node else None
-        return Line("    " * self.depth + text, site)
+        return Line("    " * self.depth + text, node, self.iterations)
 
     def inside(self, *iteration: str) -> _Place:
         return _Place(self.depth + 1, (*self.iterations, *iteration))
 
 
-def _comment(origin: Origin) -> str:
-    if not origin.line.number:
-        return ""
+def _commented(line: Line) -> str:
+    if line.node is None or not (origin := line.node.origin).line.number:
+        return line.text + "\n"
     what = origin.name if origin.forward is None else f"gradient of {origin.forward}"
     text = f"{what}, {os.path.basename(origin.line.source)}:{origin.line.number}"
-    return "  # " + re.sub(r"[^A-Za-z0-9_ .,:/<>\[\]-]", "?", text)
+    return line.text + "  # " + re.sub(r"[^A-Za-z0-9_ .,:/<>\[\]-]", "?", text) + "\n"
 
 
 class _Writer:
     def __init__(self) -> None:
         self.names: dict[str, Any] = {}
-        self.functions: list[Line] = []
+        self.functions: list[list[Line]] = []
         self._values: dict[Value, str] = {}
         self._parts = 0
         self._templates: dict[Any, str] = {}
 
     def name(self, value: Value, kind: str = "value") -> str:
         """Names come from op types and numbers, never from anything that the user wrote."""
-        if value not in self._values:
-            array = value.constant
-            name = self._values[value] = (
-                f"{kind if array is None else 'constant'}_{len(self._values)}"
-            )
+        if (name := self._values.get(value)) is None:
+            array, number = value.constant, len(self._values)
+            name = self._values[value] = f"{kind if array is None else 'constant'}_{number}"
             if array is not None:
                 self.names[name] = array if array.dtype == object else array[()]
-        return self._values[value]
+        return name
 
     def name_object(self, thing: Any) -> str:
         is_ours = isinstance(thing, FunctionType) and thing.__module__.startswith("autodiff.")
@@ -174,7 +161,7 @@ class _Writer:
         return name
 
     def joined(self, values: Iterable[Value], kind: str = "value") -> str:
-        return ", ".join(self.name(value, kind) for value in values)
+        return ", ".join([self.name(value, kind) for value in values])
 
     def assignment(
         self, targets: Sequence[Value], sources: Sequence[Value], place: _Place, kind: str
@@ -213,13 +200,7 @@ class _Writer:
         call = f"part_{self._parts}({parameters})"
         body = self.block(block, place._replace(depth=1))
         results = self.joined(block.results)
-        self.functions += [
-            Line(f"def {call}:"),
-            *body,
-            Line(f"    return [{results}]"),
-            Line(""),
-            Line(""),
-        ]
+        self.functions.append([Line(f"def {call}:"), *body, Line(f"    return [{results}]")])
         return place.line(f"[{results}] = {call}")
 
     def statements(
@@ -255,27 +236,26 @@ class _Writer:
             lines += (side or [place.inside().line("pass")]) + closing
         return lines
 
-    def expression(self, node: Instruction) -> Callable[..., str]:
-        """From the names of the operands to the text. Plain elementwise ops share one."""
-
-        def text(*operands: str) -> str:
-            return kernels.expression(
-                node.primitive, inputs, outputs, node.attributes, operands, self.name_object
-            )
-
-        inputs, outputs = (
-            tuple([v.spec for v in node.inputs]),
-            tuple([v.spec for v in node.outputs]),
+    def expression(self, node: Instruction, operands: Sequence[str]) -> str:
+        inputs, outputs = ([value.spec for value in side] for side in (node.inputs, node.outputs))
+        return kernels.expression(
+            node.primitive, inputs, outputs, node.attributes, operands, self.name_object
         )
-        if node.attributes or not node.primitive.elementwise:
-            return text
-        key = node.primitive, inputs
-        if key not in self._templates:
-            self._templates[key] = text(*(f"{{{k}}}" for k in range(len(inputs))))
-        return self._templates[key].format
+
+    def template(self, node: Instruction) -> str:
+        """The expression of a plain elementwise op, which all those of its types share."""
+        key = node.primitive, *[value.spec for value in node.inputs]
+        if (template := self._templates.get(key)) is None:
+            holes = [f"{{{k}}}" for k in range(len(node.inputs))]
+            template = self._templates[key] = self.expression(node, holes)
+        return template
 
     def instruction(self, node: Instruction, place: _Place) -> Line:
-        text = self.expression(node)(*map(self.name, node.inputs))
+        operands = [*map(self.name, node.inputs)]
+        is_plain = node.primitive.elementwise and not node.attributes
+        text = (
+            self.template(node).format(*operands) if is_plain else self.expression(node, operands)
+        )
         targets = self.joined(node.outputs, _snake_case(node.primitive.name))
         return place.line(f"{targets} = {text}" if targets else text, node)
 

@@ -27,15 +27,13 @@ def schedule(
         _check_feedable(feed)
     fed = [node_of(feed) for feed in feeds]
     live = analysis.prune(graph, [node_of(x) if isinstance(x, Tensor) else x for x in fetches], fed)
-    ops = [node for node in live if isinstance(node, Operation)]
-    _check_all_fed(ops)
-    return Schedule(graph, live, _initial_reads(graph, ops, fed))
+    found = Schedule(graph, live, lambda ops: _initial_reads(graph, ops, fed))
+    _check_all_fed(found.as_built)
+    return found
 
 
 def _check_all_fed(ops: list[Operation]) -> None:
-    unfed = [op for op in ops if op.definition is PLACEHOLDER]
-    if unfed:
-        op = min(unfed, key=lambda op: op._number)
+    if op := next((op for op in ops if op.definition is PLACEHOLDER), None):
         raise InvalidArgumentError(
             None,
             op,

@@ -7,6 +7,7 @@ with no fixpoint for each loop.
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -22,9 +23,19 @@ from autodiff.graph.tensor import Tensor
 if TYPE_CHECKING:
     import networkx as nx
 
+# The attributes of an edge. A gradient follows a "value", and a run can do without a "spare".
+_ORDER: dict[str, bool] = {}
+_VALUE = {"value": True}
+_SPARE = {"value": True, "spare": True}
+
 
 def op_of(node: Node) -> Operation:
     return node.op if isinstance(node, Tensor) else node
+
+
+def ops_as_built(nodes: Iterable[Node]) -> list[Operation]:
+    ops = [node for node in nodes if isinstance(node, Operation)]
+    return sorted(ops, key=operator.attrgetter("_number"))
 
 
 @collector_paused()
@@ -35,19 +46,19 @@ def dependencies(graph: Graph) -> nx.DiGraph[Any]:
     if graph._dependencies is None:
         graph._dependencies = nx.DiGraph()
     digraph: nx.DiGraph[Any] = graph._dependencies
-    for op in dict.fromkeys(graph._unlinked):
-        digraph.add_node(op)
-        for control in op.control_inputs:
-            digraph.add_edge(control, op)
-        for source, target, carries_value, is_needed in op.definition.links(op):
-            if not is_needed:
-                digraph.add_edge(source, target, value=True, spare=True)
-            elif carries_value:
-                digraph.add_edge(source, target, value=True)
-            else:
-                digraph.add_edge(source, target)
-    graph._unlinked.clear()
+    if ops := dict.fromkeys(graph._unlinked):
+        digraph.add_nodes_from(ops)
+        digraph.add_edges_from(_edges(ops))
+        graph._unlinked.clear()
     return digraph
+
+
+def _edges(ops: Iterable[Operation]) -> Iterator[tuple[Node, Node, dict[str, bool]]]:
+    for op in ops:
+        for control in op.control_inputs:
+            yield control, op, _ORDER
+        for source, target, carries_value, is_needed in op.definition.links(op):
+            yield source, target, (_VALUE if carries_value else _ORDER) if is_needed else _SPARE
 
 
 def _reached(
@@ -164,22 +175,28 @@ class Schedule:
     """
 
     def __init__(
-        self, graph: Graph, live: set[Node], extra: Iterable[tuple[Operation, Operation]] = ()
+        self,
+        graph: Graph,
+        live: set[Node],
+        extra: Callable[[list[Operation]], Iterable[tuple[Operation, Operation]]] = lambda ops: (),
     ) -> None:
+        """`extra` gives, from the live ops, more pairs of which the first runs before the other."""
         self.live = live
-        self._graph, self._extra = graph, list(extra)
+        self._graph, self._extra = graph, extra
         self._orders: dict[Body, list[Operation]] = defaultdict(list)
         self._writers: set[Operation] = set()
-        for op in sorted(
-            (op for op in live if isinstance(op, Operation)), key=lambda op: op._number
-        ):
+        updating: set[Body] = set()
+        self.as_built = ops_as_built(live)
+        """The live ops of every body, in the order of building."""
+        for op in self.as_built:
             self._orders[op.body].append(op)
             if op.definition.effect is Effect.WRITE:
                 self._writers.update(with_owners(op))
+            elif op.definition.updates:
+                updating.add(op.body)
         # Where nothing has to wait, the order of building is the order.
-        for body, ops in self._orders.items():
-            if any(op.definition.updates or op in self._writers for op in ops):
-                self._orders[body] = self._sorted(body)
+        for body in updating | {op.body for op in self._writers}:
+            self._orders[body] = self._sorted(body)
 
     @cached_property
     def _bodies(self) -> dict[Body, nx.DiGraph[Operation]]:
@@ -191,7 +208,7 @@ class Schedule:
             edges = [(op_of(m), op_of(n)) for n in live for m in before(n) if m in live]
         for body, ops in self._orders.items():
             bodies[body].add_nodes_from(ops)
-        for source, target in [*edges, *self._extra]:
+        for source, target in [*edges, *self._extra(self.as_built)]:
             if source.body is not target.body:
                 target = next((op for op in with_owners(target) if op.body is source.body), source)
             # An edge against the order of building is a loop variable's way back.

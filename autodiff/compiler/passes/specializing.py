@@ -71,6 +71,13 @@ def _is_blank(value: Value) -> bool:
     return value.spec.blank and not value.spec.depth
 
 
+def _has_blank(found: list[Spec]) -> bool:
+    for spec in found:  # noqa: SIM110 (A generator would be made twice for every op.)
+        if spec.blank and not spec.depth:
+            return True
+    return False
+
+
 def _zeros(spec: Spec) -> Value:
     """A stand-in for a value that nothing will look at. It takes no memory."""
     zero = np.array(b"" if spec.dtype is dtypes.string else 0, spec.dtype.numpy)
@@ -102,9 +109,9 @@ class _Inference:
         return self._constants[key]
 
     def value(self, old: Value) -> Value:
-        if old not in self.known:
-            self.known[old] = old if old.constant is None else self.constant(old.constant)
-        return self.known[old]
+        if (new := self.known.get(old)) is None:
+            new = self.known[old] = old if old.constant is None else self.constant(old.constant)
+        return new
 
     def fresh(self, spec: Spec) -> Value:
         array = spec.value
@@ -124,7 +131,7 @@ class _Inference:
 
     def _instruction(self, node: Instruction, inputs: Values, nodes: list[Node]) -> Values:
         primitive, given = node.primitive, [value.spec for value in inputs]
-        if any(map(_is_blank, inputs)):
+        if _has_blank(given):
             return inputs[:1] if primitive.updates else self._blanks(node, nodes)
         try:
             found = primitive.outputs(given, node.attributes)
@@ -132,7 +139,7 @@ class _Inference:
             return self._failure(node, f"{error} (inputs: {'; '.join(map(str, given))})", nodes)
         if primitive.effect is Effect.CHECK and not found and not primitive.may_fail(given):
             return ()
-        if any(spec.blank and not spec.depth for spec in found):
+        if _has_blank(found):
             if primitive is HISTORY_READ:
                 return self._blanks(node, nodes)
             return self._failure(node, "no element of the TensorArray has been written", nodes)
@@ -150,8 +157,8 @@ class _Inference:
     def _folded(self, node: Instruction, inputs: Values, found: list[Spec]) -> Values:
         if all(spec.is_known for spec in found):
             return tuple(map(self.fresh, found))
-        arrays = [value.constant for value in inputs]
-        if any(array is None for array in arrays):
+        arrays = [value.constant for value in inputs if value.constant is not None]
+        if len(arrays) < len(inputs):
             return ()
         is_small = all(
             not spec.depth and spec.size is not None and spec.size <= _MOST_FOLDED_ELEMENTS
