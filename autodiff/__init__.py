@@ -44,6 +44,7 @@ from autodiff.ops.cumulative import *
 from autodiff.ops.decompositions import *
 from autodiff.ops.determinants import *
 from autodiff.ops.diagonals import *
+from autodiff.ops.division import *
 from autodiff.ops.effects import *
 from autodiff.ops.einsum import *
 from autodiff.ops.elementwise import *

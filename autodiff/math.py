@@ -4,16 +4,14 @@ from autodiff.namespaces import publish as _publish
 from autodiff.ops.activations import softplus, softsign
 from autodiff.ops.counting import confusion_matrix, zero_fraction
 from autodiff.ops.cumulative import cumprod, cumsum
+from autodiff.ops.division import floordiv, floormod, mod
 from autodiff.ops.elementwise import (
     abs,
     add,
     add_n,
     divide,
-    floordiv,
-    floormod,
     maximum,
     minimum,
-    mod,
     multiply,
     negative,
     pow,

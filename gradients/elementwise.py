@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.registry import Grads, also_named, gradient_of, not_differentiable
+from autodiff.gradients.registry import Grads, also_named, gradient_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise as ops
 from autodiff.ops.guarded import log_power_term, power_term
 from autodiff.ops.logic import where_v2
 from autodiff.ops.sources import zeros_like
-
-not_differentiable(ops.FLOOR_DIV, ops.TRUNCATE_DIV)
 
 
 @gradient_of(ops.ADD)
@@ -42,13 +40,6 @@ def MulGrad(op: Operation, grad: Tensor) -> Grads:
 def RealDivGrad(op: Operation, grad: Tensor) -> Grads:
     scaled = grad / op.inputs[1]
     return scaled, -scaled * op.outputs[0]
-
-
-@gradient_of(ops.FLOOR_MOD, ops.TRUNCATE_MOD)
-def ModGrad(op: Operation, grad: Tensor) -> Grads:
-    x, y = op.inputs
-    # x / y can round up to a whole number that the remainder did not reach, so count from that.
-    return grad, -grad * (((x - op.outputs[0]) / y + 0.5) // 1)
 
 
 @gradient_of(ops.NEG)

@@ -1,4 +1,4 @@
-"""Arithmetic, casts and selection, element by element with broadcasting."""
+"""Arithmetic and casts, element by element with broadcasting."""
 
 from __future__ import annotations
 
@@ -34,14 +34,9 @@ __all__ = [
     "add",
     "add_n",
     "cast",
-    "div",
     "divide",
-    "floor_div",
-    "floordiv",
-    "floormod",
     "maximum",
     "minimum",
-    "mod",
     "multiply",
     "negative",
     "pow",
@@ -52,8 +47,6 @@ __all__ = [
     "squared_difference",
     "subtract",
     "truediv",
-    "truncatediv",
-    "truncatemod",
 ]
 
 
@@ -129,93 +122,6 @@ MINIMUM = pointwise(
     piece=lambda result, x, y: np.sign(x - y),
 )
 
-NONZERO_DIVISOR = IntegerCheck("{1} != 0", "integer division by zero")
-
-
-def checked_divisor(x: Array, y: Array) -> Array:
-    if y.dtype.kind != "f" and not y.all() and x.size:
-        raise ZeroDivisionError("integer division by zero")
-    return y
-
-
-def floor_divide(x: Array, y: Array) -> Any:
-    return np.floor(x / y) if x.dtype.kind == "f" else x // checked_divisor(x, y)
-
-
-def floor_mod(x: Array, y: Array) -> Any:
-    return np.mod(x, checked_divisor(x, y))
-
-
-def truncate_divide(x: Array, y: Array) -> Any:
-    if x.dtype.kind == "f":
-        return np.trunc(x / y)
-    return (x - np.fmod(x, checked_divisor(x, y))) // y
-
-
-def truncate_mod(x: Array, y: Array) -> Any:
-    return np.fmod(x, checked_divisor(x, y))
-
-
-# The least integer over -1 traps in C, so -1 goes its own way.
-_FLOOR_DIVISION = """\
-static inline int64_t floor_divide(int64_t x, int64_t y) {
-    return y == -1 ? -x : x / y - (x % y != 0 && (x < 0) != (y < 0));
-}
-"""
-_FLOOR_MOD = """\
-static inline double floor_mod(double x, double y) {
-    double rest = fmod(x, y);
-    return rest == 0 ? copysign(0, y) : (rest < 0) != (y < 0) ? rest + y : rest;
-}
-"""
-
-
-def _quotient(remainder: Array, x: Array, y: Array) -> Any:
-    return np.rint((x - remainder) / y)
-
-
-FLOOR_DIV = pointwise(
-    "FloorDiv",
-    NUMBERS,
-    floor_divide,
-    "floor{f}({0} / {1})",
-    lambda sympy, x, y: sympy.floor(x / y),
-    c_integer="floor_divide({0}, {1})",
-    support=[_FLOOR_DIVISION],
-    check=NONZERO_DIVISOR,
-    piece=staircase,
-)
-FLOOR_MOD = pointwise(
-    "FloorMod",
-    NUMBERS,
-    floor_mod,
-    "floor_mod({0}, {1})",
-    lambda sympy, x, y: x - y * sympy.floor(x / y),
-    c_integer="{0} - {1} * floor_divide({0}, {1})",
-    support=[_FLOOR_DIVISION, _FLOOR_MOD],
-    check=NONZERO_DIVISOR,
-    piece=_quotient,
-)
-TRUNCATE_DIV = pointwise(
-    "TruncateDiv",
-    NUMBERS,
-    truncate_divide,
-    "trunc{f}({0} / {1})",
-    lambda sympy, x, y: sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
-    c_integer="{1} == -1 ? -{0} : {0} / {1}",
-    check=NONZERO_DIVISOR,
-    piece=staircase,
-)
-TRUNCATE_MOD = pointwise(
-    "TruncateMod",
-    NUMBERS,
-    truncate_mod,
-    "fmod{f}({0}, {1})",
-    lambda sympy, x, y: x - y * sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
-    c_integer="{1} == -1 ? 0 : {0} % {1}",
-    check=NONZERO_DIVISOR,
-    piece=_quotient,
-)
 SQUARED_DIFFERENCE = composed(
     "SquaredDifference", NUMBERS, lambda x, y: SQUARE(x - y), lambda sympy, x, y: (x - y) ** 2
 )
@@ -253,23 +159,6 @@ subtract = binary(SUB, "subtract", example("Return x - y.", "tf.subtract(5, 2)",
 multiply = binary(MUL, "multiply", example("Return x * y.", "tf.multiply(5, 2)", "10"))
 realdiv = binary(
     REAL_DIV, "realdiv", example("Return x / y, for floats.", "tf.realdiv(5.0, 2)", "2.5")
-)
-floordiv = binary(
-    FLOOR_DIV, "floordiv", example("Return x / y rounded down.", "tf.floordiv(-5, 2)", "-3")
-)
-truncatediv = binary(
-    TRUNCATE_DIV,
-    "truncatediv",
-    example("Return x / y rounded toward 0.", "tf.truncatediv(-5, 2)", "-2"),
-)
-mod = binary(
-    FLOOR_MOD, "mod", example("Return the remainder, with the sign of y.", "tf.mod(-5, 3)", "1")
-)
-floor_div, floormod = floordiv, mod
-truncatemod = binary(
-    TRUNCATE_MOD,
-    "truncatemod",
-    example("Return the remainder, with the sign of x.", "tf.truncatemod(-5, 3)", "-2"),
 )
 squared_difference = binary(
     SQUARED_DIFFERENCE,
@@ -324,17 +213,6 @@ def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
 divide = truediv
 
 
-@public
-def div(x: Any, y: Any, name: str | None = None) -> Tensor:
-    """Return x / y as Python 2 did: rounded down for integers.
-
-    >>> print(tf.div(-5, 2).eval(), tf.div(-5.0, 2).eval())
-    -3 -2.5
-    """
-    x, y = operands(x, y)
-    return (REAL_DIV if x.dtype.is_floating else FLOOR_DIV)(x, y, name=name or "div")
-
-
 def _infer_add_n(*terms: Spec) -> Spec:
     shape = functools.reduce(specs.merge_shapes, (term.shape for term in terms))
     return Spec(specs.same_dtype(*terms, among=NUMBERS), shape)
@@ -358,7 +236,8 @@ def add_n(inputs: Sequence[Any], name: str | None = None) -> Tensor:
 def _infer_cast(x: Spec, *, DstT: DType) -> Spec:
     if dtypes.string in (x.dtype, DstT):
         raise TypeError("strings cannot be cast; use tf.as_string for numbers")
-    return Spec(DstT, x.shape)
+    is_partial_shape = x.dtype in dtypes.INDICES and DstT in dtypes.INDICES and not x.is_known
+    return Spec(DstT, x.shape, x.entries if is_partial_shape else None)
 
 
 def float_to_integer(x: Array, *, DstT: Any) -> Any:
@@ -382,12 +261,6 @@ def _spell_cast(x: Spec, *, DstT: DType) -> str | None:
     return None if x.dtype.is_floating and DstT.is_integer else "{0}.astype({DstT})"
 
 
-def _infer_cast_entries(x: Spec, *, DstT: DType) -> Spec:
-    result = _infer_cast(x, DstT=DstT)
-    is_partial_shape = x.dtype in dtypes.INDICES and DstT in dtypes.INDICES and not x.is_known
-    return result._replace(entries=x.entries) if is_partial_shape else result
-
-
 def _cast_form(sympy: Any, x: Any, *, DstT: DType, T: DType = dtypes.float64) -> Any:
     if T.is_bool != DstT.is_bool:
         return sympy.Piecewise((1, x), (0, True)) if T.is_bool else sympy.Ne(x, 0)
@@ -396,7 +269,7 @@ def _cast_form(sympy: Any, x: Any, *, DstT: DType, T: DType = dtypes.float64) ->
 
 CAST = Primitive(
     "Cast",
-    _infer_cast_entries,
+    _infer_cast,
     numpy=float_to_integer,
     spell=_spell_cast,
     native=_native_cast,

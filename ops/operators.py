@@ -6,15 +6,15 @@ import functools
 from collections.abc import Callable
 
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.ops import elementwise, logic, products, subscripts
+from autodiff.ops import division, elementwise, logic, products, subscripts
 
 _NAMED: dict[str, Callable[..., Tensor]] = {
     "add": elementwise.add,
     "sub": elementwise.subtract,
     "mul": elementwise.multiply,
     "truediv": elementwise.truediv,
-    "floordiv": elementwise.floordiv,
-    "mod": elementwise.mod,
+    "floordiv": division.floordiv,
+    "mod": division.mod,
     "pow": elementwise.pow,
     "matmul": products.matmul,
     "and": logic.logical_and,

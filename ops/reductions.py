@@ -21,7 +21,8 @@ from autodiff.graph.writer import Grid, Writer
 from autodiff.ops import formulas, shaping, sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
-from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum, truncatediv
+from autodiff.ops.division import truncatediv
+from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum
 from autodiff.ops.logic import not_equal
 from autodiff.ops.pointwise import BOOL
 

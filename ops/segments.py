@@ -21,6 +21,7 @@ from autodiff.ops import formulas
 from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.division import truncatediv
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import (
     C_MAXIMUM,
@@ -29,7 +30,6 @@ from autodiff.ops.elementwise import (
     maximum,
     minimum,
     truediv,
-    truncatediv,
 )
 from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat

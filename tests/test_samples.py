@@ -77,7 +77,16 @@ def native_results(family, kind):
     return dict(zip(samples, results, strict=True))
 
 
-QUICK_IN_C = {"elementwise", "indexing", "joining", "lists", "products", "reductions", "scattering"}
+QUICK_IN_C = {
+    "division",
+    "elementwise",
+    "indexing",
+    "joining",
+    "lists",
+    "products",
+    "reductions",
+    "scattering",
+}
 """Compiling every family takes minutes, so `make test-full` has the rest."""
 
 

@@ -17,7 +17,7 @@ from autodiff.graph import dtypes
 from autodiff.graph.definitions import DEFINITIONS, Definition
 from autodiff.graph.dtypes import DType
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import elementwise, logic, transcendental
+from autodiff.ops import division, elementwise, logic, transcendental
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.joining import concat, stack
@@ -76,7 +76,7 @@ def _gamma(x: Tensor) -> Tensor:
 def _declared_functions() -> dict[type, Callable[..., Tensor]]:
     """For each SymPy function, the op whose form is just that function of its inputs."""
     found: dict[type, Callable[..., Tensor]] = {
-        sympy.Mod: elementwise.FLOOR_MOD,
+        sympy.Mod: division.FLOOR_MOD,
         sympy.ITE: logic.SELECT_V2,
         sympy.gamma: _gamma,
         sympy.loggamma: lambda x: logic.where_v2(x > 0, lgamma(x), math.nan),
