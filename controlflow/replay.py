@@ -1,7 +1,7 @@
 """Builds a body's ops a second time, to compute its values again from a given state.
 
-Nothing with an effect is repeated. Where such an op gave a value, as `py_func`, a variable or a
-random key does, the replay reads what the forward loop stacked of it.
+Nothing with an effect is repeated. Where such an op gave a value, as `py_func` or a variable
+does, the replay reads what the forward loop stacked of it.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,8 @@ def _infer_concat(items: Spec, *, row_shape: Shape) -> Spec:
         raise ValueError("the elements are scalars, which have no axis to join along; use stack")
     row = specs.merge_shapes(items.shape and items.shape[1:], row_shape)
     rows = items.shape[0] if items.shape else None
-    total = (
-        0
-        if items.length == 0
-        else None
-        if None in (rows, items.length)
-        else (rows or 0) * (items.length or 0)
-    )
+    total = None if rows is None or items.length is None else rows * items.length
+    total = 0 if items.length == 0 else total
     return items.like(None if row is None else (total, *row))
 
 
@@ -132,11 +128,19 @@ def concatenate_or_zeros(items: Items, lengths: Array, shape: Array, *, result_d
 def _native_concat_or_zeros(
     writer: Writer, result: Spec, items: Listed, lengths: Grid, _: Grid
 ) -> Grid:
-    output = writer.allocate(result)
-    if count := lengths.size:
-        blocks = output.viewed(result.like((count, output.shape[0] // count, *output.shape[1:])))
-        with writer.loop(count) as index:
-            lists.copy_or_zeros(writer, lists.row_at(blocks, [index]), items, index)
+    """The written elements have one shape here, but the unwritten ones may have any lengths."""
+    output = writer.fill(writer.allocate(result, addressable=True), uniform(result, 0))
+    if not (items.spec.shape and items.spec.size):
+        return output
+    block, end = result.like(items.spec.shape), writer.compute(dtypes.int64, "0")
+    rows, *row = block.static_shape
+    with writer.loop(lengths.size) as index:
+        start, found = writer.index("{0}", end), lists.borrowed(writer, block, items, index)
+        with writer.when("{0} != NULL", found.address()):
+            fits = formula("0 <= {0} && {0} <= {1}", start, output.shape[0] - rows)
+            writer.require(fits, f"the lengths do not add up to the {output.shape[0]} rows")
+            writer.fill(output.viewed(block, start * math.prod(row)), found)
+        writer.assign(end, "{0} + {1}", start, lengths[[index]])
     return output
 
 
@@ -146,5 +150,6 @@ LIST_CONCAT_OR_ZEROS = Primitive(
     numpy=concatenate_or_zeros,
     native=_native_concat_or_zeros,
     fresh=True,
+    can_fail=True,
 )
 """Joins a cotangent list. The last input is the shape of the result."""

@@ -1,7 +1,7 @@
 """Random draws, as a pure function of a key.
 
 Each random op owns a `RandomKey`, whose value comes from the seeds and from how many runs have
-used it; inside loops the compiler mixes in each iteration. The generator is SplitMix64, whose n-th
+used it; inside loops each iteration is mixed in. The generator is SplitMix64, whose n-th
 output needs no earlier one, so both back ends give the same numbers.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -196,12 +197,19 @@ def _checked_seed(seed: Any) -> int | None:
 
 
 def new_key(seed: int | None) -> Tensor:
-    """The key of one random op. With neither a graph seed nor its own, each session draws one."""
+    """The key of one random op. With neither a graph seed nor its own, each session draws one.
+
+    In a loop it is a pure function of the iteration, so a replay draws the same and stacks nothing.
+    """
     graph = get_default_graph()
-    if seed is None and graph.seed is None:
-        return RANDOM_KEY(seeds=None)
     own = (0, graph.version) if seed is None else (1, _checked_seed(seed))
-    return RANDOM_KEY(seeds=(int(graph.seed or 0), *own))
+    is_seeded = seed is not None or graph.seed is not None
+    loops = [body for body in graph._building.body.outward() if body.is_loop]
+    with graph._building_in(graph._top) if loops else nullcontext():
+        key = RANDOM_KEY(seeds=(int(graph.seed or 0), *own) if is_seeded else None)
+    for loop in reversed(loops):
+        key = MIX_KEY(key, loop.counter)
+    return key
 
 
 def set_random_seed(seed: int | None) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 from contextlib import closing
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -147,7 +148,21 @@ def _check_level(level: Level) -> Report | None:
     if isinstance(outcome, Fault):
         return _wrong(level, outcome, "The gradient disagrees with finite differences.")
     doubt = overflow or _unconnected(level) or outcome or precision.inaccuracy(level, joined(own))
-    return _report(level, "inconclusive", doubt) if doubt else None
+    return _report(level, "inconclusive", doubt) if doubt else _check_turned(level)
+
+
+def _check_turned(level: Level) -> Report | None:
+    """A gradient that is right by luck of its cotangents is wrong for a multiple of y."""
+    with level.turned() as is_new:
+        if not is_new:
+            return None
+        reason = "The gradient is right for y, but not for a negative multiple of y."
+        if not np.isfinite(level.gradient).all():
+            return _report(level, "inconclusive", f"{reason}\nThere it is not finite.")
+        if isinstance(outcome := Search(level).run(), Fault):
+            hint = "The rule is not linear in the gradient that it is given."
+            return replace(_wrong(level, outcome, reason), hint=hint)
+        return _report(level, "inconclusive", outcome) if outcome else None
 
 
 def _unconnected(level: Level) -> str | None:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import functools
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.sources import placeholder
+
+_TURN = -0.7
 
 
 class Probe(NamedTuple):
@@ -143,7 +146,7 @@ class Level:
         plain = joined(self.plain_weights[seed] for seed in self.seeds)
         weights = weights if count > 1 and is_sound.any() else plain
         self._weigh(weights / np.abs(weights).min())
-        if self.has_users_rules and not self._is_linear():
+        if self.has_users_rules and not self._is_in_proportion(0.5):
             # A rule that clips its cotangent is judged at one like the user's. One that ignores
             # its cotangent would pass at 1.
             leaks = self.gradient_for(self.weights | self.seeded(0 * plain)).any()
@@ -154,10 +157,25 @@ class Level:
         self.weights |= self.seeded(weights)
         self.gradient = self.gradient_for(self.weights)
 
-    def _is_linear(self) -> bool:
-        """Whether the gradient is in proportion to the weights, as a true one is."""
-        half = self.gradient_for(self.weights | self.seeded(self._weights / 2))
-        return np.allclose(2 * half, self.gradient, rtol=1e-6, atol=1e-30, equal_nan=True)
+    def _is_in_proportion(self, factor: float) -> bool:
+        """Whether the gradient follows the weights when they are scaled, as a true one does."""
+        scaled = self.gradient_for(self.weights | self.seeded(factor * self._weights))
+        return np.allclose(scaled / factor, self.gradient, rtol=1e-6, atol=1e-30, equal_nan=True)
+
+    @contextmanager
+    def turned(self) -> Iterator[bool]:
+        """Go on with smaller weights of the other sign. Yield whether that tells anything new.
+
+        A rule with the `abs` or the square of its cotangent is right where that happens to be 1.
+        One that clips it, and did not at the first weights, does not at these.
+        """
+        weights = self._weights
+        if not self.has_users_rules or self._is_in_proportion(_TURN):
+            yield False
+            return
+        self._weigh(_TURN * weights)
+        yield True
+        self._weigh(weights)
 
     @functools.cached_property
     def tolerance(self) -> float:

@@ -46,7 +46,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import lists, state
 from autodiff.ops.conversion import CONST
 from autodiff.ops.identities import ENSURE_SHAPE
-from autodiff.ops.random import KEY, MIX_KEY, RANDOM_KEY
+from autodiff.ops.random import KEY, RANDOM_KEY
 
 _TRUE = constant(np.array(True))
 _BOOL = Spec(dtypes.bool, ())
@@ -95,7 +95,6 @@ class _Shared:
         self.nodes: list[Node] = []
         self.slots: list[Slot] = []
         self.keys: list[Key] = []
-        self.counters: Values = ()
 
     @contextmanager
     def collecting(self) -> Iterator[list[Node]]:
@@ -167,7 +166,7 @@ class _Lowering:
         elif definition is CONST:
             results = (constant(op.attributes["value"]),)
         elif definition is RANDOM_KEY:
-            results = (self._key(op, origin),)
+            results = (self._key(op),)
         elif definition.effect in (Effect.READ, Effect.WRITE):
             results = (self._access(op, origin),)
         else:
@@ -209,11 +208,9 @@ class _Lowering:
         self.shared.nodes.append(node := instruction(primitive, inputs, origin, **attributes))
         return node.outputs
 
-    def _key(self, op: Operation, origin: Origin) -> Value:
+    def _key(self, op: Operation) -> Value:
         key = Value(KEY)
         self.shared.keys.append(Key(op.name, op.attributes["seeds"], key))
-        for counter in self.shared.counters:
-            (key,) = self._emit(MIX_KEY, [key, counter], origin)
         return key
 
     def current(self, handle: Tensor) -> _Held:
@@ -298,13 +295,11 @@ class _Lowering:
         self._set_variables(op, held)
         self.values.update(zip((variable.current for variable in variables), carried, strict=False))
 
-        counters, self.shared.counters = self.shared.counters, (*self.shared.counters, carried[0])
         test = self._test(body, variables, origin)
         tested = self._variables(op)
         step = self._step(
             op, variables, dict(zip(histories, carried[len(variables) :], strict=True)), origin
         )
-        self.shared.counters = counters
 
         outputs, after = [Value(y.spec) for y in finals], self._new_variables(op)
         state, iteration = (*carried, *held), self.values[body.iteration]

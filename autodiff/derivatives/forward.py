@@ -5,8 +5,8 @@ comes from its reverse rule (`transposing.py`). Done to a loop, that would stack
 `While` and `Cond` have rules of their own:
 
 - The tangent of a loop is a second loop, which carries each variable with its tangent. It computes
-  the body's values again, so it keeps nothing. What must not happen twice, such as a random draw or
-  a call to Python, it reads from the first loop.
+  the body's values again, so it keeps nothing. What must not happen twice, such as a call to
+  Python, it reads from the first loop.
 - The tangent of a `Cond` is a `Cond` on the same predicate, which reads the taken branch's values.
 
 Neither changes the first op, so the direction may itself depend on that op's results.

@@ -25,6 +25,8 @@ class Body:
     """The ops that run together, once for each iteration or whenever a branch is taken."""
 
     is_loop = False
+    counter: Tensor
+    """In a loop, the number of the iteration."""
 
     def __init__(self, graph: Graph, parent: Body | None) -> None:
         self.graph = graph

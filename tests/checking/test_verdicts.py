@@ -372,6 +372,20 @@ def test_a_rule_that_clips_its_cotangent_is_wrong_only_where_it_clips(factor, ve
     assert check(y, [x]).verdict == verdict
 
 
+@pytest.mark.parametrize("spoil", [tf.abs, tf.square, tf.sign, tf.nn.relu])
+def test_a_rule_that_is_right_only_for_the_cotangent_it_got_is_wrong(spoil):
+    x = numbers(tf.float64, 3)
+    sines = custom(tf.sin, lambda x, grad: spoil(grad) * tf.cos(x))(x)
+    report = check(tf.reduce_sum(sines), [x])
+    assert report.culprit is sines.op and "not linear" in report.hint
+
+
+def test_a_rule_that_is_nan_for_a_negative_cotangent_is_not_ok():
+    x = numbers(tf.float64)
+    report = check(custom(tf.sin, lambda x, grad: tf.sqrt(grad) * tf.cos(x))(x), [x])
+    assert report.verdict == "inconclusive" and "not finite" in report.reason
+
+
 def test_an_op_that_borrows_the_rule_of_identity_is_blamed():
     x = numbers(tf.float64, 3)
     with x.graph.gradient_override_map({"Round": "Identity"}):

@@ -96,3 +96,15 @@ def test_a_branch_does_not_lend_its_shapes_to_the_other(run):
     )
     sizes = [tf.size(array.read(0)), array.size(), array.write(4, x).size()]
     assert run(sizes, {x: np.ones(5), wanted: False}) == [5, 2, 5]
+
+
+def test_the_gradient_of_one_of_unequal_blocks_lands_on_its_rows(backend):
+    x, lengths = tf.placeholder(tf.float64, [6, 2]), tf.placeholder(tf.int32, [3])
+    weights = np.arange(1.0, 7.0).reshape(3, 2)
+    slopes = []
+    for given in ([1, 3, 2], lengths):
+        block = tf.TensorArray(tf.float64, 3, infer_shape=False).split(x, given).read(1)
+        slopes += tf.gradients(tf.reshape(block, [3, 2]) * weights, x)
+    fixed, fed = tf.compile([x, lengths], slopes, backend)(np.ones((6, 2)), [3, 3, 0])
+    np.testing.assert_array_equal(fixed, np.pad(weights, [(1, 2), (0, 0)]))
+    np.testing.assert_array_equal(fed, np.pad(weights, [(3, 0), (0, 0)]))

@@ -71,8 +71,11 @@ def test_a_loop_keeps_nothing_for_each_iteration():
     x, count = tf.placeholder(tf.float64, [200]), tf.placeholder(tf.int32, [])
     scale = tf.Variable(np.full(200, 0.5))
 
+    def noisy(s):
+        return tf.sin(s * tf.random_normal([], dtype=tf.float64))
+
     def step(s):
-        return tf.cond(s[0] > 0, lambda: tf.sin(s) * scale + x, lambda: repeated(tf.cos, s, 2))
+        return tf.cond(s[0] > 0, lambda: noisy(s) * scale + x, lambda: repeated(noisy, s, 2))
 
     f = tf.compile([x, count], slope(slope(repeated(step, x, count), x), x), backend="numpy")
 
