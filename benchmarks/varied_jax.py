@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax.nn import logsumexp
+from jax.scipy.linalg import solve_triangular
 
 from benchmarks import varied_workloads as sizes
 
@@ -80,6 +81,24 @@ def convolution(images, filters, depthwise):
     h = jnp.tanh(0.1 * convolved(images, filters, 1))
     h = jax.lax.reduce_window(h, -jnp.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
     return jnp.mean(convolved(h, depthwise.reshape(3, 3, 1, -1), h.shape[3]) ** 2)
+
+
+def kalman(readings, moves, sensors, drift, noise):
+    identity = jnp.eye(6)
+    moves = 0.8 * identity + 0.05 * moves
+    drift, noise = jnp.diag(jnp.exp(drift)), jnp.diag(jnp.exp(noise))
+
+    def step(state, reading):
+        mean, spread, total = state
+        mean, spread = moves @ mean, moves @ (spread @ moves.T) + drift
+        seen = sensors @ spread
+        factor = jnp.linalg.cholesky(seen @ sensors.T + noise)
+        surprise = solve_triangular(factor, reading - sensors @ mean, lower=True)
+        gain = solve_triangular(factor, seen, lower=True)
+        total -= jnp.sum(surprise**2) / 2 + jnp.sum(jnp.log(jnp.diag(factor)))
+        return (mean + gain.T @ surprise, spread - gain.T @ gain, total), None
+
+    return jax.lax.scan(step, (jnp.zeros((6, 1)), identity, 0.0), readings)[0][2]
 
 
 def compiled(name):

@@ -20,6 +20,7 @@ _SHAPES = {
     "transport": [(300, 4), (200, 4)],
     "attention": [(8, 64, 128), (128, 384), (128,)],
     "convolution": [(32, 28, 28, 8), (3, 3, 8, 16), (3, 3, 16, 1)],
+    "kalman": [(300, 3, 1), (6, 6), (3, 6), (6,), (3,)],
 }
 
 
@@ -129,4 +130,25 @@ def convolution(tf, images, filters, depthwise):
     return tf.reduce_mean(tf.square(tf.nn.depthwise_conv2d(h, depthwise, [1, 1, 1, 1], "SAME")))
 
 
-ALL = [chain_model, wave, orbits, solver, transport, attention, convolution]
+@_differentiated
+def kalman(tf, readings, moves, sensors, drift, noise):
+    """A filter's log-likelihood, with a Cholesky factor and two solves in each step."""
+    identity = tf.eye(6)
+    moves = 0.8 * identity + 0.05 * moves
+    drift, noise = tf.diag(tf.exp(drift)), tf.diag(tf.exp(noise))
+
+    def step(state, reading):
+        mean, spread, total = state
+        mean, spread = moves @ mean, moves @ tf.matmul(spread, moves, transpose_b=True) + drift
+        seen = sensors @ spread
+        factor = tf.cholesky(tf.matmul(seen, sensors, transpose_b=True) + noise)
+        surprise = tf.matrix_triangular_solve(factor, reading - sensors @ mean)
+        gain = tf.matrix_triangular_solve(factor, seen)
+        total -= tf.reduce_sum(surprise**2) / 2 + tf.reduce_sum(tf.log(tf.diag_part(factor)))
+        mean += tf.matmul(gain, surprise, transpose_a=True)
+        return mean, spread - tf.matmul(gain, gain, transpose_a=True), total
+
+    return tf.foldl(step, readings, (tf.zeros([6, 1]), identity, tf.zeros([])))[2]
+
+
+ALL = [chain_model, wave, orbits, solver, transport, attention, convolution, kalman]

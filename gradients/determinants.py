@@ -16,10 +16,15 @@ def MatrixDeterminantGrad(op: Operation, grad: Tensor) -> Grads:
 
 @gradient_of(ops.COFACTORS)
 def CofactorsGrad(op: Operation, grad: Tensor) -> Grads:
+    return ops.COFACTOR_SLOPES(op.inputs[0], grad)
+
+
+@gradient_of(ops.COFACTOR_SLOPES)
+def CofactorSlopesGrad(op: Operation, grad: Tensor) -> Grads:
     # A higher derivative is linear in each direction, and their order does not matter.
     x, *directions = op.inputs
     others = [directions[:k] + directions[k + 1 :] for k in range(len(directions))]
-    return [ops.COFACTORS(x, *rest, grad) for rest in [directions, *others]]
+    return [ops.COFACTOR_SLOPES(x, *rest, grad) for rest in [directions, *others]]
 
 
 @gradient_of(ops.LOG_MATRIX_DETERMINANT)

@@ -10,7 +10,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import formulas
+from autodiff.ops import formulas, native_solving
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.logic import where_v2
@@ -48,7 +48,13 @@ def _cholesky_form(sympy: Any, x: Array) -> Array:
 
 
 CHOLESKY = Primitive(
-    "Cholesky", infer_square, numpy=cholesky_factor, fresh=True, can_fail=True, sympy=_cholesky_form
+    "Cholesky",
+    infer_square,
+    numpy=cholesky_factor,
+    native=native_solving.cholesky,
+    fresh=True,
+    can_fail=True,
+    sympy=_cholesky_form,
 )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import formulas
+from autodiff.ops import formulas, native_solving
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.matrices import batched, in_float64, infer_square, nan_unless_finite, square_size
@@ -35,6 +35,7 @@ MATRIX_DETERMINANT = Primitive(
     "MatrixDeterminant",
     _infer_determinant,
     numpy=determinants,
+    native=native_solving.determinant,
     fresh=True,
     sympy=lambda sympy, x: formulas.determinant(x),
 )
@@ -103,10 +104,20 @@ COFACTORS = Primitive(
     "Cofactors",
     infer_square,
     numpy=cofactor_matrices,
+    native=native_solving.cofactors,
+    fresh=True,
+    sympy=lambda sympy, x: formulas.cofactors(x),
+)
+"""The determinant's gradient."""
+
+COFACTOR_SLOPES = Primitive(
+    "CofactorSlopes",
+    infer_square,
+    numpy=cofactor_matrices,
     fresh=True,
     sympy=lambda sympy, *inputs: formulas.cofactors(*inputs),
 )
-"""The determinant's gradient, differentiated once more along each of the inputs after the first."""
+"""The cofactors, differentiated once along each of the inputs after the first."""
 
 
 def signs_and_logs(x: Array) -> Any:
@@ -124,6 +135,7 @@ LOG_MATRIX_DETERMINANT = Primitive(
     "LogMatrixDeterminant",
     lambda x: [_infer_determinant(x)] * 2,
     numpy=signs_and_logs,
+    native=native_solving.sign_and_log,
     fresh=True,
     sympy=_signs_and_logs_form,
 )

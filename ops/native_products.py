@@ -96,7 +96,7 @@ def _sums_of_products(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
     return writer.folded(result, Lazy(result.like((*shape, depth)), term), [len(shape)], ADDING)
 
 
-def _in_memory(writer: Writer, x: Grid, rank: int, *, in_rows: bool = False) -> Layout:
+def in_memory(writer: Writer, x: Grid, rank: int, *, in_rows: bool = False) -> Layout:
     """Where `x` lies, broadcast to a rank. With `in_rows`, each row's elements are adjacent."""
     layout = writer.layout(x)
     if layout is None or (in_rows and layout.strides[-1] != 1):
@@ -104,26 +104,26 @@ def _in_memory(writer: Writer, x: Grid, rank: int, *, in_rows: bool = False) -> 
     return layout._replace(strides=(0,) * (rank - len(x.shape)) + layout.strides)
 
 
-def _address(layout: Layout, place: Place) -> Address:
+def address_at(layout: Layout, place: Place) -> Address:
     steps = (index * stride for index, stride in zip(place, layout.strides, strict=True))
     return Address(layout.start.buffer, layout.start.offset + sum(steps))
 
 
 def _by_blas(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
     def in_rows_or_columns(x: Grid) -> Layout:
-        layout = _in_memory(writer, x, len(shape))
+        layout = in_memory(writer, x, len(shape))
         down, across = layout.strides[-2:]
         fits = (across == 1 and down >= x.shape[-1]) or (down == 1 and across >= x.shape[-2])
-        return layout if fits else _in_memory(writer, writer.copy(x), len(shape))
+        return layout if fits else in_memory(writer, writer.copy(x), len(shape))
 
     shape = result.static_shape
     left, right, output = in_rows_or_columns(a), in_rows_or_columns(b), writer.allocate(result)
     writer.include(BLAS)
     with writer.loops(shape[:-2]) as batch:
         corner: Place = [*batch, 0, 0]
-        operands: list[_Operand] = [_address(Layout(output.address(), row_major(shape)), corner)]
+        operands: list[_Operand] = [address_at(Layout(output.address(), row_major(shape)), corner)]
         for side in (left, right):
-            operands += [_address(side, corner), *side.strides[-2:]]
+            operands += [address_at(side, corner), *side.strides[-2:]]
         opening = f"multiply_{result.dtype.name}_by_blas(frame->host, "
         _call(writer, opening, *operands, *shape[-2:], a.shape[-1])
     return output
@@ -153,7 +153,7 @@ def _cuts(result: Spec, sizes: Sizes, is_threaded: bool) -> _Cuts:
     return _Cuts(sizes.depth, -(-sizes.rows // (blocks * height)) * height, panels)
 
 
-def _digits(writer: Writer, number: Index, counts: Sequence[int]) -> list[Index]:
+def digits(writer: Writer, number: Index, counts: Sequence[int]) -> list[Index]:
     """The place in a shape that has this flat index."""
     return [
         writer.index("{0} / {1} % {2}", number, stride, count) if count > 1 else Index()
@@ -168,20 +168,20 @@ def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | Non
     cuts = _cuts(result, sizes, is_threaded)
     counts = [-(-sizes.depth // cuts.depth), *batches, -(-rows // cuts.rows), len(cuts.panels)]
     is_added_here = plus is not None and counts[0] == 1 and plus.shape[-1:] == (columns,)
-    left, right = _in_memory(writer, a, len(shape)), _in_memory(writer, b, len(shape), in_rows=True)
-    added = plus and is_added_here and _in_memory(writer, plus, len(shape), in_rows=True)
+    left, right = in_memory(writer, a, len(shape)), in_memory(writer, b, len(shape), in_rows=True)
+    added = plus and is_added_here and in_memory(writer, plus, len(shape), in_rows=True)
     parts = writer.allocate(result.like((counts[0], *shape)))
     target = Layout(parts.address(), row_major(parts.shape))
     with writer.tasks(math.prod(counts), is_worth_threads=is_threaded) as task:
-        part, *batch, block, panel = _digits(writer, task, counts)
+        part, *batch, block, panel = digits(writer, task, counts)
         row, k, column = block * cuts.rows, part * cuts.depth, panel * cuts.panels.step
         operands: list[_Operand] = [
-            *(_address(target, [part, *batch, row, column]), columns),
-            _address(added, [*batch, row, column]) if added else 0,
+            *(address_at(target, [part, *batch, row, column]), columns),
+            address_at(added, [*batch, row, column]) if added else 0,
             added.strides[-2] if added else 0,
-            _address(left, [*batch, row, k]),
+            address_at(left, [*batch, row, k]),
             *left.strides[-2:],
-            *(_address(right, [*batch, k, column]), right.strides[-2]),
+            *(address_at(right, [*batch, k, column]), right.strides[-2]),
             writer.index("LESSER({0}, {1})", cuts.rows, rows - row),
             writer.index("LESSER({0}, {1})", cuts.depth, sizes.depth - k),
         ]

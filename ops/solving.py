@@ -12,7 +12,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import formulas
+from autodiff.ops import formulas, native_solving
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.elementwise import cast
@@ -54,6 +54,7 @@ MATRIX_INVERSE = Primitive(
     "MatrixInverse",
     infer_square,
     numpy=inverse_matrices,
+    native=native_solving.inverse,
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
@@ -88,6 +89,7 @@ MATRIX_SOLVE = Primitive(
     "MatrixSolve",
     _infer_solve,
     numpy=solve_systems,
+    native=native_solving.solve,
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
@@ -132,6 +134,7 @@ MATRIX_TRIANGULAR_SOLVE = Primitive(
     "MatrixTriangularSolve",
     _infer_solve,
     numpy=solve_triangles,
+    native=native_solving.triangular_solve,
     fresh=True,
     can_fail=True,
     sympy=lambda sympy, matrix, rhs, *, lower, adjoint: formulas.solution(

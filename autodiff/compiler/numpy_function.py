@@ -57,13 +57,13 @@ class NumpyFunction:
                 error.origin or line.node.origin,
                 iterations + error.iterations,
             )
-        kind, cause = _classified(error, line.node)
+        kind, cause = classified(error, line.node)
         if isinstance(error, MemoryError) and any(type(v) is list for v in variables.values()):
             cause = f"{cause}; {NO_MEMORY}"
         return RunFailure(kind, cause, line.node.origin, iterations)
 
 
-def _classified(error: Exception, node: Node) -> tuple[type[errors.OpError], str]:
+def classified(error: Exception, node: Node) -> tuple[type[errors.OpError], str]:
     if isinstance(error, errors.OpError):
         return type(error), str(error)
     is_too_big = isinstance(error, ValueError) and str(error).startswith(_TOO_BIG)

@@ -118,6 +118,13 @@ class Listed(Grid):
 Target = TypeVar("Target", bound=Grid)
 
 
+class Attempt(NamedTuple):
+    """From a native form that takes only some cases. The NumPy form fills in the others."""
+
+    results: Sequence[Stored]
+    is_done: Number
+
+
 class Layout(NamedTuple):
     start: Address
     strides: tuple[int, ...]

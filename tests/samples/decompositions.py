@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.samples import numbers
+from tests.samples import Sample, numbers
 from tests.samples.matrices import lapack, well_conditioned
 
 
@@ -19,7 +19,7 @@ def spread(*shape):
 
 def cholesky(*shape):
     x = well_conditioned(*shape)
-    return lapack(f"cholesky-{shape}", lambda tf, x: tf.cholesky(x), np.linalg.cholesky, x)
+    return Sample(f"cholesky-{shape}", lambda tf, x: tf.cholesky(x), np.linalg.cholesky, x)
 
 
 def eigh(*shape):

@@ -1,11 +1,11 @@
 import numpy as np
 
-from tests.samples import numbers
+from tests.samples import Sample, numbers
 from tests.samples.matrices import lapack, well_conditioned
 
 
 def inverse(shape, adjoint=False):
-    return lapack(
+    return Sample(
         f"inverse-{shape}-{adjoint}",
         lambda tf, x: tf.matrix_inverse(x, adjoint),
         lambda x: np.linalg.inv(x.mT if adjoint else x),
@@ -14,7 +14,7 @@ def inverse(shape, adjoint=False):
 
 
 def solve(left, right, adjoint=False, **how):
-    return lapack(
+    return Sample(
         f"solve-{left}-{right}-{adjoint}",
         lambda tf, a, b: tf.matrix_solve(a, b, adjoint),
         lambda a, b: np.linalg.inv(a.mT if adjoint else a) @ b,
@@ -29,7 +29,7 @@ def triangular(left, right, lower=True, adjoint=False):
         inverse = np.linalg.inv(np.tril(a) if lower else np.triu(a))
         return (inverse.mT if adjoint else inverse) @ b
 
-    return lapack(
+    return Sample(
         f"triangular-{left}-{right}-{lower}-{adjoint}",
         lambda tf, a, b: tf.matrix_triangular_solve(a, b, lower, adjoint),
         reference,
@@ -73,7 +73,7 @@ SAMPLES = [
     triangular((2, 2), (2, 2, 1), adjoint=True),
     triangular((2, 2, 2), (2, 1), lower=False, adjoint=True),
     triangular((0, 0), (0, 2)),
-    lapack(
+    Sample(
         "cholesky_solve",
         lambda tf, a, b: tf.cholesky_solve(a, b),
         lambda a, b: np.linalg.solve(np.tril(a) @ np.tril(a).T, b),

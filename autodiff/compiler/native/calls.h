@@ -52,6 +52,8 @@ struct host {
     void *(*release_interpreter)(void);
     void (*acquire_interpreter)(void *);
     int (*check_signals)(void);
+    void *(*call_function)(void *, const char *, ...);
+    void (*release_object)(void *);
     intptr_t header_bytes; /* of a Python object, whose last field is its type */
     void *array_type;
     struct pool *pool;

@@ -55,7 +55,8 @@ def host_of(library: ctypes.CDLL, *, uses_blas: bool) -> ctypes.Array[ctypes.c_v
 
 @functools.cache
 def _host(uses_blas: bool) -> ctypes.Array[ctypes.c_void_p]:
-    names = "PyTuple_GetItem", "PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"
+    names = ["PyTuple_GetItem", "PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"]
+    names += ["PyObject_CallFunction", "Py_DecRef"]
     functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
     blas = [_blas_address(name) if uses_blas else None for name in ("sgemm", "dgemm")]
     fields = *functions, object.__basicsize__, id(np.ndarray), _pool(), *blas

@@ -10,6 +10,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from autodiff.compiler.native import handing_back
 from autodiff.compiler.native.fusion import Group, fuse
 from autodiff.compiler.native.groups import write_group
 from autodiff.compiler.native.moving import Carried, is_same, move, place_for, with_spec
@@ -27,7 +30,7 @@ from autodiff.compiler.program import (
 from autodiff.graph import dtypes, loops
 from autodiff.graph.loops import Buffer, Index, ListSlot, Statement, Storage
 from autodiff.graph.specs import Array, Spec
-from autodiff.graph.writer import Grid, Lazy, Listed, Stored, Writer, formula, uniform
+from autodiff.graph.writer import Attempt, Grid, Lazy, Listed, Stored, Writer, formula, uniform
 
 _TALLEST_LAZY_CHAIN = 32
 _ADDRESS = Spec(dtypes.int64, ())
@@ -168,8 +171,16 @@ class _Lowering:
         assert native is not None
         result = specs[0] if len(specs) == 1 else specs or None
         found = native(self.writer, result, *inputs, **node.attributes)
+        if isinstance(found, Attempt):
+            return self._finished(node, inputs, found)
         grids = [found] if len(specs) == 1 else list(found or ())
         return grids if node.primitive.updates else self._results(node, inputs, grids)
+
+    def _finished(self, node: Instruction, inputs: list[Grid], attempt: Attempt) -> list[Grid]:
+        self.constants.append(np.array([handing_back.NumpyForm(node, len(self.writer.iterations))]))
+        function = _argument(_ADDRESS, self._first_constant + len(self.constants) - 1)
+        handing_back.finish(self.writer, attempt, inputs, function.address())
+        return list(attempt.results)
 
     def _results(self, node: Node, inputs: list[Grid], grids: list[Grid]) -> list[Grid]:
         read = [grid.reads for grid in inputs]
