@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 __all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
@@ -20,6 +21,8 @@ class _Options:
             value = fields.get(name)
             if value is None:
                 value = default() if isinstance(default, type) else default
+            elif isinstance(value, dict) and isinstance(default, type):
+                value = default(**value)
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -32,11 +35,8 @@ class _Options:
         return f"{type(self).__name__}({fields})"
 
 
-class _AnyOptions:
+class _AnyOptions(SimpleNamespace):
     """A group of options whose fields differ between TensorFlow's releases, so any may be set."""
-
-    def __repr__(self) -> str:
-        return repr(vars(self))
 
 
 class GPUOptions(_Options):

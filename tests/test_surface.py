@@ -89,6 +89,7 @@ def test_a_config_is_taken_as_a_hint():
     config.graph_options.rewrite_options.layout_optimizer = 2
     assert tf.Session(config=config, backend="numpy").run(tf.constant(1)) == 1
     assert tf.ConfigProto().device_count == {}
+    assert tf.ConfigProto(gpu_options={"allow_growth": True}).gpu_options.allow_growth
 
 
 def test_a_misspelled_field_of_a_config_is_refused():

@@ -234,6 +234,8 @@ class Graph:
     @contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
         """Prefix the names of new ops. A name that ends in "/" re-enters that scope."""
+        if not isinstance(name, str | None):
+            raise TypeError(f"The name of a scope must be a string, not {name!r}.")
         scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
         with self._changed(scope=scope):
             yield scope and scope + "/"
@@ -247,6 +249,8 @@ class Graph:
         """Make new ops run after these. None lifts the dependencies that hold."""
         if control_inputs is None:
             return self._changed(controls=())
+        if not isinstance(control_inputs, Iterable):
+            raise TypeError(f"The control inputs must come in a list: write [{control_inputs!r}].")
         ops = [op for item in control_inputs for op in self._controlling_ops(item)]
         return self._changed(controls=tuple(dict.fromkeys([*self._building.controls, *ops])))
 

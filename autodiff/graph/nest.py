@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import UserList, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
@@ -11,7 +11,7 @@ from autodiff.namespaces import publish as _publish
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
-_CONTAINERS = (list, tuple, dict, range, deque, Mapping, MappingView)
+_CONTAINERS = (list, tuple, dict, range, deque, UserList, Mapping, MappingView)
 
 
 def is_nested(seq: Any) -> bool:
@@ -67,7 +67,7 @@ def pack_sequence_as(
     >>> tf.nest.pack_sequence_as({"b": [0, 0], "a": 0}, ["x", "y", "z"])
     {'b': ['y', 'z'], 'a': 'x'}
     """
-    if not is_nested(flat_sequence):
+    if not is_nested(flat_sequence) or isinstance(flat_sequence, Mapping):
         raise TypeError(f"The leaves must come in a list or a tuple, not as {flat_sequence!r}.")
     count = len(flatten(structure, expand_composites))
     if count != len(flat_sequence):
@@ -156,8 +156,8 @@ def _compare(a: Any, b: Any, check_types: bool, path: str) -> None:
 
 
 def _kind(structure: Any) -> Any:
-    if isinstance(structure, Mapping):
-        return Mapping
+    if isinstance(structure, Mapping | list):
+        return list if isinstance(structure, list) else Mapping
     return (type(structure).__name__, getattr(structure, "_fields", None))
 
 

@@ -1,4 +1,4 @@
-from collections import OrderedDict, defaultdict, deque, namedtuple
+from collections import OrderedDict, UserList, defaultdict, deque, namedtuple
 
 import numpy as np
 import pytest
@@ -67,3 +67,16 @@ def test_a_sparse_tensor_is_one_leaf_unless_it_is_expanded(run):
     assert [part.tolist() for part in run(doubled)] == [[[2]], [10], [6]]
     with pytest.raises(ValueError, match="differ"):
         nest.assert_same_structure([sparse], [1], expand_composites=True)
+
+
+def test_the_keys_of_a_dict_are_not_taken_for_leaves():
+    with pytest.raises(TypeError, match="list"):
+        nest.pack_sequence_as([0, 0], {"a": 1, "b": 2})
+
+
+def test_a_list_of_ones_own_is_a_list():
+    class Layers(list):
+        pass
+
+    assert nest.map_structure(max, Layers([1, 4]), [2, 3]) == [2, 4]
+    assert nest.flatten(UserList([1, [2]])) == [1, 2]

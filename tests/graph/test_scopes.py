@@ -135,3 +135,8 @@ def test_a_finalized_graph_takes_nothing_new(graph):
     for change in tf.no_op, lambda: tf.add_to_collection("items", 1):
         with pytest.raises(RuntimeError, match="finalized"):
             change()
+
+
+def test_a_lone_op_is_not_a_list_of_control_inputs():
+    with pytest.raises(TypeError, match=r"write \[<tf.Operation 'NoOp'"):
+        tf.control_dependencies(tf.no_op())
