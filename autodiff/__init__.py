@@ -33,6 +33,7 @@ from autodiff.namespaces import deferred as _deferred
 from autodiff.namespaces import publish as _publish
 from autodiff.ops import operators as _operators
 from autodiff.ops.assertions import *
+from autodiff.ops.bins import *
 from autodiff.ops.broadcasting import *
 from autodiff.ops.callbacks import *
 from autodiff.ops.checks import *

@@ -2,6 +2,7 @@
 
 from autodiff.namespaces import publish as _publish
 from autodiff.ops.activations import softplus, softsign
+from autodiff.ops.bins import bincount
 from autodiff.ops.counting import confusion_matrix, zero_fraction
 from autodiff.ops.cumulative import cumprod, cumsum
 from autodiff.ops.division import floordiv, floormod, mod
@@ -58,7 +59,6 @@ from autodiff.ops.reordering import invert_permutation
 from autodiff.ops.rounding import ceil, floor, rint, round
 from autodiff.ops.scaling import scalar_mul
 from autodiff.ops.segments import (
-    bincount,
     segment_max,
     segment_mean,
     segment_min,

@@ -11,6 +11,7 @@ from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal
+from autodiff.ops.segment_products import PROD_OF_OTHERS
 from autodiff.ops.shaping import shape
 from autodiff.ops.sources import fill
 
@@ -37,13 +38,4 @@ def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad)
 def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, _ = op.inputs
-    return ops.PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None
-
-
-@gradient_of(ops.PROD_OF_OTHERS)
-def SegmentProdOfOthersGrad(op: Operation, grad: Tensor) -> Grads:
-    """Derivatives are symmetric, so the cotangent is one more direction, or takes one's place."""
-    ids, data, *directions = op.inputs
-    replaced = [[*directions[:k], grad, *directions[k + 1 :]] for k in range(len(directions) + 1)]
-    *for_directions, for_data = (ops.PROD_OF_OTHERS(ids, data, *group) for group in replaced)
-    return None, for_data, *for_directions
+    return PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None

@@ -11,7 +11,7 @@ from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.graph.writer import Grid, Lazy, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
-from autodiff.ops.shaping import rank, reshaped, same_shape_shortcut, spelled
+from autodiff.ops.shaping import fits_target_shortcut, rank, reshaped, same_shape_shortcut, spelled
 
 __all__ = ["broadcast_to"]
 
@@ -41,7 +41,7 @@ BROADCAST_TO = Primitive(
     spell=spelled("np.broadcast_to({0}, {result_shape})"),
     native=_native_broadcast_to,
     constant_inputs=(1,),
-    shortcut=lambda result, x, sizes: same_shape_shortcut(result, x) if sizes.is_known else None,
+    shortcut=fits_target_shortcut,
     moves=(0,),
     can_fail=lambda x, sizes: not sizes.is_known,
 )

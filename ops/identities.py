@@ -31,6 +31,13 @@ IDENTITY = _passing("Identity")
 STOP_GRADIENT = _passing("StopGradient")
 
 
+def _passed(primitive: Primitive, value: Any, name: str | None) -> Tensor:
+    if not isinstance(value, Bundle):
+        return primitive(as_tensor(value), name=name)
+    parts = [primitive(x, name=name) for x in value._components()]
+    return value._with_components(parts)  # type: ignore[no-any-return]
+
+
 @public
 def identity(input: Any, name: str | None = None) -> Tensor:
     """Return the same value from a new op, which takes the current control dependencies.
@@ -38,9 +45,7 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     >>> tf.identity(1.0, name="one").name
     'one:0'
     """
-    if isinstance(input, Bundle):
-        return input._with_components([IDENTITY(x) for x in input._components()])  # type: ignore[no-any-return]
-    return IDENTITY(as_tensor(input), name=name)
+    return _passed(IDENTITY, input, name)
 
 
 @public
@@ -51,7 +56,7 @@ def stop_gradient(input: Any, name: str | None = None) -> Tensor:
     >>> print(tf.gradients(x * tf.stop_gradient(x), x)[0].eval())
     3.0
     """
-    return STOP_GRADIENT(as_tensor(input), name=name)
+    return _passed(STOP_GRADIENT, input, name)
 
 
 def checked_shape(x: Array, *, shape: Any) -> Array:

@@ -21,7 +21,7 @@ from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import reduce_max
-from autodiff.ops.shaping import expand_dims, reshape, shape, size
+from autodiff.ops.shaping import cast_counts, expand_dims, reshape, shape, size
 
 __all__ = ["eye", "linspace", "meshgrid", "one_hot", "sequence_mask"]
 
@@ -39,7 +39,7 @@ def _as_count(value: Any, what: str) -> Tensor:
     count = as_indices(value)
     if not count.dtype.is_integer:
         raise TypeError(f"{what} must be an integer, not {count.dtype.name}.")
-    return cast(count, dtypes.int32)
+    return cast_counts(count, dtypes.int32, what)
 
 
 @public

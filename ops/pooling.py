@@ -18,7 +18,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.patches import patches_of
-from autodiff.ops.reductions import reduce_max, reduce_min, reduce_sum
+from autodiff.ops.reductions import lowest, reduce_max, reduce_min, reduce_sum
 from autodiff.ops.shaping import reshape, shape, size, squeeze
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.windows import Integers
@@ -77,19 +77,15 @@ class Pool:
         return self.reduce(reduce_sum, self.patches(ones, 0))
 
 
-def _lowest(dtype: DType) -> Any:
-    return -math.inf if dtype.is_floating else int(dtype.min)
-
-
 def _expand_max_pool(x: Tensor, **attributes: Any) -> Tensor:
     pool = Pool(**attributes)
-    return pool.reduce(reduce_max, pool.patches(x, _lowest(x.dtype)))
+    return pool.reduce(reduce_max, pool.patches(x, lowest(x.dtype)))
 
 
 def max_pool_winners(x: Tensor, **attributes: Any) -> Tensor:
     """For each window, the flat index in `x` of the first of its largest elements, or first NaN."""
     pool, nowhere = Pool(**attributes), int(dtypes.int32.max)
-    patches = pool.patches(x, _lowest(x.dtype))
+    patches = pool.patches(x, lowest(x.dtype))
     largest = reduce_max(patches, pool.window_axes, keepdims=True)
     places = pool.patches(reshape(sources.range(size(x)), shape(x)), nowhere)
     wins = equal(patches, largest) | not_equal(patches, patches)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import sys
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from autodiff.graph import dtypes, nest, specs
 from autodiff.graph.definitions import Effect
+from autodiff.graph.errors import NotFoundError
 from autodiff.graph.operation import Operation
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
@@ -104,8 +106,11 @@ def write_text(text: Array, *, output_stream: str, end: str) -> None:
     raw = np.asarray(text, object).item()
     line = raw.decode(errors="backslashreplace")
     if output_stream.startswith("file://"):
-        with open(output_stream.removeprefix("file://"), "ab") as file:
-            file.write(raw + end.encode())
+        try:
+            with open(output_stream.removeprefix("file://"), "ab") as file:
+                file.write(raw + end.encode())
+        except OSError as error:
+            raise LookupError(f"cannot print to the file: {error}") from None
     elif output_stream.startswith("log("):
         getattr(logging.getLogger("autodiff"), output_stream[4:-1])("%s", line)
     else:
@@ -118,7 +123,9 @@ def _infer_print(text: Spec, **_: Any) -> list[Spec]:
     return []
 
 
-PRINT_V2 = Primitive("PrintV2", _infer_print, numpy=write_text, effect=Effect.OUTSIDE)
+PRINT_V2 = Primitive(
+    "PrintV2", _infer_print, numpy=write_text, effect=Effect.OUTSIDE, raises=NotFoundError
+)
 
 _SLOT = "\0"
 _LOG_LEVELS = {"info": "info", "warn": "warning", "warning": "warning", "error": "error"}
@@ -142,8 +149,8 @@ def print(
 ) -> Operation:
     """Return an op that prints tensors, Python values and nests of both.
 
-    `output_stream` is sys.stderr (the default), sys.stdout, a function of `tf.logging`, or
-    "file://" and a path. `summarize` elements show at each end of an axis, or all for -1.
+    `output_stream` is sys.stderr (the default), sys.stdout, a function of `tf.logging`, a `Path`,
+    or "file://" and a path. `summarize` elements show at each end of an axis, or all for -1.
 
     >>> import sys
     >>> tf.print("x:", {"a": tf.range(9)}, output_stream=sys.stdout).run()
@@ -193,6 +200,8 @@ def _stream_name(stream: Any) -> str:
         return "stdout"
     if isinstance(stream, str) and stream.startswith("file://"):
         return stream
+    if isinstance(stream, os.PathLike):
+        return f"file://{os.fsdecode(stream)}"
     is_logging = str(getattr(stream, "__module__", "")).endswith("logging")
     if is_logging and (level := _LOG_LEVELS.get(getattr(stream, "__name__", ""))):
         return f"log({level})"

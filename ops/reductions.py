@@ -19,7 +19,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Writer
 from autodiff.ops import formulas, shaping, sources
-from autodiff.ops.calling import public
+from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor
 from autodiff.ops.division import truncatediv
 from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum
@@ -37,7 +37,7 @@ __all__ = [
     "reduce_sum",
 ]
 
-_LONGEST_FLOAT32_SUM = 2048
+LONGEST_FLOAT32_SUM = 2048
 
 
 def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
@@ -62,7 +62,7 @@ def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
         return dtypes.float64
     terms = math.prod(x.static_shape[axis] for axis in axes)
     # NumPy adds in pairs, without drift, where a sum takes in every element.
-    return dtypes.float32 if terms <= _LONGEST_FLOAT32_SUM or terms == x.size else dtypes.float64
+    return dtypes.float32 if terms <= LONGEST_FLOAT32_SUM or terms == x.size else dtypes.float64
 
 
 def _folding(reduces: Callable[..., tuple[Sequence[int], Fold]]) -> dict[str, Any]:
@@ -107,22 +107,18 @@ def reduction(
     )
 
 
+def lowest(dtype: DType) -> Any:
+    return -math.inf if dtype.is_floating else int(dtype.min)
+
+
+def _highest(dtype: DType) -> Any:
+    return math.inf if dtype.is_floating else int(dtype.max)
+
+
 SUM = reduction("Sum", NUMBERS, "add", ADDING.step, lambda dtype: 0)
 PROD = reduction("Prod", NUMBERS, "multiply", "{0} * {1}", lambda dtype: 1)
-MAX = reduction(
-    "Max",
-    NUMBERS,
-    "maximum",
-    C_MAXIMUM,
-    lambda dtype: -np.inf if dtype.is_floating else dtype.min,
-)
-MIN = reduction(
-    "Min",
-    NUMBERS,
-    "minimum",
-    C_MINIMUM,
-    lambda dtype: np.inf if dtype.is_floating else dtype.max,
-)
+MAX = reduction("Max", NUMBERS, "maximum", C_MAXIMUM, lowest)
+MIN = reduction("Min", NUMBERS, "minimum", C_MINIMUM, _highest)
 
 
 def _winners(result: Any, x: Any, axes: Any) -> Any:
@@ -289,10 +285,8 @@ def count_nonzero(
     >>> print(tf.count_nonzero([0.0, 2.0, -1.0]).eval())
     2
     """
-    if input is not None and input_tensor is not None:
-        raise ValueError("count_nonzero got both 'input_tensor' and its other name 'input'.")
     with name_scope(name, "count_nonzero"):
-        x = as_tensor(input_tensor if input is None else input)
+        x = as_tensor(either("input_tensor", input_tensor, "input", input))
         is_nonzero = not_equal(x, sources.zeros([], x.dtype))
         return cast(reduce_sum(cast(is_nonzero, dtypes.int64), axis, keepdims), dtype)
 

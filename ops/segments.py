@@ -28,18 +28,15 @@ from autodiff.ops.elementwise import (
     C_MINIMUM,
     cast,
     maximum,
-    minimum,
     truediv,
 )
 from autodiff.ops.identities import identity, with_shape
-from autodiff.ops.joining import concat
 from autodiff.ops.logic import where_v2
 from autodiff.ops.partitions import row_shape
-from autodiff.ops.reductions import reduce_max
+from autodiff.ops.reductions import LONGEST_FLOAT32_SUM, reduce_max
 from autodiff.ops.sources import ones_like
 
 __all__ = [
-    "bincount",
     "segment_max",
     "segment_mean",
     "segment_min",
@@ -53,6 +50,10 @@ __all__ = [
 ]
 
 
+_LONGEST_SUMS = {dtypes.float16: 0, dtypes.float32: LONGEST_FLOAT32_SUM}
+"""More rows than this are added in float64, since one by one they would drift or stall."""
+
+
 def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
     specs.same_dtype(data, among=dtypes.NUMBERS)
     specs.same_dtype(count, among=dtypes.INDICES)
@@ -64,7 +65,13 @@ def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
     return data.like(None if row is None else (length, *row))
 
 
-def reduce_segments(ufunc: Any, data: Array, ids: Array, count: Array, empty: Any) -> Array:
+def reduce_segments(
+    ufunc: Any, data: Array, ids: Array, count: Array, empty: Any, longest: int | None = None
+) -> Array:
+    """With more than `longest` rows, it works in float64."""
+    if longest is not None and ids.size > longest:
+        wide = reduce_segments(ufunc, data.astype(np.float64), ids, count, empty)
+        return wide.astype(data.dtype)
     if count < 0:
         raise ValueError(f"num_segments must not be negative, but is {count}")
     if (ids >= count).any():
@@ -100,8 +107,11 @@ def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], 
     def first(dtype: DType) -> Any:
         return dtype.numpy.type(empty(dtype)).item()
 
+    longest = _LONGEST_SUMS if ufunc == "add" else {}
+
     def spell(data: Spec, *_: Spec) -> str:
-        return f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {first(data.dtype)!r})"
+        settings = f"{first(data.dtype)!r}, {longest.get(data.dtype)}"
+        return f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {settings})"
 
     def form(sympy: Any, data: Array, ids: Array, count: Array, *, T: DType) -> Array:
         # Adding lists collects each segment's elements.
@@ -114,10 +124,12 @@ def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], 
     def native(writer: Writer, result: Spec, data: Grid, ids: Grid, count: Grid) -> Grid:
         if len(steps) > 1:
             data, ids = writer.reusable(data), writer.reusable(ids)
-        output = writer.fill(writer.allocate(result), uniform(result, first(result.dtype)))
+        is_long = ids.size > longest.get(result.dtype, ids.size)
+        working = Spec(dtypes.float64, result.shape) if is_long else result
+        output = writer.fill(writer.allocate(working), uniform(working, first(working.dtype)))
         for step in steps if ids.size else ():
             _fold_rows(writer, output, data, ids, step)
-        return output
+        return writer.fill(writer.allocate(result), output) if is_long else output
 
     return Primitive(
         name,
@@ -136,16 +148,10 @@ UNSORTED_SUM = _unsorted("UnsortedSegmentSum", "add", ["{0} + {1}"], lambda dtyp
 UNSORTED_PROD = _unsorted("UnsortedSegmentProd", "multiply", ["{0} * {1}"], lambda dtype: 1)
 # An empty segment's extreme is finite, so any other must start from a row, which may be infinite.
 UNSORTED_MAX = _unsorted(
-    "UnsortedSegmentMax",
-    "maximum",
-    ["{1}", C_MAXIMUM],
-    lambda dtype: dtype.min,
+    "UnsortedSegmentMax", "maximum", ["{1}", C_MAXIMUM], lambda dtype: dtype.min
 )
 UNSORTED_MIN = _unsorted(
-    "UnsortedSegmentMin",
-    "minimum",
-    ["{1}", C_MINIMUM],
-    lambda dtype: dtype.max,
+    "UnsortedSegmentMin", "minimum", ["{1}", C_MINIMUM], lambda dtype: dtype.max
 )
 
 
@@ -154,51 +160,6 @@ def _winning_rows(result: Array, data: Array, ids: Array, count: Array) -> Any:
 
 
 UNSORTED_MAX.piece = UNSORTED_MIN.piece = _winning_rows
-
-
-def multiply_jets(a: Array, b: Array) -> Array:
-    """Leibniz's rule. Entry s of a jet is the derivative along the directions in the bits of s."""
-    subsets = range(len(a))
-    return np.stack([sum(a[t] * b[s ^ t] for t in subsets if t & s == t) for s in subsets])
-
-
-def products_of_earlier_rows(jets: Array, ids: Array) -> Array:
-    """For each row, the product of those before it in its segment, found by doubling."""
-    result = np.zeros_like(jets)
-    result[0] = 1
-    later = np.flatnonzero(ids[1:] == ids[:-1]) + 1
-    result[:, later] = jets[:, later - 1]
-    reach = 1
-    while (later := np.flatnonzero(ids[reach:] == ids[:-reach]) + reach).size:
-        result[:, later] = multiply_jets(result[:, later], result[:, later - reach])
-        reach *= 2
-    return result
-
-
-def products_of_other_rows(ids: Array, data: Array, *directions: Array) -> Array:
-    order = np.argsort(np.ravel(ids), kind="stable")
-    flat = order.size, int(np.prod(data.shape[ids.ndim :]))
-    order = order[np.ravel(ids)[order] >= 0]
-    ids = np.ravel(ids)[order]
-    jets = np.zeros((2 ** len(directions), order.size, flat[1]), data.dtype)
-    for k, part in enumerate([data, *directions]):
-        jets[2**k // 2] = np.reshape(part, flat)[order]
-    before = products_of_earlier_rows(jets, ids)
-    after = products_of_earlier_rows(jets[:, ::-1], ids[::-1])[:, ::-1]
-    result = np.zeros(flat, data.dtype)
-    result[order] = multiply_jets(before, after)[-1]
-    return result.reshape(data.shape)
-
-
-PROD_OF_OTHERS = Primitive(
-    "SegmentProdOfOthers",
-    lambda ids, data, *directions: data.like(data.shape),
-    numpy=products_of_other_rows,
-    fresh=True,
-    symbolic_inputs=slice(1, None),
-)
-"""For each row, the product of the other rows of its segment, differentiated once along each of
-the directions. It never divides, so it is right where some rows are zero."""
 
 
 def _row_counts(ids: Tensor, count: Tensor, result: Tensor) -> Tensor:
@@ -219,6 +180,11 @@ def _extreme(definition: Definition, data: Tensor, ids: Tensor, count: Tensor) -
     return where_v2(_row_counts(ids, count, result) > 0, result, 0)
 
 
+def segment_count(ids: Tensor) -> Tensor:
+    """How many segments the ids call for. For constant ids, the compiler finds it too."""
+    return maximum(cast(reduce_max(ids), dtypes.int64), -1) + 1
+
+
 def _infer_sorted(data: Spec, ids: Spec) -> Spec:
     ids = ids.like(specs.with_rank(ids, 1, "segment_ids"))
     return _infer_unsorted(data, ids, Spec(dtypes.int32, ()))
@@ -227,10 +193,9 @@ def _infer_sorted(data: Spec, ids: Spec) -> Spec:
 def _sorted(name: str, reduce: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Composite:
     def expand(data: Tensor, ids: Tensor) -> Tensor:
         ids = with_shape(ids, (None,))
-        previous = concat([[-1], ids], 0)
-        is_sorted = (ids >= previous[:-1]) & (ids >= 0)
-        ids = require(is_sorted, ids, "segment_ids must be sorted, and not negative")
-        return reduce(data, ids, previous[-1] + 1)
+        message = "segment_ids must be sorted, and not negative"
+        checked = require(ids[1:] >= ids[:-1], require(ids >= 0, ids, message), message)
+        return reduce(data, checked, segment_count(ids))
 
     return Composite(name, expand, infer=_infer_sorted)
 
@@ -356,46 +321,3 @@ def unsorted_segment_mean(
     with name_scope(name, "UnsortedSegmentMean") as scope:
         data, ids, count = _unsorted_inputs(data, segment_ids, num_segments)
         return identity(_mean(truediv(data, 1), ids, count), scope)
-
-
-@public
-def bincount(
-    arr: Any,
-    weights: Any = None,
-    minlength: Any = None,
-    maxlength: Any = None,
-    dtype: Any = dtypes.int32,
-    name: str | None = None,
-) -> Tensor:
-    """Return how often each of 0, 1, ... occurs, or the sum of the weights of its occurrences.
-
-    Numbers from `maxlength` up are left out. `dtype` is that of the counts; weights keep theirs.
-
-    >>> tf.bincount([1, 3, 1]).eval().tolist()
-    [0, 2, 0, 1]
-    """
-    with name_scope(name, "bincount") as scope:
-        numbers = as_indices(arr)
-        specs.same_dtype(numbers.spec, among=dtypes.INDICES)
-        weights = ones_like(numbers, dtype) if weights is None else as_tensor(weights)
-        if not specs.compatible(numbers.spec.shape, weights.spec.shape):
-            raise ValueError(
-                f"bincount needs weights in the shape of {numbers.spec}, not {weights.spec}."
-            )
-        numbers = require(numbers >= 0, numbers, "bincount takes no negative numbers")
-        totals = UNSORTED_SUM(weights, *_bins(numbers, minlength, maxlength), name=scope)
-        totals.set_shape([None])
-        return totals
-
-
-def _bins(numbers: Tensor, least: Any, most: Any) -> tuple[Tensor, Tensor]:
-    """The segment of each number, and how many there are."""
-    count = maximum(reduce_max(numbers), -1) + 1
-    if least is not None:
-        count = maximum(count, cast(as_indices(least), count.dtype))
-    if most is None:
-        return numbers, count
-    limit = cast(as_indices(most), count.dtype)
-    # Equal bounds fix the shape, so that the op can run natively.
-    is_fixed = least is most or (isinstance(least, int) and isinstance(most, int) and least >= most)
-    return where_v2(numbers < limit, numbers, -1), limit if is_fixed else minimum(count, limit)

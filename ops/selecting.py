@@ -17,12 +17,11 @@ from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_value
 from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import where
-from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size
+from autodiff.ops.shaping import cast_counts, expand_dims, rank, reshape, shape, size
 
 __all__ = ["boolean_mask", "repeat", "unique", "unique_with_counts"]
 
@@ -105,7 +104,8 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
             x = reshape(x, [-1])
         axis = 0 if axis is None else required_value(axis, "The axis of repeat")
         _check_repeats(x.spec, counts.spec, axis)
-        counts = cast(require(counts >= 0, counts, _NEGATIVE_REPEATS), dtypes.int32)
+        counts = require(counts >= 0, counts, _NEGATIVE_REPEATS)
+        counts = cast_counts(counts, dtypes.int32, "repeats")
         if counts.spec.size == 1:
             return _repeat_evenly(x, reshape(counts, []), axis, scope)
         positions = REPEATED_POSITIONS(broadcast_to(counts, [shape(x)[axis]]))

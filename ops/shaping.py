@@ -15,6 +15,7 @@ from autodiff.graph.tensor import HOOKS, Bundle, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, convert_to_tensor, required_value
+from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
 
 __all__ = ["expand_dims", "rank", "reshape", "shape", "shape_n", "size", "squeeze"]
@@ -22,6 +23,11 @@ __all__ = ["expand_dims", "rank", "reshape", "shape", "shape_n", "size", "squeez
 
 def same_shape_shortcut(result: Spec, x: Spec, *_: Spec, **__: Any) -> int | None:
     return 0 if result.is_static and result.shape == x.shape else None
+
+
+def fits_target_shortcut(result: Spec, x: Spec, sizes: Spec) -> int | None:
+    """A size that only the run knows must be checked there, whatever it has to be."""
+    return same_shape_shortcut(result, x) if sizes.is_known else None
 
 
 def _shape_query(name: str, numpy: str, infer: Any) -> Primitive:
@@ -42,6 +48,14 @@ def _one(number: int | None) -> tuple[Shape, Shape]:
 SHAPE = _shape_query("Shape", "np.array({0}.shape, {out_type})", lambda x: ((x.rank,), x.shape))
 SIZE = _shape_query("Size", "{out_type}({0}.size)", lambda x: _one(x.size))
 RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
+
+
+def cast_counts(counts: Tensor, dtype: DType, what: str) -> Tensor:
+    """`cast`, for integers that must not wrap round."""
+    if counts.dtype.size > dtype.size:
+        fits = (counts >= dtype.min) & (counts <= dtype.max)
+        counts = require(fits, counts, f"{what} must fit in {dtype.name}")
+    return cast(counts, dtype)
 
 
 def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
@@ -154,7 +168,7 @@ RESHAPE = Primitive(
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
     constant_inputs=(1,),
-    shortcut=same_shape_shortcut,
+    shortcut=fits_target_shortcut,
     moves=(0,),
     can_fail=lambda x, sizes: not sizes.is_known,
 )

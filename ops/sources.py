@@ -9,6 +9,7 @@ import numpy as np
 from autodiff.graph import dtypes, specs
 from autodiff.graph.definitions import Definition
 from autodiff.graph.dtypes import DType
+from autodiff.graph.errors import ResourceExhaustedError
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import init_scope
 from autodiff.graph.shapes import as_shape
@@ -93,16 +94,26 @@ def constant(
         with np.errstate(all="ignore"):
             value = value if wanted is dtypes.string else value.astype(wanted.numpy)
     array = to_array(value, wanted)
-    if shape is None:
-        return from_array(array, name)
-    target = Spec(dtypes.int32, as_shape(shape))
-    if target.size is None or (array.ndim and array.size > target.size):
+    return from_array(array if shape is None else _padded(array, shape, verify_shape), name)
+
+
+def _padded(array: Array, shape: Any, verify_shape: bool) -> Array:
+    target = Spec(dtypes.as_dtype(array.dtype), as_shape(shape))
+    if target.size is None:
+        raise ValueError(f"A constant needs all of its sizes, not {shape}. Use tf.fill.")
+    if array.ndim and array.size > target.size:
         raise ValueError(f"{array.size} elements do not fit a constant of shape {shape}.")
     if verify_shape and array.shape != target.shape:
         raise TypeError(f"Expected a value of shape {target.shape}, not {array.shape}.")
-    last = array.ravel()[-1:] if array.size else _unit(0, dtypes.as_dtype(array.dtype))
-    elements = np.concatenate([array.ravel(), np.repeat(last, max(target.size - array.size, 0))])
-    return from_array(elements[: target.size].reshape(target.static_shape), name)
+    try:
+        result = np.empty(target.static_shape, array.dtype)
+    except (MemoryError, ValueError):
+        message = f"There is no memory for a constant of shape {shape}."
+        raise ResourceExhaustedError(None, None, message) from None
+    flat, given = result.reshape(-1), array.ravel()[: result.size]
+    flat[: given.size] = given
+    flat[given.size :] = given[-1:] if given.size else _unit(0, target.dtype)
+    return result
 
 
 def _infer_fill(sizes: Spec, value: Spec) -> Spec:
@@ -136,11 +147,15 @@ def _unit(number: int, dtype: DType) -> Array:
     return to_array("" if dtype is dtypes.string and not number else np.array(number), dtype)
 
 
+def _whole(size: Any) -> Any:
+    """TensorFlow takes a whole float as a size, and scripts that compute `n / 2` lean on that."""
+    return int(size) if isinstance(size, float | np.floating) and size.is_integer() else size
+
+
 def _filled(shape: Any, number: int, dtype: Any, name: str) -> Tensor:
     value = _unit(number, dtypes.as_dtype(dtype))
-    if isinstance(shape, list | tuple):
-        # TensorFlow takes a whole float here, and scripts that compute `n / 2` lean on that.
-        shape = [int(n) if isinstance(n, float) and n.is_integer() else n for n in shape]
+    if isinstance(shape, list | tuple) or (isinstance(shape, np.ndarray) and shape.ndim):
+        shape = list(map(_whole, shape))
     sizes = as_indices(shape)
     if sizes.spec.rank == 0:
         sizes = shaping.reshape(sizes, [1])
@@ -196,9 +211,13 @@ def ones_like(
 def range_length(start: Any, limit: Any, delta: Any) -> int:
     if delta == 0 or (start > limit if delta > 0 else start < limit):
         raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
-    if delta.dtype.kind == "f":
-        return int(np.ceil(abs((limit - start) / delta)))
-    return -((int(start) - int(limit)) // int(delta))
+    if delta.dtype.kind != "f":
+        return -((int(start) - int(limit)) // int(delta))
+    with np.errstate(all="ignore"):
+        length = np.ceil(abs((limit - start) / delta))
+    if not np.isfinite(length):
+        raise ValueError(f"the steps of {delta} from {start} to {limit} cannot be counted")
+    return int(length)
 
 
 def range_array(start: Array, limit: Array, delta: Array) -> Any:

@@ -15,7 +15,7 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.ops import sources
-from autodiff.ops.calling import public
+from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.cumulative import cumsum
 from autodiff.ops.effects import require
@@ -24,7 +24,7 @@ from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import GATHER_ADD, gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where, where_v2
-from autodiff.ops.reductions import KEPT_AXES, reduce_any, reduce_prod, reduced_spec
+from autodiff.ops.reductions import KEPT_AXES, reduce_any, reduced_spec
 from autodiff.ops.shaping import EXPAND_DIMS, reshape, shape, size
 from autodiff.ops.sparse import ROW_ORDER, flat_positions, inside
 from autodiff.ops.sparse_tensor import SparseTensor, SparseTensorValue, operands_of, sparse_sizes
@@ -114,12 +114,6 @@ SPARSE_DENSE_ADD = Composite(
 )
 
 
-def _either(function: str, name: str, value: Any, old_name: str, old_value: Any) -> Any:
-    if value is not None and old_value is not None:
-        raise ValueError(f"{function} got both '{name}' and its other name '{old_name}'.")
-    return old_value if value is None else value
-
-
 @public
 def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any:
     """Return a + b: sparse if both are, and dense if one of them is.
@@ -130,7 +124,7 @@ def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any
     >>> tf.sparse_add(a, a).values.eval().tolist(), tf.sparse_add(a, [9, 9, 9]).eval().tolist()
     ([2, 4], [10, 9, 11])
     """
-    threshold = _either("sparse_add", "threshold", threshold, "thresh", thresh)
+    threshold = either("threshold", threshold, "thresh", thresh)
     a_is_sparse, b_is_sparse = (isinstance(x, SparseTensor | SparseTensorValue) for x in (a, b))
     if a_is_sparse and b_is_sparse:
         parts = [*operands_of(a), *operands_of(b)]
@@ -155,7 +149,7 @@ def _expand_sum(
     kept = KEPT_AXES(size(dense_shape), axes)
     sizes = gather(dense_shape, kept)
     positions = flat_positions(gather(inside(indices, dense_shape), kept, axis=1), sizes)
-    flat = _added_at(sources.zeros([reduce_prod(sizes)], values.dtype), values, positions)
+    flat = _added_at(reshape(sources.zeros(sizes, values.dtype), [-1]), values, positions)
     return EXPAND_DIMS(reshape(flat, sizes), axes) if keep_dims else reshape(flat, sizes)
 
 
@@ -181,7 +175,7 @@ def _summed(
     composite: Composite, sp_input: Any, axis: Any, reduction_axes: Any, keepdims: bool | None
 ) -> tuple[Tensor, ...]:
     indices, values, dense_shape = operands_of(sp_input)
-    axis = _either(composite.name, "axis", axis, "reduction_axes", reduction_axes)
+    axis = either("axis", axis, "reduction_axes", reduction_axes)
     if axis is None:
         axis = sources.range(size(dense_shape))
     elif not graph_of([axis]):

@@ -47,9 +47,14 @@ def _infer_assign(variable: Spec, value: Spec) -> Spec:
     return Spec(specs.same_dtype(variable, value), specs.merge_shapes(variable.shape, value.shape))
 
 
+def _infer_step(variable: Spec, step: Spec) -> Spec:
+    specs.same_dtype(variable, among=dtypes.NUMBERS)
+    return _infer_assign(variable, step)
+
+
 ASSIGN = Write("Assign", lambda current, value: value, _infer_assign, reads=False)
-ASSIGN_ADD = Write("AssignAdd", ADD, _infer_assign)
-ASSIGN_SUB = Write("AssignSub", SUB, _infer_assign)
+ASSIGN_ADD = Write("AssignAdd", ADD, _infer_step)
+ASSIGN_SUB = Write("AssignSub", SUB, _infer_step)
 
 
 def resource(make: Callable[[Any], Any], name: str) -> Tensor:

@@ -17,6 +17,14 @@ from autodiff.ops.conversion import as_tensor
 __all__ = ["regex_replace"]
 
 
+def python_escape(escape: str) -> str:
+    """One of RE2's escapes, as Python writes it inside a character class."""
+    if escape.startswith(r"\x{"):
+        return f"\\U{int(escape[3:-1], 16):08x}"
+    # To RE2, a vertical tab is no space.
+    return {r"\s": r"\t\n\f\r ", r"\S": r"\0-\x08\v\x0e-\x1f!-\U0010ffff"}.get(escape, escape)
+
+
 def python_class(members: str) -> str:
     """The inside of one of RE2's character classes, as Python writes it."""
     import re
@@ -41,28 +49,32 @@ def python_class(members: str) -> str:
     def translated(match: Any) -> str:
         if match[1] is not None and match[1] not in named:
             raise ValueError(f"the class {match[0]} is not supported")
-        return named[match[1]] if match[1] else "\\" + match[0][-1]
+        if match[1]:
+            return named[match[1]]
+        return python_escape(match[0]) if match[0][0] == "\\" else "\\" + match[0]
 
     # Python reserves [ & | and ~ for operations on sets.
-    return re.sub(r"\[:(\^?\w+):\]|\\.|[\[&|~]", translated, members, flags=re.S)
+    return re.sub(r"\[:(\^?\w+):\]|\\x\{\w+\}|\\.|[\[&|~]", translated, members, flags=re.S)
 
 
 def python_pattern(pattern: str) -> Any:
     """RE2's pattern, compiled."""
     import re
 
-    # Unless told to match at each line, RE2's $ does not match before a last newline.
-    end = "$" if re.match(r"\(\?[a-z]*m", pattern) else r"\Z"
+    # RE2's $ matches before a newline only under the flag m, which is when ^ matches after one.
+    others = {"$": r"(?=\Z|\n^)", r"\z": r"\Z", "{,": r"\{,"}
 
     def translated(match: Any) -> str:
         if match["members"] is not None:
             return f"[{match['negation']}{python_class(match['members'])}]"
         if match["quoted"] is not None:
             return re.escape(str(match["quoted"]))
-        return {"$": end, r"\z": r"\Z"}.get(match[0], str(match[0]))
+        if match["escape"] is not None:
+            return f"[{python_escape(match['escape'])}]"
+        return others.get(match[0], str(match[0]))
 
     tokens = (
-        r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\.|\$"
+        r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<escape>\\[sS]|\\x\{\w+\})|\\.|\$|\{,"
         r"|\[(?P<negation>\^?)(?P<members>\]?(?:\[:\^?\w+:\]|\\.|[^\]])*)\]"
     )
     try:

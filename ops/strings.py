@@ -14,7 +14,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, as_tensor, as_tensors, as_text
 from autodiff.ops.printing import STRING_FORMAT
-from autodiff.ops.transposing import REVERSED_AXES
+from autodiff.ops.reductions import reduced_spec
+from autodiff.ops.transposing import reversed_axes
 
 __all__ = ["as_string", "reduce_join", "string_join"]
 
@@ -106,11 +107,9 @@ def string_join(inputs: Any, separator: Any = "", name: str | None = None) -> Te
 
 
 def _as_bytes(separator: Any) -> bytes:
-    return (
-        bytes(separator)
-        if isinstance(separator, bytes)
-        else as_text(separator, "separator").encode()
-    )
+    if isinstance(separator, bytes):
+        return bytes(separator)
+    return as_text(separator, "separator").encode()
 
 
 def joined_along(x: Array, axes: Array, *, keep_dims: bool, separator: bytes) -> Array:
@@ -124,20 +123,12 @@ def joined_along(x: Array, axes: Array, *, keep_dims: bool, separator: bytes) ->
     return np.array([separator.join(row) for row in rows], object).reshape(shape)
 
 
-def _infer_reduce_join(x: Spec, axes: Spec, *, keep_dims: bool, separator: bytes) -> Spec:
-    specs.same_dtype(x, among=STRING)
-    specs.same_dtype(axes, among=dtypes.INDICES)
-    if axes.rank not in (None, 0, 1):
-        raise ValueError(f"the axes must be a scalar or a vector, not {axes}")
-    if x.shape is None or axes.integers is None:
-        return x.like((None,) * len(x.shape) if keep_dims and x.shape is not None else None)
-    joined = specs.normal_axes(axes.integers, len(x.shape))
-    sizes = enumerate(x.shape)
-    return x.like(tuple(1 if k in joined else n for k, n in sizes if keep_dims or k not in joined))
-
-
 REDUCE_JOIN = Primitive(
-    "ReduceJoin", _infer_reduce_join, numpy=joined_along, fresh=True, can_fail=True
+    "ReduceJoin",
+    lambda x, axes, *, keep_dims, separator: reduced_spec(x, axes, keep_dims, STRING),
+    numpy=joined_along,
+    fresh=True,
+    can_fail=True,
 )
 
 
@@ -158,11 +149,9 @@ def reduce_join(
     """
     x = as_tensor(inputs, dtypes.string)
     axis = either("axis", axis, "reduction_indices", reduction_indices)
-    if axis is None:
-        axis = REVERSED_AXES(x) if x.spec.rank is None else list(range(x.spec.rank))[::-1]
     return REDUCE_JOIN(
         x,
-        as_indices(axis),
+        reversed_axes(x) if axis is None else as_indices(axis),
         keep_dims=bool(either("keepdims", keepdims, "keep_dims", keep_dims)),
         separator=_as_bytes(separator),
         name=name,

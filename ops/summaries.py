@@ -39,7 +39,7 @@ def _summary(
     """Build the op under a scope whose name, which is unique, is also the tag."""
     parts = [] if family is None else [as_text(family, "family")]
     parts.append(as_text(name, "name"))
-    cleaned = [re.sub(r"[^-/.\w]", "_", part).lstrip("/") for part in parts]
+    cleaned = [re.sub(r"[^-/.\w]", "_", part, flags=re.ASCII).lstrip("/") for part in parts]
     with name_scope("/".join(cleaned) or primitive.name) as scope:
         tag = "/".join([*cleaned[:-1], scope.rstrip("/")]).encode()
         summary = primitive(as_tensor(value), tag=tag, name=scope, **attributes)

@@ -56,6 +56,11 @@ REVERSED_AXES = Primitive(
 )
 
 
+def reversed_axes(x: Tensor) -> Tensor:
+    """The numbers of the axes of `x`, from the last to the first."""
+    return REVERSED_AXES(x) if x.spec.rank is None else as_indices(range(x.spec.rank)[::-1])
+
+
 @public
 def transpose(
     a: Any, perm: Any = None, name: str | None = "transpose", conjugate: bool = False
@@ -66,6 +71,4 @@ def transpose(
     [3, 1]
     """
     x = as_tensor(a)
-    if perm is None:
-        perm = REVERSED_AXES(x) if x.spec.rank is None else list(range(x.spec.rank))[::-1]
-    return TRANSPOSE(x, as_indices(perm), name=name)
+    return TRANSPOSE(x, reversed_axes(x) if perm is None else as_indices(perm), name=name)

@@ -28,17 +28,16 @@ from autodiff.ops.windows import sizes_of
 
 __all__ = ["count_up_to"]
 
-_AT_LIMIT = "the counter has reached its limit"
-
 
 def below_limit(count: Array, limit: Array) -> Array:
     if count >= limit:
-        raise OutOfRangeError(None, None, _AT_LIMIT)
+        raise ValueError("the counter has reached its limit")
     return count
 
 
 def _native_below_limit(writer: Writer, result: Spec, count: Grid, limit: Grid) -> Grid:
-    writer.require(formula("{0} < {1}", count[()], limit[()]), _AT_LIMIT, error=OutOfRangeError)
+    is_below = formula("{0} < {1}", count[()], limit[()])
+    writer.require(is_below, "the counter has reached its limit", error=OutOfRangeError)
     return count
 
 
@@ -55,6 +54,7 @@ BELOW_LIMIT = Primitive(
     native=_native_below_limit,
     effect=Effect.CHECK,
     can_fail=True,
+    raises=OutOfRangeError,
 )
 COUNT_UP_TO = Write("CountUpTo", lambda count, limit: BELOW_LIMIT(count, limit) + 1, _infer_count)
 

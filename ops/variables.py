@@ -167,6 +167,10 @@ class Variable(TensorLike):
     def set_shape(self, shape: Any) -> None:
         self.handle.set_shape(shape)
 
+    def eval(self, session: Any = None) -> Any:  # type: ignore[override]
+        """Return the value in `session`, or else in the default session. It takes no feeds."""
+        return super().eval(session=session)
+
     def read_value(self) -> Tensor:
         """Return a snapshot of the value, taken after the current control dependencies."""
         return state.read(self.handle)

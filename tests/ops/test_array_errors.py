@@ -35,6 +35,7 @@ def cases(*rows):
         (lambda: tf.split(X, 2, 1), "does not divide into 2"),
         (lambda: tf.split(X, [1, 1], 1), "do not add up to 3"),
         (lambda: tf.split(X, [-1, -1], 1), "only one may be -1"),
+        (lambda: tf.unstack(tf.placeholder(tf.int32), -1), "no negative num"),
         (lambda: tf.split(X, 0), "at least one part"),
         (lambda: tf.split(X, tf.constant(2)), "a Python integer"),
         (lambda: tf.split(X, 2, num=3), "num=3"),

@@ -68,3 +68,10 @@ def test_bad_arguments_raise_at_once():
         tf.print(tf.no_op())
     with pytest.raises(TypeError, match="must be a list"):
         tf.Print(1, tf.constant([1]))
+
+
+def test_print_takes_a_path_and_names_one_that_it_cannot_write(run, tmp_path):
+    run(tf.print(1, output_stream=tmp_path / "log"))
+    assert (tmp_path / "log").read_text() == "1\n"
+    with pytest.raises(tf.errors.NotFoundError, match="missing"):
+        run(tf.print(1, output_stream=tmp_path / "missing" / "log"))

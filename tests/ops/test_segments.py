@@ -41,3 +41,12 @@ def test_a_mean_of_many_small_numbers_does_not_overflow(run):
 def test_the_unsorted_mean_of_integers_is_a_float(run):
     mean = run(tf.unsorted_segment_mean([1, 2], [0, 0], 1))
     np.testing.assert_array_equal(mean, np.array([1.5]), strict=True)
+
+
+def test_a_long_sum_of_narrow_floats_does_not_stall(session):
+    x = tf.placeholder(tf.float32, [4001])
+    ids = np.zeros(4001, np.int32)
+    assert (
+        session.run(tf.unsorted_segment_sum(x, ids, 1), {x: [2**24] + [1] * 4000}) == 2**24 + 4000
+    )
+    assert session.run(tf.segment_sum(np.ones(3000, np.float16), ids[:3000])) == 3000

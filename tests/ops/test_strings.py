@@ -69,3 +69,17 @@ def test_bad_input_that_is_fed_raises_in_the_run(run):
     ]:
         with pytest.raises(tf.errors.InvalidArgumentError):
             run(tensor, feeds)
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern", "expected"),
+    [
+        ("a\v b", r"\s", "a\v_b"),
+        ("a\v b", r"[^\S]", "a\v_b"),
+        ("aé", r"\x{e9}|[\x{61}]", "__"),
+        ("a{,2}", "a{,2}", "_"),
+        ("a\nb\n", "a(?m:$)|b$", "_\nb\n"),
+    ],
+)
+def test_a_pattern_means_what_it_does_to_re2(run, text, pattern, expected):
+    assert run(tf.regex_replace(text, pattern, "_")) == expected.encode()

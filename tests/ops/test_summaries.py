@@ -94,3 +94,7 @@ def test_a_bad_value_raises_in_the_run(run, build, fed, cause):
     summary = build(x)
     with pytest.raises(tf.errors.InvalidArgumentError, match=cause):
         run(summary, {x: fed})
+
+
+def test_a_letter_that_no_name_may_hold_is_replaced(run):
+    assert b"co_t" in run(tf.summary.scalar("coût", 1))

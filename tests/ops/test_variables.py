@@ -100,3 +100,14 @@ def test_a_local_variable_is_neither_global_nor_trainable(run):
 def test_bad_arguments_are_refused(how, message):
     with pytest.raises(ValueError, match=message):
         tf.Variable([1, 2], **how)
+
+
+def test_eval_takes_the_session_first():
+    v, session = tf.Variable(3), tf.Session()
+    session.run(v.initializer)
+    assert v.eval(session) == 3
+
+
+def test_only_numbers_are_added_to():
+    with pytest.raises(TypeError, match="bool is not among"):
+        tf.assign_add(tf.Variable(True), True)

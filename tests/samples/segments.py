@@ -3,6 +3,7 @@ import numpy as np
 from tests.samples import Sample, numbers
 
 REDUCTIONS = {"sum": np.sum, "mean": np.mean, "max": np.max, "min": np.min, "prod": np.prod}
+NATIVE = ["sum", "mean", "max", "min"]
 WITH_ZEROS = np.array([[2.0, 0.0], [0.0, 0.0], [1.5, -0.5], [-1.0, 3.0], [0.5, 0.7], [1.2, 0.0]])
 
 
@@ -47,6 +48,12 @@ SAMPLES = [
     in_order("prod", WITH_ZEROS, np.array([0, 0, 0, 1, 1, 1])),
     in_order("mean", np.int32([-3, -2, 5]), [0, 0, 2]),
     Sample(
+        "constant-ids",
+        lambda tf, x: [getattr(tf, f"segment_{how}")(x, [0, 0, 2]) for how in NATIVE],
+        lambda x: [reduced(how, x, np.array([0, 0, 2]), 3) for how in NATIVE],
+        numbers(3),
+    ),
+    Sample(
         "no-rows",
         lambda tf, x, i: tf.segment_sum(x, i),
         lambda x, i: x,
@@ -62,19 +69,5 @@ SAMPLES = [
         [-1, -1],
         0,
         native=False,
-    ),
-    Sample(
-        "bincount",
-        lambda tf, i: [tf.bincount(i), tf.bincount(i, minlength=6), tf.bincount(i, maxlength=2)],
-        lambda i: [np.int32(counts) for counts in ([1, 2, 0, 1], [1, 2, 0, 1, 0, 0], [1, 2])],
-        [[1, 3], [0, 1]],
-        native=False,
-    ),
-    Sample(
-        "bincount-weights",
-        lambda tf, i, w: tf.bincount(i, w, minlength=3, maxlength=3),
-        lambda i, w: np.bincount(i, w)[:3],
-        [1, 3, 1, 0],
-        numbers(4),
     ),
 ]

@@ -20,6 +20,12 @@ def masking(name, build, reference, mask):
 
 
 SAMPLES = [
+    Sample(
+        "boolean_mask-constant",
+        lambda tf, x: tf.boolean_mask(x, [True, False, True]),
+        lambda x: x[::2],
+        numbers(3, 2),
+    ),
     masking("mask", lambda tf, x, m: tf.boolean_mask(x, m), lambda x, m: x[m], MASK),
     masking("mask-none", lambda tf, x, m: tf.boolean_mask(x, m), lambda x, m: x[m], [False] * 2),
     masking(

@@ -29,6 +29,8 @@ from autodiff.ops.lists import HISTORY_READ
 _LEAST_NODES_IN_A_LOOP = 8
 """Inside a loop that stays on NumPy, a smaller region costs more to call than it saves."""
 _MOST_COPIED_IN_A_LOOP = 1024
+_TOO_MANY_ELEMENTS = 2**40
+"""NumPy refuses such a tensor. In C its offsets could overflow, or a pass over it never end."""
 
 
 def obstacle(node: Node) -> str | None:
@@ -39,6 +41,8 @@ def obstacle(node: Node) -> str | None:
             return f"C has no {spec.dtype.name} here"
         if not spec.is_static and not (spec.blank and spec.depth):
             return "a shape is known only when it runs"
+        if (spec.size or 0) >= _TOO_MANY_ELEMENTS:
+            return "a tensor is too large for any memory"
     if not isinstance(node, Instruction):
         return None
     primitive = node.primitive

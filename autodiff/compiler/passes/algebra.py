@@ -67,7 +67,7 @@ def bypass_broadcasts(program: Program) -> Program:
         if not all(value.spec.is_static for value in node.outputs):
             return (node,)
         primitive = node.primitive
-        if primitive in (BROADCAST_TO, FILL):
+        if primitive is FILL or (primitive is BROADCAST_TO and node.inputs[1].spec.is_known):
             small[node.outputs[0]] = behind(node.inputs[primitive is FILL])
         if not primitive.elementwise or len(node.inputs) < 2:
             return (node,)

@@ -33,6 +33,7 @@ from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.ops.lists import HISTORY_READ
 
 _MOST_FOLDED_ELEMENTS = 1024
+_MOST_FOLDED_INDICES = 1 << 20
 
 
 def specialize(
@@ -65,6 +66,16 @@ def specialize(
         block=Block(tuple(nodes), tuple(_zeros(v.spec) if _is_blank(v) else v for v in results)),
         maybe_initialized=tuple(unsure),
     )
+
+
+def _is_worth_folding(result: Spec, arrays: Sequence[Array]) -> bool:
+    """Constant masks and indices go further, since static shapes follow from their values."""
+    if result.depth:
+        return False
+    if result.size is not None and result.size <= _MOST_FOLDED_ELEMENTS:
+        return True
+    largest = max((array.size for array in arrays), default=0)
+    return not result.dtype.is_floating and (result.size or 0) <= largest <= _MOST_FOLDED_INDICES
 
 
 def _is_blank(value: Value) -> bool:
@@ -160,17 +171,13 @@ class _Inference:
         arrays = [value.constant for value in inputs if value.constant is not None]
         if len(arrays) < len(inputs):
             return ()
-        is_small = all(
-            not spec.depth and spec.size is not None and spec.size <= _MOST_FOLDED_ELEMENTS
-            for spec in found
-        )
-        if not is_small:
+        if not all(_is_worth_folding(spec, arrays) for spec in found):
             return ()
         try:
             results = kernels.evaluate(
                 node.primitive, arrays, [v.spec for v in inputs], found, node.attributes
             )
-        except (ArithmeticError, LookupError, ValueError):
+        except (ArithmeticError, LookupError, MemoryError, ValueError):
             return ()  # It raises again, with its line, if a run gets there.
         return tuple(self.constant(np.array(result, order="C")) for result in results)
 
