@@ -15,7 +15,7 @@ from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import logic, shaping
-from autodiff.ops.calling import public
+from autodiff.ops.calling import public, published
 from autodiff.ops.checks import Assert, failed_assertion, listed_data, shown_count
 from autodiff.ops.conversion import as_tensor, get_static_value, is_tensor, operands, peek
 from autodiff.ops.effects import no_op
@@ -116,12 +116,8 @@ def _against_zero(function_name: str, sign: str, example: str) -> Callable[..., 
 def _published(
     function: Callable[..., Operation], name: str, claim: str, example: str
 ) -> Callable[..., Operation]:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = (
-        f"Return an op that raises InvalidArgumentError unless {claim} at every element.\n\n"
-        f">>> tf.{name}({example}).run()\n"
-    )
-    return public(function)
+    summary = f"Return an op that raises InvalidArgumentError unless {claim} at every element."
+    return published(function, name, f"{summary}\n\n>>> tf.{name}({example}).run()\n")
 
 
 assert_equal = _between_two("assert_equal", "==", "[2, 2], 2")

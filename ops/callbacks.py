@@ -12,6 +12,7 @@ from autodiff.graph.definitions import Effect
 from autodiff.graph.dtypes import DType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
+from autodiff.ops.arrays import encoded
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensors
 
@@ -80,8 +81,7 @@ def returned_array(result: Any, position: int, dtype: Any, narrowest_float: Any)
     if dtype.kind == "O":
         if not all(isinstance(item, str | bytes) for item in array.flat):
             raise ValueError(f"value {position} of the function is not all text, as Tout says")
-        array.flat[:] = [x.encode() if isinstance(x, str) else bytes(x) for x in array.flat]
-        return array
+        return encoded(array)
     if dtype.kind == array.dtype.kind == "f" and narrowest_float is np.float64:
         return array.astype(np.float64)
     if array.dtype.newbyteorder("=") != dtype:

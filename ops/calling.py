@@ -65,6 +65,13 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return entry
 
 
+def published(function: Callable[..., Result], name: str, doc: str) -> Callable[..., Result]:
+    """`public`, for a function that a factory made."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return public(function)
+
+
 def either(name: str, value: Any, other_name: str, other_value: Any) -> Any:
     """The value of an argument that a signature lists under two names."""
     if value is not None and other_value is not None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,7 +17,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.graph.writer import Grid, Writer, formula
 from autodiff.ops.calling import either, public
-from autodiff.ops.conversion import as_tensor, as_text, get_static_value
+from autodiff.ops.conversion import as_tensor, as_text, get_static_value, required_integer
 from autodiff.ops.effects import holds
 from autodiff.ops.formatting import first_elements, leading_words, word_for
 
@@ -130,7 +129,7 @@ def Assert(
 
 
 def shown_count(summarize: int | None) -> int:
-    count = 3 if summarize is None else operator.index(summarize)
+    count = 3 if summarize is None else required_integer(summarize, "summarize")
     return count if 0 <= count < MOST_SHOWN else MOST_SHOWN
 
 

@@ -9,12 +9,12 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, operands
-from autodiff.ops.elementwise import cast, maximum, minimum, multiply
-from autodiff.ops.identities import stop_gradient, with_shape
+from autodiff.ops.elementwise import cast, maximum, minimum
+from autodiff.ops.identities import identity, stop_gradient, with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.norms import NORM, global_norm, stored_values
-from autodiff.ops.reductions import reduce
+from autodiff.ops.reductions import reduce, widened
 from autodiff.ops.shaping import size
 
 __all__ = ["clip_by_average_norm", "clip_by_global_norm", "clip_by_norm", "clip_by_value"]
@@ -36,13 +36,20 @@ def _in_place_of(t: Any, values: Tensor, clipped: Tensor) -> Any:
     return clipped
 
 
-def _shrunk(values: Tensor, norm: Tensor, limit: Any, name: str | None) -> Tensor:
+def _shrunk(values: Tensor, norm: Tensor, limit: Any) -> Tensor:
     """The values scaled to a norm of `limit` where `norm` is above it, and unchanged elsewhere."""
     limit = maximum(as_tensor(limit, values.dtype), 0)
     # `where` keeps the kink that the norm has at 0 out of every derivative.
     is_within = norm < limit
     divisor = where_v2(is_within | equal(norm, 0), 1, norm)
-    return multiply(values / divisor, where_v2(is_within, 1, limit), name)
+    return values / divisor * where_v2(is_within, 1, limit)
+
+
+def _clipped_by_norm(x: Tensor, limit: Tensor, axes: Any, name: str) -> Tensor:
+    """A float16 tensor may well have a norm that float16 cannot hold."""
+    wide = widened(x)
+    norm = reduce(NORM, wide, axes, axes is not None, None, ord=2.0)
+    return identity(cast(_shrunk(wide, norm, limit), x.dtype), name)
 
 
 @public
@@ -67,8 +74,8 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     """
     with name_scope(name, "clip_by_norm") as scope:
         values = _stored(t)
-        norm = reduce(NORM, values, axes, axes is not None, None, ord=2.0)
-        return _in_place_of(t, values, _shrunk(values, norm, clip_norm, scope))
+        limit = widened(as_tensor(clip_norm, values.dtype))
+        return _in_place_of(t, values, _clipped_by_norm(values, limit, axes, scope))
 
 
 @public
@@ -80,9 +87,8 @@ def clip_by_average_norm(t: Any, clip_norm: Any, name: str | None = None) -> Ten
     """
     with name_scope(name, "clip_by_average_norm") as scope:
         x = as_tensor(t)
-        norm = reduce(NORM, x, None, False, None, ord=2.0)
-        limit = as_tensor(clip_norm, x.dtype) * cast(size(x), x.dtype)
-        return _shrunk(x, norm, limit, scope)
+        each = widened(as_tensor(clip_norm, x.dtype))
+        return _clipped_by_norm(x, each * cast(size(x), each.dtype), None, scope)
 
 
 @public
@@ -110,6 +116,6 @@ def clip_by_global_norm(
         for t in t_list:
             if t is not None:
                 values = next(remaining)
-                t = _in_place_of(t, values, _shrunk(values, divisor, clip_norm, None))
+                t = _in_place_of(t, values, _shrunk(values, divisor, clip_norm))
             clipped.append(t)
         return clipped, norm

@@ -13,85 +13,15 @@ from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.dtypes import DType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of, name_scope
-from autodiff.graph.shapes import Dimension, TensorShape
+from autodiff.graph.shapes import Dimension
 from autodiff.graph.specs import Array, spec_of
 from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
+from autodiff.ops.arrays import brief, to_array
 from autodiff.ops.calling import public
 
 __all__ = ["convert_to_tensor", "get_static_value", "is_tensor"]
 
 CONST = Definition("Const", lambda *, value: spec_of(value))
-
-
-def to_array(value: Any, dtype: DType | None = None) -> Array:
-    """A new array. Python's floats become float32 and its integers int32, unless told otherwise."""
-    is_typed = hasattr(value, "__array__") and not isinstance(value, TensorLike)
-    if isinstance(value, TensorShape):
-        return to_array(value.as_list(), dtype or (None if value.rank else dtypes.int32))
-    array = np.asarray(value)
-    array = _plain(array.astype(object) if array.dtype.kind == "T" else array, value)
-    if array.dtype.kind in "OSU":
-        if dtype not in (None, dtypes.string):
-            raise TypeError(f"Expected {dtype.name}, but got the text {_brief(value)}.")
-        return encoded(value)
-    if dtype is None:
-        dtype = dtypes.as_dtype(array.dtype) if is_typed else _python_dtype(array)
-    elif array.size:
-        _check_fits(array, dtype, is_typed, value)
-    with np.errstate(all="ignore"):
-        return np.array(array, dtype.numpy, order="C")
-
-
-def _plain(array: Array, value: Any) -> Array:
-    """The array with numbers in place of objects such as `Dimension`s. Text stays."""
-    if array.dtype.kind not in "OSU":
-        return array
-    items = np.asarray(value, object).ravel().tolist() if array.dtype.kind != "O" else array.flat
-    leaves = [item.value if isinstance(item, Dimension) else item for item in items]
-    if any(leaf is None for leaf in leaves):
-        raise ValueError(
-            f"None values not supported: {_brief(value)} cannot be a tensor. "
-            "For a size known only at run time, use tf.shape(x)."
-        )
-    if all(isinstance(leaf, str | bytes) for leaf in leaves):
-        return array
-    numbers = np.array(leaves)
-    if numbers.dtype.kind not in "biuf":
-        raise TypeError(f"{_brief(value)} cannot be a tensor: it is not all numbers or all text.")
-    return numbers.reshape(array.shape)
-
-
-def encoded(value: Any) -> Array:
-    """An array of bytes objects, from text."""
-    array = np.array(value, object)
-    array.flat[:] = [x.encode() if isinstance(x, str) else bytes(x) for x in array.flat]
-    return array
-
-
-def _python_dtype(array: Array) -> DType:
-    if array.dtype == np.float64:
-        return dtypes.float32
-    if array.dtype == np.int64 and np.array_equal(array, array.astype(np.int32)):
-        return dtypes.int32
-    return dtypes.as_dtype(array.dtype)
-
-
-def _check_fits(array: Array, dtype: DType, is_typed: bool, value: Any) -> None:
-    kind = array.dtype.kind
-    if dtype.is_floating:
-        fits = kind in "biuf"
-    elif dtype is dtypes.string or not (is_typed or kind in ("b" if dtype.is_bool else "biu")):
-        fits = False
-    else:
-        with np.errstate(all="ignore"):
-            fits = np.array_equal(array, array.astype(dtype.numpy))
-    if not fits:
-        raise TypeError(f"Expected {dtype.name}, but got {_brief(value)}, which it cannot hold.")
-
-
-def _brief(value: Any) -> str:
-    text = " ".join(repr(value).split())
-    return text if len(text) < 80 else text[:76] + " ..."
 
 
 def from_array(array: Array, name: str | None = None) -> Tensor:
@@ -148,14 +78,14 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
 def as_tensors(values: Any, what: str, hint: DType | None = None) -> list[Tensor]:
     """A tensor for each item of an argument that must be a list."""
     if isinstance(values, TensorLike | str | bytes) or not isinstance(values, Iterable):
-        raise TypeError(f"`{what}` must be a list of tensors, not {_brief(values)}.")
+        raise TypeError(f"`{what}` must be a list of tensors, not {brief(values)}.")
     return [as_tensor(value, hint) for value in values]
 
 
 def as_text(value: Any, what: str) -> str:
     """An argument that must be a Python string."""
     if not isinstance(value, str | bytes):
-        raise TypeError(f"`{what}` must be a string, not {_brief(value)}.")
+        raise TypeError(f"`{what}` must be a string, not {brief(value)}.")
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
@@ -282,3 +212,11 @@ def required_value(value: Any, what: str) -> Any:
     if known is None:
         raise ValueError(f"{what} must be known while the graph is built, but is {value!r}.")
     return known.tolist() if isinstance(known, np.ndarray | np.generic) else known
+
+
+def required_integer(value: Any, what: str) -> int:
+    """`required_value` of a count or an axis. As in TensorFlow, a whole float will do."""
+    known = required_value(value, what)
+    if not (isinstance(known, int) or (isinstance(known, float) and known.is_integer())):
+        raise TypeError(f"{what} must be an integer, not {brief(known)}.")
+    return int(known)

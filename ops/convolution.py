@@ -16,7 +16,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.specs import Sizes, Spec, describe_shape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import windows
-from autodiff.ops.calling import public
+from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, operands
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.identities import with_shape
@@ -303,9 +303,7 @@ def depthwise_conv2d(
     >>> tf.nn.depthwise_conv2d(x, [[[[1.0, 2.0], [3.0, 4.0]]]], 1, "SAME").eval().tolist()
     [[[[1.0, 2.0, 3.0, 4.0]]]]
     """
-    if rate is not None and dilations is not None:
-        raise ValueError("depthwise_conv2d got both 'dilations' and its other name 'rate'.")
-    dilations = rate if dilations is None else dilations
+    dilations = either("dilations", dilations, "rate", rate)
     attributes = _attributes(strides, dilations, padding, windows.image_format(data_format))
     inputs = _image_and_filter("depthwise_conv2d", input, filter)
     return DEPTHWISE_CONV_2D(*inputs, name=name or "depthwise", **attributes)

@@ -12,41 +12,14 @@ from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.identities import identity, with_shape
-from autodiff.ops.joining import concat, stack
-from autodiff.ops.logic import equal
+from autodiff.ops.joining import stack
+from autodiff.ops.pairing import labels_and_predictions, shaped_alike
 from autodiff.ops.reductions import count_nonzero, reduce_max
 from autodiff.ops.scattering import scatter_nd
-from autodiff.ops.shaping import shape, size, squeeze
+from autodiff.ops.shaping import size
 from autodiff.ops.sources import ones_like
 
 __all__ = ["confusion_matrix"]
-
-
-def without_spare_axis(x: Tensor, other: Tensor) -> Tensor:
-    """`x`, less its last axis if that is one more than `other` has, and can be of size 1."""
-    is_spare = other.spec.rank is not None and x.spec.rank == other.spec.rank + 1
-    return squeeze(x, [-1]) if is_spare and x.shape[-1].is_compatible_with(1) else x
-
-
-def shaped_alike(x: Tensor, other: Tensor, message: str) -> Tensor:
-    """`x`, checked for the shape of `other`, now if that can be done and else in the run."""
-    if not x.shape.is_compatible_with(other.shape):
-        raise ValueError(f"The shapes are {x.shape} and {other.shape}, but {message}.")
-    # Each is followed by the other, so that the two have one length whatever the ranks are.
-    pair = shape(x), shape(other)
-    found, expected = (concat([[size(a)], a, b], 0) for a, b in (pair, pair[::-1]))
-    return require(equal(found, expected), x, message)
-
-
-def labels_and_predictions(labels: Any, predictions: Any) -> tuple[Tensor, Tensor]:
-    """The two with one shape. A column counts as a vector, and never broadcasts against one."""
-    labels, predictions = as_tensor(labels), as_tensor(predictions)
-    labels, predictions = (
-        without_spare_axis(labels, predictions),
-        without_spare_axis(predictions, labels),
-    )
-    message = "the labels must have the shape of the predictions"
-    return shaped_alike(labels, predictions, message), predictions
 
 
 @public

@@ -18,10 +18,11 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import formulas
 from autodiff.ops.activations import SOFTPLUS
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, operands
+from autodiff.ops.conversion import as_indices, as_tensor, is_tensor, operands
 from autodiff.ops.elementwise import add, cast
 from autodiff.ops.identities import stop_gradient
 from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.pairing import never_crossed
 from autodiff.ops.pointwise import composed
 from autodiff.ops.ranking import take_from_rows
 from autodiff.ops.reductions import reduce_sum
@@ -42,6 +43,8 @@ __all__ = [
     "sparse_softmax_cross_entropy_with_logits",
     "weighted_cross_entropy_with_logits",
 ]
+
+_MISMATCH = "the labels must have the shape of the logits"
 
 WEIGHTED_COST = composed(
     "WeightedCost",
@@ -89,6 +92,13 @@ SOFTMAX_CROSS_ENTROPY = Composite(
 )
 
 
+def _pair_as_rows(logits: Tensor, labels: Tensor, axis: Any) -> bool:
+    """Whether the ranks may differ. Broadcasting [n, 1, k] with [n, k] would pair each with all."""
+    ranks = {logits.spec.rank, labels.spec.rank}
+    is_last_axis = axis is None or (not is_tensor(axis) and np.array_equal(axis, -1))
+    return is_last_axis and (None in ranks or (len(ranks) == 2 and not ranks & {0, 1}))
+
+
 @public
 def softmax_cross_entropy_with_logits_v2(
     labels: Any, logits: Any, axis: Any = None, name: str | None = None
@@ -101,16 +111,11 @@ def softmax_cross_entropy_with_logits_v2(
     _require_both("softmax_cross_entropy_with_logits_v2", labels, logits)
     logits = as_tensor(logits)
     labels = cast(as_tensor(labels, logits.dtype), logits.dtype)
-    ranks = {logits.spec.rank or 0, labels.spec.rank or 0}
-    if len(ranks) == 2 and min(ranks) > 1 and axis in (None, -1):
-        # Rows pair up in order. Broadcasting [n, 1, k] with [n, k] would pair each with all.
-        rows = [reshape(x, [-1, shape(x)[-1]]) for x in (logits, labels)]
-        return reshape(
-            along_classes(SOFTMAX_CROSS_ENTROPY, *rows, axis=None, name=None),
-            shape(logits)[:-1],
-            name,
-        )
-    return along_classes(SOFTMAX_CROSS_ENTROPY, logits, labels, axis=axis, name=name)
+    if not _pair_as_rows(logits, labels, axis):
+        labels = never_crossed(labels, logits, _MISMATCH)
+        return along_classes(SOFTMAX_CROSS_ENTROPY, logits, labels, axis=axis, name=name)
+    rows = [reshape(x, [-1, shape(x)[-1]]) for x in (logits, labels)]
+    return reshape(SOFTMAX_CROSS_ENTROPY(*rows, axis=-1), shape(logits)[:-1], name)
 
 
 @public
@@ -152,9 +157,8 @@ def _expand_sparse(logits: Tensor, labels: Tensor) -> Tensor:
 def _sparse_form(sympy: Any, logits: Any, labels: Any) -> Any:
     if ((labels < 0) | (labels >= logits.shape[-1])).any():
         raise ValueError(f"a label is not in [0, {logits.shape[-1]})")
-    return -np.take_along_axis(log_softmax_form(sympy, logits, axis=-1), labels[..., None], -1)[
-        ..., 0
-    ]
+    logs = log_softmax_form(sympy, logits, axis=-1)
+    return -np.take_along_axis(logs, labels[..., None], -1)[..., 0]
 
 
 SPARSE_SOFTMAX_CROSS_ENTROPY = Composite(
@@ -198,7 +202,7 @@ def _binary_operands(function: str, labels: Any, logits: Any) -> list[Tensor]:
             f"{function} takes logits and labels of one shape, not {logits.shape} and "
             f"{labels.shape}."
         )
-    return [logits, labels]
+    return [logits, never_crossed(labels, logits, _MISMATCH)]
 
 
 @public

@@ -50,7 +50,7 @@ def accumulated(ufunc: Any, x: Array, axes: Array, exclusive: bool, reverse: boo
         if exclusive:
             result[0] = ufunc.identity
             result, lanes = result[1:], lanes[:-1]
-        ufunc.accumulate(lanes, 0, np.float32 if x.dtype == np.float16 else x.dtype, result)
+        ufunc.accumulate(lanes, 0, np.float64 if x.dtype.kind == "f" else x.dtype, result)
 
     return along_lanes(run, [x], axes, reverse)
 
@@ -105,7 +105,9 @@ def _cumulative(name: str, kernel: Callable[..., Any], step: str, start: float) 
         def advance(running: Register | Element, place: Place, _: Index) -> None:
             writer.assign(running, step, running, x[place])
 
-        return _scanned(writer, result, axes, Literal(start, x.dtype), advance, **how)
+        # Floats run in float64, here and in NumPy, so that a long float32 sum does not drift.
+        running_dtype = dtypes.float64 if x.dtype.is_floating else x.dtype
+        return _scanned(writer, result, axes, Literal(start, running_dtype), advance, **how)
 
     return Primitive(
         name,

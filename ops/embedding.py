@@ -25,7 +25,7 @@ __all__ = ["embedding_lookup"]
 
 def _shards_of(params: Any) -> list[Tensor]:
     """A list holds shards, and so does a partitioned variable. Anything else is one table."""
-    if isinstance(params, PartitionedVariable) and params.axis != 0:
+    if isinstance(params, PartitionedVariable) and params._axis != 0:
         return operands(params)  # It is cut along another axis, so no shard holds a whole row.
     shards = list(params) if isinstance(params, list | PartitionedVariable) else [params]
     if params is None or not shards:

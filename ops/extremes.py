@@ -15,7 +15,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Place, Writer
 from autodiff.ops import formulas
-from autodiff.ops.calling import public
+from autodiff.ops.calling import either, public
 from autodiff.ops.conversion import as_indices, as_tensor
 from autodiff.ops.reductions import reduced_spec
 
@@ -96,13 +96,11 @@ ARG_MIN = _search("ArgMin", place_of_smallest, "{0} < {1}", np.inf)
 def _searched(
     primitive: Primitive, x: Any, axis: Any, dimension: Any, output_type: Any, name: str | None
 ) -> Tensor:
-    if axis is not None and dimension is not None:
-        raise ValueError(f"{primitive.name} got both 'axis' and its other name 'dimension'.")
-    axis = next((given for given in (axis, dimension) if given is not None), 0)
+    axis = either("axis", axis, "dimension", dimension)
     if isinstance(axis, list | tuple):
         raise TypeError(f"{primitive.name} takes one axis, as an integer, not {axis!r}.")
-    dtype = dtypes.as_dtype(output_type)
-    return primitive(as_tensor(x), as_indices(axis), output_type=dtype, name=name)
+    axis, dtype = as_indices(0 if axis is None else axis), dtypes.as_dtype(output_type)
+    return primitive(as_tensor(x), axis, output_type=dtype, name=name)
 
 
 @public

@@ -18,7 +18,7 @@ from autodiff.graph.tensor import Bundle, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer
 from autodiff.ops import sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 
 __all__ = ["IndexedSlices", "IndexedSlicesValue", "batch_gather", "gather"]
 
@@ -159,16 +159,18 @@ def gather(
 ) -> Tensor:
     """Return the slices of `params` at `indices` along an axis. Indices are always checked.
 
+    The axis is `batch_dims` unless it is given, so a negative one counts from the end of `params`.
+
     >>> tf.gather([10, 20, 30], [2, 0]).eval().tolist()
     [30, 10]
     """
     indices = as_indices(indices)
-    batch_dims = required_value(batch_dims, "batch_dims")
+    batch_dims = required_integer(batch_dims, "batch_dims")
+    axis = as_indices(batch_dims if axis is None else axis)
     if batch_dims < 0:
         if indices.spec.rank is None or indices.spec.rank < -batch_dims:
             raise ValueError(f"batch_dims {batch_dims} does not fit indices {indices!r}.")
         batch_dims += indices.spec.rank
-    axis = as_indices(batch_dims if axis is None else axis)
     return GATHER(as_tensor(params), indices, axis, batch_dims=batch_dims, name=name)
 
 
@@ -179,7 +181,10 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
     >>> tf.batch_gather([[1, 2], [3, 4]], [[1], [0]]).eval().tolist()
     [[2], [3]]
     """
-    return gather(params, indices, name=name or "BatchGather", batch_dims=-1)
+    indices = as_indices(indices)
+    if not indices.spec.rank:
+        raise ValueError(f"batch_gather needs indices of a known rank above 0, not {indices!r}.")
+    return gather(params, indices, name=name or "BatchGather", batch_dims=indices.spec.rank - 1)
 
 
 class IndexedSlicesValue(NamedTuple):
@@ -226,6 +231,10 @@ class IndexedSlices(TensorLike, Bundle):
     @property
     def shape(self) -> TensorShape:
         return TensorShape(None if self.dense_shape is None else self.dense_shape.spec.as_sizes)
+
+    def consumers(self) -> list[Operation]:
+        parts = self._components()
+        return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
     def _add_to(self, total: Tensor) -> Tensor:
         return GATHER_ADD(total, self.values, self.indices, as_indices(0), batch_dims=0)

@@ -12,13 +12,20 @@ import numpy as np
 from autodiff.graph import specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops import identities, shaping
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
+from autodiff.ops.conversion import (
+    as_indices,
+    as_tensor,
+    convert_to_tensor,
+    operands,
+    required_integer,
+)
 
 __all__ = ["concat", "stack", "tile"]
 
@@ -91,6 +98,8 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     if not parts:
         raise ValueError("concat needs at least one tensor.")
     if len(parts) == 1:
+        if isinstance(axis, list | tuple) and len(axis) > 1:
+            raise ValueError("concat takes the tensors first, and then one axis.")
         return identities.identity(parts[0], name)
     # An empty Python list has no dtype of its own, so it takes that of the others.
     order = sorted(range(len(parts)), key=lambda k: _is_empty_list(parts[k]))
@@ -124,6 +133,11 @@ def _expand_pack(*parts: Tensor, axis: int, **_: Any) -> Tensor:
 PACK = Composite("Pack", _expand_pack, infer=_infer_pack)
 
 
+def _is_array(value: Any) -> bool:
+    """An array keeps its dtype when it is stacked, and would lose it as an item of a list."""
+    return hasattr(value, "__array__") and not isinstance(value, np.generic)
+
+
 @public
 def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> Tensor:
     """Return tensors of one shape joined along a new axis.
@@ -131,11 +145,14 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> T
     >>> tf.stack([[1, 2], [3, 4]], axis=1).eval().tolist()
     [[1, 3], [2, 4]]
     """
-    axis = required_value(axis, "The axis of stack")
-    if not (isinstance(values, list | tuple) and values) and axis == 0:
+    axis = required_integer(axis, "The axis of stack")
+    if axis == 0 and not isinstance(values, list | tuple):
         return identities.identity(values, name)
-    if all(type(value) in (int, float) for value in values) and float in map(type, values):
-        values = [float(value) for value in values]
+    values = list(values)
+    if axis == 0 and not graph_of(values) and not any(map(_is_array, values)):
+        return convert_to_tensor(values, name=name)
+    if not values:
+        raise ValueError(f"stack along axis {axis} needs at least one tensor.")
     parts = operands(*values)
     return PACK(*parts, axis=axis, N=len(parts), name=name)
 

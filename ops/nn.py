@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from autodiff.graph import dtypes, specs
@@ -52,7 +53,7 @@ def bias_add(
     [[11, 22], [13, 24]]
     """
     layout = data_format.decode() if isinstance(data_format, bytes) else data_format or "NHWC"
-    if not layout.startswith("N") or not (layout.startswith("NC") or layout.endswith("C")):
+    if not (isinstance(layout, str) and re.fullmatch("NC.*|N.*C", layout)):
         raise ValueError(f"data_format must be like 'NHWC' or 'NCHW', not {data_format!r}.")
     channels_first = layout.startswith("NC")
     return BIAS_ADD(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 from autodiff.graph import dtypes, specs
@@ -11,7 +10,7 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, is_tensor, required_value
+from autodiff.ops.conversion import as_tensor, is_tensor, required_integer, required_value
 from autodiff.ops.elementwise import cast, maximum, square
 from autodiff.ops.identities import identity, stop_gradient
 from autodiff.ops.patches import patches_of
@@ -132,7 +131,7 @@ def lrn(
     """
     return LRN(
         as_tensor(input),
-        depth_radius=operator.index(required_value(depth_radius, "depth_radius")),
+        depth_radius=required_integer(depth_radius, "depth_radius"),
         bias=float(required_value(bias, "bias")),
         alpha=float(required_value(alpha, "alpha")),
         beta=float(required_value(beta, "beta")),

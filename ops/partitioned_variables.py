@@ -36,6 +36,24 @@ def layout(name: str, shape: Sequence[int], partitions: Sequence[int]) -> list[S
     ]
 
 
+def _on_each_shard(write: Callable[..., Any]) -> Callable[..., list[Any]]:
+    def method(
+        self: PartitionedVariable,
+        value: Any,
+        use_locking: bool = False,
+        name: str | None = None,
+        read_value: bool = True,
+    ) -> list[Any]:
+        """Return a write for each shard. `value` is the whole, or a list of each shard's part."""
+        return [
+            write(shard, part, name=name and f"{name}_{k}", read_value=read_value)
+            for k, (shard, part) in enumerate(zip(self, self._parts(value), strict=True))
+        ]
+
+    method.__name__ = write.__name__
+    return method
+
+
 class PartitionedVariable(TensorLike):
     """Shards along one axis. Ops see them joined, and iterating gives each shard's `Variable`.
 
@@ -56,10 +74,10 @@ class PartitionedVariable(TensorLike):
     ) -> None:
         self.name, self._shape, self._dtype = name, TensorShape(shape), dtypes.as_dtype(dtype)
         self._partitions = list(partitions)
-        self.axis = split_axis(self._partitions, self._shape)
+        self._axis = split_axis(self._partitions, self._shape)
         places = {shard: shard._save_slice_info for shard in variable_list}
         offsets = {shard: place.var_offset for shard, place in places.items() if place}
-        if len(offsets) != len(variable_list) or len(offsets) != self._partitions[self.axis]:
+        if len(offsets) != len(variable_list) or len(offsets) != self._partitions[self._axis]:
             raise ValueError(
                 f"The partitions {self._partitions} of {name} need as many variables, each with "
                 f"a SaveSliceInfo, not {variable_list!r}."
@@ -100,45 +118,13 @@ class PartitionedVariable(TensorLike):
 
     def _as_tensor(self) -> Tensor:
         """Return a snapshot of the whole value."""
-        return concat(self._variable_list, self.axis, name=f"{self.name}/ConcatPartitions/")
+        return concat(self._variable_list, self._axis, name=f"{self.name}/ConcatPartitions/")
 
     read_value = value = _as_tensor
 
-    def assign(
-        self,
-        value: Any,
-        use_locking: bool = False,
-        name: str | None = None,
-        read_value: bool = True,
-    ) -> list[Any]:
-        """Return a write for each shard. `value` is the whole, or a list of each shard's part."""
-        return self._write(Variable.assign, value, name, read_value)
-
-    def assign_add(
-        self,
-        value: Any,
-        use_locking: bool = False,
-        name: str | None = None,
-        read_value: bool = True,
-    ) -> list[Any]:
-        return self._write(Variable.assign_add, value, name, read_value)
-
-    def assign_sub(
-        self,
-        value: Any,
-        use_locking: bool = False,
-        name: str | None = None,
-        read_value: bool = True,
-    ) -> list[Any]:
-        return self._write(Variable.assign_sub, value, name, read_value)
-
-    def _write(
-        self, method: Callable[..., Any], value: Any, name: str | None, read_value: bool
-    ) -> list[Any]:
-        return [
-            method(shard, part, name=name and f"{name}_{k}", read_value=read_value)
-            for k, (shard, part) in enumerate(zip(self, self._parts(value), strict=True))
-        ]
+    assign = _on_each_shard(Variable.assign)
+    assign_add = _on_each_shard(Variable.assign_add)
+    assign_sub = _on_each_shard(Variable.assign_sub)
 
     def _parts(self, value: Any) -> Sequence[Any]:
         with name_scope(None, "Partition", [self]):
@@ -148,7 +134,7 @@ class PartitionedVariable(TensorLike):
                 if all(part.shape.rank in (None, self.shape.rank) for part in value):
                     return list(value)
             whole = ensure_shape(convert_to_tensor(value, self.dtype), self.shape)
-            return split(whole, [shard.shape.as_list()[self.axis] for shard in self], self.axis)
+            return split(whole, [shard.shape.as_list()[self._axis] for shard in self], self._axis)
 
     def __repr__(self) -> str:
         return (

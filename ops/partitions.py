@@ -19,7 +19,7 @@ from autodiff.ops.conversion import (
     as_tensor,
     get_static_value,
     operands,
-    required_value,
+    required_integer,
 )
 
 __all__ = ["dynamic_partition", "dynamic_stitch"]
@@ -69,7 +69,7 @@ def dynamic_partition(
     >>> [part.eval().tolist() for part in tf.dynamic_partition([5, 6, 7], [1, 0, 1], 2)]
     [[6], [5, 7]]
     """
-    count = required_value(num_partitions, "num_partitions")
+    count = required_integer(num_partitions, "num_partitions")
     inputs = as_tensor(data), as_indices(partitions)
     return list(DYNAMIC_PARTITION.build(*inputs, num_partitions=count, name=name).outputs)
 

@@ -14,13 +14,13 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
 from autodiff.ops.broadcasting import align_with_axis, broadcast_to
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, operands, required_integer
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.reductions import reduce_max
+from autodiff.ops.reductions import reduce_max, widened
 from autodiff.ops.shaping import cast_counts, expand_dims, reshape, shape, size
 
 __all__ = ["eye", "linspace", "meshgrid", "one_hot", "sequence_mask"]
@@ -116,7 +116,7 @@ def one_hot(
         raise TypeError(f"one_hot got dtype {wanted.name}, but values of {found.name}.")
     on = sources.ones([], found) if on_value is None else given[0]
     off = sources.zeros([], found) if off_value is None else given[-1]
-    axis = -1 if axis is None else required_value(axis, "The axis of one_hot")
+    axis = -1 if axis is None else required_integer(axis, "The axis of one_hot")
     inputs = as_indices(indices), as_indices(depth), on, off
     return ONE_HOT(*inputs, axis=axis, name=name or "one_hot")
 
@@ -158,16 +158,17 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int
     """
     with name_scope(name, "linspace") as scope:
         start, stop = _float_ends(start, stop)
-        axis = required_value(axis, "The axis of linspace")
+        axis = required_integer(axis, "The axis of linspace")
         count = _as_count(num, "num")
         positions = _positions(count, "num")
-        span = stop - start
+        span = widened(stop) - widened(start)
         start, stop = (expand_dims(broadcast_to(end, shape(span)), axis) for end in (start, stop))
         positions = align_with_axis(positions, start, axis)
         last = maximum(with_shape(count, ()) - 1, 1)
         step = expand_dims(span, axis) / cast(last, span.dtype)
-        inner = start + cast(positions, span.dtype) * step
-        return where_v2(equal(positions, last), stop, inner, name=scope)
+        inner = cast(widened(start) + cast(positions, span.dtype) * step, start.dtype)
+        ends = where_v2(equal(positions, 0), start, stop)
+        return where_v2((positions > 0) & (positions < last), inner, ends, name=scope)
 
 
 @public

@@ -15,7 +15,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.graph.writer import Grid, Place, Writer, formula
-from autodiff.ops.calling import public
+from autodiff.ops.calling import published
 from autodiff.ops.conversion import as_tensor, operands
 from autodiff.ops.vector_math import VECTOR_MATH
 
@@ -127,7 +127,7 @@ def unary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
     def function(x: Any, name: str | None = None) -> Tensor:
         return definition(as_tensor(x), name=name)
 
-    return _published(function, name, doc)
+    return published(function, name, doc)
 
 
 def binary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
@@ -136,13 +136,7 @@ def binary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
         return definition(*operands(x, y), name=name)
 
-    return _published(function, name, doc)
-
-
-def _published(function: Callable[..., Tensor], name: str, doc: str) -> Callable[..., Tensor]:
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = doc
-    return public(function)
+    return published(function, name, doc)
 
 
 def also_sparse(function: Function) -> Function:

@@ -17,8 +17,9 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops import identities, shaping
+from autodiff.ops.arrays import to_array
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, from_array, to_array
+from autodiff.ops.conversion import as_indices, as_tensor, from_array
 from autodiff.ops.elementwise import cast
 
 __all__ = [

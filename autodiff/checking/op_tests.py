@@ -17,7 +17,8 @@ from autodiff.graph.errors import OpError
 from autodiff.graph.graph import Graph
 from autodiff.graph.specs import Array, Shape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor, to_array
+from autodiff.ops.arrays import to_array
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import with_shape
 from autodiff.ops.joining import concat

@@ -13,7 +13,7 @@ from autodiff.graph.origins import Origin
 from autodiff.graph.shapes import Dimension
 from autodiff.graph.specs import HIGHEST_RANK, Array, Spec, check_rank, compatible, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor, TensorLike
-from autodiff.ops.conversion import to_array
+from autodiff.ops.arrays import regular, to_array
 
 
 class Feed(NamedTuple):
@@ -64,14 +64,7 @@ class Feed(NamedTuple):
 def _regular(value: Any) -> Array:
     if isinstance(value, TensorLike | Bundle):
         raise TypeError("a feed must be a value, such as an array, and not a tensor")
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
-        raise ValueError("some elements are masked. Say what they stand for, with .filled()")
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        if "inhomogeneous" not in str(error):
-            raise
-        raise ValueError("the value is ragged: its rows differ in length") from None
+    return regular(value)
 
 
 def _numbers(array: Array) -> Array:

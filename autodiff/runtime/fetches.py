@@ -87,7 +87,7 @@ def _flatten_nested(graph: Graph, fetches: Any) -> Fetches:
             leaves.append(_Leaf(len(fetch._components()), type(fetch)._fetched))
         elif type(fetch) is not Tensor and isinstance(fetch, PartitionedVariable):
             elements += [_element(graph, shard, "fetch") for shard in fetch]
-            leaves.append(_Leaf(len(fetch), functools.partial(np.concatenate, axis=fetch.axis)))
+            leaves.append(_Leaf(len(fetch), functools.partial(np.concatenate, axis=fetch._axis)))
         else:
             elements.append(_element(graph, fetch, "fetch"))
             leaves.append(_TENSOR if isinstance(elements[-1], Tensor) else _OP)

@@ -11,7 +11,7 @@ import sympy
 from autodiff.controlflow.subgraphs import LoopBody
 from autodiff.graph import dtypes, specs
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import to_array
+from autodiff.ops.arrays import to_array
 from autodiff.ops.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
 from autodiff.ops.state import VARIABLE
 from autodiff.symbolic.forms import check_size

@@ -19,7 +19,8 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import state, tables
-from autodiff.ops.conversion import convert_to_tensor, required_value, to_array
+from autodiff.ops.arrays import to_array
+from autodiff.ops.conversion import convert_to_tensor, required_value
 from autodiff.ops.persistent_map import PersistentMap
 from autodiff.ops.tables import Column, Layout, Table
 from autodiff.training.checkpoints.saveable import SaveableObject, SaveSpec

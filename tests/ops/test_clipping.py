@@ -77,3 +77,8 @@ def test_limits_may_not_enlarge_the_tensor():
 def test_none_is_refused_outside_a_list():
     with pytest.raises(ValueError, match="None values not supported"):
         tf.clip_by_norm(None, 1.0)
+
+
+def test_float16_is_clipped_where_its_norm_or_its_size_is_beyond_float16(run):
+    assert run(tf.clip_by_norm(tf.fill([4], np.float16(6e4)), 1)).tolist() == [0.5] * 4
+    assert run(tf.clip_by_average_norm(tf.ones([2**16], tf.float16), 2**-10))[0] == 0.25

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,9 @@ def test_the_dtype_that_a_value_gets(value, dtype):
         (["a", 1], None, TypeError),
         ({"a": 1}, None, TypeError),
         (1j, None, TypeError),
+        (10**20, None, TypeError),
+        (10**20, tf.int64, TypeError),
+        (np.ma.masked_array([1.0, 2.0], [False, True]), None, ValueError),
         (None, None, ValueError),
         ([[1], [1, 2]], None, ValueError),
         (tf.TensorShape([None]), None, ValueError),
@@ -56,6 +61,12 @@ def test_a_tensor_keeps_its_dtype_and_lends_it_to_the_other_operand():
         tf.convert_to_tensor(x, tf.float64)
     with pytest.raises(TypeError):
         tf.constant(1) * 2.5
+
+
+def test_any_real_number_can_be_a_float(run):
+    x = tf.constant(2.0, tf.float64)
+    assert run(x * [10**20, Fraction(1, 4)]).tolist() == [2e20, 0.5]
+    assert run(x * np.array([], object)).shape == (0,)
 
 
 def test_a_preferred_dtype_is_used_only_if_it_fits():

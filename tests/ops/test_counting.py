@@ -21,3 +21,9 @@ def test_zero_fraction_takes_a_sparse_gradient_as_the_whole_table(run):
     table = tf.ones([4, 2])
     (rows,) = tf.gradients(tf.gather(table, [1]), table)
     np.testing.assert_array_equal(run(tf.nn.zero_fraction(rows)), np.float32(0.75), strict=True)
+
+
+@pytest.mark.parametrize(("labels", "predictions"), [([[0], [1]], [1, 1]), ([0, 1], [[1], [1]])])
+def test_a_column_of_unknown_rank_counts_as_a_vector(run, labels, predictions):
+    x, y = tf.placeholder(tf.int32), tf.placeholder(tf.int32)
+    assert run(tf.confusion_matrix(x, y), {x: labels, y: predictions}).tolist() == [[0, 1], [0, 1]]

@@ -119,3 +119,24 @@ def test_labels_of_another_rank_pair_with_the_logits_row_by_row(run, label_rows,
     expected = np.log(np.exp(logits).sum(1)) - logits.diagonal()
     found = run(loss, {x: logits.reshape(*logit_rows, 6)})
     np.testing.assert_allclose(found, expected.reshape(logit_rows), strict=True)
+
+
+@pytest.mark.parametrize("logits_shape", [None, [None, 2]])
+def test_rows_pair_up_in_order_where_a_rank_is_unknown(run, logits_shape):
+    labels, x = tf.placeholder(tf.float64), tf.placeholder(tf.float64, logits_shape)
+    loss = tf.nn.softmax_cross_entropy_with_logits_v2(labels, x)
+    found = run(loss, {labels: [[[1, 0]], [[0, 1]]], x: np.log([[0.2, 0.8], [0.6, 0.4]])})
+    np.testing.assert_allclose(found, -np.log([0.2, 0.4]), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function", [tf.nn.sigmoid_cross_entropy_with_logits, tf.nn.softmax_cross_entropy_with_logits]
+)
+def test_each_label_is_never_paired_with_all_the_logits(run, function):
+    labels, x = (tf.placeholder(tf.float32, [None, None, 2]) for _ in range(2))
+    loss = function(labels, x)
+    for fetch in loss, tf.gradients(loss, x):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="the shape of the logits"):
+            run(fetch, {labels: np.ones((3, 1, 2)), x: np.ones((1, 3, 2))})
+    with pytest.raises(ValueError, match="shape"):
+        function(tf.ones([3, 1, 2]), tf.ones([1, 3, 2]))

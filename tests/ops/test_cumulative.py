@@ -46,6 +46,11 @@ def test_a_long_float16_sum_keeps_growing(run):
     assert run(tf.cumsum(tf.ones([4096], tf.float16)))[-1] == 4096
 
 
+def test_a_float32_sum_keeps_terms_that_are_small_beside_it(session):
+    x = tf.placeholder(tf.float32, [5])
+    assert session.run(tf.cumsum(x), {x: [2**24, 1, 1, 1, 1]})[-1] == 2**24 + 4
+
+
 def test_the_op_has_tensorflows_type_and_attributes():
     op = tf.cumsum([1.0], reverse=True).op
     assert (op.type, op.get_attr("exclusive"), op.get_attr("reverse")) == ("Cumsum", False, True)

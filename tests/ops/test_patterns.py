@@ -38,3 +38,12 @@ def test_loose_python_lists_are_taken_as_in_tensorflow(run):
     assert run(tf.stack([1, 2.5])).tolist() == [1, 2.5]
     assert tf.zeros([4 / 2, 3]).shape == [2, 3]
     assert run(tf.concat([tf.TensorShape([]), [3]], 0)).dtype == np.int32
+
+
+def test_linspace_starts_exactly_though_its_step_is_infinite(run):
+    assert run(tf.linspace(1.0, np.inf, 3)).tolist() == [1, np.inf, np.inf]
+
+
+def test_linspace_takes_more_steps_than_float16_can_count(run):
+    points = run(tf.linspace(np.float16(0), np.float16(1), 2**17 + 1))
+    assert points[:: 2**15].tolist() == [0, 0.25, 0.5, 0.75, 1]

@@ -12,7 +12,8 @@ from autodiff.graph.errors import InvalidArgumentError
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import convert_to_tensor, to_array
+from autodiff.ops.arrays import to_array
+from autodiff.ops.conversion import convert_to_tensor
 from autodiff.runtime.session import Session
 from autodiff.training.checkpoints import session_state
 from autodiff.training.checkpoints.adapters import handle_in

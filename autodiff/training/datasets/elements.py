@@ -11,8 +11,9 @@ from autodiff.graph import dtypes, nest, specs
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays import to_array
 from autodiff.ops.callbacks import Callback
-from autodiff.ops.conversion import as_tensor, to_array
+from autodiff.ops.conversion import as_tensor
 
 
 def as_tensor_structure(value: Any) -> Any:

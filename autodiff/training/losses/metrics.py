@@ -15,12 +15,12 @@ from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.counting import labels_and_predictions, without_spare_axis
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import abs, cast, maximum, minimum, square
 from autodiff.ops.guarded import div_no_nan
 from autodiff.ops.identities import identity
 from autodiff.ops.logic import equal
+from autodiff.ops.pairing import labels_and_predictions, without_spare_axis
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import reshape
 from autodiff.ops.transcendental import sqrt

@@ -14,7 +14,8 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import slicing
-from autodiff.ops.conversion import as_tensor, to_array
+from autodiff.ops.arrays import to_array
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.variables import SaveSliceInfo
 from autodiff.training.variables.initializers import GlorotUniform, Initializer, Zeros
 

@@ -43,9 +43,9 @@ def test_a_column_is_compared_with_a_vector_element_by_element(run):
     labels = tf.placeholder(tf.int32)
     column, unknown = (tf.metrics.accuracy(y, [1, 2])[1] for y in ([[1], [2]], labels))
     run(tf.local_variables_initializer())
-    assert run(column) == 1
+    assert run(column) == run(unknown, {labels: [[1], [2]]}) == 1
     with pytest.raises(tf.errors.InvalidArgumentError, match="shape of the predictions"):
-        run(unknown, {labels: [[1], [2]]})
+        run(unknown, {labels: [[1, 2]]})
 
 
 def test_accuracy_does_not_round_predictions_to_the_labels(run):
