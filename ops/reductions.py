@@ -167,6 +167,8 @@ def reduce(
     definition: Definition, x: Any, axis: Any, keepdims: bool | None, name: str | None, **more: Any
 ) -> Tensor:
     """Build a reduction over `axis`, or over every axis if that is None."""
+    if isinstance(keepdims, str):
+        raise TypeError(f"keepdims must be a bool, not {keepdims!r}. Give a name by keyword.")
     x = as_tensor(x)
     if axis is not None:
         return definition(x, as_indices(axis), keep_dims=bool(keepdims), name=name, **more)

@@ -88,3 +88,8 @@ def test_float16_sums_over_a_leading_axis_keep_growing(run):
 
 def test_all_and_any_take_an_empty_list(run):
     assert run([tf.reduce_all([]), tf.reduce_any([])]) == [True, False]
+
+
+def test_a_name_in_the_place_of_keepdims_is_refused():
+    with pytest.raises(TypeError, match="keepdims must be a bool"):
+        tf.reduce_sum([[1, 2]], 0, "total")
