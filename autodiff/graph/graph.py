@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import re
 import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.definitions import Definition
@@ -16,8 +14,6 @@ from autodiff.graph.locks import lock_for
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import HOOKS, Bundle, Tensor
-
-T = TypeVar("T")
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
 
@@ -90,9 +86,8 @@ class Graph:
             )
             self._place(op, building)
             for spec in specs:
-                op._add_output(
-                    spec._replace(blank=False) if spec.blank and not spec.depth else spec
-                )
+                is_blank_tensor = spec.blank and not spec.depth
+                op._add_output(spec._replace(blank=False) if is_blank_tensor else spec)
         return op
 
     def _place(self, op: Operation, building: _Building) -> None:
@@ -144,50 +139,8 @@ class Graph:
             for items in self._collections.values():
                 items[:] = [item for item in items if not is_inside(item)]
 
-    def _with_scratch_ops(self, function: Callable[[], T]) -> T:
-        """Call `function` at the top level, then forget the ops it built that nothing refers to.
-
-        It may build even in a finalized graph. Other threads wait to build until it returns.
-        """
-        with self._lock:
-            version, counts, was_finalized = self.version, dict(self._name_counts), self.finalized
-            self.finalized = False
-            try:
-                with self._building_in(self._top, scope="", is_scratch=True):
-                    return function()
-            finally:
-                self.finalized = was_finalized
-                if self.version > version and not self._keep_referenced(version):
-                    self.version, self._name_counts = version, counts
-
-    def _keep_referenced(self, version: int) -> bool:
-        """Drop the scratch ops that the collector frees. True if one after `version` stays."""
-        earlier, new = self._kept_scratch, set(range(version + 1, self.version + 1))
-        references = self._detach(earlier | new)
-        for generation in (1, 2):  # They are usually young, and a full collection is slow.
-            if any(reference() for reference in references):
-                gc.collect(generation)
-        kept = [op for reference in references if (op := reference())]
-        self._kept_scratch = {op._number for op in kept}
-        if kept:
-            ops = sorted([*self._ops.values(), *kept], key=lambda op: op._number)
-            self._ops = {op.name: op for op in ops}
-            self._top.ops[:] = [op for op in ops if op.body is self._top]
-            self._forget_dependencies()
-        return not new.isdisjoint(self._kept_scratch)
-
     def _forget_dependencies(self) -> None:
         self._dependencies, self._unlinked = None, list(self._ops.values())
-
-    def _detach(self, numbers: set[int]) -> list[weakref.ref[Operation]]:
-        detached = [op for op in self._ops.values() if op._number in numbers]
-        for op in detached:
-            del self._ops[op.name]
-            if self._dependencies is not None:
-                self._dependencies.remove_nodes_from([op, *op.outputs])
-        for ops in (self._top.ops, self._unlinked):
-            ops[:] = [op for op in ops if op._number not in numbers]
-        return [weakref.ref(op) for op in detached]
 
     @contextmanager
     def _calling_body(self, made_before: list[Any]) -> Iterator[list[Any]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import GraphKeys
+from autodiff.graph.scratch import with_scratch_ops
 from autodiff.runtime.session import Session
 from autodiff.training.checkpoints import saving, sources, state_file
 from autodiff.training.checkpoints.naming import SaveList, check_names
@@ -96,7 +97,7 @@ class Saver:
         items = SaveList(var_list)
         if not (items.fixed or items.trackables or self._allow_empty):
             raise ValueError("No variables to save. Build the Saver after the model.")
-        graph_under(items.trackables)._with_scratch_ops(lambda: check_names(items.saveables()))
+        with_scratch_ops(graph_under(items.trackables), lambda: check_names(items.saveables()))
         self._list = items
 
     def _items(self) -> SaveList | None:

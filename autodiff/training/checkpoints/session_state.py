@@ -9,6 +9,7 @@ import numpy as np
 
 from autodiff.graph.errors import FailedPreconditionError
 from autodiff.graph.operation import Operation
+from autodiff.graph.scratch import with_scratch_ops
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.random import RANDOM_KEY
@@ -37,7 +38,7 @@ def given_or_default(session: Any) -> Session:
 def calling_hooks(session: Session, function: Callable[[], T]) -> T:
     """Call `function` with the variables locked. The ops that it builds do not stay."""
     with session._state.lock, session.as_default():
-        return session.graph._with_scratch_ops(function)
+        return with_scratch_ops(session.graph, function)
 
 
 def run_once(session: Session, fetches: Sequence[Tensor | Operation]) -> list[Any]:

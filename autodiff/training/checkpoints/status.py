@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Self
 
 from autodiff.graph.operation import Operation
+from autodiff.graph.scratch import with_scratch_ops
 from autodiff.runtime.session import Session
 from autodiff.training.checkpoints.adapters import PythonSaveable
 from autodiff.training.checkpoints.matching import match
@@ -55,7 +56,7 @@ class RestoreStatus:
             return _Report(found.restored, found.unrestored, found.unused, awaits)
 
         with self._opened() as source:
-            return graph_under(self._root)._with_scratch_ops(report)
+            return with_scratch_ops(graph_under(self._root), report)
 
     def assert_existing_objects_matched(self) -> Self:
         """Return this status, or raise AssertionError if an object has no saved value."""
