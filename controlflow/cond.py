@@ -71,8 +71,6 @@ def _function(what: str, function: Any, legacy: Any) -> Callable[[], Any]:
 def _result(result: Any, predicate: Tensor, strict: bool) -> Any:
     if result is None:
         raise ValueError(f"Each branch of cond must return a value.\n  at {user_line()}")
-    if not strict and type(result) in (list, tuple) and len(result) == 1:
-        result = result[0]
 
     def value(leaf: Any) -> Any:
         if not isinstance(leaf, Operation):
@@ -80,7 +78,11 @@ def _result(result: Any, predicate: Tensor, strict: bool) -> Any:
         with predicate.graph.control_dependencies([leaf]):
             return IDENTITY(predicate)
 
-    return nest.map_structure(value, result)
+    return nest.map_structure(value, result if strict else unpacked(result))
+
+
+def unpacked(result: Any) -> Any:
+    return result[0] if type(result) in (list, tuple) and len(result) == 1 else result
 
 
 def _check_same_structure(if_true: Any, if_false: Any) -> None:

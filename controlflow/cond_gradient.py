@@ -1,18 +1,26 @@
 """The gradient of a `Cond` is a `Cond` on the same predicate, so only the taken branch is undone.
 
-What a rule needs from a forward branch becomes a new output of the forward `Cond`.
+What a rule needs from a forward branch becomes a new output of the forward `Cond`. A tensor of
+which the branches only gather rows gets its cotangent as those rows too, for an optimizer.
 """
 
 from __future__ import annotations
 
-from autodiff.controlflow.crossings import Crossing, after_writes, flat, paired
+from typing import NamedTuple
+
+from autodiff.controlflow.crossings import Crossing, after_writes, flat
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
-from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.cotangents import Cotangent, sparse_sum
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
+from autodiff.graph import dtypes
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops import sources
+from autodiff.ops.elementwise import cast
+from autodiff.ops.indexing import IndexedSlices
+from autodiff.ops.shaping import shape
 
 
 @gradient_of(COND, takes_sweep=True)
@@ -32,10 +40,38 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
     sides = [
         _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
     ]
+    gathered = [x for x in captured if _is_only_gathered(x, sides)]
+    for body, side in zip(backward, sides, strict=True):
+        with op.graph._building_in(body):
+            extras = [part for x in gathered for part in side.values_and_indices(x)]
+            body.give([*flat(side.crossings.values()), *extras])
     with after_writes(op, outer.paths):
-        results = paired(complete_cond(predicate, backward, "Cond").outputs)
-    for x, result, *pair in zip(captured, results, *sides, strict=True):
-        outer.add(x, result.for_tensor(x, masked=not all(side.is_surely_used for side in pair)))
+        outputs = iter(complete_cond(predicate, backward, "Cond").outputs)
+    results = {x: Crossing(next(outputs), next(outputs)) for x in captured}
+    rows = {x: IndexedSlices(next(outputs), next(outputs), shape(x)) for x in gathered}
+    for x, result in results.items():
+        is_surely_used = all(side.crossings[x].is_surely_used for side in sides)
+        outer.add(x, result.for_tensor(x, masked=not is_surely_used)._replace(rows=rows.get(x)))
+
+
+class _Side(NamedTuple):
+    """What one branch of the gradient gives for the captures."""
+
+    crossings: dict[Tensor, Crossing]
+    rows: dict[Tensor, IndexedSlices | None]
+    """For each that this branch adds to, its cotangent as rows, if it has that form."""
+
+    def values_and_indices(self, x: Tensor) -> list[Tensor]:
+        """As in TensorFlow, a branch that does not use `x` gives all of its rows."""
+        if (rows := self.rows.get(x)) is not None:
+            return [rows.values, cast(rows.indices, dtypes.int64)]
+        whole = self.crossings[x].value
+        return [whole, sources.range(shape(whole, out_type=dtypes.int64)[0])]
+
+
+def _is_only_gathered(x: Tensor, sides: list[_Side]) -> bool:
+    forms = [side.rows[x] for side in sides if x in side.rows]
+    return bool(forms) and all(rows is not None for rows in forms)
 
 
 def _undo(
@@ -44,7 +80,7 @@ def _undo(
     outer: Sweep,
     arriving: dict[int, Crossing],
     earlier: dict[Tensor, Cotangent | None],
-) -> list[Crossing]:
+) -> _Side:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
     Recall(forward, backward, lambda x: backward.capture(forward.export(x)), {})
     with forward.graph._building_in(backward):
@@ -55,7 +91,12 @@ def _undo(
             if position in arriving:
                 sweep.add(result, arriving[position].for_tensor(result))
         sweep.run(outer.paths.ops[forward])
+        shares = {x: sweep.shares(stand_in) for x, stand_in in forward.captures.items()}
+        rows = {
+            x: sparse_sum(parts, in_any_form=True)
+            for x, parts in shares.items()
+            if any(part is not earlier.get(x) for part in parts)
+        }
         totals = {x: sweep.total(stand_in) for x, stand_in in forward.captures.items()}
-        results = [Crossing.of(totals.get(x) or share, x) for x, share in earlier.items()]
-        backward.give(flat(results))
-    return results
+        crossings = {x: Crossing.of(totals.get(x) or share, x) for x, share in earlier.items()}
+    return _Side(crossings, rows)

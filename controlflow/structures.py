@@ -10,6 +10,7 @@ from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import with_shape
+from autodiff.ops.shaping import reshape
 
 Leaf = Tensor | Bundle | None
 
@@ -60,7 +61,9 @@ def as_predicate(value: Any, what: str) -> Tensor:
         raise type(error)(f"{what} must be a bool scalar: {error}\n  at {user_line()}") from None
     if not predicate.dtype.is_bool:
         raise TypeError(f"{what} must be bool, not {predicate!r}\n  at {user_line()}")
-    if predicate.spec.rank not in (None, 0):
+    if predicate.spec.rank and predicate.spec.size == 1:
+        return reshape(predicate, [])
+    if predicate.spec.rank:
         raise ValueError(
             f"{what} must be a scalar, not {predicate!r}. Use tf.reduce_any or tf.reduce_all, "
             f"or tf.where to choose element by element.\n  at {user_line()}"

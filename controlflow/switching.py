@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from autodiff.controlflow.cond import cond
+from autodiff.controlflow.cond import cond, unpacked
 from autodiff.controlflow.structures import as_predicate
-from autodiff.graph import dtypes, nest
+from autodiff.graph import dtypes
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add_n, cast
-from autodiff.ops.identities import identity, with_shape
+from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import where_v2
 
 __all__ = ["case", "switch_case"]
@@ -22,16 +21,20 @@ __all__ = ["case", "switch_case"]
 Branch = Callable[[], Any]
 
 
-def _choose(index: Tensor, branches: Sequence[Branch], strict: bool, first: int = 0) -> Any:
-    if len(branches) == 1:
-        return branches[0]()
-    half = len(branches) // 2
-    return cond(
-        index < first + half,
-        functools.partial(_choose, index, branches[:half], strict, first),
-        functools.partial(_choose, index, branches[half:], strict, first + half),
-        strict,
-    )
+def _choose(index: Tensor, branches: Sequence[Branch], strict: bool) -> Any:
+    """What the branch at `index` builds, or the last one if the index is beyond it."""
+
+    def among(first: int, stop: int) -> Any:
+        if stop - first == 1:
+            return branches[first]() if strict else unpacked(branches[first]())
+        half = (first + stop) // 2
+        return cond(index < half, lambda: among(first, half), lambda: among(half, stop), True)
+
+    if len(branches) > 1:
+        return among(0, len(branches))
+    # A lone branch passes through a cond too, which makes tensors of its results.
+    result = among(0, 1)
+    return cond(index < 1, lambda: result, lambda: result, True)
 
 
 def _checked_pairs(pairs: Any, default: Any, what: str) -> list[tuple[Any, Branch]]:
@@ -81,14 +84,9 @@ def case(
             index = require(
                 index < len(pairs), index, "no predicate of case is true, and it has no default"
             )
-        with control_dependencies([index] if len(branches) == 1 else []):
-            result = _choose(index, branches, strict)
-            # A lone branch needs no cond, but its check must still run.
-            return nest.map_structure(_after_controls, result) if len(branches) == 1 else result
-
-
-def _after_controls(leaf: Any) -> Any:
-    return identity(leaf) if isinstance(leaf, Tensor) else leaf
+        # The checks must run even if the compiler finds that all branches give the same.
+        with control_dependencies([index]):
+            return _choose(index, branches, strict)
 
 
 def switch_case(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from autodiff.controlflow import structures
@@ -92,13 +92,15 @@ def while_loop(
 
 
 def _check_arguments(
-    cond: Any, body: Any, loop_vars: Any, parallel_iterations: int, checkpoints: Any
+    cond: Any, body: Any, loop_vars: Any, parallel_iterations: Any, checkpoints: Any
 ) -> None:
     for function, what in [(cond, "cond"), (body, "body")]:
         if not callable(function):
             raise TypeError(f"The {what} of while_loop must be a function, not {function!r}.")
-    if parallel_iterations < 1:
-        raise TypeError("parallel_iterations must be a positive integer.")
+    if not isinstance(parallel_iterations, Real) or parallel_iterations < 1:
+        raise TypeError(
+            f"parallel_iterations must be a positive integer, not {parallel_iterations!r}."
+        )
     if checkpoints is not None and (
         isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral)
     ):

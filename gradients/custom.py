@@ -48,6 +48,8 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
     """
     if f is None:
         return custom_gradient
+    if not callable(f):
+        raise TypeError(f"custom_gradient decorates a function, not {f!r}.")
 
     @functools.wraps(f)
     def wrapped(*args: Any, **kwargs: Any) -> Any:
@@ -68,12 +70,16 @@ def _is_convertible(value: Any) -> bool:
     return isinstance(value, plain) or nest.is_nested(value) or hasattr(value, "__array__")
 
 
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
+
+
 def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     graph = get_default_graph()
     arguments = [IDENTITY(as_tensor(value)) for value in nest.flatten(args)]
     first_op = graph.version + 1
     returned = function(*nest.pack_sequence_as(args, arguments))
-    if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+    if not (_is_pair(returned) and callable(returned[1])):
         raise TypeError(
             "A custom_gradient function must return its result and its gradient function, "
             f"not {returned!r}.\n  at {user_line()}"
@@ -126,10 +132,14 @@ def _as_rule(
 ) -> Callable[..., Any]:
     @functools.wraps(function)
     def rule(op: Operation, *grads: Tensor | None) -> Sequence[Any]:
-        to_arguments, to_variables = (
-            function(*grads, variables=variables) if variables else (function(*grads), [])
-        )
-        groups = [nest.flatten(to_arguments), nest.flatten(to_variables)]
+        returned = function(*grads, variables=variables) if variables else (function(*grads), ())
+        if not _is_pair(returned):
+            raise ValueError(
+                "A gradient function that is given `variables` must return the gradients of the "
+                f"arguments and the list of the variables' gradients, not {returned!r}, in the "
+                f"{op._origin}"
+            )
+        groups = list(map(nest.flatten, returned))
         if list(map(len, groups)) != [arguments, len(variables)]:
             raise ValueError(
                 f"The gradient function returned {len(groups[0])} gradients for {arguments} "

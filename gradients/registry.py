@@ -41,9 +41,13 @@ RULES: dict[str, Rule | None] = {}
 """By op type, or by the name that `gradient_override_map` gives. None is "not differentiable"."""
 
 
-def _register(name: str, rule: Rule | None) -> None:
+def check_op_type(name: Any) -> None:
     if not isinstance(name, str):
         raise TypeError(f"An op type must be a string, not {name!r}.")
+
+
+def _register(name: str, rule: Rule | None) -> None:
+    check_op_type(name)
     if name in RULES:
         raise KeyError(
             f"A gradient is registered under '{name}' already. Register yours under a new name, "
@@ -108,12 +112,13 @@ class RegisterGradient:
     """
 
     def __init__(self, op_type: str) -> None:
-        if not isinstance(op_type, str):
-            raise TypeError(f"An op type must be a string, not {op_type!r}.")
-        self.op_type = op_type
+        check_op_type(op_type)
+        self._op_type = op_type
 
     def __call__(self, function: Function) -> Function:
-        _register(self.op_type, Rule(function, is_users=True))
+        if not callable(function):
+            raise TypeError(f"RegisterGradient decorates a function, not {function!r}.")
+        _register(self._op_type, Rule(function, is_users=True))
         return function
 
 

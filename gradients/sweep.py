@@ -195,7 +195,10 @@ class Sweep:
         shares = self._shares[holder]
         dense = [share for share in shares if isinstance(share.value, Tensor)]
         shares[:] = [share for share in shares if not isinstance(share.value, Tensor)]
-        return Cotangent(dense_sum(holder, dense), joint_mask(dense)) if dense else None
+        if not dense:
+            return None
+        rows = sparse_sum(dense, in_any_form=True)
+        return Cotangent(dense_sum(holder, dense), joint_mask(dense), rows)
 
     def _holder(self, tensor: Tensor) -> Tensor:
         """The tensor that collects this one's shares: the far side of identities and reads.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.gradients.registry import RULES, Rule
+from autodiff.gradients.registry import RULES, Rule, check_op_type
 from autodiff.graph import dtypes, specs
 from autodiff.graph.definitions import DEFINITIONS, Definition
 from autodiff.graph.dtypes import DType
@@ -23,12 +23,12 @@ from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.graph.writer import Grid, Writer
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.pointwise import mapped
-from autodiff.ops.user_expressions import c_template, inputs_used
+from autodiff.ops.user_expressions import c_template, inputs_used, may_divide_by_zero
 from autodiff.ops.user_kernels import Kernel, parameters_of, taken_by
 
 __all__ = ["define_op"]
 
-_LATEST: dict[str, UserPrimitive] = {}
+_LATEST: dict[str, UserOp] = {}
 _NUMBERS = itertools.count(1)
 
 
@@ -49,7 +49,7 @@ class UserPrimitive(Primitive):
         )
 
     def __post_init__(self) -> None:
-        self.rule_name = f"{self.name} (definition {next(_NUMBERS)})"
+        self.rule_name = _unused_rule_name(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return UserPrimitive, (self.name, self.template, self.elementwise)
@@ -87,17 +87,21 @@ class UserOp:
     """What `define_op` returns. Call it on tensors. Keywords other than `name` are attributes."""
 
     def __init__(self, definition: UserPrimitive, kernel: Kernel, rule: Rule | None) -> None:
-        self.definition, self._kernel, self._rule = definition, kernel, rule
+        self._definition, self._kernel, self._rule = definition, kernel, rule
+        self._without_c = UserPrimitive(definition.name, None, definition.elementwise)
+        self._without_c.sympy = definition.sympy
+        self._use_rule(definition.rule_name)
         self.__name__ = definition.name
 
     def __call__(self, *inputs: Any, name: str | None = None, **options: Any) -> Any:
         self._check_options(options)
         if self._rule is not None:  # Only in another process is it missing.
-            RULES.setdefault(self.definition.rule_name, self._rule)
+            RULES.setdefault(self._definition.rule_name, self._rule)
         kernel = self._kernel
         with (graph_of(inputs) or get_default_graph()).as_default():
-            op = self.definition.build(
-                *self._tensors(inputs),
+            tensors = self._tensors(inputs)
+            op = self._definition_for(tensors).build(
+                *tensors,
                 name=name,
                 _kernel=Kernel(kernel.function, kernel.infer, options) if options else kernel,
                 _narrowest=dtypes.float16,
@@ -105,8 +109,18 @@ class UserOp:
             )
         return op.outputs[0] if len(op.outputs) == 1 else list(op.outputs)
 
+    def _definition_for(self, inputs: Sequence[Tensor]) -> UserPrimitive:
+        """In C an integer division by zero ends the process, so the kernel takes that case."""
+        template = self._definition.template or ""
+        has_integers = not all(x.dtype.is_floating for x in inputs)
+        is_unsafe = may_divide_by_zero(template, has_integers=has_integers)
+        return self._without_c if is_unsafe else self._definition
+
+    def _use_rule(self, rule_name: str) -> None:
+        self._definition.rule_name = self._without_c.rule_name = rule_name
+
     def _check_options(self, options: dict[str, Any]) -> None:
-        if options and self.definition.template:
+        if options and self._definition.template:
             raise TypeError(
                 f"{self.__name__} has a C expression, which cannot see the keywords "
                 f"{sorted(options)}. Pass them as inputs."
@@ -126,7 +140,7 @@ class UserOp:
     def _tensors(self, inputs: Sequence[Any]) -> list[Tensor]:
         """Numbers take the dtype of the float tensors, but for integers that may be indices."""
         floats = [x.dtype for x in inputs if isinstance(x, TensorLike) and x.dtype.is_floating]
-        kinds = "fi" if self.definition.elementwise else "f"
+        kinds = "fi" if self._definition.elementwise else "f"
 
         def hint(value: Any) -> DType | None:
             is_number = floats and not graph_of([value]) and np.asarray(value).dtype.kind in kinds
@@ -178,13 +192,13 @@ def define_op(
     definition = UserPrimitive(name, template, elementwise=is_ufunc or c is not None)
     definition.sympy = None if sympy is None else _as_formula(sympy)
     rule = None if gradient is None else Rule(gradient, is_users=True)
-    _take_name(definition, rule)
-    return UserOp(definition, Kernel(kernel, infer), rule)
+    op = UserOp(definition, Kernel(kernel, infer), rule)
+    _take_name(op, rule)
+    return op
 
 
 def _check_name(name: Any) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"An op type must be a string, not {name!r}.")
+    check_op_type(name)
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.>-]*", name):
         raise ValueError(f"{name!r} is not a valid op type. Use a letter, then letters or digits.")
     if name in DEFINITIONS or ((rule := RULES.get(name)) and not rule.is_users):
@@ -197,18 +211,23 @@ def _check_functions(**functions: Any) -> None:
             raise TypeError(f"`{what}` must be a function, not {function!r}.")
 
 
-def _take_name(definition: UserPrimitive, rule: Rule | None) -> None:
+def _take_name(op: UserOp, rule: Rule | None) -> None:
     """Make this the op that the name's rule is for. Ops of an earlier definition keep theirs."""
-    name = definition.name
+    name = op.__name__
     if earlier := _LATEST.get(name):
-        earlier.rule_name = f"{name} (definition {next(_NUMBERS)})"
+        earlier._use_rule(retired := _unused_rule_name(name))
         if name in RULES:
-            RULES[earlier.rule_name] = RULES.pop(name)
+            RULES[retired] = RULES.pop(name)
     if rule is not None:
         if name in RULES:
             raise ValueError(f"A gradient is registered under '{name}' already. Give only one.")
         RULES[name] = rule
-    definition.rule_name, _LATEST[name] = name, definition
+    op._use_rule(name)
+    _LATEST[name] = op
+
+
+def _unused_rule_name(name: str) -> str:
+    return f"{name} (definition {next(_NUMBERS)})"
 
 
 def _positional(function: Callable[..., Any]) -> list[inspect.Parameter]:

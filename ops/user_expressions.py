@@ -57,6 +57,12 @@ def inputs_used(template: str) -> int:
     return max((int(number) + 1 for number in re.findall(r"\{(\d+)\}", template)), default=0)
 
 
+def may_divide_by_zero(template: str, *, has_integers: bool) -> bool:
+    """Whether it may divide integers by anything but a number that is written out and not zero."""
+    has_integers = has_integers or re.search(r"\b(int|long)", template) is not None
+    return has_integers and re.search(r"[/%] (?![1-9]|\d*\.)", template) is not None
+
+
 def _translated(token: re.Match[str], inputs: dict[str, int]) -> str:
     text = token[0]
     name = text.strip("{}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,8 @@ def check_op(function: Function, *samples: Any, order: int = 2) -> None:
         raise TypeError(f"check_op takes a function that builds an op, not {function!r}.")
     if not samples:
         raise ValueError("check_op needs a sample: an array for each argument of the function.")
+    if isinstance(order, bool) or not isinstance(order, Integral):
+        raise TypeError(f"order must be an integer, not {order!r}.")
     if order < 0:
         raise ValueError(f"order must not be negative, but is {order}.")
     for number, arrays in enumerate(_argument_lists(function, samples)):

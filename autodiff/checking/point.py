@@ -36,6 +36,8 @@ class Point:
         """The number of the user's last op. Later ones are the checker's."""
         self.y = _checked(y._as_tensor(), "y", graph)
         self.xs = _checked_xs(xs, graph)
+        if feed_dict is not None and not hasattr(feed_dict, "items"):
+            raise TypeError(f"feed_dict must be a dict from tensors to values, not {feed_dict!r}.")
         fed = flatten_feeds(graph, () if feed_dict is None else feed_dict.items())
         self.feeds = {tensor: Feed.of(tensor).array(value) for tensor, value in fed.items()}
         self._session = _session_for(graph, session)

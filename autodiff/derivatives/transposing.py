@@ -7,11 +7,12 @@ through what it built. The stand-in's value is never used.
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
-from autodiff.gradients.registry import has_users_rule
+from autodiff.gradients.registry import has_users_rule, is_differentiable
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
@@ -35,7 +36,7 @@ class _Nearby(Paths):
         self.xs, self._ys, self.stops = set(xs), list(ys), set()
         self.open_bodies = self._ys[0].graph._building.body.visible()
         self.originals, self.stands_for = {}, {}
-        self._first = first
+        self.first = first
         self.ops = defaultdict(list)
         if op is None:
             self.nodes = analysis.between(xs, ys, self.passes)
@@ -45,7 +46,7 @@ class _Nearby(Paths):
             self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
 
     def passes(self, node: Node) -> bool:
-        return analysis.op_of(node)._number >= self._first and super().passes(node)
+        return analysis.op_of(node)._number >= self.first and super().passes(node)
 
 
 def transposed_rule(
@@ -70,27 +71,46 @@ def transposed_rule(
     found = {y: as_tensor(total.value) for y, u in stand_ins.items() if (total := back.total(u))}
     if has_users_rule(op):
         _refuse_nonlinear(op, found.values(), stand_ins.values(), first)
+        _refuse_cut(op, shares.values(), paths)
         for share in shares.values():
             if share not in paths:
                 found = {y: _if_zero(share, found.get(y, u), op) for y, u in stand_ins.items()}
     return found
 
 
+def _is_new_value(node: Node, first: int) -> bool:
+    inner = analysis.op_of(node)
+    return inner._number >= first and not inner.definition.reads_only_shape
+
+
 def _refuse_nonlinear(
     op: Operation, tangents: Collection[Tensor], stand_ins: Collection[Tensor], first: int
 ) -> None:
     """If a tangent needs the value of a stand-in, the rule is not linear in it."""
-
-    def is_new(node: Node) -> bool:
-        inner = analysis.op_of(node)
-        return inner._number >= first and not inner.definition.reads_only_shape
-
+    is_new = functools.partial(_is_new_value, first=first)
     needed = analysis.needed_by(op.graph, [node_of(t) for t in tangents], is_new)
     if any(node_of(u) in needed for u in stand_ins):
         raise ValueError(
             f"Forward mode cannot pass the {op._origin}\nIts gradient rule is not linear in the "
             'cotangent, so it belongs to no Jacobian. Use tf.gradients, or mode="reverse".'
         )
+
+
+def _refuse_cut(op: Operation, shares: Collection[Tensor], paths: _Nearby) -> None:
+    """What a stand-in adds to a share through `stop_gradient` or `round` would be left out."""
+    used = analysis.between(paths.xs, shares, functools.partial(_is_new_value, first=paths.first))
+    ops = {analysis.op_of(node) for node in used - set(map(node_of, paths.xs))}
+    answered_for = {number for inner in ops for number in inner._function_ops}
+    cuts = [x for x in ops if x._number not in answered_for and _passes_no_gradient(x)]
+    if cut := min(cuts, key=lambda inner: inner._number, default=None):
+        raise ValueError(
+            f"Forward mode cannot pass the {op._origin}\nIts gradient rule sends the cotangent "
+            f'through {cut.type}, which has no gradient. Use tf.gradients, or mode="reverse".'
+        )
+
+
+def _passes_no_gradient(op: Operation) -> bool:
+    return not (is_differentiable(op) and any(y.dtype.is_floating for y in op.outputs))
 
 
 def _if_zero(share: Tensor, tangent: Tensor, op: Operation) -> Tensor:

@@ -80,6 +80,21 @@ def test_case_checks_its_predicates_in_the_run(session):
             session.run(tf.case(some), {x: -1})
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_case_gives_the_same_form_for_any_number_of_branches(run, count):
+    wanted = tf.placeholder(tf.bool, [])
+    y = tf.case([(wanted, lambda: [[7]])] * count)
+    assert run(y, {wanted: True}) == [7]
+    assert run(tf.switch_case(0, [lambda: [7]] * count)) == [7]
+    with pytest.raises(InvalidArgument, match="no predicate"):
+        run(y, {wanted: False})
+
+
+def test_a_predicate_of_one_element_counts_as_a_scalar(run):
+    (count,) = run(tf.while_loop(lambda x: x < 3, lambda x: x + 1, [tf.constant([0])]))
+    assert count == 3 and run(tf.cond(tf.constant([[False]]), lambda: 1, lambda: 2)) == 2
+
+
 def test_switch_case_takes_hundreds_of_branches(run):
     index = tf.placeholder(tf.int32, [])
     y = tf.switch_case(index, {k: lambda k=k: k * k for k in range(300)}, lambda: -1)
@@ -89,3 +104,29 @@ def test_switch_case_takes_hundreds_of_branches(run):
 def test_switch_case_refuses_keys_with_a_gap():
     with pytest.raises(ValueError, match="none missing"):
         tf.switch_case(tf.constant(0), {0: lambda: 1, 2: lambda: 2})
+
+
+def test_momentum_moves_only_the_rows_that_the_taken_branches_gather(session):
+    table, choice = tf.Variable(np.zeros((5, 1))), tf.placeholder(tf.int32, [])
+    looked_up = [lambda k=k: tf.reduce_sum(tf.gather(table, [k] * (k + 1))) for k in range(3)]
+    loss = tf.switch_case(choice, looked_up) + tf.gather(table, [4])
+    loss += tf.cond(choice >= 0, lambda: tf.gather(table, [3]), lambda: tf.zeros([1], tf.float64))
+    step = tf.train.MomentumOptimizer(1, 0.5).minimize(-loss)
+    session.run(tf.global_variables_initializer())
+    for k in (1, 2):
+        session.run(step, {choice: k})
+    assert session.run(table).ravel().tolist() == [0, 2, 3, 2.5, 2.5]
+
+
+def test_gathered_rows_of_a_branch_have_a_gradient_and_another_use_makes_them_dense(run):
+    table, wanted = tf.Variable([1.0, 2.0, 3.0]), tf.placeholder(tf.bool, [])
+
+    def cubes():
+        return tf.gather(table, [2, 2]) ** 3
+
+    (rows,) = tf.gradients(tf.cond(wanted, cubes, lambda: tf.zeros([2])), table)
+    both = [tf.convert_to_tensor(g) for g in (rows, *tf.gradients(rows.values, table))]
+    (mixed,) = tf.gradients(tf.cond(wanted, cubes, lambda: table * 5), table)
+    run(table.initializer)
+    assert np.array(run([*both, mixed], {wanted: True}))[:, 2].tolist() == [54, 36, 54]
+    assert np.array(run([*both, mixed], {wanted: False}))[:, 2].tolist() == [0, 0, 5]

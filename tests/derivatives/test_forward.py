@@ -168,6 +168,22 @@ def test_a_rule_that_is_not_linear_is_refused(run):
     assert run(slope(flat(x), x)) == 0
 
 
+@pytest.mark.parametrize(
+    "rule", [tf.stop_gradient, lambda g: g + tf.round(g), lambda g: tf.to_float(tf.to_int32(g))]
+)
+def test_a_rule_that_hides_its_cotangent_is_refused(rule):
+    x = tf.constant(1.0)
+    with pytest.raises(ValueError, match="sends the cotangent through"):
+        slope(tf.custom_gradient(lambda x: (x, rule))(x), x)
+
+
+def test_a_rule_may_use_the_shape_of_its_cotangent_and_hide_it_in_a_custom_gradient(run):
+    x = tf.placeholder(tf.float32, [None])
+    double = tf.custom_gradient(lambda g: (tf.stop_gradient(2 * g), lambda h: 2 * h))
+    y = tf.custom_gradient(lambda x: (x, lambda g: double(g) * tf.ones_like(g)))(x)
+    assert run(tf.jvp(y, x, x)[0], {x: [3]}) == [6]
+
+
 def test_inside_a_body_it_follows_captures_and_refuses_a_path_through_the_state(run):
     x = tf.constant(2.0)
     cube = x**3

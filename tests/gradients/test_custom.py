@@ -111,3 +111,10 @@ def test_a_product_can_take_the_rule_of_add(graph, run):
         y = tf.sign(x) * scale
     to_x, to_scale = run(tf.gradients(y, [x, scale]))
     assert (to_x.tolist(), to_scale) == ([1, 1], 2)
+
+
+def test_a_function_that_is_given_variables_must_return_their_gradients_apart():
+    scale, x = tf.Variable(2.0), tf.constant([1.0, 2.0])
+    scaled = tf.custom_gradient(lambda x: [x * scale, lambda grad, variables: grad * scale])
+    with pytest.raises(ValueError, match=r"(?s)list of the variables' gradients.*test_custom\.py"):
+        tf.gradients(scaled(x), x)

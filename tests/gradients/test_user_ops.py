@@ -178,3 +178,15 @@ def test_a_form_for_one_element_is_refused_for_an_op_that_changes_the_shape():
     total = tf.define_op("TestTotal", np.sum, infer=lambda x: (x.dtype, ()), sympy=lambda x: x)
     with pytest.raises(ValueError, match="broadcast shape"):
         total(tf.ones([2]))
+
+
+def test_c_never_divides_an_integer_by_zero():
+    def divide(a, b):
+        return np.where(b == 0, -1, a // (b + (b == 0)))
+
+    quotient = tf.define_op("TestQuotient", divide, infer=lambda a, b: a, c="a / b")
+    half = tf.define_op("TestHalf", lambda a: a // 2, infer=same, c="a / 2")
+    a, b = (tf.placeholder(tf.int32, [2]) for _ in range(2))
+    f = tf.compile([a, b], quotient(half(a), b), backend="native")
+    assert f([12, 4], [3, 0]).tolist() == [2, -1]
+    assert [x.origin.type for x in f.explain([12, 4], [3, 0]).fallbacks] == ["TestQuotient"]
