@@ -11,28 +11,9 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from autodiff.graph import errors
+from autodiff.graph.files import system_errors
 
 _UNFINISHED = ".autodiff-unfinished-"
-_ERRORS = {
-    errno.ENOSPC: errors.ResourceExhaustedError,
-    errno.EDQUOT: errors.ResourceExhaustedError,
-    errno.EFBIG: errors.ResourceExhaustedError,
-    errno.EACCES: errors.PermissionDeniedError,
-    errno.EPERM: errors.PermissionDeniedError,
-    errno.EROFS: errors.PermissionDeniedError,
-    errno.ENOENT: errors.NotFoundError,
-}
-
-
-@contextlib.contextmanager
-def system_errors(action: str) -> Iterator[None]:
-    """Raise TensorFlow's class of error for a failure of the file system."""
-    try:
-        yield
-    except OSError as error:
-        kind = _ERRORS.get(error.errno or 0, errors.UnknownError)
-        raise kind(None, None, f"Cannot {action}: {error.strerror or error}.") from error
 
 
 @contextlib.contextmanager

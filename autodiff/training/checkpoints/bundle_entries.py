@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from autodiff.graph import dtypes
-from autodiff.training.checkpoints.wire import Malformed, Message
-
-MAX_RANK = 64
+from autodiff.training.checkpoints.wire import Malformed, Message, checked_shape
 
 # TensorFlow numbers its dtypes from 1, in this order.
 _DTYPES = (
@@ -51,9 +48,7 @@ class BundleEntry(NamedTuple):
 
 def parse_entry(data: bytes) -> BundleEntry:
     entry = Message(data)
-    shape = tuple(dimension.natural(1) for dimension in entry.message(2).messages(2))
-    if len(shape) > MAX_RANK or math.prod(filter(None, shape)) >> 59:
-        raise Malformed("a tensor has an impossible shape")
+    shape = checked_shape(tuple(axis.natural(1) for axis in entry.message(2).messages(2)))
     slices = tuple(tuple(map(_extent, part.messages(1))) for part in entry.messages(7))
     if any(len(extents) != len(shape) for extents in slices):
         raise Malformed("a slice and its tensor differ in rank")

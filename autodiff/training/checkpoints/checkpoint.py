@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.ops.variables import Variable
@@ -15,7 +16,6 @@ from autodiff.training.checkpoints import saving, session_state
 from autodiff.training.checkpoints.object_graph import OBJECT_GRAPH_KEY
 from autodiff.training.checkpoints.objects import ATTRIBUTES, encode_graph, graph_under, walk
 from autodiff.training.checkpoints.saveable import SaveableObject, SaveSpec
-from autodiff.training.checkpoints.sources import PathLike
 from autodiff.training.checkpoints.state_file import update_checkpoint_state
 from autodiff.training.checkpoints.status import RestoreStatus
 from autodiff.training.checkpoints.trackable import Trackable, is_container, is_trackable
@@ -73,7 +73,7 @@ class Checkpoint(Trackable):
 
     def write(self, file_prefix: PathLike, session: Session | None = None) -> str:
         """Return `file_prefix`, under which the objects are now saved. No state file is written."""
-        session, prefix = session_state.given_or_default(session), os.fsdecode(file_prefix)
+        session, prefix = session_state.given_or_default(session), local_path(file_prefix)
         if self._is_counting:
             self._set_count(session, self._count(session))
         saving.save(session, prefix, self._saveables)
@@ -87,7 +87,7 @@ class Checkpoint(Trackable):
 
     def save(self, file_prefix: PathLike, session: Session | None = None) -> str:
         """Return the prefix of a new checkpoint, numbered by `save_counter`, now the latest."""
-        prefix = self._write_numbered(os.fsdecode(file_prefix), None, session)
+        prefix = self._write_numbered(local_path(file_prefix), None, session)
         update_checkpoint_state(os.path.dirname(prefix), prefix)
         return prefix
 
@@ -112,7 +112,7 @@ class Checkpoint(Trackable):
 
     def read(self, save_path: PathLike | None) -> RestoreStatus:
         """Return the status of a restore from what `write` wrote, with no save counter."""
-        return RestoreStatus(self, None if save_path is None else os.fsdecode(save_path))
+        return RestoreStatus(self, None if save_path is None else local_path(save_path))
 
     def restore(self, save_path: PathLike | None) -> RestoreStatus:
         """Verify a checkpoint, match it with the objects, and return the status.

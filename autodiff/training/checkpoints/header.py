@@ -7,22 +7,24 @@ header's checksum needs a fixed place, and tensors must move to and from disk wi
 from __future__ import annotations
 
 import json
-import math
 import re
 from typing import Any, BinaryIO, NamedTuple
 
 from autodiff.graph import dtypes, errors
 from autodiff.graph.dtypes import DType
 from autodiff.training.checkpoints.slices import Region, Shape, overlapping
-from autodiff.training.checkpoints.wire import Malformed
+from autodiff.training.checkpoints.wire import Malformed, checked_shape, crc32c
 
 VERSION = 1
 MOST_HEADER_BYTES = 100_000_000
-MOST_AXES = 64
 LENGTH_BYTES = 8
 
 _OPENING = b'{"__metadata__":{"header_crc32c":"'
 _CHECKSUM = slice(LENGTH_BYTES + len(_OPENING), LENGTH_BYTES + len(_OPENING) + 8)
+SEAL_BYTES = _CHECKSUM.stop
+"""These first bytes tell one checkpoint from another: the header lists every other checksum."""
+
+_GIT_LFS = b"version https://git-lfs"
 _CODES = {
     dtypes.float16: "F16",
     dtypes.float32: "F32",
@@ -67,13 +69,6 @@ class Counter(NamedTuple):
 class Header(NamedTuple):
     entries: dict[str, Entry]
     counters: dict[str, Counter]
-
-
-def crc32c(data: Any, before: int = 0) -> int:
-    import google_crc32c
-
-    checksum: int = google_crc32c.extend(before, data)
-    return checksum
 
 
 def _checksum_of(header: bytes) -> bytes:
@@ -128,18 +123,7 @@ def sealed(text: bytes) -> bytes:
 
 def read_header(file: BinaryIO, file_size: int) -> Header:
     """Read and check the header, and leave the file at the start of the data."""
-    start = file.read(LENGTH_BYTES)
-    length = int.from_bytes(start, "little")
-    if length > MOST_HEADER_BYTES:
-        raise Malformed(f"its header claims {length:,} bytes, above {MOST_HEADER_BYTES:,}")
-    if LENGTH_BYTES + length > file_size:
-        raise Malformed("it ends within its header")
-    data = start + file.read(length)
-    if not data.startswith(_OPENING, LENGTH_BYTES) or data[_CHECKSUM] != _checksum_of(data):
-        stated = re.search(rb'"version": ?"(\d{1,9})"', data)
-        is_other = stated and int(stated[1]) != VERSION
-        note = f", and claims format version {int(stated[1])}" if stated and is_other else ""
-        raise Malformed(f"its header does not match its checksum{note}")
+    data = _verified_bytes(file, file_size)
     try:
         container = json.loads(data[LENGTH_BYTES:].decode())
         metadata = container.pop("__metadata__")
@@ -149,6 +133,26 @@ def read_header(file: BinaryIO, file_size: int) -> Header:
         raise Malformed(f"its header breaks the format ({str(error)[:100]})") from None
     _check_layout(header, file_size - len(data))
     return header
+
+
+def _verified_bytes(file: BinaryIO, file_size: int) -> bytes:
+    start = file.read(LENGTH_BYTES)
+    length = int.from_bytes(start, "little")
+    if length > MOST_HEADER_BYTES:
+        if start + file.read(len(_GIT_LFS) - len(start)) == _GIT_LFS:
+            raise Malformed("it is only a Git LFS pointer. Run `git lfs pull`")
+        raise Malformed(f"its header claims {length:,} bytes, above {MOST_HEADER_BYTES:,}")
+    if LENGTH_BYTES + length > file_size:
+        raise Malformed("it ends within its header")
+    data = start + file.read(length)
+    if not data.startswith(_OPENING, LENGTH_BYTES):
+        raise Malformed("its header is not one that autodiff writes")
+    if data[_CHECKSUM] != _checksum_of(data):
+        stated = re.search(rb'"version": ?"(\d{1,9})"', data)
+        is_other = stated and int(stated[1]) != VERSION
+        note = f", and claims format version {int(stated[1])}" if stated and is_other else ""
+        raise Malformed(f"its header does not match its checksum{note}")
+    return data
 
 
 def _check_version(metadata: Any, path: str) -> None:
@@ -183,9 +187,7 @@ def _naturals(values: Any) -> Shape:
 
 
 def _entry(tensor: Any, container: Any) -> Entry:
-    dtype, shape = _DTYPES[tensor["dtype"]], _naturals(tensor["shape"])
-    if len(shape) > MOST_AXES or math.prod(filter(None, shape)) >> 59:
-        raise Malformed("a tensor has an impossible shape")
+    dtype, shape = _DTYPES[tensor["dtype"]], checked_shape(_naturals(tensor["shape"]))
     pieces = [_piece(item, container.pop(item["key"]), dtype, shape) for item in tensor["pieces"]]
     if not pieces or overlapping([piece.region for piece in pieces]):
         raise Malformed("the slices of a tensor overlap, or there are none")

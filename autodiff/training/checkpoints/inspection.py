@@ -6,7 +6,8 @@ import os
 from typing import Any
 
 from autodiff.graph.dtypes import DType
-from autodiff.training.checkpoints.sources import PathLike, Source, checkpoint_exists
+from autodiff.graph.files import PathLike, local_path
+from autodiff.training.checkpoints.sources import Source, checkpoint_exists
 from autodiff.training.checkpoints.state_file import latest_checkpoint
 
 
@@ -43,12 +44,14 @@ class CheckpointReader:
 
 def NewCheckpointReader(filepattern: PathLike) -> CheckpointReader:
     """Return a reader of the checkpoint with this prefix."""
-    return CheckpointReader(os.fsdecode(filepattern))
+    return CheckpointReader(local_path(filepattern))
 
 
-def prefix_of(ckpt_dir_or_file: PathLike) -> str:
+def prefix_of(ckpt_dir_or_file: PathLike | None) -> str:
     """The prefix itself, or that of a folder's latest checkpoint."""
-    path = os.fsdecode(ckpt_dir_or_file)
+    if ckpt_dir_or_file is None:
+        raise TypeError("Can't load a checkpoint when its path is None: no checkpoint was found.")
+    path = local_path(ckpt_dir_or_file)
     if not os.path.isdir(path):
         return path
     prefix = latest_checkpoint(path) or (path if checkpoint_exists(path) else None)

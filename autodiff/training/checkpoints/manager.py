@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.graph.files import PathLike, local_path
 from autodiff.training.checkpoints import state_file
 from autodiff.training.checkpoints.checkpoint import Checkpoint
 from autodiff.training.checkpoints.session_state import given_or_default, step_number
-from autodiff.training.checkpoints.sources import PathLike
 from autodiff.training.checkpoints.state_file import identity
 
 
@@ -41,11 +41,12 @@ class CheckpointManager:
     ) -> None:
         if not isinstance(checkpoint, Checkpoint):
             raise TypeError(f"checkpoint must be a tf.train.Checkpoint, not {checkpoint!r}.")
+        max_to_keep = state_file.count_to_keep(max_to_keep)
         if max_to_keep is not None and max_to_keep <= 0:
             raise ValueError(f"max_to_keep must be positive, or None for all, not {max_to_keep}.")
         if checkpoint_interval is not None and step_counter is None:
             raise ValueError("checkpoint_interval needs a step_counter.")
-        self.checkpoint, self.directory = checkpoint, os.fsdecode(directory)
+        self.checkpoint, self.directory = checkpoint, local_path(directory)
         self.checkpoint_interval = checkpoint_interval
         self._stem = os.path.join(self.directory, checkpoint_name)
         self._max_to_keep, self._hours = max_to_keep, keep_checkpoint_every_n_hours

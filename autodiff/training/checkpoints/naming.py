@@ -16,6 +16,8 @@ from autodiff.training.checkpoints.adapters import (
 from autodiff.training.checkpoints.objects import Node, walk
 from autodiff.training.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.training.checkpoints.slices import overlapping, parse_slice
+from autodiff.training.checkpoints.sources import listed
+from autodiff.training.checkpoints.state_file import LOG
 from autodiff.training.checkpoints.trackable import Trackable, is_partitioned
 
 _LISTS = (list, tuple, Set, ValuesView, Iterator)
@@ -89,7 +91,22 @@ class SaveList:
             if saved_names is not None and not keys <= saved_names:
                 near = [key for key in saved_names if key.startswith(name or "")]
                 raise KeyMismatchError.of(repr(name or trackable), keys, near or saved_names)
+        if saved_names is not None:
+            self._warn_of_spare_keys(saved_names - keys_of(saveables))
         return saveables
+
+    def _warn_of_spare_keys(self, spare: Set[str]) -> None:
+        """No error: by its name alone, "model_step" may be a key of "model" or another tensor."""
+        for name, trackable in self.trackables if spare else ():
+            for node in walk(trackable):
+                prefix = _prefix(node, _path(node, name)) if node.has_hooks else ""
+                if prefix and (keys := sorted(key for key in spare if key.startswith(prefix))):
+                    LOG.warning(
+                        "The checkpoint has %s, which the object %r does not take. If they were "
+                        "saved from it, that part of its state is not restored.",
+                        listed(keys),
+                        prefix,
+                    )
 
 
 def keys_of(saveables: Iterable[SaveableObject]) -> set[str]:
@@ -118,11 +135,19 @@ def _reached_from(root: Trackable, name: str | None) -> Iterator[SaveableObject]
     """The state of a trackable and its children: under `name` and a path, or as built."""
     for node in walk(root):
         if node.has_hooks or (node.is_variable and ".OPTIMIZER_SLOT" not in node.path):
-            path = None if name is None else f"{name}/{node.path}" if node.path else name
-            yield from saveables_by_name(node, path)
+            yield from saveables_by_name(node, _path(node, name))
         if isinstance(node.value, Trackable):
             for _, _, slot in node.value._slot_variables():
                 yield from adapters.named_as_built(slot)
+
+
+def _path(node: Node, root_name: str | None) -> str | None:
+    return f"{root_name}/{node.path}" if root_name is not None and node.path else root_name
+
+
+def _prefix(node: Node, name: str | None) -> str:
+    own = getattr(node.value, "name", None)
+    return name if name is not None else own if isinstance(own, str) else ""
 
 
 def saveables_by_name(node: Node, name: str | None) -> list[SaveableObject]:
@@ -131,8 +156,7 @@ def saveables_by_name(node: Node, name: str | None) -> list[SaveableObject]:
         return adapters.variable_saveables(node.value, name)
     if node.is_variable:
         return [saveable for part in node.variables for saveable in adapters.named_as_built(part)]
-    own = getattr(node.value, "name", None)
-    prefix = name if name is not None else own if isinstance(own, str) else ""
+    prefix = _prefix(node, name)
 
     def name_for(key: str) -> str:
         is_whole = key in (VARIABLE_KEY, getattr(node.value, "_LEGACY_SAVEABLE_NAME", None))

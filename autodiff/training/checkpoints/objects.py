@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.protobuf import wire_field
 from autodiff.training.checkpoints import adapters
 from autodiff.training.checkpoints.adapters import VARIABLE_KEY, VariableSaveable, escaped
 from autodiff.training.checkpoints.saveable import SaveableObject
@@ -149,19 +150,4 @@ def _node(node: Node, saveables: Sequence[SaveableObject]) -> bytes:
 
 
 def _record(fields: Iterable[tuple[int, int | str | bytes]]) -> bytes:
-    parts = []
-    for number, value in fields:
-        if isinstance(value, int):
-            parts += [_varint(number << 3), _varint(value)]
-        else:
-            data = value.encode() if isinstance(value, str) else value
-            parts += [_varint(number << 3 | 2), _varint(len(data)), data]
-    return b"".join(parts)
-
-
-def _varint(number: int) -> bytes:
-    data = bytearray()
-    while number >= 0x80:
-        data.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*data, number])
+    return b"".join(wire_field(n, x.encode() if isinstance(x, str) else x) for n, x in fields)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple, NoReturn
 
+from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.scratch import with_scratch_ops
@@ -16,7 +18,6 @@ from autodiff.training.checkpoints.naming import SaveList, check_names
 from autodiff.training.checkpoints.objects import graph_under
 from autodiff.training.checkpoints.restoring import Restoration
 from autodiff.training.checkpoints.session_state import checked_session, step_number
-from autodiff.training.checkpoints.sources import PathLike
 from autodiff.training.checkpoints.state_file import identity
 
 _SECONDS_IN_HOUR = 3600
@@ -59,7 +60,7 @@ class Saver:
         reshape: bool = False,
         sharded: bool = False,
         max_to_keep: int | None = 5,
-        keep_checkpoint_every_n_hours: float = 10000.0,
+        keep_checkpoint_every_n_hours: float | None = 10000.0,
         name: str | None = None,
         restore_sequentially: bool = False,
         saver_def: None = None,
@@ -75,11 +76,13 @@ class Saver:
             raise ValueError("Saved graphs are left out, so a Saver takes no saver_def or builder.")
         if defer_build and var_list:
             raise ValueError("With defer_build, a Saver takes no var_list.")
+        max_to_keep = state_file.count_to_keep(max_to_keep)
         if max_to_keep is not None and max_to_keep < 0:
             raise ValueError(f"max_to_keep is {max_to_keep}. Pass 0 or None to keep everything.")
         self._var_list, self._allow_empty, self._reshape = var_list, allow_empty, reshape
         self._max_to_keep, self._pad_step_number = max_to_keep, pad_step_number
-        self._interval = keep_checkpoint_every_n_hours * _SECONDS_IN_HOUR
+        hours = math.inf if keep_checkpoint_every_n_hours is None else keep_checkpoint_every_n_hours
+        self._interval = hours * _SECONDS_IN_HOUR
         self._next_lasting = time.time() + self._interval
         self._kept: list[_Kept] = []
         self._list: SaveList | None = None
@@ -123,7 +126,8 @@ class Saver:
         The prefix is `save_path`, then "-" and `global_step` if there is one. No graph is
         written, whatever `write_meta_graph` and the other arguments about it say.
         """
-        items, session, prefix = self._items(), checked_session(sess), os.fsdecode(save_path)
+        items, session, prefix = self._items(), checked_session(sess), local_path(save_path)
+        latest_filename = latest_filename and os.fspath(latest_filename)
         if os.path.dirname(latest_filename or ""):
             raise ValueError(f"'latest_filename' must not contain a folder: {latest_filename}")
         if global_step is not None:
@@ -161,7 +165,7 @@ class Saver:
             return
         if save_path is None:
             raise ValueError("Can't load save_path when it is None: no checkpoint was found.")
-        prefix = os.fsdecode(save_path)
+        prefix = local_path(save_path)
         if not sources.checkpoint_exists(prefix):
             raise ValueError(f"The save_path {sources.no_checkpoint_at(prefix)}")
         with sources.Source(prefix) as source:
@@ -181,14 +185,14 @@ class Saver:
     def set_last_checkpoints_with_time(
         self, last_checkpoints_with_time: Iterable[tuple[PathLike, float]]
     ) -> None:
-        self._kept = [_Kept(os.fsdecode(path), when) for path, when in last_checkpoints_with_time]
+        self._kept = [_Kept(local_path(path), when) for path, when in last_checkpoints_with_time]
 
     def set_last_checkpoints(self, last_checkpoints: Iterable[PathLike]) -> None:
         self.set_last_checkpoints_with_time((path, time.time()) for path in last_checkpoints)
 
     def recover_last_checkpoints(self, checkpoint_paths: Iterable[PathLike]) -> None:
         """Take over the checkpoints of an earlier run, so that `max_to_keep` counts them."""
-        files = {path: sources.main_file(os.fsdecode(path)) for path in checkpoint_paths}
+        files = {path: sources.main_file(local_path(path)) for path in checkpoint_paths}
         self.set_last_checkpoints_with_time(
             (path, os.path.getmtime(file)) for path, file in files.items() if file
         )

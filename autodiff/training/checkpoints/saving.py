@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,9 @@ from autodiff.training.checkpoints.storage import SUFFIX, Stored, write_tensors
 
 def save(session: Session, prefix: str, gather: Callable[[], Sequence[SaveableObject]]) -> None:
     """Write the state of one moment. Other threads' runs wait for the write, but not the sync."""
-    with replacing(prefix + SUFFIX) as file, session._state.lock:
+    with ExitStack() as syncing, session._state.lock:
         tensors = session_state.calling_hooks(session, lambda: _evaluated(session, gather()))
+        file = syncing.enter_context(replacing(prefix + SUFFIX))
         write_tensors(file, tensors, session_state.random_counters(session))
 
 

@@ -8,11 +8,12 @@ import glob
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from autodiff.graph import dtypes, errors
+from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints.bundle_entries import BundleEntry
 from autodiff.training.checkpoints.header import Entry
@@ -24,8 +25,6 @@ from autodiff.training.checkpoints.object_graph import (
 from autodiff.training.checkpoints.slices import Region
 from autodiff.training.checkpoints.storage import SUFFIX, Block, CheckpointFile
 from autodiff.training.checkpoints.tensorflow_bundle import TensorFlowBundle
-
-PathLike = str | bytes | os.PathLike[Any]
 
 
 def main_file(prefix: str) -> str | None:
@@ -39,14 +38,14 @@ def checkpoint_exists(checkpoint_prefix: PathLike) -> bool:
     >>> tf.train.checkpoint_exists("nowhere/model")
     False
     """
-    return main_file(os.fsdecode(checkpoint_prefix)) is not None
+    return main_file(local_path(checkpoint_prefix)) is not None
 
 
 def remove_checkpoint(
     checkpoint_prefix: PathLike, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
 ) -> None:
     """Delete the files of a checkpoint, in either format."""
-    prefix = os.fsdecode(checkpoint_prefix)
+    prefix = local_path(checkpoint_prefix)
     shards = glob.glob(glob.escape(prefix) + ".data-?????-of-?????")
     for path in [prefix + ".index", *shards, f"{prefix}.{meta_graph_suffix}", prefix + SUFFIX]:
         with contextlib.suppress(FileNotFoundError):
@@ -58,6 +57,8 @@ def no_checkpoint_at(prefix: str) -> str:
     text = f"{prefix} is not a valid checkpoint: "
     if os.path.isdir(prefix):
         return text + "it is a folder. tf.train.latest_checkpoint finds the newest one in it."
+    if os.path.isfile(prefix) and os.path.basename(prefix) == "checkpoint":
+        return text + "it is the state file. Pass its folder to tf.train.latest_checkpoint."
     if os.path.isfile(prefix) and main_file(stem := prefix.rpartition(".")[0]):
         return text + f"pass the prefix {stem}, without the file's ending."
     return text + f"there is neither {prefix}{SUFFIX} nor {prefix}.index."

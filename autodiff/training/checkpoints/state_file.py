@@ -6,13 +6,16 @@ import codecs
 import dataclasses
 import logging
 import ntpath
+import numbers
 import os
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from autodiff.graph.errors import DataLossError
-from autodiff.training.checkpoints.atomic import replacing, system_errors
-from autodiff.training.checkpoints.sources import PathLike, checkpoint_exists, remove_checkpoint
+from autodiff.graph.files import PathLike, local_path, system_errors
+from autodiff.training.checkpoints.atomic import replacing
+from autodiff.training.checkpoints.sources import checkpoint_exists, remove_checkpoint
 from autodiff.training.checkpoints.storage import SUFFIX
 
 LOG = logging.getLogger("autodiff")
@@ -45,6 +48,13 @@ def identity(prefix: str) -> str:
     return os.path.normcase(os.path.join(os.path.realpath(folder), name))
 
 
+def count_to_keep(max_to_keep: Any) -> int | None:
+    """Checked before the first save, since a bad one would fail only once it is exceeded."""
+    if max_to_keep is not None and not isinstance(max_to_keep, numbers.Integral):
+        raise TypeError(f"max_to_keep must be an integer or None, not {max_to_keep!r}.")
+    return None if max_to_keep is None else int(max_to_keep)
+
+
 def discard(prefix: str) -> None:
     """Delete a checkpoint that is no longer listed. The save has succeeded, even if this fails."""
     try:
@@ -61,7 +71,7 @@ def get_checkpoint_state(
     >>> print(tf.train.get_checkpoint_state("nowhere"))
     None
     """
-    folder = os.fsdecode(checkpoint_dir)
+    folder = local_path(checkpoint_dir)
     path = state_path(folder, latest_filename)
     if not os.path.isfile(path):
         return None
@@ -103,11 +113,11 @@ def update_checkpoint_state(
     last_preserved_timestamp: float | None = None,
 ) -> None:
     """Replace a folder's state file. Paths are written relative to the folder, so it can move."""
-    folder, latest = os.fsdecode(save_dir), os.fsdecode(model_checkpoint_path)
+    folder, latest = local_path(save_dir), local_path(model_checkpoint_path)
     path = state_path(folder, latest_filename)
     if identity(path) == identity(latest):
         raise ValueError(f"The checkpoint {latest} would have the name of the state file.")
-    kept = [_relative(os.fsdecode(p), folder) for p in all_model_checkpoint_paths or ()]
+    kept = [_relative(local_path(p), folder) for p in all_model_checkpoint_paths or ()]
     if kept[-1:] != [_relative(latest, folder)]:
         kept.append(_relative(latest, folder))
     times = [float(time) for time in all_model_checkpoint_timestamps or ()]

@@ -13,20 +13,21 @@ import numpy as np
 
 from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
+from autodiff.graph.files import system_errors
+from autodiff.graph.errors import FailedPreconditionError
 from autodiff.graph.specs import Array
-from autodiff.training.checkpoints.atomic import system_errors
 from autodiff.training.checkpoints.header import (
     LENGTH_BYTES,
+    SEAL_BYTES,
     Counter,
     Entry,
     Header,
     Piece,
-    crc32c,
     encode_header,
     read_header,
 )
 from autodiff.training.checkpoints.slices import Region, Shape, Slice
-from autodiff.training.checkpoints.wire import Malformed, damage_in
+from autodiff.training.checkpoints.wire import Malformed, crc32c, damage_in
 
 SUFFIX = ".safetensors"
 
@@ -92,11 +93,14 @@ class CheckpointFile:
 
     def __init__(self, prefix: str) -> None:
         self.path = prefix + SUFFIX
+        self._absolute_path = os.path.realpath(self.path)
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None
+        self._seal: bytes | None = None
         try:
             with system_errors(f"read {self.path}"), damage_in(f"The checkpoint {self.path}"):
                 file = self._opened()
+                file.seek(0)
                 self.entries, self.counters = read_header(file, os.fstat(file.fileno()).st_size)
                 self._data_start = file.tell()
         except BaseException:
@@ -104,7 +108,14 @@ class CheckpointFile:
             raise
 
     def _opened(self) -> BinaryIO:
-        self._file = self._file or open(self.path, "rb")  # noqa: SIM115
+        if self._file is None:
+            self._file = open(self._absolute_path, "rb")  # noqa: SIM115
+            seal = self._file.read(SEAL_BYTES)
+            self._seal = self._seal or seal
+            if seal != self._seal:
+                self.close()
+                message = f"{self.path} has been saved again since it was opened. Open it anew."
+                raise FailedPreconditionError(None, None, message)
         return self._file
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from typing import BinaryIO, Literal, NamedTuple
 import numpy as np
 
 from autodiff.graph import dtypes, errors
+from autodiff.graph.files import system_errors
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints.bundle_entries import BundleEntry, parse_entry, slice_key
 from autodiff.training.checkpoints.header import Counter
@@ -134,13 +135,10 @@ class TensorFlowBundle:
 
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[BinaryIO]:
-    try:
-        with open(path, "rb") as file:
-            yield file
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        raise errors.NotFoundError(None, None, f"The checkpoint has no file {path}.") from None
-    except PermissionError:
-        raise errors.PermissionDeniedError(None, None, f"{path} may not be read.") from None
+    if not os.path.isfile(path):
+        raise errors.NotFoundError(None, None, f"The checkpoint has no file {path}.")
+    with system_errors(f"read {path}"), open(path, "rb") as file:
+        yield file
 
 
 def _check_size(entry: BundleEntry, dtype: dtypes.DType) -> None:

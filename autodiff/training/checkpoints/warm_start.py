@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from autodiff.graph.errors import InvalidArgumentError, NotFoundError
+from autodiff.graph.files import PathLike
 from autodiff.graph.specs import Array
 from autodiff.ops import state
 from autodiff.ops.conversion import from_array
@@ -14,7 +15,7 @@ from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.adapters import VariableSaveable
 from autodiff.training.checkpoints.inspection import prefix_of
 from autodiff.training.checkpoints.restoring import Restoration
-from autodiff.training.checkpoints.sources import PathLike, Source
+from autodiff.training.checkpoints.sources import Source
 from autodiff.training.checkpoints.trackable import is_partitioned
 
 

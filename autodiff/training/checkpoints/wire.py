@@ -1,8 +1,9 @@
-"""The pieces that TensorFlow's files are made of: varints, protocol buffers and masked CRC32C."""
+"""The pieces that checkpoint files are made of: varints, protocol buffers and checksums."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 
 from autodiff.graph.errors import DataLossError
 from autodiff.graph.protobuf import varint_at, wire_fields
+
+_MOST_AXES = 64
+_TOO_MANY_ELEMENTS = 2**59
 
 
 class Malformed(Exception):
@@ -24,13 +28,24 @@ def damage_in(source: str) -> Iterator[None]:
         raise DataLossError(None, None, f"{source} is damaged: {error}.") from None
 
 
-def masked_crc32c(*parts: Any) -> int:
-    """The checksum of some bytes or byte arrays, scrambled as TensorFlow stores it."""
+def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    if len(shape) > _MOST_AXES or math.prod(filter(None, shape)) >= _TOO_MANY_ELEMENTS:
+        raise Malformed("a tensor has an impossible shape")
+    return shape
+
+
+def crc32c(data: Any, before: int = 0) -> int:
     import google_crc32c
 
-    crc: int = 0
+    checksum: int = google_crc32c.extend(before, data)
+    return checksum
+
+
+def masked_crc32c(*parts: Any) -> int:
+    """The checksum of some bytes or byte arrays, scrambled as TensorFlow stores it."""
+    crc = 0
     for part in parts:
-        crc = google_crc32c.extend(crc, part)
+        crc = crc32c(part, crc)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, Self
 
 from autodiff.graph.errors import NotFoundError
+from autodiff.graph.files import local_path, system_errors
 from autodiff.graph.graph import Graph, GraphToDraw
 from autodiff.graph.tensor import TensorLike
 from autodiff.training.checkpoints.wire import Malformed, damage_in, masked_crc32c
@@ -42,7 +43,7 @@ class FileWriter:
         filename_suffix: str | None = None,
         session: Any = None,
     ) -> None:
-        self._logdir = os.fsdecode(logdir)
+        self._logdir = local_path(logdir)
         self._suffix = filename_suffix or ""
         self._lock = threading.RLock()
         self._file: BinaryIO | None = None
@@ -58,13 +59,13 @@ class FileWriter:
         """Start a new file, if the writer was closed."""
         import socket
 
-        with self._lock:
+        with self._lock, system_errors(f"write summaries in {self._logdir}"):
             if self._file is None:
                 os.makedirs(self._logdir or ".", exist_ok=True)
                 # TensorBoard reads a folder's files in the order of their names.
                 writer = f"{socket.gethostname()}.{os.getpid()}.{next(_file_numbers):06d}"
                 name = f"events.out.tfevents.{int(time.time())}.{writer}{self._suffix}"
-                self._file = open(os.path.join(self._logdir, name), "xb")  # noqa: SIM115
+                self._file = open(os.path.join(self._logdir, name), "xb", buffering=0)  # noqa: SIM115
                 self._close_file = weakref.finalize(self, self._file.close)
                 # The script's own exit handlers may still write.
                 self._close_file.atexit = False
@@ -105,8 +106,8 @@ class FileWriter:
                 text = "This FileWriter is closed, so nothing is written. Call reopen() first."
                 warnings.warn(text, stacklevel=stacklevel)
                 return
-            self._file.write(_sealed(len(data).to_bytes(8, "little")) + _sealed(data))
-            self._file.flush()
+            with system_errors(f"write {self._file.name}"):
+                _append(self._file, _sealed(len(data).to_bytes(8, "little")) + _sealed(data))
 
     def flush(self) -> None:
         """Do nothing: every event is in the file already."""
@@ -135,16 +136,27 @@ def _warn_once_without_tensorboard() -> None:
             )
 
 
+def _append(file: BinaryIO, record: bytes) -> None:
+    """A part of a record would hide every later one, so a write that fails is taken back."""
+    rest = memoryview(record)
+    try:
+        while rest:
+            rest = rest[file.write(rest) :]
+    finally:
+        if rest:
+            file.truncate(file.seek(len(rest) - len(record), os.SEEK_CUR))
+
+
 def _sealed(data: bytes) -> bytes:
     return data + masked_crc32c(data).to_bytes(4, "little")
 
 
 def summary_iterator(path: str | os.PathLike[str]) -> Iterator[Event]:
     """Yield the events of an event file, up to one that is still being written."""
-    name = os.fsdecode(path)
+    name = local_path(path)
     if not os.path.isfile(name):
         raise NotFoundError(None, None, f"There is no event file {name}.")
-    with open(name, "rb") as file, damage_in(f"The event file {name}"):
+    with system_errors(f"read {name}"), open(name, "rb") as file, damage_in(f"The event file {name}"):
         while (length := _unsealed(file, 8)) is not None:
             if (data := _unsealed(file, int.from_bytes(length, "little"))) is None:
                 return

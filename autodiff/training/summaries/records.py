@@ -38,6 +38,13 @@ def _single(value: Any) -> float:
         return float(np.float32(_double(value)))
 
 
+def _int64(value: Any) -> int:
+    number = operator.index(value)
+    if not -(2**63) <= number < 2**63:
+        raise ValueError(f"{number} does not fit in 64 bits.")
+    return number
+
+
 def _text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(_only(str, value))
 
@@ -46,7 +53,7 @@ def _plain(empty: Any, checked: Callable[[Any], Any], to_wire: Any, from_wire: A
     return Kind(empty, checked, lambda x: [to_wire(x)], lambda _, new: (from_wire or checked)(new))
 
 
-INTEGER = _plain(int, operator.index, int, lambda x: (_only(int, x) + 2**63) % 2**64 - 2**63)
+INTEGER = _plain(int, _int64, int, lambda x: (_only(int, x) + 2**63) % 2**64 - 2**63)
 FLOAT = _plain(float, _single, np.float32)
 DOUBLE = _plain(float, _double, float)
 BYTES = _plain(bytes, lambda x: bytes(_only(bytes, x)), bytes)
