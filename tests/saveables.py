@@ -6,6 +6,15 @@ import numpy as np
 
 import autodiff as tf
 
+EVERY_DTYPE = {
+    **{name: np.array([[-3, 0, 100]], name) for name in ("int8", "int16", "int32", "int64")},
+    **{name: np.array([-1.5, np.inf], name) for name in ("float16", "float32", "float64")},
+    "uint8": np.array(255, np.uint8),
+    "bool": np.array([True, False]),
+    "text": np.array([[b"", "é".encode()], [b"\0\xff\0", b"abc"]], object),
+    "empty": np.zeros((0, 3), np.float32),
+}
+
 
 def variable(value, name=None):
     """A variable that already has its value in the default session."""

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from autodiff.graph import errors
+from autodiff.graph.files import local_path, system_errors
 from autodiff.namespaces import publish as _publish
 
 __all__ = [
@@ -29,37 +30,11 @@ __all__ = [
     "walk",
 ]
 
-_ERRORS: dict[int | None, type[errors.OpError]] = {
-    errno.ENOENT: errors.NotFoundError,
-    errno.EEXIST: errors.AlreadyExistsError,
-    errno.EACCES: errors.PermissionDeniedError,
-    errno.ENOSPC: errors.ResourceExhaustedError,
-}
-
-
-def _translated(error: OSError) -> errors.OpError:
-    return _ERRORS.get(error.errno, errors.FailedPreconditionError)(None, None, str(error))
-
-
-@contextmanager
-def _translating() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _translated(error) from None
-
-
-def _local(path: Any) -> str:
-    text = os.fsdecode(path).removeprefix("file://")
-    if "://" in text:
-        raise errors.UnimplementedError(None, None, f"'{text}' is not a local file.")
-    return text
-
 
 def _target(path: Any, overwrite: bool) -> str:
     if not overwrite and exists(path):
         raise errors.AlreadyExistsError(None, None, f"'{path}' exists. Pass overwrite=True.")
-    return _local(path)
+    return local_path(path)
 
 
 class GFile:
@@ -72,8 +47,8 @@ class GFile:
 
     def __init__(self, name: Any, mode: str = "r") -> None:
         text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": "\n"}
-        with _translating():
-            self._file: IO[Any] = open(_local(name), mode, **text)  # noqa: SIM115
+        with system_errors():
+            self._file: IO[Any] = open(local_path(name), mode, **text)  # noqa: SIM115
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_file"), name)
@@ -110,28 +85,28 @@ class FileStatistics(NamedTuple):
 
 
 def exists(path: Any) -> bool:
-    return os.path.exists(_local(path))
+    return os.path.exists(local_path(path))
 
 
 def isdir(path: Any) -> bool:
-    return os.path.isdir(_local(path))
+    return os.path.isdir(local_path(path))
 
 
-@_translating()
+@system_errors()
 def stat(path: Any) -> FileStatistics:
-    found = os.stat(_local(path))
+    found = os.stat(local_path(path))
     return FileStatistics(found.st_size, found.st_mtime_ns, isdir(path))
 
 
-@_translating()
+@system_errors()
 def listdir(path: Any) -> list[str]:
-    return sorted(os.listdir(_local(path)))
+    return sorted(os.listdir(local_path(path)))
 
 
 def glob(pattern: Any) -> list[str]:
     """Return the paths that match a pattern, or each of a list of them in turn."""
     patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
-    return [x for p in patterns for x in sorted(_glob.glob(_local(p), include_hidden=True))]
+    return [x for p in patterns for x in sorted(_glob.glob(local_path(p), include_hidden=True))]
 
 
 def walk(
@@ -139,41 +114,41 @@ def walk(
 ) -> Iterator[tuple[str, list[str], list[str]]]:
     """Return what `os.walk` does. `onerror` gets the error of a folder that cannot be listed."""
     report = None if onerror is None else lambda error: onerror(_translated(error))
-    return os.walk(_local(top), topdown, report)
+    return os.walk(local_path(top), topdown, report)
 
 
-@_translating()
+@system_errors()
 def makedirs(path: Any) -> None:
     """Make a folder and its parents, unless it exists."""
-    os.makedirs(_local(path) or ".", exist_ok=True)
+    os.makedirs(local_path(path) or ".", exist_ok=True)
 
 
-@_translating()
+@system_errors()
 def mkdir(path: Any) -> None:
     if not isdir(path):
-        os.mkdir(_local(path))
+        os.mkdir(local_path(path))
 
 
-@_translating()
+@system_errors()
 def remove(path: Any) -> None:
-    os.remove(_local(path))
+    os.remove(local_path(path))
 
 
-@_translating()
+@system_errors()
 def rmtree(path: Any) -> None:
     """Remove a folder with all that it holds, or a file, or a link but not what it leads to."""
-    is_folder = isdir(path) and not os.path.islink(_local(path))
-    (shutil.rmtree if is_folder else os.remove)(_local(path))
+    is_folder = isdir(path) and not os.path.islink(local_path(path))
+    (shutil.rmtree if is_folder else os.remove)(local_path(path))
 
 
-@_translating()
+@system_errors()
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
-    shutil.copyfile(_local(src), _target(dst, overwrite))
+    shutil.copyfile(local_path(src), _target(dst, overwrite))
 
 
-@_translating()
+@system_errors()
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
-    os.replace(_local(src), _target(dst, overwrite))
+    os.replace(local_path(src), _target(dst, overwrite))
 
 
 _publish(__name__)

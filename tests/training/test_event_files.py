@@ -162,3 +162,23 @@ def test_a_sessions_graph_def_stands_for_its_graph_and_holds_nothing(tmp_path):
     assert b"drawn" in next(tmp_path.iterdir()).read_bytes()
     with pytest.raises(AttributeError, match="GraphDef, are left out"):
         graph_def.SerializeToString()
+
+
+def test_a_write_that_fails_spoils_no_later_event(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with tf.summary.FileWriter(tmp_path) as writer:
+        writer.add_summary(number(1), 1)
+        (path,) = tmp_path.iterdir()
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="tfevents"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 9, limits[1]))
+            try:
+                writer.add_summary(number(2), 2)
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        with pytest.raises(ValueError, match="64 bits"):
+            writer.add_summary(number(2), 2**64)
+        writer.add_summary(number(3), 3)
+    assert points(tmp_path) == [(1, 1), (3, 3)]
+    with pytest.raises(tf.errors.AlreadyExistsError, match="Cannot write summaries"):
+        tf.summary.FileWriter(path)

@@ -57,6 +57,8 @@ def no_checkpoint_at(prefix: str) -> str:
     text = f"{prefix} is not a valid checkpoint: "
     if os.path.isdir(prefix):
         return text + "it is a folder. tf.train.latest_checkpoint finds the newest one in it."
+    if os.path.isdir(folder := os.path.dirname(prefix)) and not os.access(folder, os.X_OK):
+        return text + "its folder may not be read."
     if os.path.isfile(prefix) and os.path.basename(prefix) == "checkpoint":
         return text + "it is the state file. Pass its folder to tf.train.latest_checkpoint."
     if os.path.isfile(prefix) and main_file(stem := prefix.rpartition(".")[0]):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import dataclasses
 import logging
 import ntpath
 import numbers
 import os
 import re
+import stat
 from collections.abc import Iterable
 from typing import Any
 
@@ -73,10 +75,8 @@ def get_checkpoint_state(
     """
     folder = local_path(checkpoint_dir)
     path = state_path(folder, latest_filename)
-    if not os.path.isfile(path):
+    if (data := _contents(path)) is None:
         return None
-    with system_errors(f"read {path}"), open(path, "rb") as file:
-        data = file.read(MOST_STATE_BYTES + 1)
     try:
         return _parsed(data, folder)
     except ValueError as error:
@@ -87,6 +87,15 @@ def get_checkpoint_state(
             f"The state file {path} is damaged: {error}. Restore from a checkpoint's own prefix, "
             "or write the file again with tf.train.update_checkpoint_state.",
         ) from None
+
+
+def _contents(path: str) -> bytes | None:
+    """None if there is no such file. A folder that may not be read does not count as empty."""
+    with system_errors(f"read {path}"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if stat.S_ISREG(os.stat(path).st_mode):
+            with open(path, "rb") as file:
+                return file.read(MOST_STATE_BYTES + 1)
+    return None
 
 
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:

@@ -13,8 +13,8 @@ import numpy as np
 
 from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
-from autodiff.graph.files import system_errors
 from autodiff.graph.errors import FailedPreconditionError
+from autodiff.graph.files import system_errors
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints.header import (
     LENGTH_BYTES,

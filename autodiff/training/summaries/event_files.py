@@ -156,7 +156,11 @@ def summary_iterator(path: str | os.PathLike[str]) -> Iterator[Event]:
     name = local_path(path)
     if not os.path.isfile(name):
         raise NotFoundError(None, None, f"There is no event file {name}.")
-    with system_errors(f"read {name}"), open(name, "rb") as file, damage_in(f"The event file {name}"):
+    with (
+        system_errors(f"read {name}"),
+        open(name, "rb") as file,
+        damage_in(f"The event file {name}"),
+    ):
         while (length := _unsealed(file, 8)) is not None:
             if (data := _unsealed(file, int.from_bytes(length, "little"))) is None:
                 return

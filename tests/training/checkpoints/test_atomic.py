@@ -168,3 +168,37 @@ def test_a_killed_run_with_dropout_ends_like_one_never_stopped(tmp_path, backend
     _, straight = python(TRAINING, tmp_path / "straight", backend, -1).stdout.split()
     assert python(TRAINING, tmp_path, backend, 7).returncode == -signal.SIGKILL
     assert python(TRAINING, tmp_path, backend, -1).stdout.split() == ["True", straight]
+
+
+WITHOUT_PERMISSION = """
+import os, sys
+import autodiff as tf
+
+v, session = tf.Variable(1), tf.Session(backend="numpy")
+session.run(v.initializer)
+saver = tf.train.Saver(max_to_keep=1)
+os.chdir(sys.argv[1])
+saver.restore(session, saver.save(session, "run/model"))
+v.load(2, session)
+if os.getuid() == 0:
+    os.chown("run", 65534, -1)
+    os.chmod(".", 0o755)
+    os.setuid(65534)
+save, find = lambda: saver.save(session, "run/model"), lambda: tf.train.latest_checkpoint("run")
+for mode, use in (0o500, save), (0, find):
+    os.chmod("run", mode)
+    try:
+        use()
+    except tf.errors.PermissionDeniedError as error:
+        print(error.message)
+os.chmod("run", 0o700)
+"""
+
+
+@pytest.mark.full
+def test_a_folder_without_permission_is_neither_changed_nor_taken_for_empty(tmp_path):
+    assert python(WITHOUT_PERMISSION, tmp_path).stdout.splitlines() == [
+        "Cannot write run/model.safetensors: Permission denied.",
+        "Cannot read run/checkpoint: Permission denied.",
+    ]
+    assert tf.train.load_variable(tmp_path / "run", "Variable") == 1

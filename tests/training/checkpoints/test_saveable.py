@@ -64,6 +64,25 @@ def test_other_keys_raise_and_list_both_sets(saver, kind, prefix):
     assert isinstance(caught.value, tf.errors.NotFoundError)
 
 
+def test_an_object_with_fewer_keys_never_passes_in_silence(prefix, caplog):
+    fewer = Hooks(lambda: {"pair-a": 1.0}, lambda tensors: None)
+    ByObject(x=Serializing()).save(prefix)
+    with pytest.raises(ValueError, match=r"(?s)Expected.*pair-a.*Got.*pair-b"):
+        ByObject(x=fewer).restore(prefix)
+    ByName(x=Serializing(), y=variable(1)).save(prefix)
+    ByName(x=Serializing()).restore(prefix)
+    assert not caplog.text
+    ByName(x=fewer).restore(prefix)
+    assert "['xpair-b'], which the object 'x' does not take" in caplog.text
+
+
+def test_a_hooks_own_file_error_is_not_blamed_on_the_checkpoint(saver, prefix, tmp_path):
+    notes = Notes()
+    notes.serialize = (tmp_path / "vocabulary").read_text
+    with pytest.raises(FileNotFoundError, match="vocabulary"):
+        saver(notes=notes).save(prefix)
+
+
 @pytest.mark.parametrize(
     ("b", "text"), [([1, 2, 3], r"shape \(2,\).* but \(3,\)"), ([1.0, 2], "int32.* but float32")]
 )

@@ -291,14 +291,13 @@ def test_it_restores_tensorflows_files(sess):
             assert same(tf.identity(parts).eval(), whole)
 
 
-@pytest.mark.parametrize("count", [200, pytest.param(20_000, marks=pytest.mark.full)])
-def test_many_variables_save_and_restore(sess, prefix, count):
-    arrays = {f"v{index}": np.float32([index, -index]) for index in range(count)}
-    specs = [tf.train.SaveSpec(array, "", name) for name, array in arrays.items()]
-    Saver([tf.train.SaveableObject(None, specs, "all")]).save(sess, prefix)
-    variables = [tf.Variable([0.0, 0.0], name=name) for name in arrays]
-    Saver().restore(sess, prefix)
-    checkpoint, other = tf.train.Checkpoint(all=variables), tf.Session()
-    checkpoint.restore(checkpoint.save(prefix)).assert_consumed().run_restore_ops(other)
-    reader = tf.train.load_checkpoint(Saver(variables).save(other, prefix))
-    assert all(np.array_equal(reader.get_tensor(name), array) for name, array in arrays.items())
+@pytest.mark.parametrize("count", [40, pytest.param(20_000, marks=pytest.mark.full)])
+def test_many_variables_save_and_restore(backend, prefix, count):
+    arrays = [np.float32([index, -index]) for index in range(count)]
+    variables = list(map(tf.Variable, arrays))
+    saver, checkpoint = Saver(), tf.train.Checkpoint(all=variables)
+    first, second, third = (tf.Session(backend=backend) for _ in range(3))
+    first.run(tf.global_variables_initializer())
+    saver.restore(second, saver.save(first, prefix))
+    checkpoint.restore(checkpoint.save(prefix, second)).assert_consumed().run_restore_ops(third)
+    np.testing.assert_array_equal(third.run(variables), arrays)

@@ -96,3 +96,31 @@ def test_any_state_file_gives_a_path_or_a_clear_error(tmp_path):
             assert "state file" in error.message
 
     check()
+
+
+def test_a_url_is_not_taken_for_a_folder(sess, saver, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for use in lambda path: saver.save(sess, path), latest, tf.summary.FileWriter:
+        with pytest.raises(tf.errors.UnimplementedError, match="not a local file"):
+            use("gs://bucket/model")
+    assert not os.listdir()
+    saver.restore(sess, saver.save(sess, f"file://{tmp_path}/model"))
+
+
+def test_a_path_that_is_no_checkpoint_is_explained(sess, saver, tmp_path):
+    with pytest.raises(TypeError, match="no checkpoint was found"):
+        tf.train.list_variables(latest(tmp_path))
+    saver.save(sess, tmp_path / "model")
+    with pytest.raises(ValueError, match="it is the state file"):
+        saver.restore(sess, tmp_path / "checkpoint")
+
+
+def test_how_many_to_keep_is_checked_before_any_save(sess, tmp_path):
+    v = variable(1)
+    with pytest.raises(TypeError, match="max_to_keep"):
+        tf.train.Saver(max_to_keep=1e3)
+    with pytest.raises(TypeError, match="max_to_keep"):
+        tf.train.CheckpointManager(tf.train.Checkpoint(v=v), tmp_path, 1e3)
+    saver = tf.train.Saver(max_to_keep=1, keep_checkpoint_every_n_hours=None)
+    prefixes = [saver.save(sess, tmp_path / "model", step) for step in range(2)]
+    assert list(map(tf.train.checkpoint_exists, prefixes)) == [False, True]

@@ -1,4 +1,4 @@
-"""The file format. version-1.safetensors is never written again: every release must open it."""
+"""The file format, and files that break it."""
 
 import json
 import struct
@@ -15,24 +15,16 @@ from hypothesis import strategies as st
 import autodiff as tf
 from autodiff.training.checkpoints import header
 from autodiff.training.checkpoints.sources import Source
-from tests.saveables import Notes, table, variable
+from tests.saveables import EVERY_DTYPE, Notes, table, variable
 
-VERSION_1 = Path(__file__).with_name("version-1.safetensors")
+VERSION_1 = Path(__file__).with_name("version-1") / "values.safetensors"
 DataLossError = tf.errors.DataLossError
-VALUES = {
-    **{name: np.array([[-3, 0, 100]], name) for name in ("int8", "int16", "int32", "int64")},
-    **{name: np.array([-1.5, np.inf], name) for name in ("float16", "float32", "float64")},
-    "uint8": np.array(255, np.uint8),
-    "bool": np.array([True, False]),
-    "text": np.array([[b"", "é".encode()], [b"\0\xff\0", b"abc"]], object),
-    "empty": np.zeros((0, 3), np.float32),
-}
 ROWS = np.arange(10, dtype=np.float32).reshape(5, 2)
 
 
 def version_1_objects(parts):
     """The file has these, with two parts, and a random op of seed 5 that had drawn twice."""
-    values = {name: tf.Variable(value, name=name) for name, value in VALUES.items()}
+    values = {name: tf.Variable(value, name=name) for name, value in EVERY_DTYPE.items()}
     rows = tf.get_variable("rows", [5, 2], partitioner=tf.fixed_size_partitioner(parts))
     return tf.train.Checkpoint(notes=Notes(), rows=rows, values=values)
 
@@ -50,7 +42,7 @@ def split(data):
 def test_version_1_opens(sess):
     checkpoint = version_1_objects(parts=3)
     checkpoint.restore(VERSION_1.with_suffix("")).assert_consumed().run_restore_ops()
-    np.testing.assert_equal(sess.run(checkpoint.values), VALUES)
+    np.testing.assert_equal(sess.run(checkpoint.values), EVERY_DTYPE)
     np.testing.assert_equal(tf.identity(checkpoint.rows).eval(), ROWS)
     assert (checkpoint.notes.value, checkpoint.save_counter.eval()) == ({"epoch": 3}, 1)
     with Source(str(VERSION_1.with_suffix(""))) as source:
@@ -59,7 +51,7 @@ def test_version_1_opens(sess):
 
 def test_a_file_is_safetensors_with_the_documented_checksums(sess, prefix):
     tf.train.Saver(
-        [variable(value, name) for name, value in VALUES.items()] + [table(2, ROWS)]
+        [variable(value, name) for name, value in EVERY_DTYPE.items()] + [table(2, ROWS)]
     ).save(sess, prefix)
     stored = safetensors.numpy.load_file(prefix + ".safetensors")
     data = Path(prefix + ".safetensors").read_bytes()
@@ -70,10 +62,10 @@ def test_a_file_is_safetensors_with_the_documented_checksums(sess, prefix):
         for piece in tensor["pieces"]:
             assert piece["crc32c"] == google_crc32c.value(stored[piece["key"]].tobytes())
     assert stored["text"].tobytes() == struct.pack("<4Q", 0, 2, 3, 3) + b"".join(
-        VALUES["text"].flat
+        EVERY_DTYPE["text"].flat
     )
     parts = {"table[0:3,0:2]": ROWS[:3], "table[3:5,0:2]": ROWS[3:]}
-    np.testing.assert_equal(stored, VALUES | parts | {"text": stored["text"]})
+    np.testing.assert_equal(stored, EVERY_DTYPE | parts | {"text": stored["text"]})
 
 
 def test_names_cannot_clash_with_the_formats_own(sess, prefix):
@@ -182,3 +174,31 @@ def test_a_save_copies_nothing_and_a_restore_once(sess, prefix, saved_parts, par
         tracemalloc.stop()
     assert saving < 0.1 * 16e6
     assert 16e6 < restoring < 1.2 * 16e6
+
+
+def test_a_file_of_another_kind_is_named_as_such(prefix):
+    safetensors.numpy.save_file({"a": ROWS}, prefix + ".safetensors")
+    with pytest.raises(DataLossError, match="not one that autodiff writes"):
+        tf.train.list_variables(prefix)
+    Path(prefix + ".safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(DataLossError, match="git lfs pull"):
+        tf.train.list_variables(prefix)
+
+
+def test_a_reader_outlasts_a_change_of_folder_but_not_another_save(sess, tmp_path, monkeypatch):
+    v, saver = variable(1, "v"), tf.train.Saver()
+    monkeypatch.chdir(tmp_path)
+    reader = tf.train.NewCheckpointReader(saver.save(sess, "model"))
+    monkeypatch.chdir(tmp_path.parent)
+    assert reader.get_tensor("v") == 1
+    v.load(2)
+    saver.save(sess, tmp_path / "model")
+    with pytest.raises(tf.errors.FailedPreconditionError, match="saved again"):
+        reader.get_tensor("v")
+
+
+def test_metadata_that_is_not_known_is_passed_over(prefix):
+    text, data = split(VERSION_1.read_bytes())
+    longer = text.replace(b'"version":"1"', b'"version":"1","later":"x"')
+    Path(prefix + ".safetensors").write_bytes(header.sealed(longer) + data)
+    assert tf.train.load_variable(prefix, "values/uint8/.ATTRIBUTES/VARIABLE_VALUE") == 255
