@@ -38,7 +38,7 @@ def to_sympy(tensor: Any, given: Mapping[Any, Any] | None = None) -> Any:
     if not isinstance(tensor, Tensor):
         tensor = convert_to_tensor(tensor)
     graph = tensor.graph
-    stand_ins = {fed_tensor(graph, x): value for x, value in (given or {}).items()}
+    stand_ins = {fed_tensor(graph, x): value for x, value in _mapping(given, "given").items()}
     return formula(tensor, stand_ins)
 
 
@@ -55,26 +55,27 @@ def from_sympy(expr: Any, tensors: Mapping[Any, Any] | None = None, dtype: Any =
     """
     import sympy
 
+    from autodiff.symbolic.numbers import checked_expression
     from autodiff.symbolic.writing import Writer
 
-    def checked(value: Any) -> Any:
-        if isinstance(value, str | bytes):
-            raise TypeError(f"from_sympy takes SymPy expressions, not the text {value!r}.")
-        try:
-            return sympy.sympify(value, strict=True)
-        except sympy.SympifyError:
-            raise TypeError(f"from_sympy takes SymPy expressions, not {value!r}.") from None
-
-    tensors = tensors or {}
+    tensors = _mapping(tensors, "tensors")
     graph = graph_of(tensors.values()) or get_default_graph()
     dtype = _float_dtype(tensors, dtype)
     with graph.as_default(), graph.name_scope("from_sympy"):
         bindings = {
-            sympy.Symbol(key) if isinstance(key, str) else checked(key): _operand(value, dtype)
+            sympy.Symbol(key) if isinstance(key, str) else checked_expression(key): _operand(
+                value, dtype
+            )
             for key, value in tensors.items()
         }
         writer = Writer(bindings, dtype)
-        return nest.map_structure(lambda item: writer.build(checked(item)), expr)
+        return nest.map_structure(lambda item: writer.build(checked_expression(item)), expr)
+
+
+def _mapping(value: Any, name: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping | None):
+        raise TypeError(f"{name} must be a dict, not {value!r}.")
+    return value or {}
 
 
 def _float_dtype(tensors: Mapping[Any, Any], dtype: Any) -> dtypes.DType:

@@ -54,14 +54,17 @@ def apply_form(op: Operation, values: Sequence[Any], sympy: CautiousSympy) -> li
     )
     if is_plain or definition.reads_only_shape:
         return _numerically(op, values, inputs, outputs)
+    if any(spec.dtype is dtypes.string for spec in inputs):
+        form = None  # SymPy would parse the text, and run it.
     if form is not None and definition.elementwise and not _is_about_lists(inputs, outputs):
         return [each(_with_attributes(form, op, sympy), *map(as_expressions, values))]
     if (arrays := _arguments(op, values, inputs)) is not None:
         if form is not None:
             results = _with_attributes(form, op, sympy)(*arrays)
             return [results] if len(outputs) == 1 else list(results)
-        assert isinstance(definition, Primitive)
-        if definition.symbolic_inputs or definition.moves or _is_about_lists(inputs, outputs):
+        if isinstance(definition, Primitive) and (
+            definition.symbolic_inputs or definition.moves or _is_about_lists(inputs, outputs)
+        ):
             # The dtype of text is `object`, which is what the kernel is to allocate.
             boxed = [spec._replace(dtype=dtypes.string) for spec in outputs]
             return kernels.evaluate(definition, arrays, inputs, boxed, op.attributes)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,18 @@ def exact(number: np.floating[Any]) -> Any:
         elif abs(number) < 100 and number.dtype.type(simple) == number:
             value = simple
     return sympy.Rational(value.numerator, value.denominator)
+
+
+def checked_expression(value: Any) -> Any:
+    """A user's expression or number. `sympify` runs text as code, even inside a tuple or a set."""
+    if isinstance(value, sympy.Basic | sympy.MatrixBase | sympy.NDimArray):
+        return value
+    if isinstance(value, np.bool_ | np.ndarray) and not value.ndim and value.dtype.kind in "biuf":
+        value = value.item()
+    if not isinstance(value, Number):
+        what = "the text " * isinstance(value, str | bytes)
+        raise TypeError(f"Expected a SymPy expression or a number, not {what}{value!r}.")
+    return sympy.sympify(value, strict=True)
 
 
 def as_expressions(array: Array) -> Array:
@@ -77,12 +90,14 @@ def _expression(item: Any) -> Any:
         return item
     if isinstance(item, bytes):
         return sympy.S.Zero  # A kernel takes an array of objects for text, and pads it with b"".
-    return exact(np.ravel(item)[0]) if isinstance(item, float | np.floating) else sympy.S(int(item))
+    if isinstance(item, float | np.floating):
+        return exact(np.ravel(item)[0])
+    return sympy.S(int(item)) if isinstance(item, bool | np.bool_) else checked_expression(item)
 
 
 def _truth(item: Any) -> Any:
     if not isinstance(item, sympy.Piecewise):
-        return item if isinstance(item, sympy.Basic) else sympy.S(bool(item))
+        return item if isinstance(item, sympy.Basic) else sympy.S(bool(_expression(item)))
     result = sympy.false
     for value, condition in reversed(item.args):
         result = sympy.ITE(condition, _truth(value), result)

@@ -44,11 +44,11 @@ def formula(tensor: Tensor, given: Mapping[Tensor, Any]) -> Any:
 def _value(tensor: Tensor, value: Any) -> Any:
     with blaming(tensor.op._origin):
         check_size(tensor.spec)
-        if isinstance(value, str):
+        if isinstance(value, str) and tensor.dtype is not dtypes.string:
             return _symbols(tensor, value)
         items = value.tolist() if isinstance(value, sympy.MatrixBase | sympy.NDimArray) else value
         array = np.array(items, object)
-        if not any(isinstance(item, sympy.Basic) for item in array.flat):
+        if tensor.dtype is dtypes.string or not any(isinstance(x, sympy.Basic) for x in array.flat):
             array = to_array(value, tensor.dtype)
         if not specs.compatible(array.shape, tensor.spec.shape):
             raise ValueError(f"it was given a value of shape {array.shape}, but is {tensor.spec}")

@@ -177,6 +177,8 @@ class Unrolling:
         """None is what a branch gives for the other one's exports, which are used only there."""
         if a is None or b is None or a is b:
             return b if a is None else a
+        if dtype is dtypes.string:
+            raise ValueError("which text it gives depends on a symbol")
         if isinstance(a, list):
             if len(a) != len(b):
                 raise ValueError("the branches give TensorArrays of different sizes")

@@ -172,6 +172,8 @@ class Writer:
                 evaluate=False,
             )
             return elementwise.REAL_DIV, [above, below]
+        if kind is sympy.log and len(parts) == 2:
+            return elementwise.REAL_DIV, [sympy.log(x, evaluate=False) for x in parts]
         if kind in self._functions:
             return functools.partial(self._chained, self._functions[kind]), parts
         rewritten = _REWRITES[kind](*parts) if kind in _REWRITES else expression.doit(deep=False)

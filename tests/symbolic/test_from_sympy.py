@@ -147,3 +147,15 @@ def test_two_float_dtypes_need_a_choice(x):
     with pytest.raises(TypeError, match="float32 and float64"):
         tf.from_sympy(X + Y, tensors)
     assert tf.from_sympy(X + Y, tensors, tf.float32).dtype == tf.float32
+
+
+def test_text_inside_a_container_is_never_code():
+    for expression, tensors in ({"1 / 0"}, {}), (X, {X: 1, ("1 / 0",): 1}):
+        with pytest.raises(TypeError, match="Expected a SymPy expression"):
+            tf.from_sympy(expression, tensors)
+    with pytest.raises(TypeError, match="tensors must be a dict"):
+        tf.from_sympy(X, [(X, 1)])
+
+
+def test_a_logarithm_keeps_its_base(run):
+    assert run(tf.from_sympy(sympy.log(X, 2, evaluate=False), {X: 8})) == pytest.approx(3)

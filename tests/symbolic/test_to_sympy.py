@@ -1,4 +1,5 @@
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -202,3 +203,19 @@ def test_the_gradient_of_a_loop_whose_iterations_take_different_branches():
     symbol = sympy.Symbol("x", real=True)
     expected = (sympy.sin(symbol**2) ** 2).diff(symbol)
     assert sympy.expand(tf.to_sympy(tf.gradients(y, x)[0]) - expected) == 0
+
+
+def test_numbers_that_are_given_beside_symbols_stay_exact():
+    pair = tf.placeholder(tf.float32, [2])
+    assert list(tf.to_sympy(3 * pair, {pair: [X, Fraction(1, 2)]})) == [3 * X, Rational(3, 2)]
+    with pytest.raises(ValueError, match="not the text '3'"):
+        tf.to_sympy(3 * pair, {pair: [X, "3"]})
+
+
+def test_text_is_a_value_and_never_goes_into_a_formula(x):
+    mode = tf.placeholder(tf.string, [])
+    assert tf.to_sympy(tf.where(tf.equal(mode, "a"), x, 2 * x), {mode: "a"}) == X
+    a, b = tf.constant("1 / 0"), tf.constant("b")
+    for text in tf.where(x > 0, a, b), tf.cond(x > 0, lambda: a, lambda: b):
+        with pytest.raises(ValueError, match="no formula"):
+            tf.to_sympy(tf.equal(text, "b"))
