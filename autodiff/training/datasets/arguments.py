@@ -61,13 +61,18 @@ def _padded_shape(spec: Spec, given: Any) -> Sizes:
     if isinstance(given, Tensor | np.ndarray):
         given = required_value(given, "A padded shape")
     if isinstance(given, list | tuple):
-        given = [None if isinstance(size, int) and size == -1 else size for size in given]
+        given = list(map(_padded_size, given))
     sizes = spec.shape if given is None else TensorShape(given).sizes
     if sizes is None or spec.rank not in (None, len(sizes)):
         raise ValueError(
             f"padded_shapes must give the rank of {spec}, not {specs.describe_shape(sizes)}."
         )
     return sizes
+
+
+def _padded_size(size: Any) -> Any:
+    size = required_value(size, "A padded size") if isinstance(size, Tensor) else size
+    return None if isinstance(size, int | np.integer) and size == -1 else size
 
 
 def _filler(spec: Spec, value: Any) -> Tensor:

@@ -49,8 +49,8 @@ class Dataset(Pipeline):
         if graphs - {self._graph}:
             raise ValueError("The parts of a dataset must all come from one graph.")
         self._tensors = [x for source in sources for x in source._tensors] + list(tensors)
-        recipes = tuple(source._recipe for source in sources)
-        self._recipe = Recipe(make, recipes, tuple(settings), len(tensors))
+        recipes = [source._recipe for source in sources]
+        self._recipe = Recipe.of(make, recipes, settings, len(tensors))
 
     def _then(self, make: Callable[..., stages.Stage], **counts: Any) -> Dataset:
         """A dataset of the same kind of elements, from integer arguments."""

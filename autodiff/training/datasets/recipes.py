@@ -20,7 +20,10 @@ from autodiff.ops.state import VARIABLE
 from autodiff.runtime.runner import Runner
 from autodiff.runtime.state import State
 from autodiff.training.datasets.elements import ElementType, as_tensor_structure
-from autodiff.training.datasets.stages import Stage
+from autodiff.training.datasets.stages import Concatenate, Stage
+
+_DEEPEST = 150
+"""Each step draws from the one before in a few Python calls, of which 1,000 may be open."""
 
 
 class Function:
@@ -113,6 +116,21 @@ class Recipe(NamedTuple):
     sources: tuple[Recipe, ...]
     settings: tuple[Any, ...]
     array_count: int
+    depth: int
+
+    @staticmethod
+    def of(
+        make: Callable[..., Stage], sources: Sequence[Recipe], settings: Sequence[Any], count: int
+    ) -> Recipe:
+        if make is Concatenate:  # A loop that joins many datasets then makes one step.
+            sources = [part for x in sources for part in (x.sources if x.make is make else [x])]
+        depth = 1 + max((source.depth for source in sources), default=0)
+        if depth > _DEEPEST:
+            raise ValueError(
+                f"A dataset has {depth} steps in a row, and the limit is {_DEEPEST}. Start from "
+                "the same dataset each time, or join the functions of several maps into one."
+            )
+        return Recipe(make, tuple(sources), tuple(settings), count, depth)
 
     def stage(self, arrays: Iterator[Array], session: State, own: State) -> Stage:
         sources = [source.stage(arrays, session, own) for source in self.sources]

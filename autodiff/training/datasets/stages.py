@@ -101,6 +101,9 @@ class Range(Stage):
         if not self._step:
             raise ValueError("the step of range must not be 0")
         self._count = max(0, -((self._start - _integer(stop, "the stop of range")) // self._step))
+        ends = self._start, self._start + (self._count - 1) * self._step
+        if self._count and dtype.kind in "iu" and np.array(ends).astype(dtype).tolist() != [*ends]:
+            raise ValueError(f"{dtype} cannot hold the range from {ends[0]} to {ends[1]}")
 
     def begin(self) -> Cursor:
         return cursors.Counting(self._count)

@@ -1,4 +1,5 @@
 import collections
+import functools
 import itertools
 
 import numpy as np
@@ -246,3 +247,28 @@ def test_a_bad_generator_is_reported(values, error, message):
 def test_a_mistake_is_named(build, error, message):
     with pytest.raises(error, match=message):
         build(Dataset.range(3))
+
+
+def test_any_number_of_datasets_can_be_joined():
+    parts = [Dataset.from_tensors(k) for k in range(2)] * 200
+    assert elements(functools.reduce(Dataset.concatenate, parts)) == [0, 1] * 200
+
+
+def test_steps_up_to_the_limit_run_and_one_more_is_refused():
+    dataset = Dataset.range(1)
+    for _ in range(149):
+        dataset = dataset.map(lambda x: x)
+    assert elements(dataset) == [0]
+    with pytest.raises(ValueError, match="151 steps in a row, and the limit is 150"):
+        dataset.batch(1)
+
+
+def test_a_range_does_not_wrap_around():
+    assert elements(Dataset.range(126, 128, output_type=tf.int8)) == [126, 127]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="int8 cannot hold"):
+        elements(Dataset.range(126, 129, output_type=tf.int8))
+
+
+def test_a_padded_size_may_be_a_numpy_integer_or_a_constant():
+    dataset = Dataset.from_tensors([[1]]).padded_batch(1, [np.int64(-1), tf.constant(2)])
+    assert elements(dataset) == [[[[1, 0]]]]
