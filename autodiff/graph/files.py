@@ -31,12 +31,15 @@ def local_path(path: PathLike) -> str:
     return text
 
 
+def as_op_error(error: OSError, action: str | None = None) -> errors.OpError:
+    message = f"Cannot {action}: {error.strerror or error}." if action else str(error)
+    return _ERRORS.get(error.errno, errors.UnknownError)(None, None, message)
+
+
 @contextmanager
 def system_errors(action: str | None = None) -> Iterator[None]:
     """Raise TensorFlow's class of error for a failure of the file system."""
     try:
         yield
     except OSError as error:
-        kind = _ERRORS.get(error.errno, errors.UnknownError)
-        message = f"Cannot {action}: {error.strerror or error}." if action else str(error)
-        raise kind(None, None, message) from error
+        raise as_op_error(error, action) from error

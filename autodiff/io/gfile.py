@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import errno
 import glob as _glob
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from autodiff.graph import errors
-from autodiff.graph.files import local_path, system_errors
+from autodiff.graph.files import as_op_error, local_path, system_errors
 from autodiff.namespaces import publish as _publish
 
 __all__ = [
@@ -113,7 +111,7 @@ def walk(
     top: Any, topdown: bool = True, onerror: Callable[[errors.OpError], Any] | None = None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
     """Return what `os.walk` does. `onerror` gets the error of a folder that cannot be listed."""
-    report = None if onerror is None else lambda error: onerror(_translated(error))
+    report = None if onerror is None else lambda error: onerror(as_op_error(error))
     return os.walk(local_path(top), topdown, report)
 
 

@@ -62,12 +62,8 @@ def from_sympy(expr: Any, tensors: Mapping[Any, Any] | None = None, dtype: Any =
     graph = graph_of(tensors.values()) or get_default_graph()
     dtype = _float_dtype(tensors, dtype)
     with graph.as_default(), graph.name_scope("from_sympy"):
-        bindings = {
-            sympy.Symbol(key) if isinstance(key, str) else checked_expression(key): _operand(
-                value, dtype
-            )
-            for key, value in tensors.items()
-        }
+        keys = [sympy.Symbol(x) if isinstance(x, str) else checked_expression(x) for x in tensors]
+        bindings = {key: _operand(x, dtype) for key, x in zip(keys, tensors.values(), strict=True)}
         writer = Writer(bindings, dtype)
         return nest.map_structure(lambda item: writer.build(checked_expression(item)), expr)
 
