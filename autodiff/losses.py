@@ -2,6 +2,7 @@
 
 from autodiff.namespaces import publish as _publish
 from autodiff.training.losses.collecting import *
-from autodiff.training.losses.weighted import *
+from autodiff.training.losses.standard import *
+from autodiff.training.losses.weighting import *
 
 _publish(__name__)

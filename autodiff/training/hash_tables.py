@@ -67,7 +67,7 @@ class Lookup(Trackable, abc.ABC):
     """The key that a `Saver` leaves out of the names that it is given."""
 
     @property
-    def graph(self) -> Graph:
+    def _graph(self) -> Graph:
         return self._default.graph
 
     @property
@@ -80,14 +80,14 @@ class Lookup(Trackable, abc.ABC):
 
     @contextmanager
     def _scope(self, name: str | None, action: str) -> Iterator[None]:
-        with self.graph.as_default(), self.graph.name_scope(name or f"{self.name}_{action}"):
+        with self._graph.as_default(), self._graph.name_scope(name or f"{self.name}_{action}"):
             yield
 
     def _join_checkpoints(self, name: str, by_default: bool) -> None:
-        self._stored_name = _unused_stored_name(self.graph, name)
+        self._stored_name = _unused_stored_name(self._graph, name)
         if by_default:
             saveable = _Saveable(self, self._stored_name)
-            self.graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, saveable)
+            self._graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, saveable)
 
     def _gather_saveables_for_checkpoint(self) -> Mapping[str, Any]:
         return {"table": functools.partial(_Saveable, self, name=self._stored_name)}
@@ -105,7 +105,8 @@ class DenseHashTable(Lookup):
     """A map that a session keeps between runs. It starts empty, and needs no initializer.
 
     Keys have the shape of `empty_key` and values that of `default_value`: a scalar or a vector.
-    Neither `empty_key` nor `deleted_key` may be used as a key.
+    Neither `empty_key` nor `deleted_key` may be used as a key. `experimental_is_anonymous` is a
+    hint, which changes nothing.
 
     >>> table = tf.lookup.experimental.DenseHashTable(tf.string, tf.int64, -1, "", "$")
     >>> table.insert(["a", "b"], [1, 2]).run()

@@ -92,7 +92,10 @@ def read_data_sets(
         labels = _read(Path(train_dir, f"{part}-labels-idx1-ubyte.gz"), 1)
         if len(images) != len(labels):
             raise ValueError(f"'{part}' has {len(images)} images but {len(labels)} labels.")
-        images = images.reshape(len(images), -1) if reshape else images[..., None]
+        if labels.max(initial=0) >= _CLASSES:
+            raise ValueError(f"'{part}' has the label {labels.max()}, which is not a digit.")
+        count, height, width = images.shape
+        images = images.reshape(count, height * width) if reshape else images[..., None]
         images = images * np.float32(1 / 255) if dtype is dtypes.float32 else images
         return images, np.eye(_CLASSES)[labels] if one_hot else labels
 

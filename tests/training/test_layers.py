@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 
@@ -192,3 +194,33 @@ def test_layers_that_hold_each_other_list_each_variable_once():
     a.other, b.other = b, a
     b(a(X))
     assert a.variables == tf.global_variables()
+
+
+def test_the_moving_statistics_stay_whole_under_a_partitioner(run):
+    with tf.variable_scope("a", partitioner=tf.fixed_size_partitioner(2)):
+        layer = tf.layers.BatchNormalization(momentum=0.0)
+        layer(X, training=True)
+    run(tf.global_variables_initializer())
+    run(updates())
+    assert len(layer.gamma) == 2
+    np.testing.assert_allclose(run(layer.moving_mean), X.mean(0))
+
+
+def test_the_classes_take_their_arguments_in_tensorflows_order():
+    assert tf.layers.Flatten("channels_first").data_format == "channels_first"
+    names = list(inspect.signature(tf.layers.BatchNormalization).parameters)
+    assert names[13:18] == ["renorm", "renorm_clipping", "renorm_momentum", "fused", "trainable"]
+    assert list(inspect.signature(tf.layers.Dense).parameters)[:3] == [
+        "units",
+        "activation",
+        "use_bias",
+    ]
+
+
+def test_an_initializer_may_have_the_name_of_its_class_and_a_regularizer_none(run):
+    layer = tf.layers.Dense(1, kernel_initializer="Ones", bias_initializer="uniform")
+    outputs = layer(X)
+    run(tf.global_variables_initializer())
+    np.testing.assert_allclose(run(outputs)[:, 0], X.sum(1), atol=0.05)
+    with pytest.raises(TypeError, match=r"regularizer of .* must be a function"):
+        tf.layers.dense(X, 1, kernel_regularizer="l2")

@@ -1,8 +1,8 @@
-"""The loose forms in which layers take their arguments, and each layer as a function."""
+"""The loose forms in which layers take their arguments."""
 
 from __future__ import annotations
 
-import inspect
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -10,7 +10,6 @@ from autodiff.controlflow.cond import cond
 from autodiff.graph import dtypes
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import activations
-from autodiff.ops.calling import public
 from autodiff.ops.conversion import is_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import identity
@@ -31,13 +30,20 @@ _INITIALIZERS = {
     "identity": initializers.Identity,
     "lecun_normal": initializers.LecunNormal,
     "lecun_uniform": initializers.LecunUniform,
+    "normal": initializers.RandomNormal(stddev=0.05),
     "ones": initializers.Ones,
     "orthogonal": initializers.Orthogonal,
     "random_normal": initializers.RandomNormal(stddev=0.05),
     "random_uniform": initializers.RandomUniform(-0.05, 0.05),
     "truncated_normal": initializers.TruncatedNormal(stddev=0.05),
+    "uniform": initializers.RandomUniform(-0.05, 0.05),
     "zeros": initializers.Zeros,
 }
+
+
+def snake_case(name: str) -> str:
+    words = re.sub(r"(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return "private" + words if words.startswith("_") else words
 
 
 def _named(name: Any, choices: dict[str, Any], what: str) -> Any:
@@ -57,8 +63,9 @@ def as_activation(activation: Any) -> Callable[[Tensor], Tensor]:
 
 
 def as_initializer(initializer: Any) -> Any:
-    is_name = isinstance(initializer, str)
-    return _named(initializer, _INITIALIZERS, "An initializer") if is_name else initializer
+    if isinstance(initializer, str):
+        return _named(snake_case(initializer), _INITIALIZERS, "An initializer")
+    return initializer
 
 
 def as_count(number: Any, what: str) -> int:
@@ -96,52 +103,3 @@ def by_phase(training: Any, train: Callable[[], Result], infer: Callable[[], Res
     if training not in (None, False, True):
         raise TypeError(f"training must be a bool or a tensor, not {training!r}.")
     return train() if training else infer()
-
-
-def _parameters(layer: type[Any]) -> list[inspect.Parameter]:
-    """Those of a class. Its `*args` stand for those of the first base class that has none."""
-    constructors = [vars(kind)["__init__"] for kind in layer.__mro__ if "__init__" in vars(kind)]
-    complete = next(c for c in constructors if "args" not in inspect.signature(c).parameters)
-    return [
-        parameter
-        for constructor in dict.fromkeys([constructors[0], complete])
-        for parameter in list(inspect.signature(constructor).parameters.values())[1:]
-        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-    ]
-
-
-def as_function(layer: type[Any], name: str, doc: str) -> Callable[..., Tensor]:
-    """A function that makes a layer and calls it once.
-
-    It takes `inputs` and then the arguments of the class, with the call's `training` before
-    `trainable` or `name`, and `reuse` after `name`.
-    """
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    parameters = [inspect.Parameter("inputs", kind), *_parameters(layer)]
-
-    def position(*names: str) -> int:
-        return min(k for k, parameter in enumerate(parameters) if parameter.name in names)
-
-    has_variables = any(parameter.name == "trainable" for parameter in parameters)
-    if has_variables:
-        parameters.insert(position("name") + 1, inspect.Parameter("reuse", kind, default=None))
-    if "training" in inspect.signature(layer.call).parameters:
-        training = inspect.Parameter("training", kind, default=False)
-        parameters.insert(position("trainable", "name"), training)
-    signature = inspect.Signature(parameters)
-
-    def function(*args: Any, **kwargs: Any) -> Tensor:
-        try:
-            given = signature.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise TypeError(f"{name}() {error}") from None
-        call = {key: given.pop(key) for key in ("inputs", "training") if key in given}
-        if has_variables:
-            given.update(_scope=given.get("name"), _reuse=given.pop("reuse", None))
-        outputs: Tensor = layer(**given)(**call)
-        return outputs
-
-    function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = layer.__module__, doc
-    vars(function)["__signature__"] = signature
-    return public(function)

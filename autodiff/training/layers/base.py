@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -18,7 +17,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Trackable, is_trackable
-from autodiff.training.layers.arguments import as_initializer
+from autodiff.training.layers.arguments import as_initializer, snake_case
 from autodiff.training.losses.collecting import regularize, up_to_date
 from autodiff.training.variables.scopes import (
     Getter,
@@ -83,13 +82,13 @@ class Layer(Trackable):
                 pass
 
     def _numbered_name(self) -> str | None:
-        name, counts = _snake_case(type(self).__name__), store_of(get_default_graph()).layer_counts
+        name, counts = snake_case(type(self).__name__), store_of(get_default_graph()).layer_counts
         counts[name] += 1
         return f"{name}_{counts[name]}"
 
     @property
     def name(self) -> str:
-        return self._name or _snake_case(type(self).__name__)
+        return self._name or snake_case(type(self).__name__)
 
     @property
     def scope_name(self) -> str:
@@ -132,7 +131,7 @@ class Layer(Trackable):
         """What it and the layers that it holds added to `UPDATE_OPS`."""
         return [update for layer in self._layers() for update in layer._updates]
 
-    def build(self, inputs_shape: Any) -> None:
+    def build(self, input_shape: Any) -> None:
         """Make the variables, given the static shapes of the inputs."""
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
@@ -174,7 +173,7 @@ class Layer(Trackable):
         """Return a variable in the layer's scope. The keywords are those of `get_variable`."""
         is_open = self._scope is not None and get_variable_scope().name == self._scope.name
         with nullcontext() if is_open else self._in_own_scope(None):
-            full_name, store = get_variable_scope().full_name(name), store_of(get_default_graph())
+            full_name, store = get_variable_scope()._full_name(name), store_of(get_default_graph())
             is_new = full_name not in store.variables and full_name not in store.partitioned
             how.update(trainable=trainable, constraint=constraint)
             weight = get_variable(
@@ -214,7 +213,7 @@ class Layer(Trackable):
         return name_scope(get_variable_scope().original_name_scope)
 
     def _open_scope(self, scope: Any, names_ops: bool = True) -> None:
-        name = self._base_name or _snake_case(type(self).__name__)
+        name = self._base_name or snake_case(type(self).__name__)
         target = name if scope is None and self._reuse else scope
         with variable_scope(target, name, auxiliary_name_scope=names_ops) as self._scope:
             pass
@@ -250,11 +249,12 @@ class Layer(Trackable):
 
     def _layers(self) -> list[Layer]:
         """This layer, and then those that it holds at any depth."""
-        layers = [self]
+        layers, seen = [self], {id(self)}
         for layer in layers:
             for item in nest.flatten(list(vars(layer).values())):
-                if isinstance(item, Layer) and item not in layers:
+                if isinstance(item, Layer) and id(item) not in seen:
                     layers.append(item)
+                    seen.add(id(item))
         return layers
 
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
@@ -291,8 +291,3 @@ class OneInput(Layer):
 
 def shards_of(got: Any) -> list[Variable]:
     return list(got) if isinstance(got, PartitionedVariable) else [got] * isinstance(got, Variable)
-
-
-def _snake_case(name: str) -> str:
-    words = re.sub(r"(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    return "private" + words if words.startswith("_") else words

@@ -15,10 +15,7 @@ from autodiff.training.layers import convolutional, core
 from autodiff.training.layers.arguments import as_activation
 from autodiff.training.layers.base import Layer, shards_of
 from autodiff.training.layers.normalization import BatchNormalization
-from autodiff.training.variables.initializers import (
-    GlorotUniform,
-    Zeros,
-)
+from autodiff.training.variables.initializers import GlorotUniform, Zeros
 from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
@@ -88,8 +85,7 @@ def fully_connected(
             _scope=opened,
         )
         outputs = _applied(layer, inputs, variables_collections)
-        if normalizer_fn is not None:
-            outputs = normalizer_fn(outputs, **normalizer_params or {})
+        outputs = _normalized(outputs, normalizer_fn, normalizer_params)
         return _collect(as_activation(activation_fn)(outputs), outputs_collections)
 
 
@@ -132,8 +128,7 @@ def conv2d(
             _scope=opened,
         )
         outputs = _applied(layer, inputs, variables_collections)
-        if normalizer_fn is not None:
-            outputs = normalizer_fn(outputs, **normalizer_params or {})
+        outputs = _normalized(outputs, normalizer_fn, normalizer_params)
         return _collect(as_activation(activation_fn)(outputs), outputs_collections)
 
 
@@ -246,6 +241,10 @@ def _applied(layer: Layer, inputs: Any, collections: Any, **how: Any) -> Tensor:
         for shard in shards_of(weight):
             _collect(_collect(shard, keys), GraphKeys.MODEL_VARIABLES)
     return outputs
+
+
+def _normalized(outputs: Tensor, normalizer: Any, keywords: Mapping[str, Any] | None) -> Tensor:
+    return outputs if normalizer is None else normalizer(outputs, **keywords or {})
 
 
 def _collect(item: Item, keys: Any) -> Item:

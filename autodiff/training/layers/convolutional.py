@@ -11,15 +11,10 @@ from autodiff.ops import convolution, pooling
 from autodiff.ops.padding import pad
 from autodiff.ops.shaping import expand_dims, squeeze
 from autodiff.ops.windows import sizes_of, spatial_part
-from autodiff.training.layers.arguments import (
-    as_choice,
-    as_count,
-    as_counts,
-    as_data_format,
-    as_function,
-)
+from autodiff.training.layers.arguments import as_choice, as_count, as_counts, as_data_format
 from autodiff.training.layers.base import OneInput
 from autodiff.training.layers.core import Affine
+from autodiff.training.layers.signatures import as_function, passing_on_to
 
 __all__ = [
     "AveragePooling1D",
@@ -40,26 +35,27 @@ __all__ = [
 
 
 class _Sliding(OneInput):
-    rank: ClassVar[int] = 2
+    _rank: ClassVar[int] = 2
     _paddings: ClassVar[tuple[str, ...]] = ("valid", "same")
 
     def _slide(self, strides: Any, padding: str, data_format: str | None) -> None:
-        self.strides = as_counts(strides, self.rank, "strides")
+        self.strides = as_counts(strides, self._rank, "strides")
         self.padding = as_choice(padding, "padding", *self._paddings)
         self.data_format = as_data_format(data_format)
         self._layout = "NHWC" if self.data_format == "channels_last" else "NCHW"
 
     def _as_inputs(self, inputs: Any) -> Tensor:
         x = super()._as_inputs(inputs)
-        if x.shape.rank not in (None, self.rank + 2):
-            raise ValueError(f"The layer '{self.name}' takes {self.rank + 2} axes, not {x!r}.")
+        if x.shape.rank not in (None, self._rank + 2):
+            raise ValueError(f"The layer '{self.name}' takes {self._rank + 2} axes, not {x!r}.")
         return x
 
-    def _channels(self, inputs_shape: Any) -> int:
-        return self._known_size(TensorShape(inputs_shape), -1 if self._layout == "NHWC" else 1)
+    def _channels(self, input_shape: Any) -> int:
+        return self._known_size(TensorShape(input_shape), -1 if self._layout == "NHWC" else 1)
 
 
 class _Convolution(_Sliding, Affine):
+    @passing_on_to(Affine)
     def __init__(
         self,
         filters: int,
@@ -74,11 +70,11 @@ class _Convolution(_Sliding, Affine):
         super().__init__(*args, **kwargs)
         self._slide(strides, padding, data_format)
         self.filters = as_count(filters, "filters")
-        self.kernel_size = as_counts(kernel_size, self.rank, "kernel_size")
-        self.dilation_rate = as_counts(dilation_rate, self.rank, "dilation_rate")
+        self.kernel_size = as_counts(kernel_size, self._rank, "kernel_size")
+        self.dilation_rate = as_counts(dilation_rate, self._rank, "dilation_rate")
 
-    def build(self, inputs_shape: Any) -> None:
-        shape = [*self.kernel_size, self._channels(inputs_shape), self.filters]
+    def build(self, input_shape: Any) -> None:
+        shape = [*self.kernel_size, self._channels(input_shape), self.filters]
         self._add_weights(shape, self.filters)
 
     def _as_inputs(self, inputs: Any) -> Tensor:
@@ -96,7 +92,7 @@ class _Convolution(_Sliding, Affine):
 class Conv1D(_Convolution):
     """Convolves sequences. With the padding "causal", an output sees no later input."""
 
-    rank = 1
+    _rank = 1
     _paddings = ("valid", "same", "causal")
 
     def call(self, inputs: Tensor) -> Tensor:
@@ -129,6 +125,7 @@ class Conv2D(_Convolution):
 class Conv2DTranspose(_Convolution):
     """Enlarges images by `strides`, with a kernel of shape [height, width, filters, channels]."""
 
+    @passing_on_to(Affine)
     def __init__(
         self,
         filters: int,
@@ -141,8 +138,8 @@ class Conv2DTranspose(_Convolution):
     ) -> None:
         super().__init__(filters, kernel_size, strides, padding, data_format, 1, *args, **kwargs)
 
-    def build(self, inputs_shape: Any) -> None:
-        shape = [*self.kernel_size, self.filters, self._channels(inputs_shape)]
+    def build(self, input_shape: Any) -> None:
+        shape = [*self.kernel_size, self.filters, self._channels(input_shape)]
         self._add_weights(shape, self.filters)
 
     @property
@@ -177,12 +174,12 @@ class _Pooling(_Sliding):
         **kwargs: Any,
     ) -> None:
         super().__init__(name=name, **kwargs)
-        self.pool_size = as_counts(pool_size, self.rank, "pool_size")
+        self.pool_size = as_counts(pool_size, self._rank, "pool_size")
         self._slide(strides, padding, data_format)
 
     def call(self, inputs: Tensor) -> Tensor:
         pool, how = type(self)._pool, (self.padding.upper(), self._layout)
-        if self.rank == 2:
+        if self._rank == 2:
             return pool(inputs, self.pool_size, self.strides, *how)
         height = self._layout.index("H")
         images = expand_dims(inputs, height)
@@ -192,7 +189,7 @@ class _Pooling(_Sliding):
 class MaxPooling1D(_Pooling):
     """Gives the largest element of each window along a sequence."""
 
-    rank, _pool = 1, pooling.max_pool
+    _rank, _pool = 1, pooling.max_pool
 
 
 class MaxPooling2D(_Pooling):
@@ -204,7 +201,7 @@ class MaxPooling2D(_Pooling):
 class AveragePooling1D(_Pooling):
     """Gives the mean of each window along a sequence. Padding is not counted."""
 
-    rank, _pool = 1, pooling.avg_pool
+    _rank, _pool = 1, pooling.avg_pool
 
 
 class AveragePooling2D(_Pooling):
@@ -214,7 +211,7 @@ class AveragePooling2D(_Pooling):
 
 
 def _function(layer: type[_Sliding], name: str, sizes: str, result: str) -> Callable[..., Tensor]:
-    shape = [1, *[6] * layer.rank, 3]
+    shape = [1, *[6] * layer._rank, 3]
     example = f">>> print(tf.layers.{name}(tf.ones({shape}), {sizes}).shape)\n{result}\n"
     doc = f"Return what a new `{layer.__name__}` gives for the inputs.\n\n{example}"
     return as_function(layer, name, doc)

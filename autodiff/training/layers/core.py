@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Real
 from typing import Any
 
 from autodiff.graph.shapes import TensorShape
@@ -14,6 +15,7 @@ from autodiff.ops.products import matmul, tensordot
 from autodiff.ops.reductions import reduce_prod
 from autodiff.training.layers import arguments
 from autodiff.training.layers.base import OneInput
+from autodiff.training.layers.signatures import as_function, passing_on_to
 from autodiff.training.variables.initializers import Zeros
 
 __all__ = ["Dense", "Dropout", "Flatten", "dense", "dropout", "flatten"]
@@ -78,6 +80,7 @@ class Dense(Affine):
     (2, 4) dense/kernel:0
     """
 
+    @passing_on_to(Affine)
     def __init__(self, units: int, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.units = arguments.as_count(units, "units") if units != 0 else 0
@@ -90,8 +93,8 @@ class Dense(Affine):
             raise ValueError(f"The layer '{self.name}' takes two axes or more, not {x!r}.")
         return cast(x, self.dtype or x.dtype)
 
-    def build(self, inputs_shape: Any) -> None:
-        self._add_weights([self._known_size(TensorShape(inputs_shape), -1), self.units], self.units)
+    def build(self, input_shape: Any) -> None:
+        self._add_weights([self._known_size(TensorShape(input_shape), -1), self.units], self.units)
 
     def call(self, inputs: Tensor) -> Tensor:
         if inputs.shape.rank == 2:
@@ -102,7 +105,7 @@ class Dense(Affine):
 class Flatten(OneInput):
     """Keeps the first axis and joins all the others, with the channels last."""
 
-    def __init__(self, name: Any = None, data_format: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, data_format: str | None = None, name: Any = None, **kwargs: Any) -> None:
         super().__init__(name=name, **kwargs)
         self.data_format = arguments.as_data_format(data_format)
 
@@ -128,7 +131,7 @@ class Dropout(OneInput):
         **kwargs: Any,
     ) -> None:
         super().__init__(name=name, **kwargs)
-        if isinstance(rate, int | float) and not 0 <= rate <= 1:
+        if isinstance(rate, Real) and not 0 <= float(rate) <= 1:
             raise ValueError(f"The rate of dropout must be between 0 and 1, not {rate}.")
         self.rate, self.noise_shape, self.seed = rate, noise_shape, seed
 
@@ -139,7 +142,7 @@ class Dropout(OneInput):
         return arguments.by_phase(training, dropped, lambda: identities.identity(inputs))
 
 
-dense = arguments.as_function(
+dense = as_function(
     Dense,
     "dense",
     """Return `activation(inputs @ kernel + bias)`, with variables in the scope `name`.
@@ -149,7 +152,7 @@ dense = arguments.as_function(
     ['hidden/kernel:0', 'hidden/bias:0']
     """,
 )
-flatten = arguments.as_function(
+flatten = as_function(
     Flatten,
     "flatten",
     """Return a matrix with a row for each example.
@@ -157,8 +160,9 @@ flatten = arguments.as_function(
     >>> print(tf.layers.flatten(tf.placeholder(tf.float32, [None, 4, 5])).shape)
     (?, 20)
     """,
+    last="name data_format",
 )
-dropout = arguments.as_function(
+dropout = as_function(
     Dropout,
     "dropout",
     """Return `tf.nn.dropout` of the inputs if `training` is true, and else the inputs.

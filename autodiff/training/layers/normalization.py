@@ -12,9 +12,11 @@ from autodiff.ops.conversion import as_tensor, is_tensor
 from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.logic import where_v2
 from autodiff.ops.variable_writes import blend
-from autodiff.training.layers.arguments import as_function, by_phase
+from autodiff.training.layers.arguments import by_phase
 from autodiff.training.layers.base import OneInput
+from autodiff.training.layers.signatures import as_function
 from autodiff.training.variables.initializers import Ones, Zeros
+from autodiff.training.variables.sharing import no_partitioner
 
 __all__ = ["BatchNormalization", "batch_normalization"]
 
@@ -44,14 +46,14 @@ class BatchNormalization(OneInput):
         gamma_regularizer: Any = None,
         beta_constraint: Any = None,
         gamma_constraint: Any = None,
-        trainable: bool = True,
-        name: Any = None,
         renorm: bool = False,
         renorm_clipping: Any = None,
         renorm_momentum: float = 0.99,
         fused: bool | None = None,
+        trainable: bool = True,
         virtual_batch_size: int | None = None,
         adjustment: Any = None,
+        name: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(trainable, name, **kwargs)
@@ -63,8 +65,8 @@ class BatchNormalization(OneInput):
         self._beta_options = beta_initializer, beta_regularizer, None, beta_constraint
         self._moving_initializers = moving_mean_initializer, moving_variance_initializer
 
-    def build(self, inputs_shape: Any) -> None:
-        shape = TensorShape(inputs_shape)
+    def build(self, input_shape: Any) -> None:
+        shape = TensorShape(input_shape)
         self._rank, self._axes = shape.rank or 0, self._feature_axes(shape)
         self._sizes = [
             self._known_size(shape, axis) if axis in self._axes else 1 for axis in range(self._rank)
@@ -75,12 +77,15 @@ class BatchNormalization(OneInput):
             self.gamma = self.add_weight("gamma", sizes, dtype, *self._gamma_options)
         if self.center:
             self.beta = self.add_weight("beta", sizes, dtype, *self._beta_options)
-        mean, variance = self._moving_initializers
-        self.moving_mean = self.add_weight("moving_mean", sizes, dtype, mean, trainable=False)
-        self.moving_variance = self.add_weight(
-            "moving_variance", sizes, dtype, variance, trainable=False
-        )
+        self._add_statistics(sizes, dtype)
         self.built = True
+
+    def _add_statistics(self, sizes: list[int], dtype: Any) -> None:
+        """They stay whole under a partitioner, as TensorFlow's checkpoints have them."""
+        mean, variance = self._moving_initializers
+        how: dict[str, Any] = {"trainable": False, "partitioner": no_partitioner}
+        self.moving_mean = self.add_weight("moving_mean", sizes, dtype, mean, **how)
+        self.moving_variance = self.add_weight("moving_variance", sizes, dtype, variance, **how)
 
     def _feature_axes(self, shape: TensorShape) -> list[int]:
         rank, given = shape.rank or 0, nest.flatten(self.axis)
@@ -139,4 +144,6 @@ batch_normalization = as_function(
     >>> y.eval().tolist(), len(tf.get_collection(tf.GraphKeys.UPDATE_OPS))
     ([[-1.0], [1.0]], 2)
     """,
+    last="training trainable name reuse renorm renorm_clipping renorm_momentum fused "
+    "virtual_batch_size adjustment",
 )

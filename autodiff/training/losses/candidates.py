@@ -55,6 +55,8 @@ class _Distribution(NamedTuple):
 def class_matrix(classes: Any, num_true: int) -> Tensor:
     """The true classes as int64, checked to be a row of `num_true` for each example."""
     given = as_tensor(classes, dtypes.int64)
+    if not given.dtype.is_integer:
+        raise TypeError(f"The true classes must be integers, not {given!r}.")
     if not given.shape.is_compatible_with([None, num_true]):
         raise ValueError(
             f"The true classes must have the shape [batch_size, num_true], which is "
@@ -92,9 +94,9 @@ def _first_distinct(draw: Callable[[], Tensor], count: int) -> tuple[Tensor, Ten
 
 
 def _sample(
-    distribution: _Distribution, true: Tensor, count: int, unique: bool, seed: int | None
+    distribution: _Distribution, given: Any, num_true: int, count: int, unique: bool, seed: Any
 ) -> Candidates:
-    count = _positive("num_sampled", count)
+    true, count = class_matrix(given, num_true), _positive("num_sampled", count)
     if unique and count > distribution.possible:
         raise ValueError(f"Cannot draw {count} different classes from {distribution.possible}.")
     in_range = (true >= 0) & (true < distribution.classes)
@@ -139,9 +141,7 @@ def uniform_candidate_sampler(
         lambda drawn: cast(drawn < classes, dtypes.float64) / classes,
     )
     with name_scope(name, "UniformCandidateSampler"):
-        return _sample(
-            distribution, class_matrix(true_classes, num_true), num_sampled, unique, seed
-        )
+        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
 @public
@@ -170,9 +170,7 @@ def log_uniform_candidate_sampler(
         lambda drawn: log1p(1 / cast(drawn + 1, dtypes.float64)) / span,
     )
     with name_scope(name, "LogUniformCandidateSampler"):
-        return _sample(
-            distribution, class_matrix(true_classes, num_true), num_sampled, unique, seed
-        )
+        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
 @public
@@ -216,9 +214,7 @@ def fixed_unigram_candidate_sampler(
         lambda drawn: gather(chances, drawn),
     )
     with name_scope(name, "FixedUnigramCandidateSampler"):
-        return _sample(
-            distribution, class_matrix(true_classes, num_true), num_sampled, unique, seed
-        )
+        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
 def _given_weights(vocab_file: str | Path, unigrams: Sequence[float]) -> Array:

@@ -27,6 +27,8 @@ __all__ = [
 
 def regularize(weight: Variable, regularizer: Callable[[Any], Any], scope: str) -> list[Tensor]:
     """Add the weight's penalties, if it has any, to `REGULARIZATION_LOSSES`, and give them."""
+    if not callable(regularizer):
+        raise TypeError(f"The regularizer of {weight!r} must be a function, not {regularizer!r}.")
     graph = weight.graph
 
     def penalties() -> list[Tensor]:

@@ -5,7 +5,7 @@ Each gives a pair. The first is the metric so far. The second adds a batch, and 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,22 +15,21 @@ from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import abs, cast, maximum, minimum, square
+from autodiff.ops.elementwise import abs, cast, square
 from autodiff.ops.guarded import div_no_nan
 from autodiff.ops.identities import identity
-from autodiff.ops.logic import equal
+from autodiff.ops.joining import concat
+from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.pairing import labels_and_predictions, without_spare_axis
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import reshape
+from autodiff.ops.shaping import expand_dims, rank, reshape, shape
 from autodiff.ops.transcendental import sqrt
 from autodiff.ops.variables import Variable
-from autodiff.training.losses.weighted import spread_weights
+from autodiff.training.losses.weighting import spread_weights
 from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
     "accuracy",
-    "auc",
     "mean",
     "mean_absolute_error",
     "mean_squared_error",
@@ -42,17 +41,14 @@ __all__ = [
 Pair = tuple[Tensor, Tensor]
 
 
-class _Metric(NamedTuple):
+class Metric(NamedTuple):
     weights: Any
     value_collections: Any
     update_collections: Any
 
     def weights_for(self, values: Tensor) -> Tensor:
         weights = cast(1.0 if self.weights is None else self.weights, dtypes.float32)
-        if weights.spec.rank and values.spec.rank == weights.spec.rank + 1:
-            is_column = values.shape[-1].value == 1
-            weights = weights[..., None] if is_column else weights
-        return spread_weights(without_spare_axis(weights, values), values)
+        return spread_weights(_in_rank_of(values, weights), values)
 
     def of_sums(self, formula: Callable[..., Tensor], batch: dict[str, Tensor]) -> Pair:
         """The formula of some running sums, before and after `batch` is added to them."""
@@ -77,7 +73,7 @@ class _Metric(NamedTuple):
     def share_right(self, labels: Any, predictions: Any, wrong_kind: str) -> Pair:
         """The true positives, as a share of them and one kind of mistake."""
         truth, guess = (cast(x, dtypes.bool) for x in labels_and_predictions(labels, predictions))
-        outcomes, weights = _outcomes(truth, guess), self.weights_for(guess)
+        outcomes, weights = outcomes_of(truth, guess), self.weights_for(guess)
         batch = {
             f"{kind}/count": reduce_sum(cast(outcomes[kind], dtypes.float32) * weights)
             for kind in ("true_positives", wrong_kind)
@@ -85,7 +81,19 @@ class _Metric(NamedTuple):
         return self.of_sums(lambda right, wrong: div_no_nan(right, right + wrong), batch)
 
 
-def _outcomes(truth: Tensor, guess: Tensor) -> dict[str, Tensor]:
+def _in_rank_of(values: Tensor, weights: Tensor) -> Tensor:
+    """The weights, which may lack the last axis of the values, or have a spare one of size 1."""
+    if weights.spec.rank == 0:
+        return weights
+    if weights.spec.rank is None or values.spec.rank is None:
+        axes = where_v2(equal(rank(weights), 0), 0, rank(values))
+        return reshape(weights, concat([shape(weights), [1]], 0)[:axes])
+    if values.spec.rank == weights.spec.rank + 1:
+        return expand_dims(weights, -1)
+    return without_spare_axis(weights, values)
+
+
+def outcomes_of(truth: Tensor, guess: Tensor) -> dict[str, Tensor]:
     return {
         "true_positives": truth & guess,
         "false_negatives": truth & ~guess,
@@ -117,7 +125,7 @@ def mean(
     1.5 3.0 3.0
     """
     with variable_scope(name, "mean"):
-        return _Metric(weights, metrics_collections, updates_collections).mean(values)
+        return Metric(weights, metrics_collections, updates_collections).mean(values)
 
 
 @public
@@ -137,7 +145,7 @@ def accuracy(
     0.5
     """
     with variable_scope(name, "accuracy"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         labels, predictions = labels_and_predictions(labels, predictions)
         if labels.dtype is not predictions.dtype:
             labels, predictions = (cast(x, dtypes.float64) for x in (labels, predictions))
@@ -161,7 +169,7 @@ def mean_absolute_error(
     1.5
     """
     with variable_scope(name, "mean_absolute_error"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         return metric.mean(abs(_errors(labels, predictions)))
 
 
@@ -182,7 +190,7 @@ def mean_squared_error(
     2.5
     """
     with variable_scope(name, "mean_squared_error"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         return metric.mean(square(_errors(labels, predictions)))
 
 
@@ -203,7 +211,7 @@ def root_mean_squared_error(
     5.0
     """
     with variable_scope(name, "root_mean_squared_error"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         return metric.mean(square(_errors(labels, predictions)), sqrt)
 
 
@@ -224,7 +232,7 @@ def precision(
     0.5
     """
     with variable_scope(name, "precision"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         return metric.share_right(labels, predictions, "false_positives")
 
 
@@ -245,61 +253,5 @@ def recall(
     0.5
     """
     with variable_scope(name, "recall"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
+        metric = Metric(weights, metrics_collections, updates_collections)
         return metric.share_right(labels, predictions, "false_negatives")
-
-
-_HEIGHTS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "trapezoidal": lambda left, right: (left + right) / 2,
-    "minoring": minimum,
-    "majoring": maximum,
-}
-# TensorFlow's guards against 0 / 0, and against a prediction that equals an outer threshold.
-_SMALL_COUNT, _MARGIN = 1e-6, 1e-7
-
-
-@public
-def auc(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    num_thresholds: int = 200,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    curve: str = "ROC",
-    name: str | None = None,
-    summation_method: str = "trapezoidal",
-    thresholds: Sequence[float] | None = None,
-) -> Pair:
-    """Return the area under the "ROC" or "PR" curve, from counts at thresholds, and its update.
-
-    >>> _, update = tf.metrics.auc([0, 1, 0, 1], [0.1, 0.3, 0.5, 0.7])
-    >>> tf.local_variables_initializer().run()
-    >>> print(update.eval().round(3))
-    0.75
-    """
-    if curve not in ("ROC", "PR") or summation_method not in _HEIGHTS:
-        raise ValueError(
-            f"curve must be 'ROC' or 'PR', and summation_method one of {list(_HEIGHTS)}, not "
-            f"{curve!r} and {summation_method!r}."
-        )
-    inner = np.linspace(0, 1, num_thresholds)[1:-1] if thresholds is None else sorted(thresholds)
-    levels = np.array([-_MARGIN, *inner, 1 + _MARGIN], np.float32)[:, None]
-
-    def area(hits: Tensor, misses: Tensor, rejections: Tensor, alarms: Tensor) -> Tensor:
-        found = (hits + _SMALL_COUNT) / (hits + misses + _SMALL_COUNT)
-        if curve == "ROC":
-            x, y = alarms / (alarms + rejections + _SMALL_COUNT), found
-        else:
-            x, y = found, (hits + _SMALL_COUNT) / (hits + alarms + _SMALL_COUNT)
-        return reduce_sum((x[:-1] - x[1:]) * _HEIGHTS[summation_method](y[:-1], y[1:]))
-
-    with variable_scope(name, "auc"):
-        metric = _Metric(weights, metrics_collections, updates_collections)
-        labels, predictions = labels_and_predictions(labels, predictions)
-        scores = reshape(cast(predictions, dtypes.float32), [-1])
-        scores = require((scores >= 0) & (scores <= 1), scores, "predictions must be in [0, 1]")
-        outcomes = _outcomes(reshape(cast(labels, dtypes.bool), [-1]), scores > levels)
-        weights = reshape(metric.weights_for(predictions), [-1])
-        batch = {k: reduce_sum(cast(x, dtypes.float32) * weights, 1) for k, x in outcomes.items()}
-        return metric.of_sums(area, batch)

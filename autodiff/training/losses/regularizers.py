@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 from autodiff.graph.scopes import GraphKeys, add_to_collection, get_collection, name_scope
@@ -26,11 +27,11 @@ Regularizer = Callable[[Any], Tensor | None]
 
 
 def _scaled(size: Callable[[Any], Tensor], scale: Any, name: str) -> Regularizer:
-    if isinstance(scale, int | float) and scale < 0:
+    if isinstance(scale, Real) and float(scale) < 0:
         raise ValueError(f"The scale of a regularizer must not be negative, but is {scale}.")
 
     def regularizer(weights: Any) -> Tensor | None:
-        if isinstance(scale, int | float) and scale == 0:
+        if isinstance(scale, Real) and scale == 0:
             return None
         with name_scope(name, values=[weights]) as scope:
             return multiply(size(weights), scale, name=scope)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from autodiff.graph import dtypes
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.cross_entropies import (
@@ -41,6 +42,11 @@ class _OutputLayer(NamedTuple):
         ]
 
 
+def _true_classes(labels: Any, num_true: int) -> Tensor:
+    """Unlike the samplers, TensorFlow's losses take a tensor of floats too."""
+    return class_matrix(cast(as_tensor(labels, dtypes.int64), dtypes.int64), num_true)
+
+
 def _scores(
     layer: _OutputLayer, true: Tensor, inputs: Any, candidates: Any, without_hits: bool
 ) -> tuple[Tensor, Tensor]:
@@ -57,10 +63,10 @@ def _scores(
 
     weights, biases = layer.rows(true, inputs.dtype)
     true_logits = reduce_sum(inputs[:, None] * weights, 2) + with_shape(biases, (None, None))
-    true_logits -= log(cast(true_count, inputs.dtype))
+    true_logits -= log(broadcast_to(cast(true_count, inputs.dtype), shape(true)))
     weights, biases = layer.rows(sampled, inputs.dtype)
     sampled_logits = matmul(inputs, weights, transpose_b=True) + with_shape(biases, (None,))
-    sampled_logits -= log(cast(sampled_count, inputs.dtype))
+    sampled_logits -= log(broadcast_to(cast(sampled_count, inputs.dtype), shape(sampled)))
     if without_hits:
         is_hit = reduce_any(equal(true[:, :, None], sampled), 1)
         sampled_logits = where_v2(is_hit, inputs.dtype.min, sampled_logits)
@@ -94,7 +100,7 @@ def nce_loss(
     [4.]
     """
     with name_scope(name, "nce_loss"):
-        true = class_matrix(labels, num_true)
+        true = _true_classes(labels, num_true)
         if sampled_values is None:
             sampled_values = log_uniform_candidate_sampler(
                 true, num_true, num_sampled, True, num_classes
@@ -129,7 +135,7 @@ def sampled_softmax_loss(
     [3.]
     """
     with name_scope(name, "sampled_softmax_loss"):
-        true = class_matrix(labels, num_true)
+        true = _true_classes(labels, num_true)
         if sampled_values is None:
             sampled_values = log_uniform_candidate_sampler(
                 true, num_true, num_sampled, True, num_classes, seed

@@ -40,6 +40,11 @@ class _Formula(Optimizer):
         """What to subtract from the variable, and the new value of each slot, in a region."""
         raise NotImplementedError
 
+    def _step_variable(self, gradient: Tensor | IndexedSlices, var: Variable) -> Any:
+        # In an integer dtype, the learning rate would be cut to 0.
+        self._assert_valid_dtypes([var])
+        return super()._step_variable(gradient, var)
+
     def _apply_in(self, region: Region, var: Variable) -> Operation:
         step, slots = self._change(region, var)
         writes = [region.write(self.get_slot(var, name), value) for name, value in slots.items()]
@@ -301,9 +306,8 @@ class AdamOptimizer(_Formula):
         self._lr, self._beta1, self._beta2, self._epsilon = learning_rate, beta1, beta2, epsilon
 
     def _get_beta_accumulators(self) -> tuple[Variable, Variable]:
-        return self._get_non_slot_variable("beta1_power"), self._get_non_slot_variable(
-            "beta2_power"
-        )
+        first, second = map(self._get_non_slot_variable, ("beta1_power", "beta2_power"))
+        return first, second
 
     def _create_slots(self, var_list: list[Variable]) -> None:
         self._create_non_slot_variable(self._beta1, "beta1_power", var_list[0])

@@ -10,7 +10,7 @@ from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.variables import Variable
 from autodiff.training.variables.initializers import Zeros
-from autodiff.training.variables.sharing import get_variable
+from autodiff.training.variables.sharing import get_variable, no_regularizer
 
 __all__ = [
     "assert_global_step",
@@ -56,6 +56,7 @@ def create_global_step(graph: Graph | None = None) -> Any:
             [],
             dtypes.int64,
             Zeros(),
+            no_regularizer,
             trainable=False,
             collections=[GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP],
         )

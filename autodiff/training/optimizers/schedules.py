@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any, NamedTuple
 
 from autodiff.graph import dtypes
@@ -64,6 +65,8 @@ class _Clock(NamedTuple):
 def _clock(name: str | None, kind: str, rate: Any, step: Any, period: Any) -> Iterator[_Clock]:
     if step is None:
         raise ValueError(f"{kind} needs a global_step. Use tf.train.get_or_create_global_step().")
+    if isinstance(period, Real) and not float(period) > 0:
+        raise ValueError(f"{kind} needs a positive number of steps to decay over, not {period}.")
     with name_scope(name, kind) as scope:
         rate = as_tensor(rate)
         rate = rate if rate.dtype.is_floating else cast(rate, dtypes.float32)

@@ -49,12 +49,12 @@ def create_slot(
             initial_value,
             trainable=False,
             validate_shape=sizes.is_fully_defined(),
-            name=outer.full_name(wanted),
+            name=outer._full_name(wanted),
             shape=sizes,
         )
     shared.setdefault(key, slot)
     if place := getattr(primary, "_save_slice_info", None):
-        _slice_alike(slot, place, slot.op.name.removeprefix(outer.full_name(primary.op.name)))
+        _slice_alike(slot, place, slot.op.name.removeprefix(outer._full_name(primary.op.name)))
     return slot
 
 

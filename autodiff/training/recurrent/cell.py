@@ -83,6 +83,8 @@ class RNNCell(Layer):
         """Return the state to start from, for the batch size and dtype of `inputs` if not given."""
         if inputs is not None:
             first = as_tensor(nest.flatten(inputs)[0])
+            if isinstance(batch_size, int) and not first.shape[0].is_compatible_with(batch_size):
+                raise ValueError(f"batch_size is {batch_size}, but the inputs are {first!r}.")
             batch_size = size_of(first, 0) if batch_size is None else batch_size
             dtype = dtype or first.dtype
         if batch_size is None or dtype is None:

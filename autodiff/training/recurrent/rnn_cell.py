@@ -23,10 +23,10 @@ from autodiff.ops.splitting import split
 from autodiff.ops.transcendental import sigmoid, tanh
 from autodiff.training.layers.arguments import as_activation, as_count
 from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell
+from autodiff.training.recurrent.stacked import MultiRNNCell
 from autodiff.training.recurrent.wrappers import DeviceWrapper, DropoutWrapper, ResidualWrapper
 from autodiff.training.variables.initializers import Ones, Zeros
 from autodiff.training.variables.partitioners import fixed_size_partitioner
-from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
     "BasicLSTMCell",
@@ -85,14 +85,14 @@ class _Units(RNNCell):
     def _affine(
         self,
         prefix: str,
-        inputs_shape: Any,
+        input_shape: Any,
         gates: int,
         kernel: Any = None,
         bias: Any = Zeros,
         partitioner: Any = None,
     ) -> _Affine:
         """The variables of a map from the inputs and the last output to some gates."""
-        rows, columns = self._depth(inputs_shape) + self.output_size, gates * self._num_units
+        rows, columns = self._depth(input_shape) + self.output_size, gates * self._num_units
         return _Affine(
             self.add_variable(
                 prefix + "kernel", [rows, columns], initializer=kernel, partitioner=partitioner
@@ -100,14 +100,14 @@ class _Units(RNNCell):
             self.add_variable(prefix + "bias", [columns], initializer=bias),
         )
 
-    def _depth(self, inputs_shape: Any) -> int:
-        parts = nest.flatten(inputs_shape) if nest.is_nested(inputs_shape) else []
+    def _depth(self, input_shape: Any) -> int:
+        parts = nest.flatten(input_shape) if nest.is_nested(input_shape) else []
         is_nest = any(isinstance(part, TensorShape) for part in parts)
-        sizes = None if is_nest else TensorShape(inputs_shape).sizes
+        sizes = None if is_nest else TensorShape(input_shape).sizes
         if sizes is None or len(sizes) != 2 or sizes[1] is None:
             raise ValueError(
                 f"{type(self).__name__} needs one input of shape [batch, depth] whose depth is "
-                f"known while the graph is built, but got {inputs_shape}."
+                f"known while the graph is built, but got {input_shape}."
             )
         return sizes[1]
 
@@ -121,8 +121,8 @@ class BasicRNNCell(_Units):
     <tf.Variable 'basic_rnn_cell/kernel:0' shape=(5, 2) dtype=float32>
     """
 
-    def build(self, inputs_shape: Any) -> None:
-        self._step = self._affine("", inputs_shape, 1)
+    def build(self, input_shape: Any) -> None:
+        self._step = self._affine("", input_shape, 1)
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
@@ -154,10 +154,10 @@ class GRUCell(_Units):
         super().__init__(num_units, activation, reuse, name, dtype, trainable=trainable)
         self._initializers = kernel_initializer, bias_initializer
 
-    def build(self, inputs_shape: Any) -> None:
+    def build(self, input_shape: Any) -> None:
         kernel, bias = self._initializers
-        self._gates = self._affine("gates/", inputs_shape, 2, kernel, bias or Ones)
-        self._candidate = self._affine("candidate/", inputs_shape, 1, kernel, bias or Zeros)
+        self._gates = self._affine("gates/", input_shape, 2, kernel, bias or Ones)
+        self._candidate = self._affine("candidate/", input_shape, 1, kernel, bias or Zeros)
         self.built = True
 
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
@@ -218,12 +218,12 @@ class LSTMCell(_Units):
     def output_size(self) -> int:
         return self._num_proj or self._num_units
 
-    def build(self, inputs_shape: Any) -> None:
+    def build(self, input_shape: Any) -> None:
         def variable(name: str, *shape: int, **how: Any) -> Any:
             return self.add_variable(name, shape, initializer=self._initializer, **how)
 
         self._gates = self._affine(
-            "", inputs_shape, 4, self._initializer, partitioner=self._unit_partitioner
+            "", input_shape, 4, self._initializer, partitioner=self._unit_partitioner
         )
         gates = "fio" if self._use_peepholes else ""
         self._peepholes = {gate: variable(f"w_{gate}_diag", self._num_units) for gate in gates}
@@ -292,61 +292,6 @@ class BasicLSTMCell(LSTMCell):
             dtype=dtype,
             trainable=trainable,
         )
-
-
-class MultiRNNCell(RNNCell):
-    """Cells in layers, each fed the output of the one before. Its state holds each one's.
-
-    >>> cells = [tf.nn.rnn_cell.GRUCell(4), tf.nn.rnn_cell.BasicLSTMCell(2)]
-    >>> tf.nn.rnn_cell.MultiRNNCell(cells).state_size
-    (4, LSTMStateTuple(c=2, h=2))
-    """
-
-    def __init__(self, cells: Sequence[Any], state_is_tuple: bool = True) -> None:
-        super().__init__()
-        if not isinstance(cells, list | tuple):
-            raise TypeError(f"MultiRNNCell takes a list or tuple of cells, not {cells!r}.")
-        if not cells:
-            raise ValueError("MultiRNNCell needs at least one cell.")
-        if not state_is_tuple and any(nest.is_nested(cell.state_size) for cell in cells):
-            raise ValueError("With state_is_tuple=False, each cell's state must be one tensor.")
-        self._cells, self._state_is_tuple = list(cells), state_is_tuple
-        for layer, cell in enumerate(cells):
-            if isinstance(cell, RNNCell):
-                self._track_trackable(cell, f"cell-{layer}")
-
-    @property
-    def state_size(self) -> Any:
-        sizes = tuple(cell.state_size for cell in self._cells)
-        return sizes if self._state_is_tuple else sum(sizes)
-
-    @property
-    def output_size(self) -> Any:
-        return self._cells[-1].output_size
-
-    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
-        return self._joined([cell.zero_state(batch_size, dtype) for cell in self._cells])
-
-    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
-        following = []
-        for layer, (cell, own) in enumerate(zip(self._cells, self._parts(state), strict=True)):
-            with variable_scope(f"cell_{layer}"):
-                inputs, own = cell(inputs, own)
-            following.append(own)
-        return inputs, self._joined(following)
-
-    def _parts(self, state: Any) -> Sequence[Any]:
-        if not self._state_is_tuple:
-            return split(state, [cell.state_size for cell in self._cells], axis=1)
-        if not isinstance(state, list | tuple) or len(state) != len(self._cells):
-            raise ValueError(
-                f"The state must be a tuple with an entry for each of the {len(self._cells)} "
-                f"cells, not {state!r}."
-            )
-        return state
-
-    def _joined(self, states: list[Any]) -> Any:
-        return tuple(states) if self._state_is_tuple else concat(states, 1)
 
 
 _publish(__name__)

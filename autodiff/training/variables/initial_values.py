@@ -52,7 +52,7 @@ def shard_values_of(
     initializer = _or_default(initializer, dtype)
     is_ours = type(initializer).__call__ is Initializer.__call__
     takes_shape = callable(initializer) and not _takes_nothing(initializer)
-    if takes_shape and not (is_ours and initializer.fills(shape.as_list())):
+    if takes_shape and not (is_ours and initializer._fills(shape.as_list())):
         return lambda place: _call(initializer, place.var_shape, dtype, place)
     value = initial_value_of(name, initializer, shape, dtype)
     whole = functools.cache(lambda: value() if callable(value) else value)

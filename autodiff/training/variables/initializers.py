@@ -43,28 +43,28 @@ TRUNCATED_DEVIATION = math.sqrt(1 - 4 * math.exp(-2) / math.sqrt(math.tau) / mat
 class Initializer:
     """Called with a shape, it returns a new tensor: of the given dtype, or else of its own."""
 
-    needs_floats: ClassVar[bool] = False
+    _needs_floats: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.dtype: Any = self._checked(self.dtype)
 
     def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> Tensor:
         dtype = self._checked(self.dtype if dtype is None else dtype)
-        if partition_info is None or not self.fills(partition_info.full_shape):
-            return self.build(shape, dtype)
-        whole = self.build(partition_info.full_shape, dtype)
+        if partition_info is None or not self._fills(partition_info.full_shape):
+            return self._build(shape, dtype)
+        whole = self._build(partition_info.full_shape, dtype)
         return slicing.slice(whole, partition_info.var_offset, shape)
 
-    def fills(self, full_shape: list[int]) -> bool:
+    def _fills(self, full_shape: list[int]) -> bool:
         """Whether the shards of a variable of this shape are cut from one value for the whole."""
         return True
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
-        raise NotImplementedError(f"{type(self).__name__} must define build or __call__.")
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define __call__.")
 
     def _checked(self, dtype: Any) -> DType:
         checked = dtypes.as_dtype(dtype)
-        if self.needs_floats and not checked.is_floating:
+        if self._needs_floats and not checked.is_floating:
             raise ValueError(f"{type(self).__name__} gives floats, not {checked.name}.")
         return checked
 
@@ -87,7 +87,7 @@ class Zeros(Initializer):
 
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         return sources.zeros(shape, dtype)
 
 
@@ -101,7 +101,7 @@ class Ones(Initializer):
 
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         return sources.ones(shape, dtype)
 
 
@@ -125,10 +125,10 @@ class Constant(Initializer):
                 "A tensor can be the initializer itself."
             )
 
-    def fills(self, full_shape: list[int]) -> bool:
+    def _fills(self, full_shape: list[int]) -> bool:
         return np.size(self.value) == math.prod(full_shape)
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         if np.ndim(self.value) == 0 and not self.verify_shape:
             return sources.fill(_sizes(shape), sources.constant(self.value, dtype))
         return sources.constant(self.value, dtype, _sizes(shape), verify_shape=self.verify_shape)
@@ -147,7 +147,7 @@ class RandomUniform(Initializer):
     seed: int | None = None
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         return random.random_uniform(shape, self.minval, self.maxval, dtype, self.seed)
 
 
@@ -159,13 +159,13 @@ class RandomNormal(Initializer):
     5.0
     """
 
-    needs_floats = True
+    _needs_floats = True
     mean: Any = 0.0
     stddev: Any = 1.0
     seed: int | None = None
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         return random.random_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
@@ -176,7 +176,7 @@ class TruncatedNormal(RandomNormal):
     True
     """
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         return random.truncated_normal(shape, self.mean, self.stddev, dtype, self.seed)
 
 
@@ -190,7 +190,7 @@ class VarianceScaling(Initializer):
     1.0
     """
 
-    needs_floats = True
+    _needs_floats = True
     scale: float = 1.0
     mode: str = "fan_in"
     distribution: str = "truncated_normal"
@@ -209,7 +209,7 @@ class VarianceScaling(Initializer):
             if getattr(self, what) not in choices:
                 raise ValueError(f"{what} must be one of {choices}, not {getattr(self, what)!r}.")
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         sizes = _sizes(shape)
         fan_in, fan_out = _fans(sizes)
         fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[self.mode]
@@ -284,12 +284,12 @@ class LecunUniform(_Preset):
 class UniformUnitScaling(Initializer):
     """Gives evenly spread numbers of variance `factor**2 / n`: n counts all axes but the last."""
 
-    needs_floats = True
+    _needs_floats = True
     factor: float = 1.0
     seed: int | None = None
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         sizes = _sizes(shape)
         limit = self.factor * math.sqrt(3 / max(math.prod(sizes[:-1]), 1))
         return random.random_uniform(sizes, -limit, limit, dtype, self.seed)
@@ -303,11 +303,11 @@ class Identity(Initializer):
     [[2.0, 0.0]]
     """
 
-    needs_floats = True
+    _needs_floats = True
     gain: Any = 1.0
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         sizes = _sizes(shape)
         if len(sizes) != 2:
             raise ValueError(f"The identity initializer gives a matrix, not the shape {sizes}.")
@@ -325,12 +325,12 @@ class Orthogonal(Initializer):
     True
     """
 
-    needs_floats = True
+    _needs_floats = True
     gain: Any = 1.0
     seed: int | None = None
     dtype: Any = dtypes.float32
 
-    def build(self, shape: Any, dtype: DType) -> Tensor:
+    def _build(self, shape: Any, dtype: DType) -> Tensor:
         sizes = _sizes(shape)
         if len(sizes) < 2:
             raise ValueError(

@@ -5,20 +5,18 @@ from __future__ import annotations
 import copy
 import enum
 import functools
-import itertools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from autodiff.graph import dtypes
-from autodiff.graph.bodies import Body
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys, get_collection, graph_of
 from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.variables import Variable
+from autodiff.training.variables.default_names import DefaultNames
 
 __all__ = ["AUTO_REUSE", "VariableScope", "get_variable_scope", "variable_scope"]
 
@@ -33,20 +31,27 @@ AUTO_REUSE = Reuse.AUTO_REUSE
 """As `reuse`: share a variable if it exists, and create it if not."""
 
 
-@dataclass(eq=False)
 class VariableScope:
     """What `get_variable` takes from its surroundings. `variable_scope` can enter it again."""
 
-    reuse: bool | Reuse
-    name: str = ""
-    initializer: Any = None
-    regularizer: Any = None
-    custom_getter: Getter | None = None
-    original_name_scope: str = ""
-    dtype: Any = dtypes.float32
-    constraint: Any = None
-    partitioner: Any = None
-    caching_device = use_resource = None
+    def __init__(
+        self,
+        reuse: bool | Reuse,
+        name: str = "",
+        initializer: Any = None,
+        regularizer: Any = None,
+        caching_device: Any = None,
+        partitioner: Any = None,
+        custom_getter: Getter | None = None,
+        name_scope: str = "",
+        dtype: Any = dtypes.float32,
+        use_resource: bool | None = None,
+        constraint: Any = None,
+    ) -> None:
+        self.reuse, self.name, self.original_name_scope = reuse, name, name_scope
+        self.initializer, self.regularizer, self.constraint = initializer, regularizer, constraint
+        self.partitioner, self.custom_getter, self.dtype = partitioner, custom_getter, dtype
+        self.caching_device, self.use_resource = caching_device, use_resource
 
     def reuse_variables(self) -> None:
         """Share existing variables for the rest of this block."""
@@ -69,16 +74,18 @@ class VariableScope:
 
     def set_caching_device(self, caching_device: Any) -> None:
         """A hint, which changes nothing: every op runs on the CPU."""
+        self.caching_device = caching_device
 
     def set_use_resource(self, use_resource: bool | None) -> None:
         """A hint, which changes nothing: there is one kind of variable."""
+        self.use_resource = use_resource
 
-    def full_name(self, name: str) -> str:
+    def _full_name(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
 
     def get_collection(self, name: str) -> list[Any]:
         """Return the items of a collection whose names lie in this scope."""
-        prefix = self.full_name("")
+        prefix = self._full_name("")
         return [x for x in get_collection(name) if getattr(x, "name", "").startswith(prefix)]
 
     def global_variables(self) -> list[Variable]:
@@ -96,33 +103,7 @@ class _Position(threading.local):
 
     def __init__(self) -> None:
         self.scope = VariableScope(reuse=False)
-        self.opened: dict[str, Body] = {}
-        """The names that a default name must avoid, each with the body that first used it."""
-
-    def is_taken(self, name: str) -> bool:
-        # A loop body that is called again must come to the same names, to find its variables.
-        return name in self.opened and not any(map(_is_discarded, self.opened[name].outward()))
-
-    def unused(self, name: str) -> str:
-        candidates = (f"{name}_{k}" if k else name for k in itertools.count())
-        return next(c for c in candidates if not self.is_taken(self.scope.full_name(c)))
-
-    @contextmanager
-    def inside(self, scope: VariableScope, body: Body, is_jump: bool) -> Iterator[None]:
-        """Default names start afresh in a scope that is opened again, so that reuse finds them."""
-        if not self.is_taken(scope.name):
-            self.opened[scope.name] = body
-        outer, before = self.scope, dict(self.opened)
-        self.scope = scope
-        try:
-            yield
-        finally:
-            kept = {n: b for n, b in self.opened.items() if not n.startswith(scope.name + "/")}
-            self.scope, self.opened = outer, before if is_jump else kept
-
-
-def _is_discarded(body: Body) -> bool:
-    return body.is_loop and body.graph._find_operation(body.ops[0].name) is not body.ops[0]
+        self.names = DefaultNames()
 
 
 class Store:
@@ -197,6 +178,8 @@ class variable_scope:
             "regularizer": regularizer,
             "constraint": constraint,
             "partitioner": partitioner,
+            "caching_device": caching_device,
+            "use_resource": use_resource,
             "dtype": None if dtype is None else dtypes.as_dtype(dtype),
             "reuse": reuse or None,  # False inherits too: sharing cannot be turned off inside.
         }
@@ -220,15 +203,21 @@ class variable_scope:
             scope, label = self._adjusted(target), target.name.rpartition("/")[2]
         else:
             scope, label = self._adjusted(position.scope), target or self._default_name
-            scope.name = scope.full_name(position.unused(label) if target is None else target)
+            scope.name = scope._full_name(label if target is None else target)
+            if target is None:
+                scope.name = position.names.unused(scope.name)
         with (
             graph.as_default() if self._graph else nullcontext(),
             graph.name_scope(label) if label and self._opens_name_scope else nullcontext(),
-            position.inside(scope, graph._building.body, is_jump),
+            position.names.inside(scope.name, graph._building.body, is_jump),
         ):
             if not is_jump:
                 scope.original_name_scope = graph.get_name_scope() and graph.get_name_scope() + "/"
-            yield scope
+            outer, position.scope = position.scope, scope
+            try:
+                yield scope
+            finally:
+                position.scope = outer
 
     def _adjusted(self, base: VariableScope) -> VariableScope:
         scope = copy.copy(base)

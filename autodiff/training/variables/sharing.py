@@ -60,8 +60,9 @@ def get_variable(
         raise ValueError(f"get_variable needs a name, but got {name!r}.")
     scope = get_variable_scope()
     initializer = scope.initializer if initializer is None else initializer
+    partitioner = scope.partitioner if partitioner is None else partitioner
     request = {
-        "name": scope.full_name(name),
+        "name": scope._full_name(name),
         "shape": shape,
         "dtype": dtype_of(dtype, initializer, scope.dtype),
         "initializer": initializer,
@@ -70,7 +71,7 @@ def get_variable(
         "trainable": is_trainable(trainable, synchronization),
         "collections": collections,
         "caching_device": caching_device,
-        "partitioner": scope.partitioner if partitioner is None else partitioner,
+        "partitioner": None if partitioner is no_partitioner else partitioner,
         "validate_shape": validate_shape,
         "use_resource": use_resource,
         "constraint": scope.constraint if constraint is None else constraint,
@@ -95,8 +96,15 @@ def get_local_variable(name: str, *args: Any, **kwargs: Any) -> Any:
     return get_variable(**request)
 
 
+vars(get_local_variable)["__signature__"] = inspect.signature(get_variable)
+
+
 def no_regularizer(_: Any) -> None:
     """Return None: as a variable's regularizer, it sets aside that of the scope."""
+
+
+def no_partitioner(shape: Any, dtype: Any) -> None:
+    """As a variable's partitioner, it sets aside that of the scope."""
 
 
 class _Request(NamedTuple):
@@ -167,7 +175,7 @@ def _whole(request: _Request) -> Variable:
     )
     with graph.name_scope(None):
         # No earlier variable was asked for under this exact name, so none is adopted for it.
-        exact = graph.unique_name(request.name, mark_as_used=False) + "/"
+        exact = graph.unique_name(request.name.rstrip("/"), mark_as_used=False) + "/"
     variable = request.make(initial_value, name=exact, dtype=request.dtype)
     variables[request.name] = variable
     if request.regularizer is not None:
@@ -216,10 +224,8 @@ def _partitioned(request: _Request, partitioner: Any) -> PartitionedVariable:
     _check_may_create(request)
     name, shape = request.name, request.shape
     partitions = _partitions(partitioner, name, shape, request.dtype)
-    initializer, shards = (
-        shard_values_of(request.name, request.initializer, request.shape, request.dtype),
-        [],
-    )
+    initializer = shard_values_of(name, request.initializer, shape, request.dtype)
+    shards = []
     for k, place in enumerate(layout(name, list(map(int, shape)), partitions)):
         own = request._replace(
             name=f"{name}/part_{k}",

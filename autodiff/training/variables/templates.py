@@ -67,7 +67,7 @@ class Template(Trackable):
 
     @property
     def variable_scope_name(self) -> str | None:
-        return None if self.variable_scope is None else self.variable_scope.full_name("")
+        return None if self.variable_scope is None else self.variable_scope._full_name("")
 
     def _collected(self, key: str) -> list[Variable]:
         with self._graph.as_default():

@@ -52,3 +52,18 @@ def test_accuracy_does_not_round_predictions_to_the_labels(run):
     _, update = tf.metrics.accuracy([0, 1], [0.9, 1.0])
     run(tf.local_variables_initializer())
     assert run(update) == 0.5
+
+
+@pytest.mark.parametrize("shape", [None, "known"])
+@pytest.mark.parametrize(("weights", "mean"), [([1, 0], 1.5), ([[[0], [1]]] * 2, 3), (2, 2.5)])
+def test_weights_may_lack_the_last_axis_or_have_a_spare_one(shape, weights, mean, run):
+    given = tf.placeholder(tf.float32, shape and np.shape(weights))
+    _, update = tf.metrics.mean([[1.0, 2.0], [3.0, 4.0]], given)
+    run(tf.local_variables_initializer())
+    assert run(update, {given: weights}) == mean
+
+
+@pytest.mark.parametrize("how", [{"num_thresholds": 1}, {"thresholds": [0.5, 1.5]}])
+def test_auc_refuses_thresholds_that_trace_no_curve(how):
+    with pytest.raises(ValueError, match="thresholds must be"):
+        tf.metrics.auc([0, 1], [0.2, 0.4], **how)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy.special import log_softmax
 
 import autodiff as tf
@@ -32,3 +33,16 @@ def test_a_step_with_drawn_classes_touches_only_their_rows(session):
     session.run(step, {inputs: INPUTS, labels: [[998], [999]]})
     assert np.count_nonzero(session.run(biases)[:998]) in (3, 4, 5)
     assert np.count_nonzero(session.run(biases)[998:]) == 2
+
+
+def test_a_vector_of_true_counts_does_not_broadcast_against_the_column_of_logits():
+    noise = [0, 4], [0.5, 0.25], [2.0, 0.5]
+    with pytest.raises(ValueError, match="BroadcastTo"):
+        tf.nn.nce_loss(WEIGHTS, BIASES, [[4], [1]], INPUTS, 2, 6, sampled_values=noise)
+
+
+def test_float_classes_pass_in_a_loss_but_not_in_a_sampler():
+    classes = tf.constant([[4.0], [1.0]])
+    assert tf.nn.nce_loss(WEIGHTS, BIASES, classes, INPUTS, 2, 6).shape == [2]
+    with pytest.raises(TypeError, match="must be integers"):
+        tf.nn.uniform_candidate_sampler(classes, 1, 2, False, 6)

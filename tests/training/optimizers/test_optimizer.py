@@ -268,3 +268,8 @@ def test_mistakes_are_refused_while_building():
             call()
     with pytest.raises(NotImplementedError, match="a gradient and then a variable"):
         descent().apply_gradients([(w, x)])
+
+
+def test_an_integer_variable_is_refused_rather_than_left_where_it_is():
+    with pytest.raises(ValueError, match="Invalid type"):
+        descent().apply_gradients([(4, tf.Variable(8))])

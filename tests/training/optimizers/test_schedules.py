@@ -89,3 +89,8 @@ def test_a_graph_has_one_global_step():
     tf.Variable(0.0, name="global_step")
     with pytest.raises(TypeError, match="integer scalar"):
         tf.train.get_global_step()
+
+
+def test_a_decay_needs_some_steps():
+    with pytest.raises(ValueError, match="positive number of steps"):
+        tf.train.cosine_decay(1.0, 5, 0)

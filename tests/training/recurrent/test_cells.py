@@ -209,3 +209,15 @@ def test_zero_state_is_nested_as_the_state_size():
 def test_bad_arguments_are_refused(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+def test_one_cell_in_two_layers_is_logged_and_a_class_is_refused(caplog):
+    rnn_cell.MultiRNNCell([rnn_cell.GRUCell(3)] * 2)
+    assert "share their weights" in caplog.text
+    with pytest.raises(TypeError, match="takes cells"):
+        rnn_cell.MultiRNNCell([rnn_cell.GRUCell])
+
+
+def test_the_initial_state_is_for_one_batch_size():
+    with pytest.raises(ValueError, match="batch_size is 4"):
+        rnn_cell.GRUCell(2).get_initial_state(tf.ones([3, 1]), 4)

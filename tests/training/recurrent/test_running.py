@@ -157,7 +157,7 @@ def test_dynamic_rnn_is_right_to_second_order_and_native_despite_nan_padding(nam
     check_to_second_order(Network(name, session), session)
 
 
-@pytest.mark.parametrize(("name", "backend"), cases(["basic", "gru"], quick=["basic"]))
+@pytest.mark.parametrize(("name", "backend"), cases(["basic", "gru"], quick=[]))
 def test_static_rnn_is_right_to_second_order_despite_nan_padding(name, session):
     check_to_second_order(Network(name, session, unrolled), session)
 

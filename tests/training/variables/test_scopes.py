@@ -5,6 +5,7 @@ import weakref
 import pytest
 
 import autodiff as tf
+from autodiff.training.variables.default_names import DefaultNames
 
 
 def next_op_name():
@@ -144,3 +145,40 @@ def test_scopes_do_not_keep_a_graph_alive():
 def test_bad_arguments_are_refused(arguments, error, message):
     with pytest.raises(error, match=message):
         tf.variable_scope(**arguments)
+
+
+def default_name():
+    with tf.variable_scope(None, "layer") as scope:
+        return scope.name
+
+
+def test_a_default_name_takes_the_first_gap_and_a_jump_leaves_none_taken():
+    with tf.variable_scope("layer_1"):
+        pass
+    with tf.variable_scope(tf.get_variable_scope()):
+        assert [default_name() for _ in range(3)] == ["layer", "layer_2", "layer_3"]
+    assert [default_name() for _ in range(3)] == ["layer", "layer_2", "layer_3"]
+
+
+def test_the_work_of_finding_a_default_name_does_not_grow_with_their_number(monkeypatch):
+    for _ in range(50):
+        default_name()
+    looked_at, find = [], DefaultNames._find
+    monkeypatch.setattr(DefaultNames, "_find", lambda *a: looked_at.append(a) or find(*a))
+    assert default_name() == "layer_50"
+    assert len(looked_at) < 10
+
+
+def test_a_scope_is_made_with_tensorflows_order_of_arguments():
+    halves = tf.fixed_size_partitioner(2)
+    with tf.variable_scope(tf.VariableScope(False, "own", None, None, None, halves)):
+        assert [shard.op.name for shard in tf.get_variable("v", [2])] == [
+            "own/v/part_0",
+            "own/v/part_1",
+        ]
+
+
+def test_the_global_step_takes_no_regularizer_from_its_scope():
+    with tf.variable_scope("model", regularizer=tf.nn.l2_loss):
+        tf.train.get_or_create_global_step()
+    assert tf.losses.get_regularization_losses() == []

@@ -76,9 +76,9 @@ def test_a_row_against_a_column_is_refused_but_a_fed_scalar_is_not(run):
 
 def test_a_vector_of_weights_for_a_matrix_is_refused(run):
     weights = tf.placeholder(tf.float32)
-    with pytest.raises(ValueError, match="rank of the losses"):
+    with pytest.raises(ValueError, match="rank of the values"):
         tf.losses.compute_weighted_loss(X, [1, 2])
-    with pytest.raises(tf.errors.InvalidArgumentError, match="rank of the losses"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="rank of the values"):
         run(tf.losses.compute_weighted_loss(X, weights), {weights: [1, 2]})
     with pytest.raises(ValueError, match="reduction"):
         tf.losses.compute_weighted_loss(X, reduction="sum")
@@ -91,3 +91,9 @@ def test_the_total_adds_the_regularizers_of_a_scope(run):
     run(tf.global_variables_initializer())
     total = tf.losses.get_total_loss
     assert run([total(), total(False), total(scope="b")]) == [44, 4, 33]
+
+
+@pytest.mark.parametrize("share", [-0.1, 1.5])
+def test_label_smoothing_is_a_share(share):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        tf.losses.softmax_cross_entropy(LABELS, X, label_smoothing=share)

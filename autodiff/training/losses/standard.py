@@ -1,4 +1,4 @@
-"""Losses that take weights, reduce to a scalar, and join the collection `LOSSES`."""
+"""The standard losses. As in TensorFlow, all but the cross entropies of logits are float32."""
 
 from __future__ import annotations
 
@@ -7,23 +7,20 @@ from typing import Any
 from autodiff.graph import dtypes
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import broadcasting, cross_entropies, identities, shaping
+from autodiff.ops import cross_entropies, identities, shaping
 from autodiff.ops.activations import relu
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, is_tensor
 from autodiff.ops.effects import require
-from autodiff.ops.elementwise import abs, cast, maximum, minimum, square
-from autodiff.ops.guarded import div_no_nan
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.reductions import count_nonzero, reduce_sum
+from autodiff.ops.elementwise import abs, maximum, minimum, square
+from autodiff.ops.logic import where_v2
+from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.transcendental import log
-from autodiff.training.losses.collecting import add_loss
+from autodiff.training.losses.weighting import Reduction, as_floats, compute_weighted_loss
 
 __all__ = [
-    "Reduction",
     "absolute_difference",
-    "compute_weighted_loss",
     "cosine_distance",
     "hinge_loss",
     "huber_loss",
@@ -35,82 +32,12 @@ __all__ = [
 ]
 
 
-class Reduction:
-    """What the sum of the weighted losses is divided by. If that is 0, the loss is 0."""
-
-    NONE = "none"
-    """Nothing is summed."""
-    SUM = "weighted_sum"
-    MEAN = "weighted_mean"
-    """The sum of the weights."""
-    SUM_OVER_BATCH_SIZE = "weighted_sum_over_batch_size"
-    """The number of losses."""
-    SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
-    """The number of losses whose weight is not 0."""
-
-    @classmethod
-    def all(cls) -> tuple[str, ...]:
-        return cls.NONE, cls.SUM, cls.MEAN, cls.SUM_OVER_BATCH_SIZE, cls.SUM_BY_NONZERO_WEIGHTS
-
-    @classmethod
-    def validate(cls, key: Any) -> None:
-        if key not in cls.all():
-            raise ValueError(f"reduction must be one of {cls.all()}, not {key!r}.")
-
-
-@public
-def compute_weighted_loss(
-    losses: Any,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
-    """Return `losses * weights`, reduced. Weights are a scalar, or have the rank of the losses.
-
-    >>> print(tf.losses.compute_weighted_loss([1.0, 2.0, 9.0], [1.0, 2.0, 0.0]).eval())
-    2.5
-    """
-    Reduction.validate(reduction)
-    with name_scope(scope, "weighted_loss"):
-        given = as_tensor(losses)
-        losses = wide_floats(given) if given.dtype.is_floating else cast(given, dtypes.float32)
-        weights = spread_weights(_floats(weights, losses.dtype), losses)
-        loss = losses * weights if reduction == Reduction.NONE else reduce_sum(losses * weights)
-        if reduction == Reduction.MEAN:
-            loss = div_no_nan(loss, reduce_sum(weights))
-        elif reduction == Reduction.SUM_OVER_BATCH_SIZE:
-            loss = div_no_nan(loss, cast(shaping.size(losses), losses.dtype))
-        elif reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
-            loss = div_no_nan(loss, cast(count_nonzero(weights), losses.dtype))
-        loss = identities.identity(cast(loss, given.dtype), "value")
-    add_loss(loss, loss_collection)
-    return loss
-
-
-def _floats(value: Any, dtype: dtypes.DType) -> Tensor:
-    return cast(as_tensor(value, dtype), dtype)
-
-
-def spread_weights(weights: Tensor, losses: Tensor) -> Tensor:
-    """A weight for each loss. A vector for a matrix is refused: it would weigh the columns."""
-    message = "weights must be a scalar, or have the rank of the losses"
-    rank = weights.shape.rank
-    if rank and losses.shape.rank not in (None, rank):
-        raise ValueError(f"The {message}, but the shapes are {weights.shape} and {losses.shape}.")
-    if rank is None or (rank and losses.shape.rank is None):
-        found = shaping.rank(weights)
-        fits = equal(found, 0) | equal(found, shaping.rank(losses))
-        weights = require(fits, weights, f"the {message}")
-    return broadcasting.broadcast_to(weights, shaping.shape(losses))
-
-
 def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
     """Both in one dtype. A column against a row must not become a matrix."""
     if labels is None or predictions is None:
         raise ValueError("A loss needs both labels and predictions, but got None.")
-    predictions = as_tensor(predictions) if dtype is None else _floats(predictions, dtype)
-    labels = _floats(labels, predictions.dtype)
+    predictions = as_tensor(predictions) if dtype is None else as_floats(predictions, dtype)
+    labels = as_floats(labels, predictions.dtype)
     message = "the labels must have the shape of the predictions"
     if not labels.shape.is_compatible_with(predictions.shape):
         raise ValueError(f"The shapes are {labels.shape} and {predictions.shape}, but {message}.")
@@ -119,15 +46,6 @@ def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, T
         larger = maximum(shaping.size(labels), shaping.size(predictions))
         labels = require(shaping.size(labels - predictions) <= larger, labels, message)
     return labels, predictions
-
-
-def _elementwise(
-    name: str, formula: Any, labels: Any, predictions: Any, weights: Any, scope: Any, *how: Any
-) -> Tensor:
-    """TensorFlow gives these losses as float32, whatever their inputs."""
-    with name_scope(scope, name) as opened:
-        losses = formula(*_paired(labels, predictions, dtypes.float32))
-        return compute_weighted_loss(losses, weights, opened, *how)
 
 
 @public
@@ -144,12 +62,10 @@ def absolute_difference(
     >>> print(tf.losses.absolute_difference([0.0, 0.0], [1.0, -3.0]).eval())
     2.0
     """
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        return abs(predictions - labels)
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("absolute_difference", formula, labels, predictions, *how)
+    with name_scope(scope, "absolute_difference") as opened:
+        labels, predictions = _paired(labels, predictions, dtypes.float32)
+        losses = abs(predictions - labels)
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -166,12 +82,10 @@ def mean_squared_error(
     >>> print(tf.losses.mean_squared_error([0.0, 0.0], [1.0, -3.0]).eval())
     5.0
     """
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        return square(predictions - labels)
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("mean_squared_error", formula, labels, predictions, *how)
+    with name_scope(scope, "mean_squared_error") as opened:
+        labels, predictions = _paired(labels, predictions, dtypes.float32)
+        losses = square(predictions - labels)
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -189,13 +103,11 @@ def huber_loss(
     >>> print(tf.losses.huber_loss([0.0, 0.0], [1.0, -3.0]).eval())
     1.5
     """
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        error, limit = predictions - labels, _floats(delta, labels.dtype)
-        return where_v2(abs(error) <= limit, square(error) / 2, limit * (abs(error) - limit / 2))
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("huber_loss", formula, labels, predictions, *how)
+    with name_scope(scope, "huber_loss") as opened:
+        labels, predictions = _paired(labels, predictions, dtypes.float32)
+        error, limit = predictions - labels, as_floats(delta, labels.dtype)
+        losses = where_v2(abs(error) <= limit, square(error) / 2, limit * (abs(error) - limit / 2))
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -213,12 +125,11 @@ def log_loss(
     >>> print(tf.losses.log_loss([1.0], [0.5]).eval().round(3))
     0.693
     """
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        return -labels * log(predictions + epsilon) - (1 - labels) * log(1 - predictions + epsilon)
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("log_loss", formula, labels, predictions, *how)
+    with name_scope(scope, "log_loss") as opened:
+        labels, predictions = _paired(labels, predictions, dtypes.float32)
+        if_true, if_false = log(predictions + epsilon), log(1 - predictions + epsilon)
+        losses = -labels * if_true - (1 - labels) * if_false
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -235,12 +146,10 @@ def hinge_loss(
     >>> print(tf.losses.hinge_loss([0.0, 1.0], [2.0, 2.0]).eval())
     1.5
     """
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        return relu(1 - (2 * labels - 1) * predictions)
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("hinge_loss", formula, labels, logits, *how)
+    with name_scope(scope, "hinge_loss") as opened:
+        labels, logits = _paired(labels, logits, dtypes.float32)
+        losses = relu(1 - (2 * labels - 1) * logits)
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -260,12 +169,10 @@ def cosine_distance(
     """
     if axis is None:
         raise ValueError("cosine_distance needs an axis.")
-
-    def formula(labels: Tensor, predictions: Tensor) -> Tensor:
-        return 1 - reduce_sum(labels * predictions, axis, keepdims=True)
-
-    how = weights, scope, loss_collection, reduction
-    return _elementwise("cosine_distance_loss", formula, labels, predictions, *how)
+    with name_scope(scope, "cosine_distance_loss") as opened:
+        labels, predictions = _paired(labels, predictions, dtypes.float32)
+        losses = 1 - reduce_sum(labels * predictions, axis, keepdims=True)
+        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
 
 @public
@@ -311,9 +218,8 @@ def softmax_cross_entropy(
     """
     with name_scope(scope, "softmax_cross_entropy_loss") as opened:
         labels, logits = _paired(onehot_labels, logits)
-        labels = identities.stop_gradient(
-            _smoothed(labels, label_smoothing, shaping.shape(labels)[-1])
-        )
+        classes = shaping.shape(labels)[-1]
+        labels = identities.stop_gradient(_smoothed(labels, label_smoothing, classes))
         losses = cross_entropies.softmax_cross_entropy_with_logits_v2(labels=labels, logits=logits)
         return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
 
@@ -339,7 +245,7 @@ def sparse_softmax_cross_entropy(
     with name_scope(scope, "sparse_softmax_cross_entropy_loss") as opened:
         labels, logits = as_indices(labels), as_tensor(logits)
         labels = _without_class_axis(labels, logits)
-        weights = _without_class_axis(_floats(weights, wide_floats(logits).dtype), logits)
+        weights = _without_class_axis(as_floats(weights, wide_floats(logits).dtype), logits)
         losses = cross_entropies.sparse_softmax_cross_entropy_with_logits(
             labels=labels, logits=logits
         )
@@ -347,10 +253,12 @@ def sparse_softmax_cross_entropy(
 
 
 def _smoothed(labels: Tensor, share: Any, classes: Any) -> Tensor:
+    if not is_tensor(share) and not 0 <= share <= 1:
+        raise ValueError(f"label_smoothing must be between 0 and 1, not {share}.")
     if not is_tensor(share) and share == 0:
         return labels
-    spread = _floats(share, labels.dtype)
-    return labels * (1 - spread) + spread / _floats(classes, labels.dtype)
+    spread = as_floats(share, labels.dtype)
+    return labels * (1 - spread) + spread / as_floats(classes, labels.dtype)
 
 
 def _without_class_axis(x: Tensor, logits: Tensor) -> Tensor:

@@ -1,0 +1,91 @@
+"""From a loss for each element to one number, which joins the collection `LOSSES`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.graph import dtypes
+from autodiff.graph.scopes import GraphKeys, name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import broadcasting, identities, shaping
+from autodiff.ops.calling import public
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.effects import require
+from autodiff.ops.elementwise import cast
+from autodiff.ops.guarded import div_no_nan
+from autodiff.ops.logic import equal
+from autodiff.ops.reductions import count_nonzero, reduce_sum
+from autodiff.ops.softmax import wide_floats
+from autodiff.training.losses.collecting import add_loss
+
+__all__ = ["Reduction", "compute_weighted_loss"]
+
+
+class Reduction:
+    """What the sum of the weighted losses is divided by. If that is 0, the loss is 0."""
+
+    NONE = "none"
+    """Nothing is summed."""
+    SUM = "weighted_sum"
+    MEAN = "weighted_mean"
+    """The sum of the weights."""
+    SUM_OVER_BATCH_SIZE = "weighted_sum_over_batch_size"
+    """The number of losses."""
+    SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
+    """The number of losses whose weight is not 0."""
+
+    @classmethod
+    def all(cls) -> tuple[str, ...]:
+        return cls.NONE, cls.SUM, cls.MEAN, cls.SUM_OVER_BATCH_SIZE, cls.SUM_BY_NONZERO_WEIGHTS
+
+    @classmethod
+    def validate(cls, key: Any) -> None:
+        if key not in cls.all():
+            raise ValueError(f"reduction must be one of {cls.all()}, not {key!r}.")
+
+
+@public
+def compute_weighted_loss(
+    losses: Any,
+    weights: Any = 1.0,
+    scope: str | None = None,
+    loss_collection: Any = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    """Return `losses * weights`, reduced. Weights are a scalar, or have the rank of the losses.
+
+    >>> print(tf.losses.compute_weighted_loss([1.0, 2.0, 9.0], [1.0, 2.0, 0.0]).eval())
+    2.5
+    """
+    Reduction.validate(reduction)
+    with name_scope(scope, "weighted_loss"):
+        given = as_tensor(losses)
+        losses = wide_floats(given) if given.dtype.is_floating else cast(given, dtypes.float32)
+        weights = spread_weights(as_floats(weights, losses.dtype), losses)
+        loss = losses * weights if reduction == Reduction.NONE else reduce_sum(losses * weights)
+        if reduction == Reduction.MEAN:
+            loss = div_no_nan(loss, reduce_sum(weights))
+        elif reduction == Reduction.SUM_OVER_BATCH_SIZE:
+            loss = div_no_nan(loss, cast(shaping.size(losses), losses.dtype))
+        elif reduction == Reduction.SUM_BY_NONZERO_WEIGHTS:
+            loss = div_no_nan(loss, cast(count_nonzero(weights), losses.dtype))
+        loss = identities.identity(cast(loss, given.dtype), "value")
+    add_loss(loss, loss_collection)
+    return loss
+
+
+def as_floats(value: Any, dtype: dtypes.DType) -> Tensor:
+    return cast(as_tensor(value, dtype), dtype)
+
+
+def spread_weights(weights: Tensor, losses: Tensor) -> Tensor:
+    """A weight for each loss. A vector for a matrix is refused: it would weigh the columns."""
+    message = "weights must be a scalar, or have the rank of the values that they weigh"
+    rank = weights.shape.rank
+    if rank and losses.shape.rank not in (None, rank):
+        raise ValueError(f"The {message}, but the shapes are {weights.shape} and {losses.shape}.")
+    if rank is None or (rank and losses.shape.rank is None):
+        found = shaping.rank(weights)
+        fits = equal(found, 0) | equal(found, shaping.rank(losses))
+        weights = require(fits, weights, f"the {message}")
+    return broadcasting.broadcast_to(weights, shaping.shape(losses))
