@@ -18,6 +18,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.state import VARIABLE
 
 WIDEST = 36
+_LONG_WORD = re.compile(f"[^ ]{{{WIDEST + 1},}}")
 _SHORT_LIST, _BINDING = re.compile(r"\[[^][]{,16}]"), "\N{NO-BREAK SPACE}"
 
 
@@ -91,5 +92,6 @@ def wrapped(line: str) -> list[str]:
         return [shortened(f"{target} +=", WIDEST), *wrapped(expression)]
     # A short list, such as a shape, stays on one line.
     bound = _SHORT_LIST.sub(lambda found: found[0].replace(" ", _BINDING), line)
+    bound = _LONG_WORD.sub(lambda found: found[0].replace("(", "( ", 1), bound)
     lines = textwrap.wrap(bound, WIDEST, max_lines=3, placeholder=" …")
     return [part.replace(_BINDING, " ") for part in lines]

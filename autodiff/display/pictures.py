@@ -15,10 +15,12 @@ from autodiff.display.probing import Probe
 from autodiff.display.pruning import Request
 from autodiff.display.scene import Scene
 from autodiff.display.svg import paint
-from autodiff.display.text import printable
+from autodiff.display.text import printable, shortened
 from autodiff.runtime.session import Session
 
 __all__ = ["draw"]
+
+_LONGEST_LINE = 200
 
 
 class Picture:
@@ -74,8 +76,9 @@ def draw(
             probe = Probe(request, session, valued(scene, outline.live), branches(scene).values())
     label_arrows(scene, probe, outline)
     label_boxes(scene, probe)
+    text = as_text(scene)  # A terminal has no need of the breaks that fit a line to its box.
     fit_text(scene)
-    return Picture(paint(scene, lay_out(scene)), as_text(scene))
+    return Picture(paint(scene, lay_out(scene)), text)
 
 
 def as_text(scene: Scene) -> str:
@@ -88,6 +91,6 @@ def as_text(scene: Scene) -> str:
             if frame not in opened:
                 opened.add(frame)
                 lines.append("  " * depth + frame.title)
-        caption = ": ".join(filter(None, [box.title, "; ".join(box.lines)]))
+        caption = ": ".join(filter(None, [box.title, shortened("; ".join(box.lines), _LONGEST_LINE)]))
         lines.append("  " * len(frames) + caption + " (pruned)" * (box.role == "pruned"))
     return printable("\n".join([*lines, scene.note]).strip())

@@ -219,6 +219,13 @@ def test_a_long_formula_is_not_broken_inside_a_shape():
     assert boxes(picture)["TileGrad"][1:] == ["sum(reshape(grad, [4, 2, 5, 3]),", "[0, 2])"]
 
 
+def test_a_long_call_is_broken_at_its_bracket_and_only_in_the_picture():
+    name = "a_name_that_nearly_fills_its_box"
+    picture = tf.draw(tf.square(tf.placeholder(tf.float32, [], name)))
+    assert ">square(<" in picture.svg and f">{name})<" in picture.svg
+    assert f"square({name})" in repr(picture)
+
+
 def test_awkward_names_and_strings_stay_text():
     awkward = "<b>&\"'$x$\\N"
 

@@ -163,11 +163,11 @@ class Record:
 class RecordList(list[Any]):
     def __init__(self, kind: type[Record], items: Iterable[Any] = ()) -> None:
         super().__init__(_copied(kind, item) for item in items)
-        self.kind = kind
+        self._kind = kind
 
     def add(self, **fields: Any) -> Any:
         """Append a new record, and return it."""
-        self.append(self.kind(**fields))
+        self.append(self._kind(**fields))
         return self[-1]
 
 

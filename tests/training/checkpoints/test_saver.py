@@ -300,4 +300,6 @@ def test_many_variables_save_and_restore(backend, prefix, count):
     first.run(tf.global_variables_initializer())
     saver.restore(second, saver.save(first, prefix))
     checkpoint.restore(checkpoint.save(prefix, second)).assert_consumed().run_restore_ops(third)
-    np.testing.assert_array_equal(third.run(variables), arrays)
+    reader = tf.train.load_checkpoint(saver.save(third, prefix))
+    np.testing.assert_array_equal([reader.get_tensor(v.op.name) for v in variables], arrays)
+    assert third.run(variables[1] + variables[-1]).tolist() == [count, -count]
