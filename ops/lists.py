@@ -176,15 +176,22 @@ LIST_APPEND = Primitive(
 )
 """Pushes one iteration's value on a loop's stack."""
 
+
+def _native_history_read(writer: Writer, result: Spec, items: Listed, index: Grid) -> Grid:
+    """Unlike a `TensorArray`, a history surely has the element."""
+    if result.depth:
+        return inner_list(writer, result, items, index)
+    offset = writer.index("{0}", index[()]) * _bytes(result)
+    grid = writer.borrow(result, "(void *)({0}->items + {1})", items.slot, offset)
+    grid.reads |= items.reads
+    return grid
+
+
 HISTORY_READ = Primitive(
     "HistoryRead",
     element_spec,
     numpy="{0}[{1}]",
-    native=lambda writer, result, items, index: (
-        inner_list(writer, result, items, index)
-        if result.depth
-        else borrowed(writer, result, items, writer.index("{0}", index[()]))
-    ),
+    native=_native_history_read,
     can_fail=True,
 )
 """Reads a stack at an iteration that ran, so there is nothing to check. It may not move."""

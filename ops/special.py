@@ -16,6 +16,8 @@ from autodiff.ops.logic import where_v2
 from autodiff.ops.pointwise import also_sparse, composed, example, pointwise, unary
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.transcendental import log, log1p
+from autodiff.ops.vector_erf import VECTOR_ERF
+from autodiff.ops.vector_math import VECTOR_MATH
 
 __all__ = ["digamma", "erf", "erfc", "lbeta", "lgamma", "polygamma"]
 
@@ -41,7 +43,15 @@ def log_gamma(x: Array) -> Any:
     return np.where(np.isinf(x), np.inf, result).astype(x.dtype)
 
 
-ERF = pointwise("Erf", FLOATS, error_function, "erf{f}({0})", lambda sympy, x: sympy.erf(x))
+ERF = pointwise(
+    "Erf",
+    FLOATS,
+    error_function,
+    "vector_erf{f}({0})",
+    lambda sympy, x: sympy.erf(x),
+    c_scalar="erf{f}({0})",
+    support=[VECTOR_MATH, VECTOR_ERF],
+)
 ERFC = pointwise(
     "Erfc", FLOATS, error_function_complement, "erfc{f}({0})", lambda sympy, x: sympy.erfc(x)
 )

@@ -12,12 +12,13 @@ from autodiff.compiler.program import Node, Value, constant, instruction
 from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.dtypes import as_dtype
 from autodiff.graph.errors import FailedPreconditionError, ResourceExhaustedError
-from autodiff.graph.loops import ListSlot
+from autodiff.graph.loops import ListSlot, Number
 from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
-from autodiff.graph.writer import Grid, Listed, Writer, formula
+from autodiff.graph.writer import Grid, Listed, Place, Writer, formula
 from autodiff.ops.effects import holds, write_requirement
+from autodiff.ops.elementwise import POW
 from autodiff.ops.lists import LIST_NEW, count_pass_over
 from autodiff.ops.native_products import flipped, multiply
 from autodiff.ops.products import MATMUL, spell_product
@@ -84,6 +85,33 @@ MATMUL_PLUS = Primitive(
     fresh=True,
 )
 """A product, and a bias or a running total that is added as each of its tiles is stored."""
+
+
+def _native_fixed_power(writer: Writer, result: Spec, x: Grid, y: Grid, *, halves: int) -> Grid:
+    def element(place: Place) -> Number:
+        base = x[place]
+        square = writer.compute(x.dtype, "fabs{f}({0})" if halves % 2 else "{0}", base)
+        # Unlike `sqrt`, `pow` takes -0 for 0 and -infinity for infinity.
+        root = "{0} == -INFINITY ? INFINITY : fabs{f}(sqrt{f}({0}))"
+        power = writer.compute(x.dtype, root if halves % 2 else "1", base)
+        for bit in f"{abs(halves) // 2:b}"[::-1]:
+            power = writer.compute(x.dtype, "{0} * {1}", power, square) if int(bit) else power
+            square = writer.compute(x.dtype, "{0} * {0}", square)
+        return writer.compute(x.dtype, "1 / {0}", power) if halves < 0 else power
+
+    return writer.computed(result, element, x)
+
+
+FIXED_POWER = Primitive(
+    "FixedPower",
+    lambda x, y, **_: x.like(x.shape),
+    numpy=POW.numpy,
+    native=_native_fixed_power,
+    elementwise=True,
+    fresh=True,
+    weight=8,
+)
+"""A float to the power of a constant that is so many `halves`. In C, products and a square root."""
 
 
 def fail(*, message: str) -> None:

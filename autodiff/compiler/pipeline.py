@@ -37,8 +37,9 @@ def optimize(
     program = separate_transposes(multiply_out_powers(specialize(program, feeds, variables)))
     if any(node.blocks for node in program.block.nodes):
         program = hoist_loop_invariants(forward_unchanged_values(drop_dead_code(program)))
+        program = share_invariant_histories(forward_unchanged_values(program))
         # What no longer comes from a stack is an invariant of the backward loop.
-        program = recompute_cheap_histories(share_invariant_histories(program))
+        program = recompute_cheap_histories(program)
         program = hoist_loop_invariants(forward_unchanged_values(program))
     program = drop_dead_code(merge_common_subexpressions(bypass_broadcasts(program)))
     program = batch_thin_products(program)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -165,3 +166,17 @@ def test_an_index_that_comes_from_a_comparison_reads_the_right_element(dtype):
     results = tf.compile([x, edges], fetches, "native")(values, table)
     for got, wanted in zip(results, expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("width", [9, 11, 40])
+def test_the_index_of_a_gathered_row_is_loaded_outside_the_loop_along_the_row(width):
+    table, rows = tf.placeholder(tf.float32, [5, width]), tf.placeholder(tf.int32, [7])
+    picked = tf.gather(table, rows)
+    sums = [tf.reduce_sum(picked, 1), tf.unsorted_segment_sum(tf.gather(table, 4 - rows), rows, 5)]
+    function = tf.compile([table, rows], sums, "native")
+    numbers, places = np.arange(5.0 * width).reshape(5, width), np.array([4, 0, 0, 2, 3, 1, 4])
+    by_row, by_segment = function(numbers, places)
+    assert np.array_equal(by_row, numbers[places].sum(1))
+    assert np.array_equal(by_segment, numbers[::-1] * np.bincount(places)[:, None])
+    loops = re.findall(r"(?:VECTOR|INDEPENDENT)\n[^}]*", function.c_source(numbers, places))
+    assert loops and not any(re.search(r"int64_t v\d+ = b\d+\[", loop) for loop in loops)

@@ -16,6 +16,7 @@ from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
 from autodiff.compiler.passes.specializing import specialize
+from autodiff.compiler.pipeline import optimize
 from autodiff.compiler.program import Instruction, Loop, walk
 
 
@@ -98,8 +99,12 @@ def test_an_update_is_in_place_unless_the_old_value_is_still_needed(x, keeps_old
 
 
 def test_small_powers_become_products_and_others_stay(x):
-    program = multiply_out_powers(specialized(x**2 + x**3 + x**4 + x**2.5, x, (3,)))
-    assert [name for name in names(program.block.nodes) if name != "AddV2"] == ["Mul"] * 5 + ["Pow"]
+    program = multiply_out_powers(specialized(x**2 + x**3 + x**4 + x**2.5 + x**2.4, x, (3,)))
+    assert [name for name in names(program.block.nodes) if name != "AddV2"] == [
+        *["Mul"] * 5,
+        "FixedPower",
+        "Pow",
+    ]
 
 
 def test_a_transposed_invariant_is_laid_out_before_its_loop(x):
@@ -176,3 +181,33 @@ def test_a_total_that_the_body_reads_is_kept_up_to_date(x):
     (total,) = three_times(lambda total: (total + tf.matmul(total[:, :1], x[:1]),), x)
     body = only_loop(batch_thin_products(specialized(total, x, (40, 40)))).body
     assert "MatMul" in names(body.nodes) and not any(node.blocks for node in body.nodes)
+
+
+def test_an_invariant_of_a_branch_in_a_loop_is_computed_once_and_never_stacked(session):
+    x = tf.placeholder(tf.float64, [50])
+
+    def step(i, y):
+        return i + 1, tf.cond(tf.equal(i % 2, 0), lambda: y * tf.reduce_sum(tf.exp(x)), lambda: y)
+
+    (slope,) = tf.gradients(tf.while_loop(lambda i, _: i < 5, step, (0, x[0]))[1], x)
+    program = optimize(lower(x.graph, [slope], [x]), [(50,)], [])
+    loops = [node for node in program.block.nodes if isinstance(node, Loop)]
+    assert "Exp" not in names(loops)
+    assert {value.spec.shape for value in loops[0].state if value.spec.depth} == {()}
+    at = np.linspace(-2, -1, 50)
+    total = np.exp(at).sum()
+    expected = at[0] * 3 * total**2 * np.exp(at) + total**3 * np.eye(50)[0]
+    np.testing.assert_allclose(session.run(slope, {x: at}), expected, rtol=1e-13)
+
+
+def test_a_thin_product_is_batched_through_a_reshape(session):
+    us = tf.placeholder(tf.float64, [40, 32])
+
+    def step(i, total):
+        return i + 1, total + tf.reshape(tf.matmul(us[i][:, None], us[i][None]), [4, 8, 32])
+
+    _, total = tf.while_loop(lambda i, _: i < 40, step, (0, tf.zeros([4, 8, 32], tf.float64)))
+    body = only_loop(batch_thin_products(specialized(total, us, (40, 32)))).body
+    assert "MatMul" not in names(node for node in body.nodes if not node.blocks)
+    rows = np.random.default_rng(0).integers(-9, 9, (40, 32))
+    assert np.array_equal(session.run(total, {us: rows}), (rows.T @ rows).reshape(4, 8, 32))

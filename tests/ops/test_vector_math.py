@@ -1,6 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
+from scipy import special
 
 import autodiff as tf
 
@@ -8,6 +9,7 @@ FUNCTIONS = {
     "exp": (tf.exp, mpmath.exp, 1.5),
     "expm1": (tf.expm1, mpmath.expm1, 3),
     "tanh": (tf.tanh, mpmath.tanh, 3),
+    "erf": (tf.erf, mpmath.erf, 3),
     "sigmoid": (tf.sigmoid, lambda x: 1 / (1 + mpmath.exp(-x)), 3),
     "slope of tanh": (lambda x: tf.gradients(tf.tanh(x), x)[0], lambda x: mpmath.sech(x) ** 2, 5),
 }
@@ -84,12 +86,27 @@ def test_sin_and_cos_are_within_two_units_in_the_last_place_near_their_zeros_too
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_zeros_infinities_and_nan_give_what_numpy_gives(dtype):
-    names = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos"]
+    names = ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "erf"]
     arguments = np.array([0, -0.0, np.inf, -np.inf, np.nan, -1, -2, -1e30] * 2, dtype)
     x = tf.placeholder(dtype, arguments.shape)
     results = tf.compile([x], [getattr(tf, name)(x) for name in names], "native")(arguments)
     for name, got in zip(names, results, strict=True):
         with np.errstate(all="ignore"):
-            want = getattr(np, name)(arguments)
+            want = getattr(special if name == "erf" else np, name)(arguments)
         np.testing.assert_allclose(got, want, rtol=4 * np.finfo(dtype).eps, err_msg=name)
         assert np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0])), name
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_whole_and_half_powers_are_those_of_pow_at_its_special_points_too(dtype, backend):
+    powers = [-16, -7, -2, -1.5, -1, -0.5, 0, 0.5, 1.5, 5, 15.5, 16]
+    special_points = [0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 1e30, -1e30]
+    arguments = np.array([*special_points, *np.random.default_rng(0).uniform(-9, 9, 500)], dtype)
+    x = tf.placeholder(dtype, arguments.shape)
+    results = tf.compile([x], [x**power for power in powers], backend)(arguments)
+    for power, got in zip(powers, results, strict=True):
+        with np.errstate(all="ignore"):
+            want = np.float_power(arguments, np.full(arguments.shape, power)).astype(dtype)
+        is_normal = ~(np.abs(want) < np.finfo(dtype).tiny) | (want == 0)
+        np.testing.assert_allclose(got[is_normal], want[is_normal], rtol=8 * np.finfo(dtype).eps)
+        assert np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0])), power

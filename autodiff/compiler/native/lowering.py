@@ -15,6 +15,7 @@ import numpy as np
 from autodiff.compiler.native import handing_back
 from autodiff.compiler.native.fusion import Group, fuse
 from autodiff.compiler.native.groups import write_group
+from autodiff.compiler.native.hoisting import hoist_indices
 from autodiff.compiler.native.moving import Carried, is_same, move, place_for, with_spec
 from autodiff.compiler.native.nests import expand_nests
 from autodiff.compiler.program import (
@@ -58,6 +59,7 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
         lowering.deliver(grid, position)
     writer = lowering.writer
     expand_nests(writer.block, writer.support)
+    hoist_indices(writer.block)
     return Routine(writer.block, lowering.constants, list(writer.support), lowering.updated)
 
 

@@ -35,11 +35,12 @@ from autodiff.graph.primitives import Primitive
 from autodiff.ops.elementwise import ADD
 from autodiff.ops.logic import EQUAL
 from autodiff.ops.products import MATMUL
-from autodiff.ops.shaping import RESHAPE
+from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE
 from autodiff.ops.sources import FILL
 from autodiff.ops.subscripts import STRIDED_SLICE_ADD, Given
 from autodiff.ops.transposing import TRANSPOSE
 
+_RESHAPING = (EXPAND_DIMS, RESHAPE, SQUEEZE)
 _DEEPEST_THIN = 4
 _SHORTEST_SIDE = 32
 _ITERATIONS_AT_ONCE = 32
@@ -57,7 +58,11 @@ def batch_thin_products(program: Program) -> Program:
         batching = _Batching(node)
         makers = {v: n for n in node.body.nodes if isinstance(n, Instruction) for v in n.outputs}
         for position, (total, result) in enumerate(zip(node.state, node.body.results, strict=True)):
-            if uses[total] == 1 and (products := _terms(total, result, makers, uses)):
+            if (
+                uses[total] == 1
+                and total.spec.is_static
+                and (products := _terms(total, result, makers, uses))
+            ):
                 batching.take_over(position, products)
         return *batching.before.nodes, batching.loop, *batching.after.nodes
 
@@ -77,11 +82,19 @@ def _terms(
             return []
         elif node.primitive is ADD:
             pending += node.inputs
-        elif _is_thin(node):
-            products.append(node)
+        elif _is_thin(product := _before_reshaping(node, makers, uses)):
+            products.append(product)
         else:
             return []
     return products if is_found else []
+
+
+def _before_reshaping(
+    node: Instruction, makers: dict[Value, Instruction], uses: Counter[Value]
+) -> Instruction:
+    while node.primitive in _RESHAPING and uses[x := node.inputs[0]] == 1 and x in makers:
+        node = makers[x]
+    return node
 
 
 def _is_thin(node: Instruction) -> bool:
@@ -115,6 +128,8 @@ class _Nodes(NamedTuple):
         rows = [self.emit(RESHAPE, x, _integers([-1, x.spec.static_shape[-1]])) for x in rooms]
         for left, right in zip(rows[::2], rows[1::2], strict=True):
             product = self.emit(MATMUL, left, right, transpose_a=True, transpose_b=False)
+            if product.spec.shape != total.spec.shape:
+                product = self.emit(RESHAPE, product, _integers(total.spec.static_shape))
             total = self.emit(STRIDED_SLICE_ADD, total, product, key=(Ellipsis,))
         return total
 

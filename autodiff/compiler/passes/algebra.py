@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from autodiff.compiler.intrinsics import FIXED_POWER
 from autodiff.compiler.program import (
     Instruction,
     Node,
@@ -17,14 +18,18 @@ from autodiff.compiler.program import (
     instruction,
     rewrite,
 )
+from autodiff.graph import dtypes
 from autodiff.graph.specs import broadcast_shapes
 from autodiff.ops.broadcasting import BROADCAST_TO
 from autodiff.ops.elementwise import MUL, POW
 from autodiff.ops.sources import FILL
 
+_HIGHEST_FIXED_POWER = 16
+"""Products lose up to half a unit in the last place for each factor."""
+
 
 def multiply_out_powers(program: Program) -> Program:
-    """Write a square, a cube or a fourth power as products, which cost far less than `pow`."""
+    """Write a small constant power as products, which cost far less than `pow`."""
     if POW not in program.primitives:
         return program
 
@@ -32,20 +37,26 @@ def multiply_out_powers(program: Program) -> Program:
         if not isinstance(node, Instruction) or node.primitive is not POW:
             return (node,)
         base, exponent = node.inputs
-        if (
-            exponent.constant is None
-            or exponent.constant.ndim
-            or exponent.constant not in (2, 3, 4)
-        ):
+        if exponent.constant is None or exponent.constant.ndim:
             return (node,)
-        nodes = [instruction(MUL, [base, base], node.origin)]
-        if exponent.constant > 2:
-            (square,) = nodes[0].outputs
-            other = base if exponent.constant == 3 else square
-            nodes.append(instruction(MUL, [square, other], node.origin))
-        return *nodes[:-1], replace(nodes[-1], outputs=node.outputs)
+        if (power := float(exponent.constant)) in (2, 3, 4):
+            return _products(node, int(power))
+        # On NumPy more products than those would be slower, so only C has them.
+        is_simple = (2 * power).is_integer() and abs(power) <= _HIGHEST_FIXED_POWER
+        if is_simple and base.spec.dtype in (dtypes.float32, dtypes.float64):
+            return (replace(node, primitive=FIXED_POWER, attributes={"halves": int(2 * power)}),)
+        return (node,)
 
     return program.with_block(rewrite(program.block, visit, {}))
+
+
+def _products(node: Instruction, power: int) -> list[Node]:
+    base = node.inputs[0]
+    nodes = [instruction(MUL, [base, base], node.origin)]
+    if power > 2:
+        (square,) = nodes[0].outputs
+        nodes.append(instruction(MUL, [square, base if power == 3 else square], node.origin))
+    return [*nodes[:-1], replace(nodes[-1], outputs=node.outputs)]
 
 
 def bypass_broadcasts(program: Program) -> Program:

@@ -64,24 +64,34 @@ def _unchosen_outputs(branch: Node) -> dict[int, Value]:
 
 
 def hoist_loop_invariants(program: Program) -> Program:
-    """Move pure instructions that use nothing of a loop out of it, unless they can fail."""
+    """Move pure instructions that use nothing of a loop out of it, unless they can fail.
+
+    They also leave the branches in the loop, where each iteration would stack them anew.
+    """
 
     def visit(node: Node) -> Iterable[Node]:
         if not isinstance(node, Loop):
             return (node,)
-        varying, hoisted, blocks = set(node.state), [], []
-        for block in node.blocks:
-            staying = []
-            for inner in block.nodes:
-                if _may_move(inner) and varying.isdisjoint(inner.inputs):
-                    hoisted.append(inner)
-                else:
-                    staying.append(inner)
-                    varying.update(inner.outputs)
-            blocks.append(Block(tuple(staying), block.results))
-        return (*hoisted, replace(node, blocks=tuple(blocks)))
+        hoisted: list[Node] = []
+        loop = _without_invariants(node, set(node.state), hoisted)
+        return (*hoisted, loop)
 
     return program.with_block(rewrite(program.block, visit, {}))
+
+
+def _without_invariants(node: Node, varying: set[Value], hoisted: list[Node]) -> Node:
+    blocks = []
+    for block in node.blocks:
+        staying = []
+        for inner in block.nodes:
+            if _may_move(inner) and varying.isdisjoint(inner.inputs):
+                hoisted.append(inner)
+                continue
+            is_branch = isinstance(inner, Branch)
+            staying.append(_without_invariants(inner, varying, hoisted) if is_branch else inner)
+            varying.update(inner.outputs)
+        blocks.append(Block(tuple(staying), block.results))
+    return replace(node, blocks=tuple(blocks))
 
 
 def _may_move(node: Node) -> bool:
