@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import formulas, native_solving
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
+from autodiff.ops.identities import identity
 from autodiff.ops.matrices import batched, in_float64, infer_square, nan_unless_finite, square_size
 
 __all__ = ["matrix_determinant"]
@@ -165,4 +167,5 @@ def logdet(matrix: Any, name: str | None = None) -> Tensor:
     >>> print(tf.linalg.logdet([[1e30, 0.0], [0.0, 1e30]]).eval().round())
     138.0
     """
-    return slogdet(matrix, name or "logdet").log_abs_determinant
+    with name_scope(name, "logdet") as scope:
+        return identity(slogdet(matrix).log_abs_determinant, scope)

@@ -183,9 +183,8 @@ def _order(terms: Sequence[_Term], output: str, optimize: str) -> list[tuple[int
         stand_in = np.broadcast_to(False, [guesses[label] for label in labels])
         arguments += [stand_in, list(map(numbered, labels))]
     strategy = "optimal" if optimize == "optimal" or len(terms) < 5 else "greedy"
-    return np.einsum_path(*arguments, list(map(numbered, output)), optimize=(strategy, 2**62))[0][
-        1:
-    ]
+    path, _ = np.einsum_path(*arguments, list(map(numbered, output)), optimize=(strategy, 2**62))
+    return path[1:]
 
 
 def _expand(*tensors: Tensor, equation: str, optimize: str) -> Tensor:
@@ -211,7 +210,7 @@ EINSUM = Composite("Einsum", _expand, infer=_infer)
 
 @public
 def einsum(
-    equation: str, *inputs: Any, optimize: str = "greedy", name: str | None = None
+    equation: str, *inputs: Any, optimize: str | bool = "greedy", name: str | None = None
 ) -> Tensor:
     """Return the product of the operands, summed over the labels that the result lacks.
 
@@ -224,6 +223,6 @@ def einsum(
     """
     if not isinstance(equation, str):
         raise TypeError(f"einsum takes the equation first, as a string, not {equation!r}.")
-    if optimize not in _STRATEGIES:
+    if optimize not in (*_STRATEGIES, True, False):
         raise ValueError(f"optimize must be one of {', '.join(_STRATEGIES)}, not {optimize!r}.")
     return EINSUM(*operands(*inputs), equation=equation, optimize=optimize, name=name or "einsum")

@@ -8,10 +8,11 @@ decides, on both back ends, whether rounding has left a pivot at zero and where 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from autodiff.graph import dtypes
-from autodiff.graph.loops import ADDING, Literal, Operand
+from autodiff.graph.loops import ADDING, Address, Index, Literal, Number
 from autodiff.graph.specs import Spec
 from autodiff.graph.writer import Attempt, Grid, Layout, Place, Writer, row_major
 from autodiff.ops import solving_kernels as kernels
@@ -19,6 +20,34 @@ from autodiff.ops.native_products import address_at, digits, flipped, in_memory
 
 _LEAST_WORK_IN_A_TASK = 50_000
 _MOST_TASKS = 16
+_LEAST_PANELS_IN_A_PIECE = 2
+
+
+class _Cuts(NamedTuple):
+    """How the calls, one for each piece of each matrix's columns, are shared among tasks."""
+
+    counts: tuple[int, ...]
+    """The shape of the batch, and then the number of pieces."""
+    width: int
+    calls_in_a_task: int
+
+    @property
+    def calls(self) -> int:
+        return math.prod(self.counts)
+
+    @property
+    def tasks(self) -> int:
+        return -(-self.calls // self.calls_in_a_task)
+
+
+def _cuts(batch: tuple[int, ...], size: int, columns: int, may_split: bool) -> _Cuts:
+    count = math.prod(batch)
+    work = count * (size + 8) ** 2 * (size + columns) // 2
+    tasks = max(1, min(work // _LEAST_WORK_IN_A_TASK, _MOST_TASKS))
+    panels = -(-columns // (kernels.PANEL_COLUMNS * -(-tasks // count)))
+    width = max(panels, _LEAST_PANELS_IN_A_PIECE) * kernels.PANEL_COLUMNS if may_split else columns
+    pieces = -(-columns // width)
+    return _Cuts((*batch, pieces), width, -(-count * pieces // tasks))
 
 
 def _attempt(
@@ -33,29 +62,40 @@ def _attempt(
     size, columns = inputs[-1].shape[-2:]
     if size > routine.most_rows or not all(x.size for x in inputs):
         return Attempt(outputs, Literal(False, dtypes.bool))
+    rank = max(len(x.shape) for x in inputs)
+    shape = (*outputs[0].shape, 1, 1)[:rank]  # A determinant counts as a matrix of one element.
+    layouts = [Layout(x.address(), row_major(shape)) for x in outputs]
+    layouts += [in_memory(writer, x, rank) for x in inputs]
+    # Where nothing is factored, threads can take the columns apart with no work done twice.
+    cuts = _cuts(shape[:-2], size, columns, may_split=routine is kernels.TRIANGULAR_SOLVE)
+    call = _call(routine, layouts, options)
     writer.include(*routine.sources)
-    batch = results[0].static_shape[: max(len(x.shape) for x in inputs) - 2]
-    sizes = results[0].static_shape[len(batch) :] or (1, 1)
-    layouts = [Layout(x.address(), row_major(batch + sizes)) for x in outputs]
-    layouts += [in_memory(writer, x, len(batch) + 2) for x in inputs]
-    count, room = math.prod(batch), kernels.room(size)
-    work = count * (size + 8) ** 2 * (size + columns) // 2
-    share = -(-count // max(1, min(work // _LEAST_WORK_IN_A_TASK, _MOST_TASKS)))
-    tasks = -(-count // share)
-    rooms = writer.allocate(Spec(dtypes.float64, (tasks, room)))
-    counts = writer.allocate(Spec(dtypes.int64, (tasks,)))
-    with writer.tasks(tasks) as task:
-        done = writer.compute(dtypes.int64, "0")
-        length = writer.index("LESSER({0}, {1})", share, count - task * share) if count > 1 else 1
-        with writer.loop(length) as step:
-            corner: Place = [*digits(writer, task * share + step, batch), 0, 0]
-            operands: list[Operand | int] = [rooms.address(task * room), size, columns]
-            operands += [address_at(layout, corner) for layout in layouts]
-            call = _call(routine, layouts, options)
-            writer.assign(done, "{0} + {1}", done, writer.compute(dtypes.int64, call, *operands))
-        writer.assign(counts[[task]], "{0}", done)
-    total = writer.folded(Spec(dtypes.int64, ()), counts, [0], ADDING)[()]
-    return Attempt(outputs, writer.compute(dtypes.bool, "{0} == {1}", total, count))
+
+    def is_solved(room: Address, number: Index) -> Number:
+        *batch, piece = digits(writer, number, cuts.counts)
+        left = piece * cuts.width
+        width = writer.index("LESSER({0}, {1})", cuts.width, columns - left)
+        places: list[Place] = [[*batch, 0, left]] * len(layouts)
+        places[len(outputs)] = [*batch, 0, 0]
+        starts = map(address_at, layouts, places)
+        return writer.compute(dtypes.int64, call, room, size, width, *starts)
+
+    return Attempt(outputs, _all_succeed(writer, cuts, kernels.room(size), is_solved))
+
+
+def _all_succeed(
+    writer: Writer, cuts: _Cuts, room: int, call: Callable[[Address, Index], Number]
+) -> Number:
+    rooms = writer.allocate(Spec(dtypes.float64, (cuts.tasks, room)))
+    successes = writer.allocate(Spec(dtypes.int64, (cuts.tasks,)))
+    with writer.tasks(cuts.tasks) as task:
+        first, count = task * cuts.calls_in_a_task, writer.compute(dtypes.int64, "0")
+        length = writer.index("LESSER({0}, {1})", cuts.calls_in_a_task, cuts.calls - first)
+        with writer.loop(length if cuts.calls_in_a_task > 1 else 1) as step:
+            writer.assign(count, "{0} + {1}", count, call(rooms.address(task * room), first + step))
+        writer.assign(successes[[task]], "{0}", count)
+    total = writer.folded(Spec(dtypes.int64, ()), successes, [0], ADDING)[()]
+    return writer.compute(dtypes.bool, "{0} == {1}", total, cuts.calls)
 
 
 def _call(routine: kernels.Routine, layouts: Sequence[Layout], options: Sequence[int]) -> str:

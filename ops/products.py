@@ -14,8 +14,9 @@ from autodiff.graph.specs import Array, Sizes, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import formulas, sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, operands
+from autodiff.ops.conversion import as_indices, as_tensor, operands
 from autodiff.ops.effects import require
+from autodiff.ops.elementwise import cast
 from autodiff.ops.joining import concat, stack
 from autodiff.ops.logic import equal
 from autodiff.ops.matrices import element_count
@@ -59,6 +60,13 @@ MATMUL = Primitive(
 )
 
 
+def _widened_to(operand: Any, dtype: dtypes.DType) -> Tensor:
+    x = as_tensor(operand)
+    if not np.can_cast(x.dtype.numpy, dtype.numpy):
+        raise TypeError(f"matmul's output_type, {dtype.name}, cannot hold the elements of {x!r}.")
+    return cast(x, dtype)
+
+
 @public
 def matmul(
     a: Any,
@@ -69,15 +77,22 @@ def matmul(
     adjoint_b: bool = False,
     a_is_sparse: bool = False,
     b_is_sparse: bool = False,
+    output_type: Any = None,
+    grad_a: bool = False,
+    grad_b: bool = False,
     name: str | None = None,
 ) -> Tensor:
     """Return the matrix product over the last two axes. The axes before them broadcast.
+
+    With `output_type`, the operands are first widened to that dtype.
 
     >>> tf.matmul([[1, 2]], [[3], [4]]).eval().tolist()
     [[11]]
     """
     if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
         raise ValueError("matmul takes transpose or adjoint for an operand, not both.")
+    if output_type is not None:
+        a, b = (_widened_to(x, dtypes.as_dtype(output_type)) for x in (a, b))
     return MATMUL(
         *operands(a, b),
         transpose_a=bool(transpose_a or adjoint_a),

@@ -107,26 +107,38 @@ def matrix_solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None 
 
 
 def substituted(matrix: Array, rhs: Array, lower: bool) -> Any:
-    batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
+    """The solution for one triangle of finite float64 matrices."""
     if matrix.shape[-1] <= 32 or not rhs.size:
         # NumPy takes the batch in one call, and an upper triangle is its own LU decomposition.
         order = np.s_[:: -1 if lower else 1]
-        return np.linalg.solve(matrix[..., order, order], rhs[..., order, :])[..., order, :].copy()
-    from scipy.linalg import solve_triangular
-
-    matrix, rhs = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (matrix, rhs))
-    result = np.empty(rhs.shape)
+        upper = np.triu(matrix[..., order, order])
+        return np.linalg.solve(upper, rhs[..., order, :])[..., order, :].copy()
+    batch = np.broadcast_shapes(matrix.shape[:-2], rhs.shape[:-2])
+    matrix, result = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (matrix, rhs))
+    result = result.copy()
     for k in np.ndindex(batch):
-        result[k] = solve_triangular(matrix[k], rhs[k], lower=lower, check_finite=False)
+        result[k] = substituted_by_blas(matrix[k], result[k], lower)
     return result
+
+
+def substituted_by_blas(matrix: Array, rhs: Array, lower: bool) -> Any:
+    """May overwrite `rhs`. BLAS reads columns, so it gets whichever transposes need no copy."""
+    from scipy.linalg.blas import dtrsm, dtrsv
+
+    flips = not matrix.flags.f_contiguous
+    stored, lower = matrix.T if flips else matrix, lower != flips
+    if rhs.shape[1] == 1:
+        return dtrsv(stored, rhs[:, 0], lower=lower, trans=flips)[:, None]
+    return dtrsm(1.0, stored, rhs.T, side=1, lower=lower, trans_a=not flips, overwrite_b=True).T
 
 
 def solve_triangles(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Any:
     if not np.diagonal(matrix, 0, -2, -1).all():
         raise ValueError("the triangular matrix is singular: it has a zero on its diagonal")
-    triangle = np.tril(matrix) if lower else np.triu(matrix)
+    if not np.isfinite(matrix).all():
+        matrix = np.tril(matrix) if lower else np.triu(matrix)
     return nan_unless_finite(
-        lambda a, b: substituted(a, b, lower != adjoint), triangle.mT if adjoint else triangle, rhs
+        lambda a, b: substituted(a, b, lower != adjoint), matrix.mT if adjoint else matrix, rhs
     )
 
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+PANEL_COLUMNS = 32
+"""So many right-hand sides are solved for at once."""
+
 _ROWS = """\
-enum { PANEL_COLUMNS = 32 };
 typedef struct { void *data; int64_t down, across, is_single; } matrix;
 #define MATRIX(data, down, across) (matrix){data, down, across, sizeof *(data) == sizeof(float)}
 
@@ -37,6 +39,10 @@ INLINE void load_square(double *to, matrix x, int64_t n) {
         for (int64_t j = 0; j < n; j++) to[j] = element(x, i, j);
     }
 }
+
+/* The rows of a matrix, in `order`, are lower upper, and `sign` is that of the order. Any of the
+ * three may be absent. */
+typedef struct { matrix lower, upper; double *order, *spare, sign; } factors;
 
 /* Some rows, and a weight for each. */
 typedef struct { const double *rows, *weights; int64_t count, row_step, weight_step; } blend;
@@ -82,32 +88,31 @@ SELDOM int is_regular(const double *upper, int64_t n, double *y, double most_gro
 
 _SUBSTITUTION = """\
 /* Solves in place for a panel of padded rows. An upper triangle is a lower one read backwards. */
-SELDOM void substitute(double *x, int64_t width, const double *triangle, int64_t down,
-                       int64_t across, int64_t n, int is_lower) {
+SELDOM void substitute(double *x, int64_t width, const matrix *t, int64_t n, int is_lower) {
     int64_t step = is_lower ? 1 : -1, first = is_lower ? 0 : n - 1;
-    blend solved = {x + first * width, 0, 0, step * width, step * across};
+    blend solved = {x + first * width, NULL, 0, step * width, step * t->across};
     for (int64_t i = first; solved.count < n; i += step, solved.count++) {
-        solved.weights = triangle + i * down + first * across;
+        const double *row = (double *)t->data + i * t->down;
+        solved.weights = row + first * t->across;
         if (solved.count) subtract(x + i * width, 0, width, &solved);
-        divide(x + i * width, 0, width, triangle[i * (down + across)]);
+        divide(x + i * width, 0, width, row[i * t->across]);
     }
 }
 
-/* x = scale a^-1 b, where the rows of `a`, in the given order, are lower' upper. Either triangle
- * may be absent, and so may the order. With no data, b is the identity. */
-SELDOM int solve_factored(double *panel, int64_t n, int64_t columns, matrix x, matrix b,
-        double scale, const double *lower, const double *upper, const double *order) {
+/* x is `scale` times the solution for b, which with no data is the identity. */
+SELDOM int solve_by(factors *f, int64_t n, int64_t columns, matrix x, matrix b, double scale) {
     int is_finite = 1;
+    double *panel = f->spare;
     for (int64_t left = 0; left < columns; left += PANEL_COLUMNS) {
         int64_t count = LESSER(PANEL_COLUMNS, columns - left), width = PADDED(count);
         for (int64_t i = 0; i < n; i++) {
-            int64_t row = order ? order[i] : i;
+            int64_t row = f->order ? f->order[i] : i;
             *(quad *)(panel + (i + 1) * width - 4) = (quad){0};
             for (int64_t j = 0; j < count; j++)
                 panel[i * width + j] = b.data ? element(b, row, left + j) : row == left + j;
         }
-        if (lower) substitute(panel, width, lower, 1, PADDED(n), n, 1);
-        if (upper) substitute(panel, width, upper, PADDED(n), 1, n, 0);
+        if (f->lower.data) substitute(panel, width, &f->lower, n, 1);
+        if (f->upper.data) substitute(panel, width, &f->upper, n, 0);
         for (int64_t i = 0; i < n; i++)
             for (int64_t j = 0; j < count; j++)
                 is_finite &= set_element(x, i, left + j, scale * panel[i * width + j]);
@@ -117,19 +122,17 @@ SELDOM int solve_factored(double *panel, int64_t n, int64_t columns, matrix x, m
 """
 
 _LU = """\
-/* The rows of the matrix, in `order`, are lower' upper. `sign` is that of the order. */
-typedef struct { double *lower, *upper, *order, *spare, sign; } lu;
-
 INLINE void swap(double *a, double *b) {
     double kept = *a;
     *a = *b, *b = kept;
 }
 
-/* Crout's order, with partial pivoting: a column of L, and then a row of U. */
-SELDOM int factor_lu(lu *f, double *work, int64_t n, matrix a) {
+/* Crout's order, with partial pivoting: a column of `lower`, stored as a row, and then a row of
+ * `upper`. */
+SELDOM int factor_lu(factors *f, double *work, int64_t n, matrix a) {
     int64_t width = PADDED(n);
     double *lower = work, *upper = lower + n * width, *order = upper + n * width;
-    *f = (lu){lower, upper, order, order + n, 1};
+    *f = (factors){MATRIX(lower, 1, width), MATRIX(upper, width, 1), order, order + n, 1};
     load_square(lower, transposed(a), n);
     load_square(upper, a, n);
     for (int64_t k = 0; k < n; k++) order[k] = k;
@@ -153,10 +156,10 @@ SELDOM int factor_lu(lu *f, double *work, int64_t n, matrix a) {
 }
 
 /* NaN if it leaves the range of normal numbers on the way. */
-INLINE double determinant_of(lu f, int64_t n) {
+INLINE double determinant_of(factors f, int64_t n) {
     double product = f.sign;
     for (int64_t k = 0; k < n; k++)
-        if (!isnormal(product *= f.upper[k * PADDED(n) + k])) return NAN;
+        if (!isnormal(product *= element(f.upper, k, k))) return NAN;
     return product;
 }
 """
@@ -172,22 +175,22 @@ class Routine(NamedTuple):
 
     @property
     def sources(self) -> list[str]:
-        parameters = f"double *work, int64_t n, int64_t columns, {self.parameters}"
-        return [_ROWS, *self.needs, f"SELDOM int {self.name}({parameters}) {{{self.body}}}\n"]
+        head = f"{self.name}(double *work, int64_t n, int64_t columns, {self.parameters})"
+        panel = f"#define PANEL_COLUMNS {PANEL_COLUMNS}\n"
+        return [panel, _ROWS, *self.needs, f"SELDOM int {head} {{{self.body}}}\n"]
 
 
 def room(size: int) -> int:
     """How many float64 numbers a routine works in: two triangles, the order, and a panel."""
-    return size * (2 * (size + 3) + 1 + 32)
+    return size * (2 * (size + 3) + 1 + PANEL_COLUMNS)
 
 
 SOLVE = Routine(
     "solve_system",
     "matrix x, matrix a, matrix b",
     """
-    lu f;
-    return factor_lu(&f, work, n, a)
-        && solve_factored(f.spare, n, columns, x, b, 1, f.lower, f.upper, f.order);
+    factors f;
+    return factor_lu(&f, work, n, a) && solve_by(&f, n, columns, x, b, 1);
 """,
     (_LU, _SUBSTITUTION),
 )
@@ -196,9 +199,8 @@ INVERSE = Routine(
     "invert",
     "matrix x, matrix a",
     """
-    lu f;
-    return factor_lu(&f, work, n, a)
-        && solve_factored(f.spare, n, n, x, (matrix){0}, 1, f.lower, f.upper, f.order);
+    factors f;
+    return factor_lu(&f, work, n, a) && solve_by(&f, n, n, x, (matrix){0}, 1);
 """,
     (_LU, _SUBSTITUTION),
 )
@@ -207,10 +209,9 @@ COFACTORS = Routine(
     "find_cofactors",
     "matrix x, matrix a",
     """
-    lu f;
+    factors f;
     return factor_lu(&f, work, n, a)
-        && solve_factored(f.spare, n, n, transposed(x), (matrix){0}, determinant_of(f, n), f.lower,
-                          f.upper, f.order);
+        && solve_by(&f, n, n, transposed(x), (matrix){0}, determinant_of(f, n));
 """,
     (_LU, _SUBSTITUTION),
 )
@@ -219,7 +220,7 @@ DETERMINANT = Routine(
     "find_determinant",
     "matrix x, matrix a",
     """
-    lu f;
+    factors f;
     return factor_lu(&f, work, n, a) && set_element(x, 0, 0, determinant_of(f, n));
 """,
     (_LU,),
@@ -229,11 +230,11 @@ SIGN_AND_LOG = Routine(
     "find_sign_and_log",
     "matrix sign, matrix logarithm, matrix a",
     """
-    lu f;
+    factors f;
     double sum = 0;
     if (!factor_lu(&f, work, n, a)) return 0;
     for (int64_t k = 0; k < n; k++) {
-        double pivot = f.upper[k * PADDED(n) + k];
+        double pivot = element(f.upper, k, k);
         f.sign *= copysign(1, pivot);
         sum += log(fabs(pivot));
     }
@@ -246,14 +247,15 @@ TRIANGULAR_SOLVE = Routine(
     "solve_triangle",
     "matrix x, matrix a, matrix b, int is_lower",
     """
-    load_square(work, is_lower ? transposed(a) : a, n);
+    factors f = {.spare = work + n * PADDED(n)};
+    *(is_lower ? &f.lower : &f.upper) = MATRIX(work, PADDED(n), 1);
+    load_square(work, a, n);
     for (int64_t k = 0; k < n; k++)
         if (!isnormal(work[k * PADDED(n) + k])) return 0;
-    return solve_factored(work + n * PADDED(n), n, columns, x, b, 1, is_lower ? work : NULL,
-                          is_lower ? NULL : work, NULL);
+    return solve_by(&f, n, columns, x, b, 1);
 """,
     (_SUBSTITUTION,),
-    most_rows=200,
+    most_rows=400,
 )
 
 CHOLESKY = Routine(
@@ -274,5 +276,5 @@ CHOLESKY = Routine(
     return is_regular(work, n, work + n * width, 1e5); /* The matrix has the square of it. */
 """,
     (),
-    most_rows=200,
+    most_rows=400,
 )

@@ -45,3 +45,8 @@ def test_the_gradient_of_the_logarithm_raises_at_a_singular_matrix(run):
     x = tf.ones([2, 2])
     with pytest.raises(tf.errors.InvalidArgumentError, match="singular"):
         run(tf.gradients(tf.linalg.logdet(x), x))
+
+
+def test_the_name_of_logdet_leads_to_the_logarithm_and_not_to_the_sign(run):
+    tf.linalg.logdet(np.diag([2.0, 4.0]), name="volume")
+    assert run("volume:0") == pytest.approx(np.log(8))

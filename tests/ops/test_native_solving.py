@@ -104,12 +104,14 @@ def slow(*row):
 @pytest.mark.parametrize(
     ("dtype", "left", "right", "is_all_c"),
     [
-        (np.float32, (5, 1, 47, 47), (2, 47, 35), True),
+        (np.float32, (2, 1, 47, 47), (2, 47, 69), True),
         slow(np.float64, (1, 1), (1, 1), True),
+        slow(np.float64, (0, 3, 3), (3, 2), False),
         slow(np.float64, (1001, 4, 4), (4, 1), True),
         slow(np.float64, (13, 13), (7, 13, 64), True),
         slow(np.float64, (64, 64), (64, 3), True),
-        slow(np.float32, (2, 300, 300), (300, 2), False),
+        slow(np.float64, (30, 30), (2, 30, 203), True),
+        slow(np.float32, (410, 410), (410, 2), False),
     ],
 )
 def test_regular_matrices_of_every_shape_give_lapacks_results(
@@ -121,9 +123,9 @@ def test_regular_matrices_of_every_shape_give_lapacks_results(
     for choice in range(len(OPS)):
         x = definite if choice in (2, 3, 4) else np.roll(definite, 1, -2)  # This needs pivoting.
         want = plain(x, b, choice)
-        floor = 200 * np.finfo(dtype).eps * np.abs(want).max()
+        floor = 200 * np.finfo(dtype).eps * np.abs(want).max(initial=0)
         np.testing.assert_allclose(native(x, b, choice), want, 0, floor, strict=True)
-    assert is_all_c == (not handed_back)
+    assert is_all_c == (not handed_back) or not a.size
 
 
 def test_a_failure_in_a_native_loop_names_the_op_and_the_iteration(backend):

@@ -161,3 +161,11 @@ def test_tensordot_checks_each_pair_of_sizes_at_run_time(session):
     a, b = tf.placeholder(tf.float32), tf.placeholder(tf.float32)
     with pytest.raises(tf.errors.InvalidArgumentError, match="same sizes"):
         session.run(tf.tensordot(a, b, 2), {a: np.ones((2, 3)), b: np.ones((3, 2))})
+
+
+def test_output_type_widens_the_operands_and_never_narrows_them(run):
+    a, b = np.full((1, 2), 200, np.uint8), np.full((2, 1), -100, np.int8)
+    product = run(tf.matmul(a, b, output_type=tf.int32))
+    np.testing.assert_array_equal(product, np.int32([[-40000]]), strict=True)
+    with pytest.raises(TypeError, match="cannot hold"):
+        tf.matmul([[0.5]], [[2.0]], output_type=tf.int32)

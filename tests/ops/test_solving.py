@@ -35,16 +35,17 @@ def test_a_singular_constant_raises_only_in_a_run_that_inverts_it(run):
         run(y, {is_taken: True})
 
 
-@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize(("size", "columns"), [(3, 2), (40, 1), (40, 2)])
 @pytest.mark.parametrize("lower", [True, False])
 @pytest.mark.parametrize("adjoint", [True, False])
-def test_a_triangular_solve_never_reads_the_other_triangle(run, size, lower, adjoint):
+def test_a_triangular_solve_never_reads_the_other_triangle(run, size, columns, lower, adjoint):
     is_read = np.tri(size, dtype=bool) if lower else np.tri(size, dtype=bool).T
-    triangle, b = well_conditioned(2, 1, size, size) * is_read, numbers(3, size, 2)
+    triangle, b = well_conditioned(2, 1, size, size) * is_read, numbers(3, size, columns)
     x = tf.constant(np.where(is_read, triangle, np.nan))
     y = tf.matrix_triangular_solve(x, b, lower, adjoint)
     got, (grad,) = run([y, tf.gradients(y, x)])
     np.testing.assert_allclose((triangle.mT if adjoint else triangle) @ got - b, 0, atol=1e-11)
+    np.testing.assert_array_equal(run(y, {x: np.where(is_read, triangle, 7)}), got)
     assert np.isfinite(grad).all() and not grad[..., ~is_read].any()
 
 
