@@ -45,6 +45,8 @@ class HParams:
         setattr(self, name, value)
 
     def set_hparam(self, name: str, value: Any) -> None:
+        if name not in self._types:
+            raise KeyError(self._no_such(name))
         kind, is_list = self._types[name]
         if isinstance(value, list | tuple) != is_list:
             wanted = "a list" if is_list else "one value"
@@ -87,7 +89,7 @@ class HParams:
     def _parsed(self, setting: re.Match[str], current: Any) -> Any:
         name, index = setting["name"], setting["index"]
         if name not in self._types:
-            raise ValueError(f"There is no setting '{name}'. There are {sorted(self._types)}.")
+            raise ValueError(self._no_such(name))
         kind, is_list = self._types[name]
         if setting["items"] is None:
             value = _from_text(name, kind, setting["item"])
@@ -99,13 +101,20 @@ class HParams:
             raise ValueError(f"The setting '{name}' has no element {index}.")
         return [value if k == int(index) else item for k, item in enumerate(current)]
 
+    def _no_such(self, name: str) -> str:
+        return f"There is no setting '{name}'. There are {sorted(self._types)}."
+
     def parse_json(self, values_json: str) -> Self:
-        return self.override_from_dict(json.loads(values_json))
+        if not isinstance(values := json.loads(values_json), dict):
+            raise ValueError(f"parse_json takes a JSON object, not {values_json!r}.")
+        return self.override_from_dict(values)
 
     def to_json(self, indent: Any = None, separators: Any = None, sort_keys: bool = False) -> str:
         """Return the settings as JSON, without those that are functions."""
         plain = {name: value for name, value in self.values().items() if not callable(value)}
-        return json.dumps(plain, indent=indent, separators=separators, sort_keys=sort_keys)
+        return json.dumps(
+            plain, indent=indent, separators=separators, sort_keys=sort_keys, default=_plain
+        )
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._types}
@@ -127,6 +136,12 @@ class HParams:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self})"
+
+
+def _plain(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"JSON cannot hold the setting {value!r}.")
+    return value.item()
 
 
 def _from_text(name: str, kind: Any, text: str) -> Any:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import autodiff as tf
@@ -42,3 +43,11 @@ def test_a_name_is_added_once_and_never_hides_a_method():
     for name in ("rate", "values"):
         with pytest.raises(ValueError, match="taken"):
             settings().add_hparam(name, 1)
+
+
+def test_numpy_numbers_go_to_json_and_back_and_other_json_is_refused():
+    settings = tf.contrib.training.HParams(rate=np.float32(0.5), sizes=[np.int64(3)])
+    assert settings.to_json() == '{"rate": 0.5, "sizes": [3]}'
+    assert settings.parse_json('{"rate": 2}').rate == 2
+    with pytest.raises(ValueError, match="JSON object"):
+        settings.parse_json("[1]")

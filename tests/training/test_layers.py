@@ -224,3 +224,17 @@ def test_an_initializer_may_have_the_name_of_its_class_and_a_regularizer_none(ru
     np.testing.assert_allclose(run(outputs)[:, 0], X.sum(1), atol=0.05)
     with pytest.raises(TypeError, match=r"regularizer of .* must be a function"):
         tf.layers.dense(X, 1, kernel_regularizer="l2")
+
+
+def test_a_body_that_is_built_twice_leaves_a_layer_one_set_of_updates_and_losses(run):
+    layer = tf.layers.BatchNormalization(momentum=0.5, activity_regularizer=tf.nn.l2_loss)
+
+    def body(i, x):
+        layer(x, training=True)
+        with tf.control_dependencies(layer.updates + layer.losses):
+            return i + 1, tf.concat([x, x], 0)
+
+    loop = tf.while_loop(lambda i, _: i < 2, body, [0, tf.ones([2, 1])])
+    run(tf.global_variables_initializer())
+    run(loop)
+    assert (len(layer.updates), len(layer.losses), run(layer.moving_mean)) == (2, 1, [0.75])

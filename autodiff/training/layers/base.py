@@ -124,12 +124,12 @@ class Layer(Trackable):
     @property
     def losses(self) -> list[Tensor]:
         """What it and the layers that it holds added to `REGULARIZATION_LOSSES`."""
-        return up_to_date(loss for layer in self._layers() for loss in layer._losses)
+        return up_to_date(x for layer in self._layers() for x in layer._losses if _is_kept(x))
 
     @property
     def updates(self) -> list[Tensor | Operation]:
         """What it and the layers that it holds added to `UPDATE_OPS`."""
-        return [update for layer in self._layers() for update in layer._updates]
+        return [x for layer in self._layers() for x in layer._updates if _is_kept(x)]
 
     def build(self, input_shape: Any) -> None:
         """Make the variables, given the static shapes of the inputs."""
@@ -273,20 +273,10 @@ class Layer(Trackable):
         return kept
 
 
-class OneInput(Layer):
-    """A layer that takes one tensor, which may be given as lists of numbers."""
-
-    def _as_inputs(self, inputs: Any) -> Tensor:
-        return as_tensor(inputs, self._dtype)
-
-    def _known_size(self, shape: Any, axis: int) -> int:
-        size: int | None = None if shape.rank is None else shape[axis].value
-        if size is None:
-            raise ValueError(
-                f"To make its variables, the layer '{self.name}' needs the size of axis {axis} of "
-                f"its input, but the shape is {shape}. Give it with set_shape."
-            )
-        return size
+def _is_kept(item: Any) -> bool:
+    """False for what was built in a loop's body that was then dropped, and built again."""
+    op = getattr(item, "op", item)
+    return not isinstance(op, Operation) or op.graph._find_operation(op.name) is op
 
 
 def shards_of(got: Any) -> list[Variable]:
