@@ -25,7 +25,13 @@ def CumprodGrad(op: Operation, grad: Tensor) -> Grads:
     return before * (grad + LINEAR_RECURRENCE(x, grad * x, axes, reverse=not reverse)), None
 
 
-@gradient_of(LINEAR_RECURRENCE)
+def _reaches_back(op: Operation, counts: Tensor) -> Grads:
+    """An element of a recurrence depends on the factors and the terms before it."""
+    reached = CUMSUM(counts, op.inputs[2], exclusive=True, reverse=not op.get_attr("reverse"))
+    return reached, reached, None
+
+
+@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back)
 def LinearRecurrenceGrad(op: Operation, grad: Tensor) -> Grads:
     factors, _, axes = op.inputs
     later = LINEAR_RECURRENCE(factors, grad, axes, reverse=not op.get_attr("reverse"))

@@ -42,6 +42,15 @@ def test_elements_that_only_discarded_sums_use_get_zero(run):
     assert run(tf.gradients(y, x)[0], {x: [4, -1, 0]}).tolist() == [0.25, 0, 0]
 
 
+def test_a_product_that_where_leaves_out_adds_no_nan_at_any_order(run):
+    x = tf.placeholder(tf.float64, [2, 3])
+    y = tf.where_v2([True, False], tf.reduce_prod(tf.sqrt(x), 1), 0)
+    for _ in range(3):
+        (y,) = tf.gradients(y * y, x)
+        at_nan, elsewhere = (run(y, {x: [[1, 2, 3], row]}) for row in ([-1, 0, 2], [4, 5, 6]))
+        assert at_nan.tolist() == [elsewhere[0].tolist(), [0, 0, 0]]
+
+
 def test_a_long_float16_sum_keeps_growing(run):
     assert run(tf.cumsum(tf.ones([4096], tf.float16)))[-1] == 4096
 

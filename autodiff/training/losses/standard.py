@@ -11,9 +11,9 @@ from autodiff.ops import cross_entropies, identities, shaping
 from autodiff.ops.activations import relu
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, is_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import abs, maximum, minimum, square
+from autodiff.ops.elementwise import abs, minimum, square
 from autodiff.ops.logic import where_v2
+from autodiff.ops.pairing import never_crossed
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.softmax import wide_floats
 from autodiff.ops.transcendental import log
@@ -41,11 +41,8 @@ def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, T
     message = "the labels must have the shape of the predictions"
     if not labels.shape.is_compatible_with(predictions.shape):
         raise ValueError(f"The shapes are {labels.shape} and {predictions.shape}, but {message}.")
-    if not (labels.spec.is_static and predictions.spec.is_static):
-        # TensorFlow broadcasts what it cannot check. A scalar label is sound, an outer product not.
-        larger = maximum(shaping.size(labels), shaping.size(predictions))
-        labels = require(shaping.size(labels - predictions) <= larger, labels, message)
-    return labels, predictions
+    # TensorFlow broadcasts what it cannot check. A scalar label is sound, an outer product not.
+    return never_crossed(labels, predictions, message), predictions
 
 
 @public
