@@ -91,8 +91,7 @@ def as_text(scene: Scene) -> str:
             if frame not in opened:
                 opened.add(frame)
                 lines.append("  " * depth + frame.title)
-        caption = ": ".join(
-            filter(None, [box.title, shortened("; ".join(box.lines), _LONGEST_LINE)])
-        )
+        facts = shortened("; ".join(box.lines), _LONGEST_LINE)
+        caption = ": ".join(filter(None, [box.title, facts]))
         lines.append("  " * len(frames) + caption + " (pruned)" * (box.role == "pruned"))
     return printable("\n".join([*lines, scene.note]).strip())

@@ -16,9 +16,14 @@ from autodiff.training.checkpoints import saving, session_state
 from autodiff.training.checkpoints.object_graph import OBJECT_GRAPH_KEY
 from autodiff.training.checkpoints.objects import ATTRIBUTES, encode_graph, graph_under, walk
 from autodiff.training.checkpoints.saveable import SaveableObject, SaveSpec
-from autodiff.training.checkpoints.state_file import update_checkpoint_state
+from autodiff.training.checkpoints.state_file import LOG, update_checkpoint_state
 from autodiff.training.checkpoints.status import RestoreStatus
-from autodiff.training.checkpoints.trackable import Trackable, is_container, is_trackable
+from autodiff.training.checkpoints.trackable import (
+    Trackable,
+    holds_trackable,
+    is_container,
+    is_trackable,
+)
 
 
 class Checkpoint(Trackable):
@@ -46,6 +51,8 @@ class Checkpoint(Trackable):
                 )
             if name in vars(self) or hasattr(type(self), name):
                 raise ValueError(f"'{name}' is a part of Checkpoint. Give the child another name.")
+            if is_container(value) and value and not holds_trackable(value):
+                LOG.warning("Checkpoint will save nothing of '%s', which holds no variable.", name)
             setattr(self, name, value)
         # Built now, so that a restore cannot shift the seeds of random ops that are built later.
         graph = graph_of(kwargs.values()) or get_default_graph()
@@ -75,7 +82,7 @@ class Checkpoint(Trackable):
         """Return `file_prefix`, under which the objects are now saved. No state file is written."""
         session, prefix = session_state.given_or_default(session), local_path(file_prefix)
         if self._is_counting:
-            self._set_count(session, self._count(session))
+            self._add_to_count(session, 0)
         saving.save(session, prefix, self._saveables)
         return prefix
 
@@ -93,22 +100,24 @@ class Checkpoint(Trackable):
 
     def _write_numbered(self, stem: str, number: Any, session: Session | None) -> str:
         session = session_state.given_or_default(session)
-        count = self._count(session)
-        self._set_count(session, count + 1)
+        count = self._add_to_count(session, 1)
         try:
-            number = count + 1 if number is None else session_state.step_number(session, number)
+            number = count if number is None else session_state.step_number(session, number)
             return self.write(f"{stem}-{number}", session)
         except BaseException:
-            self._set_count(session, count)
+            with session._state.lock:
+                if self._add_to_count(session, 0) == count:  # No other thread has counted on.
+                    self._add_to_count(session, -1)
             raise
 
-    def _count(self, session: Session) -> int:
-        handle = self._start_counting(session.graph).handle
-        has_value = session_state.is_initialized(session, handle)
-        return session_state.step_number(session, handle) if has_value else 0
-
-    def _set_count(self, session: Session, count: int) -> None:
-        session_state.give_value(session, self.save_counter.handle, np.array(count, np.int64))
+    def _add_to_count(self, session: Session, change: int) -> int:
+        """The new count. A counter that was never initialized starts from 0."""
+        with session._state.lock:
+            handle = self._start_counting(session.graph).handle
+            has_value = session_state.is_initialized(session, handle)
+            count = change + (session_state.step_number(session, handle) if has_value else 0)
+            session_state.give_value(session, handle, np.array(count, np.int64))
+        return count
 
     def read(self, save_path: PathLike | None) -> RestoreStatus:
         """Return the status of a restore from what `write` wrote, with no save counter."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from autodiff.graph.files import PathLike, local_path
 from autodiff.training.checkpoints import state_file
 from autodiff.training.checkpoints.checkpoint import Checkpoint
 from autodiff.training.checkpoints.session_state import given_or_default, step_number
-from autodiff.training.checkpoints.state_file import identity
+from autodiff.training.checkpoints.state_file import Kept, identity
 
 
 class CheckpointManager:
@@ -53,7 +54,8 @@ class CheckpointManager:
         self._step_counter, self._last_step = step_counter, last_checkpoint_step
         self._init_fn = init_fn
         self.latest_checkpoint: str | None = None
-        self._times: dict[str, float] = {}
+        self._kept: list[Kept] = []
+        self._recording = threading.Lock()
         self._last_preserved = time.time() - 1
         if state := state_file.get_checkpoint_state(self.directory):
             self._take_over(state)
@@ -64,16 +66,16 @@ class CheckpointManager:
         self.latest_checkpoint = state.model_checkpoint_path
         self._last_preserved = min(state.last_preserved_timestamp or self._last_preserved, now)
         paths, times = state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps
-        self._times = {
-            path: min(when, now)
+        self._kept = [
+            Kept.of(path, min(when, now))
             for path, when in zip(paths, times, strict=False)
             if os.path.dirname(identity(path)) == home
-        }
+        ]
 
     @property
     def checkpoints(self) -> list[str]:
         """The prefixes that `max_to_keep` counts, from the oldest on."""
-        return list(self._times)
+        return [kept.prefix for kept in self._kept]
 
     def save(self, checkpoint_number: Any = None, check_interval: bool = True) -> str | None:
         """Return the prefix of a new checkpoint, or None if it is too soon for one."""
@@ -83,7 +85,8 @@ class CheckpointManager:
             if step == self._last_step or (wait and step < self._last_step + wait):
                 return None
         prefix = self.checkpoint._write_numbered(self._stem, checkpoint_number, None)
-        self._record(prefix)
+        with self._recording:
+            self._record(Kept.of(prefix, time.time()))
         self._last_step = step
         return prefix
 
@@ -92,25 +95,23 @@ class CheckpointManager:
             return None
         return step_number(given_or_default(None), self._step_counter)
 
-    def _record(self, prefix: str) -> None:
+    def _record(self, new: Kept) -> None:
         """List the new checkpoint before any old one is deleted."""
-        times = {
-            old: when for old, when in self._times.items() if identity(old) != identity(prefix)
-        }
-        times[prefix] = time.time()
+        every = new.after(self._kept)
+        kept = every[-(self._max_to_keep or len(every)) :]
         doomed, last_preserved = [], self._last_preserved
-        for old in list(times)[: -self._max_to_keep] if self._max_to_keep else ():
-            when = times.pop(old)
-            if self._hours and when >= last_preserved + self._hours * 3600:
-                last_preserved = when
+        for old in every[: -len(kept)]:
+            if self._hours and old.time >= last_preserved + self._hours * 3600:
+                last_preserved = old.time
             else:
                 doomed.append(old)
+        paths, times = [x.absolute_prefix for x in kept], [x.time for x in kept]
         state_file.update_checkpoint_state(
-            self.directory, prefix, times, None, times.values(), last_preserved
+            self.directory, new.prefix, paths, None, times, last_preserved
         )
-        self.latest_checkpoint, self._times, self._last_preserved = prefix, times, last_preserved
+        self.latest_checkpoint, self._kept, self._last_preserved = new.prefix, kept, last_preserved
         for old in doomed:
-            state_file.discard(old)
+            old.discard()
 
     def restore_or_initialize(self) -> str | None:
         """Return the latest prefix, once it is restored, or call `init_fn` and return None."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.graph import get_default_graph
@@ -18,14 +19,9 @@ from autodiff.training.checkpoints.naming import SaveList, check_names
 from autodiff.training.checkpoints.objects import graph_under
 from autodiff.training.checkpoints.restoring import Restoration
 from autodiff.training.checkpoints.session_state import checked_session, step_number
-from autodiff.training.checkpoints.state_file import identity
+from autodiff.training.checkpoints.state_file import Kept
 
 _SECONDS_IN_HOUR = 3600
-
-
-class _Kept(NamedTuple):
-    prefix: str
-    time: float
 
 
 class SaverDef:
@@ -84,7 +80,8 @@ class Saver:
         hours = math.inf if keep_checkpoint_every_n_hours is None else keep_checkpoint_every_n_hours
         self._interval = hours * _SECONDS_IN_HOUR
         self._next_lasting = time.time() + self._interval
-        self._kept: list[_Kept] = []
+        self._kept: list[Kept] = []
+        self._recording = threading.Lock()
         self._list: SaveList | None = None
         if not defer_build:
             self.build()
@@ -138,17 +135,18 @@ class Saver:
             return None
         saving.save(session, prefix, items.saveables)
         if write_state:
-            self._record(_Kept(prefix, time.time()), latest_filename)
+            with self._recording:
+                self._record(Kept.of(prefix, time.time()), latest_filename)
         return prefix
 
-    def _record(self, new: _Kept, latest_filename: str | None) -> None:
+    def _record(self, new: Kept, latest_filename: str | None) -> None:
         """List the new checkpoint before any old one is deleted."""
-        kept = [old for old in self._kept if identity(old.prefix) != identity(new.prefix)] + [new]
+        kept = new.after(self._kept)
         first = max(len(kept) - self._max_to_keep, 0) if self._max_to_keep else len(kept)
         state_file.update_checkpoint_state(
             os.path.dirname(new.prefix),
             new.prefix,
-            [item.prefix for item in kept[first:]],
+            [item.absolute_prefix for item in kept[first:]],
             latest_filename,
         )
         self._kept = kept[first:]
@@ -156,7 +154,7 @@ class Saver:
             if old.time > self._next_lasting:
                 self._next_lasting += self._interval
             else:
-                state_file.discard(old.prefix)
+                old.discard()
 
     def restore(self, sess: Session, save_path: PathLike | None) -> None:
         """Load everything from a checkpoint, ours or TensorFlow's, or raise and change nothing."""
@@ -185,7 +183,7 @@ class Saver:
     def set_last_checkpoints_with_time(
         self, last_checkpoints_with_time: Iterable[tuple[PathLike, float]]
     ) -> None:
-        self._kept = [_Kept(local_path(path), when) for path, when in last_checkpoints_with_time]
+        self._kept = [Kept.of(path, when) for path, when in last_checkpoints_with_time]
 
     def set_last_checkpoints(self, last_checkpoints: Iterable[PathLike]) -> None:
         self.set_last_checkpoints_with_time((path, time.time()) for path in last_checkpoints)

@@ -12,7 +12,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from autodiff.graph.errors import DataLossError
 from autodiff.graph.files import PathLike, local_path, system_errors
@@ -57,12 +57,31 @@ def count_to_keep(max_to_keep: Any) -> int | None:
     return None if max_to_keep is None else int(max_to_keep)
 
 
-def discard(prefix: str) -> None:
-    """Delete a checkpoint that is no longer listed. The save has succeeded, even if this fails."""
-    try:
-        remove_checkpoint(prefix)
-    except OSError as error:
-        LOG.warning("The old checkpoint %r stays: %s", prefix, error)
+class Kept(NamedTuple):
+    """A checkpoint that `max_to_keep` counts."""
+
+    prefix: str
+    time: float
+    absolute_prefix: str
+    """After a change of the working folder, `prefix` could name someone else's checkpoint."""
+
+    @staticmethod
+    def of(prefix: PathLike, time: float) -> Kept:
+        prefix = local_path(prefix)
+        here = "" if os.path.isabs(prefix) else os.getcwd()
+        return Kept(prefix, time, os.path.join(here, prefix))
+
+    def after(self, earlier: Iterable[Kept]) -> list[Kept]:
+        """The earlier ones that this one has not overwritten, and then this one."""
+        own = identity(self.absolute_prefix)
+        return [*(old for old in earlier if identity(old.absolute_prefix) != own), self]
+
+    def discard(self) -> None:
+        """Delete it, once it is no longer listed. The save has succeeded, even if this fails."""
+        try:
+            remove_checkpoint(self.absolute_prefix)
+        except OSError as error:
+            LOG.warning("The old checkpoint %r stays: %s", self.prefix, error)
 
 
 def get_checkpoint_state(

@@ -53,7 +53,7 @@ class Trackable:
         """The objects to save under this one, by name."""
         children = dict(vars(self).get("_tracked_children", {}))
         if not stores_itself(self):
-            for name, value in vars(self).items():
+            for name, value in _attributes(self).items():
                 if name != "_tracked_children" and holds_trackable(value):
                     children.setdefault(name, value)
         return children
@@ -103,6 +103,12 @@ class PythonState(Trackable, abc.ABC):
 
 _TRACKABLES = (Trackable, Variable, PartitionedVariable)
 _CONTAINERS = (list, tuple, deque, Mapping, Set)
+
+
+def _attributes(trackable: Trackable) -> dict[str, Any]:
+    """Those in `__slots__` too, which `vars` leaves out."""
+    state = object.__getstate__(trackable)
+    return vars(trackable) | (state[1] if isinstance(state, tuple) else {})
 
 
 def overrides(trackable: Trackable, method: str) -> bool:

@@ -224,3 +224,18 @@ def test_a_manager_preserves_one_for_each_n_hours(tmp_path, monkeypatch):
         clock[0] = 60 * minute
         Manager(checkpoint, tmp_path, 1, keep_checkpoint_every_n_hours=1).save(minute)
     assert {path.stem for path in tmp_path.glob("ckpt*")} == {"ckpt-76", "ckpt-151", "ckpt-176"}
+
+
+def test_attributes_in_slots_are_saved(sess, prefix):
+    class Slotted(tf.train.Trackable):
+        __slots__ = ("unset", "weight")
+
+    model = Slotted()
+    model.weight = variable(3)
+    tf.train.Checkpoint(model=model).write(prefix)
+    assert tf.train.load_variable(prefix, "model/weight/.ATTRIBUTES/VARIABLE_VALUE") == 3
+
+
+def test_a_child_of_plain_values_is_not_dropped_in_silence(caplog):
+    tf.train.Checkpoint(filled_later=[], plain={"epoch": 3})
+    assert caplog.messages == ["Checkpoint will save nothing of 'plain', which holds no variable."]

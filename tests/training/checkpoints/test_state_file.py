@@ -1,6 +1,8 @@
 import codecs
+import itertools
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
@@ -124,3 +126,34 @@ def test_how_many_to_keep_is_checked_before_any_save(sess, tmp_path):
     saver = tf.train.Saver(max_to_keep=1, keep_checkpoint_every_n_hours=None)
     prefixes = [saver.save(sess, tmp_path / "model", step) for step in range(2)]
     assert list(map(tf.train.checkpoint_exists, prefixes)) == [False, True]
+
+
+@pytest.fixture(params=["Saver", "CheckpointManager"])
+def save_keeping_one(request, sess, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    v, steps = variable(1), itertools.count(1)
+    saver = tf.train.Saver(max_to_keep=1)
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(v=v), ".", 1)
+
+    def save(_=None):
+        with sess.as_default():
+            is_saver = request.param == "Saver"
+            return saver.save(sess, "ckpt", next(steps)) if is_saver else manager.save()
+
+    return save
+
+
+def test_threads_that_share_a_saver_keep_to_its_limit(save_keeping_one, tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(save_keeping_one, range(12)))) == 12
+    assert len(os.listdir(tmp_path)) == 2 and latest(tmp_path)
+
+
+def test_a_change_of_folder_deletes_no_namesake(save_keeping_one, tmp_path):
+    save_keeping_one()
+    os.mkdir("other")
+    shutil.copy("ckpt-1.safetensors", "other")
+    os.chdir("other")
+    save_keeping_one()
+    assert tf.train.checkpoint_exists("ckpt-1")
+    assert not tf.train.checkpoint_exists(tmp_path / "ckpt-1")
