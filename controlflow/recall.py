@@ -22,6 +22,7 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import CONST
 from autodiff.ops.lists import HISTORY_READ
+from autodiff.ops.state import READ
 
 
 class _Kind(enum.IntEnum):
@@ -42,16 +43,17 @@ class Recall:
         self._backward = backward
         self._read_kept = read_kept
         self._kinds = {counter.op: _Kind.INDEXED for counter in counters}
+        self._steady: dict[Operation, bool] = {}
         self._kept: dict[Tensor, Tensor] = {}
         self._built = {counter.op: [twin] for counter, twin in counters.items()}
         backward.mirror, backward.recall = forward, self
 
     def __call__(self, tensor: Tensor) -> Tensor:
-        for op in _inputs_first(tensor.op, self._kinds, lambda _: True):
+        for op in _inputs_first(tensor.op, self._kinds, _sources):
             self._kinds[op] = self._kind(op)
         if not self._is_rebuilt(tensor.op):
             return self._read(tensor)
-        for op in _inputs_first(tensor.op, self._built, self._is_rebuilt):
+        for op in _inputs_first(tensor.op, self._built, self._rebuilt_sources):
             self._built[op] = self._build(op)
             self._backward.originals.update(zip(self._built[op], op.outputs, strict=True))
         return self._built[tensor.op][tensor.value_index]
@@ -59,18 +61,38 @@ class Recall:
     def _kind(self, op: Operation) -> _Kind:
         if op.definition in (CAPTURE, CONST):
             return _Kind.INVARIANT
-        if not op.body.is_loop or not _is_repeatable(op):
+        if not _is_repeatable(op):
             return _Kind.KEPT
+        if not op.body.is_loop:
+            return _Kind.INVARIANT if self._is_steady(op) else _Kind.KEPT
         kind = max((self._kinds[x.op] for x in op.inputs), default=_Kind.INVARIANT)
         is_cheap = op.definition is HISTORY_READ or all(
             y.dtype.is_integer and y.spec.rank == 0 for y in op.outputs
         )
         return _Kind.KEPT if kind is _Kind.INDEXED and not is_cheap else kind
 
+    def _is_steady(self, last: Operation) -> bool:
+        """Whether an op of a branch gives the same in all iterations of a loop around that."""
+        loop = next((body for body in last.body.outward() if body.is_loop), None)
+        if loop is None:
+            return False
+
+        def sources(op: Operation) -> list[Operation]:
+            is_outer = op.definition is CAPTURE and op.body is loop
+            return [x.op for x in op.inputs] if _is_repeatable(op) and not is_outer else []
+
+        for op in _inputs_first(last, self._steady, sources):
+            follows_inputs = _is_repeatable(op) or (op.definition is READ and not loop.holds_write)
+            self._steady[op] = follows_inputs and all(self._steady[x] for x in sources(op))
+        return self._steady[last]
+
     def _is_rebuilt(self, op: Operation) -> bool:
         if self._kinds[op] is not _Kind.KEPT:
             return True
         return self._backward.is_under_mask and _is_float(op) and _carries_masks(op)
+
+    def _rebuilt_sources(self, op: Operation) -> list[Operation]:
+        return list(filter(self._is_rebuilt, _sources(op)))
 
     def _read(self, tensor: Tensor) -> Tensor:
         if tensor not in self._kept:
@@ -115,15 +137,18 @@ def _carries_masks(op: Operation) -> bool:
     )
 
 
+def _sources(op: Operation) -> list[Operation]:
+    return [x.op for x in op.inputs if x.op.body is op.body]
+
+
 def _inputs_first(
-    last: Operation, done: Container[Operation], follows: Callable[[Operation], bool]
+    last: Operation, done: Container[Operation], sources: Callable[[Operation], list[Operation]]
 ) -> Iterator[Operation]:
-    """The ops of one body behind `last`, each after its inputs. The caller marks each as done."""
+    """The ops behind `last`, each after its `sources`. The caller marks each as done."""
     stack = [last]
     while stack:
         op = stack[-1]
-        inputs = () if op in done else (x.op for x in op.inputs if x.op.body is op.body)
-        if waiting := [source for source in inputs if source not in done and follows(source)]:
+        if op not in done and (waiting := [x for x in sources(op) if x not in done]):
             stack.extend(waiting)
         elif stack.pop() not in done:
             yield op

@@ -185,6 +185,8 @@ class Sweep:
         if not shares:
             return None
         rows = sparse_sum(shares, in_any_form=tensor.op.definition is VARIABLE)
+        if rows is not None and any(share.rows is not None for share in shares):
+            rows._dense = dense_sum(tensor, shares)
         result = dense_sum(tensor, shares) if rows is None else rows
         _label(result, tensor)
         return result

@@ -33,9 +33,9 @@ from autodiff.ops.lists import (
 
 def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
     if not indices.ndim:
-        row = items[indices] if indices < len(items) else None
+        row = items[indices] if 0 <= indices < len(items) else None
         return np.zeros(shape, result_dtype) if row is None else row
-    rows = [items[index] if index < len(items) else None for index in np.ravel(indices).tolist()]
+    rows = [items[k] if 0 <= k < len(items) else None for k in np.ravel(indices).tolist()]
     return joined_rows(rows, result_dtype, shape.tolist())
 
 

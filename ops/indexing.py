@@ -203,6 +203,9 @@ class IndexedSlices(TensorLike, Bundle):
     [0.0, 0.0, 3.0]
     """
 
+    _dense: Tensor | None = None
+    """The same as a tensor, where a gradient has it already. Its shapes are better known."""
+
     def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
         self.values = as_tensor(values)
         self.indices = as_indices(indices)
@@ -240,6 +243,8 @@ class IndexedSlices(TensorLike, Bundle):
         return GATHER_ADD(total, self.values, self.indices, as_indices(0), batch_dims=0)
 
     def _as_tensor(self) -> Tensor:
+        if self._dense is not None:
+            return self._dense
         if self.dense_shape is None:
             raise ValueError(f"{self!r} has no dense_shape, so it cannot become a tensor.")
         with self.graph.as_default():

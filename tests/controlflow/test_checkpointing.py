@@ -68,3 +68,20 @@ def test_a_print_does_not_make_a_checkpointed_loop_stack_what_it_passes_on():
     x = tf.placeholder(tf.float64, [3])
     y = chain(x, 4, lambda s: tf.sin(tf.Print(s, [], "step")), 2)
     assert "append(" not in tf.compile([x], [y, *tf.gradients(y, x)]).source
+
+
+def test_a_replay_has_the_data_the_draws_and_the_variables_that_the_loop_had(session):
+    x, v = tf.placeholder(tf.float64, []), tf.Variable(np.float64(0))
+    numbers = tf.data.make_one_shot_iterator(tf.data.Dataset.range(1, 100))
+
+    def step(state):
+        with tf.control_dependencies([v.assign_add(1)]):
+            factor = v * tf.cast(numbers.get_next(), tf.float64)
+        drawn = tf.random_uniform([], 1, 2, tf.float64)
+        return state[0] * factor * drawn * x, state[1] * drawn
+
+    y, draws = chain((tf.ones_like(x), tf.ones_like(x)), 4, step, 2)
+    session.run(v.initializer)
+    slope, product, count = session.run([tf.gradients(y, x)[0], draws, v], {x: 2})
+    assert slope == pytest.approx(4 * 2**3 * 24**2 * product)
+    assert (count, session.run(numbers.get_next())) == (4, 5)

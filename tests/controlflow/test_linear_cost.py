@@ -104,6 +104,23 @@ def test_a_run_stacks_only_what_its_fetches_need_and_no_invariant():
     assert stacks_of(to_w, [x, w], *arrays) == 3
 
 
+def test_an_invariant_that_a_branch_computes_is_not_stacked(session):
+    x, w = tf.placeholder(tf.float64, []), tf.placeholder(tf.float64, [])
+    v = tf.Variable(np.float64(3))
+
+    def step(i, s):
+        doubled = 2 * v
+        return i + 1, tf.cond(s < 500, lambda: s * tf.square(w + v) * (doubled + 1), lambda: s)
+
+    orders = [tf.while_loop(lambda i, _: i < 3, step, (0, x))[1]]
+    for source in (x, w, v):
+        orders += tf.gradients(orders[-1], source)
+    assert stacks_of(orders[1], [x, w], 1.0, 1.0) == 1  # Only which branch was taken.
+    session.run(v.initializer)
+    want = [4**4 * 7**2, 4 * 4**3 * 7**2, 12 * 4**2 * 7**2 + 4 * 4**3 * 28]
+    assert session.run(orders[1:], {x: 1, w: 1}) == want
+
+
 def test_a_rule_that_needs_only_a_shape_stacks_the_shape():
     x = tf.placeholder(tf.float64, [None])
     _, y = tf.while_loop(lambda i, _: i < 3, lambda i, s: (i + 1, tf.tile(s, [2])), (0, x))

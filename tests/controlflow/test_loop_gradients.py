@@ -198,6 +198,12 @@ def test_a_gradient_in_a_body_follows_captures_outward(session):
     np.testing.assert_allclose(session.run(each, {w: at}), 4 * (data @ at**2)[:, None] * data * at)
 
 
+def test_a_gradient_in_map_fn_follows_a_row_back_to_its_source(session):
+    x = tf.placeholder(tf.float64, [2])
+    slopes = tf.map_fn(lambda row: tf.gradients(row, x)[0], x * x)
+    assert session.run(slopes, {x: [3, 5]}).tolist() == [[6, 0], [0, 10]]
+
+
 @pytest.mark.parametrize("enters_first", [True, False])
 def test_a_gradient_in_a_body_refuses_an_x_that_is_behind_a_loop_variable(enters_first):
     x = tf.constant(2.0)

@@ -220,3 +220,9 @@ def test_an_op_that_borrows_the_rule_of_identity_does_not_keep_zeros():
     with x.graph.gradient_override_map({"Exp": "Identity"}):
         ones = tf.exp(masked)
     assert tf.sparse_jacobian(ones * x, x).sparsity.indices.tolist() == [[0, 0], [1, 1]]
+
+
+def test_rows_that_a_branch_gathers_from_a_variable_keep_their_pattern():
+    table, wanted = tf.Variable(np.ones(3)), tf.placeholder(tf.bool, [])
+    y = tf.cond(wanted, lambda: tf.gather(table, [0, 2]) ** 3, lambda: tf.ones([2], tf.float64))
+    assert tf.sparse_hessian(y, table).sparsity.indices.tolist() == [[0, 0], [2, 2]]

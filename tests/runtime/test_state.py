@@ -106,3 +106,19 @@ def test_a_seed_gives_the_same_draws_on_both_back_ends_whatever_else_is_fetched(
     runs = [on_numpy.run(draws) for _ in range(2)]
     np.testing.assert_array_equal(runs, [on_native.run([other, draws])[1] for _ in range(2)])
     assert len(np.unique(runs)) == 2 * 3 * 4
+
+
+def test_a_cond_that_holds_a_write_counts_as_one_write(session):
+    v, wanted = tf.Variable(1), tf.placeholder(tf.bool, [])
+    first = tf.cond(wanted, lambda: v.assign(5), lambda: 0)
+    fetches = [v.assign_add(1), first, v * 1, v]
+    session.run(v.initializer)
+    assert session.run(fetches, {wanted: True}) == [6, 5, 1, 6]
+
+
+def test_a_failed_run_takes_back_no_call_and_no_element(session):
+    element, seen = tf.data.make_one_shot_iterator(tf.data.Dataset.range(9)).get_next(), []
+    noted = tf.py_func(lambda k: seen.append(int(k)) or k, [element], tf.int64)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        session.run(tf.gather([1], noted + 5))
+    assert (seen, session.run(element)) == ([0], 1)
