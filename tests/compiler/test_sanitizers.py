@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXTREMES = "tests/compiler/test_extreme_inputs.py"
+SOLVING = "tests/ops/test_native_solving.py"
 RANDOM = "tests/random_programs/test_random_programs.py"
 
 
@@ -52,5 +53,5 @@ def test_extreme_inputs_and_a_random_program_run_clean_where_a_bad_read_does_not
 
 if __name__ == "__main__":
     chosen = "native or cut_up or wholly_in_c or mixes_c"
-    status = sanitized(*PYTEST, EXTREMES, RANDOM, "tests/test_samples.py", "-k", chosen)
+    status = sanitized(*PYTEST, EXTREMES, SOLVING, RANDOM, "tests/test_samples.py", "-k", chosen)
     sys.exit("gcc with its sanitizers is needed." if status is None else status)
