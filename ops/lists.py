@@ -15,12 +15,13 @@ import numpy as np
 from autodiff.graph import dtypes, specs
 from autodiff.graph.dtypes import DType
 from autodiff.graph.errors import ResourceExhaustedError
-from autodiff.graph.loops import Index, ListSlot
+from autodiff.graph.loops import Address, Index, ListSlot
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Shape, Spec
 from autodiff.graph.writer import Grid, Lazy, Listed, Place, Stored, Writer, formula, uniform
 
 Items = list[Any]
+_MOST_BYTES_TO_COPY = 1024
 NO_MEMORY = (
     "there is no memory for another element of a TensorArray, or of the stacks that a loop keeps "
     "for its gradient; while_loop(..., checkpoints=n) bounds those"
@@ -118,6 +119,13 @@ LIST_SIZE = Primitive(
 )
 
 
+def _room(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
+    operands = items.slot, index, _bytes(spec), int(zeroed)
+    target = writer.borrow(spec, "list_room(&{0}, {1}, {2}, {3})", *operands)
+    require_memory(writer, "{0} != NULL", target.address())
+    return target
+
+
 def put(
     writer: Writer, items: Listed, index: Index, element: Grid, *, adding: bool = False
 ) -> None:
@@ -127,9 +135,7 @@ def put(
         template = template if adding else "list_set_item(&{0}, {1}, {2})"
         require_memory(writer, template, items.slot, index, element.slot)
         return
-    operands = items.slot, index, _bytes(element.spec), int(adding)
-    target = writer.borrow(element.spec, "list_room(&{0}, {1}, {2}, {3})", *operands)
-    require_memory(writer, "{0} != NULL", target.address())
+    target = _room(writer, items, index, element.spec, zeroed=adding)
     if element.size:
         with writer.each(element.shape) as place:
             terms = (target[place], element[place])[not adding :]
@@ -167,7 +173,17 @@ def append(items: Items, element: Any) -> Items:
 
 
 def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -> Grid:
-    put(writer, items, writer.index("list_size({0})", items.slot), element)
+    """A large value is computed in its place on the stack, which nothing else moves meanwhile."""
+
+    def end() -> Index:
+        return writer.index("list_size({0})", items.slot)
+
+    def room() -> Address:
+        return _room(writer, items, end(), element.spec, zeroed=False).address()
+
+    is_large = not element.spec.depth and _bytes(element.spec) > _MOST_BYTES_TO_COPY
+    if not (is_large and writer.relocate(element, room)):
+        put(writer, items, end(), element)
     return Listed(result, items.slot)
 
 

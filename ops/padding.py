@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor
 
 __all__ = ["pad"]
+
+_LEAST_SIZE_TO_SPARE = 2048
+"""Under a smaller input, C writes the border's value too, in one loop with the border."""
 
 
 def _padded_spec(x: Spec, paddings: Spec) -> Spec:
@@ -60,10 +64,21 @@ def _widths_before(paddings: Grid) -> tuple[int, ...]:
 
 def _native_pad(writer: Writer, result: Spec, x: Grid, paddings: Grid, value: Grid) -> Grid:
     border = writer.reusable(value)
-    output = writer.fill(writer.allocate(result), Lazy(result, lambda _: border[()], border))
-    starts = _widths_before(paddings)
-    inside = Lazy(x.spec, lambda p: output[[i + n for i, n in zip(p, starts, strict=True)]])
-    writer.fill(inside, x)
+    output, starts = writer.allocate(result), _widths_before(paddings)
+
+    def box(corner: Sequence[int], shape: Sequence[int]) -> Grid:
+        spec = result.like(tuple(shape))
+        return Lazy(spec, lambda p: output[[i + n for i, n in zip(p, corner, strict=True)]])
+
+    borders: list[Grid] = [output] if x.size < _LEAST_SIZE_TO_SPARE else []
+    for axis in range(0 if borders else len(starts)):
+        end = starts[axis] + x.shape[axis]
+        for start, width in (0, starts[axis]), (end, output.shape[axis] - end):
+            corner = [*starts[:axis], start, *[0] * (len(starts) - axis - 1)]
+            borders.append(box(corner, [*x.shape[:axis], width, *output.shape[axis + 1 :]]))
+    for part in borders:
+        writer.fill(part, Lazy(part.spec, lambda _: border[()], border))
+    writer.fill(box(starts, x.shape), x)
     return output
 
 

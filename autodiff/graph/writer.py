@@ -303,6 +303,22 @@ class Writer:
         self.block.append(loops.Borrow(buffer, formula(template, *operands)))
         return Stored(spec, buffer)
 
+    def relocate(self, grid: Grid, find_room: Callable[[], Address]) -> bool:
+        """Have a grid computed elsewhere from the start, if the open block made a buffer for it.
+
+        What `find_room` writes takes the place of the allocation.
+        """
+        buffer = grid.storage if isinstance(grid, Stored) else None
+        if not isinstance(buffer, Buffer) or buffer.size != grid.size:
+            return False
+        for position, birth in enumerate(self.block):
+            if type(birth) is loops.Allocate and birth.buffer is buffer:
+                with self.into(before := list[Statement]()):
+                    before.append(loops.Borrow(buffer, formula("{0}", find_room())))
+                self.block[position : position + 1], buffer.borrowed = before, True
+                return True
+        return False
+
     def fill(self, target: Target, source: Grid) -> Target:
         """Write every element of `target`, a stored grid or a view of one, from `source`."""
         if target.size:

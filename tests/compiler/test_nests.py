@@ -180,3 +180,27 @@ def test_the_index_of_a_gathered_row_is_loaded_outside_the_loop_along_the_row(wi
     assert np.array_equal(by_segment, numbers[::-1] * np.bincount(places)[:, None])
     loops = re.findall(r"(?:VECTOR|INDEPENDENT)\n[^}]*", function.c_source(numbers, places))
     assert loops and not any(re.search(r"int64_t v\d+ = b\d+\[", loop) for loop in loops)
+
+
+def test_padding_a_large_array_fills_each_border(session):
+    numbers, widths = np.arange(2400.0).reshape(4, 20, 30), [[1, 0], [2, 3], [0, 1]]
+    x = tf.placeholder(tf.float64, numbers.shape)
+    padded = session.run(tf.pad(x, widths, constant_values=-1), {x: numbers})
+    assert np.array_equal(padded, np.pad(numbers, widths, constant_values=-1))
+
+
+def test_large_values_that_are_computed_on_their_stacks_give_the_gradient(session):
+    x = tf.placeholder(tf.float64, [700])
+
+    def turn(i, y):
+        return i + 1, tf.exp(tf.concat([y[-1:], y[:-1]], 0) / 3) * tf.cos(x)
+
+    y = tf.while_loop(lambda i, _: i < 5, turn, (0, x))[1]
+    at = want = np.linspace(-1, 1, 700)
+    slope = np.eye(700)
+    for _ in range(5):
+        raised = np.exp(np.roll(want, 1) / 3)
+        want = raised * np.cos(at)
+        slope = (want / 3)[:, None] * np.roll(slope, 1, 0) - np.diag(raised * np.sin(at))
+    got = session.run([y, *tf.gradients(y, x)], {x: at})
+    np.testing.assert_allclose(got, [want, slope.sum(0)], rtol=1e-12, atol=1e-14)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autodiff.graph import dtypes, loops
-from autodiff.graph.loops import Buffer, Index, ListSlot, Register
+from autodiff.graph import dtypes
+from autodiff.graph.loops import Index, ListSlot, Register
 from autodiff.graph.specs import Spec
-from autodiff.graph.writer import Grid, Lazy, Listed, Stored, Writer, formula
+from autodiff.graph.writer import Grid, Lazy, Listed, Stored, Writer
 
 _MOST_BYTES_TO_COPY = 1024
 
@@ -83,11 +83,5 @@ class Carried:
             self._writer.assign(self._side, "1 - {0}", self._side)
 
     def _produce(self, half: Stored, result: Grid) -> None:
-        """If this iteration made a buffer for the result, let that buffer be the half."""
-        block, buffer = self._writer.block, getattr(result, "storage", None)
-        is_whole = isinstance(buffer, Buffer) and buffer.size == half.size
-        if is_whole and isinstance(buffer, Buffer) and (birth := loops.Allocate(buffer)) in block:
-            buffer.borrowed = True
-            block[block.index(birth)] = loops.Borrow(buffer, formula("{0}", half.address()))
-        else:
+        if not self._writer.relocate(result, half.address):
             self._writer.fill(self._writer.borrow(half.spec, "{0}", half.address()), result)

@@ -14,6 +14,17 @@ from autodiff.graph.writer import Stored, Writer, formula
 
 _MOST_TERMS_IN_A_LANE = 32
 _TILE_WIDTH = 32
+_MOST_BYTES_AT_ONCE = 1024
+
+_COPY = f"""\
+/* On Zen 3, a long `memcpy` is twenty times slower if it moves a few bytes on within a page. */
+SELDOM void copy_bytes(void *to, const void *from, int64_t count) {{
+    int is_slow = ((uintptr_t)to - (uintptr_t)from - 1) % 4096 < 63;
+    int64_t step = is_slow ? {_MOST_BYTES_AT_ONCE} : count;
+    for (int64_t k = 0; k < count; k += step)
+        memcpy((char *)to + k, (const char *)from + k, LESSER(step, count - k));
+}}
+"""
 
 _TRANSPOSE = """\
 /* Through a tile, so that whole cache lines are read and written. Each side is at least 16. */
@@ -146,10 +157,11 @@ class _Walk:
         span, ends = self._spans[-1], loops.operands_of(self._nest.body[0])
         self._set(self._plan.axes[-1].counter, "{0}", span.start)
         target, *source = (loops.Address(*x) for x in ends if isinstance(x, loops.Element))
-        call = (
-            "memcpy({0}, {2}, {1} * sizeof *{0})" if source else "memset({0}, 0, {1} * sizeof *{0})"
-        )
-        self._writer.call(call, target, span.length, *source)
+        call = "memcpy({0}, {2}, {1})" if source else "memset({0}, 0, {1})"
+        if source and span.longest * target.buffer.dtype.size > _MOST_BYTES_AT_ONCE:
+            self._writer.include(_COPY)
+            call = "copy_bytes({0}, {2}, {1})"
+        self._writer.call(call, target, span.length * target.buffer.dtype.size, *source)
 
     def _transpose(self) -> None:
         (across, inner), spans = self._plan.axes[-2:], self._spans[-2:]
