@@ -100,7 +100,7 @@ def _sparse(y: Tensor, x: Tensor, mode: str, title: str) -> SparseDerivative:
 
 def _values(y: Tensor, x: Tensor, sparsity: Sparsity) -> Tensor:
     """Each entry, picked from the result of its sweep."""
-    colouring, (height, width) = sparsity.colouring, sparsity.shape
+    colouring, (height, width) = sparsity._colouring, sparsity.shape
     results = []
     if count := colouring.reverse_sweeps:
         results += reverse_sweeps(y, [x], as_tensor(colouring.rows), as_tensor(count))

@@ -41,10 +41,10 @@ class Sparsity:
     . . 0 0
     """
 
-    title: str
+    _title: str
     pattern: Pattern
     """A `scipy.sparse.csr_array` of booleans."""
-    colouring: Colouring
+    _colouring: Colouring
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -59,14 +59,14 @@ class Sparsity:
 
     @property
     def sweeps(self) -> int:
-        return self.colouring.sweeps
+        return self._colouring.sweeps
 
     @property
     def colours(self) -> Array:
         """The sweep of each entry. The reverse sweeps come first."""
         rows, columns = self.indices.T
-        by_row, by_column = self.colouring.rows[rows], self.colouring.columns[columns]
-        return np.asarray(np.where(by_row >= 0, by_row, self.colouring.reverse_sweeps + by_column))
+        by_row, by_column = self._colouring.rows[rows], self._colouring.columns[columns]
+        return np.asarray(np.where(by_row >= 0, by_row, self._colouring.reverse_sweeps + by_column))
 
     def to_scipy(self, values: Any) -> Any:
         """Return a `scipy.sparse.csr_array` with these values, one for each entry."""
@@ -88,15 +88,15 @@ class Sparsity:
         cells[places] = colours
         differs = cells[places] != colours
         cells[places[0][differs], places[1][differs]] = _SEVERAL
-        caption = [self.title, self._summary()]
+        caption = [self._title, self._summary()]
         if steps != [1, 1]:
             caption.append(f"Each cell stands for {steps[0]} x {steps[1]} elements.")
         return cells, caption
 
     def _summary(self) -> str:
         counts = {
-            "reverse": self.colouring.reverse_sweeps,
-            "forward": self.colouring.forward_sweeps,
+            "reverse": self._colouring.reverse_sweeps,
+            "forward": self._colouring.forward_sweeps,
         }
         kinds = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
         entries = f"{self.pattern.nnz:,} {'entry' if self.pattern.nnz == 1 else 'entries'}"

@@ -110,13 +110,18 @@ def test_an_invariant_that_a_branch_computes_is_not_stacked(session):
 
     def step(i, s):
         doubled = 2 * v
-        return i + 1, tf.cond(s < 500, lambda: s * tf.square(w + v) * (doubled + 1), lambda: s)
+
+        def scaled():
+            # A gather can fail, so the compiler may not move it out of the branch.
+            return s * tf.gather([(w + v) ** 2 * (doubled + 1)], tf.to_int32(w) - 1)
+
+        return i + 1, tf.cond(s < 500, scaled, lambda: s)
 
     orders = [tf.while_loop(lambda i, _: i < 3, step, (0, x))[1]]
     for source in (x, w, v):
         orders += tf.gradients(orders[-1], source)
-    assert stacks_of(orders[1], [x, w], 1.0, 1.0) == 1  # Only which branch was taken.
     session.run(v.initializer)
+    assert stacks_of(orders[1], [x, w], 1.0, 1.0) == 1  # Only which branch was taken.
     want = [4**4 * 7**2, 4 * 4**3 * 7**2, 12 * 4**2 * 7**2 + 4 * 4**3 * 28]
     assert session.run(orders[1:], {x: 1, w: 1}) == want
 
