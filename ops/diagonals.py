@@ -45,6 +45,13 @@ def _checked(condition: Tensor, x: Tensor, message: str) -> Tensor:
     return require(condition, x, message)
 
 
+def _narrowed(count: Tensor) -> Tensor:
+    """As int32. One that is far outside every matrix stays so, and does not wrap around."""
+    if count.dtype is dtypes.int32:
+        return count
+    return cast(minimum(maximum(count, -(2**30)), 2**30), dtypes.int32)
+
+
 def _offsets(rows: Tensor, columns: Tensor) -> Tensor:
     """The diagonal that each element of a matrix is on."""
     return sources.range(columns) - sources.range(rows)[:, None]
@@ -95,7 +102,7 @@ class _Band(NamedTuple):
 def _ends(k: Tensor, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The lowest and the highest diagonal, and `x` once they are checked."""
     specs.same_dtype(k.spec, among=dtypes.INDICES)
-    ends = reshape(cast(k, dtypes.int32), [-1])
+    ends = reshape(_narrowed(k), [-1])
     is_pair = (rank(k) <= 1) & (size(k) >= 1) & (size(k) <= 2)
     x = _checked(is_pair, x, "k must be one integer, or a pair (low, high)")
     low = ends[0]
@@ -172,7 +179,7 @@ def _expand_diag(
     if (k.spec.integers, rows.spec.integers, columns.spec.integers) == ((0,), (-1,), (-1,)):
         return where_v2(equal(_offsets(longest, longest), 0), packed[..., None], padding)
     low, high, packed = _ends(k, packed)
-    rows, columns = cast(rows, dtypes.int32), cast(columns, dtypes.int32)
+    rows, columns = _narrowed(rows), _narrowed(columns)
     least_rows, least_columns = longest - minimum(high, 0), longest + maximum(low, 0)
     square = where_v2(equal(rows, -1) & equal(columns, -1), maximum(least_rows, least_columns), 0)
     rows = _given_or(rows, maximum(least_rows, square))
@@ -285,7 +292,7 @@ def _infer_band_part(x: Spec, below: Spec, above: Spec) -> Spec:
 
 def _expand_band_part(x: Tensor, below: Tensor, above: Tensor) -> Tensor:
     k = _offsets(shape(x)[-2], shape(x)[-1])
-    below, above = cast(below, dtypes.int32), cast(above, dtypes.int32)
+    below, above = _narrowed(below), _narrowed(above)
     is_kept = ((below < 0) | (k >= -below)) & ((above < 0) | (k <= above))
     return where_v2(is_kept, x, sources.zeros([], x.dtype))
 

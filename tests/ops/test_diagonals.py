@@ -70,3 +70,10 @@ def test_bad_input_raises_as_soon_as_its_shape_is_known(run, build, message):
     x = tf.placeholder(tf.float32)
     with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=message):
         run(build(x), {x: np.zeros((2, 3))})
+
+
+def test_a_count_beyond_int32_does_not_wrap_around_to_the_main_diagonal(run):
+    x, far = tf.ones([2, 2]), tf.placeholder(tf.int64, [])
+    assert run(tf.matrix_band_part(x, far, 0), {far: -(2**32)}).tolist() == [[1, 0], [1, 1]]
+    with pytest.raises(ValueError, match="outside the matrix"):
+        tf.matrix_diag_part(x, k=2**32)
