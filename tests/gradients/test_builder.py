@@ -85,15 +85,23 @@ def test_an_override_holds_for_a_composite_and_not_for_the_ops_inside_others(gra
     np.testing.assert_allclose(run(slopes), [[2, 2], [0, 0]], atol=1e-6)
 
 
-@pytest.mark.parametrize("length", [3_000, pytest.param(100_000, marks=pytest.mark.full)])
-def test_a_long_chain_needs_no_recursion(run, length):
+@pytest.mark.parametrize(
+    ("backend", "length"),
+    [
+        ("numpy", 3_000),
+        ("native", 1_100),
+        pytest.param("numpy", 100_000, marks=pytest.mark.full),
+        pytest.param("native", 100_000, marks=pytest.mark.full),
+    ],
+)
+def test_a_long_chain_needs_no_recursion(session, length):
     x = y = tf.placeholder(tf.float64, [])
     for _ in range(length):
         y = tf.sin(y)
     want, state = 1.0, 0.5
     for _ in range(length):
         want, state = want * np.cos(state), np.sin(state)
-    assert run(tf.gradients(y, x), {x: 0.5}) == [pytest.approx(want)]
+    assert session.run(tf.gradients(y, x), {x: 0.5}) == [pytest.approx(want)]
 
 
 def test_a_rule_can_ask_for_the_dtypes_of_its_op():

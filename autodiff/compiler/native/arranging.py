@@ -9,6 +9,8 @@ from autodiff.graph.loops import Buffer, Statement
 
 ALIGNMENT = 64
 _LONGEST_FUNCTION = 600
+_PARTS_OUTSIDE_LOOPS = 4
+"""There a call costs nothing, and functions this many times shorter compile sooner."""
 
 
 class Plan(NamedTuple):
@@ -62,7 +64,7 @@ def _lives(top: list[Statement]) -> dict[Buffer, list[int]]:
     return lives
 
 
-def split_long_blocks(block: list[Statement]) -> int:
+def split_long_blocks(block: list[Statement], *, in_loop: bool = False) -> int:
     """Move runs of statements into subroutines, in place. Returns the length that is left.
 
     C compilers take more than linear time in the length of a function.
@@ -75,7 +77,7 @@ def split_long_blocks(block: list[Statement]) -> int:
     for statement, length in zip(block, lengths, strict=True):
         if length > room:
             parts.append(loops.Subroutine([]))
-            room = _LONGEST_FUNCTION
+            room = _LONGEST_FUNCTION // (1 if in_loop else _PARTS_OUTSIDE_LOOPS)
         parts[-1].body.append(statement)
         room -= length
     block[:] = parts
@@ -87,4 +89,4 @@ def _inner_length(statement: Statement) -> int:
         return 0
     if isinstance(statement, loops.For):
         return sum(1 for _ in loops.all_statements(statement.body))
-    return sum(map(split_long_blocks, loops.blocks_of(statement)))
+    return sum(split_long_blocks(inner, in_loop=True) for inner in loops.blocks_of(statement))

@@ -143,7 +143,10 @@ def _is_copy(nest: Nest, inner: Axis) -> bool:
     match nest.body:
         case [Assign(Element() as target, loops.Formula("{0}", (Element() as source,)))]:
             steps = {x.offset.factor(inner.counter) for x in (target, source)}
-            return steps == {1} and target.dtype is source.dtype and inner.extent >= _SHORTEST_COPY
+            # A short loop lets a local array become registers, but takes longer to compile.
+            is_outer = None not in (target.buffer.argument, source.buffer.argument)
+            is_worth_it = inner.extent >= _SHORTEST_COPY or (is_outer and len(nest.extents) == 1)
+            return steps == {1} and target.dtype is source.dtype and is_worth_it
         case [Assign(Element() as target, loops.Formula("{0}", (loops.Literal(value),)))]:
             is_zero = value == 0 and math.copysign(1, value) > 0
             return is_zero and target.offset.factor(inner.counter) == 1
