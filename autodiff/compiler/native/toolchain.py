@@ -45,6 +45,9 @@ GCC_FLAGS = (
     "--param=max-completely-peel-times=4",
     "-funswitch-loops",
     "-fno-tree-sink",  # It would turn a running maximum into masked stores, which are slow.
+    # These would copy the work after each clamp in `exp` into both of its sides.
+    "-fno-tree-pre",
+    "-fno-code-hoisting",
 )
 """Clang refuses some of these."""
 
