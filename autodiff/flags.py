@@ -84,6 +84,8 @@ def _with_legacy_keywords(define: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
     if _is_special(name):
         raise AttributeError(name)
     found = getattr(_abseil(), name)

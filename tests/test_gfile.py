@@ -50,3 +50,11 @@ def test_removing_a_link_to_a_folder_leaves_the_folder(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "folder")
     tf.io.gfile.rmtree(tmp_path / "link")
     assert tf.io.gfile.glob(tmp_path / "*" / "*") == [str(tmp_path / "folder" / "inner")]
+
+
+def test_a_file_tells_its_place_between_lines_and_keeps_to_its_mode(tmp_path):
+    (tmp_path / "a").write_bytes(b"ab\ncd\n")
+    with tf.gfile.GFile(tmp_path / "a") as file:
+        assert (next(file), file.tell(), file.read(n=1)) == ("ab\n", 3, "c")
+        with pytest.raises(tf.errors.PermissionDeniedError, match="mode"):
+            file.write("x")

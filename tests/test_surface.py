@@ -55,6 +55,12 @@ def test_a_script_may_define_the_flag_log_dir_which_abseil_has_too():
     assert python(script).stdout + python(script, "--log_dir=here").stdout == "logs\nhere\n"
 
 
+def test_a_star_import_of_flags_gives_abseils_names():
+    names = {}
+    exec("from autodiff.flags import *", names)
+    assert {"DEFINE_integer", "FLAGS", "sys"} & names.keys() == {"DEFINE_integer", "FLAGS"}
+
+
 def test_help_lists_the_scripts_flags():
     assert "--steps: How many." in python(FLAGS + "tf.app.run()", "--help").stdout
 

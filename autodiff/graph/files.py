@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ def local_path(path: PathLike) -> str:
 
 
 def as_op_error(error: OSError, action: str | None = None) -> errors.OpError:
+    if isinstance(error, io.UnsupportedOperation):
+        return errors.PermissionDeniedError(None, None, f"The file's mode forbids this: {error}.")
     message = f"Cannot {action}: {error.strerror or error}." if action else str(error)
     return _ERRORS.get(error.errno, errors.UnknownError)(None, None, message)
 

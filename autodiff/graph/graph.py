@@ -314,6 +314,12 @@ class Graph:
         """Refuse new ops from now on."""
         self.finalized = True
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A graph cannot be pickled or copied, nor can its tensors and variables. Pickle the "
+            "result of tf.compile, or build the graph again and restore a checkpoint."
+        )
+
     def _repr_html_(self) -> str:
         return str(HOOKS["html"](self))
 

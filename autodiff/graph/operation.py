@@ -98,6 +98,9 @@ class Operation:
         """Run this op in `session`, or else in the default session."""
         HOOKS["evaluate"](self, feed_dict, session)
 
+    def __copy__(self) -> Operation:
+        return self
+
     def _repr_html_(self) -> str:
         return str(HOOKS["html"](self))
 

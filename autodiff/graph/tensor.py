@@ -161,6 +161,10 @@ class Tensor(TensorLike):
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if any(self is x for x in op.inputs)]
 
+    def __copy__(self) -> Tensor:
+        """A second object would be in no op's outputs, and so would have no gradient."""
+        return self
+
     def __repr__(self) -> str:
         shape = describe_shape(self.spec.shape)
         return f"<tf.Tensor '{self.name}' shape={shape} dtype={self.dtype.name}>"

@@ -55,14 +55,31 @@ class GFile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self.close()
 
     def __iter__(self) -> GFile:
         return self
 
     def __next__(self) -> Any:
-        return next(self._file)
+        # The file's own `next` would forbid `tell`.
+        if line := self.readline():
+            return line
+        raise StopIteration
 
+    @system_errors()
+    def read(self, n: int = -1) -> Any:
+        """Return the next `n` bytes or characters, or all that are left."""
+        return self._file.read(n)
+
+    @system_errors()
+    def readline(self, size: int = -1) -> Any:
+        return self._file.readline(size)
+
+    @system_errors()
+    def close(self) -> None:
+        self._file.close()
+
+    @system_errors()
     def write(self, file_content: str | bytes) -> int:
         """Write text or bytes, whatever the mode."""
         data = file_content.encode() if isinstance(file_content, str) else file_content
@@ -83,21 +100,25 @@ class FileStatistics(NamedTuple):
 
 
 def exists(path: Any) -> bool:
+    """Return whether there is a file or a folder at the path."""
     return os.path.exists(local_path(path))
 
 
 def isdir(path: Any) -> bool:
+    """Return whether there is a folder at the path."""
     return os.path.isdir(local_path(path))
 
 
 @system_errors()
 def stat(path: Any) -> FileStatistics:
+    """Return the `length`, `mtime_nsec` and `is_directory` of a file."""
     found = os.stat(local_path(path))
     return FileStatistics(found.st_size, found.st_mtime_ns, isdir(path))
 
 
 @system_errors()
 def listdir(path: Any) -> list[str]:
+    """Return the names in a folder, in order."""
     return sorted(os.listdir(local_path(path)))
 
 
@@ -123,12 +144,14 @@ def makedirs(path: Any) -> None:
 
 @system_errors()
 def mkdir(path: Any) -> None:
+    """Make a folder whose parent exists, unless it exists itself."""
     if not isdir(path):
         os.mkdir(local_path(path))
 
 
 @system_errors()
 def remove(path: Any) -> None:
+    """Remove a file."""
     os.remove(local_path(path))
 
 
@@ -141,11 +164,13 @@ def rmtree(path: Any) -> None:
 
 @system_errors()
 def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Copy a file. Without `overwrite`, a `dst` that exists raises `AlreadyExistsError`."""
     shutil.copyfile(local_path(src), _target(dst, overwrite))
 
 
 @system_errors()
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
+    """Move a file or a folder. Without `overwrite`, a `dst` that exists raises."""
     os.replace(local_path(src), _target(dst, overwrite))
 
 
