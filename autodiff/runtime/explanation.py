@@ -8,7 +8,8 @@ from typing import NamedTuple
 from autodiff.compiler import native
 from autodiff.compiler.executable import Version
 from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD
-from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, walk
+from autodiff.compiler.native.lowering import lower_region
+from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, walk
 from autodiff.graph.origins import Origin
 
 
@@ -45,7 +46,8 @@ def explain(version: Version) -> Explanation:
     nodes = list(_outside_regions(version.partitioned.block))
     regions = [_summary(node) for node in nodes if isinstance(node, Region)]
     others = [node for node in nodes if not isinstance(node, Region) and not _is_bookkeeping(node)]
-    fallbacks = list(dict.fromkeys(Fallback(node.origin, _reason(node)) for node in others))
+    found = [Fallback(node.origin, _reason(node)) for node in others]
+    fallbacks = list(dict.fromkeys([*found, *_handed_back(nodes, version.partitioned.mutable)]))
     backend = "native" if version.would_be_native() and regions else "numpy"
     lines = [
         _headline(version, backend),
@@ -80,6 +82,12 @@ def _outside_regions(block: Block) -> Iterator[Node]:
         yield node
         for inner in () if isinstance(node, Region) else node.blocks:
             yield from _outside_regions(inner)
+
+
+def _handed_back(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallback]:
+    for region in (node for node in nodes if isinstance(node, Region)):
+        for node in lower_region(region, mutable).handed_back:
+            yield Fallback(node.origin, "C leaves matrices of this size to LAPACK")
 
 
 def _is_bookkeeping(node: Node) -> bool:

@@ -36,7 +36,9 @@ def any_op(dtype, left, right, backend):
 
     y = tf.switch_case(choice, [lambda op=op: flat(op) for op in OPS])
     function = tf.compile([a, b, choice], y, backend)
-    assert function.explain(np.ones(left), np.ones(right), 0).fallbacks == []
+    reasons = {reason for _, reason in function.explain(np.ones(left), np.ones(right), 0).fallbacks}
+    is_ours = left[-1] <= 100 and 0 not in (*left, *right)
+    assert reasons == (set() if is_ours else {"C leaves matrices of this size to LAPACK"})
     return function
 
 
@@ -151,3 +153,11 @@ def test_an_interrupt_in_the_numpy_form_ends_the_native_call(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         function(np.ones((2, 2)))
     assert function(2 * np.eye(2)) == 4
+
+
+def test_explain_names_a_solve_that_is_too_large_for_our_own_c():
+    x = tf.placeholder(tf.float64, [None, None])
+    function = tf.compile([x], tf.matrix_inverse(x, name="inverse"), "native")
+    assert function.explain(np.eye(100)).fallbacks == []
+    ((origin, reason),) = function.explain(np.eye(101)).fallbacks
+    assert origin.name == "inverse" and "LAPACK" in reason

@@ -79,7 +79,7 @@ def build_and_drop(k):
         session.run(tf.gradients(x * x, x), {x: k})
 x = tf.placeholder(tf.float64, [None])
 slope, one = tf.compile([x], tf.gradients(product(x, 1), x), backend), np.ones(1)
-print(growth(lambda k: slope(one), 1_000_000), growth(build_and_drop, 5000))
+print(growth(lambda k: slope(one), 1_000_000), growth(build_and_drop, 10_000))
 print(growth(lambda k: slope(np.ones(k)), 5000))
 """
 

@@ -48,6 +48,8 @@ class Routine(NamedTuple):
     support: list[str]
     updated: Mapping[int, int] = {}
     """For each output that is an input changed in place, the position of that input."""
+    handed_back: Sequence[Instruction] = ()
+    """The ops whose NumPy form it calls whatever the values are."""
 
 
 def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
@@ -60,7 +62,10 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
     writer = lowering.writer
     expand_nests(writer.block, writer.support)
     hoist_indices(writer.block)
-    return Routine(writer.block, lowering.constants, list(writer.support), lowering.updated)
+    support = list(writer.support)
+    return Routine(
+        writer.block, lowering.constants, support, lowering.updated, lowering.handed_back
+    )
 
 
 def _used_once_in_place(top: Block) -> set[Value]:
@@ -82,6 +87,7 @@ class _Lowering:
     def __init__(self, top: Block, input_count: int, mutable: Collection[Value]) -> None:
         self.writer = Writer()
         self.updated: dict[int, int] = {}
+        self.handed_back: list[Instruction] = []
         self._changing: dict[tuple[Storage | None, tuple[int, ...]], int] = {}
         self._input_count = input_count
         self.constants: list[Array] = []
@@ -181,6 +187,8 @@ class _Lowering:
     def _finished(self, node: Instruction, inputs: list[Grid], attempt: Attempt) -> list[Grid]:
         self.constants.append(np.array([handing_back.NumpyForm(node, len(self.writer.iterations))]))
         function = _argument(_ADDRESS, self._first_constant + len(self.constants) - 1)
+        if attempt.is_done == loops.Literal(False, dtypes.bool):
+            self.handed_back.append(node)
         handing_back.finish(self.writer, attempt, inputs, function.address())
         return list(attempt.results)
 

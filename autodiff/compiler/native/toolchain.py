@@ -10,7 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from autodiff.compiler.native.host import thread_count
@@ -135,27 +135,30 @@ def build(command: Command, source: str, library: Path) -> None:
     for file, unit in zip(files, units, strict=True):
         file.write_text(unit, "utf-8")
     if len(files) > 1:
-        objects = [file.with_suffix(".o") for file in files]
-        with ThreadPoolExecutor(len(files)) as threads:
-            list(threads.map(lambda c, o: _run(command, o, "-c", str(c)), files, objects))
-        files = objects
-    _run(command, library, "-shared", *map(str, files), "-lm")
+        objects = {file.with_suffix(".o"): ["-c", str(file)] for file in files}
+        _run_together(command, objects)
+        files = list(objects)
+    _run_together(command, {library: ["-shared", *map(str, files), "-lm"]})
 
 
-def _run(command: Command, output: Path, *more: str) -> None:
-    arguments = [*command, "-o", str(output), *more]
+def _run_together(command: Command, jobs: dict[Path, list[str]]) -> None:
+    """Make each file, from its arguments. A failure or Ctrl-C stops the other compilers too."""
+    with ExitStack() as stack:
+        started = {}
+        for output, arguments in jobs.items():
+            started[output] = stack.enter_context(_start([*command, "-o", str(output), *arguments]))
+            stack.callback(started[output].kill)
+        for output, process in started.items():
+            printed = process.communicate()[0].decode(errors="replace").strip()[-2000:]
+            if process.returncode or not output.exists():
+                cause = f"failed with status {process.returncode}. {printed}"
+                raise UnavailableError(None, None, f"The C compiler {command[0]} {cause}")
+
+
+def _start(arguments: list[str]) -> subprocess.Popen[bytes]:
     try:
-        done = subprocess.run(
-            arguments, capture_output=True, text=True, errors="replace", check=False
-        )
+        return subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except OSError as error:
         raise UnavailableError(
-            None, None, f"The C compiler {command[0]} did not start: {error}"
+            None, None, f"The C compiler {arguments[0]} did not start: {error}"
         ) from None
-    if done.returncode or not output.exists():
-        printed = (done.stderr or done.stdout).strip()[-2000:]
-        raise UnavailableError(
-            None,
-            None,
-            f"The C compiler {command[0]} failed with status {done.returncode}. {printed}",
-        )
