@@ -115,11 +115,11 @@ class RegisterGradient:
         check_op_type(op_type)
         self._op_type = op_type
 
-    def __call__(self, function: Function) -> Function:
-        if not callable(function):
-            raise TypeError(f"RegisterGradient decorates a function, not {function!r}.")
-        _register(self._op_type, Rule(function, is_users=True))
-        return function
+    def __call__(self, f: Function) -> Function:
+        if not callable(f):
+            raise TypeError(f"RegisterGradient decorates a function, not {f!r}.")
+        _register(self._op_type, Rule(f, is_users=True))
+        return f
 
 
 def NoGradient(op_type: str) -> None:

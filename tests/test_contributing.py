@@ -36,8 +36,9 @@ def test_the_steps_add_an_op(tmp_path):
     assert b"2 failed" in printed(re.search("`(.venv/bin/pytest .*?)`", page)[1])
     append("gradients", rule)
     append("tests/samples", row)
-    _, report = map(printed, commands.splitlines())
+    *_, report = map(printed, commands.splitlines())
     assert "`Sech`" in (copy / "docs/ops.md").read_text("utf-8")
+    assert "\ntf.sech :: " in (copy / "tests/public_api.txt").read_text("utf-8")
     assert set(re.findall(rb"tests/(\S+)\.py::.*[sS]ech.* PASSED", report)) == {
         b"test_samples",
         b"test_doctests",
