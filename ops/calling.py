@@ -32,19 +32,17 @@ LEGACY_KEYWORDS: dict[str, tuple[str, ...]] = {
 """For a function that lacks the keyword on the left, the parameters that it may stand for."""
 
 
-def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    names = list(inspect.signature(function).parameters)
-    renames = {
-        old: new
-        for old, candidates in LEGACY_KEYWORDS.items()
-        for new in candidates
-        if new in names and old not in names
-    }
+@functools.cache
+def _parameter_names(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)
 
+
+def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     def rename(positional: int, keywords: dict[str, Any]) -> None:
-        for old in renames.keys() & keywords.keys():
-            new, value = renames[old], keywords.pop(old)
-            if value is None:
+        names = _parameter_names(function)
+        for old in (LEGACY_KEYWORDS.keys() & keywords.keys()).difference(names):
+            new = next((name for name in LEGACY_KEYWORDS[old] if name in names), None)
+            if new is None or (value := keywords.pop(old)) is None:
                 continue
             if names.index(new) < positional or keywords.get(new) is not None:
                 raise ValueError(
@@ -54,7 +52,7 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
 
     @functools.wraps(function)
     def entry(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        if kwargs and renames:
+        if kwargs and not LEGACY_KEYWORDS.keys().isdisjoint(kwargs):
             rename(len(args), kwargs)
         graph = graph_of(args) or graph_of(kwargs.values())
         if graph is None or graph is get_default_graph():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from autodiff.compiler.native import cache
+from autodiff.compiler.native.cache import load
 from autodiff.compiler.native.calling import RegionCall
 from autodiff.compiler.native.host import host_of
 from autodiff.compiler.native.lowering import Routine, lower_region
@@ -38,7 +38,7 @@ def native_function(program: Program) -> Callable[..., list[Any]]:
     regions, routines, file = translate(program)
     if not regions:
         return NumpyFunction(program)
-    library = cache.load(file.text)
+    library = load(file.text)
     services = host_of(library, uses_blas="_by_blas(" in file.text)
     calls = {
         region: RegionCall(region, routine, entry, library, services)

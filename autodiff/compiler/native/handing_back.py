@@ -28,7 +28,9 @@ SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers
 """
 
 
-def finish(writer: Writer, attempt: Attempt, inputs: Sequence[Grid], function: Address) -> None:
+def write_hand_back(
+    writer: Writer, attempt: Attempt, inputs: Sequence[Grid], function: Address
+) -> None:
     """Write the call. `function` is where an array of objects holds the op's `NumpyForm`."""
     writer.include(_CALL)
     with writer.when("!{0}", attempt.is_done):

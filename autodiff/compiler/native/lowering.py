@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autodiff.compiler.native import handing_back
 from autodiff.compiler.native.fusion import Group, fuse
 from autodiff.compiler.native.groups import write_group
+from autodiff.compiler.native.handing_back import NumpyForm, write_hand_back
 from autodiff.compiler.native.hoisting import hoist_indices
 from autodiff.compiler.native.moving import Carried, is_same, move, place_for, with_spec
 from autodiff.compiler.native.nests import expand_nests
@@ -185,11 +185,11 @@ class _Lowering:
         return grids if node.primitive.updates else self._results(node, inputs, grids)
 
     def _finished(self, node: Instruction, inputs: list[Grid], attempt: Attempt) -> list[Grid]:
-        self.constants.append(np.array([handing_back.NumpyForm(node, len(self.writer.iterations))]))
+        self.constants.append(np.array([NumpyForm(node, len(self.writer.iterations))]))
         function = _argument(_ADDRESS, self._first_constant + len(self.constants) - 1)
         if attempt.is_done == loops.Literal(False, dtypes.bool):
             self.handed_back.append(node)
-        handing_back.finish(self.writer, attempt, inputs, function.address())
+        write_hand_back(self.writer, attempt, inputs, function.address())
         return list(attempt.results)
 
     def _results(self, node: Node, inputs: list[Grid], grids: list[Grid]) -> list[Grid]:

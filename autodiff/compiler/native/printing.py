@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
-from autodiff.compiler.native import arranging
+from autodiff.compiler.native.arranging import plan_workspace, split_long_blocks
 from autodiff.compiler.native.lowering import Routine
 from autodiff.graph import dtypes, loops
 from autodiff.graph.dtypes import DType
@@ -108,8 +108,8 @@ def _undeclared(part: loops.Subroutine, used: Iterable[Storage]) -> list[Storage
 class _Printer:
     def __init__(self, name: str, statements: list[Statement]) -> None:
         self._name = name
-        self._plan = arranging.plan_workspace(statements)
-        arranging.split_long_blocks(statements)
+        self._plan = plan_workspace(statements)
+        split_long_blocks(statements)
         everything = list(loops.all_statements(statements))
         self._top = loops.Subroutine(statements)
         parts = [s for s in everything if isinstance(s, loops.Subroutine)]
