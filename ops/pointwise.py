@@ -91,6 +91,8 @@ def composed(
 
 def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Callable[..., Spec]:
     def infer(*inputs: Spec, **_: Any) -> Spec:
+        if any(x.depth for x in inputs):
+            raise TypeError("the flow of a TensorArray is a list. Use the array's read or stack")
         dtype = specs.same_dtype(*inputs, among=among)
         return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
 

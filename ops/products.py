@@ -153,6 +153,9 @@ def _summed_axes(axes: Any) -> list[Tensor]:
         raise ValueError(
             f"tensordot takes a count of axes, or a pair of lists of them, not {axes}."
         )
+    if count is None:
+        message = "tensordot takes a tensor of axes with one row for each operand"
+        axes = require(equal(shape(axes)[0], 2), axes, message)
     return [reshape(as_indices(axes[side]), [-1]) for side in range(2)]
 
 

@@ -15,7 +15,7 @@ from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops import sources
 from autodiff.ops.broadcasting import align_with_axis, broadcast_to
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import with_shape
@@ -193,8 +193,8 @@ def reverse_sequence(
     return REVERSE_SEQUENCE(
         as_tensor(input),
         as_indices(seq_lengths),
-        seq_dim=required_value(seq_axis, "seq_axis"),
-        batch_dim=0 if batch_axis is None else required_value(batch_axis, "batch_axis"),
+        seq_dim=required_integer(seq_axis, "seq_axis"),
+        batch_dim=0 if batch_axis is None else required_integer(batch_axis, "batch_axis"),
         name=name,
     )
 

@@ -16,7 +16,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer, uniform
 from autodiff.ops import sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, operands, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, operands, required_integer
 from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM
 
 __all__ = ["gather_nd", "scatter_nd", "tensor_scatter_nd_add", "tensor_scatter_nd_update"]
@@ -258,7 +258,7 @@ def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: in
     >>> tf.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]]).eval().tolist()
     [3, 2]
     """
-    batch_dims = required_value(batch_dims, "batch_dims")
+    batch_dims = required_integer(batch_dims, "batch_dims")
     if batch_dims < 0:
         raise ValueError(f"gather_nd takes no negative batch_dims, but got {batch_dims}.")
     return GATHER_ND(as_tensor(params), as_indices(indices), batch_dims=batch_dims, name=name)

@@ -15,7 +15,7 @@ from autodiff.graph.specs import Array, Spec, describe_shape
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.effects import require
 from autodiff.ops.identities import with_shape
 from autodiff.ops.indexing import gather
@@ -59,7 +59,7 @@ def boolean_mask(
     >>> tf.boolean_mask([[1, 2], [3, 4], [5, 6]], [True, False, True]).eval().tolist()
     [[1, 2], [5, 6]]
     """
-    axis = 0 if axis is None else required_value(axis, "The axis of boolean_mask")
+    axis = 0 if axis is None else required_integer(axis, "The axis of boolean_mask")
     return BOOLEAN_MASK(as_tensor(tensor), as_tensor(mask), axis=axis, name=name)
 
 
@@ -102,7 +102,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
         specs.same_dtype(counts.spec, among=dtypes.INTEGERS)
         if axis is None or x.spec.rank == 0:
             x = reshape(x, [-1])
-        axis = 0 if axis is None else required_value(axis, "The axis of repeat")
+        axis = 0 if axis is None else required_integer(axis, "The axis of repeat")
         _check_repeats(x.spec, counts.spec, axis)
         counts = require(counts >= 0, counts, _NEGATIVE_REPEATS)
         counts = cast_counts(counts, dtypes.int32, "repeats")

@@ -50,19 +50,23 @@ SIZE = _shape_query("Size", "{out_type}({0}.size)", lambda x: _one(x.size))
 RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
 
 
-def cast_counts(counts: Tensor, dtype: DType, what: str) -> Tensor:
+def cast_counts(counts: Tensor, dtype: DType, what: str, name: str | None = None) -> Tensor:
     """`cast`, for integers that must not wrap round."""
     if counts.dtype.size > dtype.size:
         fits = (counts >= dtype.min) & (counts <= dtype.max)
         counts = require(fits, counts, f"{what} must fit in {dtype.name}")
-    return cast(counts, dtype)
+    return cast(counts, dtype, name)
 
 
 def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
     dtype = dtypes.as_dtype(out_type)
     if isinstance(x, Bundle) and (sizes := getattr(x, "dense_shape", None)) is not None:
         if query is not SIZE:
-            return cast(sizes, dtype, name) if query is SHAPE else size(sizes, name)
+            return (
+                cast_counts(sizes, dtype, "the sizes of a sparse tensor", name)
+                if query is SHAPE
+                else size(sizes, name)
+            )
         # A broadcast scalar has the shape, and takes no memory.
         x = HOOKS["broadcast_to"](False, sizes)
     x = as_tensor(x)

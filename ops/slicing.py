@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer, formula
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.subscripts import add_through, subscript
 
 __all__ = ["slice", "unstack"]
@@ -137,11 +136,11 @@ def unstack(
     >>> [row.eval().tolist() for row in tf.unstack([[1, 2], [3, 4]], axis=1)]
     [[1, 3], [2, 4]]
     """
-    x, axis = as_tensor(value), operator.index(required_value(axis, "The axis of unstack"))
+    x, axis = as_tensor(value), required_integer(axis, "The axis of unstack")
     if num is None and x.spec.shape is not None:
         num = x.spec.shape[specs.normal_axis(axis, len(x.spec.shape))]
     if num is None:
         raise ValueError(f"unstack cannot tell the size of axis {axis} of {x!r}. Give it as num.")
-    if (num := int(required_value(num, "num"))) < 0:
+    if (num := required_integer(num, "num")) < 0:
         raise ValueError(f"unstack takes no negative num, but got {num}.")
     return list(UNPACK.build(x, num=num, axis=axis, name=name).outputs)

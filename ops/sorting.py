@@ -16,7 +16,7 @@ from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.graph.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, operands, required_value
+from autodiff.ops.conversion import as_tensor, operands, required_integer, required_value
 from autodiff.ops.elementwise import cast
 from autodiff.ops.reordering import PERMUTE
 from autodiff.ops.sources import constant
@@ -109,7 +109,7 @@ def argsort(
     """
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f"direction must be 'ASCENDING' or 'DESCENDING', not {direction!r}.")
-    axis = required_value(axis, "The axis of a sort")
+    axis = required_integer(axis, "The axis of a sort")
     descending = direction == "DESCENDING"
     return ARGSORT(as_tensor(values), axis=axis, descending=descending, name=name or "argsort")
 

@@ -12,7 +12,7 @@ from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import slicing, sources
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add_n, cast, maximum
 from autodiff.ops.logic import equal, where_v2
@@ -108,7 +108,7 @@ def split(
             f"split takes a Python integer or a vector of sizes, not {num_or_size_splits!r}."
         )
     count = int(num_or_size_splits) if is_even else sizes.spec.size
-    if num is not None and count not in (None, num := required_value(num, "num")):
+    if num is not None and count not in (None, num := required_integer(num, "num")):
         raise ValueError(f"split got num={num}, but num_or_size_splits gives {count} parts.")
     count = num if count is None else count
     if count is None:

@@ -11,7 +11,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, required_value
+from autodiff.ops.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.effects import require
 from autodiff.ops.identities import with_shape
 from autodiff.ops.sources import ones_like
@@ -110,7 +110,7 @@ def strided_slice(
     if var is not None:
         raise ValueError("strided_slice takes no `var`. Write to a variable with scatter_update.")
     given_masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    masks = tuple(required_value(mask, "A mask of strided_slice") for mask in given_masks)
+    masks = tuple(required_integer(mask, "A mask of strided_slice") for mask in given_masks)
     if masks[2].bit_count() > 1:
         raise ValueError("ellipsis_mask may have only one bit set.")
     starts, stops = as_indices(begin), as_indices(end)

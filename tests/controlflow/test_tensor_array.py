@@ -108,3 +108,9 @@ def test_the_gradient_of_one_of_unequal_blocks_lands_on_its_rows(backend):
     fixed, fed = tf.compile([x, lengths], slopes, backend)(np.ones((6, 2)), [3, 3, 0])
     np.testing.assert_array_equal(fixed, np.pad(weights, [(1, 2), (0, 0)]))
     np.testing.assert_array_equal(fed, np.pad(weights, [(3, 0), (0, 0)]))
+
+
+@pytest.mark.parametrize("build", [lambda x: x + 1, lambda x: x + x, tf.negative, tf.exp])
+def test_arithmetic_on_a_flow_is_refused_while_building(build):
+    with pytest.raises(TypeError, match="the flow of a TensorArray is a list"):
+        build(tf.TensorArray(tf.float32, 1).write(0, 1.0).flow)

@@ -129,3 +129,23 @@ def test_native_code_checks_every_index_though_only_one_row_is_used():
     function = tf.compile([indices], tf.gather_nd(X, indices)[0], backend="native")
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"index 3 is not in \[0, 3\)"):
         function([[1, 2], [0, 3]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda n: tf.unstack(X, axis=n),
+        lambda n: tf.unstack(X[:1], num=n),
+        lambda n: tf.split(X, 1, num=n),
+        lambda n: tf.sort(X, axis=n),
+        lambda n: tf.repeat(X, 2, axis=n),
+        lambda n: tf.boolean_mask(X, [True] * 3, axis=n),
+        lambda n: tf.reverse_sequence(X, [1, 1], seq_axis=n),
+        lambda n: tf.gather_nd(X, [[0], [0]], batch_dims=n),
+        lambda n: tf.strided_slice(X, [0], [1], begin_mask=n),
+    ],
+)
+def test_an_axis_or_a_count_must_be_whole(build):
+    build(1.0)
+    with pytest.raises(TypeError, match=r"must be an integer, not 1\.5"):
+        build(1.5)

@@ -169,3 +169,11 @@ def test_output_type_widens_the_operands_and_never_narrows_them(run):
     np.testing.assert_array_equal(product, np.int32([[-40000]]), strict=True)
     with pytest.raises(TypeError, match="cannot hold"):
         tf.matmul([[0.5]], [[2.0]], output_type=tf.int32)
+
+
+def test_tensordot_refuses_fed_axes_that_are_not_two_rows(run):
+    axes = tf.placeholder(tf.int32)
+    product = tf.tensordot([[1, 2], [3, 4]], [1, 1], axes)
+    assert run(product, {axes: [[0], [0]]}).tolist() == [4, 6]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="one row for each operand"):
+        run(product, {axes: [[0], [0], [1]]})

@@ -121,3 +121,11 @@ def test_functions_that_keep_zero_map_the_stored_values(run, function):
 def test_a_function_that_moves_zero_refuses_a_sparse_tensor():
     with pytest.raises(TypeError, match="SparseTensor"):
         tf.exp(tf.SparseTensor.from_value(VALUE))
+
+
+def test_the_shape_does_not_wrap_round_in_int32(run):
+    x = tf.sparse_placeholder(tf.float32, [None])
+    feeds = {x: ([[0]], [1.0], [2**32 + 5])}
+    assert run(tf.shape(x, out_type=tf.int64), feeds).tolist() == [2**32 + 5]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="must fit in int32"):
+        run(tf.shape(x), feeds)

@@ -18,6 +18,7 @@ from autodiff.ops.elementwise import cast
 from autodiff.ops.joining import concat
 from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.shaping import reshape
+from autodiff.ops.sources import zeros_like
 from autodiff.ops.variables import Variable
 
 
@@ -34,8 +35,14 @@ def unpacked(vector: Array, like: Sequence[Array]) -> list[Array]:
     ]
 
 
-def packed_gradient(y: Tensor, variables: list[Variable]) -> Tensor:
-    slopes = gradients(y, variables, unconnected_gradients="zero")
+def packed_gradient(y: Tensor, variables: list[Variable], *, must_connect: bool = False) -> Tensor:
+    slopes = gradients(y, variables)
+    if must_connect and all(slope is None for slope in slopes):
+        raise ValueError(
+            f"No gradients provided for any variable: the loss {y!r} depends on none of "
+            f"{[v.name for v in variables]} through differentiable ops."
+        )
+    slopes = [zeros_like(v) if x is None else x for x, v in zip(slopes, variables, strict=True)]
     return concat([cast(reshape(slope, [-1]), dtypes.float64) for slope in slopes], 0)
 
 

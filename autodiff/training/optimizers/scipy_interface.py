@@ -144,7 +144,9 @@ class ScipyOptimizerInterface:
     def _slopes(self) -> list[Tensor]:
         with self._loss.graph.as_default():
             jacobians = [packing.packed_jacobian(y, self._vars) for y in self._constraints]
-            return [packing.packed_gradient(self._loss, self._vars), *jacobians]
+            # A constant loss with constraints asks for any feasible point.
+            gradient = packing.packed_gradient(self._loss, self._vars, must_connect=not jacobians)
+            return [gradient, *jacobians]
 
     def _packed_bounds(self, like: list[Array]) -> Any:
         import scipy.optimize

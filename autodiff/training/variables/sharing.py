@@ -81,7 +81,16 @@ def get_variable(
     getter = scope.custom_getter if custom_getter is None else custom_getter
     if getter is not None and not callable(getter):
         raise ValueError(f"custom_getter must be a function, not {getter!r}.")
-    return _get(**request) if getter is None else getter(_get, **request)
+    return _get(**request) if getter is None else _through(getter, request)
+
+
+def _through(custom_getter: Getter, request: dict[str, Any]) -> Any:
+    """TensorFlow passes `getter` by keyword. A function with another name for it gets it first."""
+    try:
+        inspect.signature(custom_getter).bind(getter=_get, **request)
+    except (TypeError, ValueError):
+        return custom_getter(_get, **request)
+    return custom_getter(getter=_get, **request)
 
 
 def get_local_variable(name: str, *args: Any, **kwargs: Any) -> Any:

@@ -135,3 +135,12 @@ def test_mistakes_are_refused():
         Interface(loss, [x * 1])
     with pytest.warns(UserWarning, match="cannot apply the constraint"):
         Interface(loss, [x, tf.Variable(1.0, constraint=tf.abs)])
+
+
+def test_a_loss_with_no_gradient_is_refused_unless_constraints_give_the_search_a_goal():
+    x = tf.Variable(0.0)
+    with pytest.raises(ValueError, match=r"No gradients .* depends on none of \['Variable:0'\]"):
+        Interface(tf.stop_gradient(distance(x, 2.0)))
+    session = started()
+    Interface(tf.constant(0.0), equalities=[x - 3]).minimize(session)
+    assert_allclose(session.run(x), 3, rtol=1e-6)

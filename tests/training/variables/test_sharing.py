@@ -173,3 +173,15 @@ def test_a_loop_that_is_called_again_does_not_free_its_names_afterwards():
     growing(lambda: tf.get_variable("v", []))
     with pytest.raises(ValueError, match="already exists"):
         tf.get_variable("v", [])
+
+
+@pytest.mark.parametrize(
+    "doubled",
+    [
+        lambda name, getter, **request: 2 * getter(name, **request),
+        lambda **request: 2 * request.pop("getter")(**request),
+        lambda original, *args, **request: 2 * original(*args, **request),
+    ],
+)
+def test_a_custom_getter_takes_the_getter_by_keyword_or_in_first_place(run, doubled):
+    assert initial(run, tf.get_variable("v", initializer=5.0, custom_getter=doubled)) == 10
