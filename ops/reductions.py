@@ -38,6 +38,8 @@ __all__ = [
 ]
 
 LONGEST_FLOAT32_SUM = 2048
+_LONGEST_PAIRWISE_SUM = math.inf if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else 8192
+"""An older NumPy adds in pairs only within one buffer, and then the buffers one by one."""
 
 
 def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
@@ -62,7 +64,8 @@ def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
         return dtypes.float64
     terms = math.prod(x.static_shape[axis] for axis in axes)
     # NumPy adds in pairs, without drift, where a sum takes in every element.
-    return dtypes.float32 if terms <= LONGEST_FLOAT32_SUM or terms == x.size else dtypes.float64
+    longest = _LONGEST_PAIRWISE_SUM if terms == x.size else LONGEST_FLOAT32_SUM
+    return dtypes.float32 if terms <= longest else dtypes.float64
 
 
 def _folding(reduces: Callable[..., tuple[Sequence[int], Fold]]) -> dict[str, Any]:

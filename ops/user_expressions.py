@@ -11,11 +11,12 @@ _MATH = """
     fdim floor fma fmax fmin fmod hypot ldexp lgamma log log10 log1p log2 nearbyint nextafter pow
     remainder rint round sin sinh sqrt tan tanh tgamma trunc
 """
-_WORDS = {
+_FUNCTIONS = {
     *(name + suffix for name in _MATH.split() for suffix in ("", "f", "{f}")),
-    *("isfinite", "isinf", "isnan", "signbit", "INFINITY", "NAN"),
-    *("double", "float", "int", "int32_t", "int64_t", "long", "{T}"),
+    *("isfinite", "isinf", "isnan", "signbit"),
 }
+_TYPES = {"double", "float", "int", "int32_t", "int64_t", "long", "{T}"}
+_WORDS = {*_FUNCTIONS, *_TYPES, "INFINITY", "NAN"}
 _CONSTANTS = {
     "M_E": math.e,
     "M_LN2": math.log(2),
@@ -34,6 +35,9 @@ _TOKEN = re.compile(
       | (?P<other>\S)""",
     re.VERBOSE | re.ASCII,
 )
+_TERM = r"(?:\(t+\)|f\(|[-+!~(])*v\)*"
+_ARITHMETIC = re.compile(rf"{_TERM}(?:[-+o]{_TERM})*")
+"""Over the letters of `_role`. It has no place for a pointer, which could crash the process."""
 
 
 def c_template(expression: str, parameters: Sequence[str]) -> str:
@@ -49,7 +53,21 @@ def c_template(expression: str, parameters: Sequence[str]) -> str:
         words.append(_translated(token, inputs))
     if depth or not words:
         raise ValueError(f"`c` is empty, or its parentheses do not match: {expression!r}.")
+    if not _ARITHMETIC.fullmatch("".join(map(_role, words))):
+        raise ValueError(
+            f"`c` is not arithmetic: {expression!r}. It lacks an operand or an operator, or it "
+            "uses a pointer."
+        )
     return f"({' '.join(words)})"
+
+
+def _role(word: str) -> str:
+    """A letter for a type, a function, a binary operator or a value. Other signs stay."""
+    if word in ("(", ")", "+", "-", "!", "~"):
+        return word
+    if word in _TYPES or word in _FUNCTIONS:
+        return "t" if word in _TYPES else "f"
+    return "v" if re.search(r"\w", word) else "o"
 
 
 def inputs_used(template: str) -> int:

@@ -190,3 +190,9 @@ def test_c_never_divides_an_integer_by_zero():
     f = tf.compile([a, b], quotient(half(a), b), backend="native")
     assert f([12, 4], [3, 0]).tolist() == [2, -1]
     assert [x.origin.type for x in f.explain([12, 4], [3, 0]).fallbacks] == ["TestQuotient"]
+
+
+@pytest.mark.parametrize("c", ["*(double *)0", "*(&x + 9999999)", "x * *x", "x x", "sin", "x +"])
+def test_a_c_expression_holds_no_pointer_and_lacks_no_part(c):
+    with pytest.raises(ValueError, match="`c` is not arithmetic"):
+        tf.define_op("Pointing", lambda x: x, infer=lambda x: x, c=c)
