@@ -52,6 +52,7 @@ CHOLESKY = Primitive(
     infer_square,
     numpy=cholesky_factor,
     native=native_solving.cholesky,
+    calls=17,
     fresh=True,
     can_fail=True,
     sympy=_cholesky_form,

@@ -38,6 +38,7 @@ MATRIX_DETERMINANT = Primitive(
     _infer_determinant,
     numpy=determinants,
     native=native_solving.determinant,
+    calls=15,
     fresh=True,
     sympy=lambda sympy, x: formulas.determinant(x),
 )
@@ -107,6 +108,7 @@ COFACTORS = Primitive(
     infer_square,
     numpy=cofactor_matrices,
     native=native_solving.cofactors,
+    calls=30,
     fresh=True,
     sympy=lambda sympy, x: formulas.cofactors(x),
 )
@@ -138,6 +140,7 @@ LOG_MATRIX_DETERMINANT = Primitive(
     lambda x: [_infer_determinant(x)] * 2,
     numpy=signs_and_logs,
     native=native_solving.sign_and_log,
+    calls=21,
     fresh=True,
     sympy=_signs_and_logs_form,
 )

@@ -55,6 +55,7 @@ MATRIX_INVERSE = Primitive(
     infer_square,
     numpy=inverse_matrices,
     native=native_solving.inverse,
+    calls=18,
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
@@ -90,6 +91,7 @@ MATRIX_SOLVE = Primitive(
     _infer_solve,
     numpy=solve_systems,
     native=native_solving.solve,
+    calls=22,
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
@@ -147,6 +149,7 @@ MATRIX_TRIANGULAR_SOLVE = Primitive(
     _infer_solve,
     numpy=solve_triangles,
     native=native_solving.triangular_solve,
+    calls=40,
     fresh=True,
     can_fail=True,
     sympy=lambda sympy, matrix, rhs, *, lower, adjoint: formulas.solution(

@@ -11,7 +11,7 @@ from autodiff.ops import elementwise, logic
 from autodiff.ops.products import MATMUL
 
 # Rough figures, in microseconds. Only their ratios matter.
-_SAVED_PER_INSTRUCTION = 1.0
+_SAVED_PER_CALL = 1.0
 _SAVED_PER_ELEMENT = 0.0006
 _SAVED_PER_WEIGHT = 0.00008
 _SAVED_PER_MULTIPLICATION = 0.000005
@@ -69,7 +69,8 @@ class _Savings:
         total = 0.0
         for node in nodes:
             if isinstance(node, Instruction):
-                total += is_native * (_SAVED_PER_INSTRUCTION + _saved_on_elements(node))
+                saved = _SAVED_PER_CALL * node.primitive.calls + _saved_on_elements(node)
+                total += is_native * saved
                 continue
             trips = self._trip_count(node) if isinstance(node, Loop) else 1
             inner = [self.of(b.nodes, is_native or isinstance(node, Region)) for b in node.blocks]

@@ -28,6 +28,8 @@ class Primitive(Definition):
     """The inputs, such as axes, whose values `native` needs; or a function of the attributes."""
     weight: int = 1
     """For an elementwise op, about how many additions one element costs as much as."""
+    calls: int = 1
+    """About how many Python functions one use of the NumPy form calls, all of which C saves."""
     fuses: bool = True
     """False for an elementwise op whose native form does better with a whole array."""
     reduces: Callable[..., tuple[Sequence[int], Fold]] | None = None

@@ -2,19 +2,24 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.compiler.intrinsics import KEEP
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.passes.accumulating import batch_thin_products
 from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers
+from autodiff.compiler.passes.checks import guard_unknown_shapes, without
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
+from autodiff.compiler.passes.guessing import guess_whole_slices
 from autodiff.compiler.passes.invariants import (
     forward_unchanged_values,
     hoist_loop_invariants,
     share_invariant_histories,
 )
+from autodiff.compiler.passes.journaling import journal_sparse_writes
 from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
+from autodiff.compiler.passes.retyping import retype_to_float64
 from autodiff.compiler.passes.specializing import specialize
 from autodiff.compiler.pipeline import optimize
 from autodiff.compiler.program import Instruction, Loop, walk
@@ -211,3 +216,52 @@ def test_a_thin_product_is_batched_through_a_reshape(session):
     assert "MatMul" not in names(node for node in body.nodes if not node.blocks)
     rows = np.random.default_rng(0).integers(-9, 9, (40, 32))
     assert np.array_equal(session.run(total, {us: rows}), (rows.T @ rows).reshape(4, 8, 32))
+
+
+def test_a_huge_invariant_stays_in_a_branch_that_may_never_run(x):
+    def step(y):
+        return (tf.cond(y < 0, lambda: tf.reduce_sum(x[:, None] * tf.exp(x)), lambda: y + 1),)
+
+    (y,) = three_times(step, x[0])
+    inside = names([only_loop(hoist_loop_invariants(specialized(y, x, (10**6,))))])
+    assert "Mul" in inside and "Exp" not in inside
+
+
+def test_a_variable_that_a_loop_only_reads_is_not_stacked(x):
+    weight = tf.Variable(tf.ones([5]))
+    (slope,) = tf.gradients(three_times(lambda y: (y * weight,), x), x)
+    program = drop_dead_code(specialize(lower(x.graph, [slope], [x]), [(5,)], [(5,)]))
+    assert "ListAppend" in names(program.block.nodes)
+    shared = share_invariant_histories(forward_unchanged_values(program))
+    assert "ListAppend" not in names(drop_dead_code(shared).block.nodes)
+
+
+def test_a_guess_gives_a_slice_its_shape_and_keeps_it_running(x):
+    start = tf.cast(x[0], tf.int32)
+    program = lower(x.graph, [x[start : start + 4]], [x])
+    guessed = guess_whole_slices(program)
+    shapes = [specialize(p, [(9,)], []).block.results[0].spec.shape for p in (program, guessed)]
+    assert shapes == [(None,), (4,)]
+    assert "Keep" in names(guessed.block.nodes)
+    assert "Keep" not in names(without(guessed, KEEP).block.nodes)
+    assert guess_whole_slices(lower(x.graph, [x[start:]], [x])) is None
+
+
+@pytest.mark.parametrize(("shape", "guards"), [((3, 3), []), ((None, 3), ["Guard"])])
+def test_a_product_is_guarded_only_while_a_shape_is_unknown(x, shape, guards):
+    program = guard_unknown_shapes(specialized(tf.sin(tf.matmul(x, x)), x, shape))
+    assert names(program.block.nodes) == [*guards, "MatMul", "Sin"]
+
+
+@pytest.mark.parametrize(("rows", "journals"), [(10, 0), (10_000, 1)])
+def test_only_a_large_variable_has_its_scattered_rows_journaled(x, rows, journals):
+    write = tf.scatter_add(tf.Variable(tf.zeros([rows])), [3], x)
+    program = journal_sparse_writes(specialize(lower(x.graph, [write], [x]), [(1,)], [(rows,)]))
+    assert len(program.journaled) == names(program.block.nodes).count("SaveRows") == journals
+
+
+def test_retyping_widens_the_floats_in_a_loop_and_leaves_its_integers(x):
+    (y,) = three_times(lambda y: (y * 0.5,), x)
+    nodes = walk(retype_to_float64(lower(x.graph, [y], [x])).block.nodes)
+    found = {value.spec.dtype for node in nodes for value in (*node.inputs, *node.outputs)}
+    assert {tf.float64, tf.int32} <= found and tf.float32 not in found

@@ -7,7 +7,7 @@ import pytest
 
 from autodiff.compiler.native import arranging, moving, scheduling
 from autodiff.compiler.passes import journaling, recomputing
-from autodiff.ops import native_products
+from autodiff.ops import lists, native_products, padding
 
 
 def lower_thresholds(patch, *, short_functions=False):
@@ -19,6 +19,8 @@ def lower_thresholds(patch, *, short_functions=False):
     patch.setattr(native_products, "_LEAST_WORK_FOR_THREADS", 10)
     patch.setattr(native_products, "_LEAST_DEPTH_IN_A_TASK", 7)
     patch.setattr(moving, "_MOST_BYTES_TO_COPY", 8)
+    patch.setattr(lists, "_MOST_BYTES_TO_COPY", 8)
+    patch.setattr(padding, "_LEAST_SIZE_TO_SPARE", 2)
     patch.setattr(recomputing, "_LEAST_BYTES", 9)
     patch.setattr(recomputing, "_LEAST_GAIN", 1)
     patch.setattr(journaling, "_LEAST_ELEMENTS", 2)

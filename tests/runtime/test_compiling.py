@@ -82,6 +82,16 @@ def test_auto_counts_the_work_of_a_loop_whose_trip_count_is_known(trips, backend
     assert tf.compile([x], tf.gradients(y, x)).explain(1.0).backend == backend
 
 
+@pytest.mark.parametrize(
+    ("step", "backend"),
+    [(tf.sin, "numpy"), (tf.linalg.inv, "native"), (tf.linalg.cholesky, "native")],
+)
+def test_auto_counts_a_factorisation_as_many_calls(step, backend):
+    x = tf.placeholder(tf.float64, [3, 3])
+    _, y = tf.while_loop(lambda i, _: i < 10_000, lambda i, y: (i + 1, step(y)), [0, x])
+    assert tf.compile([x], y).explain(np.eye(3)).backend == backend
+
+
 def test_auto_compiles_once_enough_runs_have_been_counted():
     x = tf.placeholder(tf.float64, [])
     _, y = tf.while_loop(lambda i, _: i < 1000, lambda i, y: (i + 1, tf.sin(y)), [0, x])

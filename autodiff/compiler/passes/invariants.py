@@ -20,6 +20,8 @@ from autodiff.compiler.program import (
 )
 from autodiff.ops.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
 
+_MOST_ELEMENTS_IN_VAIN = 1 << 20
+
 
 def forward_unchanged_values(program: Program) -> Program:
     """Drop loop state that the body hands on as it is, and branch outputs that are not a choice."""
@@ -84,7 +86,8 @@ def _without_invariants(node: Node, varying: set[Value], hoisted: list[Node]) ->
     for block in node.blocks:
         staying = []
         for inner in block.nodes:
-            if _may_move(inner) and varying.isdisjoint(inner.inputs):
+            is_invariant = _may_move(inner) and varying.isdisjoint(inner.inputs)
+            if is_invariant and not (isinstance(node, Branch) and _swells(inner)):
                 hoisted.append(inner)
                 continue
             is_branch = isinstance(inner, Branch)
@@ -97,6 +100,12 @@ def _without_invariants(node: Node, varying: set[Value], hoisted: list[Node]) ->
 def _may_move(node: Node) -> bool:
     # A list is cheaper made than copied.
     return is_harmless(node) and not any(v.spec.depth for v in (*node.inputs, *node.outputs))
+
+
+def _swells(node: Node) -> bool:
+    """Whether a result is large and outgrows the inputs. A branch may be there to avoid it."""
+    most = max([_MOST_ELEMENTS_IN_VAIN, *(value.spec.size or 0 for value in node.inputs)])
+    return any((value.spec.size or 0) > most for value in node.outputs)
 
 
 def share_invariant_histories(program: Program) -> Program:
