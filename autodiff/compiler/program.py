@@ -7,6 +7,7 @@ carries. So a program is pure, but for its instructions that have an effect.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
@@ -173,6 +174,11 @@ def used_by(node: Node) -> Values:
     if not node.blocks:
         return node.inputs
     return (*node.inputs, *(value for block in node.blocks for value in block.results))
+
+
+def use_counts(top: Block) -> Counter[Value]:
+    """How often each value is used, at any depth. Being a result counts too."""
+    return Counter([*top.results, *(value for node in walk(top.nodes) for value in used_by(node))])
 
 
 def is_harmless(node: Node) -> bool:

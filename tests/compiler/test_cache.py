@@ -119,3 +119,27 @@ def test_the_library_of_a_dropped_function_is_unloaded_while_its_workers_go_on(b
     mapped = [line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
     # The first library with tasks in a process lends the workers their code for good.
     assert len(builds) == 4 and len({m for m in mapped if str(cache.folder()) in m}) <= 1
+
+
+@pytest.mark.parametrize(("given", "place"), [(".", "."), ("-x", "-x"), ("~/x", "x")])
+def test_the_folder_may_be_relative(builds, tmp_path, monkeypatch, given, place):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AUTODIFF_CACHE_DIR", given)
+    assert [cache.load(SOURCE).answer() for _ in range(2)] == [42, 42]
+    assert len(builds) == len(list((tmp_path / place).glob("*.so"))) == 1
+
+
+def test_the_compilers_path_may_hold_spaces(tmp_path, monkeypatch):
+    (compiler := tmp_path / "my cc").touch(0o700)
+    monkeypatch.setenv("CC", str(compiler))
+    assert toolchain.find_compiler() == (str(compiler),)
+
+
+def test_a_library_without_the_program_leaves_auto_on_numpy(builds, monkeypatch):
+    build = toolchain.build
+    monkeypatch.setattr(toolchain, "build", lambda command, _, to: build(command, SOURCE, to))
+    monkeypatch.setattr(toolchain, "_broken", set())
+    x = tf.placeholder(tf.float32, [])
+    with pytest.warns(RuntimeWarning, match="left the program out"):
+        assert tf.compile([x], tf.while_loop(lambda y: y < 9, lambda y: 2 * y, [x]))(1) == 16

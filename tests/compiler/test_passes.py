@@ -84,6 +84,14 @@ def test_state_that_is_only_passed_on_leaves_the_loop(x):
     )
 
 
+@pytest.mark.parametrize("step", [lambda y: y, lambda y: y * 1])
+def test_a_loop_that_never_moves_is_not_dropped_as_if_it_had_ended(step):
+    fed = tf.placeholder(tf.int32, [])
+    for start in (fed, 0):
+        end = tf.while_loop(lambda y: y < 1, step, [start])
+        assert "while " in tf.compile([fed], end + 1).source
+
+
 def test_state_that_only_a_shape_needed_is_dead(x):
     y, _ = three_times(lambda a, b: (a + tf.ones_like(b), tf.sin(b)), x, x)
     assert "Sin" not in names(specialized(y, x, (2,)).block.nodes)

@@ -30,7 +30,9 @@ _unload = getattr(_ctypes, "FreeLibrary" if os.name == "nt" else "dlclose")
 def folder() -> Path:
     import platformdirs
 
-    return Path(os.environ.get("AUTODIFF_CACHE_DIR") or platformdirs.user_cache_dir("autodiff"))
+    chosen = os.environ.get("AUTODIFF_CACHE_DIR") or platformdirs.user_cache_dir("autodiff")
+    # A compiler may take a relative path for an option, and the loader searches for a bare name.
+    return Path(os.path.expanduser(chosen)).absolute()
 
 
 def load(source: str) -> ctypes.CDLL:

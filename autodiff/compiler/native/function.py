@@ -13,6 +13,7 @@ from autodiff.compiler.native.printing import CFile, print_file
 from autodiff.compiler.numpy_function import NumpyFunction
 from autodiff.compiler.program import Program, Region, walk
 from autodiff.graph.collecting import collector_paused
+from autodiff.graph.errors import UnavailableError
 
 
 class Translation(NamedTuple):
@@ -39,6 +40,8 @@ def native_function(program: Program) -> Callable[..., list[Any]]:
     if not regions:
         return NumpyFunction(program)
     library = load(file.text)
+    if not all(hasattr(library, entry.name) for entry in file.entries):
+        raise UnavailableError(None, None, "The C compiler left the program out of its library.")
     services = host_of(library, uses_blas="_by_blas(" in file.text)
     calls = {
         region: RegionCall(region, routine, entry, library, services)

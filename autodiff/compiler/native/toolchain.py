@@ -64,6 +64,8 @@ def find_compiler() -> Command | None:
 
 @functools.cache
 def _search(chosen: str, path: str | None) -> Command | None:
+    if chosen and (found := shutil.which(chosen, path=path)):  # It may hold spaces or backslashes.
+        return (found,)
     try:
         commands = [shlex.split(chosen)] if chosen.strip() else [["cc"], ["gcc"], ["clang"]]
     except ValueError:  # A quotation mark is left open.

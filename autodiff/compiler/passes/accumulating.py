@@ -27,8 +27,7 @@ from autodiff.compiler.program import (
     constant,
     instruction,
     rewrite,
-    used_by,
-    walk,
+    use_counts,
 )
 from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
@@ -50,7 +49,7 @@ def batch_thin_products(program: Program) -> Program:
     if MATMUL not in program.primitives:
         return program
     top = program.block
-    uses = Counter([*top.results, *(value for node in walk(top.nodes) for value in used_by(node))])
+    uses = use_counts(top)
 
     def visit(node: Node) -> Iterable[Node]:
         if not isinstance(node, Loop):

@@ -13,6 +13,7 @@ from autodiff.compiler.program import (
     Node,
     Program,
     Value,
+    free_values,
     is_harmless,
     keep_positions,
     rewrite,
@@ -46,13 +47,17 @@ def forward_unchanged_values(program: Program) -> Program:
 
 
 def _unchanged_state(loop: Loop) -> dict[int, Value]:
-    return {
+    same = {
         k: loop.inputs[k]
         for k, value in enumerate(loop.state)
         if loop.body.results[k] is value
         and value is not loop.iteration
         and loop.inputs[k].spec == value.spec
     }
+    changing = {value for k, value in enumerate(loop.state) if k not in same}
+    tested = {*free_values(loop.test.nodes), *loop.test.results}
+    # A loop whose test cannot change may be endless, and then it has no result to hand on.
+    return same if changing & tested else {}
 
 
 def _unchosen_outputs(branch: Node) -> dict[int, Value]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from autodiff.compiler.program import (
     instruction,
     rewrite,
     set_directly_in,
-    used_by,
+    use_counts,
     walk,
 )
 from autodiff.ops.elementwise import ADD
@@ -68,7 +67,7 @@ def fold_additions_into_products(program: Program) -> Program:
     if MATMUL not in program.primitives:
         return program
     top = program.block
-    uses = Counter([*top.results, *(value for node in walk(top.nodes) for value in used_by(node))])
+    uses = use_counts(top)
     blocks = [top, *(block for node in walk(top.nodes) for block in node.blocks)]
     folded: dict[Value, Instruction] = {}
     for block in blocks:

@@ -6,7 +6,6 @@ bit as it was, and what did not fail in the forward loop cannot fail now.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -20,7 +19,7 @@ from autodiff.compiler.program import (
     instruction,
     rewrite,
     set_directly_in,
-    used_by,
+    use_counts,
     walk,
 )
 from autodiff.ops.indexing import GATHER
@@ -38,10 +37,9 @@ _MOST_STEPS = 3
 def recompute_cheap_histories(program: Program) -> Program:
     if HISTORY_READ not in program.primitives:
         return program
-    nodes = list(walk(program.block.nodes))
-    instructions = [node for node in nodes if isinstance(node, Instruction)]
+    instructions = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
     makers = {value: node for node in instructions for value in node.outputs}
-    uses = Counter([*program.block.results, *(value for node in nodes for value in used_by(node))])
+    uses = use_counts(program.block)
     uses.subtract(node.inputs[0] for node in instructions if node.primitive is HISTORY_READ)
     dropped: dict[Value, tuple[_Histories, Value]] = {}
     renames: dict[Value, Value] = {}

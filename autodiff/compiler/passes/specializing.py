@@ -232,7 +232,9 @@ class _Inference:
         predicate = _handed_over(predicate, [Spec(dtypes.bool, ())])
         following = _handed_over(following, state)
         initial = _handed_over(initial, state)
-        outputs = tuple(map(Value, state))
+        # An endless loop has no result, not even of state that stays constant.
+        is_endless = predicate[0].spec.integers == (True,)
+        outputs = tuple(Value(x._replace(entries=None) if is_endless else x) for x in state)
         blocks = Block(tuple(test), predicate), Block(tuple(step), following)
         iteration = carried[node.state.index(node.iteration)]
         nodes.append(Loop(initial, outputs, node.origin, blocks, carried, iteration))
