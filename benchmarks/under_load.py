@@ -70,6 +70,7 @@ def interruption(backend, _):
     count = tf.placeholder(tf.float64, [])
     loop = tf.compile([count], tf.while_loop(lambda y: y < count, tf.cos, [count * 0]), backend)
     loop(0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     sent = []
     threading.Timer(
         0.5, lambda: (sent.append(time.perf_counter()), os.kill(os.getpid(), signal.SIGINT))

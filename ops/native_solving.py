@@ -60,6 +60,8 @@ def _attempt(
     """Call the routine for each matrix of the batch."""
     outputs = [writer.allocate(spec, addressable=True) for spec in results]
     size, columns = inputs[-1].shape[-2:]
+    if not any(x.size for x in (inputs[0], *outputs)):
+        return Attempt(outputs, Literal(True, dtypes.bool))
     if size > routine.most_rows or not all(x.size for x in inputs):
         return Attempt(outputs, Literal(False, dtypes.bool))
     rank = max(len(x.shape) for x in inputs)

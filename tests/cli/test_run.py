@@ -106,6 +106,7 @@ fail()"""
 INTERRUPTED = """
 import atexit, signal
 atexit.register(print, "tidied")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 signal.raise_signal(signal.SIGINT)
 """
 HOOKED = """

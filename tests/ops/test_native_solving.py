@@ -37,7 +37,7 @@ def any_op(dtype, left, right, backend):
     y = tf.switch_case(choice, [lambda op=op: flat(op) for op in OPS])
     function = tf.compile([a, b, choice], y, backend)
     reasons = {reason for _, reason in function.explain(np.ones(left), np.ones(right), 0).fallbacks}
-    is_ours = left[-1] <= 100 and 0 not in (*left, *right)
+    is_ours = left[-1] <= 100 and (0 in left or 0 not in right)
     assert reasons == (set() if is_ours else {"C leaves matrices of this size to LAPACK"})
     return function
 
