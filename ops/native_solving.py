@@ -46,7 +46,7 @@ def _cuts(batch: tuple[int, ...], size: int, columns: int, may_split: bool) -> _
     tasks = max(1, min(work // _LEAST_WORK_IN_A_TASK, _MOST_TASKS))
     panels = -(-columns // (kernels.PANEL_COLUMNS * -(-tasks // count)))
     width = max(panels, _LEAST_PANELS_IN_A_PIECE) * kernels.PANEL_COLUMNS if may_split else columns
-    pieces = -(-columns // width)
+    pieces = -(-columns // width) if columns else 1  # A singular matrix is refused even then.
     return _Cuts((*batch, pieces), width, -(-count * pieces // tasks))
 
 
@@ -62,7 +62,7 @@ def _attempt(
     size, columns = inputs[-1].shape[-2:]
     if not any(x.size for x in (inputs[0], *outputs)):
         return Attempt(outputs, Literal(True, dtypes.bool))
-    if size > routine.most_rows or not all(x.size for x in inputs):
+    if size > routine.most_rows or any(0 in x.shape[:-1] for x in inputs):
         return Attempt(outputs, Literal(False, dtypes.bool))
     rank = max(len(x.shape) for x in inputs)
     shape = (*outputs[0].shape, 1, 1)[:rank]  # A determinant counts as a matrix of one element.

@@ -37,7 +37,7 @@ def any_op(dtype, left, right, backend):
     y = tf.switch_case(choice, [lambda op=op: flat(op) for op in OPS])
     function = tf.compile([a, b, choice], y, backend)
     reasons = {reason for _, reason in function.explain(np.ones(left), np.ones(right), 0).fallbacks}
-    is_ours = left[-1] <= 100 and (0 in left or 0 not in right)
+    is_ours = left[-1] <= 100 and (0 in left or 0 not in right[:-1])
     assert reasons == (set() if is_ours else {"C leaves matrices of this size to LAPACK"})
     return function
 
@@ -109,6 +109,7 @@ def slow(*row):
         (np.float32, (2, 1, 47, 47), (2, 47, 69), True),
         slow(np.float64, (1, 1), (1, 1), True),
         slow(np.float64, (0, 3, 3), (3, 2), False),
+        slow(np.float64, (3, 3), (3, 0), True),
         slow(np.float64, (1001, 4, 4), (4, 1), True),
         slow(np.float64, (13, 13), (7, 13, 64), True),
         slow(np.float64, (64, 64), (64, 3), True),
