@@ -61,7 +61,7 @@ class Plan:
     def __init__(self, tensors: Sequence[Tensor], given: Collection[Tensor]) -> None:
         graph, targets = tensors[0].graph, list(map(node_of, tensors))
         cut: list[Node] = list(map(node_of, given))
-        self.everything = _in_order(analysis.prune(graph, targets, cut))
+        self.everything = analysis.ops_as_built(analysis.prune(graph, targets, cut))
         # What was worked out from a constant no longer holds if something else stands for it.
         only_shapes = any(x.spec.entries and x.op.definition is not PARAMETER for x in given)
         self.known = {
@@ -73,15 +73,11 @@ class Plan:
         }
         cut += [*map(node_of, self.known), *(op for op in self.everything if not op.outputs)]
         self.live = analysis.prune(graph, targets, cut)
-        self.ops = _in_order(self.live)
+        self.ops = analysis.ops_as_built(self.live)
         self.schedule = analysis.Schedule(graph, self.live)
 
     def ops_of(self, body: Body) -> list[Operation]:
         return [op for op in self.schedule.ops(body) if op in self.live]
-
-
-def _in_order(nodes: Iterable[Node]) -> list[Operation]:
-    return sorted((x for x in nodes if isinstance(x, Operation)), key=lambda op: op._number)
 
 
 @functools.lru_cache(maxsize=256)

@@ -31,7 +31,7 @@ class Function:
 
     def __init__(self, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         live = analysis.prune(graph, list(map(node_of, outputs)), list(map(node_of, inputs)))
-        ops = sorted((x for x in live if isinstance(x, Operation)), key=lambda op: op._number)
+        ops = analysis.ops_as_built(live)
         for op in ops:
             if op.definition.effect is Effect.WRITE:
                 raise ValueError(
