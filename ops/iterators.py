@@ -13,7 +13,7 @@ import numpy as np
 from autodiff.graph import dtypes
 from autodiff.graph.definitions import Effect
 from autodiff.graph.dtypes import DType
-from autodiff.graph.primitives import Primitive
+from autodiff.graph.primitives import Ending, Primitive
 from autodiff.graph.specs import Array, Spec
 
 
@@ -44,7 +44,12 @@ def _infer_element(*_: Spec, element: tuple[Spec, ...], narrowest_float: DType) 
 
 
 ITERATOR_GET_NEXT = Primitive(
-    "IteratorGetNext", _infer_element, numpy=next_element, effect=Effect.OUTSIDE, can_fail=True
+    "IteratorGetNext",
+    _infer_element,
+    numpy=next_element,
+    effect=Effect.OUTSIDE,
+    can_fail=True,
+    ending=Ending.FINISHED_ITERATIONS,
 )
 
 ITERATOR_TO_STRING_HANDLE = Primitive(

@@ -12,7 +12,7 @@ from typing import Any
 from autodiff.compiler import costs, native, pipeline
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy_function import NumpyFunction
-from autodiff.compiler.passes.guessing import guess_whole_slices
+from autodiff.compiler.passes.guessing import guess_ordinary_run
 from autodiff.compiler.program import Program
 from autodiff.graph.errors import UnavailableError
 from autodiff.graph.locks import cached_property, lock_for
@@ -115,7 +115,7 @@ class Version:
 
 
 def _optimized_guess(program: Program, *shapes: Sequence[Any]) -> Program | None:
-    guess = guess_whole_slices(program)
+    guess = guess_ordinary_run(program)
     return guess and pipeline.optimize(guess, *shapes, in_place=False)
 
 

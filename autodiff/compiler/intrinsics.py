@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.compiler.program import Node, Value, constant, instruction
+from autodiff.compiler.settling import settle
 from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.dtypes import as_dtype
 from autodiff.graph.errors import FailedPreconditionError, ResourceExhaustedError
@@ -45,6 +46,9 @@ KEEP = Primitive(
     can_fail=lambda *values: not all(value.is_known for value in values),
 )
 """Keeps alive what a control dependency asked for, since computing it may raise."""
+
+SETTLE = Primitive("Settle", lambda *_, **__: [], numpy=settle, effect=Effect.CHECK, can_fail=True)
+"""Shows the session the values of `variables`, until the next one, which names none."""
 
 
 def _native_copy(writer: Writer, result: Spec, x: Grid) -> Grid:

@@ -40,7 +40,7 @@ from autodiff.graph.definitions import Effect, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import Origin
-from autodiff.graph.primitives import Primitive
+from autodiff.graph.primitives import Ending, Primitive
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import lists, state
@@ -95,14 +95,18 @@ class _Shared:
         self.nodes: list[Node] = []
         self.slots: list[Slot] = []
         self.keys: list[Key] = []
+        self.settled: dict[Tensor, _Held] | None = None
+        """In a loop, the variables as the finished iterations left them."""
+        self.endings = 0
+        """How many ops so far may end a loop between two iterations."""
 
     @contextmanager
     def collecting(self) -> Iterator[list[Node]]:
-        outer, self.nodes = self.nodes, []
+        outer, self.nodes = (self.nodes, self.settled), []
         try:
             yield self.nodes
         finally:
-            self.nodes = outer
+            self.nodes, self.settled = outer
 
 
 @functools.lru_cache(maxsize=1024)
@@ -176,10 +180,13 @@ class _Lowering:
     def _apply(self, op: Operation, inputs: Sequence[Value], origin: Origin) -> Values:
         definition = op.definition
         if isinstance(definition, Primitive):
+            settled = self._settled_for(definition)
+            self._settle(settled, origin, tuple(handle.op.name for handle in settled))
             outputs = tuple([Value(y.spec.without_entries()) for y in op.outputs])
             self.shared.nodes.append(
                 Instruction(tuple(inputs), outputs, origin, (), definition, op.attributes)
             )
+            self._settle(settled, origin, ())
             return outputs
         assert isinstance(definition, Composite), definition
         if definition.has_own_shape_rule and not all(x.spec.is_static for x in op.inputs):
@@ -208,6 +215,18 @@ class _Lowering:
         self.shared.nodes.append(node := instruction(primitive, inputs, origin, **attributes))
         return node.outputs
 
+    def _settled_for(self, primitive: Primitive) -> dict[Tensor, _Held]:
+        """The writes that an op may see from outside, and that stand if it ends a loop."""
+        if primitive.ending is Ending.FINISHED_ITERATIONS and self.shared.settled is not None:
+            self.shared.endings += 1
+            return self.shared.settled
+        return self.held if primitive.ending and primitive.effect is Effect.OUTSIDE else {}
+
+    def _settle(self, held: dict[Tensor, _Held], origin: Origin, names: tuple[str, ...]) -> None:
+        if held:
+            parts = [part for variable in held.values() for part in variable]
+            self._emit(intrinsics.SETTLE, parts, origin, variables=names)
+
     def _key(self, op: Operation) -> Value:
         key = Value(KEY)
         self.shared.keys.append(Key(op.name, op.attributes["seeds"], key))
@@ -230,7 +249,7 @@ class _Lowering:
         held = self.current(handle)
         message = f"the variable '{handle.op.name}' is uninitialized; run its initializer first"
         self._emit(intrinsics.CHECK_INITIALIZED, [held.is_initialized], origin, message=message)
-        return held.value
+        return self._as_asserted(handle, held.value, origin)
 
     def _access(self, op: Operation, origin: Origin) -> Value:
         handle = state.handle_of(op.inputs[0])
@@ -295,6 +314,8 @@ class _Lowering:
         self._set_variables(op, held)
         self.values.update(zip((variable.current for variable in variables), carried, strict=False))
 
+        outer, endings = self.shared.settled, self.shared.endings
+        self.shared.settled = dict(self.held)
         test = self._test(body, variables, origin)
         tested = self._variables(op)
         step = self._step(
@@ -308,6 +329,9 @@ class _Lowering:
             loop if tested == held else _with_test_in_body(loop, (*carried, *tested))
         )
         self._set_variables(op, after)
+        # What an inner loop made of its data stands, even if the outer iteration is not finished.
+        has_drawn = outer is not None and self.shared.endings > endings
+        self.shared.settled = dict(self.held) if has_drawn else outer
         return zip(finals, outputs, strict=True)
 
     def _test(self, body: LoopBody, variables: list[LoopVariable], origin: Origin) -> Block:
@@ -337,6 +361,9 @@ class _Lowering:
         """The value, checked against whatever `set_shape` has promised of it."""
         if not tensor._asserted_shape:
             return value
+        # The users may need only the promised shape, and would then leave `EnsureShape` dead.
+        rule = intrinsics.ShapeRule(ENSURE_SHAPE, {"shape": tensor.spec.shape})
+        self._emit(intrinsics.GUARD, [value], origin, rule=rule)
         return self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)[0]
 
 

@@ -61,6 +61,8 @@ class Graph:
         self._ops: dict[str, Operation] = {}
         self._kept_scratch: set[int] = set()
         """The numbers of the scratch ops that something still referred to at the last look."""
+        self._reshaped: list[int] = []
+        """The number of the op behind each `set_shape`, which outdates programs that hold it."""
         self._name_counts: dict[str, int] = {}
         self._collections: dict[Any, list[Any]] = {}
 

@@ -157,6 +157,7 @@ class Tensor(TensorLike):
         if merged != self.spec.shape:
             self.spec = self.spec._replace(shape=merged)
             self._asserted_shape = True
+            self.graph._reshaped.append(self.op._number)
 
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if any(self is x for x in op.inputs)]

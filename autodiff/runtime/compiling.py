@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from autodiff.compiler import native
 from autodiff.compiler.executable import Executable, Version, chosen_backend
-from autodiff.compiler.intrinsics import GUARD
+from autodiff.compiler.intrinsics import GUARD, SETTLE
 from autodiff.compiler.numpy_source import standalone_source
 from autodiff.compiler.passes.checks import without
 from autodiff.compiler.passes.retyping import retype_to_float64
@@ -93,7 +93,7 @@ class CompiledFunction:
         """The NumPy program, as a module whose `run` works without autodiff installed."""
         initialized = [True] * len(self._variables())
         general = self._runner.executable.for_all_shapes(initialized, in_place=False)
-        return standalone_source(without(general, GUARD))
+        return standalone_source(without(without(general, GUARD), SETTLE))
 
     def c_source(self, *arrays: Any) -> str:
         """Return the C for the shapes of these arrays. No compiler is needed."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from autodiff.compiler import native
 from autodiff.compiler.executable import Version
-from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD
+from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD, SETTLE
 from autodiff.compiler.native.lowering import lower_region
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, walk
 from autodiff.graph.origins import Origin
@@ -91,7 +91,7 @@ def _handed_back(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallb
 
 
 def _is_bookkeeping(node: Node) -> bool:
-    return isinstance(node, Instruction) and node.primitive in (CONTIGUOUS, COPY, GUARD)
+    return isinstance(node, Instruction) and node.primitive in (CONTIGUOUS, COPY, GUARD, SETTLE)
 
 
 def _summary(region: Region) -> NativeRegion:

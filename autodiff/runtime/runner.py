@@ -1,7 +1,11 @@
-"""One run, all or nothing: check the feeds, call the program, and only then commit its writes."""
+"""One run, all or nothing: check the feeds, call the program, and only then commit its writes.
+
+The end of a loop's data raises too, but is no failure: the writes that were settled by then stand.
+"""
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +18,8 @@ from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.journals import Journal
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Program
+from autodiff.compiler.settling import LISTENER
+from autodiff.graph.errors import OutOfRangeError
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
@@ -33,6 +39,12 @@ class Runner:
         backend: str,
     ) -> None:
         self.graph: Graph | None = graph
+        self._request: tuple[Sequence[Tensor | Operation], Sequence[Tensor]] = fetches, feeds
+        self._lower(graph, backend)
+
+    def _lower(self, graph: Graph, backend: str) -> None:
+        fetches, feeds = self._request
+        version, shapes_seen = graph.version, len(graph._reshaped)
         self.executable = Executable(lower(graph, fetches, feeds), backend)
         self.feeds = [Feed.of(tensor) for tensor in feeds]
         variables = (graph.get_operation_by_name(s.name) for s in self.executable.program.variables)
@@ -41,9 +53,18 @@ class Runner:
         }
         self._direct: native.calling.RegionCall | None = None
         """The last run, if it was one call to C with no state. C checks the feeds of the next."""
+        self._graph_version, self._shapes_seen = version, shapes_seen
+
+    def _follow_set_shape(self, graph: Graph) -> None:
+        """Lower again if `set_shape` has since been called on a tensor that was there already."""
+        numbers = graph._reshaped[self._shapes_seen :]
+        if any(number <= self._graph_version for number in numbers):
+            self._lower(graph, self.executable.backend)
+        else:
+            self._shapes_seen += len(numbers)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"graph": None, "_direct": None}
+        return vars(self) | {"graph": None, "_request": ((), ()), "_direct": None}
 
     def arrays(self, values: Sequence[Any]) -> list[Array]:
         return [feed.array(value) for feed, value in zip(self.feeds, values, strict=True)]
@@ -57,6 +78,8 @@ class Runner:
 
     def run(self, values: Sequence[Any], state: State) -> list[Any]:
         """The value of each tensor among the fetches: an array, or a NumPy scalar for rank 0."""
+        if (graph := self.graph) is not None and len(graph._reshaped) != self._shapes_seen:
+            self._follow_set_shape(graph)
         try:
             direct = self._direct
             if direct is not None and (results := direct.attempt(values)) is not None:
@@ -96,18 +119,45 @@ def _run_with_state(version: Version, arrays: list[Array], state: State) -> list
             _put_back(state, name, value, journals.get(name))
         state.draws.update(old_draws)
 
+    run, outer_listener = OpenRun(found, old_values, journals, undo, {}), LISTENER.get()
     try:
-        state.open_runs.append(OpenRun(found, old_values, journals, undo))
+        LISTENER.set(functools.partial(state.settle, run))
+        state.open_runs.append(run)
         # Counted first, so that a run inside this one draws other numbers.
         state.draws.update((name, count + 1) for name, count in old_draws.items())
         results = function(*arrays, *found.values(), *keys, *itertools.chain(*journals.values()))
         state.values.update(_written(program, results))
         return results[: program.fetch_count]
-    except BaseException:  # Ctrl-C may come in the middle of the commit, too.
-        undo()
+    except BaseException as error:  # Ctrl-C may come in the middle of the commit, too.
+        if run.displaced and _is_end_of_loop(error):
+            _keep_settled(state, run)
+        else:
+            undo()
         raise
     finally:
         del state.open_runs[depth:]
+        LISTENER.set(outer_listener)
+
+
+def _is_end_of_loop(error: BaseException) -> bool:
+    return (
+        isinstance(error, RunFailure)
+        and issubclass(error.error, OutOfRangeError)
+        and bool(error.iterations)
+    )
+
+
+def _keep_settled(state: State, run: OpenRun) -> None:
+    """A settled value may be a feed or a view, so only a variable's own array is kept as it is."""
+    try:
+        for name in run.journals.keys() - run.displaced.keys():
+            _put_back(state, name, run.found[name], run.journals[name])
+        for name in run.displaced:
+            if state.values[name] is not run.found.get(name):
+                state.values[name] = np.array(state.values[name], order="C")
+    except BaseException:
+        run.undo()
+        raise
 
 
 def _written(program: Program, results: list[Any]) -> dict[str, Array]:

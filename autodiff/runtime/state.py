@@ -26,6 +26,8 @@ class OpenRun(NamedTuple):
     written: Collection[str]
     journals: dict[str, Journal]
     undo: Callable[[], None]
+    displaced: dict[str, Array | None]
+    """While the state shows its writes so far, what the state had for those variables before."""
 
 
 class State:
@@ -61,11 +63,22 @@ class State:
         journal.ledger[0] = 0
         return journal
 
+    def settle(self, run: OpenRun, values: dict[str, Array]) -> None:
+        """Show these writes of an open run, in place of those that it showed last."""
+        for name, value in run.displaced.items():
+            if value is None:
+                del self.values[name]
+            else:
+                self.values[name] = value
+        run.displaced.clear()
+        run.displaced.update({name: self.values.get(name) for name in values})
+        self.values.update(values)
+
     def separate(self, names: Iterable[str]) -> None:
-        """Let these variables be used inside the open runs, with the values that those found."""
+        """Let these variables be used inside the open runs, as those show them or found them."""
         for name, run in itertools.product(names, self.open_runs):
             value = run.found.get(name)
-            if value is None or value is not self.values.get(name):
+            if value is None or value is not self.values.get(name) or name in run.displaced:
                 continue
             if name in run.journals:
                 self.values[name] = before = value.copy()
@@ -87,7 +100,10 @@ class State:
         """The values as they are now. The next run to change one in place will copy it first."""
         present = [name for name in names if name in self.values]
         self.separate(present)
-        return {name: _freeze(self.values[name]) for name in present}
+        shown = {name for run in self.open_runs for name in run.displaced}
+        return {
+            n: _freeze(self.values[n].copy() if n in shown else self.values[n]) for n in present
+        }
 
     def provide(self, name: str, make: Callable[[State], Any]) -> None:
         """Give a hidden variable its Python object, unless it has one."""
@@ -108,7 +124,7 @@ class State:
 
             depth = len(self.open_runs)
             try:
-                self.open_runs.append(OpenRun({}, (), {}, undo))
+                self.open_runs.append(OpenRun({}, (), {}, undo, {}))
                 yield
             except BaseException:
                 undo()

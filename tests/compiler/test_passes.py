@@ -9,7 +9,7 @@ from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_pow
 from autodiff.compiler.passes.checks import guard_unknown_shapes, without
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
-from autodiff.compiler.passes.guessing import guess_whole_slices
+from autodiff.compiler.passes.guessing import guess_ordinary_run
 from autodiff.compiler.passes.invariants import (
     forward_unchanged_values,
     hoist_loop_invariants,
@@ -247,12 +247,12 @@ def test_a_variable_that_a_loop_only_reads_is_not_stacked(x):
 def test_a_guess_gives_a_slice_its_shape_and_keeps_it_running(x):
     start = tf.cast(x[0], tf.int32)
     program = lower(x.graph, [x[start : start + 4]], [x])
-    guessed = guess_whole_slices(program)
+    guessed = guess_ordinary_run(program)
     shapes = [specialize(p, [(9,)], []).block.results[0].spec.shape for p in (program, guessed)]
     assert shapes == [(None,), (4,)]
     assert "Keep" in names(guessed.block.nodes)
     assert "Keep" not in names(without(guessed, KEEP).block.nodes)
-    assert guess_whole_slices(lower(x.graph, [x[start:]], [x])) is None
+    assert guess_ordinary_run(lower(x.graph, [x[start:]], [x])) is None
 
 
 @pytest.mark.parametrize(("shape", "guards"), [((3, 3), []), ((None, 3), ["Guard"])])

@@ -1,8 +1,9 @@
-"""Guess that a slice such as `x[i : i + 4]` is whole, which gives it a static shape.
+"""Guess that a run is an ordinary one, so that more of it can be C.
 
-Python cuts a slice short at the end of its axis, so in general its size is known only in the run.
-The guessed program checks each such slice. If it fails for any reason, the caller runs the original
-program instead, so a guess is made only where a run can be repeated unseen.
+Python cuts a slice such as `x[i : i + 4]` short at the end of its axis, so in general its size is
+known only in the run. The guessed program takes it to be whole, and checks that. It also takes no
+loop to end with `OutOfRangeError`. If it fails for any reason, the caller runs the original program
+instead, so a guess is made only where a run can be repeated unseen.
 """
 
 from __future__ import annotations
@@ -10,20 +11,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from autodiff.compiler.intrinsics import KEEP
+from autodiff.compiler.intrinsics import KEEP, SETTLE
 from autodiff.compiler.program import Instruction, Node, Program, instruction, rewrite, walk
 from autodiff.graph.definitions import Effect
 from autodiff.ops.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 
 
-def guess_whole_slices(program: Program) -> Program | None:
+def guess_ordinary_run(program: Program) -> Program | None:
     """The program with its guesses, or None if there is none to make."""
     instructions = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
     is_repeatable = all(node.primitive.effect is not Effect.OUTSIDE for node in instructions)
-    if not (is_repeatable and any(map(_has_span, instructions))):
+    if not (is_repeatable and (SETTLE in program.primitives or any(map(_has_span, instructions)))):
         return None
 
     def visit(node: Node) -> Iterable[Node]:
+        if isinstance(node, Instruction) and node.primitive is SETTLE:
+            return ()
         if not isinstance(node, Instruction) or not _has_span(node):
             return (node,)
         key = tuple(

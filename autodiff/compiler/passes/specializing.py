@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.compiler.intrinsics import FAIL, blank
+from autodiff.compiler.intrinsics import FAIL, SETTLE, blank
 from autodiff.compiler.program import (
     Block,
     Branch,
@@ -142,7 +142,9 @@ class _Inference:
 
     def _instruction(self, node: Instruction, inputs: Values, nodes: list[Node]) -> Values:
         primitive, given = node.primitive, [value.spec for value in inputs]
-        if _has_blank(given):
+        if primitive is SETTLE:  # A variable with no value must not hide the others.
+            inputs = _handed_over(inputs, given)
+        elif _has_blank(given):
             return inputs[:1] if primitive.updates else self._blanks(node, nodes)
         try:
             found = primitive.outputs(given, node.attributes)

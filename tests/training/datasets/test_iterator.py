@@ -52,20 +52,15 @@ def test_a_gradient_uses_the_elements_that_the_loop_drew(session, checkpoints):
     assert session.run(iterator.get_next()) == factors[6]
 
 
-def test_a_failed_run_undoes_its_writes_but_not_its_draws(run):
-    total = tf.Variable(np.int64(0))
-    iterator = Dataset.range(1, 4).make_one_shot_iterator()
-
-    def body(i):
-        with tf.control_dependencies([total.assign_add(iterator.get_next())]):
-            return i + 1
-
+def test_a_failed_run_undoes_its_writes_and_goes_on_past_the_element_that_failed(run):
+    total = tf.Variable(0.0)
+    element = Dataset.from_tensor_slices([1.0, np.nan, 4.0]).make_one_shot_iterator().get_next()
+    step = tf.check_numerics(total.assign_add(element), "total")
     run(total.initializer)
-    with pytest.raises(tf.errors.OutOfRangeError, match="iteration 3"):
-        run(tf.while_loop(lambda i: i < 5, body, [0]))
-    assert run(total) == 0
-    with pytest.raises(tf.errors.OutOfRangeError):
-        run(iterator.get_next())
+    assert run(step) == 1
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        run(step)
+    assert run(step) == 5
 
 
 def test_the_initializer_takes_feeds_and_starts_again(run):
