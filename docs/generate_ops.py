@@ -27,9 +27,9 @@ INTRODUCTION = """\
 # Op reference
 
 Every type of op, with its gradient and whether it runs as C. `python -m docs.generate_ops` writes
-this page from the declarations, so do not edit it. A function such as `tf.norm` has no row: it
-builds several of these ops, and `help(tf.norm)` describes it. [Adding an op](adding-an-op.md)
-explains the declarations.
+this page from the declarations, so do not edit it. A function such as `tf.reduce_std` has no row:
+it builds several of these ops, and `help(tf.reduce_std)` describes it.
+[Adding an op](adding-an-op.md) explains the declarations.
 
 - **Op type** is `op.type`, which is also the key for `gradient_override_map`.
 - **Kind.** The back ends run a *primitive*. A *composite* is replaced by other ops when it is

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import activations as ops
@@ -28,6 +29,7 @@ def LeakyReluGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.ELU)
+@in_float32
 def EluGrad(op: Operation, grad: Tensor) -> Grads:
     # The slope is also the output plus 1, but that has no digits left far below 0.
     x = op.inputs[0]
@@ -35,17 +37,20 @@ def EluGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.SELU)
+@in_float32
 def SeluGrad(op: Operation, grad: Tensor) -> Grads:
     x = op.inputs[0]
     return grad * (ops.SELU_SCALE * where_v2(x >= 0, 1, ops.SELU_ALPHA * exp(x)))
 
 
 @gradient_of(ops.SOFTPLUS)
+@in_float32
 def SoftplusGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * sigmoid(op.inputs[0])
 
 
 @gradient_of(ops.SOFTSIGN)
+@in_float32
 def SoftsignGrad(op: Operation, grad: Tensor) -> Grads:
     # At 0, |x| has no slope and would make every higher derivative 0. The third is 6 on both
     # sides, which the mean of the two sides' formulas keeps.

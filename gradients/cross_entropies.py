@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import cross_entropies as ops
@@ -16,6 +17,7 @@ def WeightedCostGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.LOGISTIC_LOSS)
+@in_float32
 def LogisticLossGrad(op: Operation, grad: Tensor) -> Grads:
     # This is sigmoid(x) - labels, in a form that keeps its digits where the two nearly agree.
     x, labels = op.inputs

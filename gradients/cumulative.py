@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.cumulative import CUMPROD, CUMSUM, LINEAR_RECURRENCE
@@ -15,6 +16,7 @@ def CumsumGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(CUMPROD, footprint=CumsumGrad)
+@in_float64
 def CumprodGrad(op: Operation, grad: Tensor) -> Grads:
     """The factors before an element, times each later cotangent with the factors up to it."""
     x, axes = op.inputs

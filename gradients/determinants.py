@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import determinants as ops
@@ -10,6 +11,7 @@ from autodiff.ops.solving import matrix_inverse
 
 
 @gradient_of(ops.MATRIX_DETERMINANT)
+@in_float64
 def MatrixDeterminantGrad(op: Operation, grad: Tensor) -> Grads:
     return grad[..., None, None] * ops.COFACTORS(op.inputs[0])
 
@@ -28,5 +30,6 @@ def CofactorSlopesGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.LOG_MATRIX_DETERMINANT)
+@in_float64
 def LogMatrixDeterminantGrad(op: Operation, sign_grad: Tensor, grad: Tensor) -> Grads:
     return grad[..., None, None] * matrix_inverse(op.inputs[0], adjoint=True)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import Grads, also_named, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise as ops
-from autodiff.ops.guarded import log_power_term, power_term
+from autodiff.ops.guarded import SCALED_QUOTIENT, log_power_term, power_term
 from autodiff.ops.logic import where_v2
 from autodiff.ops.sources import zeros_like
 
@@ -37,9 +38,10 @@ def MulGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.REAL_DIV)
+@in_float32
 def RealDivGrad(op: Operation, grad: Tensor) -> Grads:
-    scaled = grad / op.inputs[1]
-    return scaled, -scaled * op.outputs[0]
+    y = op.inputs[1]
+    return grad / y, -SCALED_QUOTIENT(grad, op.outputs[0], y)
 
 
 @gradient_of(ops.NEG)
@@ -53,6 +55,7 @@ def SquareGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.RECIPROCAL)
+@in_float32
 def ReciprocalGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad * op.outputs[0] * op.outputs[0]
 
@@ -68,9 +71,10 @@ def SignGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.POW)
+@in_float32
 def PowGrad(op: Operation, grad: Tensor) -> Grads:
     x, y = op.inputs
-    return grad * power_term(y, x, y - 1), grad * log_power_term(1, x, y, 1)
+    return power_term(grad, y, x, y - 1), log_power_term(grad, 1, x, y, 1)
 
 
 def _to_winner(grad: Tensor, x_leads: Tensor, y_leads: Tensor) -> Grads:

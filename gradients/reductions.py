@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import reductions as ops
@@ -33,6 +34,7 @@ def SumToGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.PROD, footprint=SumGrad)
+@in_float64
 def ProdGrad(op: Operation, grad: Tensor) -> Grads:
     """The product of the other elements: those before, times those after. Nothing is divided."""
     before = CUMPROD(*op.inputs, exclusive=True, reverse=False)

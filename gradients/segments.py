@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import segments as ops
@@ -36,6 +37,7 @@ def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad)
+@in_float64
 def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, _ = op.inputs
     return PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None

@@ -5,38 +5,43 @@ from __future__ import annotations
 import math
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import special as ops
-from autodiff.ops.elementwise import square
 from autodiff.ops.transcendental import exp
 
 
 def _slope_of_erf(x: Tensor) -> Tensor:
-    return 2 / math.sqrt(math.pi) * exp(-square(x))
+    return 2 / math.sqrt(math.pi) * exp(-x * x)
 
 
 @gradient_of(ops.ERF)
+@in_float32
 def ErfGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * _slope_of_erf(op.inputs[0])
 
 
 @gradient_of(ops.ERFC)
+@in_float32
 def ErfcGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad * _slope_of_erf(op.inputs[0])
 
 
 @gradient_of(ops.LGAMMA)
+@in_float32
 def LgammaGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * ops.digamma(op.inputs[0])
 
 
 @gradient_of(ops.DIGAMMA)
+@in_float32
 def DigammaGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * ops.polygamma(1, op.inputs[0])
 
 
 @gradient_of(ops.POLYGAMMA)
+@in_float32
 def PolygammaGrad(op: Operation, grad: Tensor) -> Grads:
     """The order is a whole number, so like an integer it has no gradient."""
     order, x = op.inputs

@@ -77,10 +77,22 @@ SUB = pointwise(
     "Sub", NUMBERS, "{0} - {1}", "{0} - {1}", lambda sympy, x, y: x - y, shortcut=_neutral(0, 1)
 )
 MUL = pointwise(
-    "Mul", NUMBERS, "{0} * {1}", "{0} * {1}", lambda sympy, x, y: x * y, shortcut=_neutral(1, 0, 1)
+    "Mul",
+    NUMBERS,
+    "{0} * {1}",
+    "{0} * {1}",
+    lambda sympy, x, y: x * y,
+    shortcut=_neutral(1, 0, 1),
+    factors=(0, 1),
 )
 REAL_DIV = pointwise(
-    "RealDiv", FLOATS, "{0} / {1}", "{0} / {1}", lambda sympy, x, y: x / y, shortcut=_neutral(1, 1)
+    "RealDiv",
+    FLOATS,
+    "{0} / {1}",
+    "{0} / {1}",
+    lambda sympy, x, y: x / y,
+    shortcut=_neutral(1, 1),
+    factors=(0,),
 )
 NEG = pointwise("Neg", NUMBERS, "-{0}", "-{0}", lambda sympy, x: -x)
 SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", "{0} * {0}", lambda sympy, x: x**2)

@@ -1,17 +1,21 @@
-"""Products and quotients that are 0 where the plain formula would give 0 * inf or divide by 0."""
+"""Products and quotients whose plain formulas would give 0 * inf, divide by 0 or overflow."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from autodiff.graph.dtypes import FLOATS
+from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.elementwise import true_operands
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.pointwise import binary, composed, example
+from autodiff.ops.logic import equal, is_finite, where_v2
+from autodiff.ops.pointwise import binary, composed, example, pointwise
 from autodiff.ops.transcendental import log
+from autodiff.ops.vector_math import VECTOR_MATH
 
 __all__ = ["div_no_nan", "xlogy"]
 
@@ -31,50 +35,113 @@ XLOGY = composed(
 )
 
 
-def divided(x: Tensor, y: Tensor, power: int) -> Tensor:
-    """x / y**power, in steps, since the power alone could underflow where x is tiny too."""
-    for _ in range(power):
-        x = x / y
-    return x
+def scaled_quotient(factor: Array, x: Array, y: Array) -> Any:
+    try:
+        with np.errstate(over="raise", under="raise"):
+            return factor * x / y
+    except FloatingPointError:
+        product = factor * x
+        fits = np.isfinite(product) & (np.abs(product) >= np.finfo(x.dtype).tiny)
+        return np.where(fits | (factor == 0) | (x == 0), product / y, factor / y * x)
+
+
+# If the product is out of range and the result is not, then y is on the same side of 1 as both
+# of the others, so the quotient is in range.
+_SCALED_QUOTIENT = "".join(
+    f"""\
+INLINE {real} scaled_quotient{f}({real} factor, {real} x, {real} y) {{
+    {real} product = factor * x, size = fabs{f}(product);
+    int fits = ((size < INFINITY) & (size >= {tiny})) | (factor == 0) | (x == 0);
+    return (fits ? product : factor) / y * (fits ? 1 : x);
+}}
+"""
+    for real, f, tiny in [("float", "f", "0x1p-126f"), ("double", "", "0x1p-1022")]
+)
+
+SCALED_QUOTIENT = pointwise(
+    "ScaledQuotient",
+    FLOATS,
+    scaled_quotient,
+    "scaled_quotient{f}({0}, {1}, {2})",
+    lambda sympy, factor, x, y: factor * x / y,
+    support=[VECTOR_MATH, _SCALED_QUOTIENT],
+    factors=(0, 1),
+)
+"""factor * x / y, in whichever order neither overflows nor underflows on the way."""
+
+
+def divided(scale: Tensor, x: Tensor, y: Tensor, power: int) -> Tensor:
+    """scale * x / y**power, in steps, since the power alone could underflow where x is tiny too."""
+    result = SCALED_QUOTIENT(scale, x, y)
+    for _ in range(power - 1):
+        result = result / y
+    return result
 
 
 XDIVY = composed(
     "Xdivy",
     FLOATS,
-    lambda x, y, *, power: _unless_zero(x, divided(x, y, power)),
-    lambda sympy, x, y, *, power: x / y**power,
+    lambda scale, x, y, *, power: divided(scale, x, where_v2(equal(x, 0), 1, y), power),
+    lambda sympy, scale, x, y, *, power: scale * x / y**power,
+    factors=(0, 1),
 )
-"""The derivatives of `xlogy` in y, but for a constant factor."""
+"""A cotangent times a derivative of `xlogy` in y, but for a constant factor."""
 
 
-def _expand_log_power_term(factor: Tensor, x: Tensor, y: Tensor, logs: Tensor) -> Tensor:
-    power = x**y
+def _times_power(scale: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """scale * x**y, and the last factor of that.
+
+    Below y = -1 the power can be out of range where x**(y + 1) is not, so it comes in two halves.
+    """
+    is_steep = (y < -1) & is_finite(y)
+    whole_half = where_v2(is_steep, (y + 1) // 2, 0)
+    base = where_v2(equal(y // 1, y), x, abs(x))  # Only a whole power keeps the sign of -0.
+    rest = x ** (y - whole_half)
+    return where_v2(is_steep, scale * base**whole_half, scale) * rest, rest
+
+
+def _expand_power_term(scale: Tensor, factor: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return _times_power(scale * factor, where_v2(equal(factor, 0), 1, x), y)[0]
+
+
+def _expand_log_power_term(
+    scale: Tensor, factor: Tensor, x: Tensor, y: Tensor, logs: Tensor
+) -> Tensor:
+    base = where_v2(equal(factor, 0), 1, x)
+    term, power = _times_power(scale * factor, base, y)
     # A power that goes to 0 beats any power of the logarithm.
-    return _unless_zero(factor, factor * _unless_zero(power, power * log(x) ** logs))
+    return term * where_v2(equal(power, 0) | equal(factor, 0), 1, log(base) ** logs)
 
 
 POWER_TERM = composed(
     "PowerTerm",
     FLOATS,
-    lambda factor, x, y: _unless_zero(factor, factor * x**y),
-    lambda sympy, factor, x, y: factor * sympy.Pow(x, y),
+    _expand_power_term,
+    lambda sympy, scale, factor, x, y: scale * factor * sympy.Pow(x, y),
+    factors=(0, 1),
 )
 LOG_POWER_TERM = composed(
     "LogPowerTerm",
     FLOATS,
     _expand_log_power_term,
-    lambda sympy, factor, x, y, logs: factor * sympy.Pow(x, y) * sympy.log(x) ** logs,
+    lambda sympy, scale, factor, x, y, logs: (
+        scale * factor * sympy.Pow(x, y) * sympy.log(x) ** logs
+    ),
+    factors=(0, 1),
 )
 
 
-def power_term(factor: Any, x: Tensor, y: Tensor) -> Tensor:
-    """factor * x**y, and 0 where the factor is: so x**2 has a third derivative of 0 at 0."""
-    return POWER_TERM(*operands(factor, x, y))
+def power_term(scale: Tensor, factor: Any, x: Tensor, y: Tensor) -> Tensor:
+    """scale * factor * x**y, and 0 where the factor is: so x**2 has a third derivative of 0 at 0.
+
+    `scale` is a cotangent. It comes in first, since the slope alone may be out of range.
+    """
+    return POWER_TERM(*operands(scale, factor, x, y))
 
 
-def log_power_term(factor: Any, x: Tensor, y: Tensor, logs: Any) -> Tensor:
+def log_power_term(scale: Tensor, factor: Any, x: Tensor, y: Tensor, logs: Any) -> Tensor:
     """`power_term` times log(x)**logs. Every derivative of `pow` is a sum of such terms."""
-    return LOG_POWER_TERM(*operands(factor, x, y, logs))
+    return LOG_POWER_TERM(*operands(scale, factor, x, y, logs))
 
 
 xlogy = binary(

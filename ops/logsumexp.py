@@ -11,7 +11,6 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import formulas
 from autodiff.ops.calling import public
 from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import stop_gradient
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.reductions import MAX, SUM, reduce, reduced_spec, widened, without_kept_axes
 from autodiff.ops.transcendental import exp, log1p
@@ -28,7 +27,8 @@ class Shifted(NamedTuple):
 
 
 def shifted(x: Tensor, axes: Tensor) -> Shifted:
-    largest = stop_gradient(MAX(x, axes, keep_dims=True))
+    # As in `less_largest` of the softmax, the path through the largest restores digits of 1 - p.
+    largest = MAX(x, axes, keep_dims=True)
     is_masked = equal(largest, -math.inf)
     return Shifted(largest, is_masked, exp(x - where_v2(is_masked, 0, largest)))
 

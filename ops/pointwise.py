@@ -83,10 +83,16 @@ def staircase(result: Any, *_: Any) -> Any:
 
 
 def composed(
-    name: str, among: tuple[DType, ...], expand: Callable[..., Tensor], sympy: Callable[..., Any]
+    name: str,
+    among: tuple[DType, ...],
+    expand: Callable[..., Tensor],
+    sympy: Callable[..., Any],
+    **traits: Any,
 ) -> Composite:
     """Declare an op like those of `pointwise`, but made of others."""
-    return Composite(name, expand, infer=_broadcasting(among), sympy=sympy, elementwise=True)
+    return Composite(
+        name, expand, infer=_broadcasting(among), sympy=sympy, elementwise=True, **traits
+    )
 
 
 def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Callable[..., Spec]:

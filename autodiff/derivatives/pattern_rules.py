@@ -7,6 +7,7 @@ for indices that are not constants, and the op then counts as dense.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -30,7 +31,7 @@ from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, normal_axes
-from autodiff.ops import cumulative, effects, elementwise, logic, partitions, products
+from autodiff.ops import cumulative, effects, logic, partitions, products
 from autodiff.ops.conversion import from_array
 from autodiff.ops.sources import placeholder
 from autodiff.ops.sparse_products import SPARSE_MATMUL
@@ -54,7 +55,7 @@ def rule_for(op: Operation) -> PatternRule | None:
     if definition in _RULES:
         return _RULES[definition]
     if definition.elementwise:
-        return broadcast
+        return _scaled if definition.factors else broadcast
     if isinstance(definition, Primitive) and gradient is not None:
         return _linear if gradient.linear else _added if gradient.footprint else None
     return None
@@ -72,13 +73,11 @@ def _broadcast_where(op: Operation, position: int, pattern: Pattern, keep: Array
     return [taken(pattern, np.broadcast_to(rows, op.outputs[0].spec.static_shape))]
 
 
-@pattern_of(elementwise.MUL, elementwise.REAL_DIV)
 def _scaled(op: Operation, position: int, pattern: Pattern, constants: Constants) -> list[Pattern]:
-    is_dividend = op.definition is elementwise.REAL_DIV and position == 0
-    keep = None if is_dividend else constants.support(op.inputs[1 - position])
-    if keep is None:
+    others = [constants.support(op.inputs[k]) for k in op.definition.factors if k != position]
+    if not (known := [support for support in others if support is not None]):
         return broadcast(op, position, pattern, constants)
-    return _broadcast_where(op, position, pattern, keep)
+    return _broadcast_where(op, position, pattern, functools.reduce(np.logical_and, known))
 
 
 @pattern_of(logic.SELECT_V2)

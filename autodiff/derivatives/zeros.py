@@ -6,6 +6,8 @@ Hessian's pattern would hold entries for all those products if their zeros were 
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from autodiff.derivatives.constants import Constants, evaluated
@@ -15,7 +17,6 @@ from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
-from autodiff.ops.elementwise import MUL, REAL_DIV
 
 
 def note_zeros(op: Operation, rule: PatternRule | None, constants: Constants) -> None:
@@ -31,9 +32,9 @@ def _support(
     op: Operation, rule: PatternRule, supports: dict[int, Array], constants: Constants
 ) -> Array | None:
     definition, gradient, y = op.definition, RULES.get(rule_name(op)), op.outputs[0]
-    if definition in (MUL, REAL_DIV):
-        factors = supports.get(0, True) & (definition is REAL_DIV or supports.get(1, True))
-        return np.broadcast_to(factors, y.spec.static_shape)
+    if definition.factors:
+        factors = [supports.get(k, np.array(True)) for k in definition.factors]
+        return np.broadcast_to(functools.reduce(np.logical_and, factors), y.spec.static_shape)
     is_ours = gradient is not None and not gradient.is_users and definition.effect is Effect.NONE
     if not (is_ours and gradient and (definition.elementwise or gradient.linear)):
         return None

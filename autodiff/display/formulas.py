@@ -136,9 +136,13 @@ def _written(op: Operation, operands: list[_Term]) -> _Term:
     if op.type == "SechSquared":
         return _Term(f"sech({operands[0].text}) ** 2", _POWER)
     if op.type == "PowerTerm":
-        factor, base, power = operands
-        product = f"{factor.within(_PRODUCT)} * {base.within(_ATOM)} ** {power.within(_ATOM)}"
-        return _Term(product, _PRODUCT)
+        scale, factor, base, power = operands
+        slope = f"{factor.within(_PRODUCT)} * {base.within(_ATOM)} ** {power.within(_ATOM)}"
+        return _Term(f"{scale.within(_PRODUCT)} * ({slope})", _PRODUCT)
+    if op.type == "ScaledQuotient":
+        factor, x, y = operands
+        product = f"{factor.within(_PRODUCT)} * {x.within(_PREFIX)}"
+        return _Term(f"{product} / {y.within(_PREFIX)}", _PRODUCT)
     if op.type == "Neg":
         return _Term(f"-{operands[0].within(_POWER)}", _PREFIX)
     if "transpose_a" in op.attributes and len(operands) == 2:

@@ -60,6 +60,8 @@ class Definition:
     _: KW_ONLY
     elementwise: bool = False
     """Inputs broadcast, and each output element depends on the input elements at its place."""
+    factors: tuple[int, ...] = ()
+    """The inputs that an elementwise result is proportional to, so that it has their zeros."""
     effect: Effect = Effect.NONE
     reads_only_shape: bool = False
     updates: bool = False

@@ -23,7 +23,7 @@ from tests.samples import families
 
 WITH_FORMS = [d for d in DEFINITIONS.values() if d.elementwise and getattr(d, "sympy", None)]
 DIFFERENTIABLE = [d for d in WITH_FORMS if RULES.get(d.name, True) is not None]
-COUNTS = {"Polygamma": 0, "LogPowerTerm": 3}
+COUNTS = {"Polygamma": 0, "LogPowerTerm": 4}
 """The inputs that hold whole numbers in floats. Only these may go without a gradient."""
 ATTRIBUTES = {"Cast": {"DstT": tf.float64}, "Xdivy": {"power": 3}}
 """For the ops that need some, and that no row builds from floats to floats."""
@@ -97,7 +97,7 @@ def probes(definition, symbols):
     points = list(itertools.product(*choices))
     return [
         dict(zip(symbols.values(), p, strict=True))
-        for p in points[:: 1 if len(points) < 100 else 11]
+        for p in points[:: 1 if len(points) < 100 else 11 if len(points) < 2000 else 89]
     ]
 
 

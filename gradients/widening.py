@@ -1,0 +1,54 @@
+"""Doing a rule's arithmetic in a wider dtype, so that only its results must fit the narrow one.
+
+In float16 the slope of `tanh` at 9 is below the least number, yet times a loss scale of 1,024 it
+is an ordinary one. The rule gets its op built again on wide inputs, since the narrow output has
+lost digits too. Its own derivatives then go back through wide ops.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from autodiff.gradients.registry import Grads
+from autodiff.graph import dtypes
+from autodiff.graph.dtypes import DType
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.elementwise import cast
+
+RuleFunction = Callable[..., Grads]
+
+
+def _in_at_least(wide: DType) -> Callable[[RuleFunction], RuleFunction]:
+    def is_narrow(x: Tensor) -> bool:
+        return x.dtype.is_floating and x.dtype.size < wide.size
+
+    def widen(x: Tensor) -> Tensor:
+        return cast(x, wide) if is_narrow(x) else x
+
+    def decorate(rule: RuleFunction) -> RuleFunction:
+        @functools.wraps(rule)
+        def widened_rule(op: Operation, *grads: Tensor) -> Grads:
+            if not any(map(is_narrow, op.inputs)):
+                return rule(op, *grads)
+            twin = op.definition.build(*map(widen, op.inputs), **op.attributes)
+            return _narrowed(rule(twin, *map(widen, grads)), op)
+
+        return widened_rule
+
+    return decorate
+
+
+def _narrowed(results: Any, op: Operation) -> list[Tensor | None]:
+    shares = [results] if isinstance(results, Tensor) else results
+    pairs = zip(shares, op.inputs, strict=True)
+    return [None if share is None else cast(share, x.dtype) for share, x in pairs]
+
+
+in_float32 = _in_at_least(dtypes.float32)
+"""For a rule that rounds more than once."""
+
+in_float64 = _in_at_least(dtypes.float64)
+"""For a rule that multiplies many elements, of an op whose kernels run in float64 anyway."""
