@@ -15,7 +15,7 @@ __all__ = [
 
 
 def disable_v2_behavior() -> None:
-    """Do nothing: ops always build a graph, `==` compares identity, and sizes are `Dimension`s.
+    """Do nothing: ops always build a graph, tensors hash by identity, and sizes are `Dimension`s.
 
     >>> tf.disable_v2_behavior()
     """

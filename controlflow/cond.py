@@ -8,12 +8,13 @@ from typing import Any
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
 from autodiff.controlflow.subgraphs import BranchBody, complete_cond
-from autodiff.graph import nest
+from autodiff.graph import dtypes, nest
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.ops.calling import public
+from autodiff.ops.elementwise import cast
 from autodiff.ops.identities import IDENTITY
 from autodiff.ops.indexing import IndexedSlices
 
@@ -43,12 +44,14 @@ def cond(
     with graph.name_scope(name or "cond") as scope:
         predicate = structures.as_predicate(pred, "The predicate of cond")
         branches = [BranchBody(graph), BranchBody(graph)]
-        results = []
+        results, controls = [], []
         for branch, function in zip(branches, functions, strict=True):
             with graph._building_in(branch):
-                results.append(_result(function(), predicate, strict))
+                returned = function()
+                controls.append(structures.controls_at_return(returned))
+                results.append(_result(returned, predicate, strict))
         _check_same_structure(*results)
-        leaves = _paired_leaves(branches, results)
+        leaves = _paired_leaves(branches, results, controls)
         for branch, branch_leaves in zip(branches, leaves, strict=True):
             branch.give(structures.tensors_of(branch_leaves))
         op = complete_cond(predicate, branches, scope + "Cond/")
@@ -94,12 +97,14 @@ def _check_same_structure(if_true: Any, if_false: Any) -> None:
         ) from None
 
 
-def _paired_leaves(branches: list[BranchBody], results: list[Any]) -> list[list[Leaf]]:
+def _paired_leaves(
+    branches: list[BranchBody], results: list[Any], controls: list[list[str]]
+) -> list[list[Leaf]]:
     """Each branch's leaves. A Python number takes the dtype of the other branch's tensor."""
     sides = [nest.flatten(result) for result in results]
     leaves = []
-    for branch, own, other in zip(branches, sides, sides[::-1], strict=True):
-        with branch.graph._building_in(branch):
+    for branch, own, other, before in zip(branches, sides, sides[::-1], controls, strict=True):
+        with branch.graph._building_in(branch), branch.graph.control_dependencies(before):
             leaves.append(
                 [_leaf(value, counterpart) for value, counterpart in zip(own, other, strict=True)]
             )
@@ -113,7 +118,16 @@ def _paired_leaves(branches: list[BranchBody], results: list[Any]) -> list[list[
 
 
 def _leaf(value: Any, counterpart: Any) -> Leaf:
-    if isinstance(value, IndexedSlices) and not isinstance(counterpart, IndexedSlices):
-        return value._as_tensor()
+    if isinstance(value, IndexedSlices):
+        if not isinstance(counterpart, IndexedSlices):
+            return value._as_tensor()
+        sizes = _widened(value.dense_shape, counterpart.dense_shape)
+        return IndexedSlices(value.values, _widened(value.indices, counterpart.indices), sizes)
     like = getattr(counterpart, "handle", counterpart)
     return structures.as_leaf(value, like if isinstance(like, Tensor) else None)
+
+
+def _widened(indices: Tensor | None, other: Tensor | None) -> Tensor | None:
+    if indices is None or other is None or indices.dtype is other.dtype:
+        return indices
+    return cast(indices, dtypes.int64)

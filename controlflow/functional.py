@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.controlflow.structures import as_leaf
+from autodiff.controlflow.structures import as_leaf, controls_at_return
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph import dtypes, nest
 from autodiff.graph.origins import user_line
-from autodiff.graph.scopes import name_scope
+from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
@@ -133,7 +133,8 @@ def map_fn(
                         f"fn returns {value!r} where map_fn expects {kind.name}. "
                         f"Pass dtype= if it differs from that of elems.\n  at {user_line()}"
                     )
-            return i + 1, rows.written(arrays, i, returned)
+            with control_dependencies(controls_at_return(returned)):
+                return i + 1, rows.written(arrays, i, returned)
 
         _, arrays = while_loop(
             lambda i, _: i < rows.count, step, (0, rows.arrays(kinds, infer_shape))
@@ -190,7 +191,8 @@ def _step(fn: Callable[[Any, Any], Any], accumulator: Any, row: Any) -> Any:
     returned = fn(accumulator, row)
     _check_returned(returned, accumulator, "its first argument")
     pairs = zip(nest.flatten(returned), nest.flatten(accumulator), strict=True)
-    return nest.pack_sequence_as(accumulator, [as_leaf(value, like) for value, like in pairs])
+    with control_dependencies(controls_at_return(returned)):
+        return nest.pack_sequence_as(accumulator, [as_leaf(value, like) for value, like in pairs])
 
 
 def _fold(fn: Callable[[Any, Any], Any], rows: _Rows, initializer: Any, back_prop: bool) -> Any:

@@ -6,17 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from autodiff.graph import dtypes, nest
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.ops.checked_casts import checked_cast
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import with_shape
+from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.shaping import reshape
 
 Leaf = Tensor | Bundle | None
 
 
 def as_leaf(value: Any, like: Leaf = None) -> Leaf:
-    """A tensor or a bundle. A Python number takes the dtype of `like`, if that can hold it."""
+    """A tensor or a bundle. Python numbers and row indices take the dtypes of `like`."""
+    if isinstance(value, IndexedSlices) and isinstance(like, IndexedSlices):
+        return _with_indices_of(value, like)
     if value is None or (isinstance(value, Bundle) and not isinstance(like, Tensor)):
         return value
     if isinstance(value, Bundle) and not hasattr(value, "_as_tensor"):
@@ -25,6 +31,32 @@ def as_leaf(value: Any, like: Leaf = None) -> Leaf:
         return as_tensor(value, like.dtype if isinstance(like, Tensor) else None)
     except TypeError:
         return as_tensor(value)
+
+
+def _with_indices_of(rows: IndexedSlices, like: IndexedSlices) -> IndexedSlices:
+    if describe(rows) == describe(like):
+        return rows
+    sizes = rows.dense_shape
+    if sizes is not None and like.dense_shape is not None:
+        sizes = checked_cast(sizes, like.dense_shape.dtype)
+    return IndexedSlices(rows.values, checked_cast(rows.indices, like.indices.dtype), sizes)
+
+
+def controls_at_return(result: Any) -> list[str]:
+    """The control dependencies under which a user's function has just returned `result`.
+
+    A number or a variable in it becomes a tensor only now, when the `with` block has ended. The
+    `return` was in a block that ended last, and built either nothing or a part of the result.
+    """
+    parts = nest.flatten(result, expand_composites=True)
+    ops = {getattr(part, "op", part) for part in parts if isinstance(part, Tensor | Operation)}
+    body = get_default_graph()._building.body
+    return [
+        control
+        for block in body.blocks_just_ended()
+        if not block.built or not ops.isdisjoint(body.ops[block.built.start :])
+        for control in block.controls
+    ]
 
 
 def tensors_of(leaves: Sequence[Leaf]) -> list[Tensor]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autodiff.controlflow.cond import cond, unpacked
-from autodiff.controlflow.structures import as_predicate
+from autodiff.controlflow.structures import as_predicate, controls_at_return
 from autodiff.graph import dtypes
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
@@ -34,7 +34,8 @@ def _choose(index: Tensor, branches: Sequence[Branch], strict: bool) -> Any:
         return among(0, len(branches))
     # A lone branch passes through a cond too, which makes tensors of its results.
     result = among(0, 1)
-    return cond(index < 1, lambda: result, lambda: result, True)
+    with control_dependencies(controls_at_return(result)):
+        return cond(index < 1, lambda: result, lambda: result, True)
 
 
 def _checked_pairs(pairs: Any, default: Any, what: str) -> list[tuple[Any, Branch]]:

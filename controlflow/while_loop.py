@@ -31,6 +31,8 @@ class _Trace(NamedTuple):
     structure: Any
     """The body's result as the user nested it."""
     leaves: list[Leaf]
+    gave_bare_nest: bool
+    """Whether the one loop variable is a nest, which the body returned with no list around it."""
 
 
 @public
@@ -49,6 +51,9 @@ def while_loop(
     checkpoints: int | None = None,
 ) -> Any:
     """Return the loop variables after applying `body` to them for as long as `cond` holds.
+
+    They are nested as the body returns them. A list that holds just one tensor or `TensorArray`
+    is unwrapped, unless `return_same_structure`.
 
     If the body changes a variable's shape and there are no `shape_invariants`, the static shape
     is relaxed, and `cond` and `body` are called again to build the loop for that shape.
@@ -87,8 +92,8 @@ def while_loop(
         result = structures.rebuilt(
             arguments if return_same_structure else trace.structure, final, leaves, trace.leaves
         )
-    is_single = len(arguments) == 1 and not return_same_structure
-    return result[0] if is_bare or is_single else result
+    is_single = len(leaves) == len(initial) == len(arguments) == 1 or trace.gave_bare_nest
+    return result[0] if is_bare or (is_single and not return_same_structure) else result
 
 
 def _check_arguments(
@@ -153,17 +158,18 @@ def _trace(
         )
         if limit is not None:
             predicate = predicate & (body.counter < limit)
-        result = _like_arguments(
-            step(*structures.rebuilt(arguments, body.state, leaves)), arguments
-        )
-        results = list(map(structures.as_leaf, nest.flatten(result), leaves))
+        returned = step(*structures.rebuilt(arguments, body.state, leaves))
+        result = _like_arguments(returned, arguments)
+        with graph.control_dependencies(structures.controls_at_return(returned)):
+            results = list(map(structures.as_leaf, nest.flatten(result), leaves))
     for path, before, after in zip(nest.paths(arguments), leaves, results, strict=True):
         if structures.describe(before) != structures.describe(after):
             raise TypeError(
                 f"loop_vars{path} enters the loop as a {structures.describe(before)}, but the body "
                 f"returns a {structures.describe(after)} for it.\n  at {user_line()}"
             )
-    return _Trace(body, predicate, result, results)
+    gave_bare_nest = result is not returned and nest.is_nested(returned)
+    return _Trace(body, predicate, result, results, gave_bare_nest)
 
 
 def _like_arguments(result: Any, arguments: Sequence[Any]) -> Any:

@@ -73,7 +73,6 @@ def beam_search(weights, first_tokens, width, max_steps):
         [start],
         shape_invariants=[shapes],
         maximum_iterations=max_steps,
-        return_same_structure=True,
     )
     return final["sequences"][:, 0], final["scores"][:, 0]
 

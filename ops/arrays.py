@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from collections import UserList, deque
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,10 @@ import numpy as np
 from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
 from autodiff.graph.shapes import Dimension, TensorShape
-from autodiff.graph.specs import Array
+from autodiff.graph.specs import HIGHEST_RANK, Array
 from autodiff.graph.tensor import TensorLike
+
+_ROWS = (list, tuple, deque, UserList)
 
 
 def to_array(value: Any, dtype: DType | None = None) -> Array:
@@ -35,14 +40,35 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
 
 def regular(value: Any) -> Array:
     """The value as an array, if it has a value at every place of one."""
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
-        raise ValueError("some elements are masked. Say what they stand for, with .filled()")
+    refuse_masked(value)
     try:
-        return np.asarray(value)
+        array = np.asanyarray(value)
     except ValueError as error:
         if "inhomogeneous" not in str(error):
             raise
         raise ValueError("the value is ragged: its rows differ in length") from None
+    if array is not value:
+        refuse_masked(array)  # What an object's `__array__` gave.
+    return np.asarray(array)
+
+
+def refuse_masked(value: Any) -> None:
+    """Raise for a masked element at any depth. NumPy would take the number under the mask."""
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and _has_masked(value, masked, HIGHEST_RANK):
+        raise ValueError("some elements are masked. Say what they stand for, with .filled()")
+
+
+def _has_masked(value: Any, masked: ModuleType, depth: int) -> bool:
+    if isinstance(value, np.ndarray):
+        if isinstance(value, masked.MaskedArray) and masked.is_masked(value):
+            return True
+        value = value.ravel().tolist() if value.dtype.kind == "O" else ()
+    if not depth or not isinstance(value, _ROWS):
+        return False
+    # Looking only at the types keeps a long list of numbers out of Python's own loop.
+    may_hold = any(issubclass(kind, (np.ndarray, *_ROWS)) for kind in set(map(type, value)))
+    return may_hold and any(_has_masked(item, masked, depth - 1) for item in value)
 
 
 def _plain(array: Array, value: Any, dtype: DType | None) -> Array:

@@ -78,6 +78,9 @@ def returned_array(result: Any, position: int, dtype: Any, narrowest_float: Any)
         array = np.array(result, object if dtype.kind == "O" else None, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"value {position} of the function is not an array: {error}") from error
+    may_be_masked = isinstance(result, list | tuple) or hasattr(result, "mask")
+    if may_be_masked and np.ma.is_masked(np.ma.asanyarray(result)):
+        raise ValueError(f"value {position} of the function has masked elements; use .filled()")
     if dtype.kind == "O":
         if not all(isinstance(item, str | bytes) for item in array.flat):
             raise ValueError(f"value {position} of the function is not all text, as Tout says")

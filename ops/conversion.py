@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -40,6 +41,8 @@ def convert_to_tensor(
 ) -> Tensor:
     """Return `value` as a tensor: of `dtype`, or of the preferred dtype if that can hold it.
 
+    A tensor must have that dtype already, but those in a list are converted to it.
+
     >>> tf.convert_to_tensor([1, tf.constant(2.0)]).eval()
     array([1., 2.], dtype=float32)
     """
@@ -50,17 +53,37 @@ def convert_to_tensor(
         return as_tensor(value)
     if isinstance(value, Bundle):
         raise TypeError(f"A {type(value).__name__} cannot be used as a tensor.")
-    if isinstance(value, list | tuple) and graph_of(value):
-        with name_scope(name, "packed") as scope:
-            packed: Tensor = HOOKS["stack"](operands(*value, hint=wanted), name=scope)
-        return convert_to_tensor(packed, wanted)
     hint = dtype_hint if preferred_dtype is None else preferred_dtype
-    if wanted is None and hint is not None:
-        try:
-            return from_array(to_array(value, dtypes.as_dtype(hint)), name)
-        except TypeError:
-            pass
+    if wanted is None and hint is not None and _may_prefer(value, dtypes.as_dtype(hint)):
+        with contextlib.suppress(TypeError):
+            return convert_to_tensor(value, hint, name)
+    if _holds_tensor(value):
+        return _packed(value, wanted or _dtype_among(value), name, converts=wanted is not None)
     return from_array(to_array(value, wanted), name)
+
+
+def _holds_tensor(value: Any) -> bool:
+    return isinstance(value, list | tuple) and graph_of(value) is not None
+
+
+def _may_prefer(value: Any, dtype: DType) -> bool:
+    """False for a list of tensors that only a run could tell `dtype` to hold."""
+    own = _dtype_among([value])
+    return own is None or dtype.is_floating or np.can_cast(own.numpy, dtype.numpy)
+
+
+def _packed(items: Sequence[Any], dtype: DType | None, name: str | None, converts: bool) -> Tensor:
+    """The items stacked. Numbers take `dtype`, and if it `converts`, so do tensors."""
+
+    def part(item: Any) -> Tensor:
+        if _holds_tensor(item):
+            return _packed(item, dtype, None, converts)
+        tensor = as_tensor(item, dtype)
+        return HOOKS["checked_cast"](tensor, dtype) if converts else tensor
+
+    with name_scope(name, "packed") as scope:
+        packed: Tensor = HOOKS["stack"](list(map(part, items)), name=scope)
+    return packed
 
 
 def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
@@ -72,7 +95,7 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
         return read
     if isinstance(value, TensorLike):
         return value._as_tensor()
-    return convert_to_tensor(value, _dtype_among([value]) or hint)
+    return convert_to_tensor(value, hint)
 
 
 def as_tensors(values: Any, what: str, hint: DType | None = None) -> list[Tensor]:
@@ -90,17 +113,19 @@ def as_text(value: Any, what: str) -> str:
 
 
 def _dtype_among(values: Sequence[Any]) -> DType | None:
+    """The dtype of the first tensor, or else of the first list that holds one."""
     for value in values:
         if isinstance(value, TensorLike):
             return value.dtype
-        if isinstance(value, list | tuple) and graph_of(value):
-            return _dtype_among(value)
-    return None
+    return next((_dtype_among(value) for value in values if _holds_tensor(value)), None)
 
 
 def operands(*values: Any, hint: DType | None = None) -> list[Tensor]:
     """Tensors for values that share a dtype: that of the first tensor, else of the first value."""
     dtype = _dtype_among(values) or hint
+    if not any(isinstance(value, TensorLike) for value in values):
+        # Nothing asks for a dtype, so tensors that differ within one list are a mistake.
+        values = tuple(as_tensor(value) if _holds_tensor(value) else value for value in values)
     tensors = []
     for value in values:
         tensors.append(as_tensor(value, dtype))

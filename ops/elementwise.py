@@ -12,11 +12,13 @@ from autodiff.graph import dtypes, specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.dtypes import FLOATS, NUMBERS, DType
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import graph_of
 from autodiff.graph.specs import Array, Spec
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Bundle, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Writer
+from autodiff.ops.arrays import regular
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, operands
+from autodiff.ops.conversion import as_tensor, convert_to_tensor, operands
 from autodiff.ops.pointwise import (
     IntegerCheck,
     also_sparse,
@@ -297,8 +299,23 @@ CAST = Primitive(
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """Return the tensor in another dtype. Floats are cut toward 0.
 
+    Python's numbers are rounded only once, to `dtype`, and never to float32 on the way.
+
     >>> tf.cast([1.7, -1.7], tf.int32).eval().tolist()
     [1, -1]
     """
-    x, dtype = as_tensor(x), dtypes.as_dtype(dtype)
+    dtype = dtypes.as_dtype(dtype)
+    x = _with_all_digits(x, dtype, name)
     return x if x.dtype is dtype else CAST(x, DstT=dtype, name=name)
+
+
+def _with_all_digits(value: Any, dtype: DType, name: str | None) -> Tensor:
+    """A tensor that has lost nothing that a cast to `dtype` would keep."""
+    if isinstance(value, TensorLike | Bundle) or hasattr(value, "__array__"):
+        return as_tensor(value)
+    if isinstance(value, list | tuple) and graph_of(value):
+        return convert_to_tensor([cast(item, dtype) for item in value], name=name)
+    kind = regular(value).dtype.kind
+    if dtype.is_floating and kind in "fuO":
+        return convert_to_tensor(value, dtype, name)
+    return as_tensor(value, dtypes.float64 if kind == "f" else None)

@@ -155,7 +155,7 @@ def gather(
     validate_indices: Any = None,
     name: str | None = None,
     axis: Any = None,
-    batch_dims: int = 0,
+    batch_dims: int | None = 0,
 ) -> Tensor:
     """Return the slices of `params` at `indices` along an axis. Indices are always checked.
 
@@ -165,7 +165,7 @@ def gather(
     [30, 10]
     """
     indices = as_indices(indices)
-    batch_dims = required_integer(batch_dims, "batch_dims")
+    batch_dims = 0 if batch_dims is None else required_integer(batch_dims, "batch_dims")
     axis = as_indices(batch_dims if axis is None else axis)
     if batch_dims < 0:
         if indices.spec.rank is None or indices.spec.rank < -batch_dims:

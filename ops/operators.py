@@ -24,6 +24,8 @@ _NAMED: dict[str, Callable[..., Tensor]] = {
 
 HOOKS.update(
     {name: functools.partial(function, name=name) for name, function in _NAMED.items()},
+    eq=logic.equal,
+    ne=logic.not_equal,
     lt=logic.less,
     le=logic.less_equal,
     gt=logic.greater,

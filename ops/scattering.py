@@ -252,13 +252,15 @@ SCATTER_ND = Composite("ScatterNd", _expand_scatter_nd)
 
 
 @public
-def gather_nd(params: Any, indices: Any, name: str | None = None, batch_dims: int = 0) -> Tensor:
+def gather_nd(
+    params: Any, indices: Any, name: str | None = None, batch_dims: int | None = 0
+) -> Tensor:
     """Return the elements or slices of `params` at the tuples along the last axis of `indices`.
 
     >>> tf.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]]).eval().tolist()
     [3, 2]
     """
-    batch_dims = required_integer(batch_dims, "batch_dims")
+    batch_dims = 0 if batch_dims is None else required_integer(batch_dims, "batch_dims")
     if batch_dims < 0:
         raise ValueError(f"gather_nd takes no negative batch_dims, but got {batch_dims}.")
     return GATHER_ND(as_tensor(params), as_indices(indices), batch_dims=batch_dims, name=name)

@@ -125,4 +125,4 @@ def strided_slice(
         masks,
         _forward_index_in_graph,
     )
-    return subscript(input_, key, name or "StridedSlice")
+    return subscript(input_, tuple(key), name or "StridedSlice")

@@ -21,6 +21,7 @@ from autodiff.graph.shapes import Dimension
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer, formula
+from autodiff.ops.arrays import brief
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import checked_shape, with_shape
@@ -243,12 +244,22 @@ def _cut(start: Bound, stop: Bound, step: Bound, given: list[Tensor]) -> Cut:
     return Cut(start, stop, step, span if span and span > 0 else None)
 
 
+def _is_never_an_index(item: Any) -> bool:
+    return item is None or item is ... or isinstance(item, slice)
+
+
 @public
 def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tensor:
     """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
     if isinstance(key, bool) or getattr(key, "dtype", None) == np.bool_:
         masked: Tensor = HOOKS["boolean_mask"](tensor, key)
         return masked
+    if isinstance(key, list) and not any(map(_is_never_an_index, key)):
+        raise TypeError(
+            f"A list of indices, as in x[{brief(key)}], is ambiguous: NumPy takes those rows, and "
+            "TensorFlow one index for each axis. Write tf.gather(x, [i, j]) for rows, x[i, j] for "
+            "an element, or tf.boolean_mask for a mask."
+        )
     given: list[Tensor] = []
 
     def bound(value: Any) -> Bound:

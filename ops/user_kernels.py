@@ -14,6 +14,7 @@ from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array, Spec, compatible, describe_shape
+from autodiff.ops.arrays import refuse_masked
 
 _MOST_TRIED_RANK = 4
 
@@ -175,6 +176,7 @@ def _checked(result: Any, spec: Spec, widened: bool) -> Array:
     wanted = spec.dtype.numpy
     if result is None:
         raise ValueError("the kernel returned None")
+    refuse_masked(result)
     array = np.array(result, object if spec.dtype is dtypes.string else None, order="C")
     # A Python number has no width of its own.
     may_convert = type(result) in (int, float) or (widened and array.dtype.kind == "f")

@@ -13,6 +13,7 @@ from autodiff.gradients.builder import gradients
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays import refuse_masked
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.sources import placeholder
 
@@ -100,18 +101,27 @@ def _jacobians(
     for what, tensor in (("x", x), ("y", y)):
         if not tensor.dtype.is_floating:
             raise AssertionError(f"{what} must be a float tensor, not {tensor!r}.")
+    refuse_masked(value)
     point = np.array(np.random.random_sample(x_shape) if value is None else value, x.dtype.numpy)
     if point.shape != x_shape:
         raise AssertionError(f"x_shape is {x_shape}, but x_init_value has the shape {point.shape}.")
     with scratch(y.graph):
         y = as_tensor(y)
-        seed = placeholder(y.dtype, y_shape)
+        seed = placeholder(y.dtype, _shape_of(y, y_shape, feeds | {x: point}))
         (gradient,) = gradients(y, [x], [seed])
         if gradient is None:
             raise ValueError(f"There is no gradient of {y!r} for {x!r}: they are not connected.")
         symbolic = _by_rules(as_tensor(gradient), seed, point, feeds | {x: point})
         numeric = _by_differences(lambda at: y.eval(feeds | {x: at}), point, y_shape, delta)
     return symbolic, numeric
+
+
+def _shape_of(y: Tensor, y_shape: tuple[int, ...], feeds: dict[Any, Any]) -> tuple[int, ...]:
+    """The real shape of `y`. A Jacobian shows only its size, so that is all `y_shape` must fit."""
+    shape = y.spec.static_shape if y.spec.is_static else np.shape(y.eval(feeds))
+    if math.prod(shape) != math.prod(y_shape):
+        raise ValueError(f"y_shape is {y_shape}, but y has the shape {shape}, of another size.")
+    return shape
 
 
 def _by_rules(gradient: Tensor, seed: Tensor, point: Array, feeds: dict[Any, Any]) -> Array:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.controlflow.cond import cond
-from autodiff.derivatives.arguments import float_result, float_sources
+from autodiff.derivatives.arguments import float_result, float_sources, refuse_offshoots
 from autodiff.derivatives.sweeps import forward_sweeps, may_go_forward, reverse_sweeps
-from autodiff.gradients.builder import gradients, sources_of
+from autodiff.gradients.builder import UnconnectedGradients, gradients, listed, sources_of
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
@@ -31,11 +31,20 @@ def check_mode(mode: Any) -> None:
 
 
 @public
-def jacobian(y: Any, x: Any, mode: str = "auto", name: str | None = None) -> Any:
+def jacobian(
+    y: Any,
+    x: Any,
+    mode: str = "auto",
+    name: str | None = None,
+    unconnected_gradients: Any = UnconnectedGradients.NONE,
+) -> Any:
     """Return the derivative of each element of `y` by each of `x`, of shape y.shape + x.shape.
 
     For a list of xs, return a list. "forward" takes one sweep for each element of `x`, "reverse"
     one for each of `y`, and "auto" whichever is fewer.
+
+    It is zero if `y` does not depend on `x`. An `x` such as `z[:2]`, where `y` was computed from
+    `z` itself, raises instead, unless `unconnected_gradients` is "zero".
 
     >>> x = tf.constant([1.0, 2.0])
     >>> tf.jacobian(x[0] * x, x).eval().tolist()
@@ -44,6 +53,7 @@ def jacobian(y: Any, x: Any, mode: str = "auto", name: str | None = None) -> Any
     check_mode(mode)
     with name_scope(name, "jacobian"):
         result, xs = float_result(y), float_sources(x)
+        refuse_offshoots([result], xs, unconnected_gradients)
         matrices = _matrices(result, xs, mode) if xs else []
         found = [_shaped(matrix, result, one) for matrix, one in zip(matrices, xs, strict=True)]
     return found if isinstance(x, list | tuple) else found[0]
@@ -87,18 +97,21 @@ def hessians(
     colocate_gradients_with_ops: bool = False,
     gate_gradients: bool = False,
     aggregation_method: Any = None,
+    unconnected_gradients: Any = UnconnectedGradients.NONE,
 ) -> list[Tensor | None]:
     """Return, for each x, the second derivatives of the sum of the ys, of shape x.shape + x.shape.
 
-    An entry is None if no y depends on that x.
+    An entry is None if no y depends on that x, or zeros if `unconnected_gradients` is "zero".
 
     >>> x = tf.constant([1.0, 2.0])
     >>> tf.hessians(x[0] * x[1] * x[1], x)[0].eval().tolist()
     [[0.0, 4.0], [4.0, 2.0]]
     """
     with name_scope(name, "hessians"):
-        handles = sources_of(xs)
+        results, handles = [as_tensor(y) for y in listed(ys)], sources_of(xs)
+        slopes = gradients(results, handles, unconnected_gradients=unconnected_gradients)
+        refuse_offshoots(results, handles, unconnected_gradients)
         return [
-            None if slope is None else jacobian(as_tensor(slope), x, "reverse")
-            for slope, x in zip(gradients(ys, handles), handles, strict=True)
+            None if slope is None else jacobian(slope, x, "reverse", unconnected_gradients="zero")
+            for slope, x in zip(slopes, handles, strict=True)
         ]

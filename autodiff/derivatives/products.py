@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.derivatives.arguments import directions, float_result, float_sources
+from autodiff.derivatives.arguments import directions, float_result, float_sources, refuse_offshoots
 from autodiff.derivatives.forward import Tangents, forward_paths, open_ops
 from autodiff.gradients.builder import (
     UnconnectedGradients,
@@ -42,6 +42,7 @@ def jvp(
     with name_scope(name, "jvp") as scope:
         results, sources = [as_tensor(y) for y in listed(ys)], float_sources(xs)
         check_in_reach(results, get_default_graph()._building.body)
+        refuse_offshoots(results, sources, unconnected_gradients)
         seeds = directions(vs, xs, sources)
         if not results:
             return []
@@ -74,6 +75,7 @@ def hvp(
     """
     with name_scope(name, "hvp"):
         results, sources = [float_result(one) for one in listed(y)], float_sources(xs)
+        refuse_offshoots(results, sources, unconnected_gradients)
         seeds = directions(vs, xs, sources)
         slopes = gradients(results, sources, unconnected_gradients=unconnected_gradients)
         along = [(g, v) for g, v in zip(slopes, seeds, strict=True) if None not in (g, v)]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.derivatives.arguments import float_result, float_sources
+from autodiff.derivatives.arguments import float_result, float_sources, refuse_offshoots
 from autodiff.derivatives.colouring import colour
 from autodiff.derivatives.dependence import find_pattern
 from autodiff.derivatives.jacobians import check_mode
 from autodiff.derivatives.sparsity import Sparsity
 from autodiff.derivatives.sweeps import forward_sweeps, may_go_forward, reverse_sweeps
-from autodiff.gradients.builder import gradients
+from autodiff.gradients.builder import UnconnectedGradients, gradients
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import name_scope
@@ -40,7 +40,11 @@ class SparseDerivative(SparseTensor):
 
 @public
 def sparse_jacobian(
-    y: Any, x: Any, mode: str = "auto", name: str | None = None
+    y: Any,
+    x: Any,
+    mode: str = "auto",
+    name: str | None = None,
+    unconnected_gradients: Any = UnconnectedGradients.NONE,
 ) -> SparseDerivative:
     """Return the Jacobian as a `SparseTensor` of shape [size(y), size(x)], in row-major order.
 
@@ -54,11 +58,18 @@ def sparse_jacobian(
     check_mode(mode)
     with name_scope(name, "sparse_jacobian"):
         result, source = _static(float_result(y), "y"), _only_source(x)
+        refuse_offshoots([result], [source], unconnected_gradients)
         return _sparse(result, source, mode, f"Jacobian of {result.name} by {source.name}")
 
 
 @public
-def sparse_hessian(y: Any, x: Any, mode: str = "auto", name: str | None = None) -> SparseDerivative:
+def sparse_hessian(
+    y: Any,
+    x: Any,
+    mode: str = "auto",
+    name: str | None = None,
+    unconnected_gradients: Any = UnconnectedGradients.NONE,
+) -> SparseDerivative:
     """Return the Hessian of the sum of `y`, as a `SparseTensor` of shape [size(x), size(x)].
 
     It is the `sparse_jacobian` of the gradient, and holds both triangles.
@@ -70,6 +81,7 @@ def sparse_hessian(y: Any, x: Any, mode: str = "auto", name: str | None = None) 
     check_mode(mode)
     with name_scope(name, "sparse_hessian"):
         result, source = float_result(y), _only_source(x)
+        refuse_offshoots([result], [source], unconnected_gradients)
         (slope,) = gradients(result, [source], unconnected_gradients="zero")
         slope = with_shape(as_tensor(slope), source.spec.shape)
         return _sparse(slope, source, mode, f"Hessian of {result.name} by {source.name}")

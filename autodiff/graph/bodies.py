@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from autodiff.graph.definitions import Definition
 from autodiff.graph.operation import Operation
@@ -19,6 +19,14 @@ CAPTURE = Definition("Capture", lambda outer: outer)
 
 DEEPEST_NESTING = 64
 """Builders and passes recurse once for each level, and must stay within Python's own limit."""
+
+
+class ControlBlock(NamedTuple):
+    """A block of `control_dependencies`, and the places in its body of the ops that it built."""
+
+    controls: tuple[str, ...]
+    """Names, which unlike ops keep no scratch op alive."""
+    built: range
 
 
 class Body:
@@ -44,6 +52,7 @@ class Body:
         self.kept: dict[Tensor, Tensor] = {}
         """From each output that a gradient added to the owner, to the tensor that it keeps."""
         self.ops: list[Operation] = []
+        self.last_blocks: list[ControlBlock] = []
         self.holds_write = False
         self.final_checks: list[Callable[[], None]] = []
         """To call once the owner is built."""
@@ -74,6 +83,10 @@ class Body:
             yield
         finally:
             self.is_under_mask = before
+
+    def blocks_just_ended(self) -> list[ControlBlock]:
+        """The blocks of `control_dependencies` after whose end no op was built here."""
+        return [block for block in self.last_blocks if block.built.stop == len(self.ops)]
 
     def is_within(self, other: Body) -> bool:
         return any(body is other for body in self.outward())

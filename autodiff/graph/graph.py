@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NoReturn
 
-from autodiff.graph.bodies import Body, out_of_reach
+from autodiff.graph.bodies import Body, ControlBlock, out_of_reach
 from autodiff.graph.definitions import Definition
 from autodiff.graph.locks import lock_for
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor
+from autodiff.graph.tensor import HOOKS, Bundle, Comparison, Tensor
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
 
@@ -207,7 +207,19 @@ class Graph:
         if not isinstance(control_inputs, Iterable):
             raise TypeError(f"The control inputs must come in a list: write [{control_inputs!r}].")
         ops = [op for item in control_inputs for op in self._controlling_ops(item)]
-        return self._changed(controls=tuple(dict.fromkeys([*self._building.controls, *ops])))
+        return self._controlled_by(tuple(dict.fromkeys([*self._building.controls, *ops])))
+
+    @contextmanager
+    def _controlled_by(self, controls: tuple[Operation, ...]) -> Iterator[None]:
+        body = self._building.body
+        first = len(body.ops)
+        with self._changed(controls=controls):
+            yield
+        names = tuple(op.name for op in controls)
+        body.last_blocks = [
+            *body.blocks_just_ended(),
+            ControlBlock(names, range(first, len(body.ops))),
+        ]
 
     def _controlling_ops(self, item: Any) -> list[Operation]:
         parts = item._components() if isinstance(item, Bundle) else [self.as_graph_element(item)]
@@ -238,6 +250,7 @@ class Graph:
         self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
     ) -> Tensor | Operation:
         """Return the tensor or op of this graph that `obj` is, names or holds."""
+        obj = obj._as_tensor() if isinstance(obj, Comparison) else obj
         element = self._named(obj) if isinstance(obj, str | bytes) else getattr(obj, "handle", obj)
         if not isinstance(element, Tensor | Operation):
             raise TypeError(f"{obj!r} is not a tensor, a variable, an op or the name of one.")

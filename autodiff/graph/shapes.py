@@ -213,6 +213,8 @@ class TensorShape:
         return TensorShape(other).concatenate(self)
 
     def __eq__(self, other: object) -> bool:
+        if hasattr(other, "_as_tensor"):
+            return NotImplemented  # As in `x.shape == tf.shape(x)`, which the tensor answers.
         try:
             return self.sizes == as_shape(other)
         except (TypeError, ValueError):

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from autodiff.graph.dtypes import DType
+import numpy as np
+
+from autodiff.graph.dtypes import DType, as_dtype
 from autodiff.graph.errors import OperatorNotAllowedInGraphError
-from autodiff.graph.shapes import TensorShape, as_shape
+from autodiff.graph.shapes import Dimension, TensorShape, as_shape
 from autodiff.graph.specs import Spec, describe_shape, merge_shapes
 
 if TYPE_CHECKING:
@@ -35,7 +39,34 @@ def _unary_operator(name: str) -> Callable[[Any], Tensor]:
     return method
 
 
-class TensorLike:
+class _Comparable:
+    """Gives `==` and `!=`, while a set or a dict still goes by identity."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return Comparison(self, "==", other) if _may_be_operand(other) else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        return Comparison(self, "!=", other) if _may_be_operand(other) else NotImplemented
+
+
+def _may_be_operand(value: Any) -> bool:
+    return isinstance(value, _Comparable | str | bytes | list | tuple) or _is_data(value)
+
+
+def _is_data(value: Any) -> bool:
+    """Whether this is a number, an array, or a list of those."""
+    if isinstance(value, _Comparable | str | bytes):
+        return False
+    if isinstance(value, list | tuple):
+        return bool(value) and all(map(_is_data, value))
+    is_array = hasattr(type(value), "__array__")
+    return is_array or isinstance(value, Number | Dimension | TensorShape | range)
+
+
+class TensorLike(_Comparable):
     """Whatever ops accept as one tensor. It gets Python's operators."""
 
     __slots__ = ()
@@ -175,7 +206,60 @@ class Tensor(TensorLike):
         return f'Tensor("{self.name}", {shape}dtype={self.dtype.name})'
 
 
-class Bundle(ABC):
+class Comparison(TensorLike):
+    """What `==` and `!=` give: elementwise to an op, and a test of identity to Python.
+
+    Python compares tensors whenever it searches a list, so the op is built only on first use. It
+    is built as if where the operator stood: in that body, with those control dependencies.
+
+    >>> x = tf.constant([0, 1])
+    >>> tf.where(x == 0, [5, 5], x).eval().tolist(), x in [None, x + 0]
+    ([5, 1], False)
+    """
+
+    __slots__ = ("_body", "_built", "_controls", "_left", "_right", "_sign")
+
+    def __init__(self, left: Any, sign: str, right: Any) -> None:
+        self._left, self._sign = left, sign
+        # The user may change an array or a list before the op is built.
+        self._right = copy.copy(right) if isinstance(right, list | np.ndarray) else right
+        building = left.graph._building
+        self._body, self._controls = building.body, building.controls
+        self._built: Tensor | None = None
+
+    @property
+    def graph(self) -> Graph:
+        graph: Graph = self._body.graph
+        return graph
+
+    @property
+    def dtype(self) -> DType:
+        return as_dtype(bool)
+
+    @property
+    def shape(self) -> TensorShape:
+        return self._as_tensor().shape
+
+    def _as_tensor(self) -> Tensor:
+        if self._built is None:
+            with self.graph._building_in(self._body), self.graph._changed(controls=self._controls):
+                self._built = HOOKS["eq" if self._sign == "==" else "ne"](self._left, self._right)
+        return self._built
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        if _is_data(self._right):
+            raise OperatorNotAllowedInGraphError(
+                f"{self!r} has no truth value until the graph runs, so `if`, `while`, `and`, `or`, "
+                "`not` and `in` cannot use it. Use tf.cond, tf.where or tf.while_loop, or test "
+                "tf.is_tensor first."
+            )
+        return (self._left is self._right) == (self._sign == "==")
+
+    def __repr__(self) -> str:
+        return f"({self._left!r} {self._sign} {self._right!r})"
+
+
+class Bundle(_Comparable, ABC):
     """Several tensors that travel as one value: through loops, branches, feeds and fetches."""
 
     @abstractmethod

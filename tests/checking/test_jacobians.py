@@ -41,3 +41,13 @@ def test_bad_input_is_refused():
         tf.test.compute_gradient(x, [1], x, [1], np.ones(2))
     with pytest.raises(ValueError, match="not connected"):
         tf.test.compute_gradient(x, [1], tf.constant(1.0), [])
+
+
+@pytest.mark.parametrize("known", [[4], None])
+def test_any_y_shape_of_the_right_size_will_do(known):
+    x, point = tf.placeholder(tf.float64, known), np.arange(4.0)
+    with tf.Session(backend="numpy"):
+        for found in tf.test.compute_gradient(x, [4], x * x, [2, 2], point):
+            np.testing.assert_allclose(found, np.diag(2 * point), atol=1e-9)
+        with pytest.raises(ValueError, match="another size"):
+            tf.test.compute_gradient(x, [4], x * x, [3], point)

@@ -118,3 +118,47 @@ def test_sweeps_in_blocks_can_be_differentiated(run, inner, outer):
     first = tf.jacobian(tf.exp(MATRIX @ x[:, None])[:, 0], x, inner)
     want = np.einsum("i,ij,ik->ijk", np.exp(MATRIX @ at), MATRIX, MATRIX)
     np.testing.assert_allclose(run(tf.jacobian(first, x, outer)), want)
+
+
+OFFSHOOTS = [
+    lambda x: x[:2],
+    lambda x: tf.reshape(x, [3, 1]),
+    lambda x: tf.cast(x, tf.float32),
+    lambda x: tf.concat([x, x], 0),
+    tf.identity,
+]
+DERIVATIVES = [
+    tf.jacobian,
+    tf.hessians,
+    tf.sparse_jacobian,
+    tf.sparse_hessian,
+    lambda y, x, **how: tf.jvp(y, x, tf.ones_like(x), **how),
+    lambda y, x, **how: tf.hvp(y, x, tf.ones_like(x), **how),
+]
+
+
+@pytest.mark.parametrize("derivative", DERIVATIVES)
+def test_a_derivative_by_an_offshoot_is_refused_unless_zeros_are_asked_for(run, derivative):
+    for x in tf.constant([1.0, 2.0, 3.0], tf.float64), tf.Variable(np.ones(3)):
+        for offshoot in OFFSHOOTS:
+            with pytest.raises(ValueError, match="y is not computed from"):
+                derivative(x * x, offshoot(x))
+    x = tf.constant([1.0, 2.0, 3.0])
+    (zeros,) = tf.nest.flatten(derivative(x * x, x[:2], unconnected_gradients="zero"))
+    assert not run(getattr(zeros, "values", zeros)).any()
+
+
+def test_an_offshoot_is_refused_among_other_xs_and_inside_a_loop():
+    x = tf.constant([1.0, 2.0])
+    with pytest.raises(ValueError, match="y is not computed from"):
+        tf.jacobian(x * x, [x, x[0]])
+    with pytest.raises(ValueError, match="y is not computed from"):
+        tf.map_fn(lambda row: tf.jacobian(row * row, row[0]), tf.ones([2, 2]))
+
+
+def test_a_jacobian_that_is_truly_zero_is_not_refused(run):
+    x, other = tf.constant([1.0, 2.0]), tf.constant([3.0, 4.0])
+    (first, second), part = tf.split(x, 2), x[:1]
+    (slope,) = tf.gradients(part * x[1], part)
+    pairs = [(x, other[:1]), (first, second), (tf.floor(part), part), (slope, part)]
+    assert not any(matrix.any() for matrix in run([tf.jacobian(*pair) for pair in pairs]))

@@ -1,3 +1,4 @@
+from collections import deque
 from fractions import Fraction
 
 import numpy as np
@@ -136,3 +137,93 @@ def test_a_legacy_keyword_stands_for_the_new_one_but_not_beside_it(run):
     assert run(tf.reduce_sum([[1, 2]], reduction_indices=1, keep_dims=True)).tolist() == [[3]]
     with pytest.raises(ValueError, match="both"):
         tf.reduce_sum([[1]], 0, reduction_indices=1)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (np.pi, tf.float64),
+        ([[0.1, 1e-300], [1e300, 1]], tf.float64),
+        ([np.float64(0.1), Fraction(1, 3), 10**30], tf.float64),
+        (2.0**24 + 1, tf.int32),
+        (2.0**53 - 1, tf.int64),
+        (0.99999999, tf.int32),
+        (1e-50, tf.bool),
+        (1 + 2.0**-11 + 2.0**-30, tf.float16),
+    ],
+)
+def test_a_cast_rounds_a_python_number_only_once(session, value, dtype):
+    wanted = np.array(value, np.float64).astype(dtype.numpy)
+    np.testing.assert_array_equal(session.run(tf.cast(value, dtype)), wanted, strict=True)
+
+
+def test_a_cast_keeps_the_digits_of_numbers_beside_a_tensor(run):
+    assert run(tf.to_double([tf.constant(1.0), np.pi])).tolist() == [1, np.pi]
+
+
+def test_a_list_that_holds_tensors_takes_the_dtype_that_is_wanted(session):
+    n, half = tf.placeholder(tf.int32, []), tf.constant(0.5)
+    wide = tf.constant([1, 1], tf.float64)
+    found = [
+        tf.SparseTensor([[0, 0]], [1.0], [n, 2]).dense_shape,
+        tf.convert_to_tensor([[n, 2], [half, np.pi]], tf.float64),
+        tf.convert_to_tensor([n, 2], preferred_dtype=tf.int64),
+        tf.convert_to_tensor([half, 2], preferred_dtype=tf.int64),
+        tf.multiply([half, np.pi], wide),
+        tf.concat([tf.constant([1], tf.int64), [n]], 0),
+    ]
+    wanted = [[3, 2], [[3, 2], [0.5, np.pi]], [3, 2], np.float32([0.5, 2]), [0.5, np.pi], [1, 3]]
+    for value, array in zip(session.run(found, {n: 3}), wanted, strict=True):
+        np.testing.assert_array_equal(value, np.array(array), strict=True)
+
+
+def test_the_known_sizes_in_such_a_list_stay_known():
+    sizes = [tf.constant(2, tf.int64), tf.constant(3, tf.int64)]
+    assert tf.zeros(tf.convert_to_tensor(sizes, tf.int32)).shape == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("given", "bad", "wanted"),
+    [(tf.float32, 1.5, tf.int32), (tf.int64, 2**32, tf.int32), (tf.int8, -1, tf.uint8)],
+)
+def test_a_tensor_in_a_list_must_fit_the_wanted_dtype(run, given, bad, wanted):
+    x = tf.placeholder(given, [])
+    packed = tf.convert_to_tensor([x, 1], wanted)
+    assert run(packed, {x: 7}).tolist() == [7, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="does not fit"):
+        run(packed, {x: bad})
+
+
+def test_with_no_dtype_wanted_the_tensors_of_a_list_must_agree():
+    mixed = [[tf.constant(1)], [tf.constant(1.0)]]
+    for convert in tf.convert_to_tensor, tf.stack, tf.square, lambda x: tf.add(x, 1):
+        with pytest.raises(TypeError):
+            convert(mixed)
+
+
+ROW = np.ma.array([1.0, -999.0], mask=[False, True])
+
+
+class Lazy:
+    def __array__(self, dtype=None, copy=None):
+        return ROW
+
+
+@pytest.mark.parametrize(
+    "value", [[ROW, ROW], ([[1, 2], ROW],), [1.0, np.ma.masked], deque([ROW]), Lazy()]
+)
+def test_a_masked_element_is_refused_at_any_depth(session, value):
+    x = tf.placeholder(tf.float64)
+    for use in tf.constant, tf.square, tf.to_double, lambda v: session.run(x + 1, {x: v}):
+        with pytest.raises(ValueError, match="masked"):
+            use(value)
+
+
+def test_a_masked_element_is_refused_from_a_python_function(run):
+    for result in ROW, [[ROW, ROW]]:
+        with pytest.raises(tf.errors.OpError, match="masked"):
+            run(tf.py_func(lambda result=result: result, [], tf.float64))
+
+
+def test_rows_with_nothing_masked_are_taken(run):
+    assert run(tf.constant([np.ma.array([1.0, 2.0])] * 2)).tolist() == [[1, 2], [1, 2]]

@@ -14,3 +14,10 @@ def test_rows_are_consumed_by_the_ops_that_take_any_part_of_them():
     rows = tf.IndexedSlices([1.0], [0])
     users = [(-rows.values).op, tf.gather(rows.values, rows.indices).op, (-rows.indices).op]
     assert rows.consumers() == users
+
+
+def test_batch_dims_of_none_is_no_batch(run):
+    table = [[1, 2], [3, 4]]
+    assert run(tf.gather(table, [1], axis=1, batch_dims=None)).tolist() == [[2], [4]]
+    assert run(tf.gather(table, [1], batch_dims=None)).tolist() == [[3, 4]]
+    assert run(tf.gather_nd(table, [1], batch_dims=None)).tolist() == [3, 4]

@@ -83,3 +83,15 @@ def test_a_slice_of_a_shape_keeps_the_sizes_that_are_known():
     x = tf.placeholder(tf.float32, [None, 2, 3])
     assert tf.zeros(tf.strided_slice(tf.shape(x), [1], [3])).shape == [2, 3]
     assert tf.zeros(tf.reverse(tf.shape(x), [0])).shape.as_list() == [3, 2, None]
+
+
+def test_a_list_of_indices_is_refused_as_ambiguous():
+    for x in tf.ones([2, 2]), tf.Variable(np.ones((2, 2))):
+        for key in [0, 1], [0], [], [tf.constant(0), 1], [[0, 1]], [True, False]:
+            with pytest.raises(TypeError, match=r"ambiguous.*tf\.gather"):
+                x[key]
+
+
+def test_a_list_that_holds_a_slice_has_one_entry_for_each_axis(run):
+    x = tf.constant([[1, 2], [3, 4]])
+    assert run(x[[slice(None), 1]]).tolist() == run(x[[..., 1]]).tolist() == [2, 4]
