@@ -5,10 +5,8 @@ Each point that SciPy tries is fed in place of the variables, so they change onl
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +21,17 @@ from autodiff.ops.variable_collections import trainable_variables
 from autodiff.ops.variables import Variable
 from autodiff.runtime.session import Session, get_default_session
 from autodiff.training.optimizers import packing
+from autodiff.training.optimizers.curvature import Curvature, Run
 from autodiff.training.optimizers.slots import listed
 
 __all__ = ["ScipyOptimizerInterface"]
 
 _WITHOUT_GRADIENTS = {"nelder-mead", "powell", "cobyla", "cobyqa"}
+_WITH_PRODUCTS = {"newton-cg", "trust-ncg", "trust-krylov", "trust-constr"}
+_WITH_HESSIAN = {"dogleg", "trust-exact"}
+# SciPy only warns when it leaves bounds or constraints out of the search.
+_WITHOUT_BOUNDS = {"cg", "bfgs", "newton-cg", "trust-ncg", "trust-krylov", *_WITH_HESSIAN}
+_WITHOUT_CONSTRAINTS = {"nelder-mead", "powell", "l-bfgs-b", "tnc", *_WITHOUT_BOUNDS}
 _SET_HERE = {"fun", "x0", "args", "jac", "bounds", "constraints", "callback"}
 
 
@@ -74,16 +78,18 @@ class ScipyOptimizerInterface:
         self.result: Any = None
         with graph.as_default():
             self._loss = _checked_loss(as_tensor(loss))
-            self._vars = _checked_variables(var_list)
+            self._bounds = packing.bounds_by_variable(var_to_bounds or {})
+            self._vars = _checked_variables(var_list, self._bounds)
             self._equalities, self._inequalities = (
                 [] if tensors is None else list(map(as_tensor, listed(tensors)))
                 for tensors in (equalities, inequalities)
             )
-            self._bounds = packing.bounds_by_variable(var_to_bounds or {})
             self._answers = [placeholder(variable.dtype, variable.shape) for variable in self._vars]
             self._store = group(list(map(Variable.assign, self._vars, self._answers)))
-        # Building the gradients now lets the graph be finalized before `minimize`.
-        self._tensors(self._method(), [])
+        # Building the derivatives now lets the graph be finalized before `minimize`.
+        self._tensors(method := self._method(), [])
+        if self._needs_curvature(method):
+            self._curvature  # noqa: B018
 
     def minimize(
         self,
@@ -109,22 +115,21 @@ class ScipyOptimizerInterface:
         method, start = self._method(), session.run(self._vars)
         tensors = self._tensors(method, _as_list(fetches))
 
-        def run(point: Array) -> Any:
+        def run(wanted: Any, point: Array, feeds: Mapping[Tensor, Array] = {}) -> Any:
             trial = dict(zip(self._vars, packing.unpacked(point, start), strict=True))
-            return session.run(tensors, {**(feed_dict or {}), **trial}, **run_kwargs)
+            return session.run(wanted, {**(feed_dict or {}), **trial, **feeds}, **run_kwargs)
 
-        problem = _Problem(run, loss_callback, has_slopes=bool(tensors.slopes))
+        problem = _Problem(partial(run, tensors), loss_callback, has_slopes=bool(tensors.slopes))
         kinds = ["eq"] * len(self._equalities) + ["ineq"] * len(self._inequalities)
-        with _scipys_blas_on_one_thread():
-            self.result = scipy.optimize.minimize(
-                problem.objective,
-                packing.packed(start),
-                jac=problem.has_slopes or None,
-                bounds=self._packed_bounds(start),
-                constraints=[problem.constraint(k, kind) for k, kind in enumerate(kinds)],
-                callback=step_callback and _taking_the_point(step_callback),
-                **{**self.optimizer_kwargs, "method": method},
-            )
+        self.result = scipy.optimize.minimize(
+            problem.objective,
+            packing.packed(start),
+            jac=problem.has_slopes or None,
+            bounds=self._packed_bounds(start),
+            constraints=[problem.constraint(k, kind) for k, kind in enumerate(kinds)],
+            callback=step_callback and _taking_the_point(step_callback),
+            **(self.optimizer_kwargs | {"method": method} | self._second_order(method, run)),
+        )
         found = packing.unpacked(self.result.x, start)
         session.run(self._store, dict(zip(self._answers, found, strict=True)), **run_kwargs)
 
@@ -134,7 +139,40 @@ class ScipyOptimizerInterface:
 
     def _method(self) -> Any:
         default = "SLSQP" if self._constraints else "L-BFGS-B"
-        return self.optimizer_kwargs.get("method") or default
+        method = self.optimizer_kwargs.get("method") or default
+        if self._constraints and str(method).lower() in _WITHOUT_CONSTRAINTS:
+            raise ValueError(f"{method} would ignore the constraints. Use SLSQP or trust-constr.")
+        if self._is_bounded and str(method).lower() in _WITHOUT_BOUNDS:
+            raise ValueError(f"{method} would ignore var_to_bounds. Use L-BFGS-B or trust-constr.")
+        return method
+
+    @property
+    def _is_bounded(self) -> bool:
+        return any(np.isfinite(self._bounds.get(v, np.inf)).any() for v in self._vars)
+
+    def _needs_curvature(self, method: Any) -> bool:
+        is_given = any(self.optimizer_kwargs.get(key) is not None for key in ("hess", "hessp"))
+        return not is_given and str(method).lower() in _WITH_PRODUCTS | _WITH_HESSIAN
+
+    def _second_order(self, method: Any, run: Run) -> dict[str, Any]:
+        """The keywords that keep SciPy from taking differences with a step made for float64."""
+        if self._needs_curvature(method):
+            if method.lower() in _WITH_HESSIAN:
+                return {"hess": partial(self._curvature.matrix, run)}
+            return {"hessp": partial(self._curvature.product, run)}
+        if str(method).lower() == "tnc":  # It takes no Hessian, but a step for its differences.
+            options = self.optimizer_kwargs.get("options") or {}
+            return {"options": {"accuracy": self._rounding**0.5, **options}}
+        return {}
+
+    @property
+    def _rounding(self) -> float:
+        return max(float(np.finfo(x.dtype.numpy).eps) for x in (self._loss, *self._vars))
+
+    @cached_property
+    def _curvature(self) -> Curvature:
+        with self._loss.graph.as_default():
+            return Curvature(self._slopes[0], self._vars, self._rounding)
 
     def _tensors(self, method: Any, fetches: list[Any]) -> _Evaluation:
         slopes = [] if str(method).lower() in _WITHOUT_GRADIENTS else self._slopes
@@ -151,7 +189,7 @@ class ScipyOptimizerInterface:
     def _packed_bounds(self, like: list[Array]) -> Any:
         import scipy.optimize
 
-        if not self._bounds:
+        if not self._is_bounded:
             return None
         pairs = [
             [np.broadcast_to(side, x.shape) for side in self._bounds.get(v, (-np.inf, np.inf))]
@@ -218,24 +256,16 @@ def _checked_loss(loss: Tensor) -> Tensor:
     return loss
 
 
-def _checked_variables(var_list: Any) -> list[Variable]:
+def _checked_variables(var_list: Any, bounded: Container[Variable]) -> list[Variable]:
     variables = list(dict.fromkeys(trainable_variables() if var_list is None else listed(var_list)))
     if not variables:
         raise ValueError("No variables to optimize.")
     for variable in variables:
         if not isinstance(variable, Variable) or not variable.dtype.is_floating:
             raise TypeError(f"var_list must hold float variables, not {variable!r}.")
-        if variable.constraint is not None:
-            message = f"SciPy cannot apply the constraint of {variable!r}. Use var_to_bounds."
-            warnings.warn(message, stacklevel=3)
+        if variable.constraint is not None and variable not in bounded:
+            raise ValueError(
+                f"SciPy cannot apply the constraint of {variable!r}. Give its bounds in "
+                "var_to_bounds, with (None, None) to leave it free."
+            )
     return variables
-
-
-def _scipys_blas_on_one_thread() -> Any:
-    """SciPy's wheel has its own BLAS, whose idle threads would spin through each evaluation."""
-    from threadpoolctl import ThreadpoolController
-
-    pools = ThreadpoolController().select(user_api="blas")
-    paths = [pool["filepath"] for pool in pools.info()]
-    own = [path for path in paths if {"scipy.libs", "scipy"} & set(Path(path).parts[-3:-1])]
-    return pools.select(filepath=own).limit(limits=1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.optimize
+import threadpoolctl
 from numpy.testing import assert_allclose
 
 import autodiff as tf
@@ -90,13 +91,67 @@ def test_equalities_and_each_element_of_an_inequality_hold(method):
     assert_allclose(session.run(x), [1, 2, 0], atol=1e-3)
 
 
-@pytest.mark.parametrize("method", ["BFGS", "CG", "TNC", "Newton-CG", "trust-constr", "Powell"])
-def test_other_methods_find_the_minimum_and_report_their_steps(method):
-    x, points = tf.Variable(np.zeros(2)), []
-    optimizer = Interface(tf.reduce_sum(tf.cosh(x - [1, 2])), method=method, tol=1e-7)
+SECOND_ORDER = ["Newton-CG", "trust-ncg", "trust-krylov", "trust-constr", "dogleg", "trust-exact"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("method", ["BFGS", "CG", "TNC", "Powell", "Nelder-Mead", *SECOND_ORDER])
+def test_other_methods_find_the_minimum_and_report_their_steps(method, dtype):
+    x, points = tf.Variable(np.array([3, -2], dtype)), []
+    loss = tf.reduce_sum(tf.sinh((x - [1, 2]) / 2) ** 2) + (x[0] - x[1] + 1) ** 2
+    optimizer = Interface(loss, method=method, tol=1e-6)
     with started() as session:
         optimizer.minimize(step_callback=points.append)
         assert_allclose([session.run(x), points[-1]], [[1, 2]] * 2, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", SECOND_ORDER)
+def test_the_curvature_is_exact(method, graph):
+    x, scale = tf.Variable(np.array([1.2, 1.0, 0.8])), tf.placeholder(tf.float64, [])
+    first, last = tf.gather(x, [0, 1]), tf.gather(x, [1, 2])
+    loss = tf.reduce_sum(scale * (last - first**2) ** 2 + (1 - first) ** 2)
+    optimizer, session = Interface(loss, method=method, options={"maxiter": 3}), started()
+    graph.finalize()
+    optimizer.minimize(session, {scale: 100})
+    reference = scipy.optimize.minimize(
+        scipy.optimize.rosen,
+        [1.2, 1.0, 0.8],
+        jac=scipy.optimize.rosen_der,
+        hess=scipy.optimize.rosen_hess,
+        method=method,
+        options={"maxiter": 3},
+    )
+    assert_allclose(session.run(x), reference.x, rtol=1e-11)
+
+
+def test_a_gradient_with_no_derivative_is_differenced_at_its_own_precision():
+    @tf.custom_gradient
+    def square(x):
+        return x * x, lambda grad: grad * tf.reshape(tf.py_func(lambda x: 2 * x, [x], x.dtype), [2])
+
+    x = tf.Variable([3.0, -2.0])
+    session = started()
+    Interface(tf.reduce_sum(square(x - 1)), method="Newton-CG").minimize(session)
+    assert_allclose(session.run(x), [1, 1], atol=1e-3)
+
+
+def test_a_hessian_that_is_given_is_used():
+    x, points = tf.Variable(np.float64(3)), []
+    session = started()
+    Interface(x * x, method="dogleg", hess=lambda x: points.append(x) or [[2.0]]).minimize(session)
+    assert points and session.run(x) == pytest.approx(0)
+
+
+def test_blas_keeps_its_threads_during_the_search():
+    def note(*_):
+        seen.update(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
+
+    x, seen = tf.Variable(tf.ones([64, 64])), set()
+    with tf.control_dependencies([tf.py_func(note, [x @ x], [])]):
+        loss = distance(x, 0)
+    with threadpoolctl.threadpool_limits(2):
+        Interface(loss).minimize(started(), step_callback=note, loss_callback=note)
+    assert seen == {2}
 
 
 def test_a_search_that_raises_leaves_the_variables_as_they_were():
@@ -126,6 +181,8 @@ def test_mistakes_are_refused():
         "No variables": lambda: Interface(loss, []),
         "broadcast to its shape": lambda: Interface(loss, var_to_bounds={x: (0, [1, 2, 3])}),
         "above its upper bound": lambda: Interface(loss, var_to_bounds={x: (1, 0)}),
+        "ignore var_to_bounds": lambda: Interface(loss, var_to_bounds={x: (0, 1)}, method="CG"),
+        "ignore the constraints": lambda: Interface(loss, equalities=[x], method="L-BFGS-B"),
         "needs a session": lambda: Interface(loss).minimize(),
         "sets .'bounds'. itself": lambda: Interface(loss, bounds=[]).minimize(started()),
     }.items():
@@ -133,8 +190,10 @@ def test_mistakes_are_refused():
             call()
     with pytest.raises(TypeError, match="float variables"):
         Interface(loss, [x * 1])
-    with pytest.warns(UserWarning, match="cannot apply the constraint"):
-        Interface(loss, [x, tf.Variable(1.0, constraint=tf.abs)])
+    positive = tf.Variable(1.0, constraint=tf.abs)
+    with pytest.raises(ValueError, match="cannot apply the constraint"):
+        Interface(loss, [x, positive])
+    Interface(loss, [x, positive], var_to_bounds={positive: (0, None)})
 
 
 def test_a_loss_with_no_gradient_is_refused_unless_constraints_give_the_search_a_goal():
