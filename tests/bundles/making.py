@@ -67,7 +67,15 @@ def save_compressed(prefix, source):
     assert all(same(reader.get_tensor(name), PLAIN[name]) for name in ["float16", "text/matrix"])
 
 
+def save_version_1(prefix):
+    with tf.Graph().as_default(), tf.Session() as session:
+        session.run(tf.Variable([1.0, 2.0], name="v").initializer)
+        saver = tf.train.Saver(write_version=1)
+        saver.save(session, str(prefix), write_meta_graph=False, write_state=False)
+
+
 def main():
+    save_version_1(SAMPLES / "version-1")
     save(SAMPLES / "plain", whole(PLAIN | LACKING))
     rows = sliced(SLICED)
     save(SAMPLES / "sliced", rows[0::3], rows[1::3], rows[2::3])

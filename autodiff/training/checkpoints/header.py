@@ -6,6 +6,7 @@ header's checksum needs a fixed place, and tensors must move to and from disk wi
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from typing import Any, BinaryIO, NamedTuple
@@ -18,6 +19,8 @@ from autodiff.training.checkpoints.wire import Malformed, checked_shape, crc32c
 VERSION = 1
 MOST_HEADER_BYTES = 100_000_000
 LENGTH_BYTES = 8
+REMEMBERED_HEADERS = 16
+"""A program that loads names one by one, often from several files in turn, parses each once."""
 
 _OPENING = b'{"__metadata__":{"header_crc32c":"'
 _CHECKSUM = slice(LENGTH_BYTES + len(_OPENING), LENGTH_BYTES + len(_OPENING) + 8)
@@ -123,11 +126,15 @@ def sealed(text: bytes) -> bytes:
 
 def read_header(file: BinaryIO, file_size: int) -> Header:
     """Read and check the header, and leave the file at the start of the data."""
-    data = _verified_bytes(file, file_size)
+    return _parsed(_verified_bytes(file, file_size), file_size, file.name)
+
+
+@functools.lru_cache(REMEMBERED_HEADERS)
+def _parsed(data: bytes, file_size: int, path: str) -> Header:
     try:
         container = json.loads(data[LENGTH_BYTES:].decode())
         metadata = container.pop("__metadata__")
-        _check_version(metadata, file.name)
+        _check_version(metadata, path)
         header = _header(metadata, container)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise Malformed(f"its header breaks the format ({str(error)[:100]})") from None
@@ -146,6 +153,14 @@ def _verified_bytes(file: BinaryIO, file_size: int) -> bytes:
         raise Malformed("it ends within its header")
     data = start + file.read(length)
     if not data.startswith(_OPENING, LENGTH_BYTES):
+        if _is_plain_safetensors(data[LENGTH_BYTES:]):
+            raise errors.UnimplementedError(
+                None,
+                None,
+                f"{file.name} is a plain safetensors file, and not a checkpoint that autodiff "
+                "saved. Read it with safetensors.numpy.load_file, and give each array to "
+                "Variable.load.",
+            )
         raise Malformed("its header is not one that autodiff writes")
     if data[_CHECKSUM] != _checksum_of(data):
         stated = re.search(rb'"version": ?"(\d{1,9})"', data)
@@ -153,6 +168,17 @@ def _verified_bytes(file: BinaryIO, file_size: int) -> bytes:
         note = f", and claims format version {int(stated[1])}" if stated and is_other else ""
         raise Malformed(f"its header does not match its checksum{note}")
     return data
+
+
+def _is_plain_safetensors(text: bytes) -> bool:
+    """Damage to the opening of one of our headers leaves the name of its format further on."""
+    try:
+        container = json.loads(text)
+        metadata = container.pop("__metadata__", None) or {}
+        is_ours = metadata.get("format") == "autodiff"
+        return not is_ours and all("data_offsets" in entry for entry in container.values())
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return False
 
 
 def _check_version(metadata: Any, path: str) -> None:

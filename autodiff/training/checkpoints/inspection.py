@@ -7,6 +7,7 @@ from typing import Any
 
 from autodiff.graph.dtypes import DType
 from autodiff.graph.files import PathLike, local_path
+from autodiff.training.checkpoints.foreign import saved_model_advice
 from autodiff.training.checkpoints.sources import Source, checkpoint_exists
 from autodiff.training.checkpoints.state_file import latest_checkpoint
 
@@ -16,7 +17,7 @@ class CheckpointReader:
 
     def __init__(self, prefix: str) -> None:
         with Source(prefix) as self._source:
-            self._entries = dict(sorted(self._source.entries.items()))
+            self._entries = self._source.entries
 
     def has_tensor(self, name: str) -> bool:
         return name in self._entries
@@ -28,17 +29,17 @@ class CheckpointReader:
         return array if array.ndim else array[()]
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
-        return {name: list(entry.shape) for name, entry in self._entries.items()}
+        return {name: list(entry.shape) for name, entry in sorted(self._entries.items())}
 
     def get_variable_to_dtype_map(self) -> dict[str, DType | None]:
         """Return each tensor's dtype, with None for one of TensorFlow's that is left out here."""
-        return {name: entry.dtype for name, entry in self._entries.items()}
+        return {name: entry.dtype for name, entry in sorted(self._entries.items())}
 
     def debug_string(self) -> bytes:
         """Return a line for each tensor, with its name, dtype and shape."""
         return "".join(
             f"{name} ({entry.dtype_name}) {list(entry.shape)}\n"
-            for name, entry in self._entries.items()
+            for name, entry in sorted(self._entries.items())
         ).encode()
 
 
@@ -55,6 +56,8 @@ def prefix_of(ckpt_dir_or_file: PathLike | None) -> str:
     if not os.path.isdir(path):
         return path
     prefix = latest_checkpoint(path) or (path if checkpoint_exists(path) else None)
+    if prefix is None and (advice := saved_model_advice(path)):
+        raise ValueError(f"{path} is not a checkpoint: {advice}")
     if prefix is None:
         raise ValueError(f"Couldn't find a 'checkpoint' file, or what it lists, in {path}.")
     return prefix

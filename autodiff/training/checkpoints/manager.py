@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
 from autodiff.graph.files import PathLike, local_path
+from autodiff.graph.locks import lock_for
 from autodiff.training.checkpoints import state_file
 from autodiff.training.checkpoints.checkpoint import Checkpoint
 from autodiff.training.checkpoints.session_state import given_or_default, step_number
@@ -55,7 +55,7 @@ class CheckpointManager:
         self._init_fn = init_fn
         self.latest_checkpoint: str | None = None
         self._kept: list[Kept] = []
-        self._recording = threading.Lock()
+        self._recording = lock_for(self, "_recording")
         self._last_preserved = time.time() - 1
         if state := state_file.get_checkpoint_state(self.directory):
             self._take_over(state)

@@ -38,7 +38,11 @@ class Restoration:
     """A verified checkpoint. `known` has the saveables that can be named without calling a hook."""
 
     def __init__(
-        self, source: Source, known: Sequence[SaveableObject], reshape: bool = False
+        self,
+        source: Source,
+        known: Sequence[SaveableObject],
+        reshape: bool = False,
+        verify_all: bool = True,
     ) -> None:
         self._source, self._reshape = source, reshape
         # A checkpoint that was saved by object also notes the name of each variable.
@@ -50,7 +54,7 @@ class Restoration:
             and attribute.full_name
             and attribute.full_name not in source.entries
         }
-        self._arrays = source.read(self.check(known), verify_all=True)
+        self._arrays = source.read(self.check(known), verify_all)
         self._python_before: dict[int, tuple[PythonState, Any]] = {}
         self._python_done: dict[int, PythonState] = {}
 

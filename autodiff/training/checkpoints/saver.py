@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-import threading
 import time
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.graph import get_default_graph
+from autodiff.graph.locks import lock_for
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.scratch import with_scratch_ops
 from autodiff.runtime.session import Session
@@ -81,7 +81,7 @@ class Saver:
         self._interval = hours * _SECONDS_IN_HOUR
         self._next_lasting = time.time() + self._interval
         self._kept: list[Kept] = []
-        self._recording = threading.Lock()
+        self._recording = lock_for(self, "_recording")
         self._list: SaveList | None = None
         if not defer_build:
             self.build()
@@ -192,5 +192,5 @@ class Saver:
         """Take over the checkpoints of an earlier run, so that `max_to_keep` counts them."""
         files = {path: sources.main_file(local_path(path)) for path in checkpoint_paths}
         self.set_last_checkpoints_with_time(
-            (path, os.path.getmtime(file)) for path, file in files.items() if file
+            (path, os.lstat(file).st_mtime) for path, file in files.items() if file
         )

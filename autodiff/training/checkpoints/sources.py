@@ -15,6 +15,7 @@ import numpy as np
 from autodiff.graph import dtypes, errors
 from autodiff.graph.files import PathLike, local_path
 from autodiff.graph.specs import Array
+from autodiff.training.checkpoints import foreign
 from autodiff.training.checkpoints.bundle_entries import BundleEntry
 from autodiff.training.checkpoints.header import Entry
 from autodiff.training.checkpoints.object_graph import (
@@ -28,8 +29,38 @@ from autodiff.training.checkpoints.tensorflow_bundle import TensorFlowBundle
 
 
 def main_file(prefix: str) -> str | None:
-    """The file that shows that there is a checkpoint. Ours comes before TensorFlow's."""
-    return next(filter(os.path.isfile, (prefix + SUFFIX, prefix + ".index")), None)
+    """The file that shows that there is a checkpoint, whether or not it can be read."""
+    own = filter(os.path.isfile, (prefix + SUFFIX, prefix + ".index"))
+    return next(own, None) or next(iter(foreign.version_1_files(prefix) or _remains(prefix)), None)
+
+
+def _shards(prefix: str) -> list[str]:
+    return sorted(glob.glob(glob.escape(prefix) + ".data-?????-of-?????"))
+
+
+def _remains(prefix: str) -> list[str]:
+    """What an unfinished copy or download leaves: data with no index, or a link to nothing."""
+    return _shards(prefix) or list(filter(os.path.islink, (prefix + SUFFIX, prefix + ".index")))
+
+
+def readable_file(prefix: str) -> str:
+    """Our file, or else TensorFlow's index. For anything else, raise and say what it is."""
+    ours, index, path = prefix + SUFFIX, prefix + ".index", main_file(prefix)
+    if path is None:
+        raise errors.NotFoundError(None, None, no_checkpoint_at(prefix))
+    if path not in (ours, index) and foreign.version_1_files(prefix):
+        raise foreign.version_1_error(prefix)
+    if path not in (ours, index) or not os.path.isfile(path):
+        cause = f"{path} is a link to nothing" if path in (ours, index) else f"{index} is missing"
+        raise errors.NotFoundError(None, None, f"The checkpoint {prefix} is incomplete: {cause}.")
+    if os.path.isfile(index) and os.path.getmtime(index) > os.path.getmtime(path):
+        raise errors.FailedPreconditionError(
+            None,
+            None,
+            f"{prefix} names two checkpoints, and TensorFlow's {index} is newer than autodiff's "
+            f"{ours}. Remove the one that is not wanted.",
+        )
+    return path
 
 
 def checkpoint_exists(checkpoint_prefix: PathLike) -> bool:
@@ -44,10 +75,10 @@ def checkpoint_exists(checkpoint_prefix: PathLike) -> bool:
 def remove_checkpoint(
     checkpoint_prefix: PathLike, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
 ) -> None:
-    """Delete the files of a checkpoint, in either format."""
+    """Delete the files of a checkpoint, in any format."""
     prefix = local_path(checkpoint_prefix)
-    shards = glob.glob(glob.escape(prefix) + ".data-?????-of-?????")
-    for path in [prefix + ".index", *shards, f"{prefix}.{meta_graph_suffix}", prefix + SUFFIX]:
+    theirs = [prefix + ".index", *_shards(prefix), *foreign.version_1_files(prefix)]
+    for path in [*theirs, f"{prefix}.{meta_graph_suffix}", prefix + SUFFIX]:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path)
 
@@ -55,6 +86,8 @@ def remove_checkpoint(
 def no_checkpoint_at(prefix: str) -> str:
     """What to tell someone whose prefix names no checkpoint."""
     text = f"{prefix} is not a valid checkpoint: "
+    if advice := foreign.saved_model_advice(prefix):
+        return text + advice
     if os.path.isdir(prefix):
         return text + "it is a folder. tf.train.latest_checkpoint finds the newest one in it."
     if os.path.isdir(folder := os.path.dirname(prefix)) and not os.access(folder, os.X_OK):
@@ -63,6 +96,8 @@ def no_checkpoint_at(prefix: str) -> str:
         return text + "it is the state file. Pass its folder to tf.train.latest_checkpoint."
     if os.path.isfile(prefix) and main_file(stem := prefix.rpartition(".")[0]):
         return text + f"pass the prefix {stem}, without the file's ending."
+    if os.path.isfile(prefix):
+        return text + "it is a file, but in no checkpoint format of autodiff's or TensorFlow's."
     return text + f"there is neither {prefix}{SUFFIX} nor {prefix}.index."
 
 
@@ -77,10 +112,7 @@ class Source:
     """A checkpoint to read from. Leaving its `with` block closes the file until the next read."""
 
     def __init__(self, prefix: str) -> None:
-        path = main_file(prefix)
-        if path is None:
-            raise errors.NotFoundError(None, None, no_checkpoint_at(prefix))
-        self.prefix = prefix
+        self.prefix, path = prefix, readable_file(prefix)
         self._reader = CheckpointFile(prefix) if path.endswith(SUFFIX) else TensorFlowBundle(prefix)
         self.entries: Mapping[str, Entry | BundleEntry] = self._reader.entries
         self.counters = self._reader.counters

@@ -16,18 +16,17 @@ from typing import Any, NamedTuple
 
 from autodiff.graph.errors import DataLossError
 from autodiff.graph.files import PathLike, local_path, system_errors
+from autodiff.training.checkpoints import text_format
 from autodiff.training.checkpoints.atomic import replacing
-from autodiff.training.checkpoints.sources import checkpoint_exists, remove_checkpoint
+from autodiff.training.checkpoints.sources import (
+    checkpoint_exists,
+    readable_file,
+    remove_checkpoint,
+)
 from autodiff.training.checkpoints.storage import SUFFIX
 
 LOG = logging.getLogger("autodiff")
 MOST_STATE_BYTES = 10_000_000
-
-_FIELD = re.compile(
-    rb"""\s*(\w+)\s*:\s*("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[\w.+-]+)\s*(#.*)?"""
-)
-_ESCAPE = re.compile(rb"""\\([0-3][0-7]{2}|[0-7]{1,2}|x[0-9a-fA-F]{1,2}|[nrt\\"'])""")
-_LETTERS = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
 @dataclasses.dataclass
@@ -120,16 +119,22 @@ def _contents(path: str) -> bytes | None:
 def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = None) -> str | None:
     """Return the prefix of the newest checkpoint in a folder, or None if it has none.
 
+    One that is there but cannot be read raises, since None would make a program start afresh.
+
     >>> print(tf.train.latest_checkpoint("nowhere"))
     None
     """
     state = get_checkpoint_state(checkpoint_dir, latest_filename)
     if state is None:
         return None
-    if not checkpoint_exists(state.model_checkpoint_path):
-        LOG.warning("The latest checkpoint, %r, is gone.", state.model_checkpoint_path)
-        return None
-    return state.model_checkpoint_path
+    for prefix in dict.fromkeys(
+        [state.model_checkpoint_path, *state.all_model_checkpoint_paths[::-1]]
+    ):
+        if checkpoint_exists(prefix):
+            readable_file(prefix)
+            return prefix
+        LOG.warning("The checkpoint %r, which the state file lists, is gone.", prefix)
+    return None
 
 
 def update_checkpoint_state(
@@ -181,34 +186,22 @@ def _parsed(data: bytes, folder: str) -> CheckpointState:
         raise ValueError(f"it is longer than {MOST_STATE_BYTES:,} bytes")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16").encode()
-    fields: dict[bytes, list[bytes]] = {}
-    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
-        if field := _FIELD.fullmatch(line):
-            fields.setdefault(field[1], []).append(field[2])
-        elif line.strip()[:1] not in (b"", b"#"):
-            raise ValueError(f"line {number} is not of the form name: value")
-    if b"model_checkpoint_path" not in fields:
+    fields = text_format.parse_fields(b"\n".join(data.removeprefix(codecs.BOM_UTF8).splitlines()))
+    if not fields.get("model_checkpoint_path"):
         raise ValueError("it has no model_checkpoint_path")
     return CheckpointState(
-        _located(fields[b"model_checkpoint_path"][-1], folder),
-        [_located(path, folder) for path in fields.get(b"all_model_checkpoint_paths", [])],
-        [float(time) for time in fields.get(b"all_model_checkpoint_timestamps", [])],
-        float(fields.get(b"last_preserved_timestamp", [b"0"])[-1]),
+        _located(fields["model_checkpoint_path"][-1], folder),
+        [_located(path, folder) for path in fields.get("all_model_checkpoint_paths", [])],
+        [text_format.number(time) for time in fields.get("all_model_checkpoint_timestamps", [])],
+        text_format.number(["0", *fields.get("last_preserved_timestamp", [])][-1]),
     )
 
 
-def _unescaped(escape: re.Match[bytes]) -> bytes:
-    code = escape[1]
-    if code.startswith(b"x"):
-        return bytes([int(code[1:], 16)])
-    return bytes([int(code, 8)]) if code.isdigit() else _LETTERS.get(code, code)
-
-
-def _located(quoted: bytes, folder: str) -> str:
+def _located(listed: text_format.Scalar, folder: str) -> str:
     """Where a listed checkpoint is now, though its folder was moved, or copied from elsewhere."""
-    if len(quoted) <= 2 or quoted[:1] not in b"\"'":
-        raise ValueError(f"{quoted[:80]!r} is not a path in quotes")
-    path = os.fsdecode(_ESCAPE.sub(_unescaped, quoted[1:-1]))
+    if not listed or not isinstance(listed, bytes):
+        raise ValueError(f"{listed[:80]!r} is not a path in quotes")
+    path = os.fsdecode(listed)
     stated, here = os.path.join(folder, path), os.path.join(folder, ntpath.basename(path))
     if path.startswith("../"):
         head, name = os.path.split(stated)

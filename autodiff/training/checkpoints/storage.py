@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 import os
-import threading
 from collections.abc import Container, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +14,7 @@ from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
 from autodiff.graph.errors import FailedPreconditionError
 from autodiff.graph.files import system_errors
+from autodiff.graph.locks import lock_for
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints.header import (
     LENGTH_BYTES,
@@ -94,7 +94,8 @@ class CheckpointFile:
     def __init__(self, prefix: str) -> None:
         self.path = prefix + SUFFIX
         self._absolute_path = os.path.realpath(self.path)
-        self._lock = threading.RLock()
+        self._lock = lock_for(self, "_lock")
+        self._process = os.getpid()
         self._file: BinaryIO | None = None
         self._seal: bytes | None = None
         try:
@@ -107,7 +108,13 @@ class CheckpointFile:
             self.close()
             raise
 
+    def _forget_inherited(self) -> None:
+        """The child of a fork shares an open file's position with its parent."""
+        if self._process != os.getpid():
+            self._process, self._file = os.getpid(), None
+
     def _opened(self) -> BinaryIO:
+        self._forget_inherited()
         if self._file is None:
             self._file = open(self._absolute_path, "rb")  # noqa: SIM115
             seal = self._file.read(SEAL_BYTES)
@@ -120,6 +127,7 @@ class CheckpointFile:
 
     def close(self) -> None:
         with self._lock:
+            self._forget_inherited()
             if self._file is not None:
                 self._file.close()
             self._file = None

@@ -8,6 +8,8 @@ bytes that are really on the disk.
 from __future__ import annotations
 
 import contextlib
+import functools
+import io
 import math
 import os
 from collections.abc import Container, Iterator
@@ -19,7 +21,7 @@ from autodiff.graph import dtypes, errors
 from autodiff.graph.files import system_errors
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints.bundle_entries import BundleEntry, parse_entry, slice_key
-from autodiff.training.checkpoints.header import Counter
+from autodiff.training.checkpoints.header import REMEMBERED_HEADERS, Counter
 from autodiff.training.checkpoints.slices import Region, overlapping
 from autodiff.training.checkpoints.sorted_table import read_table
 from autodiff.training.checkpoints.storage import Block
@@ -41,6 +43,33 @@ class _Piece(NamedTuple):
     entry: BundleEntry
 
 
+class _Index(NamedTuple):
+    shard_count: int
+    byte_order: ByteOrder
+    slices: dict[bytes, BundleEntry]
+    entries: dict[str, BundleEntry]
+
+
+@functools.lru_cache(REMEMBERED_HEADERS)
+def _index(data: bytes) -> _Index:
+    table = read_table(io.BytesIO(data))
+    if b"" not in table:
+        raise Malformed("it has no header")
+    header = Message(table.pop(b""))
+    shard_count = header.natural(1)
+    if (needed := header.message(3).natural(2)) > READER_VERSION:
+        raise Malformed(f"it asks for version {needed} of the format, and only 1 is known")
+    stored = {key: parse_entry(value) for key, value in table.items()}
+    if any(entry.shard >= shard_count for entry in stored.values()):
+        raise Malformed("a tensor lies in a data file that the header does not count")
+    return _Index(
+        shard_count,
+        "big" if header.natural(2) else "little",
+        {key: entry for key, entry in stored.items() if key[0] == 0},
+        {decoded(key): entry for key, entry in stored.items() if key[0] != 0},
+    )
+
+
 class TensorFlowBundle:
     """An open checkpoint. `entries` describes its tensors by name, and `blocks` has their values.
 
@@ -52,21 +81,7 @@ class TensorFlowBundle:
         self.counters: dict[str, Counter] = {}
         path = f"{self.prefix}.index"
         with _opened(path) as file, damage_in(f"The checkpoint's index {path}"):
-            table = read_table(file)
-            if b"" not in table:
-                raise Malformed("it has no header")
-            self._read_header(Message(table.pop(b"")))
-            stored = {key: parse_entry(value) for key, value in table.items()}
-            if any(entry.shard >= self._shard_count for entry in stored.values()):
-                raise Malformed("a tensor lies in a data file that the header does not count")
-            self._slices = {key: entry for key, entry in stored.items() if key[0] == 0}
-            self.entries = {decoded(key): entry for key, entry in stored.items() if key[0] != 0}
-
-    def _read_header(self, header: Message) -> None:
-        self._shard_count = header.natural(1)
-        self._byte_order: ByteOrder = "big" if header.natural(2) else "little"
-        if (needed := header.message(3).natural(2)) > READER_VERSION:
-            raise Malformed(f"it asks for version {needed} of the format, and only 1 is known")
+            self._shard_count, self._byte_order, self._slices, self.entries = _index(file.read())
 
     def regions(self, name: str) -> list[Region]:
         """The parts of a tensor that were saved. They need not cover it."""

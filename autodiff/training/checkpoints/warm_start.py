@@ -47,7 +47,7 @@ def init_from_checkpoint(ckpt_dir_or_file: PathLike, assignment_map: Any) -> Non
     ]
     with Source(prefix_of(ckpt_dir_or_file)) as source:
         try:
-            arrays = Restoration(source, saveables).take(saveables)
+            arrays = Restoration(source, saveables, verify_all=False).take(saveables)
         except (InvalidArgumentError, NotFoundError) as error:
             raise ValueError(error.message) from None
     for (_, variable), (array,) in zip(targets, arrays, strict=True):

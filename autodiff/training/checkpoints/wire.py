@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import google_crc32c
 import numpy as np
 
 from autodiff.graph.errors import DataLossError
@@ -35,8 +36,6 @@ def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def crc32c(data: Any, before: int = 0) -> int:
-    import google_crc32c
-
     checksum: int = google_crc32c.extend(before, data)
     return checksum
 

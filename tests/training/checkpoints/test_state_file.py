@@ -37,6 +37,10 @@ def test_a_folder_can_be_moved_whatever_its_names(sess, saver, tmp_path, name):
         'model_checkpoint_path: "/home/elsewhere/run/é"'.encode(),
         'model_checkpoint_path: "C:\\\\Users\\\\run\\\\é"'.encode(),
         'model_checkpoint_path: "./runs/first/é"'.encode(),
+        'model_checkpoint_path: "é";\nall_model_checkpoint_paths: "é",\n'.encode(),
+        'all_model_checkpoint_paths: "é" model_checkpoint_path:\n"é"'.encode(),
+        b'model_checkpoint_path: "\\u00e9" all_model_checkpoint_paths: []',
+        b"model_checkpoint_path: \"\\303\" # joined\r'\\251'",
         b"# edited\n\n model_checkpoint_path : '\\xc3\\xa9' # here\n",
     ],
 )
@@ -44,6 +48,25 @@ def test_state_files_of_other_machines_lead_here(sess, saver, tmp_path, data):
     prefix = saver.save(sess, tmp_path / "é")
     (tmp_path / "checkpoint").write_bytes(data)
     assert latest(tmp_path) == prefix
+
+
+def test_a_state_file_may_hold_lists(tmp_path):
+    (tmp_path / "checkpoint").write_text(
+        'model_checkpoint_path: "b", all_model_checkpoint_paths: ["a", "b"];'
+        "all_model_checkpoint_timestamps: [1, 2.5f] last_preserved_timestamp: -1.5e+3F"
+    )
+    state = tf.train.get_checkpoint_state(tmp_path)
+    assert state.all_model_checkpoint_paths == [str(tmp_path / name) for name in "ab"]
+    assert (state.all_model_checkpoint_timestamps, state.last_preserved_timestamp) == (
+        [1, 2.5],
+        -1500,
+    )
+
+
+def test_after_the_newest_is_deleted_the_one_before_it_is_the_latest(sess, saver, tmp_path):
+    prefixes = [saver.save(sess, tmp_path / "model", step) for step in range(3)]
+    tf.train.remove_checkpoint(prefixes[2])
+    assert latest(tmp_path) == prefixes[1]
 
 
 def test_a_copy_does_not_lead_back_to_the_original(sess, saver, tmp_path):
@@ -76,7 +99,9 @@ def test_tensorflows_files_are_found_and_listed(tmp_path):
     assert all(listed[name] == list(value.shape) for name, value in PLAIN.items())
 
 
-@pytest.mark.parametrize("data", [b"", b'model_checkpoint_path: "mod', b"\0" * 9])
+@pytest.mark.parametrize(
+    "data", [b"", b'model_checkpoint_path: "mod', b"\0" * 9, b'model_checkpoint_path: "a";;']
+)
 def test_a_damaged_state_file_is_not_taken_for_an_empty_folder(tmp_path, data):
     (tmp_path / "checkpoint").write_bytes(data)
     with pytest.raises(tf.errors.DataLossError, match="state file"):

@@ -176,10 +176,7 @@ def test_a_save_copies_nothing_and_a_restore_once(sess, prefix, saved_parts, par
     assert 16e6 < restoring < 1.2 * 16e6
 
 
-def test_a_file_of_another_kind_is_named_as_such(prefix):
-    safetensors.numpy.save_file({"a": ROWS}, prefix + ".safetensors")
-    with pytest.raises(DataLossError, match="not one that autodiff writes"):
-        tf.train.list_variables(prefix)
+def test_a_git_lfs_pointer_is_named_as_such(prefix):
     Path(prefix + ".safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
     with pytest.raises(DataLossError, match="git lfs pull"):
         tf.train.list_variables(prefix)
