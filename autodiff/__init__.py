@@ -162,6 +162,7 @@ if _TYPE_CHECKING:
     from autodiff.symbolic.converting import to_sympy as to_sympy
     from autodiff.training.summaries.messages import Event as Event
     from autodiff.training.summaries.messages import HistogramProto as HistogramProto
+    from autodiff.training.summaries.messages import RunMetadata as RunMetadata
     from autodiff.training.summaries.messages import Summary as Summary
     from autodiff.training.variables.templates import make_template as make_template
 
@@ -180,7 +181,7 @@ _publish(
         "runtime.compiling": "CompiledFunction compile",
         "runtime.session": "InteractiveSession Session get_default_session",
         "symbolic.converting": "from_sympy to_sympy",
-        "training.summaries.messages": "Event HistogramProto Summary",
+        "training.summaries.messages": "Event HistogramProto RunMetadata Summary",
         "training.variables.templates": "make_template",
     },
     modules="app compat contrib data debugging dtypes flags gfile initializers io layers "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
-__all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions"]
+__all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"]
 
 
 class _Options:
@@ -96,6 +96,25 @@ class GraphOptions(_Options):
         "enable_bfloat16_sendrecv": False,
         "timeline_step": 0,
         "rewrite_options": _AnyOptions,
+    }
+
+
+class RunOptions(_Options):
+    """Options for one `Session.run`. With a `trace_level` it is timed, and the rest are hints.
+
+    >>> tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE).trace_level
+    3
+    """
+
+    NO_TRACE, SOFTWARE_TRACE, HARDWARE_TRACE, FULL_TRACE = range(4)
+    _FIELDS: ClassVar = {
+        "trace_level": NO_TRACE,
+        "timeout_in_ms": 0,
+        "inter_op_thread_pool": 0,
+        "output_partition_graphs": False,
+        "debug_options": _AnyOptions,
+        "report_tensor_allocations_upon_oom": False,
+        "experimental": _AnyOptions,
     }
 
 

@@ -23,9 +23,7 @@ _GROUPS = {
     "write_graph graph_util saved_model SavedModel lite": (
         "Saved graphs (GraphDef, meta graphs, SavedModel) are left out. Build the graph in code."
     ),
-    "RunOptions RunMetadata profiler": (
-        "Tracing is left out. tf.compile(...).explain() and .source show what runs."
-    ),
+    "profiler": ("Profiling is left out. tf.compile(...).explain() and .source show what runs."),
     "distribute tpu xla config DeviceSpec ClusterSpec Server": (
         "Devices and clusters are left out. Every op runs on this machine's CPU."
     ),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from autodiff.display.scene import Arrow, Box, Frame, Scene
 from autodiff.display.text import columns
+from autodiff.graph.locks import at_fork
 
 FONT, LINE = 12, 15
 SMALL_FONT, SMALL_LINE = 11, 12
@@ -24,6 +25,11 @@ _INCH = 72
 Point = tuple[float, float]
 
 _graphviz_lock = threading.Lock()  # Graphviz keeps its state in globals.
+at_fork(
+    before=_graphviz_lock.acquire,
+    after_in_parent=_graphviz_lock.release,
+    after_in_child=_graphviz_lock.release,
+)
 
 
 class Area(NamedTuple):

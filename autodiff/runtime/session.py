@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
@@ -19,6 +20,7 @@ from autodiff.runtime.state import State
 __all__ = ["InteractiveSession", "Session", "get_default_session"]
 
 MOST_PROGRAMS = 256
+_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0"
 
 
 class _Defaults(threading.local):
@@ -81,7 +83,8 @@ class Session:
         """Return the values of `fetches`, nested as they are, with None for an op."""
         self._check_open()
         if options is not None or run_metadata is not None:
-            raise ValueError("Session.run takes no options and gathers no run_metadata.")
+            with _traced(options, run_metadata):
+                return self.run(fetches, feed_dict)
         elements, layout = flatten_fetches(self.graph, fetches)
         feeds = flatten_feeds(self.graph, () if feed_dict is None else feed_dict.items())
         # The cache would hold a checkpoint hook's scratch ops in the graph.
@@ -136,6 +139,26 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self._contexts.close()
         self.close()
+
+
+@contextmanager
+def _traced(options: Any, run_metadata: Any) -> Iterator[None]:
+    """Ops are fused and have no times of their own, so the one entry is for the whole run."""
+    for given, kind in [(options, "RunOptions"), (run_metadata, "RunMetadata")]:
+        if given is not None and type(given).__name__ != kind:
+            raise TypeError(f"Session.run expected a tf.{kind}, not {given!r}.")
+    began, clock = time.time_ns() // 1000, time.perf_counter_ns()
+    yield
+    took = (time.perf_counter_ns() - clock) // 1000
+    if run_metadata is not None:
+        run_metadata.Clear()
+        if options is not None and options.trace_level:
+            run_metadata.step_stats.dev_stats.add(device=_DEVICE).node_stats.add(
+                node_name="Session.run",
+                all_start_micros=began,
+                op_end_rel_micros=took,
+                all_end_rel_micros=took,
+            )
 
 
 class InteractiveSession(Session):

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.training.checkpoints import saving, state_file, storage
+from autodiff.training.summaries import event_files
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork."),
@@ -78,6 +80,64 @@ def test_the_child_differentiates_a_graph_that_another_thread_was_differentiatin
         return gc.isenabled(), session.run(tf.gradients(x * x, x))
 
     assert in_child_during(work, child) == (True, [6])
+
+
+def pausing_once(monkeypatch, owner, name, pause):
+    original = getattr(owner, name)
+
+    def paused(*arguments):
+        monkeypatch.setattr(owner, name, original)
+        pause()
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, paused)
+
+
+@pytest.mark.parametrize("stage", [(saving, "write_tensors"), (state_file, "replacing")])
+@pytest.mark.parametrize("is_managed", [False, True])
+def test_the_child_saves_while_another_thread_was_saving(tmp_path, monkeypatch, stage, is_managed):
+    v, session = tf.Variable(5), tf.Session(backend="numpy")
+    saver = tf.train.Saver()
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(v=v), tmp_path, 9)
+    session.run(v.initializer)
+
+    def save(step):
+        with session.as_default():
+            return manager.save(step) if is_managed else saver.save(session, tmp_path / "m", step)
+
+    def work(pause):
+        pausing_once(monkeypatch, *stage, pause)
+        save(1)
+
+    prefix = in_child_during(work, lambda: save(2))
+    v.load(0, session)
+    saver.restore(session, prefix)
+    assert session.run(v) == 5
+
+
+def test_the_child_reads_from_a_reader_that_another_thread_was_in(run, tmp_path, monkeypatch):
+    wanted, found = {"a": np.arange(1e5), "b": -np.arange(1e5)}, []
+    run([tf.Variable(value, name=name).initializer for name, value in wanted.items()])
+    reader = tf.train.load_checkpoint(tf.train.Saver().save(run.__self__, tmp_path / "model"))
+    monkeypatch.setattr(storage, "BLOCK_BYTES", 1 << 16)
+
+    def work(pause):
+        pausing_once(monkeypatch, storage, "crc32c", pause)
+        found.append(reader.get_tensor("a"))
+
+    found.append(in_child_during(work, lambda: reader.get_tensor("b")))
+    np.testing.assert_array_equal(found, list(wanted.values()))
+
+
+def test_the_child_adds_a_summary_while_another_thread_was_adding_one(tmp_path, monkeypatch):
+    def work(pause):
+        pausing_once(monkeypatch, event_files, "_append", pause)
+        writer.add_summary(tf.Summary(), 1)
+
+    with tf.summary.FileWriter(tmp_path) as writer:
+        in_child_during(work, lambda: writer.add_summary(tf.Summary(), 2))
+    (path,) = tmp_path.iterdir()
+    assert [event.step for event in tf.train.summary_iterator(path)] == [0, 2, 1]
 
 
 @pytest.mark.full

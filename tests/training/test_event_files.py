@@ -88,15 +88,37 @@ def test_what_is_not_a_summary_is_refused(tmp_path):
                 mistake()
 
 
-def test_a_closed_writer_warns_and_can_be_reopened(tmp_path):
+def test_a_closed_writer_loses_nothing_and_can_be_reopened(tmp_path):
     with tf.summary.FileWriter(tmp_path, filename_suffix=".mine") as writer:
         writer.add_summary(number(1), 1)
     with pytest.warns(UserWarning, match="closed"):
         writer.add_summary(number(2), 2)
     writer.reopen()
     writer.add_summary(summary_pb2.Summary(value=[{"tag": "x", "simple_value": 3}]), 3)
-    assert points(tmp_path) == [(1, 1), (3, 3)]
+    assert points(tmp_path) == [(1, 1), (2, 2), (3, 3)]
     assert len(list(tmp_path.glob("*.mine"))) == 2
+
+
+def test_tensorboard_reads_the_metadata_of_a_traced_run(run, tmp_path):
+    x, metadata = tf.placeholder(tf.int32), tf.RunMetadata()
+    options = tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+    with tf.summary.FileWriter(tmp_path) as writer:
+        for step in range(2):
+            assert run(x + 1, {x: step}, options, metadata) == step + 1
+            writer.add_run_metadata(metadata, f"step{step}", step)
+        with pytest.raises(ValueError, match="already used"):
+            writer.add_run_metadata(metadata, "step0")
+        with pytest.raises(TypeError, match="RunMetadata"):
+            writer.add_run_metadata("step2", metadata)
+    events = accumulated(tmp_path)
+    assert events.Tags()["run_metadata"] == ["step0", "step1"]
+    (device,) = events.RunMetadata("step1").step_stats.dev_stats
+    (whole,) = device.node_stats
+    assert whole.node_name == "Session.run" and whole.all_end_rel_micros > 0
+    run(x, {x: 0}, run_metadata=metadata)
+    assert not metadata.step_stats.dev_stats
+    with pytest.raises(TypeError, match="RunOptions"):
+        run(x, {x: 0}, {"trace_level": 3})
 
 
 def test_threads_share_a_writer(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import socket
 import threading
 import time
 import warnings
@@ -14,6 +15,7 @@ from typing import Any, BinaryIO, Self
 from autodiff.graph.errors import NotFoundError
 from autodiff.graph.files import local_path, system_errors
 from autodiff.graph.graph import Graph, GraphToDraw
+from autodiff.graph.locks import lock_for
 from autodiff.graph.tensor import TensorLike
 from autodiff.training.checkpoints.wire import Malformed, damage_in, masked_crc32c
 from autodiff.training.summaries.graph_outline import outline
@@ -45,7 +47,8 @@ class FileWriter:
     ) -> None:
         self._logdir = local_path(logdir)
         self._suffix = filename_suffix or ""
-        self._lock = threading.RLock()
+        self._lock = lock_for(self, "_lock")
+        self._run_tags: set[str] = set()
         self._file: BinaryIO | None = None
         _warn_once_without_tensorboard()
         self.reopen()
@@ -57,15 +60,14 @@ class FileWriter:
 
     def reopen(self) -> None:
         """Start a new file, if the writer was closed."""
-        import socket
-
         with self._lock, system_errors(f"write summaries in {self._logdir}"):
             if self._file is None:
                 os.makedirs(self._logdir or ".", exist_ok=True)
                 # TensorBoard reads a folder's files in the order of their names.
                 writer = f"{socket.gethostname()}.{os.getpid()}.{next(_file_numbers):06d}"
                 name = f"events.out.tfevents.{int(time.time())}.{writer}{self._suffix}"
-                self._file = open(os.path.join(self._logdir, name), "xb", buffering=0)  # noqa: SIM115
+                self._path = os.path.abspath(os.path.join(self._logdir, name))
+                self._file = open(self._path, "xb", buffering=0)  # noqa: SIM115
                 self._close_file = weakref.finalize(self, self._file.close)
                 # The script's own exit handlers may still write.
                 self._close_file.atexit = False
@@ -88,6 +90,17 @@ class FileWriter:
             raise TypeError(f"Expected a tf.Graph, such as session.graph, not {graph!r}.")
         self._add(Event(graph_def=outline(graph)), global_step)
 
+    def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
+        """Write the `RunMetadata` of one run, under a tag that this writer has not had yet."""
+        if type(run_metadata).__name__ != "RunMetadata":
+            raise TypeError(f"Expected a tf.RunMetadata, not {run_metadata!r}.")
+        tagged = {"tag": tag, "run_metadata": run_metadata.SerializeToString()}
+        with self._lock:
+            if tag in self._run_tags:
+                raise ValueError(f"The tag {tag!r} was already used for the metadata of a run.")
+            self._add(Event(tagged_run_metadata=tagged), global_step)
+            self._run_tags.add(tag)
+
     def _add(self, event: Event, step: Any) -> None:
         if isinstance(step, TensorLike):
             raise TypeError("global_step must be a number. Pass session.run(global_step).")
@@ -101,13 +114,14 @@ class FileWriter:
         self._write(event.SerializeToString(), stacklevel=3)
 
     def _write(self, data: bytes, stacklevel: int) -> None:
-        with self._lock:
-            if self._file is None:
-                text = "This FileWriter is closed, so nothing is written. Call reopen() first."
-                warnings.warn(text, stacklevel=stacklevel)
-                return
-            with system_errors(f"write {self._file.name}"):
-                _append(self._file, _sealed(len(data).to_bytes(8, "little")) + _sealed(data))
+        record = _sealed(len(data).to_bytes(8, "little")) + _sealed(data)
+        with self._lock, system_errors(f"write {self._path}"):
+            if self._file is not None:
+                return _append(self._file, record)
+            with open(self._path, "ab", buffering=0) as file:
+                _append(file, record)
+        text = "This FileWriter is closed, so it opens its file for each event. Call reopen()."
+        warnings.warn(text, stacklevel=stacklevel)
 
     def flush(self) -> None:
         """Do nothing: every event is in the file already."""

@@ -16,7 +16,7 @@ from autodiff.training.summaries.records import (
     one,
 )
 
-__all__ = ["Event", "HistogramProto", "Summary"]
+__all__ = ["Event", "HistogramProto", "RunMetadata", "Summary"]
 
 
 class HistogramProto(Record):
@@ -68,6 +68,48 @@ class Summary(Record):
     _FIELDS: ClassVar = {"value": (1, many(Value))}
 
 
+class NodeExecStats(Record):
+    """When something started, and how long it took, in microseconds."""
+
+    _FIELDS: ClassVar = {
+        "node_name": (1, TEXT),
+        "all_start_micros": (2, INTEGER),
+        "op_start_rel_micros": (3, INTEGER),
+        "op_end_rel_micros": (4, INTEGER),
+        "all_end_rel_micros": (5, INTEGER),
+    }
+
+
+class DeviceStepStats(Record):
+    """What ran on one device."""
+
+    _FIELDS: ClassVar = {"device": (1, TEXT), "node_stats": (2, many(NodeExecStats))}
+
+
+class StepStats(Record):
+    """What ran on each device."""
+
+    _FIELDS: ClassVar = {"dev_stats": (1, many(DeviceStepStats))}
+
+
+class RunMetadata(Record):
+    """What a traced `Session.run` reports: the time of the whole run, since its ops are fused.
+
+    >>> metadata, options = tf.RunMetadata(), tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)
+    >>> tf.get_default_session().run(tf.no_op(), options=options, run_metadata=metadata)
+    >>> metadata.step_stats.dev_stats[0].node_stats[0].node_name
+    'Session.run'
+    """
+
+    _FIELDS: ClassVar = {"step_stats": (1, one(StepStats))}
+
+
+class TaggedRunMetadata(Record):
+    """A serialised `RunMetadata`, and its name in TensorBoard."""
+
+    _FIELDS: ClassVar = {"tag": (1, TEXT), "run_metadata": (2, BYTES)}
+
+
 class Event(Record):
     """One entry of an event file."""
 
@@ -77,4 +119,5 @@ class Event(Record):
         "file_version": (3, TEXT),
         "graph_def": (4, BYTES),
         "summary": (5, one(Summary)),
+        "tagged_run_metadata": (8, one(TaggedRunMetadata)),
     }
