@@ -62,9 +62,10 @@ def live_nodes(
 def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
     """Return the ops that a run of `fetches` needs, by name, with an edge for each input.
 
-    A node has `op`, `type`, `is_gradient`, `forward` (the op that it differentiates) and `inside`
+    A node has `type`, `is_gradient`, `forward` (the op that it differentiates) and `inside`
     (the loop or branch around it). An edge has `kind`, and `tensor`, `shape` and `dtype` unless its
     kind is "control". The only cycles are those of loops, through edges of the kind "next".
+    Each attribute is a string or a bool, so networkx can write the graph to a file.
 
     >>> x = tf.placeholder(tf.float32, [], name="x")
     >>> list(tf.to_networkx(tf.sin(x * x)).edges())
@@ -81,11 +82,10 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
         forward = reading.differentiated(op)
         result.add_node(
             op.name,
-            op=op,
             type=op.type,
             is_gradient=reading.is_gradient(op),
-            forward=forward and forward.name,
-            inside=op.body.owner and op.body.owner.name,
+            forward=forward.name if forward else "",
+            inside=op.body.owner.name if op.body.owner else "",
         )
     fed = set(map(node_of, feeds))
     for op in ops:
@@ -93,7 +93,7 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
             continue
         for x, kind in _inputs(op, live):
             if node_of(x) in live:
-                facts = {"tensor": x.name, "shape": x.spec.shape, "dtype": x.dtype.name}
+                facts = {"tensor": x.name, "shape": str(x.spec.shape), "dtype": x.dtype.name}
                 result.add_edge(x.op.name, op.name, kind=kind, **facts)
         for control in op.control_inputs:
             if control.name in result:

@@ -29,3 +29,14 @@ def test_a_loop_is_a_cycle_only_through_its_next_edges():
     assert not nx.is_directed_acyclic_graph(graph)
     graph.remove_edges_from([e[:3] for e in graph.edges(keys=True, data="kind") if e[3] == "next"])
     assert nx.is_directed_acyclic_graph(graph)
+
+
+def test_the_graph_survives_a_graphml_file(tmp_path):
+    x = tf.placeholder(tf.float32, name="x")
+    with tf.control_dependencies([tf.no_op()]):
+        y = tf.while_loop(lambda y: tf.reduce_sum(y) < 9, lambda y: y * x, [x])
+    graph = tf.to_networkx(tf.gradients(y, x))
+    nx.write_graphml(graph, tmp_path / "graph.xml")
+    read = nx.read_graphml(tmp_path / "graph.xml", force_multigraph=True)
+    assert dict(read.nodes.items()) == dict(graph.nodes.items())
+    assert dict(read.edges.items()) == dict(graph.edges.items())
