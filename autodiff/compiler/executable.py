@@ -72,9 +72,11 @@ class Version:
 
     def would_be_native(self) -> bool:
         """Whether the next run uses C."""
-        if self._is_settled or self.backend != "auto":
-            return self.is_native if self._is_settled else self.backend == "native"
-        return self._pays_by(self.runs + 1) and native.toolchain.find_compiler() is not None
+        if self._is_settled:
+            return self.is_native
+        return self._tries_native() and (
+            self.backend == "native" or native.toolchain.find_compiler() is not None
+        )
 
     def function(self) -> Callable[..., list[Any]]:
         """What to call for the next run."""
@@ -84,8 +86,13 @@ class Version:
         assert self._function is not None
         return self._function
 
+    def _tries_native(self) -> bool:
+        if self.backend != "auto":
+            return self.backend == "native"
+        return self._pays_by(self.runs + 1) and native.toolchain.is_worth_trying()
+
     def _choose(self) -> None:
-        if not self._is_settled and self.would_be_native():
+        if not self._is_settled and self._tries_native():
             try:
                 function = native.function.native_function(self.partitioned)
                 self._function = (

@@ -1,6 +1,7 @@
 import pytest
 
 from autodiff.cli.main import main
+from autodiff.compiler.native import toolchain
 from tests.cli.demo_report import check_report
 
 
@@ -13,5 +14,7 @@ def test_the_demo_asks_for_a_compiler_if_it_must_be_native(monkeypatch, capsys):
 @pytest.mark.full
 def test_the_demo_fits_on_numpy_where_there_is_no_compiler(monkeypatch, capsys):
     monkeypatch.setenv("CC", "no-such-compiler")
-    assert main(["demo"]) == 0
+    monkeypatch.setattr(toolchain, "_broken", set())
+    with pytest.warns(RuntimeWarning, match="no-such-compiler"):
+        assert main(["demo"]) == 0
     check_report(capsys.readouterr().out, "numpy")

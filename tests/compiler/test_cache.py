@@ -130,6 +130,16 @@ def test_the_folder_may_be_relative(builds, tmp_path, monkeypatch, given, place)
     assert len(builds) == len(list((tmp_path / place).glob("*.so"))) == 1
 
 
+def test_clang_for_msvc_gets_no_flag_that_it_refuses(builds, monkeypatch):
+    script = f"""case " $* " in
+        *" --version "*) echo "Target: x86_64-pc-windows-msvc";;
+        *" -fPIC "*|*" -pthread "*|*" -lm "*) exit 1;;
+        *) {shlex.join(toolchain.require_compiler())} -fPIC "$@";;
+    esac"""
+    monkeypatch.setenv("CC", shlex.join(["sh", "-c", script, "clang"]))
+    assert cache.load(SOURCE).answer() == 42
+
+
 def test_the_compilers_path_may_hold_spaces(tmp_path, monkeypatch):
     (compiler := tmp_path / "my cc").touch(0o700)
     monkeypatch.setenv("CC", str(compiler))

@@ -49,8 +49,12 @@ def test_no_name_of_the_users_becomes_code():
 
 def test_c_source_and_explain_need_no_compiler_and_auto_stays_on_numpy(power, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(toolchain, "_broken", set())
     function = tf.compile(*power)
-    assert function(3.0) == [243, 405]
+    assert function.explain(3.0).backend == "numpy"
+    with pytest.warns(RuntimeWarning, match="CC is 'no-such-compiler', which was not found"):
+        assert function(3.0) == [243, 405]
+    assert tf.compile(*power)(3.0) == [243, 405]
     assert function.c_source(3.0).count("for (;;)") == 2
     assert function.explain(3.0).backend == "numpy"
     assert "no working C compiler" in function.explain(3.0)

@@ -13,10 +13,10 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from autodiff.compiler.native.host import thread_count
 from autodiff.compiler.native.units import split_into_units
 from autodiff.graph import processor
 from autodiff.graph.errors import UnavailableError
+from autodiff.graph.threads import thread_count
 
 Command = tuple[str, ...]
 
@@ -34,11 +34,11 @@ FLAGS = (
     "-fno-trapping-math",
     "-fno-strict-aliasing",  # The workspace holds one dtype after another.
     "-fvisibility=hidden",
-    "-fPIC",
     "-pipe",
     "-w",
-    *["-pthread"] * (os.name == "posix"),
 )
+POSIX_FLAGS = ("-fPIC", "-pthread")
+"""Windows needs neither these nor `-lm`, and clang for MSVC refuses them."""
 GCC_FLAGS = (
     # Short loops are written out, so that lanes and small arrays become registers.
     "-fpeel-loops",
@@ -53,7 +53,8 @@ GCC_FLAGS = (
 
 _MOST_UNITS = 4
 
-_broken: set[Command] = set()
+_broken: set[Command | str] = set()
+"""The compilers that failed, and the values of `CC` that named none."""
 
 
 def find_compiler() -> Command | None:
@@ -92,10 +93,17 @@ def require_compiler() -> Command:
     return command
 
 
+def is_worth_trying() -> bool:
+    """Whether `auto` should compile. With a `CC` that names nothing it tries once, to say so."""
+    chosen = os.environ.get("CC", "")
+    command = _search(chosen, os.environ.get("PATH"))
+    return bool(command or chosen.strip()) and (command or chosen) not in _broken
+
+
 def give_up() -> None:
     """Let `auto` not try this compiler again."""
-    if command := find_compiler():
-        _broken.add(command)
+    chosen = os.environ.get("CC", "")
+    _broken.add(_search(chosen, os.environ.get("PATH")) or chosen)
 
 
 def identity(command: Command) -> str:
@@ -105,9 +113,8 @@ def identity(command: Command) -> str:
     except OSError as error:
         raise UnavailableError(None, None, f"The C compiler is gone: {error}") from None
     machine = platform.machine(), processor.FEATURES, _cpu_flags()
-    return repr(
-        (command, FLAGS, GCC_FLAGS, status.st_size, status.st_mtime_ns, sys.platform, machine)
-    )
+    flags = FLAGS, POSIX_FLAGS, GCC_FLAGS
+    return repr((command, flags, status.st_size, status.st_mtime_ns, sys.platform, machine))
 
 
 @functools.cache
@@ -121,17 +128,18 @@ def _cpu_flags() -> str:
 
 
 @functools.cache
-def _is_gcc(command: Command) -> bool:
-    """Its name does not tell: `cc` may be either, and on macOS `gcc` is clang."""
+def _version(command: Command) -> bytes:
+    """What it says of itself. Its name does not tell: on macOS, `gcc` is clang."""
     try:
-        done = subprocess.run([*command, "--version"], capture_output=True, check=False)
+        return subprocess.run([*command, "--version"], capture_output=True, check=False).stdout
     except OSError:
-        return False
-    return b"Free Software Foundation" in done.stdout
+        return b""
 
 
 def build(command: Command, source: str, library: Path) -> None:
-    command += FLAGS + GCC_FLAGS * _is_gcc(command)
+    is_gcc = b"Free Software Foundation" in _version(command)
+    is_posix = sys.platform != "win32" and b"-windows-msvc" not in _version(command)
+    command += FLAGS + (POSIX_FLAGS if is_posix else ()) + (GCC_FLAGS if is_gcc else ())
     units = split_into_units(source, min(thread_count(), _MOST_UNITS))
     files = [library.with_name(f"unit{k}.c") for k in range(len(units))]
     for file, unit in zip(files, units, strict=True):
@@ -140,7 +148,8 @@ def build(command: Command, source: str, library: Path) -> None:
         objects = {file.with_suffix(".o"): ["-c", str(file)] for file in files}
         _run_together(command, objects)
         files = list(objects)
-    _run_together(command, {library: ["-shared", *map(str, files), "-lm"]})
+    libraries = ["-lm"] if is_posix else []
+    _run_together(command, {library: ["-shared", *map(str, files), *libraries]})
 
 
 def _run_together(command: Command, jobs: dict[Path, list[str]]) -> None:
