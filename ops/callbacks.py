@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes, errors
+from autodiff.graph import blas, dtypes, errors
 from autodiff.graph.definitions import Effect
 from autodiff.graph.dtypes import DType
 from autodiff.graph.primitives import Ending, Primitive
@@ -35,7 +35,8 @@ class Callback:
 
     def __call__(self, *arguments: Any) -> Any:
         try:
-            return self.function(*arguments)
+            with blas.ONE_THREAD.suspended():
+                return self.function(*arguments)
         except errors.OpError as error:
             raise _error_class(error)(None, None, error.message) from error
         except Exception as error:

@@ -60,21 +60,6 @@ KERNEL {name}({real} *c, int64_t c_down, const {real} *plus, int64_t plus_down,
 }}
 """
 
-BLAS = """\
-/* c = a b. BLAS reads columns where we store rows, so it is asked for the transpose, b' a'. */
-#define DEFINE_BY_BLAS(name, real, routine)                                                      \\
-    static inline void name(const struct host *host, real *c, const real *a, int a_down,         \\
-                            int a_across, const real *b, int b_down, int b_across, int rows,     \\
-                            int columns, int depth) {                                            \\
-        real one = 1, zero = 0;                                                                  \\
-        host->routine(b_across == 1 ? "N" : "T", a_across == 1 ? "N" : "T", &columns, &rows,     \\
-                      &depth, &one, b, b_across == 1 ? &b_down : &b_across, a,                   \\
-                      a_across == 1 ? &a_down : &a_across, &zero, c, &columns);                  \\
-    }
-DEFINE_BY_BLAS(multiply_float32_by_blas, float, sgemm)
-DEFINE_BY_BLAS(multiply_float64_by_blas, double, dgemm)
-"""
-
 
 class Kernel(NamedTuple):
     dtype: DType

@@ -1,7 +1,8 @@
 """The native form of a matrix product, chosen by its shape.
 
 Integers, tiny matrices and vectors are plain sums of products, which fuse and vectorise as any
-reduction does. The largest products go to BLAS. All between is cut into tasks for our own kernels.
+reduction does. The largest products go to the NumPy form, which is BLAS on our threads. All
+between is cut into tasks for our own kernels.
 """
 
 from __future__ import annotations
@@ -10,10 +11,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from autodiff.graph.loops import ADDING, Address, Index, Number
+from autodiff.graph import dtypes
+from autodiff.graph.loops import ADDING, Address, Index, Literal, Number
 from autodiff.graph.specs import Spec
-from autodiff.graph.writer import Grid, Layout, Lazy, Place, Writer, row_major
-from autodiff.ops.matrix_kernels import BLAS, Kernel, panel_starts
+from autodiff.graph.writer import Attempt, Grid, Layout, Lazy, Place, Writer, row_major
+from autodiff.ops.matrix_kernels import Kernel, panel_starts
 from autodiff.ops.pointwise import mapped
 
 # Work is counted in multiplications.
@@ -63,15 +65,17 @@ def multiply(
     *,
     transpose_a: bool,
     transpose_b: bool,
-) -> Grid:
+) -> Grid | Attempt:
     """The product, with `plus` added if there is one."""
+    rows, columns = result.static_shape[-2:]
+    sizes = Sizes(rows, a.shape[-1 - transpose_a], columns)
+    is_real_work = result.dtype.is_floating and result.size
+    if is_real_work and sizes.suit_blas:
+        return Attempt([writer.allocate(result, addressable=True)], Literal(False, dtypes.bool))
     a, b = writer.reusable(a), writer.reusable(b)
     a, b = flipped(a) if transpose_a else a, flipped(b) if transpose_b else b
-    sizes = Sizes(a.shape[-2], a.shape[-1], b.shape[-1])
-    if not (result.dtype.is_floating and result.size and (sizes.suit_kernels or sizes.suit_blas)):
+    if not (is_real_work and sizes.suit_kernels):
         product = _sums_of_products(writer, result, a, b)
-    elif sizes.suit_blas:
-        product = _by_blas(writer, result, a, b)
     elif transpose_b and sizes.is_right_largest:
         other_way = result.like((*result.static_shape[:-2], sizes.columns, sizes.rows))
         product = flipped(_by_kernels(writer, other_way, flipped(b), flipped(a), None))
@@ -107,26 +111,6 @@ def in_memory(writer: Writer, x: Grid, rank: int, *, in_rows: bool = False) -> L
 def address_at(layout: Layout, place: Place) -> Address:
     steps = (index * stride for index, stride in zip(place, layout.strides, strict=True))
     return Address(layout.start.buffer, layout.start.offset + sum(steps))
-
-
-def _by_blas(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
-    def in_rows_or_columns(x: Grid) -> Layout:
-        layout = in_memory(writer, x, len(shape))
-        down, across = layout.strides[-2:]
-        fits = (across == 1 and down >= x.shape[-1]) or (down == 1 and across >= x.shape[-2])
-        return layout if fits else in_memory(writer, writer.copy(x), len(shape))
-
-    shape = result.static_shape
-    left, right, output = in_rows_or_columns(a), in_rows_or_columns(b), writer.allocate(result)
-    writer.include(BLAS)
-    with writer.loops(shape[:-2]) as batch:
-        corner: Place = [*batch, 0, 0]
-        operands: list[_Operand] = [address_at(Layout(output.address(), row_major(shape)), corner)]
-        for side in (left, right):
-            operands += [address_at(side, corner), *side.strides[-2:]]
-        opening = f"multiply_{result.dtype.name}_by_blas(frame->host, "
-        _call(writer, opening, *operands, *shape[-2:], a.shape[-1])
-    return output
 
 
 def _call(writer: Writer, opening: str, *operands: _Operand) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes, specs
+from autodiff.graph import blas, dtypes, specs
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -45,7 +45,14 @@ def _infer(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Spec:
 
 
 def spell_product(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> str:
-    return f"{{0}}{'.mT' * transpose_a} @ {{1}}{'.mT' * transpose_b}"
+    sides = (a, transpose_a), (b, transpose_b)
+    left, right = (f"{{{k}}}{'.mT' * is_flipped}" for k, (_, is_flipped) in enumerate(sides))
+    is_large = blas.may_be_tiled(*(_flipped(x) if is_flipped else x for x, is_flipped in sides))
+    return f"matmul({left}, {right})" if is_large else f"{left} @ {right}"
+
+
+def _flipped(x: Spec) -> Spec:
+    return x.like(x.shape and (*x.shape[:-2], *_matrix_sizes(x, True)))
 
 
 MATMUL = Primitive(

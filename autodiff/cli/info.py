@@ -10,6 +10,7 @@ import subprocess
 
 import autodiff
 from autodiff.compiler.native import cache, toolchain
+from autodiff.graph.threads import thread_count
 
 
 def report() -> str:
@@ -18,6 +19,7 @@ def report() -> str:
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "Back end": os.environ.get("AUTODIFF_BACKEND") or "auto",
         "C compiler": _compiler(),
+        "Threads": str(thread_count()),
         "NumPy's BLAS": _blas("numpy"),
         "SciPy's BLAS": _blas("scipy"),
         "Compile cache": _cache(),

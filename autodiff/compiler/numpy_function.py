@@ -10,8 +10,8 @@ import numpy as np
 
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy_source import write_functions
-from autodiff.compiler.program import Instruction, Node, Program, Region
-from autodiff.graph import errors
+from autodiff.compiler.program import Instruction, Node, Program, Region, walk
+from autodiff.graph import errors, kernels
 from autodiff.graph.collecting import collector_paused
 from autodiff.ops.lists import NO_MEMORY
 
@@ -26,7 +26,7 @@ class NumpyFunction:
     def __init__(self, program: Program, regions: Mapping[Region, Callable[..., Any]] = {}) -> None:
         source = write_functions(program)
         self._files = {f"<autodiff program {k}>": f for k, f in enumerate(source.functions)}
-        self._globals: dict[str, Any] = {"np": np} | {
+        self._globals: dict[str, Any] = kernels.GLOBALS | {
             name: regions[thing] if isinstance(thing, Region) else thing
             for name, thing in source.names.items()
         }
@@ -34,10 +34,14 @@ class NumpyFunction:
         for file, lines in self._files.items():
             exec(compile("\n".join([line.text for line in lines]), file, "exec"), self._globals)
         self._run: Callable[..., list[Any]] = np.errstate(all="ignore")(self._globals["run"])
+        steps = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
+        specs = (value.spec for node in steps for value in (*node.inputs, *node.outputs))
+        self._blas_setting = kernels.blas_setting(specs, source.names.values())
 
     def __call__(self, *arguments: Any) -> list[Any]:
         try:
-            return self._run(*arguments)
+            with self._blas_setting:
+                return self._run(*arguments)
         except Exception as error:
             raise self._failure(error) from error.__cause__
 

@@ -44,6 +44,7 @@ from __future__ import annotations
 import base64
 
 import numpy as np
+from numpy import matmul
 
 '''
 

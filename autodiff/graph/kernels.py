@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import functools
+import importlib
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autodiff.graph import blas
 from autodiff.graph.dtypes import DType, string
 from autodiff.graph.specs import MOST_ENTRIES, Spec, spec_of
 
 if TYPE_CHECKING:
     from autodiff.graph.primitives import Primitive
+
+GLOBALS: dict[str, Any] = {"np": np, "matmul": blas.matmul}
+"""What an expression may name. In source that stands alone, `matmul` is NumPy's."""
 
 
 def literal(value: Any) -> str | None:
@@ -87,6 +93,23 @@ def _global_names(code: CodeType) -> list[str]:
     return names + [name for c in inner for name in _global_names(c)]
 
 
+def blas_setting(
+    specs: Iterable[Spec], objects: Iterable[Any]
+) -> contextlib.AbstractContextManager[None]:
+    """The block in which to run expressions that have these values and name these objects."""
+    if not blas.may_start_threads(specs):
+        return contextlib.nullcontext()
+    if any(_uses_scipys_blas(thing) for thing in objects if isinstance(thing, FunctionType)):
+        importlib.import_module(blas.SCIPY_MODULE)
+    return blas.ONE_THREAD
+
+
+@functools.lru_cache(maxsize=1024)
+def _uses_scipys_blas(kernel: Callable[..., Any]) -> bool:
+    names = (name for called in called_kernels(kernel) for name in called.__code__.co_names)
+    return any(name.startswith(blas.SCIPY_MODULE) for name in names)
+
+
 def evaluate(
     primitive: Primitive,
     arrays: Sequence[Any],
@@ -106,8 +129,8 @@ def evaluate(
         return name
 
     text = expression(primitive, inputs, outputs, attributes, operands, name_object)
-    with np.errstate(all="ignore"):
-        results = eval(_compiled(text), {"np": np, **scope})
+    with np.errstate(all="ignore"), blas_setting([*inputs, *outputs], scope.values()):
+        results = eval(_compiled(text), GLOBALS | scope)
     return [results] if len(outputs) == 1 else list(results or ())
 
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from autodiff.compiler import native
 from autodiff.compiler.executable import Version
-from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD, SETTLE
+from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD, MATMUL_PLUS, SETTLE
 from autodiff.compiler.native.lowering import lower_region
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, walk
 from autodiff.graph.origins import Origin
+from autodiff.ops.products import MATMUL
 
 
 class NativeRegion(NamedTuple):
@@ -87,7 +88,8 @@ def _outside_regions(block: Block) -> Iterator[Node]:
 def _handed_back(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallback]:
     for region in (node for node in nodes if isinstance(node, Region)):
         for node in lower_region(region, mutable).handed_back:
-            yield Fallback(node.origin, "C leaves matrices of this size to LAPACK")
+            library = "BLAS" if node.primitive in (MATMUL, MATMUL_PLUS) else "LAPACK"
+            yield Fallback(node.origin, f"C leaves matrices of this size to {library}")
 
 
 def _is_bookkeeping(node: Node) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.native import arranging, host, scheduling
+from autodiff.compiler.native import arranging, scheduling
 from autodiff.graph import processor
 from autodiff.ops import native_products
 from tests.compiler.array_programs import ArrayProgram
@@ -64,7 +64,7 @@ def test_products_of_every_orientation_are_numpys(uses_blas, monkeypatch):
                 (a[left].mT if flip_a else a[left]) @ (b[right].T if flip_b else b[right])
             )
     function = tf.compile([x, y], products, "native")
-    assert ("by_blas" in function.c_source(a, b)) == uses_blas
+    assert bool(function.explain(a, b).fallbacks) == uses_blas
     for got, want in zip(function(a, b), expected, strict=True):
         np.testing.assert_array_equal(got, want)
 
@@ -132,12 +132,6 @@ def test_results_are_the_same_bits_on_any_number_of_threads_and_after_a_fork():
         ).split()
     ]
     assert len(digests) == 6 and len(set(digests)) == 1
-
-
-def test_a_bad_thread_count_is_refused_by_name(monkeypatch):
-    monkeypatch.setenv("AUTODIFF_THREADS", "many")
-    with pytest.raises(ValueError, match="AUTODIFF_THREADS"):
-        host.thread_count()
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])

@@ -78,9 +78,8 @@ def test_large_products_are_exact_in_every_layout(way, dtype, monkeypatch):
     for name, (*_, product) in LARGE.items():
         np.testing.assert_array_equal(results[name], product(np, *arrays[name]), name, strict=True)
     if backend == "native":
-        assert function.explain(*tf.nest.flatten(arrays)).fallbacks == []
-        calls = function.c_source(*tf.nest.flatten(arrays)).count("(frame->host, ")
-        assert (calls > 0) == (way == "blas")
+        reasons = {reason for _, reason in function.explain(*tf.nest.flatten(arrays)).fallbacks}
+        assert reasons == ({"C leaves matrices of this size to BLAS"} if way == "blas" else set())
 
 
 @pytest.mark.parametrize(

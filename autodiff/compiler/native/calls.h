@@ -44,9 +44,6 @@ INLINE int64_t opaque(int64_t index) {
 
 /* ---- The call. Python hands over its functions, so no header or library of its is needed. ---- */
 
-typedef void gemm(char *, char *, int *, int *, int *, void *, const void *, int *, const void *,
-                  int *, void *, void *, int *);
-
 struct host {
     void *(*tuple_item)(void *, intptr_t);
     void *(*release_interpreter)(void);
@@ -57,7 +54,6 @@ struct host {
     intptr_t header_bytes; /* of a Python object, whose last field is its type */
     void *array_type;
     struct pool *pool;
-    gemm *sgemm, *dgemm;
 };
 
 /* What follows the header of an array, in NumPy's stable interface. */

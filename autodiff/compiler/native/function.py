@@ -42,7 +42,7 @@ def native_function(program: Program) -> Callable[..., list[Any]]:
     library = load(file.text)
     if not all(hasattr(library, entry.name) for entry in file.entries):
         raise UnavailableError(None, None, "The C compiler left the program out of its library.")
-    services = host_of(library, uses_blas="_by_blas(" in file.text)
+    services = host_of(library)
     calls = {
         region: RegionCall(region, routine, entry, library, services)
         for region, routine, entry in zip(regions, routines, file.entries, strict=True)

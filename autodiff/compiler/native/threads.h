@@ -2,8 +2,8 @@
  *
  * The caller gives each thread a range of the tasks, and works too. A thread whose range is empty
  * takes from the others', so a slow or absent one holds nothing up. A worker that finds no task for
- * about a millisecond ends: none is left to fight BLAS's threads, and the pool holds no lock that a
- * fork could copy. */
+ * about a millisecond ends: none is left to take a core from Python, and the pool holds no lock that
+ * a fork could copy. */
 typedef void task(struct frame *, void *, int64_t);
 
 #ifndef _WIN32
