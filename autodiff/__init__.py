@@ -10,6 +10,7 @@ from autodiff.controlflow.tensor_array import *
 from autodiff.controlflow.while_loop import *
 from autodiff.gradients.builder import *
 from autodiff.gradients.custom import *
+from autodiff.gradients.pass_through import *
 from autodiff.gradients.registry import *
 from autodiff.gradients.registry import NoGradient as no_gradient
 from autodiff.gradients.user_ops import *
@@ -76,6 +77,7 @@ from autodiff.ops.sampling import *
 from autodiff.ops.scaling import *
 from autodiff.ops.scattering import *
 from autodiff.ops.scattering import tensor_scatter_nd_add as tensor_scatter_add
+from autodiff.ops.scattering import tensor_scatter_nd_sub as tensor_scatter_sub
 from autodiff.ops.scattering import tensor_scatter_nd_update as tensor_scatter_update
 from autodiff.ops.segments import *
 from autodiff.ops.selecting import *
@@ -117,6 +119,7 @@ _HOOKS["html"] = _deferred("display.cards", "card_of")
 if _TYPE_CHECKING:
     from autodiff import app as app
     from autodiff import compat as compat
+    from autodiff import config as config
     from autodiff import contrib as contrib
     from autodiff import data as data
     from autodiff import debugging as debugging
@@ -125,6 +128,7 @@ if _TYPE_CHECKING:
     from autodiff import gfile as gfile
     from autodiff import initializers as initializers
     from autodiff import io as io
+    from autodiff import keras as keras
     from autodiff import layers as layers
     from autodiff import linalg as linalg
     from autodiff import logging as logging
@@ -184,7 +188,7 @@ _publish(
         "training.summaries.messages": "Event HistogramProto RunMetadata Summary",
         "training.variables.templates": "make_template",
     },
-    modules="app compat contrib data debugging dtypes flags gfile initializers io layers "
-    "linalg logging lookup losses manip math metrics nn random sparse strings summary "
+    modules="app compat config contrib data debugging dtypes flags gfile initializers io keras "
+    "layers linalg logging lookup losses manip math metrics nn random sparse strings summary "
     "test train version",
 )

@@ -1,11 +1,31 @@
-"""`ConfigProto` and its parts. They are hints: a session takes them, and runs the same way."""
+"""`ConfigProto`, its parts, and `AggregationMethod`: hints, which are taken and change nothing."""
 
 from __future__ import annotations
 
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
-__all__ = ["ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"]
+__all__ = [
+    "AggregationMethod",
+    "ConfigProto",
+    "GPUOptions",
+    "GraphOptions",
+    "OptimizerOptions",
+    "RunOptions",
+]
+
+
+class AggregationMethod:
+    """Hints for how `gradients` adds up cotangents, which change nothing.
+
+    >>> x = tf.constant(1.0)
+    >>> print(tf.gradients(x + x, x, aggregation_method=tf.AggregationMethod.ADD_N)[0].eval())
+    2.0
+    """
+
+    ADD_N = DEFAULT = 0
+    EXPERIMENTAL_TREE = 1
+    EXPERIMENTAL_ACCUMULATE_N = 2
 
 
 class _Options:

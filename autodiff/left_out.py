@@ -6,8 +6,8 @@ import sys
 from typing import NoReturn
 
 _GROUPS = {
-    "keras estimator feature_column Module": (
-        "Keras and estimators are left out. Use tf.layers, tf.nn and tf.get_variable."
+    "estimator feature_column Module": (
+        "Estimators and modules are left out. Use tf.layers, tf.nn and tf.get_variable."
     ),
     "enable_eager_execution enable_v2_behavior enable_tensor_equality enable_v2_tensorshape "
     "GradientTape function wrap_function autograph py_function eager v2": (
@@ -24,7 +24,8 @@ _GROUPS = {
         "Saved graphs (GraphDef, meta graphs, SavedModel) are left out. Build the graph in code."
     ),
     "profiler": ("Profiling is left out. tf.compile(...).explain() and .source show what runs."),
-    "distribute tpu xla config DeviceSpec ClusterSpec Server": (
+    "distribute tpu xla DeviceSpec ClusterSpec Server list_logical_devices get_visible_devices "
+    "set_visible_devices set_memory_growth": (
         "Devices and clusters are left out. Every op runs on this machine's CPU."
     ),
     "complex complex64 complex128 real imag conj angle fft ifft fft2d ifft2d signal spectral": (
@@ -59,12 +60,18 @@ _GROUPS = {
     ),
     "raw_ops load_op_library": "Raw ops are left out. Use tf.py_func and tf.custom_gradient.",
 }
+KERAS = (
+    "Keras is left out, but for layers.Layer, layers.Dense, Model as a base class, and the loss "
+    "functions. Use tf.layers, tf.nn and tf.train."
+)
 ADVICE = {name: advice for names, advice in _GROUPS.items() for name in names.split()}
 
 
 def missing_name(name: str, module: str) -> NoReturn:
     """Raise the AttributeError for a name that `module` lacks."""
     text = f"module '{module}' has no attribute '{name}'"
+    if "keras" in module.split(".") and not name.startswith("_"):
+        raise AttributeError(f"{text}. {KERAS}", name=name)
     if name in ADVICE:
         raise AttributeError(f"{text}. {ADVICE[name]}", name=name)
     if name.startswith("_"):
@@ -77,8 +84,9 @@ def missing_name(name: str, module: str) -> NoReturn:
 
 
 def missing_module(name: str) -> ModuleNotFoundError:
-    """The error for an import, such as `tensorflow.keras`, that this library cannot serve."""
-    known = [ADVICE[part] for part in name.split(".") if part in ADVICE]
+    """The error for an import, such as `tensorflow.estimator`, that this library cannot serve."""
+    advised = ADVICE | {"keras": KERAS}
+    known = [advised[part] for part in name.split(".") if part in advised]
     advice = known[0] if known else "If TensorFlow has it, it is left out here."
     # With its `name` set, `from package import name` would swap this error for a bare one.
     return ModuleNotFoundError(f"autodiff has no '{name}'. {advice}")

@@ -25,7 +25,7 @@ from autodiff.ops.elementwise import (
 )
 from autodiff.ops.extremes import argmax, argmin
 from autodiff.ops.guarded import div_no_nan as divide_no_nan
-from autodiff.ops.guarded import xlogy
+from autodiff.ops.guarded import multiply_no_nan, xlogy
 from autodiff.ops.logic import (
     equal,
     greater,
@@ -154,6 +154,7 @@ __all__ = [
     "minimum",
     "mod",
     "multiply",
+    "multiply_no_nan",
     "negative",
     "not_equal",
     "polygamma",

@@ -4,6 +4,7 @@ from autodiff.namespaces import publish as _publish
 from autodiff.ops.random import random_normal as normal
 from autodiff.ops.random import random_uniform as uniform
 from autodiff.ops.random import set_random_seed, truncated_normal
+from autodiff.ops.random import set_random_seed as set_seed
 from autodiff.ops.sampling import categorical, multinomial
 from autodiff.ops.sampling import random_shuffle as shuffle
 from autodiff.training.losses.candidates import (
@@ -19,6 +20,7 @@ __all__ = [
     "multinomial",
     "normal",
     "set_random_seed",
+    "set_seed",
     "shuffle",
     "truncated_normal",
     "uniform",

@@ -6,9 +6,7 @@ from autodiff.namespaces import publish as _publish
 from autodiff.training.checkpoints import experimental
 from autodiff.training.optimizers.formulas import *
 from autodiff.training.optimizers.global_step import *
-from autodiff.training.optimizers.moving_averages import (
-    ExponentialMovingAverage as ExponentialMovingAverage,
-)
+from autodiff.training.optimizers.moving_averages import *
 from autodiff.training.optimizers.optimizer import *
 from autodiff.training.optimizers.schedules import *
 

@@ -24,6 +24,12 @@ def ScaledQuotientGrad(op: Operation, grad: Tensor) -> Grads:
     )
 
 
+@gradient_of(ops.MUL_NO_NAN)
+def MulNoNanGrad(op: Operation, grad: Tensor) -> Grads:
+    x, y = op.inputs
+    return ops.MUL_NO_NAN(grad, y), ops.MUL_NO_NAN(x, grad)
+
+
 @gradient_of(ops.XLOGY)
 @in_float32
 def XlogyGrad(op: Operation, grad: Tensor) -> Grads:

@@ -14,11 +14,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, is_tensor
 from autodiff.ops.elementwise import cast, maximum, minimum, sign
+from autodiff.ops.guarded import MUL_NO_NAN
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.pointwise import composed
-from autodiff.ops.transcendental import exp, expm1, log1p
+from autodiff.ops.transcendental import exp, expm1, log1p, sigmoid
 
-__all__ = ["elu", "leaky_relu", "relu", "relu6", "selu", "softplus", "softsign"]
+__all__ = ["elu", "leaky_relu", "relu", "relu6", "selu", "silu", "softplus", "softsign", "swish"]
 
 SELU_SCALE = 1.0507009873554805
 SELU_ALPHA = 1.6732632423543772
@@ -140,3 +141,17 @@ def softsign(features: Any, name: str | None = None) -> Tensor:
     [-0.5, 0.75]
     """
     return SOFTSIGN(as_tensor(features), name=name)
+
+
+@public
+def swish(features: Any, beta: Any = 1.0) -> Tensor:
+    """Return x * sigmoid(beta * x). `beta` may be a tensor, and then gets a gradient.
+
+    >>> tf.nn.swish([-np.inf, 0.0, 100.0]).eval().tolist()
+    [0.0, 0.0, 100.0]
+    """
+    x = as_tensor(features)
+    return MUL_NO_NAN(x, sigmoid(cast(beta, x.dtype) * x), name="swish")
+
+
+silu = swish

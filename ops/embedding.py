@@ -5,22 +5,30 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.graph import dtypes
+from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
+from autodiff.ops.broadcasting import align_leading
 from autodiff.ops.calling import public
 from autodiff.ops.clipping import clip_by_norm
 from autodiff.ops.conversion import as_indices, operands
 from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add_n, cast, maximum
-from autodiff.ops.identities import identity
+from autodiff.ops.guarded import div_no_nan
+from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
-from autodiff.ops.logic import where_v2
+from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.pairing import shaped_alike
 from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.partitions import dynamic_partition, dynamic_stitch
+from autodiff.ops.reductions import widened
+from autodiff.ops.segments import segment_sum
 from autodiff.ops.shaping import rank, reshape, shape, size
+from autodiff.ops.sparse_tensor import SparseTensor
+from autodiff.ops.transcendental import sqrt
 
-__all__ = ["embedding_lookup"]
+__all__ = ["embedding_lookup", "embedding_lookup_sparse"]
 
 
 def _shards_of(params: Any) -> list[Tensor]:
@@ -92,3 +100,56 @@ def embedding_lookup(
     if max_norm is not None:
         rows = clip_by_norm(rows, max_norm, sources.range(rank(ids), rank(rows)))
     return identity(rows, name or "embedding_lookup")
+
+
+def _weights_of(sp_ids: SparseTensor, sp_weights: Any, dtype: dtypes.DType) -> Tensor:
+    if sp_weights is None:
+        return sources.ones_like(sp_ids.values, dtype)
+    if not isinstance(sp_weights, SparseTensor):
+        raise TypeError(f"sp_weights must be a SparseTensor or None, not {sp_weights!r}.")
+    message = "sp_weights must have the indices of sp_ids"
+    weights = shaped_alike(sp_weights.values, sp_ids.values, message)
+    is_alike = equal(shaped_alike(sp_weights.indices, sp_ids.indices, message), sp_ids.indices)
+    return cast(require(is_alike, weights, message), dtype)
+
+
+def _combined(rows: Tensor, weights: Tensor, bags: Tensor, combiner: str) -> Tensor:
+    total = segment_sum(rows * align_leading(weights, rows), bags)
+    if combiner == "sum":
+        return total
+    if combiner == "mean":
+        return div_no_nan(total, align_leading(segment_sum(weights, bags), total))
+    return div_no_nan(total, align_leading(sqrt(segment_sum(weights * weights, bags)), total))
+
+
+@public
+def embedding_lookup_sparse(
+    params: Any,
+    sp_ids: Any,
+    sp_weights: Any,
+    partition_strategy: str = "mod",
+    name: str | None = None,
+    combiner: str | None = None,
+    max_norm: Any = None,
+    allow_fast_lookup: bool = False,
+) -> Tensor:
+    """Return, for each row of `sp_ids`, the weighted sum of the embeddings of its ids.
+
+    The combiner "mean", the default, divides it by the sum of the weights, "sqrtn" by their norm,
+    and "sum" by nothing. A row with no ids gives zeros. The result ends at the last row with an id.
+
+    >>> ids = tf.SparseTensor([[0, 0], [0, 1], [1, 0]], [0, 2, 1], [2, 2])
+    >>> tf.nn.embedding_lookup_sparse(tf.constant([1.0, 5.0, 3.0]), ids, None).eval().tolist()
+    [2.0, 5.0]
+    """
+    if combiner not in (None, "mean", "sqrtn", "sum"):
+        raise ValueError(f"combiner must be 'mean', 'sqrtn' or 'sum', not {combiner!r}.")
+    if not isinstance(sp_ids, SparseTensor):
+        raise TypeError(f"sp_ids must be a SparseTensor, not {sp_ids!r}.")
+    with name_scope(name, "embedding_lookup_sparse") as scope:
+        ids = with_shape(sp_ids.values, (None,))
+        rows = embedding_lookup(params, ids, partition_strategy, max_norm=max_norm)
+        wide = widened(rows)
+        weights = _weights_of(sp_ids, sp_weights, wide.dtype)
+        combined = _combined(wide, weights, sp_ids.indices[:, 0], combiner or "mean")
+        return identity(cast(combined, rows.dtype), scope)

@@ -12,6 +12,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import operands
 from autodiff.ops.elementwise import true_operands
+from autodiff.ops.identities import stop_gradient
 from autodiff.ops.logic import equal, is_finite, where_v2
 from autodiff.ops.pointwise import binary, composed, example, pointwise
 from autodiff.ops.transcendental import log
@@ -29,6 +30,13 @@ DIV_NO_NAN = composed(
     FLOATS,
     lambda x, y: _unless_zero(y, x / y),
     lambda sympy, x, y: sympy.Piecewise((0, sympy.Eq(y, 0)), (x / y, True)),
+)
+MUL_NO_NAN = composed(
+    "MulNoNan",
+    FLOATS,
+    lambda x, y: _unless_zero(y, x * y),
+    lambda sympy, x, y: x * y,
+    factors=(0, 1),
 )
 XLOGY = composed(
     "Xlogy", FLOATS, lambda x, y: _unless_zero(x, x * log(y)), lambda sympy, x, y: x * sympy.log(y)
@@ -157,3 +165,16 @@ def div_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
     [1.5, 0.0]
     """
     return DIV_NO_NAN(*true_operands(x, y), name=name or "div_no_nan")
+
+
+@public
+def multiply_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x * y, and 0 where y is 0, even if x is infinite or NaN.
+
+    >>> tf.math.multiply_no_nan([3.0, np.inf], [2.0, 0.0]).eval().tolist()
+    [6.0, 0.0]
+    """
+    x, y = operands(x, y)
+    # What made x infinite or NaN has no finite slope either, so those elements are left out.
+    guarded = where_v2(equal(y, 0) & ~is_finite(x), stop_gradient(x), x)
+    return MUL_NO_NAN(guarded, y, name=name or "multiply_no_nan")

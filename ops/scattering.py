@@ -19,7 +19,13 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, operands, required_integer
 from autodiff.ops.elementwise import C_MAXIMUM, C_MINIMUM
 
-__all__ = ["gather_nd", "scatter_nd", "tensor_scatter_nd_add", "tensor_scatter_nd_update"]
+__all__ = [
+    "gather_nd",
+    "scatter_nd",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+]
 
 
 def _infer_gather_nd(x: Spec, indices: Spec, *, batch_dims: int = 0) -> Spec:
@@ -287,6 +293,19 @@ def tensor_scatter_nd_add(
     """
     x, updates = operands(tensor, updates)
     return SCATTER_ADD(x, as_indices(indices), updates, batch_dims=0, name=name)
+
+
+@public
+def tensor_scatter_nd_sub(
+    tensor: Any, indices: Any, updates: Any, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with each update subtracted at its tuple of indices.
+
+    >>> tf.tensor_scatter_nd_sub([9, 9, 9], [[2], [2]], [1, 2]).eval().tolist()
+    [9, 9, 6]
+    """
+    x, updates = operands(tensor, updates)
+    return tensor_scatter_nd_add(x, indices, -updates, name or "TensorScatterSub")
 
 
 @public

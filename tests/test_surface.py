@@ -1,5 +1,6 @@
 """The parts of TensorFlow's surface that build no ops."""
 
+import operator
 import subprocess
 import sys
 from pathlib import Path
@@ -108,7 +109,6 @@ def test_a_misspelled_field_of_a_config_is_refused():
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("keras", "tf.get_variable"),
         ("estimator", "tf.get_variable"),
         ("FIFOQueue", "Feed placeholders"),
         ("enable_eager_execution", "tf.gradients"),
@@ -121,3 +121,19 @@ def test_a_misspelled_field_of_a_config_is_refused():
 def test_a_name_that_is_left_out_says_what_to_do(name, advice):
     with pytest.raises(AttributeError, match=f"'{name}'.*left out.*{advice}"):
         getattr(tf, name)
+
+
+def test_the_only_device_is_one_cpu():
+    assert [device.device_type for device in tf.config.list_physical_devices()] == ["CPU"]
+    assert tf.config.experimental.list_physical_devices("GPU") == []
+
+
+def test_set_seed_sets_the_seed_of_the_graph(graph):
+    tf.random.set_seed(7)
+    assert graph.seed == 7
+
+
+@pytest.mark.parametrize("path", ["Sequential", "layers.Conv2D", "losses.MeanSquaredError"])
+def test_the_rest_of_keras_says_what_there_is(path):
+    with pytest.raises(AttributeError, match=r"left out, but for layers\.Layer"):
+        operator.attrgetter(path)(tf.keras)

@@ -6,7 +6,7 @@ import autodiff.training.mnist  # noqa: F401  (no public namespace imports it)
 
 # For each package, the namespace of ours ("" is the top one) that serves each of its modules.
 _PACKAGES = {
-    "python": {"train": "pywrap_tensorflow"},
+    "python": {"keras": "keras", "train": "pywrap_tensorflow"},
     "python.client": {"": "session"},
     "python.framework": {
         "": "constant_op dtypes indexed_slices ops random_seed sparse_tensor tensor_shape "
@@ -25,6 +25,11 @@ _PACKAGES = {
     },
     "python.ops.losses": {"losses": "losses"},
     "python.data": {"data": "ops.dataset_ops"},
+    "python.keras": {
+        "keras.layers": "engine.base_layer layers layers.core",
+        "keras.losses": "losses",
+        "keras.models": "engine.training models",
+    },
     "python.layers": {"layers": "convolutional core layers normalization pooling"},
     "python.platform": {
         "app": "app",

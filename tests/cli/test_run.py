@@ -175,13 +175,15 @@ for path in MODULES:
 ad.install_as_tensorflow()
 assert tf.__version__ == tf.VERSION == tf.version.VERSION
 assert (1, 14) < tuple(map(int, tf.__version__.split("."))) < (2,)
+from tensorflow.keras.layers import Dense
+from tensorflow.python.training.moving_averages import assign_moving_average
+assert Dense is tf.keras.layers.Dense
 
 for line in [
-    "import tensorflow.keras",
-    "from tensorflow import keras",
-    "from tensorflow.compat.v1.keras.layers import Dense",
+    "import tensorflow.estimator",
+    "from tensorflow import estimator",
+    "from tensorflow.compat.v1.keras.layers import Conv2D",
     "from tensorflow.python.keras import backend",
-    "from tensorflow.python import keras",
     "from tensorflow.train import Coordinator",
     "import tensorflow.compat.v2",
     "from tensorflow.examples.tutorials import word2vec",
@@ -211,12 +213,14 @@ def test_every_spelling_gives_us_in_this_process_only(write, python):
     assert result == (4, "the real one\n42 ['train.py', 'data']\n", "")
 
 
-@pytest.mark.parametrize("line", ["tf.keras", pytest.param("import tensorflow.keras", marks=full)])
+@pytest.mark.parametrize(
+    "line", ["tf.estimator", pytest.param("import tensorflow.estimator", marks=full)]
+)
 def test_a_name_that_is_left_out_shows_only_the_users_line(write, python, line):
     write("train.py", f"import tensorflow as tf\n{line}")
     status, _, message = python(*COMMAND, "run", "train.py")
     assert (status, message.count('File "'), line in message) == (1, 1, True)
-    assert "Keras and estimators are left out" in message.splitlines()[-1]
+    assert "Estimators and modules are left out" in message.splitlines()[-1]
 
 
 WORKERS = """

@@ -43,3 +43,28 @@ def test_bad_arguments_raise_at_once():
         tf.nn.embedding_lookup([], [0])
     with pytest.raises(TypeError, match="must be integers"):
         tf.nn.embedding_lookup([tf.ones([2, 2])] * 2, [0.5])
+
+
+def test_bags_without_weights_have_a_gradient_in_rows(run):
+    table, ids = (
+        tf.Variable([[1.0], [3.0], [9.0]]),
+        tf.SparseTensor([[0, 0], [0, 1]], [0, 1], [1, 2]),
+    )
+    mean = tf.nn.embedding_lookup_sparse(table, ids, None)
+    run(table.initializer)
+    value, rows = run([mean, *tf.gradients(mean, table)])
+    assert (value.tolist(), rows.indices.tolist(), rows.values.tolist()) == (
+        [[2]],
+        [0, 1],
+        [[0.5]] * 2,
+    )
+
+
+def test_the_weights_of_bags_must_be_where_the_ids_are(run):
+    table, ids = tf.ones([2, 1]), tf.SparseTensor([[0, 0]], [1], [2, 1])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="indices of sp_ids"):
+        run(tf.nn.embedding_lookup_sparse(table, ids, tf.SparseTensor([[1, 0]], [1.0], [2, 1])))
+    with pytest.raises(TypeError, match="SparseTensor"):
+        tf.nn.embedding_lookup_sparse(table, ids, [1.0])
+    with pytest.raises(ValueError, match="combiner"):
+        tf.nn.embedding_lookup_sparse(table, ids, None, combiner="max")

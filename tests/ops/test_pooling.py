@@ -46,3 +46,19 @@ def test_padding_never_wins_and_nan_always_does(session):
 def test_bad_windows_raise_at_once(ksize, padding, cause):
     with pytest.raises(ValueError, match=cause):
         tf.nn.max_pool(input=tf.ones([1, 3, 3, 1]), ksize=ksize, strides=1, padding=padding)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"pooling_type": "MIN"}, "pooling_type"),
+        ({"window_shape": 2}, "window_shape"),
+        ({"strides": [1, 2, 1]}, "strides"),
+        ({"dilations": [2]}, "padding"),
+        ({"data_format": "NHWC"}, "data_format"),
+    ],
+)
+def test_pool_names_the_argument_that_is_wrong(change, cause):
+    arguments = {"window_shape": [2], "pooling_type": "MAX", "padding": "SAME"} | change
+    with pytest.raises(ValueError, match=cause):
+        tf.nn.pool(tf.ones([1, 4, 1]), **arguments)

@@ -45,3 +45,13 @@ SAMPLES = [
         tensorflow="It no longer takes a tensor as alpha.",
     ),
 ]
+SAMPLES += [
+    Sample(
+        "swish",
+        lambda tf, x, beta: tf.nn.swish(x, beta),
+        lambda x, beta: x / (1 + np.exp(-beta * x)),
+        numbers(2, 3),
+        1.5,
+        tensorflow="It keeps neither float64 in beta nor its second derivatives.",
+    )
+]

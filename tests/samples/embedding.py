@@ -45,3 +45,28 @@ SAMPLES = [
     sharded("div", lambda ids, *shards: np.concatenate(shards)[ids]),
     sharded("div", lambda ids, *shards: np.concatenate(shards)[ids], 3, "-scalar"),
 ]
+
+
+def bags(combiner, divisor):
+    places = [[0, 0], [0, 1], [2, 1]]
+
+    def build(tf, table, weights):
+        ids, weights = (tf.SparseTensor(places, values, [3, 2]) for values in ([3, 1, 3], weights))
+        return tf.nn.embedding_lookup_sparse(table, ids, weights, combiner=combiner)
+
+    def reference(table, w):
+        first = (w[0] * table[3] + w[1] * table[1]) / divisor(w[:2])
+        return np.stack([first, 0 * first, w[2] * table[3] / divisor(w[2:])])
+
+    weights = numbers(3, low=0.5)
+    return Sample(
+        f"embedding_lookup_sparse-{combiner}",
+        build,
+        reference,
+        numbers(4, 2),
+        weights,
+        native=False,
+    )
+
+
+SAMPLES += [bags("sum", lambda w: 1), bags(None, np.sum), bags("sqrtn", np.linalg.norm)]

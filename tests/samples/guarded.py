@@ -35,3 +35,20 @@ SAMPLES = [
         order=0,
     ),
 ]
+SAMPLES += [
+    Sample(
+        "multiply_no_nan",
+        lambda tf, x, y: tf.math.multiply_no_nan(x, y),
+        np.multiply,
+        numbers(2, 1),
+        WITH_ZERO,
+    ),
+    Sample(
+        "multiply_no_nan-odd",
+        lambda tf, x, y: tf.math.multiply_no_nan(x, y),
+        lambda x, y: np.where(y == 0, 0, x * y),
+        ODD[:, None],
+        ODD,
+        order=0,
+    ),
+]

@@ -38,3 +38,26 @@ SAMPLES = [
         tensorflow="Its CPU kernel lacks this case.",
     ),
 ]
+SAMPLES += [
+    Sample(
+        "pool-dilated",
+        lambda tf, x: tf.nn.pool(x, [2], "MAX", "VALID", dilation_rate=[3]),
+        lambda x: np.maximum(x[:, :-3], x[:, 3:]),
+        numbers(2, 5, 2),
+        tensorflow="It has no second derivative, and needs a known rank.",
+    ),
+    Sample(
+        "pool-volumes",
+        lambda tf, x: tf.nn.pool(x, [2, 1, 2], "AVG", "SAME", strides=[2, 1, 2]),
+        lambda x: np.stack([x[:, :, :, :2].mean((1, 3)), x[:, :, :, 2].mean(1)], 2)[:, None],
+        numbers(1, 2, 2, 3, 1),
+        tensorflow="Its kernel takes no float64.",
+    ),
+    Sample(
+        "pool-channels-first",
+        lambda tf, x: tf.nn.pool(x, [2], "MAX", "VALID", strides=[2], data_format="NCW"),
+        lambda x: np.maximum(x[..., ::2], x[..., 1::2]),
+        numbers(1, 2, 4),
+        tensorflow="Its CPU kernel lacks this case.",
+    ),
+]

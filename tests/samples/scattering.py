@@ -39,6 +39,7 @@ def scatters(indices, updates, **options):
     def reference(x, i, u):
         return [
             scattered(x, i, u, operator.add),
+            scattered(x, i, u, operator.sub),
             scattered(x, i, u, lambda old, new: new),
             scattered(np.zeros_like(x), i, u, operator.add),
         ]
@@ -47,6 +48,7 @@ def scatters(indices, updates, **options):
         f"scatters-{np.shape(indices)}",
         lambda tf, x, i, u: [
             tf.tensor_scatter_nd_add(x, i, u),
+            tf.tensor_scatter_sub(x, i, u),
             tf.tensor_scatter_nd_update(x, i, u),
             tf.scatter_nd(i, u, tf.shape(x, out_type=i.dtype)),
         ],

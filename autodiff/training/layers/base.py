@@ -18,6 +18,7 @@ from autodiff.ops.partitioned_variables import PartitionedVariable
 from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Trackable, is_trackable
 from autodiff.training.layers.arguments import as_initializer, snake_case
+from autodiff.training.layers.phases import call_in_phase
 from autodiff.training.losses.collecting import regularize, up_to_date
 from autodiff.training.variables.scopes import (
     Getter,
@@ -105,7 +106,7 @@ class Layer(Trackable):
     def variables(self) -> list[Variable]:
         """Its own and those of the layers that it holds, the trainable ones first."""
         # A layer that was first called elsewhere did not get its variables through this one.
-        found = [v for layer in self._layers() for got in layer._got for v in shards_of(got)]
+        found = [v for layer in self._with_held_layers() for v in layer._own_variables()]
         return sorted(dict.fromkeys(found), key=lambda variable: not variable.trainable)
 
     @property
@@ -124,12 +125,14 @@ class Layer(Trackable):
     @property
     def losses(self) -> list[Tensor]:
         """What it and the layers that it holds added to `REGULARIZATION_LOSSES`."""
-        return up_to_date(x for layer in self._layers() for x in layer._losses if _is_kept(x))
+        return up_to_date(
+            x for layer in self._with_held_layers() for x in layer._losses if _is_kept(x)
+        )
 
     @property
     def updates(self) -> list[Tensor | Operation]:
         """What it and the layers that it holds added to `UPDATE_OPS`."""
-        return [x for layer in self._layers() for x in layer._updates if _is_kept(x)]
+        return [x for layer in self._with_held_layers() for x in layer._updates if _is_kept(x)]
 
     def build(self, input_shape: Any) -> None:
         """Make the variables, given the static shapes of the inputs."""
@@ -150,7 +153,7 @@ class Layer(Trackable):
                 self._dtype = next((x.dtype for x in tensors if x.dtype.is_floating), None)
             if not self.built or self._forget_unreachable():
                 self.build(nest.map_structure(lambda x: getattr(x, "shape", None), inputs))
-            outputs = self.call(inputs, *args, **kwargs)
+            outputs = call_in_phase(self.call, inputs, *args, **kwargs)
             if self.activity_regularizer is not None:
                 self._regularize_activity(outputs)
         self.built = True
@@ -198,6 +201,9 @@ class Layer(Trackable):
         for update in nest.flatten(updates):
             self._updates += (update() if callable(update) else update,)
             add_to_collection(GraphKeys.UPDATE_OPS, self._updates[-1])
+
+    def _own_variables(self) -> list[Variable]:
+        return [variable for got in self._got for variable in shards_of(got)]
 
     def _regularize_activity(self, outputs: Any) -> None:
         """The loss is for one example, as in TensorFlow."""
@@ -247,7 +253,7 @@ class Layer(Trackable):
         )
         return len(self._got) < count
 
-    def _layers(self) -> list[Layer]:
+    def _with_held_layers(self) -> list[Layer]:
         """This layer, and then those that it holds at any depth."""
         layers, seen = [self], {id(self)}
         for layer in layers:
@@ -266,10 +272,11 @@ class Layer(Trackable):
             held = {id(item) for item in nest.flatten(child) if is_trackable(item)}
             if name != "_got" and not held <= covered:
                 kept[name], covered = child, covered | held
-        covered |= {id(got) for layer in self._layers()[1:] for got in layer._got}
+        covered |= {id(got) for layer in self._with_held_layers()[1:] for got in layer._got}
+        prefix = "" if self._scope is None else f"{self._scope.name}/"
         for got in self._got:
             if id(got) not in covered and shards_of(got):
-                kept[got.name.removesuffix(":0").removeprefix(f"{self.scope_name}/")] = got
+                kept[got.name.removesuffix(":0").removeprefix(prefix)] = got
         return kept
 
 

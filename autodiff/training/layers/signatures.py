@@ -51,6 +51,8 @@ def as_function(
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"{name}() {error}") from None
+        if "training" in signature.parameters:  # A function takes no phase from a layer around it.
+            given.setdefault("training", signature.parameters["training"].default)
         call = {key: given.pop(key) for key in ("inputs", "training") if key in given}
         if has_variables:
             given.update(_scope=given.get("name"), _reuse=given.pop("reuse", None))

@@ -27,6 +27,14 @@ __all__ = [
 
 def regularize(weight: Variable, regularizer: Callable[[Any], Any], scope: str) -> list[Tensor]:
     """Add the weight's penalties, if it has any, to `REGULARIZATION_LOSSES`, and give them."""
+    losses = penalties_of(weight, regularizer, scope)
+    for loss in losses:
+        weight.graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
+    return losses
+
+
+def penalties_of(weight: Variable, regularizer: Callable[[Any], Any], scope: str) -> list[Tensor]:
+    """The weight's penalties, which `up_to_date` can build again."""
     if not callable(regularizer):
         raise TypeError(f"The regularizer of {weight!r} must be a function, not {regularizer!r}.")
     graph = weight.graph
@@ -38,7 +46,6 @@ def regularize(weight: Variable, regularizer: Callable[[Any], Any], scope: str) 
         losses = penalties()
     for position, loss in enumerate(losses):
         store_of(graph).penalties[loss] = functools.partial(lambda k: penalties()[k], position)
-        graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
     return losses
 
 

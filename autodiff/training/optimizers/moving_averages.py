@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, graph_of, name_scope
 from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import group
 from autodiff.ops.elementwise import cast, minimum
 from autodiff.ops.ordering import in_turn
+from autodiff.ops.state import assign, assign_sub, handle_of
 from autodiff.ops.variable_collections import (
     global_variables,
     moving_average_variables,
@@ -23,7 +26,7 @@ from autodiff.ops.variable_collections import (
 from autodiff.ops.variables import Variable
 from autodiff.training.optimizers.slots import create_slot, filled_slot, listed
 
-__all__ = ["ExponentialMovingAverage"]
+__all__ = ["ExponentialMovingAverage", "assign_moving_average"]
 
 
 class _Debiasing(NamedTuple):
@@ -31,6 +34,46 @@ class _Debiasing(NamedTuple):
 
     biased: Variable
     updates: Variable
+
+    @staticmethod
+    def of(average: Variable) -> _Debiasing:
+        zero = functools.partial(as_tensor, 0, average.dtype)
+        biased = filled_slot(average, "biased", 0)
+        return _Debiasing(biased, create_slot(average, "local_step", zero, TensorShape([])))
+
+
+def _moved(
+    average: Any, value: Tensor, weight: Tensor, debiasing: _Debiasing | None, name: str | None
+) -> Tensor:
+    """The new value of `average`, which moves by the share `weight` of the way to `value`."""
+    with name_scope(name, "AssignMovingAvg") as scope, in_turn(average):
+        if debiasing is None:
+            return assign_sub(average, (average - value) * weight, name=scope)
+        biased, updates = debiasing
+        moved = biased.assign_sub((biased - value) * weight)
+        return assign(average, moved / (1 - (1 - weight) ** updates.assign_add(1)), name=scope)
+
+
+@public
+def assign_moving_average(
+    variable: Any, value: Any, decay: Any, zero_debias: bool = True, name: str | None = None
+) -> Tensor:
+    """Return the variable's value after `variable -= (1 - decay) * (variable - value)`.
+
+    With `zero_debias`, it becomes the weighted mean of the values so far, whatever it held before.
+    That makes the variables `biased` and `local_step`, which need initializing.
+
+    >>> average = tf.Variable(8.0)
+    >>> update = tf.train.assign_moving_average(average, 0.0, 0.75, zero_debias=False)
+    >>> average.initializer.run()
+    >>> print(update.eval())
+    6.0
+    """
+    dtype = handle_of(variable).dtype
+    if not dtype.is_floating:
+        raise TypeError(f"A moving average is kept in a float variable, not {variable!r}.")
+    debiasing = _Debiasing.of(variable) if zero_debias else None
+    return _moved(variable, as_tensor(value, dtype), cast(1 - decay, dtype), debiasing, name)
 
 
 class ExponentialMovingAverage:
@@ -75,7 +118,7 @@ class ExponentialMovingAverage:
                 if item not in self._averages:
                     self._create(item)
             with name_scope(self._name) as scope:
-                weight = 1 - self._current_decay()
+                weight = 1 - self._current_decay(items)
                 return group([self._update(item, weight) for item in items], name=scope)
 
     def average(self, var: Any) -> Variable | None:
@@ -109,15 +152,11 @@ class ExponentialMovingAverage:
             return
         average = self._averages[item] = filled_slot(item, self._name, 0)
         if self._zero_debias:
-            self._debiasing[item] = _Debiasing(
-                filled_slot(average, "biased", 0),
-                create_slot(
-                    average, "local_step", lambda: as_tensor(0, item.dtype), TensorShape([])
-                ),
-            )
+            self._debiasing[item] = _Debiasing.of(average)
 
-    def _current_decay(self) -> Tensor:
-        decay = as_tensor(self._decay, dtypes.float32)
+    def _current_decay(self, items: list[Any]) -> Tensor:
+        has_float64 = any(item.dtype is dtypes.float64 for item in items)
+        decay = as_tensor(self._decay, dtypes.float64 if has_float64 else dtypes.float32)
         if self._num_updates is None:
             return decay
         count = cast(self._num_updates, decay.dtype)
@@ -125,12 +164,7 @@ class ExponentialMovingAverage:
 
     def _update(self, item: Variable | Tensor, weight: Tensor) -> Any:
         average, value, weight = self._averages[item], as_tensor(item), cast(weight, item.dtype)
-        with name_scope("AssignMovingAvg"), in_turn(average):
-            if item not in self._debiasing:
-                return average.assign_sub((average - value) * weight)
-            biased, updates = self._debiasing[item]
-            moved = biased.assign_sub((biased - value) * weight)
-            return average.assign(moved / (1 - (1 - weight) ** updates.assign_add(1)))
+        return _moved(average, value, weight, self._debiasing.get(item), None)
 
 
 def _by_saved_name(

@@ -86,3 +86,21 @@ def test_what_cannot_be_averaged_is_refused():
     x = tf.placeholder(tf.float32, [None])
     with pytest.raises(ValueError, match="shape must be known"):
         tf.cond(x[0] > 0, lambda: Average(0.9).apply([x * 2]), tf.no_op)
+
+
+@pytest.mark.parametrize(("zero_debias", "wanted"), [(False, 0.81 * 5 + 0.29), (True, 0.29 / 0.19)])
+def test_assign_moving_average_follows_its_formula(zero_debias, wanted, session):
+    average, value = tf.Variable(np.float64(5), name="mean"), tf.placeholder(tf.float64, [])
+    update = tf.train.assign_moving_average(average, value, 0.9, zero_debias)
+    names = ["mean", "mean/biased", "mean/local_step"][: 3 if zero_debias else 1]
+    assert [v.op.name for v in tf.global_variables()] == names
+    session.run(tf.global_variables_initializer())
+    session.run(update, {value: 1})
+    assert session.run(update, {value: 2}) == pytest.approx(wanted, rel=1e-14)
+
+
+def test_a_python_decay_keeps_its_digits_for_float64(run):
+    update = tf.train.ExponentialMovingAverage(0.999).apply([tf.constant(1, tf.float64)])
+    run(tf.global_variables_initializer())
+    run(update)
+    assert run(tf.global_variables()) == [pytest.approx(0.001, rel=1e-12)]
