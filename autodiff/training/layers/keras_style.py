@@ -168,7 +168,7 @@ class Layer(base.Layer):
         """Return the number of elements in all its weights."""
         if not self.built:
             raise ValueError(f"The layer '{self.name}' has no weights until it is first called.")
-        return sum(math.prod(weight.shape.as_list()) for weight in self.variables)
+        return sum(math.prod(weight.handle.spec.static_shape) for weight in self.variables)
 
     def _in_own_scope(self, scope: Any) -> AbstractContextManager[None]:  # type: ignore[override]
         if scope is not None:

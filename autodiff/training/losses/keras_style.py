@@ -217,8 +217,9 @@ def _clipped(probabilities: Tensor) -> Tensor:
 
 
 def _smoothed(y_true: Tensor, share: Any, classes: Any) -> Tensor:
-    share = cast(share, y_true.dtype)
-    return y_true * (1 - share) + share / cast(classes, y_true.dtype)
+    spread = cast(share, y_true.dtype)
+    smoothed: Tensor = y_true * (1 - spread) + spread / cast(classes, y_true.dtype)
+    return smoothed
 
 
 def _binary_terms(y_true: Tensor, y_pred: Tensor, from_logits: bool) -> Tensor:

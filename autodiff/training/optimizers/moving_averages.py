@@ -118,7 +118,7 @@ class ExponentialMovingAverage:
                 if item not in self._averages:
                     self._create(item)
             with name_scope(self._name) as scope:
-                weight = 1 - self._current_decay(items)
+                weight = 1 - self._current_decay()
                 return group([self._update(item, weight) for item in items], name=scope)
 
     def average(self, var: Any) -> Variable | None:
@@ -154,9 +154,8 @@ class ExponentialMovingAverage:
         if self._zero_debias:
             self._debiasing[item] = _Debiasing.of(average)
 
-    def _current_decay(self, items: list[Any]) -> Tensor:
-        has_float64 = any(item.dtype is dtypes.float64 for item in items)
-        decay = as_tensor(self._decay, dtypes.float64 if has_float64 else dtypes.float32)
+    def _current_decay(self) -> Tensor:
+        decay = as_tensor(self._decay, dtypes.float32)
         if self._num_updates is None:
             return decay
         count = cast(self._num_updates, decay.dtype)

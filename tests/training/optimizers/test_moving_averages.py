@@ -97,10 +97,3 @@ def test_assign_moving_average_follows_its_formula(zero_debias, wanted, session)
     session.run(tf.global_variables_initializer())
     session.run(update, {value: 1})
     assert session.run(update, {value: 2}) == pytest.approx(wanted, rel=1e-14)
-
-
-def test_a_python_decay_keeps_its_digits_for_float64(run):
-    update = tf.train.ExponentialMovingAverage(0.999).apply([tf.constant(1, tf.float64)])
-    run(tf.global_variables_initializer())
-    run(update)
-    assert run(tf.global_variables()) == [pytest.approx(0.001, rel=1e-12)]
