@@ -101,6 +101,7 @@ from autodiff.ops.string_splitting import *
 from autodiff.ops.strings import *
 from autodiff.ops.transcendental import *
 from autodiff.ops.transposing import *
+from autodiff.ops.users_identity import *
 from autodiff.ops.variable_collections import *
 from autodiff.ops.variable_writes import *
 from autodiff.ops.variables import *

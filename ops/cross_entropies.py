@@ -19,14 +19,16 @@ from autodiff.ops import formulas
 from autodiff.ops.activations import SOFTPLUS
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, is_tensor, operands
+from autodiff.ops.effects import require
 from autodiff.ops.elementwise import add, cast
 from autodiff.ops.identities import stop_gradient
+from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.pairing import never_crossed
 from autodiff.ops.pointwise import composed
 from autodiff.ops.ranking import take_from_rows
 from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import expand_dims, reshape, shape, squeeze
+from autodiff.ops.shaping import expand_dims, rank, reshape, shape, size, squeeze
 from autodiff.ops.softmax import (
     along_classes,
     less_largest,
@@ -99,6 +101,15 @@ def _pair_as_rows(logits: Tensor, labels: Tensor, axis: Any) -> bool:
     return is_last_axis and (None in ranks or (len(ranks) == 2 and not ranks & {0, 1}))
 
 
+def _row_for_row(labels: Tensor, logits: Tensor) -> Tensor:
+    """The labels, checked in the run: if the ranks agree, [n, m, k] must not meet [m, n, k]."""
+    wanted = shape(logits)[:-1]
+    found = concat([shape(labels), wanted], 0)[: size(wanted)]
+    is_one_row = equal(size(labels), shape(labels)[-1])
+    fits = equal(found, wanted) | is_one_row | ~equal(rank(labels), rank(logits))
+    return require(fits, labels, _MISMATCH)
+
+
 @public
 def softmax_cross_entropy_with_logits_v2(
     labels: Any, logits: Any, axis: Any = None, name: str | None = None
@@ -114,8 +125,11 @@ def softmax_cross_entropy_with_logits_v2(
     if not _pair_as_rows(logits, labels, axis):
         labels = never_crossed(labels, logits, _MISMATCH)
         return along_classes(SOFTMAX_CROSS_ENTROPY, logits, labels, axis=axis, name=name)
-    rows = [reshape(x, [-1, shape(x)[-1]]) for x in (logits, labels)]
-    return reshape(SOFTMAX_CROSS_ENTROPY(*rows, axis=-1), shape(logits)[:-1], name)
+    if None in (logits.spec.rank, labels.spec.rank):
+        labels = _row_for_row(labels, logits)
+    scores, targets = (reshape(x, [-1, shape(x)[-1]]) for x in (logits, labels))
+    losses = SOFTMAX_CROSS_ENTROPY(scores, never_crossed(targets, scores, _MISMATCH), axis=-1)
+    return reshape(losses, shape(logits)[:-1], name)
 
 
 @public

@@ -12,10 +12,10 @@ from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor
 
-__all__ = ["ensure_shape", "identity", "stop_gradient"]
+__all__ = ["ensure_shape", "stop_gradient"]
 
 
-def _passing(name: str) -> Primitive:
+def _passing(name: str, **traits: Any) -> Primitive:
     return Primitive(
         name,
         lambda x: x,
@@ -24,10 +24,11 @@ def _passing(name: str) -> Primitive:
         sympy=lambda sympy, x: x,
         shortcut=lambda result, x: 0,
         elementwise=True,
+        **traits,
     )
 
 
-IDENTITY = _passing("Identity")
+IDENTITY = _passing("Identity", takes_overrides=False)
 STOP_GRADIENT = _passing("StopGradient")
 
 
@@ -40,11 +41,7 @@ def _passed(primitive: Primitive, value: Any, name: str | None) -> Tensor:
 
 @public
 def identity(input: Any, name: str | None = None) -> Tensor:
-    """Return the same value from a new op, which takes the current control dependencies.
-
-    >>> tf.identity(1.0, name="one").name
-    'one:0'
-    """
+    """The same value from a new op: what the library ends its functions in, to name a result."""
     return _passed(IDENTITY, input, name)
 
 

@@ -22,7 +22,10 @@ def python_escape(escape: str) -> str:
     if escape.startswith(r"\x{"):
         return f"\\U{int(escape[3:-1], 16):08x}"
     # To RE2, a vertical tab is no space.
-    return {r"\s": r"\t\n\f\r ", r"\S": r"\0-\x08\v\x0e-\x1f!-\U0010ffff"}.get(escape, escape)
+    spaces = {r"\s": r"\t\n\f\r ", r"\S": r"\0-\x08\v\x0e-\x1f!-\U0010ffff"}
+    # These stay ASCII in a class that folds the case of other letters too.
+    others = {r"\w": "0-9A-Za-z_", r"\d": "0-9", r"\D": r"\0-/:-\U0010ffff"}
+    return (spaces | others).get(escape, escape)
 
 
 def python_class(members: str) -> str:
@@ -42,7 +45,7 @@ def python_class(members: str) -> str:
         "punct": r"!-/:-@\[-`{-\~",
         "space": r"\s",
         "upper": "A-Z",
-        "word": r"\w",
+        "word": "0-9A-Za-z_",
         "xdigit": "0-9A-Fa-f",
     }
 
@@ -57,6 +60,12 @@ def python_class(members: str) -> str:
     return re.sub(r"\[:(\^?\w+):\]|\\x\{\w+\}|\\.|[\[&|~]", translated, members, flags=re.S)
 
 
+def case_foldable(part: str) -> str:
+    """One character or class of a pattern, whose letters `(?i)` folds beyond ASCII too."""
+    is_wide = not part.isascii() or any(escape in part for escape in ("\\U", "\\x"))
+    return f"(?u:{part})" if is_wide and "\\W" not in part else part
+
+
 def python_pattern(pattern: str) -> Any:
     """RE2's pattern, compiled."""
     import re
@@ -66,15 +75,16 @@ def python_pattern(pattern: str) -> Any:
 
     def translated(match: Any) -> str:
         if match["members"] is not None:
-            return f"[{match['negation']}{python_class(match['members'])}]"
+            return case_foldable(f"[{match['negation']}{python_class(match['members'])}]")
         if match["quoted"] is not None:
-            return re.escape(str(match["quoted"]))
+            return "".join(case_foldable(re.escape(letter)) for letter in str(match["quoted"]))
         if match["escape"] is not None:
-            return f"[{python_escape(match['escape'])}]"
-        return others.get(match[0], str(match[0]))
+            return case_foldable(f"[{python_escape(match['escape'])}]")
+        return others.get(match[0]) or case_foldable(str(match[0]))
 
     tokens = (
-        r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<escape>\\[sS]|\\x\{\w+\})|\\.|\$|\{,"
+        r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|(?P<escape>\\[sS]|\\x\{\w+\})|\\x\w\w|\\.|\$|\{,"
+        r"|[^\0-\x7f]"
         r"|\[(?P<negation>\^?)(?P<members>\]?(?:\[:\^?\w+:\]|\\.|[^\]])*)\]"
     )
     try:

@@ -69,6 +69,8 @@ class Definition:
     passes_through: bool = False
     """It has an effect, but its result is its first input, so a replay can leave it out."""
     owns_bodies: bool = False
+    takes_overrides: bool = True
+    """Whether `gradient_override_map` reaches each op of this type, and not only a user's own."""
     rule_name: str = field(init=False)
     """The name that its gradient rule is registered under."""
 

@@ -96,7 +96,8 @@ class Graph:
         op.control_inputs = [c for c in building.controls if op.body.is_within(c.body)]
         op._forward_op = building.forward_op
         op.line = user_line() if op._forward_op is None else op._forward_op.line
-        op._gradient_name = building.overrides.get(op.type)
+        if op.definition.takes_overrides:
+            op._gradient_name = building.overrides.get(op.type)
         op._number = self.version = self.version + 1
         self._ops[op.name] = op
         op.body.ops.append(op)

@@ -114,3 +114,13 @@ def test_gathered_rows_stay_sparse_under_a_negative_axis_and_an_identity():
     table = tf.ones([5, 2])
     (rows,) = tf.gradients(tf.gather(table, [1], axis=-2), table)
     assert isinstance(tf.identity(rows), tf.IndexedSlices)
+
+
+def test_an_override_of_identity_reaches_only_the_users_own(graph, run):
+    tf.RegisterGradient("Tenfold")(lambda op, grad: 10 * grad)
+    x = tf.constant([1.0, 3.0])
+    with graph.gradient_override_map({"Identity": "Tenfold"}):
+        mean, _ = tf.nn.moments(tf.identity(x), [0])
+        chosen = tf.cond(mean > 0, lambda: mean, lambda: -mean)
+        y = tf.while_loop(lambda y: y < 5, lambda y: 2 * y, [chosen])
+    assert run(tf.gradients(y, x)[0]).tolist() == [20, 20]

@@ -140,3 +140,12 @@ def test_each_label_is_never_paired_with_all_the_logits(run, function):
             run(fetch, {labels: np.ones((3, 1, 2)), x: np.ones((1, 3, 2))})
     with pytest.raises(ValueError, match="shape"):
         function(tf.ones([3, 1, 2]), tf.ones([1, 3, 2]))
+
+
+@pytest.mark.parametrize(("given", "scored"), [((3,), (3, 1)), ((3, 2, 4), (2, 3, 4))])
+def test_unknown_ranks_hide_no_mismatch(run, given, scored):
+    labels, x = tf.placeholder(tf.float32), tf.placeholder(tf.float32)
+    loss = tf.nn.softmax_cross_entropy_with_logits_v2(labels, x)
+    for fetch in loss, tf.gradients(loss, x):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="the shape of the logits"):
+            run(fetch, {labels: np.ones(given), x: np.ones(scored)})

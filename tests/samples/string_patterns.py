@@ -20,6 +20,8 @@ SAMPLES = [
     replaced("end", ["c\n", "c"], "c$", "-", ["c\n", "-"]),
     replaced("lines", ["c\nc"], "(?m)c$", "-", ["-\n-"]),
     replaced("ascii-words", ["é1"], r"\w", "-", ["é-"]),
+    replaced("any-case", ["ÉéÀЖßx"], r"(?i)é+|[\dà]|\x{436}", "-", ["---ßx"]),
+    replaced("one-case", ["Éé٣1"], r"[\dé]", "-", ["É-٣-"]),
     replaced("named-classes", ["a1,[b]~"], "[[:digit:][:punct:]]", "", ["ab"]),
     replaced("marks-in-a-class", ["a]$[|b"], r"[^]$[|]", "", ["]$[|"]),
     replaced("quoted", ["a.*b"], r"\Q.*\E", "-", ["a-b"]),

@@ -213,13 +213,13 @@ def categorical_hinge(y_true: Any, y_pred: Any) -> Tensor:
 
 
 def _clipped(probabilities: Tensor) -> Tensor:
-    return clip_by_value(probabilities, EPSILON, 1 - EPSILON)
+    clipped: Tensor = clip_by_value(probabilities, EPSILON, 1 - EPSILON)
+    return clipped
 
 
 def _smoothed(y_true: Tensor, share: Any, classes: Any) -> Tensor:
     spread = cast(share, y_true.dtype)
-    smoothed: Tensor = y_true * (1 - spread) + spread / cast(classes, y_true.dtype)
-    return smoothed
+    return y_true * (1 - spread) + spread / cast(classes, y_true.dtype)
 
 
 def _binary_terms(y_true: Tensor, y_pred: Tensor, from_logits: bool) -> Tensor:
