@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +12,13 @@ import numpy as np
 from autodiff.compiler.program import Node, Value, constant, instruction
 from autodiff.compiler.settling import settle
 from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.dtypes import as_dtype
+from autodiff.graph.dtypes import DType, as_dtype
 from autodiff.graph.errors import FailedPreconditionError, ResourceExhaustedError
 from autodiff.graph.loops import ListSlot, Number
 from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
-from autodiff.graph.writer import Grid, Listed, Place, Writer, formula
+from autodiff.graph.writer import Grid, Listed, Writer, formula
 from autodiff.ops.effects import holds, write_requirement
 from autodiff.ops.elementwise import POW
 from autodiff.ops.lists import LIST_NEW, count_pass_over
@@ -91,19 +92,34 @@ MATMUL_PLUS = Primitive(
 """A product, and a bias or a running total that is added as each of its tiles is stored."""
 
 
-def _native_fixed_power(writer: Writer, result: Spec, x: Grid, y: Grid, *, halves: int) -> Grid:
-    def element(place: Place) -> Number:
-        base = x[place]
-        square = writer.compute(x.dtype, "fabs{f}({0})" if halves % 2 else "{0}", base)
-        # Unlike `sqrt`, `pow` takes -0 for 0 and -infinity for infinity.
-        root = "{0} == -INFINITY ? INFINITY : fabs{f}(sqrt{f}({0}))"
-        power = writer.compute(x.dtype, root if halves % 2 else "1", base)
-        for bit in f"{abs(halves) // 2:b}"[::-1]:
-            power = writer.compute(x.dtype, "{0} * {1}", power, square) if int(bit) else power
-            square = writer.compute(x.dtype, "{0} * {0}", square)
-        return writer.compute(x.dtype, "1 / {0}", power) if halves < 0 else power
+def _multiplied_out(writer: Writer, dtype: DType, base: Number, halves: int) -> Number:
+    square = writer.compute(dtype, "fabs{f}({0})" if halves % 2 else "{0}", base)
+    # Unlike `sqrt`, `pow` takes -0 for 0 and -infinity for infinity.
+    root = "{0} == -INFINITY ? INFINITY : fabs{f}(sqrt{f}({0}))"
+    power = writer.compute(dtype, root if halves % 2 else "1", base)
+    for bit in f"{halves // 2:b}"[::-1]:
+        power = writer.compute(dtype, "{0} * {1}", power, square) if int(bit) else power
+        square = writer.compute(dtype, "{0} * {0}", square)
+    return power
 
-    return writer.computed(result, element, x)
+
+def _divided_out(writer: Writer, dtype: DType, base: Number, halves: int) -> Number:
+    """1 over a power, which would overflow where the result is subnormal. So the base is first
+    scaled toward 1 by a power of 4, which is exact, and the dividend makes up for that."""
+
+    def scale(bits: int) -> Number:
+        template = f"fabs{{f}}({{0}}) > 1 ? 0x1p-{bits}{{f}} : 0x1p{bits}{{f}}"
+        return writer.compute(dtype, template, base)
+
+    fours = math.ceil((np.finfo(dtype.numpy).nmant + 2) / halves)
+    scaled = writer.compute(dtype, "{0} * {1}", base, scale(2 * fours))
+    divisor = _multiplied_out(writer, dtype, scaled, halves)
+    return writer.compute(dtype, "{0} / {1}", scale(fours * halves), divisor)
+
+
+def _native_fixed_power(writer: Writer, result: Spec, x: Grid, y: Grid, *, halves: int) -> Grid:
+    write = _divided_out if halves < 0 else _multiplied_out
+    return writer.computed(result, lambda place: write(writer, x.dtype, x[place], abs(halves)), x)
 
 
 FIXED_POWER = Primitive(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from autodiff.compiler.intrinsics import KEEP
 from autodiff.compiler.passes.accumulating import batch_thin_products
-from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers
+from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers, widen_products
 from autodiff.compiler.passes.checks import guard_unknown_shapes, without
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
@@ -34,7 +34,8 @@ def optimize(
     in_place: bool = True,
 ) -> Program:
     """The program for these shapes. With `in_place` it may write to a variable's own array."""
-    program = separate_transposes(multiply_out_powers(specialize(program, feeds, variables)))
+    program = specialize(widen_products(program), feeds, variables)
+    program = separate_transposes(multiply_out_powers(program))
     if any(node.blocks for node in program.block.nodes):
         program = hoist_loop_invariants(forward_unchanged_values(drop_dead_code(program)))
         program = share_invariant_histories(forward_unchanged_values(program))

@@ -101,12 +101,14 @@ def test_zeros_infinities_and_nan_give_what_numpy_gives(dtype):
 def test_whole_and_half_powers_are_those_of_pow_at_its_special_points_too(dtype, backend):
     powers = [-16, -7, -2, -1.5, -1, -0.5, 0, 0.5, 1.5, 5, 15.5, 16]
     special_points = [0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 1e30, -1e30]
-    arguments = np.array([*special_points, *np.random.default_rng(0).uniform(-9, 9, 500)], dtype)
+    limits, generator = np.finfo(dtype), np.random.default_rng(0)
+    subnormal_results = [float(limits.tiny / 100) ** (1 / p) for p in powers if p < -1]
+    numbers = [*special_points, *subnormal_results, *generator.uniform(-9, 9, 500)]
+    arguments = np.array(numbers, dtype)
     x = tf.placeholder(dtype, arguments.shape)
     results = tf.compile([x], [x**power for power in powers], backend)(arguments)
     for power, got in zip(powers, results, strict=True):
         with np.errstate(all="ignore"):
             want = np.float_power(arguments, np.full(arguments.shape, power)).astype(dtype)
-        is_normal = ~(np.abs(want) < np.finfo(dtype).tiny) | (want == 0)
-        np.testing.assert_allclose(got[is_normal], want[is_normal], rtol=8 * np.finfo(dtype).eps)
+        np.testing.assert_allclose(got, want, 8 * limits.eps, limits.smallest_subnormal)
         assert np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0])), power

@@ -21,11 +21,14 @@ from autodiff.compiler.program import (
 from autodiff.graph import dtypes
 from autodiff.graph.specs import broadcast_shapes
 from autodiff.ops.broadcasting import BROADCAST_TO
-from autodiff.ops.elementwise import MUL, POW
+from autodiff.ops.elementwise import CAST, MUL, POW
+from autodiff.ops.reductions import PROD
+from autodiff.ops.segments import UNSORTED_PROD
 from autodiff.ops.sources import FILL
 
 _HIGHEST_FIXED_POWER = 16
 """Products lose up to half a unit in the last place for each factor."""
+_PRODUCTS = (PROD, UNSORTED_PROD)
 
 
 def multiply_out_powers(program: Program) -> Program:
@@ -57,6 +60,27 @@ def _products(node: Instruction, power: int) -> list[Node]:
         (square,) = nodes[0].outputs
         nodes.append(instruction(MUL, [square, base if power == 3 else square], node.origin))
     return [*nodes[:-1], replace(nodes[-1], outputs=node.outputs)]
+
+
+def widen_products(program: Program) -> Program:
+    """Multiply narrow floats in float64. Whether a partial product overflows would otherwise
+    depend on the order of the factors, which differs between the back ends."""
+    if not any(primitive in program.primitives for primitive in _PRODUCTS):
+        return program
+
+    def visit(node: Node) -> Iterable[Node]:
+        if not isinstance(node, Instruction) or node.primitive not in _PRODUCTS:
+            return (node,)
+        x, *others = node.inputs
+        if x.spec.dtype not in (dtypes.float16, dtypes.float32):
+            return (node,)
+        wide = instruction(CAST, [x], node.origin, DstT=dtypes.float64)
+        inputs = [*wide.outputs, *others]
+        product = instruction(node.primitive, inputs, node.origin, **node.attributes)
+        narrow = instruction(CAST, product.outputs, node.origin, DstT=x.spec.dtype)
+        return wide, product, replace(narrow, outputs=node.outputs)
+
+    return program.with_block(rewrite(program.block, visit, {}))
 
 
 def bypass_broadcasts(program: Program) -> Program:
