@@ -51,6 +51,7 @@ from autodiff.ops.effects import *
 from autodiff.ops.einsum import *
 from autodiff.ops.elementwise import *
 from autodiff.ops.extremes import *
+from autodiff.ops.gamma_differences import *
 from autodiff.ops.gating import *
 from autodiff.ops.guarded import *
 from autodiff.ops.identities import *

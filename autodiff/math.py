@@ -24,6 +24,7 @@ from autodiff.ops.elementwise import (
     truediv,
 )
 from autodiff.ops.extremes import argmax, argmin
+from autodiff.ops.gamma_differences import lbeta
 from autodiff.ops.guarded import div_no_nan as divide_no_nan
 from autodiff.ops.guarded import multiply_no_nan, xlogy
 from autodiff.ops.logic import (
@@ -72,7 +73,7 @@ from autodiff.ops.segments import (
 )
 from autodiff.ops.softmax import log_softmax, softmax
 from autodiff.ops.sorting import bucketize
-from autodiff.ops.special import digamma, erf, erfc, lbeta, lgamma, polygamma
+from autodiff.ops.special import digamma, erf, erfc, lgamma, polygamma
 from autodiff.ops.transcendental import (
     acos,
     acosh,

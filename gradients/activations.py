@@ -56,4 +56,4 @@ def SoftsignGrad(op: Operation, grad: Tensor) -> Grads:
     # sides, which the mean of the two sides' formulas keeps.
     x = op.inputs[0]
     mean_of_sides = (1 + square(x)) / square(1 - square(x))
-    return grad * where_v2(equal(x, 0), mean_of_sides, square(1 / (1 + abs(x))))
+    return where_v2(equal(x, 0), grad * mean_of_sides, grad / (1 + abs(x)) / (1 + abs(x)))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph import dtypes
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -20,8 +21,8 @@ from autodiff.ops import decompositions as ops
 from autodiff.ops import sources
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.diagonals import matrix_band_part, matrix_diag, matrix_diag_part
-from autodiff.ops.elementwise import cast, minimum
-from autodiff.ops.identities import ENSURE_SHAPE
+from autodiff.ops.elementwise import CAST, cast, minimum
+from autodiff.ops.identities import ENSURE_SHAPE, stop_gradient
 from autodiff.ops.indexing import GATHER_ADD
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal, not_equal, where_v2
@@ -56,6 +57,7 @@ def _skew(x: Tensor) -> Tensor:
 
 
 @gradient_of(ops.CHOLESKY)
+@in_float32
 def CholeskyGrad(op: Operation, grad: Tensor) -> Grads:
     factor = op.outputs[0]
     grad = matrix_band_part(grad, -1, 0)
@@ -85,7 +87,7 @@ def _footprint(grad: Tensor) -> Tensor:
 
 
 _ADDING_PARTS = (STRIDED_SLICE_ADD, SLICE_ADD, GATHER_ADD)
-_MOVING = (TRANSPOSE, RESHAPE, ENSURE_SHAPE)
+_MOVING = (TRANSPOSE, RESHAPE, ENSURE_SHAPE, CAST)
 
 
 def _used_columns(grad: Tensor) -> Tensor:
@@ -167,6 +169,7 @@ def _smaller_size(x: Tensor) -> Tensor:
 
 
 @gradient_of(ops.QR)
+@in_float32
 def QrGrad(op: Operation, q_grad: Tensor, r_grad: Tensor) -> Grads:
     # The columns of a wide matrix past the first `count` do not affect q. Their part of r is qᵀ x.
     x, count = op.inputs[0], _smaller_size(op.inputs[0])
@@ -174,6 +177,9 @@ def QrGrad(op: Operation, q_grad: Tensor, r_grad: Tensor) -> Grads:
     r, r_grad = op.outputs[1][..., :count, :count], matrix_band_part(r_grad, 0, -1)[..., :count, :]
     r_grad, rest_grad = r_grad[..., :count], r_grad[..., count:]
     q_grad += matmul(x[..., count:], rest_grad, transpose_b=True)
+    # r multiplies and then divides, so any unit will do. In its own, the product stays in range.
+    unit = stop_gradient(reduce_max(abs(r), [-2, -1], keepdims=True))
+    r, q_grad = r / unit, q_grad / unit
     middle = matmul(r, r_grad, transpose_b=True) - matmul(q_grad, q, transpose_a=True)
     is_dependent = abs(matrix_diag_part(r)) <= _rounding(reduce_max(abs(r), -2))
     r += matrix_diag(where_v2(is_dependent, as_tensor(math.nan, r.dtype), 0))

@@ -1,6 +1,6 @@
-"""The rule of `norm`.
+"""The rules of `norm`, and of the direction that its gradient is made of.
 
-At the origin a norm has the subgradient 0 and no second derivative. Each formula here is 0 there,
+At the origin a norm has the subgradient 0 and no second derivative. Each slope here is 0 there,
 and itself has a slope of NaN there, so a higher order is never a quiet, wrong number.
 """
 
@@ -9,26 +9,28 @@ from __future__ import annotations
 import math
 
 from autodiff.gradients.reductions import SumGrad, with_kept_axes
-from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.elementwise import cast, sign
-from autodiff.ops.logic import equal
-from autodiff.ops.norms import NORM, NORM_UNIT, measured
-from autodiff.ops.reductions import reduce_sum, widened
+from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.norms import DIRECTION, NORM
+from autodiff.ops.reductions import reduce_sum
+from autodiff.ops.shaping import shape
 from autodiff.ops.transcendental import sqrt
-
-not_differentiable(NORM_UNIT)
 
 
 @gradient_of(NORM, footprint=SumGrad)
+@in_float32
 def NormGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
-    ord = op.attributes["ord"]
+    ord, norm = op.attributes["ord"], with_kept_axes(op, op.outputs[0])
     if ord in (1, math.inf):
-        slope = _flat_slope(x, axes, ord, with_kept_axes(op, op.outputs[0]))
+        slope = _flat_slope(x, axes, ord, norm)
     else:
-        slope = cast(_round_slope(widened(x), axes, ord), x.dtype)
+        slope = _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
     return with_kept_axes(op, grad) * slope, None
 
 
@@ -41,11 +43,30 @@ def _flat_slope(x: Tensor, axes: Tensor, ord: float, norm: Tensor) -> Tensor:
     return slope * chosen / reduce_sum(chosen, axes, keepdims=True)
 
 
-def _round_slope(x: Tensor, axes: Tensor, ord: float) -> Tensor:
-    _, scaled, length = measured(x, axes, ord)
-    # Unlike `where`, adding this leaves the path through the root in `length` open.
-    at_origin = cast(equal(length, 0), x.dtype)
-    direction = scaled / (length + at_origin)
+def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:
     if ord % 2 == 0:
         return direction if ord == 2 else direction ** (ord - 1)
+    at_origin = cast(equal(norm, 0), norm.dtype)
     return sign(direction) * (abs(direction) + at_origin) ** (ord - 1)
+
+
+def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
+    """Each element of a direction depends on all of its vector."""
+    x, axes = op.inputs
+    return broadcast_to(reduce_sum(counts, axes, keepdims=True), shape(x)), None
+
+
+@gradient_of(DIRECTION, footprint=_whole_vectors)
+def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
+    """(grad - slope * sum(direction * grad)) / norm, where `slope` is the norm's.
+
+    If one element makes up most of the norm, its two terms all but cancel. The formula maps any
+    multiple of `slope` to 0, so first take away the one that leaves that element no cotangent.
+    """
+    (x, axes), direction, ord = op.inputs, op.outputs[0], op.attributes["ord"]
+    norm = NORM(x, axes, ord=ord, keep_dims=True)
+    slope, scaled = _round_slope(direction, ord, norm), grad / norm
+    leads = slope * direction > 0.75
+    multiple = reduce_sum(where_v2(leads, scaled / slope, 0), axes, keepdims=True)
+    rest = where_v2(leads, 0, scaled - multiple * slope)
+    return rest - slope * reduce_sum(direction * rest, axes, keepdims=True), None

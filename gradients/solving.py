@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import solving as ops
@@ -25,17 +26,20 @@ def _to_matrix(op: Operation, to_rhs: Tensor) -> Tensor:
 
 
 @gradient_of(ops.MATRIX_INVERSE)
+@in_float32
 def MatrixInverseGrad(op: Operation, grad: Tensor) -> Grads:
     return _to_matrix(op, matmul(op.outputs[0], grad, transpose_a=True))
 
 
 @gradient_of(ops.MATRIX_SOLVE)
+@in_float32
 def MatrixSolveGrad(op: Operation, grad: Tensor) -> Grads:
     to_rhs = ops.matrix_solve(op.inputs[0], grad, adjoint=not op.get_attr("adjoint"))
     return _unbroadcast(op, _to_matrix(op, to_rhs), to_rhs)
 
 
 @gradient_of(ops.MATRIX_TRIANGULAR_SOLVE)
+@in_float32
 def MatrixTriangularSolveGrad(op: Operation, grad: Tensor) -> Grads:
     lower = op.get_attr("lower")
     to_rhs = ops.matrix_triangular_solve(op.inputs[0], grad, lower, not op.get_attr("adjoint"))

@@ -9,6 +9,7 @@ from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import special as ops
+from autodiff.ops.conversion import operands
 from autodiff.ops.transcendental import exp
 
 
@@ -37,7 +38,7 @@ def LgammaGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.DIGAMMA)
 @in_float32
 def DigammaGrad(op: Operation, grad: Tensor) -> Grads:
-    return grad * ops.polygamma(1, op.inputs[0])
+    return ops.POLYGAMMA_TERM(*operands(grad, 1, op.inputs[0]))
 
 
 @gradient_of(ops.POLYGAMMA)
@@ -45,4 +46,10 @@ def DigammaGrad(op: Operation, grad: Tensor) -> Grads:
 def PolygammaGrad(op: Operation, grad: Tensor) -> Grads:
     """The order is a whole number, so like an integer it has no gradient."""
     order, x = op.inputs
-    return None, grad * ops.polygamma(order + 1, x)
+    return None, ops.POLYGAMMA_TERM(grad, order + 1, x)
+
+
+@gradient_of(ops.POLYGAMMA_TERM)
+def PolygammaTermGrad(op: Operation, grad: Tensor) -> Grads:
+    scale, order, x = op.inputs
+    return ops.POLYGAMMA_TERM(grad, order, x), None, ops.POLYGAMMA_TERM(grad * scale, order + 1, x)

@@ -9,6 +9,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import transcendental as ops
 from autodiff.ops.conversion import operands
 from autodiff.ops.guarded import SCALED_QUOTIENT
+from autodiff.ops.identities import stop_gradient
 
 
 @gradient_of(ops.SQRT)
@@ -122,9 +123,11 @@ def AtanGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.ATAN2)
 @in_float32
 def Atan2Grad(op: Operation, grad: Tensor) -> Grads:
-    y, x = op.inputs
-    radius = ops.HYPOT(x, y)
-    return SCALED_QUOTIENT(grad, x / radius, radius), -SCALED_QUOTIENT(grad, y / radius, radius)
+    # Any unit gives the same result, and in this one no order squares an extreme radius.
+    unit = stop_gradient(ops.HYPOT(*op.inputs))
+    y, x = (side / unit for side in op.inputs)
+    square = x * x + y * y
+    return SCALED_QUOTIENT(grad, x / square, unit), -SCALED_QUOTIENT(grad, y / square, unit)
 
 
 @gradient_of(ops.ASINH)

@@ -13,7 +13,7 @@ from autodiff.ops.elementwise import cast, maximum, minimum
 from autodiff.ops.identities import identity, stop_gradient, with_shape
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.norms import NORM, global_norm, stored_values
+from autodiff.ops.norms import DIRECTION, NORM, global_norm, stored_values
 from autodiff.ops.reductions import reduce, widened
 from autodiff.ops.shaping import size
 
@@ -49,7 +49,9 @@ def _clipped_by_norm(x: Tensor, limit: Tensor, axes: Any, name: str) -> Tensor:
     """A float16 tensor may well have a norm that float16 cannot hold."""
     wide = widened(x)
     norm = reduce(NORM, wide, axes, axes is not None, None, ord=2.0)
-    return identity(cast(_shrunk(wide, norm, limit), x.dtype), name)
+    limit = maximum(limit, 0)
+    direction = where_v2(equal(norm, 0), 0, DIRECTION(wide, norm.op.inputs[1], ord=2.0))
+    return identity(cast(where_v2(norm < limit, wide, direction * limit), x.dtype), name)
 
 
 @public

@@ -87,6 +87,25 @@ def cofactors_by_svd(x: Array, *directions: Array) -> Any:
     return np.sign(np.linalg.det(u) * np.linalg.det(vt))[..., None, None] * (u @ total @ vt)
 
 
+def cofactors_of_balanced(x: Array, *directions: Array) -> Any:
+    """An SVD's errors are relative to the largest element, so first give all rows and columns
+    one size. Powers of two do that exactly."""
+
+    def largest(matrix: Array, taken: Any, axes: Any) -> Any:
+        least = -(2**20)
+        top = np.where(matrix == 0, least, np.frexp(matrix)[1] - taken)
+        top = top.max(axes, keepdims=True, initial=least)
+        return np.where(top == least, 0, top)
+
+    rows = largest(x, 0, -1)
+    columns = largest(x, rows, -2)
+    both = rows + columns
+    sizes = [largest(direction, both, (-2, -1)) for direction in directions]
+    scaled = [np.ldexp(d, -both - size) for d, size in zip(directions, sizes, strict=True)]
+    total = rows.sum(-2, keepdims=True) + columns.sum(-1, keepdims=True) + sum(sizes)
+    return np.ldexp(cofactors_by_svd(np.ldexp(x, -both), *scaled), total - both)
+
+
 def cofactors_in_float64(x: Array, *directions: Array) -> Any:
     if not directions:
         # Both factors come from one LU decomposition, so a tiny pivot's error cancels (G. W.
@@ -96,7 +115,7 @@ def cofactors_in_float64(x: Array, *directions: Array) -> Any:
             result = determinant * np.linalg.inv(x).mT
             if np.isfinite(result).all():
                 return result
-    return cofactors_by_svd(x, *directions)
+    return cofactors_of_balanced(x, *directions)
 
 
 def cofactor_matrices(x: Array, *directions: Array) -> Any:

@@ -13,6 +13,7 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, is_tensor, required_integer, required_value
 from autodiff.ops.elementwise import cast, maximum, square
 from autodiff.ops.identities import identity, stop_gradient
+from autodiff.ops.norms import deviations
 from autodiff.ops.patches import patches_of
 from autodiff.ops.reductions import reduce_max, reduce_mean, reduce_sum
 from autodiff.ops.shaping import reshape
@@ -53,8 +54,8 @@ def moments(
     """
     x = as_tensor(x)
     wide = wide_floats(x) if x.dtype.is_floating else x
-    deviations = wide - reduce_mean(wide, axes, keepdims=True)
-    mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(deviations)))
+    apart = deviations(wide, axes) if x.dtype.is_floating else x - reduce_mean(x, axes, True)
+    mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(apart)))
     # These names are TensorFlow's, since checkpoints hold moving averages under them.
     first, second = ("mean", "variance") if keepdims else ("Squeeze", "Squeeze")
     with name_scope(name, "moments"):

@@ -21,13 +21,14 @@ from autodiff.ops.elementwise import cast, maximum, square
 from autodiff.ops.identities import identity, stop_gradient
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.joining import concat
-from autodiff.ops.logic import is_finite, where_v2
+from autodiff.ops.logic import equal, is_finite, where_v2
 from autodiff.ops.reductions import (
     KEPT_AXES,
     MAX,
     SUM,
     reduce,
     reduce_mean,
+    reduce_sum,
     reduced_count,
     reduced_spec,
     widened,
@@ -40,7 +41,7 @@ from autodiff.ops.transposing import transpose
 __all__ = ["global_norm", "norm", "reduce_std", "reduce_variance"]
 
 
-class Measured(NamedTuple):
+class _Measured(NamedTuple):
     """A tensor in a unit in which its powers neither overflow nor underflow."""
 
     unit: Tensor
@@ -56,26 +57,21 @@ def _euclidean_unit(largest: Tensor) -> Tensor:
     return where_v2(largest > limit, unit, where_v2(largest < 1 / limit, 1 / unit, one))
 
 
-def _expand_unit(largest: Tensor, *, ord: float) -> Tensor:
+def _unit(largest: Tensor, ord: float) -> Tensor:
     if ord == 2:
         return _euclidean_unit(largest)
     return where_v2((largest > 0) & is_finite(largest), largest, 1)
 
 
-NORM_UNIT = Composite("NormUnit", _expand_unit, sympy=lambda sympy, largest: 1, elementwise=True)
-"""It is there only for the range of floats, so in a formula it is 1."""
-
-
-def measured(x: Tensor, axes: Tensor, ord: float) -> Measured:
+def _measured(x: Tensor, axes: Tensor, ord: float) -> _Measured:
     """For an order other than 1 and infinity, which take no powers."""
-    largest = stop_gradient(MAX(abs(x), axes, keep_dims=True))
-    unit = NORM_UNIT(largest, ord=ord)
+    unit = _unit(MAX(abs(x), axes, keep_dims=True), ord)
     scaled = x / unit
     if ord == 2:
-        return Measured(unit, scaled, sqrt(SUM(square(scaled), axes, keep_dims=True)))
+        return _Measured(unit, scaled, sqrt(SUM(square(scaled), axes, keep_dims=True)))
     # An even power is smooth at 0, and `abs` would hide its higher derivatives there.
     powers = (scaled if ord % 2 == 0 else abs(scaled)) ** ord
-    return Measured(unit, scaled, SUM(powers, axes, keep_dims=True) ** (1 / ord))
+    return _Measured(unit, scaled, SUM(powers, axes, keep_dims=True) ** (1 / ord))
 
 
 def _expand_norm(x: Tensor, axes: Tensor, *, ord: float, keep_dims: bool) -> Tensor:
@@ -83,7 +79,7 @@ def _expand_norm(x: Tensor, axes: Tensor, *, ord: float, keep_dims: bool) -> Ten
         return maximum(MAX(abs(x), axes, keep_dims=keep_dims), 0)
     if ord == 1:
         return cast(SUM(abs(widened(x)), axes, keep_dims=keep_dims), x.dtype)
-    unit, _, length = measured(widened(x), axes, ord)
+    unit, _, length = _measured(widened(x), axes, ord)
     result = cast(length * unit, x.dtype)
     return result if keep_dims else without_kept_axes(result, axes)
 
@@ -104,6 +100,24 @@ def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool) ->
 
 NORM = Composite("Norm", _expand_norm, infer=_infer_norm, sympy=_norm_form)
 """The p-norm of the elements along some axes, taken as one vector."""
+
+
+def _expand_direction(x: Tensor, axes: Tensor, *, ord: float) -> Tensor:
+    _, scaled, length = _measured(x, axes, ord)
+    return scaled / where_v2(equal(length, 0), 1, length)
+
+
+DIRECTION = Composite(
+    "Direction",
+    _expand_direction,
+    infer=lambda x, axes, *, ord: x.like(x.shape),
+    sympy=lambda sympy, x, axes, *, ord: formulas.each(
+        lambda item, length: sympy.Piecewise((0, sympy.Eq(length, 0)), (item / length, True)),
+        x,
+        _norm_form(sympy, x, axes, ord=ord, keep_dims=True),
+    ),
+)
+"""x over its norm, also where that overflows, and 0 at the origin."""
 
 
 def _vector_order(ord: Any) -> float:
@@ -180,11 +194,20 @@ def global_norm(t_list: Any, name: str | None = None) -> Tensor:
         return reduce(NORM, concat(parts, 0), None, False, scope, ord=2.0)
 
 
-def _deviations(x: Tensor, axis: Any, what: str) -> Tensor:
+def _count(x: Tensor, axis: Any) -> Tensor:
+    return reduced_count(x, reduce_sum(x, axis), x.dtype)
+
+
+def deviations(x: Tensor, axis: Any) -> Tensor:
+    """x less its mean. The mean is rounded, so a second pass takes out what that leaves."""
+    rough = x - stop_gradient(reduce_sum(x / _count(x, axis), axis, keepdims=True))
+    return rough - reduce_mean(rough, axis, keepdims=True)
+
+
+def _wide_floats(x: Tensor, what: str) -> Tensor:
     if not x.dtype.is_floating:
         raise TypeError(f"{what} takes floats, not {x!r}. Convert it with tf.cast.")
-    wide = widened(x)
-    return wide - reduce_mean(wide, axis, keepdims=True)
+    return widened(x)
 
 
 @public
@@ -198,7 +221,7 @@ def reduce_variance(
     """
     with name_scope(name, "reduce_variance") as scope:
         x = as_tensor(input_tensor)
-        squares = square(_deviations(x, axis, "reduce_variance"))
+        squares = square(deviations(_wide_floats(x, "reduce_variance"), axis))
         return identity(cast(reduce_mean(squares, axis, keepdims), x.dtype), scope)
 
 
@@ -213,6 +236,7 @@ def reduce_std(
     """
     with name_scope(name, "reduce_std") as scope:
         x = as_tensor(input_tensor)
-        length = reduce(NORM, _deviations(x, axis, "reduce_std"), axis, keepdims, None, ord=2.0)
-        count = reduced_count(x, length, length.dtype)
-        return identity(cast(length / sqrt(count), x.dtype), scope)
+        wide = _wide_floats(x, "reduce_std")
+        count = _count(wide, axis)
+        length = reduce(NORM, deviations(wide, axis) / sqrt(count), axis, keepdims, None, ord=2.0)
+        return identity(cast(where_v2(count > 0, length, math.nan), x.dtype), scope)

@@ -10,16 +10,15 @@ from autodiff.graph.dtypes import FLOATS
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, operands
-from autodiff.ops.elementwise import subtract
-from autodiff.ops.logic import where_v2
+from autodiff.ops.conversion import operands
+from autodiff.ops.guarded import power_term
+from autodiff.ops.logic import is_inf, not_equal, where_v2
 from autodiff.ops.pointwise import also_sparse, composed, example, pointwise, unary
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.transcendental import log, log1p
+from autodiff.ops.transcendental import exp
 from autodiff.ops.vector_erf import VECTOR_ERF
 from autodiff.ops.vector_math import VECTOR_MATH
 
-__all__ = ["digamma", "erf", "erfc", "lbeta", "lgamma", "polygamma"]
+__all__ = ["digamma", "erf", "erfc", "lgamma", "polygamma"]
 
 
 def error_function(x: Array) -> Any:
@@ -31,7 +30,13 @@ def error_function(x: Array) -> Any:
 def error_function_complement(x: Array) -> Any:
     from scipy import special
 
-    return special.erfc(x).astype(x.dtype)
+    if x.itemsize < 8:
+        return special.erfc(x).astype(x.dtype)
+    # Rounding x**2 costs SciPy's tail hundreds of units. The square of a short head is exact.
+    tail = np.clip(x, 1, 28)
+    head = np.floor(tail * 2**20) / 2**20
+    far = special.erfcx(tail) * np.exp((head - tail) * (head + tail)) * np.exp(-head * head)
+    return np.where(x > 1, far, special.erfc(x))
 
 
 def log_gamma(x: Array) -> Any:
@@ -40,6 +45,9 @@ def log_gamma(x: Array) -> Any:
     # Close to 0, SciPy overflows on the way to a modest result.
     near_zero = np.abs(x, dtype=np.float64) < 1e-300
     result = np.where(near_zero, -np.log(np.abs(x)), special.gammaln(x))
+    # Beside the root at 1, only its complex form keeps the digits of a small result.
+    near_root = np.abs(x - 1) < 0.1
+    result[near_root] = special.loggamma(np.asarray(x, np.complex128)[near_root]).real
     return np.where(np.isinf(x), np.inf, result).astype(x.dtype)
 
 
@@ -89,17 +97,17 @@ def polygamma_anywhere(order: Array, argument: Array) -> Any:
 
 # The recurrence takes x up to where the asymptotic series is exact to rounding. Its coefficients
 # are B(2k) / (2k)!, and 170! is the last factorial that a double holds.
-_POLYGAMMA = """\
+C_POLYGAMMA = """\
+static const double stirling[] = {
+    1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600, 1.0 / 47900160,
+    -691.0 / 1307674368000, 1.0 / 74724249600, -3617.0 / 10670622842880000.0,
+    43867.0 / 5109094217170944000.0, -174611.0 / 802857662698291200000.0};
 static double polygamma_of_positive(int n, double x) {
-    static const double coefficients[] = {
-        1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600, 1.0 / 47900160,
-        -691.0 / 1307674368000, 1.0 / 74724249600, -3617.0 / 10670622842880000.0,
-        43867.0 / 5109094217170944000.0, -174611.0 / 802857662698291200000.0};
     double steps = 0, series = 0.5, factorial = 1;
     for (; x < n + 12; x++) steps += n ? pow(x, -n - 1) : 1 / x;
     double rising = (n + 1) / x;
     for (int k = 0; k < 10; k++) {
-        series += coefficients[k] * rising;
+        series += stirling[k] * rising;
         rising *= (n + 2 * k + 2) / x * ((n + 2 * k + 3) / x);
     }
     if (n == 0) return log(x) - series / x - steps;
@@ -121,11 +129,29 @@ POLYGAMMA = pointwise(
     polygamma_anywhere,
     "polygamma_anywhere({0}, {1})",
     lambda sympy, n, x: sympy.polygamma(n, x),
-    support=[_POLYGAMMA],
+    support=[C_POLYGAMMA],
 )
 DIGAMMA = composed(
     "Digamma", FLOATS, lambda x: POLYGAMMA(*operands(0, x)), lambda sympy, x: sympy.polygamma(0, x)
 )
+
+
+def _expand_polygamma_term(scale: Tensor, order: Tensor, x: Tensor) -> Tensor:
+    value = POLYGAMMA(order, x)
+    # Where it overflows beside 0, it is the term of its pole to rounding.
+    is_pole = is_inf(value) & (abs(x) < 2.0**-10) & not_equal(x, 0)
+    residue = (2 * (order % 2) - 1) * exp(LGAMMA(order + 1))
+    return where_v2(is_pole, power_term(scale, residue, x, -order - 1), scale * value)
+
+
+POLYGAMMA_TERM = composed(
+    "PolygammaTerm",
+    FLOATS,
+    _expand_polygamma_term,
+    lambda sympy, scale, order, x: scale * sympy.polygamma(order, x),
+    factors=(0,),
+)
+"""A cotangent times a polygamma, which alone may overflow."""
 
 erf = also_sparse(unary(ERF, "erf", example("Return the error function.", "tf.erf(np.inf)", "1.0")))
 erfc = unary(
@@ -148,31 +174,3 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     """
     x, a = operands(x, a)
     return POLYGAMMA(a, x, name=name)
-
-
-def _stirling_correction(x: Tensor) -> Tensor:
-    small = 1 / x / x
-    return (1 / 12 - small * (1 / 360 - small * (1 / 1260 - small / 1680))) / x
-
-
-def _rise_of_lgamma(x: Tensor, step: Tensor) -> Tensor:
-    """lgamma(x + step) - lgamma(x) by Stirling's series, which is exact to rounding above 20."""
-    correction = _stirling_correction(x + step) - _stirling_correction(x)
-    return (x - 0.5) * log1p(step / x) + step * (log(x + step) - 1) + correction
-
-
-@public
-def lbeta(x: Any, name: str | None = None) -> Tensor:
-    """Return log(abs(beta(x))), where the last axis holds the arguments of the beta function.
-
-    >>> tf.lbeta([[1.0, 1.0]]).eval().tolist()
-    [0.0]
-    """
-    x = as_tensor(x)
-    if not x.dtype.is_floating:
-        raise TypeError(f"lbeta takes floats, not {x.dtype.name}. Convert them with tf.cast.")
-    # If one argument is most of the sum, its lgamma and that of the sum would all but cancel.
-    leads = (x > 32) & (x > 0.75 * reduce_sum(abs(x), -1, keepdims=True))
-    leader, rest = reduce_sum(where_v2(leads, x, 0), -1), reduce_sum(where_v2(leads, 0, x), -1)
-    of_sum = where_v2(leader > 0, _rise_of_lgamma(leader, rest), lgamma(rest))
-    return subtract(reduce_sum(where_v2(leads, 0, lgamma(x)), -1), of_sum, name=name or "lbeta")

@@ -23,7 +23,7 @@ from tests.samples import families
 
 WITH_FORMS = [d for d in DEFINITIONS.values() if d.elementwise and getattr(d, "sympy", None)]
 DIFFERENTIABLE = [d for d in WITH_FORMS if RULES.get(d.name, True) is not None]
-COUNTS = {"Polygamma": 0, "LogPowerTerm": 4}
+COUNTS = {"Polygamma": 0, "PolygammaRise": 0, "PolygammaTerm": 1, "LogPowerTerm": 4}
 """The inputs that hold whole numbers in floats. Only these may go without a gradient."""
 ATTRIBUTES = {"Cast": {"DstT": tf.float64}, "Xdivy": {"power": 3}}
 """For the ops that need some, and that no row builds from floats to floats."""

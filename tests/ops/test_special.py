@@ -62,3 +62,10 @@ def test_lbeta_needs_floats_and_an_axis():
         tf.lbeta([1, 2])
     with pytest.raises(ValueError, match="out of range"):
         tf.lbeta(2.0)
+
+
+def test_the_tail_of_erfc_keeps_its_last_digits(session):
+    points = np.linspace(-3, 26.5, 60)
+    x = tf.placeholder(tf.float64, points.shape)
+    want = [float(mpmath.erfc(point)) for point in points]
+    np.testing.assert_allclose(session.run(tf.erfc(x), {x: points}), want, 6 * np.finfo(float).eps)
