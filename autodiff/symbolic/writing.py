@@ -24,6 +24,8 @@ from autodiff.ops.joining import concat, stack
 from autodiff.ops.shaping import reshape, shape
 from autodiff.ops.sources import zeros, zeros_like
 from autodiff.ops.special import lgamma
+from autodiff.symbolic.gammas import Products
+from autodiff.symbolic.idioms import Step, stable_step
 
 _HALF = sympy.S.Half
 _POWERS = {
@@ -36,28 +38,31 @@ _REWRITES: dict[type, Callable[..., Any]] = {
     sympy.sec: lambda x: 1 / sympy.cos(x),
     sympy.csc: lambda x: 1 / sympy.sin(x),
     sympy.cot: lambda x: sympy.cos(x) / sympy.sin(x),
-    sympy.sech: lambda x: 1 / sympy.cosh(x),
-    sympy.csch: lambda x: 1 / sympy.sinh(x),
+    # Where cosh and sinh overflow, the slope of their reciprocals would be 0 * inf.
+    sympy.sech: lambda x: sympy.Piecewise(
+        (1 / sympy.cosh(x), _size(x) < 1), (2 * _decay(x) / (1 + _decay(x) ** 2), True)
+    ),
+    sympy.csch: lambda x: sympy.sech(x) / sympy.tanh(x),
     sympy.coth: lambda x: 1 / sympy.tanh(x),
     sympy.asec: lambda x: sympy.acos(1 / x),
     sympy.acsc: lambda x: sympy.asin(1 / x),
-    sympy.acot: lambda x: sympy.atan(1 / x),
+    sympy.acot: lambda x: sympy.Piecewise(
+        (-sympy.atan2(1, -x, evaluate=False), x < 0), (sympy.atan2(1, x, evaluate=False), True)
+    ),
     sympy.asech: lambda x: sympy.acosh(1 / x),
     sympy.acsch: lambda x: sympy.asinh(1 / x),
     sympy.acoth: lambda x: sympy.atanh(1 / x),
     sympy.sinc: lambda x: sympy.Piecewise(
-        # The series gives the derivatives at 0, which a constant would not.
-        (sum((-(x**2)) ** k / math.factorial(2 * k + 1) for k in range(5)), abs(x) < _HALF**4),
+        # The series gives the derivatives at 0, and near it those of the quotient cancel.
+        (_sinc_series(x), _size(x) < 1),
         (sympy.sin(x) / x, True),
     ),
     sympy.Heaviside: lambda x, at_zero=_HALF: sympy.Piecewise(
         (0, x < 0), (1, x > 0), (at_zero, sympy.Eq(x, 0))
     ),
     sympy.frac: lambda x: x - sympy.floor(x),
-    sympy.factorial: lambda x: sympy.gamma(x + 1),
     sympy.digamma: lambda x: sympy.polygamma(0, x),
     sympy.trigamma: lambda x: sympy.polygamma(1, x),
-    sympy.beta: lambda x, y: sympy.gamma(x) * sympy.gamma(y) / sympy.gamma(x + y),
     sympy.Implies: lambda a, b: ~a | b,
     sympy.Equivalent: lambda *all_of: sympy.And(*all_of) | ~sympy.Or(*all_of),
     sympy.UnevaluatedExpr: lambda x: x,
@@ -68,9 +73,20 @@ _REWRITES: dict[type, Callable[..., Any]] = {
 }
 
 
-def _gamma(x: Tensor) -> Tensor:
-    size = transcendental.exp(lgamma(x))
-    return logic.where_v2((x < 0) & (x % 2 >= 1), -size, size)
+def _size(x: Any) -> Any:
+    """SymPy would write out the real and imaginary parts of what may be complex."""
+    return sympy.Abs(x, evaluate=False)
+
+
+def _decay(x: Any) -> Any:
+    return sympy.exp(-_size(x))
+
+
+def _sinc_series(x: Any) -> Any:
+    total = sympy.S.One
+    for k in range(18, 0, -2):
+        total = 1 - x**2 * total / (k * (k + 1))
+    return total
 
 
 def _declared_functions() -> dict[type, Callable[..., Tensor]]:
@@ -78,7 +94,6 @@ def _declared_functions() -> dict[type, Callable[..., Tensor]]:
     found: dict[type, Callable[..., Tensor]] = {
         sympy.Mod: division.FLOOR_MOD,
         sympy.ITE: logic.SELECT_V2,
-        sympy.gamma: _gamma,
         sympy.loggamma: lambda x: logic.where_v2(x > 0, lgamma(x), math.nan),
     }
     for definition in list(DEFINITIONS.values()):
@@ -110,6 +125,8 @@ class Writer:
         self._dtype, self._bindings = dtype, bindings
         self._built: dict[Any, Tensor] = dict(bindings)
         self._functions = _declared_functions()
+        self._wholes = [key for key in bindings if not hasattr(key, "name")]
+        self._products = Products(lambda part: self._in_float64.build(part), bindings)
         self._apply: Callable[..., Tensor] = functools.cache(
             lambda function, *inputs: function(*inputs)
         )
@@ -134,7 +151,7 @@ class Writer:
 
     def _scalar(self, root: Any) -> Tensor:
         built, pending = self._built, [root]
-        steps: dict[Any, tuple[Callable[..., Tensor], Any]] = {}
+        steps: dict[Any, Step] = {}
         while pending:
             expression = pending[-1]
             if expression in built:
@@ -149,8 +166,7 @@ class Writer:
                 built[expression] = make(*[built[part] for part in parts])
         return built[root]
 
-    def _step(self, expression: Any) -> tuple[Callable[..., Tensor], Any]:
-        """How to build the expression, and the parts whose tensors that takes."""
+    def _step(self, expression: Any) -> Step:
         kind, parts = type(expression), expression.args
         if isinstance(expression, sympy.Symbol | sympy.Indexed | MatrixElement):
             return lambda: self._symbol(expression), ()
@@ -160,6 +176,8 @@ class Writer:
             return lambda: self._number(expression), ()
         if isinstance(expression, sympy.Piecewise):
             return self._piecewise, [part for pair in parts for part in pair]
+        if step := self._gamma_step(expression) or self._idiom_step(expression):
+            return step
         if kind is sympy.Pow and expression.exp in _POWERS:
             return _POWERS[expression.exp], [expression.base]
         if kind is sympy.Mul and (divisors := [x for x in parts if _is_divisor(x)]):
@@ -180,6 +198,40 @@ class Writer:
         if rewritten == expression or type(rewritten) is kind:
             raise ValueError(f"No op computes {kind.__name__}, in {_brief(expression)}.")
         return lambda x: x, [sympy.S(rewritten)]
+
+    def _idiom_step(self, expression: Any) -> Step | None:
+        """An idiom skips parts of the expression, so none of those may have its own tensor."""
+        return None if self._wholes and expression.has(*self._wholes) else stable_step(expression)
+
+    def _gamma_step(self, expression: Any) -> Step | None:
+        """For a product of gamma functions, its logarithm, or that of its size."""
+        product, is_log = (
+            expression,
+            isinstance(expression, sympy.log) and len(expression.args) == 1,
+        )
+        if is_log:
+            product = expression.args[0]
+        if is_size := is_log and isinstance(product, sympy.Abs) and product not in self._bindings:
+            product = product.args[0]
+        if product in self._bindings or not self._products.has_gammas(product):
+            return None
+
+        def make() -> Tensor:
+            scaled = self._products.scaled(product)
+            scaled = scaled._replace(factor=abs(scaled.factor)) if is_size else scaled
+            return elementwise.cast(scaled.log() if is_log else scaled.value(), self._dtype)
+
+        return make, ()
+
+    @functools.cached_property
+    def _in_float64(self) -> Writer:
+        if self._dtype is dtypes.float64:
+            return self
+        wide = {
+            key: x if x.dtype.is_bool else elementwise.cast(x, dtypes.float64)
+            for key, x in self._bindings.items()
+        }
+        return Writer(wide, dtypes.float64)
 
     def _chained(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         if len(inputs) == 1 or function is logic.SELECT_V2:

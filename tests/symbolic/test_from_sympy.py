@@ -159,3 +159,35 @@ def test_text_inside_a_container_is_never_code():
 
 def test_a_logarithm_keeps_its_base(run):
     assert run(tf.from_sympy(sympy.log(X, 2, evaluate=False), {X: 8})) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("function", [sympy.binomial, sympy.rf, sympy.ff])
+def test_counting_functions_are_right_at_the_poles_of_their_gammas(run, function):
+    n, k = np.meshgrid([-3, -2.5, 0, 3, 6], [0, 1, 2, 5])
+    want = [float(function(sympy.Rational(a), b)) for a, b in zip(n.flat, k.flat, strict=True)]
+    got = run(tf.from_sympy(function(X, Y), {X: n, Y: k}))
+    np.testing.assert_allclose(got.ravel(), want, rtol=1e-13)
+
+
+def test_a_binomial_coefficient_has_its_polynomials_slope_where_it_is_zero(run):
+    n = tf.constant([0.0, 1.0, 2.0, -1.0], tf.float64)
+    (slope,) = tf.gradients(tf.from_sympy(sympy.binomial(X, Y), {X: n, Y: 3}), n)
+    np.testing.assert_allclose(run(slope), [1 / 3, -1 / 6, 1 / 3, 11 / 6], rtol=1e-13)
+
+
+def test_a_probability_is_right_where_none_of_its_factors_fits(run):
+    p, half = sympy.Symbol("p"), sympy.S.Half
+    mass = sympy.binomial(X, Y) * p**Y * (1 - p) ** (X - Y)
+    chance = tf.constant([0.5, 0.0])
+    y = tf.from_sympy(mass, {X: 10_000, Y: [5_100, 0], p: chance})
+    at_half = float(mass.subs({X: 10_000, Y: 5_100, p: half}))
+    want = [[at_half, 1], [400 * at_half, -10_000]]
+    np.testing.assert_allclose(run([y, *tf.gradients(y, chance)]), want, rtol=1e-6)
+
+
+def test_a_tensor_given_for_a_part_is_used_in_gammas_and_idioms_too(run):
+    gammas = sympy.gamma(X + Y) / sympy.gamma(X) * sympy.beta(X, X)
+    assert run(tf.from_sympy(gammas, {X + Y: 5, X: 3, sympy.beta(X, X): 2})) == pytest.approx(24)
+    assert run(
+        tf.from_sympy(sympy.log(1 + sympy.exp(X)), {sympy.exp(X): np.e - 1})
+    ) == pytest.approx(1)
