@@ -1,0 +1,1 @@
+"""A sweep of values, gradients and Hessians at extreme arguments, against mpmath."""
