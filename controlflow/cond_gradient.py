@@ -8,16 +8,24 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from autodiff.controlflow.crossings import Crossing, after_writes, flat
+from autodiff.controlflow.crossings import (
+    Crossing,
+    after_writes,
+    flat,
+    is_surely_used,
+    is_wholly_used,
+)
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
 from autodiff.gradients.cotangents import Cotangent, sparse_sum
+from autodiff.gradients.masks import in_shape_of
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph import dtypes
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import sources
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.shaping import shape
@@ -32,41 +40,48 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
         for x, inner in branch.captures.items()
         if inner in outer.paths
     }
-    arriving = {
-        y.value_index: Crossing.of(share, y) for y in op.outputs if (share := outer.arriving(y))
-    }
+    arriving = {y.value_index: share for y in op.outputs if (share := outer.arriving(y))}
     earlier = {x: outer.withdraw(x) for x in captured}
     backward = [BranchBody(op.graph) for _ in branches]
     sides = [
         _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
     ]
+    crossings = {x: _crossing(x, [side.totals[x] for side in sides], outer) for x in captured}
     gathered = [x for x in captured if _is_only_gathered(x, sides)]
     for body, side in zip(backward, sides, strict=True):
         with op.graph._building_in(body):
-            extras = [part for x in gathered for part in side.values_and_indices(x)]
-            body.give([*flat(side.crossings.values()), *extras])
+            packed = {x: crossings[x].packed(total, x) for x, total in side.totals.items()}
+            extras = flat(side.values_and_indices(x, packed[x][0]) for x in gathered)
+            body.give([*flat(packed.values()), *extras])
     with after_writes(op, outer.paths):
         outputs = iter(complete_cond(predicate, backward, "Cond").outputs)
-    results = {x: Crossing(next(outputs), next(outputs)) for x in captured}
+    results = {x: crossings[x].unpacked(outputs, x) for x in captured}
     rows = {x: IndexedSlices(next(outputs), next(outputs), shape(x)) for x in gathered}
     for x, result in results.items():
-        is_surely_used = all(side.crossings[x].is_surely_used for side in sides)
-        outer.add(x, result.for_tensor(x, masked=not is_surely_used)._replace(rows=rows.get(x)))
+        outer.add(x, result._replace(rows=rows.get(x)))
+
+
+def _crossing(x: Tensor, totals: list[Cotangent | None], outer: Sweep) -> Crossing:
+    """The form that suits what either branch gives for `x`."""
+    given = [total for total in totals if total]
+    dtype = as_tensor(given[0].value).dtype if given else x.dtype
+    has_counts = outer.paths.exposure.is_counted(x) and not all(map(is_wholly_used, totals))
+    is_soft = any(total.mask and total.mask.is_soft for total in given)
+    return Crossing(dtype, not all(map(is_surely_used, totals)), has_counts, is_soft)
 
 
 class _Side(NamedTuple):
     """What one branch of the gradient gives for the captures."""
 
-    crossings: dict[Tensor, Crossing]
+    totals: dict[Tensor, Cotangent | None]
     rows: dict[Tensor, IndexedSlices | None]
     """For each that this branch adds to, its cotangent as rows, if it has that form."""
 
-    def values_and_indices(self, x: Tensor) -> list[Tensor]:
+    def values_and_indices(self, x: Tensor, whole: Tensor) -> list[Tensor]:
         """As in TensorFlow, a branch that does not use `x` gives all of its rows."""
         if (rows := self.rows.get(x)) is not None:
             return [rows.values, cast(rows.indices, dtypes.int64)]
-        whole = self.crossings[x].value
-        return [whole, sources.range(shape(whole, out_type=dtypes.int64)[0])]
+        return [cast(whole, x.dtype), sources.range(shape(whole, out_type=dtypes.int64)[0])]
 
 
 def _is_only_gathered(x: Tensor, sides: list[_Side]) -> bool:
@@ -78,7 +93,7 @@ def _undo(
     forward: BranchBody,
     backward: BranchBody,
     outer: Sweep,
-    arriving: dict[int, Crossing],
+    arriving: dict[int, Cotangent],
     earlier: dict[Tensor, Cotangent | None],
 ) -> _Side:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
@@ -89,7 +104,7 @@ def _undo(
             sweep.add(stand_in, earlier.get(x))
         for position, result in list(forward.results.items()):
             if position in arriving:
-                sweep.add(result, arriving[position].for_tensor(result))
+                sweep.add(result, in_shape_of(arriving[position], result))
         sweep.run(outer.paths.ops[forward])
         shares = {x: sweep.shares(stand_in) for x, stand_in in forward.captures.items()}
         rows = {
@@ -98,5 +113,4 @@ def _undo(
             if any(part is not earlier.get(x) for part in parts)
         }
         totals = {x: sweep.total(stand_in) for x, stand_in in forward.captures.items()}
-        crossings = {x: Crossing.of(totals.get(x) or share, x) for x, share in earlier.items()}
-    return _Side(crossings, rows)
+    return _Side({x: totals.get(x) or share for x, share in earlier.items()}, rows)

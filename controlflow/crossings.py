@@ -1,14 +1,16 @@
-"""What the gradients of loops and branches share: cotangents that pass in and out again."""
+"""What the derivatives of loops and branches share: cotangents that pass in and out again."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from autodiff.controlflow.subgraphs import bodies_of
-from autodiff.gradients.cotangents import Cotangent, joint_mask, zero_cotangent
+from autodiff.gradients.cotangents import Cotangent, Mask, in_dtype, plain_sum, zero_cotangent
+from autodiff.gradients.masks import as_counts
 from autodiff.gradients.sweep import Paths
+from autodiff.graph.dtypes import DType
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import CONST, as_tensor
@@ -16,41 +18,57 @@ from autodiff.ops.identities import IDENTITY, with_shape
 
 
 class Crossing(NamedTuple):
-    """A cotangent as it crosses into or out of a loop or a branch: two tensors.
+    """How a cotangent and its mask cross into or out of a loop or a branch, as plain tensors.
 
     A captured tensor's is withdrawn from the outer sweep, added to in place, and handed back. If
     each loop and branch began from zeros instead, one row's gradient would cost the whole tensor,
     in every iteration of the loops around it.
     """
 
-    value: Tensor
-    is_used: Tensor
-    """False if nothing that ran has added to it. It then stays zero, as under `where`."""
+    dtype: DType
+    has_flag: bool
+    """A boolean goes with it, which is false while nothing that ran has added to it."""
+    has_counts: bool
+    """So does the number of uses of each element."""
+    is_soft: bool
 
-    @staticmethod
-    def of(total: Cotangent | None, tensor: Tensor) -> Crossing:
-        """The cotangent of `tensor` in its static shape, with zeros for none."""
-        value = zero_cotangent(tensor) if total is None else as_tensor(total.value)
-        mask = joint_mask([total], whole=True) if total else None
-        return Crossing(
-            with_shape(value, tensor.spec.shape), as_tensor(bool(total)) if mask is None else mask
-        )
+    def packed(self, total: Cotangent | None, tensor: Tensor) -> list[Tensor]:
+        """The tensors for a cotangent of `tensor`, in its static shape, with zeros for none."""
+        mask = total and total.mask
+        assert self.is_soft or not (self.has_counts and mask and mask.is_soft)
+        value = zero_cotangent(tensor) if total is None else total.value
+        tensors = [with_shape(in_dtype(value, self.dtype), tensor.spec.shape)]
+        if self.has_flag:
+            anywhere = mask and mask.anywhere
+            tensors.append(as_tensor(total is not None) if anywhere is None else anywhere)
+        if self.has_counts:
+            counts = plain_sum(tensor, [] if total is None else [as_counts(mask, tensor)])
+            tensors.append(with_shape(counts, tensor.spec.shape))
+        return tensors
 
-    @property
-    def is_surely_used(self) -> bool:
-        return self.is_used.op.definition is CONST and self.is_used.spec.entries == (True,)
+    def unpacked(self, tensors: Iterator[Tensor], tensor: Tensor) -> Cotangent:
+        """The cotangent of `tensor` that the next few tensors hold."""
+        value = with_shape(next(tensors), tensor.spec.shape)
+        flag = next(tensors) if self.has_flag else None
+        counts = with_shape(next(tensors), tensor.spec.shape) if self.has_counts else None
+        if flag is not None and flag.op.definition is CONST and flag.spec.entries == (True,):
+            flag = None
+        is_masked = flag is not None or counts is not None
+        mask = Mask(flag, counts, self.is_soft and self.has_counts)
+        return Cotangent(value, mask if is_masked else None)
 
-    def for_tensor(self, tensor: Tensor, *, masked: bool = True) -> Cotangent:
-        value = with_shape(self.value, tensor.spec.shape)
-        return Cotangent(value, self.is_used if masked and not self.is_surely_used else None)
+
+def is_surely_used(total: Cotangent | None) -> bool:
+    """Whether some of the cotangent is in use, whatever runs."""
+    return total is not None and (total.mask is None or total.mask.anywhere is None)
 
 
-def flat(crossings: Iterable[Crossing]) -> list[Tensor]:
-    return [tensor for crossing in crossings for tensor in crossing]
+def is_wholly_used(total: Cotangent | None) -> bool:
+    return total is not None and total.mask is None
 
 
-def paired(tensors: Sequence[Tensor]) -> list[Crossing]:
-    return list(map(Crossing, tensors[::2], tensors[1::2]))
+def flat(groups: Iterable[list[Tensor]]) -> list[Tensor]:
+    return [tensor for group in groups for tensor in group]
 
 
 def after_writes(op: Operation, paths: Paths) -> AbstractContextManager[None]:

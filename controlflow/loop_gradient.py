@@ -5,7 +5,7 @@ Each of its iterations is one backward sweep over the forward body. It carries
 - the cotangent of each loop variable, from the end of an iteration to its start, and
 - one accumulator for each captured tensor, since every iteration adds to that one's cotangent.
 
-Each travels with a flag that says whether anything has used it yet (`Crossing`).
+Each travels with its mask, where it may meet a singular slope (`Crossing`).
 
 The rules in the sweep need values that the forward body had in that iteration. Asking for one
 gives the forward loop a new output, its history: the stack of those values. The backward loop reads
@@ -18,12 +18,13 @@ more is needed for derivatives of any order.
 
 from __future__ import annotations
 
+from autodiff.controlflow.carrying import carried_cotangents
 from autodiff.controlflow.checkpointing import Checkpoints, first_checkpoint, replay_of
-from autodiff.controlflow.crossings import Crossing, after_writes, flat, paired
+from autodiff.controlflow.crossings import after_writes, flat
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, carried_spec
-from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.lists import element_cotangent
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
@@ -36,42 +37,48 @@ from autodiff.ops.lists import HISTORY_READ
 @gradient_of(WHILE, takes_sweep=True)
 def WhileGrad(op: Operation, outer: Sweep) -> None:
     forward: LoopBody = op.attributes["body"]
-    variables = [variable for variable in forward.variables if variable.current in outer.paths]
-    captures = {x: inner for x, inner in forward.captures.items() if inner in outer.paths}
     stacked = {
         x: share for x, stack in list(forward.histories.items()) if (share := outer.arriving(stack))
     }
-    initial = [
-        Crossing.of(outer.arriving(variable.final), variable.final) for variable in variables
-    ]
-    initial += [Crossing.of(outer.withdraw(x), x) for x in captures]
-    # For each carried cotangent, the tensor that it belongs to as an iteration ends and starts.
-    ends = [*(variable.following for variable in variables), *captures.values()]
-    starts = [*(variable.current for variable in variables), *captures.values()]
+    carried = carried_cotangents(forward, outer)
+    initial = [one.crossing.packed(one.first, one.giver) for one in carried]
     saved = first_checkpoint(forward).tensors() if forward.checkpoints else []
 
-    shaped = flat(crossing._replace(value=x) for crossing, x in zip(initial, starts, strict=True))
-    backward = LoopBody(op.graph, list(map(carried_spec, [forward.counter, *shaped, *saved])))
-    countdown, carried = backward.state[0], paired(backward.state[1 : 1 + len(shaped)])
+    specs = [
+        carried_spec(x, like=one.start)
+        for one, tensors in zip(carried, initial, strict=True)
+        for x in tensors
+    ]
+    backward = LoopBody(
+        op.graph, [carried_spec(forward.counter), *specs, *map(carried_spec, saved)]
+    )
+    countdown, state = backward.state[0], iter(backward.state[1:])
     with op.graph._building_in(backward):
-        saved_next = _connect(forward, backward, backward.state[1 + len(shaped) :])
+        saved_next = _connect(forward, backward, backward.state[1 + len(specs) :])
         sweep = Sweep(outer.paths, outer.scope)
-        for x, crossing, first in zip(ends, carried, initial, strict=True):
-            sweep.add(x, crossing.for_tensor(x, masked=not first.is_surely_used))
+        for one in carried:
+            sweep.add(one.end, one.crossing.unpacked(state, one.end))
         for x, stack in stacked.items():
-            element = element_cotangent(as_tensor(stack.value), countdown, x)
-            sweep.add(x, Cotangent(element, stack.mask))
+            sweep.add(x, _in_iteration(stack, countdown, x))
         sweep.run(outer.paths.ops[forward])
-        totals = flat(Crossing.of(sweep.total(x), x) for x in starts)
+        totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
         following = [countdown - 1, *totals, *saved_next]
         predicate = backward.counter < forward.trip_count
-    state = [forward.trip_count - 1, *flat(initial), *saved]
+    first = [forward.trip_count - 1, *flat(initial), *saved]
     with after_writes(op, outer.paths):
-        loop = backward.complete(state, predicate, following, "While")
+        results = iter(backward.complete(first, predicate, following, "While").outputs[2:])
 
-    receivers = [*(variable.initial for variable in variables), *captures]
-    for x, result, first in zip(receivers, paired(loop.outputs[2:]), initial, strict=False):
-        outer.add(x, result.for_tensor(x, masked=not first.is_surely_used))
+    for one in carried:
+        total = one.crossing.unpacked(results, one.receiver)
+        outer.add(one.receiver, total._replace(value=in_dtype(total.value, one.outer_dtype)))
+
+
+def _in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
+    """The cotangent of `x` in one iteration, from that of its history."""
+    mask = stack.mask
+    if mask is not None and mask.elements is not None:
+        mask = mask._replace(elements=element_cotangent(as_tensor(mask.elements), iteration, x))
+    return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
 
 
 def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list[Tensor]:

@@ -3,9 +3,6 @@
 A rule just uses the forward op's tensors. `Body.capture` sees that they belong to the mirrored
 body and asks here. What is cheap to get again, or the same in every iteration, is built again;
 the rest is read from what the forward op kept.
-
-A rule that works under a mask gets its values built again too, as far back as a mask reaches. A
-stack carries no mask, so at the next order a kept value would let in the NaN that `where` kept out.
 """
 
 from __future__ import annotations
@@ -14,9 +11,8 @@ import enum
 from collections.abc import Callable, Container, Iterator
 
 from autodiff.controlflow.replay import build_again
-from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.bodies import CAPTURE, Body
-from autodiff.graph.composites import PARAMETER, Composite
+from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -87,9 +83,7 @@ class Recall:
         return self._steady[last]
 
     def _is_rebuilt(self, op: Operation) -> bool:
-        if self._kinds[op] is not _Kind.KEPT:
-            return True
-        return self._backward.is_under_mask and _is_float(op) and _carries_masks(op)
+        return self._kinds[op] is not _Kind.KEPT
 
     def _rebuilt_sources(self, op: Operation) -> list[Operation]:
         return list(filter(self._is_rebuilt, _sources(op)))
@@ -115,26 +109,8 @@ class Recall:
 def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
     is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-    return is_pure and definition is not PARAMETER and op._gradient_function is None
-
-
-def _is_float(op: Operation) -> bool:
-    return any(y.dtype.is_floating for y in op.outputs)
-
-
-def _carries_masks(op: Operation) -> bool:
-    if not _is_repeatable(op) or any(x.spec.depth for x in (*op.inputs, *op.outputs)):
-        return False
-    if rule_name(op) in RULES or not isinstance(op.definition, Composite):
-        rule = RULES.get(rule_name(op))
-        if rule is None or rule.is_users:
-            return False
-        return bool(op.definition.elementwise or rule.linear or rule.footprint)
-    expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
-    inner = expansion.outputs[0].graph.get_operations()
-    return all(
-        _carries_masks(x) for x in inner if x.inputs and _is_float(x) and RULES.get(x.type, True)
-    )
+    has_own_rule = op._gradient_function or any(y in op.graph._ruled_results for y in op.outputs)
+    return is_pure and definition is not PARAMETER and not has_own_rule
 
 
 def _sources(op: Operation) -> list[Operation]:

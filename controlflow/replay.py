@@ -41,7 +41,7 @@ So higher orders work as for any loop, and no run fills that history.
 """
 
 
-@gradient_of(REPLAYED)
+@gradient_of(REPLAYED, linear=True)
 def ReplayedGrad(op: Operation, grad: Tensor) -> Grads:
     return None, grad
 
@@ -81,7 +81,11 @@ class Replay:
             self._done += 1
             op = self._original.ops[self._done - 1]
             with op.graph._building_in(self.body, forward_op=op, overrides={}):
-                self._twins.update(zip(op.outputs, self._outputs(op), strict=False))
+                for y, twin in zip(op.outputs, self._outputs(op), strict=False):
+                    # A function's rule uses tensors of the original body, so derivatives of its
+                    # results must go through that one.
+                    is_ruled = op._gradient_function or y in op.graph._ruled_results
+                    self._twins[y] = REPLAYED(twin, self._recorded(y)) if is_ruled else twin
         return self._twin(tensor)
 
     def _twin(self, tensor: Tensor) -> Tensor:
@@ -101,10 +105,7 @@ class Replay:
         if op.definition.passes_through:
             return [self._twin(op.inputs[0])]
         if op._gradient_function is not None:
-            # Its rule uses tensors of the original body, so derivatives must go through that one.
-            twins = map(self._twin, op.inputs)
-            pairs = zip(twins, op.outputs, strict=False)
-            return [REPLAYED(twin, self._recorded(output)) for twin, output in pairs]
+            return list(map(self._twin, op.inputs[: len(op.outputs)]))
         if op.definition.effect in (Effect.NONE, Effect.CHECK):
             return build_again(op, list(map(self._twin, op.inputs)))
         return [self.body.capture(self._recorded(output)) for output in op.outputs]

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from autodiff.graph import dtypes, specs
-from autodiff.graph.bodies import Body
+from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Definition, Link, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import CONST, peek
+from autodiff.ops.elementwise import ADD, SUB
+from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY
 from autodiff.ops.sources import constant
 
 
@@ -78,6 +81,35 @@ class LoopBody(Body):
     def trip_count(self) -> Tensor:
         return self.variables[0].final
 
+    @property
+    def own_counters(self) -> set[Tensor]:
+        return {x for x in (self.counter, self.countdown) if x is not None}
+
+    def _variable(self, tensor: Tensor) -> LoopVariable | None:
+        return next((v for v in self.variables if v.current is _unaliased(tensor)), None)
+
+    def first_value(self, tensor: Tensor) -> Tensor:
+        variable = self._variable(tensor)
+        return tensor if variable is None else variable.initial
+
+    def step_of(self, tensor: Tensor) -> int:
+        """The constant that each iteration adds to an integer loop variable, or else 0."""
+        variable = self._variable(tensor)
+        if variable is None or not tensor.dtype.is_integer or tensor.spec.rank != 0:
+            return 0
+        op = _unaliased(variable.following).op
+        if op.definition not in (ADD, SUB) or _unaliased(op.inputs[0]) is not variable.current:
+            return 0
+        step = peek(op.inputs[1])
+        return 0 if step is None else int(step) if op.definition is ADD else -int(step)
+
+    def is_counting(self, tensor: Tensor) -> bool:
+        op = _unaliased(tensor).op
+        if op.definition not in (ADD, SUB):
+            return self.step_of(tensor) != 0
+        moving = [x for x in op.inputs if not _is_invariant(x)]
+        return len(moving) == 1 and self.step_of(moving[0]) != 0
+
     def history(self, tensor: Tensor) -> Tensor:
         """The stack of the tensor's values, one for each iteration, as a new output of the loop."""
         with self.graph._lock:
@@ -85,6 +117,18 @@ class LoopBody(Body):
                 spec = tensor.spec._replace(depth=tensor.spec.depth + 1, length=None, entries=None)
                 self.histories[tensor] = _new_output(self, tensor, spec)
             return self.histories[tensor]
+
+
+def _unaliased(tensor: Tensor) -> Tensor:
+    while tensor.op.definition in (IDENTITY, ENSURE_SHAPE):
+        tensor = tensor.op.inputs[0]
+    return tensor
+
+
+def _is_invariant(tensor: Tensor) -> bool:
+    """Whether it is a capture, a constant, or their sum or difference."""
+    parts = tensor.op.inputs if tensor.op.definition in (ADD, SUB) else [tensor]
+    return all(part.op.definition in (CAPTURE, CONST) for part in parts)
 
 
 class _While(Definition):
@@ -160,7 +204,10 @@ def bodies_of(op: Operation) -> Sequence[Body]:
     return op.attributes["branches"] if op.definition is COND else [op.attributes["body"]]
 
 
-def carried_spec(tensor: Tensor) -> Spec:
-    """What stays true of a loop variable that starts as this tensor, if it keeps its shape."""
-    spec = tensor.spec
-    return Spec(spec.dtype, None if spec.depth else spec.shape, depth=spec.depth)
+def carried_spec(tensor: Tensor, like: Tensor | None = None) -> Spec:
+    """What stays true of a loop variable that starts as this tensor, if it keeps its shape.
+
+    A float may instead follow the shape of `like`.
+    """
+    spec = tensor.spec if like is None or not tensor.dtype.is_floating else like.spec
+    return Spec(tensor.dtype, None if spec.depth else spec.shape, depth=spec.depth)

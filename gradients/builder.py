@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Collection
 from typing import Any
 
-from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.cotangents import Cotangent, Mask
+from autodiff.gradients.flat_paths import flatly_connected, zero_slope
+from autodiff.gradients.masks import in_shape_of
+from autodiff.gradients.registry import Slope
 from autodiff.gradients.sweep import Paths, Sweep
+from autodiff.gradients.traits import is_worth_masking
 from autodiff.graph import analysis
 from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.collecting import collector_paused
@@ -22,7 +27,7 @@ from autodiff.ops.conversion import as_tensor
 from autodiff.ops.effects import require
 from autodiff.ops.identities import identity, with_shape
 from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.logic import equal
+from autodiff.ops.logic import equal, not_equal
 from autodiff.ops.shaping import shape
 from autodiff.ops.sources import ones_like, zeros_like
 from autodiff.ops.state import VARIABLE
@@ -74,13 +79,23 @@ def gradients(
         sweep = Sweep(paths, scope)
         for y, weight in zip(results, _weights(grad_ys, results), strict=True):
             if y in paths and y.dtype.is_floating:
-                sweep.add(y, Cotangent(_seed(y, weight)))
+                seed = _seed(y, weight, paths)
+                paths.exposure.note_seed(y, seed.mask)
+                sweep.add(y, seed)
         sweep.run(op for body in paths.open_bodies for op in paths.ops[body])
         found = [sweep.result(x) for x in sources]
+        flat = set(flatly_connected(results, paths) if any(g is None for g in found) else ())
         return [
-            zeros_like(x) if gradient is None and zero_if_unconnected else gradient
-            for x, gradient in zip(sources, found, strict=True)
+            for_missing(x, [x] if x in flat else [], zero_if_unconnected) if g is None else g
+            for x, g in zip(sources, found, strict=True)
         ]
+
+
+def for_missing(like: Tensor, flat: Collection[Tensor], zero_if_unconnected: bool) -> Tensor | None:
+    """What stands for a derivative that no rule added to. `flat` are xs that it is connected to."""
+    if flat:
+        return zero_slope(like, *flat)
+    return zeros_like(like) if zero_if_unconnected else None
 
 
 def listed(values: Any) -> list[Any]:
@@ -109,18 +124,34 @@ def _weights(grad_ys: Any, ys: list[Tensor]) -> list[Any]:
     return weights
 
 
-def _seed(y: Tensor, weight: Any) -> Tensor | IndexedSlices:
+def _seed(y: Tensor, weight: Any, paths: Paths) -> Cotangent:
     if weight is None:
-        return ones_like(y)
-    seed = as_tensor(weight, y.dtype)
+        return Cotangent(ones_like(y))
+    if isinstance(weight, Cotangent):
+        return in_shape_of(weight, y)  # A Jacobian's, which comes with its mask.
+    seed = weight if isinstance(weight, IndexedSlices) else as_tensor(weight, y.dtype)
     if seed.dtype is not y.dtype:
         raise TypeError(f"grad_ys has {seed.dtype.name} for {y!r}. The dtypes must be equal.")
-    if not compatible(seed.spec.shape, y.spec.shape):
+    if not compatible(seed.shape.sizes, y.spec.shape):
         raise ValueError(f"grad_ys has the shape {seed.shape} for {y!r}. The shapes must be equal.")
-    seed = with_shape(identity(seed), y.spec.shape)
-    if y.spec.is_static:
-        return seed
-    return require(equal(shape(seed), shape(y)), seed, "grad_ys must have the shape of its y")
+    if isinstance(seed, IndexedSlices):
+        counts = IndexedSlices(ones_like(seed.values), seed.indices)
+        return Cotangent(seed, Mask(None, counts) if paths.exposure.wants_mask(y) else None)
+    checked = with_shape(identity(seed), y.spec.shape)
+    if not y.spec.is_static:
+        is_same = equal(shape(checked), shape(y))
+        checked = require(is_same, checked, "grad_ys must have the shape of its y")
+    return weighted(checked, seed, paths, paths.exposure.behind(y))
+
+
+def weighted(seed: Tensor, given: Tensor, paths: Paths, risk: Slope) -> Cotangent:
+    """A seed that the user gave is a factor, so its zeros leave elements out unless it varies."""
+    # Within a rule it is a cotangent, whose zeros may come from the xs of the outer gradient.
+    is_in_rule = seed.graph._building.forward_op is not None
+    if is_in_rule or not is_worth_masking(given, risk):
+        return Cotangent(seed)
+    varies = analysis.between(paths.xs, [given], paths.passes, paths.stands_for)
+    return Cotangent(seed, None if varies else Mask(None, not_equal(seed, 0), is_soft=True))
 
 
 def refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None:

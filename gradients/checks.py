@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import checks as ops
@@ -10,6 +10,6 @@ from autodiff.ops import checks as ops
 not_differentiable(ops.ASSERT)
 
 
-@gradient_of(ops.CHECK_NUMERICS)
+@gradient_of(ops.CHECK_NUMERICS, slope=Slope.CONSTANT)
 def CheckNumericsGrad(op: Operation, grad: Tensor) -> Grads:
     return ops.check_numerics(grad, f"in the gradient of {op.attributes['message']}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -16,7 +16,7 @@ def WeightedCostGrad(op: Operation, grad: Tensor) -> Grads:
     return ops.WEIGHTED_COST(grad, cost), grad * weight
 
 
-@gradient_of(ops.LOGISTIC_LOSS)
+@gradient_of(ops.LOGISTIC_LOSS, slope=Slope.SMOOTH)
 @in_float32
 def LogisticLossGrad(op: Operation, grad: Tensor) -> Grads:
     # This is sigmoid(x) - labels, in a form that keeps its digits where the two nearly agree.

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.cumulative import CUMPROD, CUMSUM, LINEAR_RECURRENCE
 
 
-@gradient_of(CUMSUM, linear=True)
+def _last_if_exclusive(op: Operation) -> tuple[int, ...]:
+    return (0,) if op.get_attr("exclusive") else ()
+
+
+@gradient_of(CUMSUM, linear=True, leaves_out=_last_if_exclusive)
 def CumsumGrad(op: Operation, grad: Tensor) -> Grads:
     exclusive, reverse = op.get_attr("exclusive"), op.get_attr("reverse")
     return CUMSUM(grad, op.inputs[1], exclusive=exclusive, reverse=not reverse), None
 
 
-@gradient_of(CUMPROD, footprint=CumsumGrad)
+@gradient_of(
+    CUMPROD,
+    footprint=CumsumGrad,
+    is_running=True,
+    slope=Slope.SMOOTH,
+    leaves_out=_last_if_exclusive,
+)
 @in_float64
 def CumprodGrad(op: Operation, grad: Tensor) -> Grads:
     """The factors before an element, times each later cotangent with the factors up to it."""
@@ -33,7 +43,7 @@ def _reaches_back(op: Operation, counts: Tensor) -> Grads:
     return reached, reached, None
 
 
-@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back)
+@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back, is_running=True, slope=Slope.SMOOTH)
 def LinearRecurrenceGrad(op: Operation, grad: Tensor) -> Grads:
     factors, _, axes = op.inputs
     later = LINEAR_RECURRENCE(factors, grad, axes, reverse=not op.get_attr("reverse"))

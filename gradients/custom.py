@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import inspect
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from autodiff.gradients.adjusting import apply_rule
+from autodiff.gradients.builder import gradients
+from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import Rule, gradient_of, is_differentiable
-from autodiff.gradients.sweep import Sweep, or_zeros
+from autodiff.gradients.sweep import Paths, Sweep, within_rule_of
 from autodiff.graph import analysis, nest
+from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node
 from autodiff.graph.graph import get_default_graph
@@ -20,8 +21,8 @@ from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops import state
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import IDENTITY
+from autodiff.ops.conversion import CONST, as_tensor
+from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 
 __all__ = ["custom_gradient"]
 
@@ -37,7 +38,9 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
     """Decorate a function that returns its result and a function from cotangents to gradients.
 
     If it reads trainable variables, that function takes `variables=` too, and returns the gradients
-    of the arguments and the list of the variables' gradients.
+    of the arguments and the list of the variables' gradients. Any other tensor that it captures
+    gets its gradient through the function's own ops. A rule may use the result, which at higher
+    orders has the slope that the rule gives it.
 
     >>> @tf.custom_gradient
     ... def reversed_gradient(x):
@@ -99,7 +102,21 @@ def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     )
     op._function_ops = range(first_op, op._number)
     op._gradient_function = _as_rule(rule, len(arguments), variables)
+    for result, output in zip(op.inputs, op.outputs, strict=False):
+        for tensor in _with_same_value(result, op):
+            graph._ruled_results.setdefault(tensor, output)
     return nest.pack_sequence_as(structure, op.outputs)
+
+
+def _with_same_value(result: Tensor, op: Operation) -> Iterator[Tensor]:
+    """The result, and what it is a mere copy of, as far as the function computed them."""
+    given = (CAPTURE, CONST, state.READ, state.VARIABLE)
+    while result.op._number in op._function_ops and result.op.definition not in given:
+        if result.dtype.is_floating:
+            yield result
+        if result.op.definition not in (IDENTITY, STOP_GRADIENT, ENSURE_SHAPE):
+            return
+        result = result.op.inputs[0]
 
 
 def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
@@ -146,25 +163,39 @@ def _as_rule(
                 f"arguments, and {len(groups[1])} for {len(variables)} variables, in the "
                 f"{op._origin}"
             )
-        others = len(op.inputs) - len(grads) - arguments - len(variables)
-        return [*[None] * len(grads), *groups[0], *groups[1], *[None] * others]
+        return [*groups[0], *groups[1]]
 
     return rule
 
 
 @gradient_of(CUSTOM_GRADIENT, takes_sweep=True)
 def CustomGradient(op: Operation, sweep: Sweep) -> None:
-    assert op._gradient_function is not None
-    for x in op.inputs[op.attributes["results"] + op.attributes["covered"] :]:
-        if x in sweep.paths:
-            warnings.warn_explicit(
-                f"A custom_gradient function uses {x!r}, which is not among its arguments, so the "
-                "gradient leaves out that path. Pass it as an argument, or use tf.stop_gradient.",
-                UserWarning,
-                *op.line,
-            )
-    grads = [or_zeros(sweep.arriving(y), y) for y in op.outputs]
-    wanted = [x in sweep.paths for x in op.inputs]
-    shares = apply_rule(Rule(op._gradient_function, is_users=True), op, grads, None, wanted)
-    for x, share in zip(op.inputs, shares, strict=True):
-        sweep.add(x, share)
+    own = op._gradient_function
+    assert own is not None
+    masks = [share and share.mask for share in map(sweep.arriving, op.outputs)]
+
+    @functools.wraps(own)
+    def rule(op: Operation, *grads: Tensor | None) -> Sequence[Any]:
+        pairs = zip(grads, masks, strict=True)
+        weights = [None if grad is None else Cotangent(grad, mask) for grad, mask in pairs]
+        with within_rule_of(op):
+            return [*[None] * len(grads), *own(op, *grads), *_to_captures(op, weights, sweep.paths)]
+
+    sweep.apply(Rule(rule, is_users=True), op)
+
+
+def _to_captures(op: Operation, weights: list[Cotangent | None], paths: Paths) -> list[Any]:
+    """The rule does not answer for what the function captures, so its own ops do."""
+    start = len(op.outputs) + op.attributes["covered"]
+    results, captures = op.inputs[: len(op.outputs)], op.inputs[start:]
+    wanted = [x for x in captures if x in paths]
+    if not wanted:
+        return [None] * len(captures)
+
+    def as_used(x: Tensor) -> Tensor:
+        is_own_read = x.op.definition is state.READ and x.op._number in op._function_ops
+        return x.op.inputs[0] if is_own_read else x
+
+    stops = list(map(as_used, op.inputs[len(op.outputs) :]))
+    found = gradients(results, list(map(as_used, wanted)), weights, stop_gradients=stops)
+    return list(map(dict(zip(wanted, found, strict=True)).get, captures))

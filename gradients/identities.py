@@ -7,11 +7,17 @@ from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import identities as ops
+from autodiff.ops.lists import HISTORY_READ
 
 not_differentiable(ops.STOP_GRADIENT)
 
 
-@gradient_of(ops.IDENTITY, CAPTURE, transparent=True, linear=True)
+def _if_history(op: Operation) -> tuple[int, ...]:
+    """A branch or an inner loop may use a stacked value in only some iterations."""
+    return (0,) if op.definition is CAPTURE and op.inputs[0].op.definition is HISTORY_READ else ()
+
+
+@gradient_of(ops.IDENTITY, CAPTURE, transparent=True, linear=True, leaves_out=_if_history)
 def IdentityGrad(op: Operation, grad: Tensor) -> Grads:
     return grad
 

@@ -14,12 +14,15 @@ from autodiff.ops.joining import concat
 from autodiff.ops.shaping import reshape, shape, size
 
 
-@gradient_of(ops.GATHER, linear=True)
+@gradient_of(ops.GATHER, linear=True, leaves_out=(0,))
 def GatherV2Grad(op: Operation, grad: Tensor) -> Grads:
     x, indices, axis = op.inputs
     if axis.spec.integers not in [(0,), (-(x.spec.rank or 0),)]:
-        update = Update(lambda total: ops.GATHER_ADD(total, grad, indices, axis, **op.attributes))
-        return update, None, None
+
+        def add(total: Tensor, part: Tensor) -> Tensor:
+            return ops.GATHER_ADD(total, part, indices, axis, **op.attributes)
+
+        return Update(grad, add, ops.most_repeats(indices)), None, None
     get_static_value(axis)  # The rows below are right for this axis only, so it cannot be fed.
     if indices.spec.rank != 1:
         grad = reshape(grad, concat([[size(indices)], shape(x)[1:]], 0))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, every_input, gradient_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import partitions as ops
@@ -18,7 +18,7 @@ def _numbered(like: Tensor, first: Tensor | int = 0) -> Tensor:
     return reshape(first + sources.range(size(like)), shape(like))
 
 
-@gradient_of(ops.DYNAMIC_PARTITION)
+@gradient_of(ops.DYNAMIC_PARTITION, linear=True, leaves_out=(0,))
 def DynamicPartitionGrads(op: Operation, *grads: Tensor) -> Grads:
     """Deal the row numbers out as the rows were, and stitch the cotangents back by them."""
     data, partitions = op.inputs
@@ -28,7 +28,7 @@ def DynamicPartitionGrads(op: Operation, *grads: Tensor) -> Grads:
     return reshape(ops.dynamic_stitch(origins, grads), shape(data)), None
 
 
-@gradient_of(ops.DYNAMIC_STITCH, linear=True)
+@gradient_of(ops.DYNAMIC_STITCH, linear=True, leaves_out=every_input)
 def DynamicStitchGrads(op: Operation, grad: Tensor) -> Grads:
     """Each row gets the cotangent of its place, unless a later row took that place from it."""
     indices = op.inputs[: op.get_attr("N")]

@@ -9,7 +9,7 @@ from autodiff.ops import patches as ops
 from autodiff.ops.shaping import shape
 
 
-@gradient_of(ops.EXTRACT_PATCHES, linear=True)
+@gradient_of(ops.EXTRACT_PATCHES, linear=True, leaves_out=(0,))
 def ExtractPatchesGrad(op: Operation, grad: Tensor) -> Grads:
     sliding = {key: value for key, value in op.attributes.items() if key != "fill"}
     return ops.SUM_PATCHES(grad, shape(op.inputs[0]), **sliding), None

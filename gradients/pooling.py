@@ -8,10 +8,13 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import pooling as ops
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.shaping import reshape, shape, size
+from autodiff.ops.sources import zeros
 
 
-@gradient_of(ops.MAX_POOL, linear=True)
+@gradient_of(ops.MAX_POOL, linear=True, leaves_out=(0,))
 def MaxPoolGrad(op: Operation, grad: Tensor) -> Grads:
     x = op.inputs[0]
     winners = reshape(ops.max_pool_winners(x, **op.attributes), [-1])
-    return reshape(IndexedSlices(reshape(grad, [-1]), winners, [size(x)]), shape(x))
+    won = IndexedSlices(reshape(grad, [-1]), winners)
+    # An element wins in few windows, so the sum needs no wider dtype.
+    return reshape(won._add(zeros([size(x)], x.dtype), won.values), shape(x))

@@ -14,19 +14,19 @@ from autodiff.ops.shaping import shape, size
 not_differentiable(ops.LIST_LENGTHS)
 
 
-@gradient_of(ops.LIST_CONCAT)
+@gradient_of(ops.LIST_CONCAT, linear=True)
 def ListConcatGrad(op: Operation, grad: Tensor) -> Grads:
     (items,) = op.inputs
     return ops.LIST_SPLIT(zero_cotangent(items), grad, ops.LIST_LENGTHS(items), grows=True)
 
 
-@gradient_of(ops.LIST_CONCAT_OR_ZEROS)
+@gradient_of(ops.LIST_CONCAT_OR_ZEROS, linear=True)
 def ListConcatOrZerosGrad(op: Operation, grad: Tensor) -> Grads:
     items, lengths, _ = op.inputs
     return ops.LIST_SPLIT(zero_cotangent(items), grad, lengths, grows=True), None, None
 
 
-@gradient_of(ops.LIST_SPLIT)
+@gradient_of(ops.LIST_SPLIT, linear=True, leaves_out=(0,))
 def ListSplitGrad(op: Operation, grad: Tensor) -> Grads:
     _, rows, lengths = op.inputs
     to_rows = ops.LIST_CONCAT_OR_ZEROS(grad, lengths, shape(rows))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.masks import selection
+from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
 from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -10,7 +12,7 @@ from autodiff.ops import reductions as ops
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.cumulative import CUMPROD
 from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import equal
+from autodiff.ops.logic import equal, where_v2
 from autodiff.ops.shaping import EXPAND_DIMS, shape
 
 not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
@@ -33,7 +35,7 @@ def SumToGrad(op: Operation, grad: Tensor) -> Grads:
     return broadcast_to(grad, shape(op.inputs[0])), None
 
 
-@gradient_of(ops.PROD, footprint=SumGrad)
+@gradient_of(ops.PROD, footprint=SumGrad, slope=Slope.SMOOTH)
 @in_float64
 def ProdGrad(op: Operation, grad: Tensor) -> Grads:
     """The product of the other elements: those before, times those after. Nothing is divided."""
@@ -42,8 +44,16 @@ def ProdGrad(op: Operation, grad: Tensor) -> Grads:
     return with_kept_axes(op, grad) * (before * after), None
 
 
-@gradient_of(ops.MAX, ops.MIN, footprint=SumGrad)
+@gradient_of(ops.MAX, ops.MIN, footprint=SumGrad, slope=Slope.SMOOTH, leaves_out=(0,))
 def MinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
-    chosen = cast(equal(x, with_kept_axes(op, op.outputs[0])), x.dtype)
-    return chosen / ops.reduce_sum(chosen, axes, keepdims=True) * with_kept_axes(op, grad), None
+    best = with_kept_axes(op, op.outputs[0])
+    chosen = ops.widened(cast(equal(x, best), x.dtype))
+    ties = ops.reduce_sum(chosen, axes, keepdims=True)
+    return to_winners(chosen / ties * ops.widened(with_kept_axes(op, grad)), x, best), None
+
+
+def to_winners(share: Tensor, x: Tensor, best: Tensor) -> Cotangent:
+    """The share, for each element that is the best. Against NaN no element has lost."""
+    has_lost = (x < best) | (x > best)
+    return Cotangent(cast(where_v2(has_lost, 0, share), x.dtype), selection(~has_lost))

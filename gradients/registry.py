@@ -6,6 +6,7 @@ builds only ordinary ops, so what it builds can be differentiated again.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -21,6 +22,16 @@ Grads = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class Slope(enum.IntEnum):
+    """What a rule multiplies the cotangent by, and so whether a zero may come out as NaN."""
+
+    CONSTANT = 0
+    """A finite number, whatever the inputs are."""
+    SMOOTH = 1
+    """Something that is finite where the inputs are."""
+    SINGULAR = 2
+
+
 @dataclass(frozen=True)
 class Rule:
     function: Callable[..., Any]
@@ -29,6 +40,11 @@ class Rule:
     """The op only moves and adds elements, so the rule also tells which inputs a mask covers."""
     footprint: Callable[..., Any] | None = None
     """For an op that is not linear, the rule of a linear op that mixes the same elements."""
+    is_running: bool = False
+    """With a `footprint`: an input element goes into several outputs, as in a running product."""
+    slope: Slope | Callable[[Operation], Slope] = Slope.SINGULAR
+    leaves_out: tuple[int, ...] | Callable[[Operation], tuple[int, ...]] = ()
+    """The inputs of which the op may use only a part. Masks begin there."""
     of_rows: Callable[..., Any] | None = None
     """Given `(op, rows)`, the rows of each input that those rows of the output came from."""
     transparent: bool = False
@@ -39,6 +55,10 @@ class Rule:
 
 RULES: dict[str, Rule | None] = {}
 """By op type, or by the name that `gradient_override_map` gives. None is "not differentiable"."""
+
+
+def every_input(op: Operation) -> tuple[int, ...]:
+    return tuple(range(len(op.inputs)))
 
 
 def check_op_type(name: Any) -> None:

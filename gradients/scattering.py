@@ -8,7 +8,7 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import scattering as ops
 from autodiff.ops.broadcasting import align_leading
-from autodiff.ops.indexing import IndexedSlices
+from autodiff.ops.indexing import IndexedSlices, most_repeats
 from autodiff.ops.logic import where_v2
 from autodiff.ops.shaping import shape
 from autodiff.ops.sources import zeros_like
@@ -16,13 +16,17 @@ from autodiff.ops.sources import zeros_like
 not_differentiable(ops.IS_LAST)
 
 
-@gradient_of(ops.GATHER_ND, linear=True)
+@gradient_of(ops.GATHER_ND, linear=True, leaves_out=(0,))
 def GatherNdGrad(op: Operation, grad: Tensor) -> Grads:
     x, indices = op.inputs
     names_rows = (indices.spec.shape or ())[1:] == (1,) and not op.get_attr("batch_dims")
     if names_rows:
         return IndexedSlices(grad, indices[:, 0], shape(x)), None
-    return Update(lambda total: ops.SCATTER_ADD(total, indices, grad, **op.attributes)), None
+
+    def add(total: Tensor, part: Tensor) -> Tensor:
+        return ops.SCATTER_ADD(total, indices, part, **op.attributes)
+
+    return Update(grad, add, most_repeats(indices)), None
 
 
 @gradient_of(ops.SCATTER_ND, linear=True)
@@ -35,7 +39,7 @@ def TensorScatterAddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, None, ops.GATHER_ND(grad, op.inputs[1], **op.attributes)
 
 
-@gradient_of(ops.SCATTER_UPDATE, linear=True)
+@gradient_of(ops.SCATTER_UPDATE, linear=True, leaves_out=(0, 2))
 def TensorScatterUpdateGrad(op: Operation, grad: Tensor) -> Grads:
     """What was written over gets nothing, be it an old element or an earlier update."""
     indices = op.inputs[1]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.reductions import to_winners
+from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float64
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -12,6 +13,7 @@ from autodiff.ops.elementwise import cast, maximum
 from autodiff.ops.indexing import gather
 from autodiff.ops.joining import concat
 from autodiff.ops.logic import equal
+from autodiff.ops.reductions import widened
 from autodiff.ops.segment_products import PROD_OF_OTHERS
 from autodiff.ops.shaping import shape
 from autodiff.ops.sources import fill
@@ -23,20 +25,29 @@ def _spread(segments: Tensor, ids: Tensor, left_out: int = 0) -> Tensor:
     return gather(concat([spare, segments], 0), maximum(ids + 1, 0))
 
 
-@gradient_of(ops.UNSORTED_SUM, linear=True)
+@gradient_of(ops.UNSORTED_SUM, linear=True, leaves_out=(0,))
 def UnsortedSegmentSumGrad(op: Operation, grad: Tensor) -> Grads:
     return _spread(grad, op.inputs[1]), None, None
 
 
-@gradient_of(ops.UNSORTED_MAX, ops.UNSORTED_MIN, footprint=UnsortedSegmentSumGrad)
+@gradient_of(
+    ops.UNSORTED_MAX,
+    ops.UNSORTED_MIN,
+    footprint=UnsortedSegmentSumGrad,
+    slope=Slope.SMOOTH,
+    leaves_out=(0,),
+)
 def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, count = op.inputs
-    chosen = cast(equal(data, _spread(op.outputs[0], ids)), data.dtype)
+    best = _spread(op.outputs[0], ids)
+    chosen = widened(cast(equal(data, best), data.dtype))
     ties = _spread(ops.UNSORTED_SUM(chosen, ids, count), ids, left_out=1)
-    return chosen / ties * _spread(grad, ids), None, None
+    return to_winners(chosen / ties * widened(_spread(grad, ids)), data, best), None, None
 
 
-@gradient_of(ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad)
+@gradient_of(
+    ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad, slope=Slope.SMOOTH, leaves_out=(0,)
+)
 @in_float64
 def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, _ = op.inputs

@@ -10,9 +10,9 @@ from autodiff.ops import slicing as ops
 from autodiff.ops.shaping import shape
 
 
-@gradient_of(ops.SLICE, linear=True)
+@gradient_of(ops.SLICE, linear=True, leaves_out=(0,))
 def SliceGrad(op: Operation, grad: Tensor) -> Grads:
-    return Update(lambda total: ops.SLICE_ADD(total, grad, op.inputs[1])), None, None
+    return Update(grad, lambda total, part: ops.SLICE_ADD(total, part, op.inputs[1])), None, None
 
 
 @gradient_of(ops.SLICE_ADD, linear=True)

@@ -15,7 +15,7 @@ from autodiff.ops.sparse_tensor import SparseTensor
 not_differentiable(ROW_ORDER)
 
 
-@gradient_of(SPARSE_REORDER)
+@gradient_of(SPARSE_REORDER, linear=True)
 def SparseReorderGrad(op: Operation, indices_grad: None, values_grad: Tensor) -> Grads:
     """The values were permuted, so their cotangents go back by the inverse permutation.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -17,13 +17,13 @@ def _slope_of_erf(x: Tensor) -> Tensor:
     return 2 / math.sqrt(math.pi) * exp(-x * x)
 
 
-@gradient_of(ops.ERF)
+@gradient_of(ops.ERF, slope=Slope.SMOOTH)
 @in_float32
 def ErfGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * _slope_of_erf(op.inputs[0])
 
 
-@gradient_of(ops.ERFC)
+@gradient_of(ops.ERFC, slope=Slope.SMOOTH)
 @in_float32
 def ErfcGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad * _slope_of_erf(op.inputs[0])

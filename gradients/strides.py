@@ -9,6 +9,6 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import strides as ops
 
 
-@gradient_of(ops.SLICE_BY_MASKS, linear=True)
+@gradient_of(ops.SLICE_BY_MASKS, linear=True, leaves_out=(0,))
 def StridedSliceByMasksGrad(op: Operation, grad: Tensor) -> Grads:
     return returned_to_sources(op, grad), None, None, None

@@ -9,10 +9,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import subscripts as ops
 
 
-@gradient_of(ops.STRIDED_SLICE, linear=True)
+@gradient_of(ops.STRIDED_SLICE, linear=True, leaves_out=(0,))
 def StridedSliceGrad(op: Operation, grad: Tensor) -> Grads:
     given = op.inputs[1:]
-    update = Update(lambda total: ops.STRIDED_SLICE_ADD(total, grad, *given, **op.attributes))
+    update = Update(
+        grad, lambda total, part: ops.STRIDED_SLICE_ADD(total, part, *given, **op.attributes)
+    )
     return update, *[None] * len(given)
 
 

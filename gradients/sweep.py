@@ -10,18 +10,22 @@ Nothing is computed here: each step builds ops, so a gradient is a graph like an
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
+from autodiff.gradients import masks
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import (
     Cotangent,
     dense_sum,
-    joint_mask,
+    in_dtype,
+    is_dense,
     sparse_sum,
     zero_cotangent,
 )
+from autodiff.gradients.exposure import Exposure
+from autodiff.gradients.masking import Arrival
 from autodiff.gradients.registry import RULES, Rule, is_differentiable, is_transparent, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE, Body
@@ -45,7 +49,9 @@ class Paths:
         """The bodies around the ys. Their captures lead outward; their loop variables do not."""
         unfinished = [body for body in self.open_bodies if body.owner is None]
         self.originals = {twin: x for body in unfinished for twin, x in body.originals.items()}
-        """Within a rule, the forward tensor that each recalled value stands for."""
+        """Within a rule, the forward tensor that each recalled value stands for. Also the output
+        that each result of a `custom_gradient` function became, whose slope is the rule's."""
+        self.originals |= _ruled_results(self._ys)
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
         floats = [x for x in xs if x.dtype.is_floating]
         self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
@@ -57,6 +63,10 @@ class Paths:
     def needed(self) -> set[Node]:
         """All that a run of the ys takes, differentiated or not."""
         return analysis.prune(self._ys[0].graph, [node_of(y) for y in self._ys])
+
+    @cached_property
+    def exposure(self) -> Exposure:
+        return Exposure(self.nodes, self.stands_for)
 
     def passes(self, node: Node) -> bool:
         """Whether a cotangent goes back through this node."""
@@ -71,6 +81,29 @@ class Paths:
 
     def __contains__(self, tensor: Tensor) -> bool:
         return node_of(tensor) in self.nodes
+
+
+_RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", default=())
+
+
+@contextmanager
+def within_rule_of(op: Operation) -> Iterator[None]:
+    """A gradient that a function's rule takes sees the function's own ops, and not that rule."""
+    token = _RUNNING_RULES.set((*_RUNNING_RULES.get(), op))
+    try:
+        yield
+    finally:
+        _RUNNING_RULES.reset(token)
+
+
+def _ruled_results(ys: list[Tensor]) -> dict[Tensor, Tensor]:
+    results = ys[0].graph._ruled_results.copy() if ys else {}
+    return {x: y for x, y in results.items() if y.op not in _RUNNING_RULES.get()}
+
+
+def turn_of(op: Operation) -> float:
+    """An op's place in the order of building. A function's rule stands before all of its ops."""
+    return op._function_ops.start - 0.5 if op._function_ops else op._number
 
 
 class Observer:
@@ -98,7 +131,7 @@ class Sweep:
         self._observer = OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op._number, reverse=True):
+        for op in sorted(ops, key=turn_of, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
                 with op.graph._differentiating(op, scope), self._observer.step(self, op):
@@ -111,15 +144,17 @@ class Sweep:
         elif rule.takes_sweep:
             rule.function(op, self)
         else:
-            rows = self._rows(op.outputs[0]) if rule.of_rows else None
-            arriving = [self.arriving(output) for output in op.outputs]
-            grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
-            mask = joint_mask([share for share in arriving if share], whole=len(arriving) > 1)
-            with op.graph._building.body.masking(mask is not None):
-                wanted = [x in self.paths for x in op.inputs]
-                shares = apply_rule(rule, op, grads, mask, wanted, rows)
-            for x, share in zip(op.inputs, shares, strict=True):
-                self.add(x, share)
+            self.apply(rule, op)
+
+    def apply(self, rule: Rule, op: Operation) -> None:
+        """Turn the cotangents of the op's outputs into a share for each of its inputs."""
+        rows = self._rows(op.outputs[0]) if rule.of_rows else None
+        arriving = [self.arriving(output) for output in op.outputs]
+        grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
+        wanted = [x in self.paths for x in op.inputs]
+        shares = apply_rule(rule, op, grads, Arrival(arriving, self.paths.exposure), wanted, rows)
+        for x, share in zip(op.inputs, shares, strict=True):
+            self.add(x, share)
 
     def _rows(self, tensor: Tensor) -> IndexedSlices | None:
         """Picking rows out leaves shapes unknown, so it is done only for a variable's sake."""
@@ -137,6 +172,7 @@ class Sweep:
             outputs,
             lambda node: node not in inputs and self.paths.passes(node),
         )
+        self.paths.exposure.note_expansion(op, inner - inputs)
         self.paths.nodes |= inner
         ops = {analysis.op_of(node) for node in inner - inputs}
         for inner_op in ops:
@@ -156,7 +192,9 @@ class Sweep:
 
     def add(self, tensor: Tensor, share: Cotangent | None) -> None:
         if share is not None and tensor in self.paths:
-            holder = self._holder(tensor)
+            holder = self.holder(tensor)
+            if (mask := masks.simplified(share.mask, holder)) is not share.mask:
+                share = share._replace(mask=mask)
             self._shares[holder].append(share)
             _label(share.value, holder)
             self._observer.share(self, holder, share)
@@ -170,14 +208,15 @@ class Sweep:
         shares = self._shares.get(tensor)
         if not shares:
             return None
-        if len(shares) > 1 or not isinstance(shares[0].value, Tensor):
-            shares[:] = [Cotangent(dense_sum(tensor, shares), joint_mask(shares))]
+        if len(shares) > 1 or not is_dense(shares[0]):
+            shares[:] = [summed(tensor, shares)]
             _label(shares[0].value, tensor)
         return shares[0]
 
     def arriving(self, tensor: Tensor) -> Cotangent | None:
         """The cotangent that goes on back through the op that made `tensor`."""
-        return None if tensor in self.paths.stops else self.total(tensor)
+        total = None if tensor in self.paths.stops else self.total(tensor)
+        return total and total._replace(value=in_dtype(total.value, tensor.dtype))
 
     def result(self, tensor: Tensor) -> Tensor | IndexedSlices | None:
         """The gradient with respect to one of the xs: rows, if every share is rows."""
@@ -193,16 +232,15 @@ class Sweep:
 
     def withdraw(self, tensor: Tensor) -> Cotangent | None:
         """Take out the dense shares, for a loop or a branch to add to in place and hand back."""
-        holder = self._holder(tensor)
+        holder = self.holder(tensor)
         shares = self._shares[holder]
         dense = [share for share in shares if isinstance(share.value, Tensor)]
         shares[:] = [share for share in shares if not isinstance(share.value, Tensor)]
         if not dense:
             return None
-        rows = sparse_sum(dense, in_any_form=True)
-        return Cotangent(dense_sum(holder, dense), joint_mask(dense), rows)
+        return summed(holder, dense)._replace(rows=sparse_sum(dense, in_any_form=True))
 
-    def _holder(self, tensor: Tensor) -> Tensor:
+    def holder(self, tensor: Tensor) -> Tensor:
         """The tensor that collects this one's shares: the far side of identities and reads.
 
         Sparse shares so stay sparse, and reach the accumulator of a captured variable.
@@ -224,6 +262,10 @@ class Sweep:
         if op.definition is CAPTURE:
             return op.inputs[0] if op.body in paths.open_bodies else None
         return op.inputs[0] if is_transparent(op) else None
+
+
+def summed(tensor: Tensor, shares: list[Cotangent]) -> Cotangent:
+    return Cotangent(dense_sum(tensor, shares), masks.union([x.mask for x in shares], tensor))
 
 
 def _label(cotangent: object, tensor: Tensor) -> None:

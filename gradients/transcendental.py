@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
@@ -30,36 +30,36 @@ def LogGrad(op: Operation, grad: Tensor) -> Grads:
     return grad / op.inputs[0]
 
 
-@gradient_of(ops.SIN)
+@gradient_of(ops.SIN, slope=Slope.SMOOTH)
 @in_float32
 def SinGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * ops.cos(op.inputs[0])
 
 
-@gradient_of(ops.COS)
+@gradient_of(ops.COS, slope=Slope.SMOOTH)
 @in_float32
 def CosGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad * ops.sin(op.inputs[0])
 
 
-@gradient_of(ops.TANH)
+@gradient_of(ops.TANH, slope=Slope.SMOOTH)
 @in_float32
 def TanhGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * ops.SECH_SQUARED(op.inputs[0])
 
 
-@gradient_of(ops.SIGMOID)
+@gradient_of(ops.SIGMOID, slope=Slope.SMOOTH)
 @in_float32
 def SigmoidGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * (0.25 * ops.SECH_SQUARED(0.5 * op.inputs[0]))
 
 
-@gradient_of(ops.SECH_SQUARED)
+@gradient_of(ops.SECH_SQUARED, slope=Slope.SMOOTH)
 def SechSquaredGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * (-2 * ops.tanh(op.inputs[0]) * op.outputs[0])
 
 
-@gradient_of(ops.LOG_SIGMOID)
+@gradient_of(ops.LOG_SIGMOID, slope=Slope.SMOOTH)
 @in_float32
 def LogSigmoidGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * ops.sigmoid(-op.inputs[0])
@@ -113,7 +113,7 @@ def AcosGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad * ops.rsqrt(ops.ONE_MINUS_SQUARE(op.inputs[0]))
 
 
-@gradient_of(ops.ATAN)
+@gradient_of(ops.ATAN, slope=Slope.SMOOTH)
 @in_float32
 def AtanGrad(op: Operation, grad: Tensor) -> Grads:
     radius = ops.HYPOT(*operands(op.inputs[0], 1))
@@ -130,7 +130,7 @@ def Atan2Grad(op: Operation, grad: Tensor) -> Grads:
     return SCALED_QUOTIENT(grad, x / square, unit), -SCALED_QUOTIENT(grad, y / square, unit)
 
 
-@gradient_of(ops.ASINH)
+@gradient_of(ops.ASINH, slope=Slope.SMOOTH)
 @in_float32
 def AsinhGrad(op: Operation, grad: Tensor) -> Grads:
     return grad / ops.HYPOT(*operands(op.inputs[0], 1))
@@ -154,6 +154,6 @@ def HypotGrad(op: Operation, grad: Tensor) -> Grads:
     return [grad * (side / op.outputs[0]) for side in op.inputs]
 
 
-@gradient_of(ops.ONE_MINUS_SQUARE)
+@gradient_of(ops.ONE_MINUS_SQUARE, slope=Slope.SMOOTH)
 def OneMinusSquareGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * (-2 * op.inputs[0])

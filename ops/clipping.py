@@ -8,7 +8,7 @@ from autodiff.graph import specs
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, operands
+from autodiff.ops.conversion import as_tensor, operands, peek
 from autodiff.ops.elementwise import cast, maximum, minimum
 from autodiff.ops.identities import identity, stop_gradient, with_shape
 from autodiff.ops.indexing import IndexedSlices
@@ -64,7 +64,12 @@ def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | 
     with name_scope(name, "clip_by_value") as scope:
         stored = t.values if isinstance(t, IndexedSlices) else t
         values, low, high = operands(stored, clip_value_min, clip_value_max)
-        return _in_place_of(t, values, maximum(minimum(values, high), low, scope))
+        least, most = peek(low), peek(high)
+        limited = minimum(values, high)
+        if least is None or most is None or not (least < most).all():
+            # Between equal limits the result does not move with `t`, although `t` ties with both.
+            limited = where_v2(equal(low, high) & equal(values, high), high, limited)
+        return _in_place_of(t, values, maximum(limited, low, scope))
 
 
 @public

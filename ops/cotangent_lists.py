@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from autodiff.graph import specs
+from autodiff.graph.loops import ListSlot
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.writer import Grid, Listed, Writer, formula
 from autodiff.ops.lists import (
     Items,
+    borrowed,
     checked_position,
     copy_or_zeros,
     count_pass_over,
@@ -29,6 +31,7 @@ from autodiff.ops.lists import (
     row_at,
     row_spec,
 )
+from autodiff.ops.pointwise import mapped
 
 
 def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
@@ -140,3 +143,30 @@ LIST_CLEAR = Primitive(
     "ListClear", lambda items, indices: items, numpy=clear_items, native=_native_clear, updates=True
 )
 """Sets elements of a cotangent list to zero."""
+
+
+def cast_items(items: Items, *, dtype: Any) -> Items:
+    return [None if item is None else item.astype(dtype) for item in items]
+
+
+def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
+    output, element = Listed(result, ListSlot()), items.spec.like(items.spec.shape)
+    writer.call("list_assign(&{0}, NULL)", output.slot)
+    if items.spec.blank:
+        return output
+    with writer.loop(writer.index("list_size({0})", items.slot)) as index:
+        found = borrowed(writer, element, items, index)
+        with writer.when("{0} != NULL", found.address()):
+            put(writer, output, index, mapped(writer, result.like(result.shape), "{0}", [found]))
+    count_pass_over(writer, items)
+    return output
+
+
+LIST_CAST = Primitive(
+    "ListCast",
+    lambda items, *, dtype: items._replace(dtype=dtype, entries=None, length=None),
+    numpy=cast_items,
+    native=_native_cast,
+    fresh=True,
+)
+"""A cotangent list of tensors, in another float dtype."""

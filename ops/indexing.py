@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from autodiff.graph.writer import Grid, Lazy, Place, Stored, Writer
 from autodiff.ops import sources
 from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_indices, as_tensor, required_integer
+from autodiff.ops.elementwise import cast
+from autodiff.ops.reductions import accumulating_dtype
 
 __all__ = ["IndexedSlices", "IndexedSlicesValue", "batch_gather", "gather"]
 
@@ -187,6 +190,11 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
     return gather(params, indices, name=name or "BatchGather", batch_dims=indices.spec.rank - 1)
 
 
+def most_repeats(indices: Tensor) -> float:
+    """A bound on how often the indices name one place."""
+    return math.inf if indices.spec.size is None else indices.spec.size
+
+
 class IndexedSlicesValue(NamedTuple):
     values: Array
     indices: Array
@@ -239,8 +247,8 @@ class IndexedSlices(TensorLike, Bundle):
         parts = self._components()
         return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
-    def _add_to(self, total: Tensor) -> Tensor:
-        return GATHER_ADD(total, self.values, self.indices, as_indices(0), batch_dims=0)
+    def _add(self, total: Tensor, values: Tensor) -> Tensor:
+        return GATHER_ADD(total, values, self.indices, as_indices(0), batch_dims=0)
 
     def _as_tensor(self) -> Tensor:
         if self._dense is not None:
@@ -248,7 +256,9 @@ class IndexedSlices(TensorLike, Bundle):
         if self.dense_shape is None:
             raise ValueError(f"{self!r} has no dense_shape, so it cannot become a tensor.")
         with self.graph.as_default():
-            return self._add_to(sources.zeros(self.dense_shape, self.dtype))
+            wide = accumulating_dtype(self.dtype, most_repeats(self.indices))
+            total = self._add(sources.zeros(self.dense_shape, wide), cast(self.values, wide))
+            return cast(total, self.dtype)
 
     def _components(self) -> list[Tensor]:
         return [x for x in (self.values, self.indices, self.dense_shape) if x is not None]

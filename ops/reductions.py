@@ -38,6 +38,7 @@ __all__ = [
 ]
 
 LONGEST_FLOAT32_SUM = 2048
+_LONGEST_FLOAT16_SUM = 4
 _LONGEST_PAIRWISE_SUM = math.inf if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else 8192
 """An older NumPy adds in pairs only within one buffer, and then the buffers one by one."""
 
@@ -54,6 +55,15 @@ def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...])
     reduced = specs.normal_axes(axes.integers, len(x.shape))
     sizes = [(1,) * keep_dims if axis in reduced else (n,) for axis, n in enumerate(x.shape)]
     return x.like(tuple(n for group in sizes for n in group))
+
+
+def accumulating_dtype(dtype: DType, terms: float) -> DType:
+    """The dtype in which so many terms can be added one by one, without drifting or stalling."""
+    if dtype not in (dtypes.float16, dtypes.float32):
+        return dtype
+    if terms > LONGEST_FLOAT32_SUM:
+        return dtypes.float64
+    return dtypes.float32 if terms > _LONGEST_FLOAT16_SUM else dtype
 
 
 def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:

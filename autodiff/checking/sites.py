@@ -14,8 +14,8 @@ from autodiff.checking.foreign import is_foreign
 from autodiff.checking.level import Level
 from autodiff.checking.point import joined
 from autodiff.checking.taps import TAP, like_first
-from autodiff.gradients.adjusting import WITNESS, Shares, apply_rule
-from autodiff.gradients.cotangents import Cotangent, dense_sum
+from autodiff.gradients.adjusting import WITNESS, apply_rule
+from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
 from autodiff.gradients.registry import RULES, Rule, is_differentiable
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation

@@ -126,7 +126,7 @@ class _Operand(NamedTuple):
 
 
 _Rule = Callable[[Operation, Sequence[_Operand]], Tensor]
-"""Gives the block's elements in the right order, in any shape. Only floats are blocks."""
+"""Gives the block's elements in the right order, in any shape. No block is of integers."""
 
 _RULES: dict[Definition, _Rule] = {}
 
@@ -141,7 +141,7 @@ def _batch_of(*definitions: Definition) -> Callable[[_Rule], _Rule]:
 
 def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor]:
     rule = _elementwise if op.definition.elementwise else _RULES.get(op.definition)
-    if rule is not None and all(x.tensor.dtype.is_floating for x in inputs if x.is_block):
+    if rule is not None and not any(x.tensor.dtype.is_integer for x in inputs if x.is_block):
         return [rule(op, inputs)]
 
     def row(k: Tensor) -> list[Tensor]:

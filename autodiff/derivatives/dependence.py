@@ -16,14 +16,13 @@ import numpy as np
 from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
 from autodiff.derivatives import patterns
 from autodiff.derivatives.constants import Constants, evaluated
-from autodiff.derivatives.forward import forward_paths, open_ops
 from autodiff.derivatives.pattern_rules import PatternRule, integer_inputs, rule_for
 from autodiff.derivatives.patterns import Pattern, fitted, has_elements, row_count, spread, union
+from autodiff.derivatives.walking import forward_paths, in_turn, is_alias, looked_up, open_ops
 from autodiff.derivatives.zeros import note_zeros
-from autodiff.gradients.registry import RULES, is_differentiable, is_transparent, rule_name
+from autodiff.gradients.registry import RULES, rule_name
 from autodiff.gradients.sweep import Paths
-from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.composites import PARAMETER, Composite
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Effect
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
@@ -60,14 +59,11 @@ class _Search:
         self._expansions: dict[Operation, tuple[list[Tensor], list[Operation]]] = {}
 
     def get(self, tensor: Tensor) -> Pattern | None:
-        while tensor not in self.found and tensor in self.paths.originals:
-            tensor = self.paths.originals[tensor]
-        return self.found.get(tensor)
+        return looked_up(tensor, self.found, self.paths)
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op._number):
-            is_source = any(y in self.paths.xs or y in self.paths.originals for y in op.outputs)
-            if op.definition is PARAMETER or is_source or not is_differentiable(op):
+        for op in in_turn(ops, self.paths):
+            if any(y in self.paths.xs for y in op.outputs):
                 continue
             self._constants.forget_outputs(op)
             try:
@@ -85,7 +81,7 @@ class _Search:
         if all(self.get(x) is None for x in op.inputs):
             return [(y, None) for y in op.outputs]
         x, y = op.inputs[0], op.outputs[0]
-        if op.definition is CAPTURE or is_transparent(op):
+        if is_alias(op):
             return [self._passed_on(x, y)]
         if (gradient := RULES.get(rule_name(op))) is not None and gradient.transparent:
             return [(y, fitted(self.get(x), x.spec, y.spec))]  # It has the slope but not the zeros.

@@ -14,9 +14,10 @@ Neither changes the first op, so the direction may itself depend on that op's re
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import functools
+from collections.abc import Iterable, Sequence
 
-from autodiff.controlflow.crossings import after_writes
+from autodiff.controlflow.crossings import Crossing, after_writes, flat
 from autodiff.controlflow.recall import Recall
 from autodiff.controlflow.replay import Replay, has_recorded_values
 from autodiff.controlflow.subgraphs import (
@@ -27,140 +28,157 @@ from autodiff.controlflow.subgraphs import (
     carried_spec,
     complete_cond,
 )
+from autodiff.derivatives.exposure import ForwardExposure
 from autodiff.derivatives.transposing import transposed_rule
-from autodiff.gradients.cotangents import Cotangent, dense_sum, zero_cotangent
-from autodiff.gradients.registry import is_differentiable, is_transparent
-from autodiff.gradients.sweep import Paths
-from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.composites import PARAMETER
-from autodiff.graph.definitions import Node, node_of
+from autodiff.derivatives.walking import in_turn, is_alias, looked_up, open_ops
+from autodiff.gradients.cotangents import Cotangent, zero_cotangent
+from autodiff.gradients.masks import in_shape_of, simplified
+from autodiff.gradients.registry import Slope
+from autodiff.gradients.sweep import Paths, summed
+from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import with_shape
 from autodiff.ops.lists import HISTORY_READ
 
 
-def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
-    """The paths, without the insides of `custom_gradient` functions, which may have no rules."""
-    paths = Paths(xs, ys, ())
-    if any(op._gradient_function for ops in paths.ops.values() for op in ops):
-        behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
-        paths.nodes = analysis.reaching(behind_rules, paths.nodes, _passed_on)
-        kept = {analysis.op_of(node) for node in paths.nodes}
-        for ops in paths.ops.values():
-            ops[:] = [op for op in ops if op in kept]
-    return paths
-
-
-def _passed_on(node: Node) -> set[Node]:
-    if not isinstance(node, Operation) or node._gradient_function is None:
-        return set()
-    count = node.attributes["results"]
-    return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
-
-
-def open_ops(paths: Paths) -> list[Operation]:
-    """The ops on the paths that are not inside a loop or branch of theirs."""
-    return [op for body in paths.open_bodies for op in paths.ops[body]]
+def pushed_forward(paths: Paths, seeds: Sequence[tuple[Tensor, Cotangent]], scope: str) -> Tangents:
+    """The tangents of all that is on the paths, from those of the xs."""
+    is_masked = any(seed.mask is not None for _, seed in seeds)
+    tangents = Tangents(paths, scope, Slope.SMOOTH if is_masked else Slope.SINGULAR)
+    for x, seed in seeds:
+        paths.exposure.note_seed(x, seed.mask)
+    for x, seed in seeds:
+        tangents.add(x, seed)
+    tangents.run(open_ops(paths))
+    return tangents
 
 
 class Tangents:
     """One forward pass, and the tangents that it has built so far. A missing one is zero."""
 
-    def __init__(self, paths: Paths, scope: str) -> None:
+    def __init__(self, paths: Paths, scope: str, least: Slope) -> None:
+        """Tangents keep their masks on the way to a slope of at least `least`."""
         self._paths = paths
         self._scope = scope
-        self._found: dict[Tensor, Tensor] = {}
+        self._exposure = ForwardExposure(paths.exposure, least)
+        self._found: dict[Tensor, Cotangent] = {}
 
-    def add(self, tensor: Tensor, tangent: Tensor | None) -> None:
+    def add(self, tensor: Tensor, tangent: Cotangent | None) -> None:
         if tangent is None or tensor not in self._paths:
             return
+        mask = simplified(tangent.mask, tensor) if self._exposure.wants_mask(tensor) else None
+        tangent = Cotangent(tangent.value, mask)
         if tensor in self._found:
-            tangent = dense_sum(tensor, [Cotangent(self._found[tensor]), Cotangent(tangent)])
-        self._found[tensor] = with_shape(tangent, tensor.spec.shape)
+            tangent = summed(tensor, [self._found[tensor], tangent])
+        self._found[tensor] = in_shape_of(tangent, tensor)
 
-    def get(self, tensor: Tensor) -> Tensor | None:
-        while tensor not in self._found and tensor in self._paths.originals:
-            tensor = self._paths.originals[tensor]
-        return self._found.get(tensor)
+    def get(self, tensor: Tensor) -> Cotangent | None:
+        return looked_up(tensor, self._found, self._paths)
 
     def or_zeros(self, tensor: Tensor) -> Tensor:
-        tangent = self.get(tensor)
-        return with_shape(zero_cotangent(tensor), tensor.spec.shape) if tangent is None else tangent
+        tangent = self.get(tensor) or Cotangent(zero_cotangent(tensor))
+        return with_shape(as_tensor(tangent.value), tensor.spec.shape)
+
+    def _crossing(self, tensor: Tensor) -> Crossing:
+        exposure = self._exposure
+        is_soft = exposure.slopes.may_be_soft
+        return Crossing(
+            tensor.dtype, exposure.wants_mask(tensor), exposure.is_counted(tensor), is_soft
+        )
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op._number):
-            is_recalled = any(y in self._paths.originals for y in op.outputs)
-            if op.definition is not PARAMETER and is_differentiable(op) and not is_recalled:
-                with op.graph._differentiating(op, f"{self._scope}{op.name}_tangent"):
-                    self._step(op)
+        for op in in_turn(ops, self._paths):
+            with op.graph._differentiating(op, f"{self._scope}{op.name}_tangent"):
+                self._step(op)
 
     def _step(self, op: Operation) -> None:
         if op.definition is WHILE:
             self._loop(op, op.attributes["body"])
         elif op.definition is COND:
             self._branches(op, op.attributes["branches"])
-        elif op.definition is CAPTURE or is_transparent(op):
+        elif is_alias(op):
             self.add(op.outputs[0], self.get(op.inputs[0]))
         elif given := {x: t for x in op.inputs if (t := self.get(x)) is not None}:
             outputs = [y for y in op.outputs if y in self._paths and y.dtype.is_floating]
-            for y, tangent in transposed_rule(op, given, outputs, self._scope).items():
+            for y, tangent in transposed_rule(
+                op, given, outputs, self._scope, self._exposure
+            ).items():
                 self.add(y, tangent)
 
     def _loop(self, op: Operation, first: LoopBody) -> None:
         if not any(x in self._paths for x in (*first.state, *first.captures.values())):
             return  # An output of the loop is itself an x.
         variables = first.variables[1:]
-        moving = [variable for variable in variables if variable.current in self._paths]
+        moving = {v: self._crossing(v.current) for v in variables if v.current in self._paths}
         stacked = {x: stack for x, stack in first.histories.items() if stack in self._paths}
-        initial = [variable.initial for variable in variables]
-        initial += [self.or_zeros(variable.initial) for variable in moving]
+        packed = {v: form.packed(self.get(v.initial), v.initial) for v, form in moving.items()}
+        specs = [carried_spec(x, like=v.current) for v, tensors in packed.items() for x in tensors]
 
-        specs = [*(x.spec for x in first.state), *(carried_spec(v.current) for v in moving)]
-        second = LoopBody(op.graph, specs)
+        second = LoopBody(op.graph, [*(x.spec for x in first.state), *specs])
         _mirror(first, second)
         with op.graph._building_in(second):
-            for variable, tangent in zip(moving, second.state[len(variables) :], strict=True):
-                self.add(variable.current, tangent)
+            state = iter(second.state[len(variables) :])
+            for v, form in moving.items():
+                self.add(v.current, form.unpacked(state, v.current))
             self.run(self._paths.ops[first])
-            following = [second.capture(variable.following) for variable in variables]
-            following += [
-                with_shape(self.or_zeros(variable.following), variable.current.spec.shape)
-                for variable in moving
-            ]
-            kept = {x: second.capture(t) for x in stacked if (t := self.get(x)) is not None}
+            following = [second.capture(v.following) for v in variables]
+            following += flat(
+                form.packed(self.get(v.following), v.current) for v, form in moving.items()
+            )
+            kept = {x: self._kept(x, stack, second) for x, stack in stacked.items() if self.get(x)}
             # The last test leaves nothing on a stack, so count where effects may decide it.
             is_counted = has_recorded_values(first)
             predicate = second.counter < first.trip_count if is_counted else first.predicate
         with after_writes(op, self._paths):
+            initial = [*(v.initial for v in variables), *flat(packed.values())]
             loop = second.complete(initial, predicate, following, "While")
 
-        for variable, tangent in zip(moving, loop.outputs[1 + len(variables) :], strict=True):
-            self.add(variable.final, tangent)
-        for x, tangent in kept.items():
-            self.add(stacked[x], second.history(tangent))
+        results = iter(loop.outputs[1 + len(variables) :])
+        for v, form in moving.items():
+            self.add(v.final, form.unpacked(results, v.final))
+        for x, (form, tensors) in kept.items():
+            self.add(stacked[x], form.unpacked(map(second.history, tensors), stacked[x]))
+
+    def _kept(self, x: Tensor, output: Tensor, second: Body) -> tuple[Crossing, list[Tensor]]:
+        """The tangent of an inner tensor that the first op keeps as an output, for the second."""
+        has_counts = (
+            self._exposure.is_counted(output)
+            if output.spec.depth
+            else self._exposure.wants_mask(output)
+        )
+        form = self._crossing(output)._replace(has_flag=False, has_counts=has_counts)
+        return form, list(map(second.capture, form.packed(self.get(x), x)))
 
     def _branches(self, op: Operation, firsts: tuple[BranchBody, BranchBody]) -> None:
-        wanted = [y.value_index for y in op.outputs if y in self._paths]
-        shared = [k for k in wanted if all(k in first.results for first in firsts)]
+        wanted = {y.value_index: y for y in op.outputs if y in self._paths}
+        shared = {
+            k: self._crossing(y)
+            for k, y in wanted.items()
+            if all(k in first.results for first in firsts)
+        }
         seconds = [BranchBody(op.graph) for _ in firsts]
-        exported: dict[int, tuple[BranchBody, Tensor]] = {}
+        exported: dict[Tensor, tuple[BranchBody, Crossing, list[Tensor]]] = {}
         for first, second in zip(firsts, seconds, strict=True):
-            _recall(first, second)
+            Recall(first, second, functools.partial(_exported, first, second), {})
             with op.graph._building_in(second):
                 self.run(self._paths.ops[first])
-                second.give([self.or_zeros(first.results[k]) for k in shared])
-                for k in wanted:
-                    is_own = k in first.results and k not in shared
-                    if is_own and (tangent := self.get(first.results[k])) is not None:
-                        exported[k] = second, second.capture(tangent)
+                results = first.results
+                second.give(
+                    flat(
+                        form.packed(self.get(results[k]), results[k]) for k, form in shared.items()
+                    )
+                )
+                for k, y in wanted.items():
+                    if k in results and k not in shared and self.get(results[k]):
+                        exported[y] = second, *self._kept(results[k], y, second)
         with after_writes(op, self._paths):
-            cond = complete_cond(op.inputs[0], seconds, "Cond")
-        for k, tangent in zip(shared, list(cond.outputs), strict=True):
-            self.add(op.outputs[k], tangent)
-        for k, (second, tangent) in exported.items():
-            self.add(op.outputs[k], second.export(tangent))
+            outputs = iter(list(complete_cond(op.inputs[0], seconds, "Cond").outputs))
+        for k, form in shared.items():
+            self.add(wanted[k], form.unpacked(outputs, wanted[k]))
+        for y, (second, form, tensors) in exported.items():
+            self.add(y, form.unpacked(map(second.export, tensors), y))
 
 
 def _mirror(first: LoopBody, second: LoopBody) -> None:
@@ -179,13 +197,5 @@ def _mirror(first: LoopBody, second: LoopBody) -> None:
     second.countdown = None if first.countdown is None else twins[first.countdown]
 
 
-def _recall(first: BranchBody, second: BranchBody) -> None:
-    """Let the second branch use the first one's tensors."""
-    recalled = Recall(first, second, lambda x: second.capture(first.export(x)), {})
-
-    def recall(tensor: Tensor) -> Tensor:
-        # Any value may turn out to be under a `where`, whose mask an export would not carry.
-        with second.masking(True):
-            return recalled(tensor)
-
-    second.recall = recall
+def _exported(first: BranchBody, second: BranchBody, tensor: Tensor) -> Tensor:
+    return second.capture(first.export(tensor))

@@ -33,6 +33,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, normal_axes
 from autodiff.ops import cumulative, effects, logic, partitions, products
 from autodiff.ops.conversion import from_array
+from autodiff.ops.masked import MASKED_PRODUCT
 from autodiff.ops.sources import placeholder
 from autodiff.ops.sparse_products import SPARSE_MATMUL
 
@@ -88,6 +89,12 @@ def _selected(
     if condition is None:
         return broadcast(op, position, pattern, constants)
     return _broadcast_where(op, position, pattern, condition == (position == 1))
+
+
+@pattern_of(MASKED_PRODUCT)
+def _of_product(op: Operation, position: int, pattern: Pattern, _: Constants) -> list[Pattern]:
+    """The factors are behind the product, which knows their zeros."""
+    return [pattern] if position == 0 else _broadcast_where(op, position, pattern, np.array(False))
 
 
 @pattern_of(effects.REQUIRE)

@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.derivatives.arguments import directions, float_result, float_sources, refuse_offshoots
-from autodiff.derivatives.forward import Tangents, forward_paths, open_ops
+from autodiff.derivatives.forward import pushed_forward
+from autodiff.derivatives.walking import forward_paths
 from autodiff.gradients.builder import (
     UnconnectedGradients,
     check_in_reach,
+    for_missing,
     gradients,
     listed,
     refuse_paths_through_loop_variables,
+    weighted,
 )
+from autodiff.gradients.flat_paths import flatly_connected
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import name_scope
 from autodiff.ops.calling import public
@@ -48,12 +52,17 @@ def jvp(
             return []
         paths = forward_paths(sources, results)
         refuse_paths_through_loop_variables(paths, results)
-        tangents = Tangents(paths, scope)
-        for x, seed in zip(sources, seeds, strict=True):
-            tangents.add(x, seed)
-        tangents.run(open_ops(paths))
+        given = [
+            (x, weighted(v, v, paths, paths.exposure.ahead(x)))
+            for x, v in zip(sources, seeds, strict=True)
+            if v is not None and x in paths
+        ]
+        tangents = pushed_forward(paths, given, scope)
         return [
-            tangents.or_zeros(y) if y in paths or zero_if_unconnected else None for y in results
+            tangents.or_zeros(y)
+            if y in paths
+            else for_missing(y, flatly_connected([y], paths), zero_if_unconnected)
+            for y in results
         ]
 
 

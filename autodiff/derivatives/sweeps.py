@@ -14,13 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from autodiff.derivatives.batching import Batched, filled_by_rows, gains_from_batching
-from autodiff.derivatives.products import jvp
-from autodiff.gradients.builder import gradients
+from autodiff.derivatives.forward import pushed_forward
+from autodiff.derivatives.walking import forward_paths
+from autodiff.gradients.builder import gradients, refuse_paths_through_loop_variables
+from autodiff.gradients.cotangents import Cotangent
+from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import has_users_rule
 from autodiff.gradients.sweep import Paths
+from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
+from autodiff.ops.identities import with_shape
 from autodiff.ops.logic import equal
 from autodiff.ops.shaping import reshape, shape, size
 from autodiff.ops.sources import zeros
@@ -37,7 +42,8 @@ def reverse_sweeps(y: Tensor, xs: Sequence[Tensor], colours: Tensor, count: Tens
     """For each x a matrix, whose row k is the sum of the Jacobian's rows of colour k."""
 
     def sweep(seed: Tensor) -> list[Tensor]:
-        return list(map(as_tensor, gradients(y, list(xs), [seed], unconnected_gradients="zero")))
+        found = gradients(y, list(xs), [_masked(seed)], unconnected_gradients="zero")
+        return list(map(as_tensor, found))
 
     return _sweeps(_Sweep(sweep, y, xs, Paths(xs, [y], ())), colours, count)
 
@@ -46,9 +52,21 @@ def forward_sweeps(y: Tensor, x: Tensor, colours: Tensor, count: Tensor) -> Tens
     """A matrix whose row k is the sum of the Jacobian's columns of colour k."""
 
     def sweep(seed: Tensor) -> list[Tensor]:
-        return jvp([y], [x], [seed], unconnected_gradients="zero")
+        with name_scope("jvp") as scope:
+            paths = forward_paths([x], [y])
+            refuse_paths_through_loop_variables(paths, [y])
+            return [
+                pushed_forward(
+                    paths, [(x, _masked(with_shape(seed, x.spec.shape)))], scope
+                ).or_zeros(y)
+            ]
 
     return _sweeps(_Sweep(sweep, x, [y], Paths([x], [y], ())), colours, count)[0]
+
+
+def _masked(seed: Tensor) -> Cotangent:
+    """The elements of other colours are left out, so a singular one spoils only its own entries."""
+    return Cotangent(seed, selection(seed > 0))
 
 
 class _Sweep(NamedTuple):

@@ -11,6 +11,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from autodiff.derivatives.exposure import ExposureBack, ExposureThere, ForwardExposure
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.registry import has_users_rule, is_differentiable
 from autodiff.gradients.sweep import Paths, Sweep
@@ -50,12 +51,18 @@ class _Nearby(Paths):
 
 
 def transposed_rule(
-    op: Operation, tangents: Mapping[Tensor, Tensor], outputs: Collection[Tensor], scope: str
-) -> dict[Tensor, Tensor]:
+    op: Operation,
+    tangents: Mapping[Tensor, Cotangent],
+    outputs: Collection[Tensor],
+    scope: str,
+    exposure: ForwardExposure,
+) -> dict[Tensor, Cotangent]:
     """The tangents of these outputs, from those of some inputs. A missing one is zero."""
     first = op.graph.version + 1
     stand_ins = {y: zero_cotangent(y) for y in outputs}
-    there = Sweep(_Nearby(tangents, outputs, first, op), scope)
+    through = _Nearby(tangents, outputs, first, op)
+    through.exposure = ExposureThere(exposure, op, through.__contains__)
+    there = Sweep(through, scope)
     for y, stand_in in stand_ins.items():
         there.add(y, Cotangent(stand_in))
     there.run([op])
@@ -64,17 +71,20 @@ def transposed_rule(
         return {}
 
     paths = _Nearby(stand_ins.values(), shares.values(), first)
+    paths.exposure = ExposureBack(exposure, op)
     back = Sweep(paths, scope)
     for x, share in shares.items():
-        back.add(share, Cotangent(tangents[x]))
+        back.add(share, tangents[x])
     back.run(inner for body in paths.open_bodies for inner in paths.ops[body])
-    found = {y: as_tensor(total.value) for y, u in stand_ins.items() if (total := back.total(u))}
+    found = {y: total for y, u in stand_ins.items() if (total := back.total(u))}
     if has_users_rule(op):
-        _refuse_nonlinear(op, found.values(), stand_ins.values(), first)
+        values = {y: as_tensor(total.value) for y, total in found.items()}
+        _refuse_nonlinear(op, values.values(), stand_ins.values(), first)
         _refuse_cut(op, shares.values(), paths)
         for share in shares.values():
             if share not in paths:
-                found = {y: _if_zero(share, found.get(y, u), op) for y, u in stand_ins.items()}
+                values = {y: _if_zero(share, values.get(y, u), op) for y, u in stand_ins.items()}
+        found = {y: found.get(y, Cotangent(t))._replace(value=t) for y, t in values.items()}
     return found
 
 

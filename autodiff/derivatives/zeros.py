@@ -17,6 +17,7 @@ from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
+from autodiff.ops.masked import MASKED_PRODUCT
 
 
 def note_zeros(op: Operation, rule: PatternRule | None, constants: Constants) -> None:
@@ -32,6 +33,8 @@ def _support(
     op: Operation, rule: PatternRule, supports: dict[int, Array], constants: Constants
 ) -> Array | None:
     definition, gradient, y = op.definition, RULES.get(rule_name(op)), op.outputs[0]
+    if definition is MASKED_PRODUCT:
+        return supports.get(0)
     if definition.factors:
         factors = [supports.get(k, np.array(True)) for k in definition.factors]
         return np.broadcast_to(functools.reduce(np.logical_and, factors), y.spec.static_shape)

@@ -161,6 +161,37 @@ def between(
         )
 
 
+class Flow:
+    """How values pass among some nodes. A node in `stands_for` has its value from that one."""
+
+    def __init__(self, nodes: Collection[Node], stands_for: Mapping[Node, Node] = {}) -> None:
+        import networkx as nx
+
+        self._digraph: nx.DiGraph[Any] = nx.DiGraph()
+        self._digraph.add_nodes_from({*nodes, *map(op_of, nodes)})
+        for node in nodes:
+            graph = op_of(node).graph
+            with graph._lock:
+                edges = dependencies(graph).pred[node].items()
+                sources = [source for source, edge in edges if "value" in edge]
+            sources = [stands_for[node]] if node in stands_for else sources
+            self._digraph.add_edges_from((source, node) for source in sources if source in nodes)
+
+    def __contains__(self, node: Node) -> bool:
+        return node in self._digraph
+
+    def before(self, node: Node) -> Collection[Node]:
+        return self._digraph.pred[node]
+
+    def after(self, node: Node) -> Collection[Node]:
+        return self._digraph.succ[node]
+
+    def reached(
+        self, starts: Collection[Node], step: Callable[[Node], Iterable[Node]]
+    ) -> set[Node]:
+        return _reached(self._digraph, starts, step)
+
+
 def value_users(tensor: Tensor) -> list[Operation]:
     with tensor.graph._lock:
         edges = dependencies(tensor.graph).succ[node_of(tensor)].items()

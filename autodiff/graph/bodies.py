@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from autodiff.graph.definitions import Definition
@@ -60,8 +59,6 @@ class Body:
         """For the body of a gradient, the forward body."""
         self.originals: dict[Tensor, Tensor] = {}
         """From each value that `recall` has given to the tensor of `mirror` that it stands for."""
-        self.is_under_mask = False
-        """Whether the rule that is building here now has a cotangent with a mask."""
         self.recall: Callable[[Tensor], Tensor] = lambda tensor: tensor
         """Gives the value that a tensor of `mirror` had, as a tensor of this body."""
 
@@ -76,13 +73,18 @@ class Body:
         """The bodies whose tensors can be used here: those around it, and what they mirror."""
         return {body for around in self.outward() for body in (around, around.mirror) if body}
 
-    @contextmanager
-    def masking(self, is_under_mask: bool) -> Iterator[None]:
-        before, self.is_under_mask = self.is_under_mask, is_under_mask
-        try:
-            yield
-        finally:
-            self.is_under_mask = before
+    @property
+    def own_counters(self) -> Collection[Tensor]:
+        """What numbers a loop's iterations for its histories. The user's function sees none."""
+        return ()
+
+    def first_value(self, tensor: Tensor) -> Tensor:
+        """What a loop variable starts as. Any other tensor is returned."""
+        return tensor
+
+    def is_counting(self, tensor: Tensor) -> bool:
+        """Whether the tensor is an integer that is known to differ in every iteration."""
+        return False
 
     def blocks_just_ended(self) -> list[ControlBlock]:
         """The blocks of `control_dependencies` after whose end no op was built here."""

@@ -58,6 +58,8 @@ class Graph:
         """What `get_variable` has made, once it has been called."""
         self._gradient_scopes: set[str] = set()
         """The name scopes that hold gradients."""
+        self._ruled_results: dict[Tensor, Tensor] = {}
+        """From what a `custom_gradient` function returned, to the output that its rule governs."""
         self._ops: dict[str, Operation] = {}
         self._kept_scratch: set[int] = set()
         """The numbers of the scratch ops that something still referred to at the last look."""

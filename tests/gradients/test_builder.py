@@ -124,3 +124,12 @@ def test_an_override_of_identity_reaches_only_the_users_own(graph, run):
         chosen = tf.cond(mean > 0, lambda: mean, lambda: -mean)
         y = tf.while_loop(lambda y: y < 5, lambda y: 2 * y, [chosen])
     assert run(tf.gradients(y, x)[0]).tolist() == [20, 20]
+
+
+def test_grad_ys_may_be_rows_and_leaves_the_other_rows_out(run):
+    x = tf.placeholder(tf.float64, [None])
+    rows = tf.IndexedSlices(np.array([3.0, 5.0]), [1, 1])
+    passed, rooted = (tf.gradients(y, x, rows)[0] for y in (tf.identity(x), tf.sqrt(x)))
+    passed, rooted = run([passed, rooted], {x: [0, 4]})
+    assert (passed.values.tolist(), passed.indices.tolist()) == ([3, 5], [1, 1])
+    assert rooted.tolist() == [0, 2]

@@ -50,12 +50,126 @@ def test_a_function_that_reads_variables_must_take_them():
         tf.custom_gradient(lambda u: (u * v, lambda grad: grad))(1.0)
 
 
-def test_a_path_that_the_function_leaves_out_gets_a_warning(run):
+def test_a_captured_tensor_gets_its_gradient_through_the_functions_own_ops(run):
     x = tf.constant(2.0)
     scale = x * x
     y = tf.custom_gradient(lambda u: (u * scale, lambda grad: grad * scale))(x)
-    with pytest.warns(UserWarning, match="not among its arguments"):
-        assert run(tf.gradients(y, x)) == [4]
+    (slope,) = tf.gradients(y, x)
+    assert run([slope, *tf.gradients(slope, x), *tf.jvp(y, x, 1.0)]) == [12, 12, 12]
+
+
+def test_captures_that_depend_on_each_other_and_are_arguments_too_count_once(run):
+    x = tf.constant(2.0)
+    square = x * x
+    cube = square * x
+    frozen = tf.Variable(5.0, trainable=False)
+
+    @tf.custom_gradient
+    def product(u):
+        return u * square * cube * frozen, lambda grad: grad * square * cube * frozen
+
+    run(frozen.initializer)
+    assert run(tf.gradients(product(square), [x, frozen])) == [5 * 7 * 2**6, 2**7]
+
+
+def test_a_capture_behind_an_op_with_no_rule_is_an_error():
+    x, scale = tf.constant(2.0), tf.constant(3.0)
+
+    @tf.custom_gradient
+    def scaled(u):
+        return tf.py_func(np.multiply, [u, scale], tf.float32), lambda grad: grad * scale
+
+    y = scaled(x)
+    assert tf.gradients(y, x)[0] is not None
+    with pytest.raises(LookupError, match="Python function"):
+        tf.gradients(y, scale)
+
+
+def bisected_root(a):
+    def halved(low, high):
+        middle = (low + high) / 2
+        is_above = middle * middle > a
+        return tf.where(is_above, low, middle), tf.where(is_above, middle, high)
+
+    ends = tf.zeros_like(a), tf.stop_gradient(a) + 1
+    return tf.while_loop(lambda *_: True, halved, ends, maximum_iterations=60)[0]
+
+
+@tf.custom_gradient
+def root_by_result(a):
+    root = tf.stop_gradient(bisected_root(a))
+    return root, lambda grad: grad / (2 * root)
+
+
+@tf.custom_gradient
+def root_by_what_follows_from_it(a):
+    root = tf.stop_gradient(tf.sqrt(a))
+    slope = 0.5 / root
+    return root, lambda grad: grad * slope
+
+
+@tf.custom_gradient
+def root_by_what_it_copies(a):
+    root = bisected_root(a)
+    return tf.identity(root), lambda grad: grad / (2 * root)
+
+
+@tf.custom_gradient
+def root_by_its_residual(a):
+    root = tf.stop_gradient(bisected_root(a))
+
+    def rule(grad):
+        residual = root * root - a
+        by_root, by_a = tf.gradients(residual, [root, a])
+        return -grad * by_a / by_root
+
+    return root, rule
+
+
+def twice(f, x, **options):
+    return tf.while_loop(lambda i, _: i < 2, lambda i, s: (i + 1, f(s)), (0, x), **options)[1]
+
+
+FOURTH_ROOTS = {
+    "plain": lambda f, x: f(f(x)),
+    "loop": twice,
+    "checkpointed": lambda f, x: twice(f, x, checkpoints=2),
+    "invariant": lambda f, x: twice(lambda _: f(f(x)), x),
+    "branch": lambda f, x: tf.cond(x > 0, lambda: f(f(x)), lambda: x),
+}
+ROOTS = [root_by_result, root_by_what_follows_from_it, root_by_what_it_copies, root_by_its_residual]
+
+
+@pytest.mark.parametrize("place", FOURTH_ROOTS)
+@pytest.mark.parametrize("root", ROOTS)
+def test_a_rule_sees_its_own_result_with_the_slope_that_it_gives(run, root, place):
+    x = tf.placeholder(tf.float64, [])
+    y = FOURTH_ROOTS[place](root, x)
+    (back,), (along,) = tf.gradients(y, x), tf.jvp(y, x, 1.0)
+    seconds = [*tf.gradients(back, x), *tf.gradients(along, x), *tf.jvp([back, along], x, 1.0)]
+    found = run([back, along, *seconds, *tf.gradients(seconds[0], x)], {x: 16})
+    first, second, third = 16**-0.75 / 4, -3 * 16**-1.75 / 16, 21 * 16**-2.75 / 64
+    assert found == pytest.approx([first] * 2 + [second] * 4 + [third], rel=1e-12)
+
+
+def test_a_sparse_hessian_has_the_entries_that_come_from_the_rules_own_result(run):
+    x = tf.placeholder(tf.float64, [2])
+    hessian = tf.sparse_hessian(tf.reduce_sum(root_by_what_follows_from_it(x)), x)
+    found = run(tf.sparse_tensor_to_dense(hessian), {x: [4, 1]})
+    np.testing.assert_allclose(found, np.diag([-1 / 32, -1 / 4]))
+
+
+def test_a_rule_may_differentiate_its_own_function(run):
+    @tf.custom_gradient
+    def doubled_slope(u):
+        y = tf.sin(u)
+        return y, lambda grad: 2 * tf.gradients(y, u, grad)[0]
+
+    x = tf.constant(0.5, tf.float64)
+    (slope,) = tf.gradients(doubled_slope(x), x)
+    assert run([slope, *tf.gradients(slope, x)]) == pytest.approx(
+        [2 * np.cos(0.5), -2 * np.sin(0.5)]
+    )
 
 
 def test_a_method_may_have_a_custom_gradient(run):

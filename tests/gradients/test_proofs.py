@@ -18,6 +18,7 @@ import autodiff as tf
 from autodiff.gradients.registry import RULES, Rule
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import DEFINITIONS
+from autodiff.ops.masked import MASKED_PRODUCT
 from tests import sample_graphs
 from tests.samples import families
 
@@ -47,6 +48,10 @@ def uses():
 
 def built(definition):
     """The op on scalars, and a symbol for each of them."""
+    if definition is MASKED_PRODUCT:  # Its inputs are not independent.
+        a, b = (tf.placeholder(tf.float64, []) for _ in range(2))
+        symbols = dict(zip((a, b), sympy.symbols("x0 x1", real=True), strict=True))
+        return definition(a * b, a, tf.not_equal(a, 0), b, tf.not_equal(b, 0)), symbols
     parameters = inspect.signature(definition.sympy).parameters.values()
     arity = sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters) - 1
     dtypes, attributes = uses().get(

@@ -23,9 +23,19 @@ def used_by_two_writes(tf, x):
     return array.write(1, x * x).stack() * array.write(1, -x).stack()
 
 
+def times_reads(tf, x, count):
+    """The reads of each row, counted by a float32 gradient that the loop sums in float64."""
+    narrow = tf.cast(x, tf.float32)
+    rows = array_of(tf, narrow)
+    step = lambda i, total: (i + 1, total + tf.reduce_sum(rows.read(i // 2)))  # noqa: E731
+    total = tf.while_loop(lambda i, _: i < count, step, [0, 0.0])[1]
+    return x * tf.cast(tf.gradients(total, narrow)[0], x.dtype)
+
+
 X = numbers(3, 2)
 
 SAMPLES = [
+    Sample("read-often", times_reads, lambda x, count: x * [[2], [1], [0]], X, 3),
     Sample(
         "read-twice",
         lambda tf, x, i: array_of(tf, x).read(i) * array_of(tf, x).read(2),

@@ -29,9 +29,10 @@ from autodiff.compiler.program import (
     rewrite,
     use_counts,
 )
+from autodiff.graph import dtypes
 from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.ops.elementwise import ADD
+from autodiff.ops.elementwise import ADD, CAST
 from autodiff.ops.logic import EQUAL
 from autodiff.ops.products import MATMUL
 from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE
@@ -91,9 +92,17 @@ def _terms(
 def _before_reshaping(
     node: Instruction, makers: dict[Value, Instruction], uses: Counter[Value]
 ) -> Instruction:
-    while node.primitive in _RESHAPING and uses[x := node.inputs[0]] == 1 and x in makers:
+    while _keeps_numbers(node) and uses[x := node.inputs[0]] == 1 and x in makers:
         node = makers[x]
     return node
+
+
+def _keeps_numbers(node: Instruction) -> bool:
+    """Whether it is a change of shape, or to the wider floats in which a long loop adds."""
+    if node.primitive is not CAST:
+        return node.primitive in _RESHAPING
+    before, after = node.inputs[0].spec.dtype, node.outputs[0].spec.dtype
+    return before is dtypes.float32 and after is dtypes.float64
 
 
 def _is_thin(node: Instruction) -> bool:
@@ -129,6 +138,8 @@ class _Nodes(NamedTuple):
             product = self.emit(MATMUL, left, right, transpose_a=True, transpose_b=False)
             if product.spec.shape != total.spec.shape:
                 product = self.emit(RESHAPE, product, _integers(total.spec.static_shape))
+            if product.spec.dtype is not total.spec.dtype:
+                product = self.emit(CAST, product, DstT=total.spec.dtype)
             total = self.emit(STRIDED_SLICE_ADD, total, product, key=(Ellipsis,))
         return total
 

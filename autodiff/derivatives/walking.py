@@ -1,0 +1,69 @@
+"""Going over the paths from the xs on to the ys, as tangents and sparsity patterns both do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
+
+from autodiff.gradients.registry import is_differentiable, is_transparent
+from autodiff.gradients.sweep import Paths, turn_of
+from autodiff.graph import analysis
+from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.composites import PARAMETER
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+
+Found = TypeVar("Found")
+
+
+def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
+    """The paths, without the insides of `custom_gradient` functions, which may have no rules."""
+    paths = Paths(xs, ys, ())
+    if any(op._gradient_function for ops in paths.ops.values() for op in ops):
+        behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
+        paths.nodes = analysis.reaching(behind_rules, paths.nodes, _passed_on)
+        kept = {analysis.op_of(node) for node in paths.nodes}
+        for ops in paths.ops.values():
+            ops[:] = [op for op in ops if op in kept]
+    return paths
+
+
+def _passed_on(node: Node) -> set[Node]:
+    if not isinstance(node, Operation) or node._gradient_function is None:
+        return set()
+    count = node.attributes["results"]
+    return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
+
+
+def open_ops(paths: Paths) -> list[Operation]:
+    """The ops on the paths that are not inside a loop or branch of theirs."""
+    return [op for body in paths.open_bodies for op in paths.ops[body]]
+
+
+def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
+    """Those of the ops that have work to do, first to last."""
+
+    def stands_in(op: Operation) -> bool:
+        others = [y for y in op.outputs if y not in paths.originals]
+        return len(others) < len(op.outputs) and not any(y in paths for y in others)
+
+    ops = (op for op in ops if op.definition is not PARAMETER and is_differentiable(op))
+    return sorted((op for op in ops if not stands_in(op)), key=turn_of)
+
+
+def is_alias(op: Operation) -> bool:
+    return op.definition is CAPTURE or is_transparent(op)
+
+
+def looked_up(tensor: Tensor, found: Mapping[Tensor, Found], paths: Paths) -> Found | None:
+    """What has been found for a tensor, or else for the one whose value it has."""
+    while True:
+        if tensor in paths.originals and tensor not in paths.xs:
+            tensor = paths.originals[tensor]
+        elif tensor in found:
+            return found[tensor]
+        elif tensor in paths and is_alias(tensor.op):
+            tensor = tensor.op.inputs[0]
+        else:
+            return None

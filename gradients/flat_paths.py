@@ -1,0 +1,66 @@
+"""Which xs a gradient depends on only through a choice of side, so that its slope is zero.
+
+The gradient of `relu(x)` is a `where` on `x > 0`. No cotangent passes the comparison, yet x is
+connected: the second derivative exists, and is zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from autodiff.gradients.registry import not_differentiable
+from autodiff.gradients.sweep import Paths
+from autodiff.graph import analysis
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.sources import zeros_like
+from autodiff.ops.state import VARIABLE, read
+
+ZERO_SLOPE = Composite("ZeroSlope", lambda like, *xs: zeros_like(like))
+"""Zeros in the shape of its first input, as a derivative that is still connected to the rest."""
+
+not_differentiable(ZERO_SLOPE)
+
+
+def zero_slope(like: Tensor, *xs: Tensor) -> Tensor:
+    return ZERO_SLOPE(*(_as_value(x) for x in (like, *xs)))
+
+
+def _as_value(x: Tensor) -> Tensor:
+    return read(x) if x.op.definition is VARIABLE else x
+
+
+def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
+    """The xs behind the choices, made by gradient rules, on which the ys depend."""
+    ys = [y for y in ys if y.dtype.is_floating]
+    ops = map(analysis.op_of, analysis.upstream(ys, paths.passes, paths.stands_for) if ys else ())
+    choices = [x for op in ops for x in _choices_of(op)]
+    if not choices:
+        return []
+
+    def passes(node: Node) -> bool:
+        op = analysis.op_of(node)
+        is_choice = not any(y.dtype.is_floating for y in _tensors(node))
+        is_open = is_choice or op.definition is ZERO_SLOPE or paths.passes(node)
+        return is_open and not op.definition.reads_only_shape
+
+    reached = analysis.upstream(choices, passes, paths.stands_for)
+    found = [x for x in paths.xs if x.dtype.is_floating and node_of(x) in reached]
+    return sorted(found, key=lambda x: (x.op._number, x.value_index))
+
+
+def _choices_of(op: Operation) -> list[Tensor]:
+    if op.definition is ZERO_SLOPE:
+        return list(op.inputs[1:])
+    # A rule's sparse result is added in place later, at the places that the rule chose.
+    makers = [op, *(x.op for x in op.inputs if op.definition.updates)]
+    is_of_rule = any(maker._forward_op is not None for maker in makers)
+    if not (is_of_rule and any(y.dtype.is_floating for y in op.outputs)):
+        return []
+    return [x for x in op.inputs if not x.dtype.is_floating]
+
+
+def _tensors(node: Node) -> list[Tensor]:
+    return [node] if isinstance(node, Tensor) else node.outputs

@@ -1,0 +1,118 @@
+"""What an op does to masks, from its rule, or for a composite from the ops that it is made of."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from autodiff.gradients.registry import RULES, Rule, Slope, has_users_rule, rule_name
+from autodiff.graph import analysis
+from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.composites import Composite, Expansion
+from autodiff.graph.definitions import Effect, Node, node_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import peek
+from autodiff.ops.elementwise import CAST, NEG
+from autodiff.ops.identities import IDENTITY
+from autodiff.ops.masked import MASKED_PRODUCT
+
+_MOST_FACTORS = 16
+"""How far a chain of products is searched for a zero, so that a long one stays linear to build."""
+
+
+class Traits(NamedTuple):
+    slope: Slope = Slope.CONSTANT
+    carries_masks: bool = True
+    leaves_out: tuple[int, ...] = ()
+    """The inputs of which it may use only a part."""
+    is_soft: bool = False
+    """It may do so by a zero factor."""
+
+
+def traits_of(op: Operation, varies: Callable[[Tensor], bool]) -> Traits:
+    rule = RULES.get(rule_name(op))
+    if has_users_rule(op):
+        return Traits(Slope.SINGULAR)
+    if rule is not None:
+        if not (op.definition.elementwise or rule.linear or rule.footprint or rule.takes_sweep):
+            return Traits(carries_masks=False)
+        is_soft = op.definition is MASKED_PRODUCT
+        return Traits(slope_of(rule, op), True, left_out_by(rule, op), is_soft)
+    if not isinstance(op.definition, Composite) or op.definition.effect is not Effect.NONE:
+        return Traits()
+    varying = tuple(k for k, x in enumerate(op.inputs) if varies(x))
+    inner = _summary(op.definition.expansion([x.spec for x in op.inputs], op.attributes), varying)
+    return inner._replace(leaves_out=varying if inner.leaves_out else ())
+
+
+@functools.lru_cache(maxsize=1024)
+def _summary(expansion: Expansion, varying: tuple[int, ...]) -> Traits:
+    nodes = analysis.between([expansion.inputs[k] for k in varying], expansion.outputs, _passes)
+    ops = [op for op in analysis.ops_as_built(nodes) if op.inputs]
+
+    def varies(tensor: Tensor) -> bool:
+        return node_of(tensor) in nodes
+
+    inner = [traits_of(op, varies) for op in ops]
+    factors = [x for op in ops for x in steady_factors(op, None, varies)]
+    return Traits(
+        max((traits.slope for traits in inner), default=Slope.CONSTANT),
+        all(traits.carries_masks for traits in inner),
+        tuple(k for traits in inner for k in traits.leaves_out),
+        any(traits.is_soft for traits in inner)
+        or any(is_worth_masking(x, Slope.SINGULAR) for x in factors),
+    )
+
+
+def _passes(node: Node) -> bool:
+    op = analysis.op_of(node)
+    return RULES.get(rule_name(op), True) is not None and any(
+        y.dtype.is_floating for y in op.outputs
+    )
+
+
+def slope_of(rule: Rule, op: Operation) -> Slope:
+    if rule.linear or rule.takes_sweep:
+        return Slope.CONSTANT
+    return rule.slope if isinstance(rule.slope, Slope) else rule.slope(op)
+
+
+def left_out_by(rule: Rule, op: Operation) -> tuple[int, ...]:
+    return rule.leaves_out(op) if callable(rule.leaves_out) else rule.leaves_out
+
+
+def _factors_of(op: Operation) -> list[Tensor]:
+    """The inputs whose zeros make the op zero, unless a user's rule gives it another slope."""
+    positions = (0,) if op.definition in (NEG, IDENTITY, CAPTURE) else op.definition.factors
+    return [] if op._gradient_name else [op.inputs[k] for k in positions]
+
+
+def steady_factors(
+    op: Operation, besides: Tensor | None, varies: Callable[[Tensor], bool]
+) -> list[Tensor]:
+    """The op's factors, and their own factors in turn, that do not vary."""
+    pending = [x for x in _factors_of(op) if x is not besides]
+    for tensor in pending:
+        is_start = not any(map(varies, tensor.op.inputs))
+        if varies(tensor) and not is_start and len(pending) < _MOST_FACTORS:
+            pending += _factors_of(tensor.op)
+    return [x for x in dict.fromkeys(pending) if not varies(x)]
+
+
+def is_worth_masking(factor: Tensor, risk: Slope) -> bool:
+    """A factor that is plainly a mask is treated as one. Any other is, near a singular slope."""
+    if (value := peek(factor)) is not None:
+        return risk >= Slope.SMOOTH and not np.all(value)
+    while factor.op.definition is CAPTURE:
+        factor = factor.op.inputs[0]
+    is_plainly_mask = factor.op.definition is CAST and not factor.op.inputs[0].dtype.is_floating
+    return risk >= (Slope.SMOOTH if is_plainly_mask else Slope.SINGULAR)
+
+
+def is_finite_constant(op: Operation, position: int, *, nonzero: bool = False) -> bool:
+    value = peek(op.inputs[position])
+    return value is not None and bool(np.isfinite(value).all() and (not nonzero or value.all()))
