@@ -21,12 +21,13 @@ import numpy as np
 from autodiff.checking.differences import NOISE_GAIN, extrapolated
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import EPSILON, is_foreign
-from autodiff.checking.level import Level
-from autodiff.checking.point import lineage
+from autodiff.checking.level import TOLERANCE, Level
+from autodiff.checking.point import lineage, parts_of
 from autodiff.checking.sites import Call, Site, cuts_opened, witnessed
 from autodiff.checking.switches import Obstacle
 from autodiff.compiler.program import Program
 from autodiff.controlflow.subgraphs import WHILE
+from autodiff.graph.errors import OpError
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import Origin
 from autodiff.graph.specs import Array
@@ -35,8 +36,12 @@ from autodiff.graph.specs import Array
 class Account:
     """A site at the point itself. Its *entries* are its calls, or the elements of those."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, parts: list[Operation]) -> None:
         self.site, self.calls, self.base = site, site.calls(), site.columns()
+        self.parts = parts
+        """The op, and those that its function and its rule are made of."""
+        types = {x.dtype for op in parts for x in (*op.inputs, *op.outputs) if x.dtype.is_floating}
+        self.epsilon = max(float(np.finfo(dtype.numpy).eps) for dtype in types)
         self.is_misshapen = any(
             share.shape != x.shape
             for call in self.calls
@@ -47,6 +52,11 @@ class Account:
         self._owners = [np.repeat(np.arange(len(sizes)), n) for n in zip(*sizes, strict=True)]
         self.values = [*self.base.inputs, *self.base.outputs]
         self.factors = self.base.factors
+
+    @property
+    def tolerance(self) -> float:
+        """The relative error of a right rule, whose constants are rounded to their dtype."""
+        return max(5 * TOLERANCE, self.epsilon)
 
     def by_call(self, column: int, terms: Array) -> Array:
         if len(self.calls) == 1:
@@ -83,10 +93,19 @@ class Movement(NamedTuple):
     has_output_moved: Array
 
 
+class Rerun(NamedTuple):
+    """A site in another run at the point itself."""
+
+    changes: list[Array]
+    factors: list[Array]
+
+
 class Finding(NamedTuple):
     """A site along one step."""
 
     account: Account
+    tangent: list[Array]
+    """How far each of its inputs and outputs moves."""
     residual: Array
     error: Array
     size: Array
@@ -98,9 +117,9 @@ class Finding(NamedTuple):
     is_excused: bool
     """The point is on one of the op's kinks, where any slope will do."""
 
-    def faults(self, tolerance: float) -> Array:
+    def faults(self) -> Array:
         """The residual of each entry in which that is beyond doubt, and else 0."""
-        is_sure = np.abs(self.residual) > 20 * self.error + tolerance * self.size
+        is_sure = np.abs(self.residual) > 20 * self.error + self.account.tolerance * self.size
         return np.where(is_sure & (not self.is_excused), self.residual, 0)
 
 
@@ -115,31 +134,52 @@ class Audit:
         except LookupError:  # Behind an op that passes no gradient there need be no rules.
             results, self._sites = witnessed(level)
         self._fetches = [*level.outputs, *results]
-        self._evaluator = self.anchored()
-        self.accounts = [Account(site) for site in self._sites if site.calls()]
-
-    def anchored(self, finish: Callable[[Program], Program] = lambda program: program) -> Evaluator:
-        level = self.level
-        evaluator = Evaluator(
-            level.point, self._fetches, level.placeholders, watched=level.outputs, finish=finish
+        self._weights = level.plain_weights | level.weights
+        self._evaluator = Evaluator(
+            level.point, self._fetches, level.placeholders, watched=level.outputs
         )
-        evaluator.anchor(level.plain_weights | level.weights)
-        return evaluator
+        self._evaluator.anchor(self._weights)
+        parts = parts_of(level.point.graph)
+        self.accounts = [Account(site, parts(site.op)) for site in self._sites if site.was_called]
 
-    def changes(
-        self, shift: Array, accounts: Sequence[Account], evaluator: Evaluator | None = None
-    ) -> list[list[Array]] | Obstacle:
-        """For each account, how far each of its inputs and outputs moves."""
+    def variant(self, finish: Callable[[Program], Program]) -> Evaluator:
+        """The same program with changes, for `rerun`."""
+        return Evaluator(self.level.point, self._fetches, self.level.placeholders, finish=finish)
+
+    def rerun(self, variant: Evaluator, account: Account) -> Rerun | None:
+        """The site as the variant has it, unless that fails or takes another path."""
+        self._listen([account])
+        try:
+            variant.anchor(self._weights)
+        except OpError:
+            return None
+        now = account.site.columns()
+        changes = self._change(account, now, {})
+        return None if changes is None else Rerun(changes, now.factors)
+
+    def _listen(self, accounts: Sequence[Account]) -> None:
+        wanted = {account.site for account in accounts}
         for site in self._sites:
-            site.rewind()
+            site.rewind(recording=site in wanted)
+
+    def changes(self, shift: Array, accounts: Sequence[Account]) -> list[list[Array]] | Obstacle:
+        """For each account, how far each of its inputs and outputs moves."""
+        self._listen(accounts)
         shifts = self.level.inputs.split(shift)
-        if isinstance(values := (evaluator or self._evaluator).shifted(shifts), Obstacle):
+        if isinstance(values := self._evaluator.shifted(shifts), Obstacle):
             return values
         added = dict(zip(self.level.point.xs, shifts, strict=True))
         found = [self._change(account, account.site.columns(), added) for account in accounts]
         if any(change is None for change in found):
             return Obstacle("The shape of a tensor changes within the step.", Counter())
         return [change for change in found if change is not None]
+
+    def tangent(self, direction: Array, account: Account) -> list[Array] | None:
+        """How the op's inputs and outputs move along a step, by one central difference."""
+        ahead, behind = (self.changes(side * direction, [account]) for side in (1, -1))
+        if isinstance(ahead, Obstacle) or isinstance(behind, Obstacle):
+            return None
+        return _central(ahead[0], behind[0])
 
     def _change(self, account: Account, now: Call, added: dict[Any, Array]) -> list[Array] | None:
         columns = [*now.inputs, *now.outputs]
@@ -155,21 +195,29 @@ class Audit:
         self, direction: Array, accounts: Sequence[Account] | None = None
     ) -> list[Finding] | Obstacle:
         chosen = self.accounts if accounts is None else accounts
+        outermost: list[list[list[Array]]] = []
 
         def measure(shift: Array) -> list[Movement] | Obstacle:
-            changes = self.changes(shift, chosen)
-            return changes if isinstance(changes, Obstacle) else [*map(_movement, chosen, changes)]
+            if isinstance(changes := self.changes(shift, chosen), Obstacle):
+                return changes
+            if len(outermost) < 2:
+                outermost.append(changes)
+            return [*map(_movement, chosen, changes)]
 
         if isinstance(found := self.level.along(direction, self._evaluator, measure), Obstacle):
             return found
         nodes, crossed = found
         return [
-            self._finding(account, movements, crossed)
-            for account, *movements in zip(chosen, *nodes, strict=True)
+            self._finding(account, _central(ahead, behind), movements, crossed)
+            for account, ahead, behind, *movements in zip(chosen, *outermost, *nodes, strict=True)
         ]
 
     def _finding(
-        self, account: Account, movements: list[Movement], crossed: Collection[Origin]
+        self,
+        account: Account,
+        tangent: list[Array],
+        movements: list[Movement],
+        crossed: Collection[Origin],
     ) -> Finding:
         estimate = extrapolated([movement.residual for movement in movements])
         _, size, has_input_moved, has_output_moved = (
@@ -181,6 +229,7 @@ class Audit:
         is_rough = counts & (estimate.error > np.maximum(100 * (floor + hidden), 1e-2 * size))
         return Finding(
             account,
+            tangent,
             estimate.slope,
             error,
             size,
@@ -222,6 +271,10 @@ class Audit:
         return any(k in lineage(op) or k._number in op._function_ops for k in kinked) or any(
             not decision.definition.reads_only_shape for decision in decisions
         )
+
+
+def _central(ahead: list[Array], behind: list[Array]) -> list[Array]:
+    return [(a - b) / 2 for a, b in zip(ahead, behind, strict=True)]
 
 
 def _finite(array: Array) -> Array:

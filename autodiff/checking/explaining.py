@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,12 +18,18 @@ from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
 from autodiff.graph.specs import Array
 
-_MOST_TRIED_ALONE = 24
+_MOST_TRIED_ALONE, _MOST_TRIED_IN_LONG_RUNS = 24, 4
+_LONG_RUN = 100
+"""The number of calls of one rule from which runs are too dear to spend one on each element."""
+_EQUATIONS = 5
+"""How many movements a hint must account for. Each call of a rule gives one for each step."""
 
 
 def worst_element(level: Level, fault: Fault) -> Element:
     """The element of the derivative that is furthest off. Among many, halving finds a bad one."""
     direction = fault.direction
+    is_long = any(len(account.calls) > _LONG_RUN for account in fault.audit.accounts)
+    most = _MOST_TRIED_IN_LONG_RUNS if is_long else _MOST_TRIED_ALONE
 
     def only(positions: Array) -> Array:
         part = np.zeros_like(direction)
@@ -30,22 +37,16 @@ def worst_element(level: Level, fault: Fault) -> Element:
         return part
 
     def discrepancy(positions: Array) -> float:
-        if fault.shows_in_y:
-            probe = level.probe(only(positions))
-            if isinstance(probe, Obstacle):
-                return 0.0
-            is_clear = abs(probe.discrepancy) > 6 * probe.estimate.error + probe.floor
-            return probe.discrepancy if is_clear else 0.0
-        found = fault.audit.along(only(positions), [fault.finding.account])
-        return 0.0 if isinstance(found, Obstacle) else float(found[0].faults(0).sum())
+        step = only(positions)
+        return _error_in_y(level, step) if fault.shows_in_y else _error_in_rule(fault, step)
 
-    position = _worst(np.flatnonzero(direction), discrepancy, np.abs(direction))
+    position = _worst(np.flatnonzero(direction), discrepancy, np.abs(direction), most)
     k, index = level.inputs.locate(position)
     x = level.point.xs[k]
     column = level.column(only(np.array([position]))) if fault.shows_in_y else None
     if column is not None:
         slopes = column.slope / direction[position]
-        row, claimed = _worst_row(level, position, slopes)
+        row, claimed = _worst_row(level, position, slopes, most)
         return Element(x, index, level.layout.describe(row), claimed, float(slopes[row]))
     claimed = float(level.gradient[position])
     measured = claimed - discrepancy(np.array([position])) / direction[position]
@@ -55,8 +56,27 @@ def worst_element(level: Level, fault: Fault) -> Element:
     return Element(x, index, level.layout.describe(0), claimed / weight, measured / weight)
 
 
-def _worst(positions: Array, discrepancy: Callable[[Array], float], steps: Array) -> int:
-    if len(positions) <= _MOST_TRIED_ALONE:
+def _error_in_y(level: Level, step: Array) -> float:
+    """By one central difference, which is enough to rank the elements of a known fault."""
+    ahead, behind = level.rise(step), level.rise(-step)
+    if isinstance(ahead, Obstacle) or isinstance(behind, Obstacle):
+        return 0.0
+    error = float(level.gradient @ step) - (ahead - behind) / 2
+    return error if abs(error) > level.floor(step) else 0.0
+
+
+def _error_in_rule(fault: Fault, step: Array) -> float:
+    account = fault.finding.account
+    if (tangent := fault.audit.tangent(step, account)) is None:
+        return 0.0
+    residual = account.total(account.weighted(tangent))
+    return float(residual[np.abs(residual) > fault.finding.error].sum())
+
+
+def _worst(positions: Array, discrepancy: Callable[[Array], float], steps: Array, most: int) -> int:
+    if len(positions) == 1:
+        return int(positions[0])
+    if len(positions) <= most:
         return int(max(positions, key=lambda k: abs(discrepancy(np.array([k]))) / steps[k]))
     total = discrepancy(positions)
     while len(positions) > 1:
@@ -68,7 +88,7 @@ def _worst(positions: Array, discrepancy: Callable[[Array], float], steps: Array
     return int(positions[0])
 
 
-def _worst_row(level: Level, position: int, slopes: Array) -> tuple[int, float]:
+def _worst_row(level: Level, position: int, slopes: Array, most: int) -> tuple[int, float]:
     """The output whose derivative by this element is off, and what the gradient gives for it."""
     weights = joined(level.weights[seed] for seed in level.seeds)
 
@@ -80,7 +100,7 @@ def _worst_row(level: Level, position: int, slopes: Array) -> tuple[int, float]:
     def discrepancy(rows: Array) -> float:
         return claimed(rows) - float(weights[rows] @ slopes[rows])
 
-    row = _worst(np.arange(len(slopes)), discrepancy, np.abs(weights))
+    row = _worst(np.arange(len(slopes)), discrepancy, np.abs(weights), most)
     return row, claimed(np.array([row])) / float(weights[row])
 
 
@@ -92,8 +112,6 @@ def hint(level: Level, fault: Fault) -> str | None:
     if _ignores_cotangent(account):
         return "The rule ignores the gradient that it is given. Multiply its result by that."
     tangents = list(_tangents(level, fault))
-    if not tangents:
-        return None
 
     def paired(factors: Array, column: int) -> Array:
         terms = (np.nan_to_num(factors * tangent[column]) for tangent in tangents)
@@ -119,13 +137,12 @@ def _ignores_cotangent(account: Account) -> bool:
 
 def _tangents(level: Level, fault: Fault) -> Iterator[list[Array]]:
     """How the op's inputs and outputs move, along a few steps of the same lengths."""
-    for _ in range(5):
+    account = fault.finding.account
+    yield fault.finding.tangent
+    for _ in range(math.ceil(_EQUATIONS / len(account.calls)) - 1):
         direction = fault.direction * level.directions.signs(len(fault.direction)) / 2
-        ahead, behind = (
-            fault.audit.changes(side * direction, [fault.finding.account]) for side in (1, -1)
-        )
-        if not isinstance(ahead, Obstacle) and not isinstance(behind, Obstacle):
-            yield [a - b for a, b in zip(ahead[0], behind[0], strict=True)]
+        if (tangent := fault.audit.tangent(direction, account)) is not None:
+            yield tangent
 
 
 def _mendings(

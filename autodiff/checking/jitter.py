@@ -1,62 +1,110 @@
-"""How much of a rule's residual may be rounding, found by rounding each op otherwise.
+"""How much of a rule's residual may be rounding, found by rounding otherwise.
 
 Differences show only the noise that changes within a step. They miss the digits that are lost
-alike at every node, as in 1 - cos(x) at 1e-7, whether in the function or in its rule.
+alike at every node: by arithmetic, as in 1 - cos(x) at 1e-7, whether in the function or in its
+rule, and by the rule's constants, which were rounded to the graph's dtype when it was built.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from autodiff.checking.audit import Account, Audit
+from autodiff.checking.audit import Audit, Finding
 from autodiff.checking.foreign import EPSILON
-from autodiff.checking.switches import Obstacle
-from autodiff.checking.taps import TAP, instrumented, like_first
-from autodiff.compiler.program import Instruction, Node, Program, Value, Values
+from autodiff.checking.taps import instrumented, tap
+from autodiff.compiler.program import Instruction, Node, Program, Value, Values, with_inputs
 from autodiff.graph.specs import Array
 from autodiff.ops.elementwise import CAST
 from autodiff.ops.identities import IDENTITY
 
-_SAMPLES = 3
+_SAMPLES = 4
+_USUAL, _LOUD = 4 * EPSILON, 1000 * EPSILON
+
+Visit = Callable[[Node, Values], list[Node]]
 
 
 class Jitter:
-    """The audit's program, with all arithmetic off by a few units in the last place."""
+    """Runs of the audit's program in which some values are a little off.
+
+    Each method gives, for each entry of a finding, how far that alone moves the residual.
+    """
 
     def __init__(self, audit: Audit) -> None:
         self._audit, self._random = audit, np.random.default_rng(0)
-        self._amount = 0.0
-        self._evaluator = audit.anchored(self._instrument)
-        self._amount = 4 * EPSILON
+        self._amount = _USUAL
+        self._arithmetic = audit.variant(_finish(self._with_arithmetic_moved))
 
-    def noise(self, account: Account, direction: Array) -> Array:
-        """For each entry, how far rounding alone moves the residual along this step."""
-        audit, samples = self._audit, [account.total([0 * value for value in account.values])]
-        tangents = audit.changes(direction, [account])
+    def of_arithmetic(self, finding: Finding, errors: Array) -> Array:
+        """All of it is off by a few units in the last place of a float64.
+
+        Most faults stand out even from far louder noise, which one run then shows.
+        """
+        loud = self._sample(finding, _LOUD)
+        if loud is not None and errors.max() > 100 * loud[errors.argmax()]:
+            return loud
+        samples = (self._sample(finding, _USUAL) for _ in range(_SAMPLES))
+        return np.asarray(np.max([0 * errors, *(s for s in samples if s is not None)], axis=0))
+
+    def _sample(self, finding: Finding, amount: float) -> Array | None:
+        account, self._amount = finding.account, amount
+        if (moved := self._audit.rerun(self._arithmetic, account)) is None:
+            return None
+        in_function = abs(account.total(account.weighted(moved.changes)))
+        return np.asarray(np.maximum(in_function, _in_rule(finding, moved.factors)))
+
+    def of_constants(self, finding: Finding) -> Array:
+        """Those of the op's rule and function are off by what their dtype rounds away."""
+        account, noise = finding.account, np.zeros_like(finding.residual)
+        names = {op.name for op in account.parts}
+
+        def visit(node: Node, _: Values) -> list[Node]:
+            is_part = isinstance(node, Instruction) and node.origin.name in names
+            return self._with_constants_moved(node, account.epsilon / 2) if is_part else [node]
+
+        evaluator = self._audit.variant(_finish(visit))
         for _ in range(_SAMPLES):
-            changes = audit.changes(0 * direction, [account], self._evaluator)
-            if isinstance(changes, Obstacle) or isinstance(tangents, Obstacle):
-                continue
-            pairs = zip(account.site.columns().factors, account.factors, tangents[0], strict=True)
-            in_rule = [np.nan_to_num((now - before) * tangent) for now, before, tangent in pairs]
-            samples += map(account.total, (account.weighted(changes[0]), in_rule))
-        return np.asarray(np.abs(samples).max(axis=0))
+            if moved := self._audit.rerun(evaluator, account):
+                noise = np.maximum(noise, _in_rule(finding, moved.factors))
+        return noise
 
-    def _instrument(self, program: Program) -> Program:
-        return program.with_block(instrumented(program.block, self._tapped))
-
-    def _tapped(self, node: Node, _: Values) -> list[Node]:
+    def _with_arithmetic_moved(self, node: Node, _: Values) -> list[Node]:
         if not isinstance(node, Instruction) or not _rounds(node):
             return [node]
         exact = (Value(node.outputs[0].spec),)
-        attributes = {"call": self._moved, "results": like_first(1)}
-        moving = Instruction(exact, node.outputs, node.origin, (), TAP, attributes)
-        return [replace(node, outputs=exact), moving]
+        moving = tap(lambda array: self._moved(self._amount, array), exact, node.origin, results=1)
+        return [replace(node, outputs=exact), replace(moving, outputs=node.outputs)]
 
-    def _moved(self, array: Array) -> Array:
-        return array * (1 + self._amount * self._random.uniform(-1, 1, np.shape(array)))
+    def _with_constants_moved(self, node: Node, amount: float) -> list[Node]:
+        taps = {
+            value: tap(partial(self._moved, amount * is_rounded), [value], node.origin, results=1)
+            for value in node.inputs
+            if (is_rounded := _is_rounded(value)).any()
+        }
+        return [*taps.values(), with_inputs(node, {v: t.outputs[0] for v, t in taps.items()})]
+
+    def _moved(self, amount: float | Array, array: Array) -> Array:
+        return array * (1 + 2 * amount * (self._random.random(array.shape or None) - 0.5))
+
+
+def _finish(visit: Visit) -> Callable[[Program], Program]:
+    return lambda program: program.with_block(instrumented(program.block, visit))
+
+
+def _in_rule(finding: Finding, factors: list[Array]) -> Array:
+    triples = zip(factors, finding.account.factors, finding.tangent, strict=True)
+    terms = [np.nan_to_num((now - before) * tangent) for now, before, tangent in triples]
+    return np.asarray(abs(finding.account.total(terms)))
+
+
+def _is_rounded(value: Value) -> Array:
+    """For each element of a constant. One of a few bits, such as 3 or 0.5, is taken to be exact."""
+    if value.constant is None or not value.spec.dtype.is_floating:
+        return np.array(False)
+    return np.asarray(np.frexp(value.constant)[0] * 32 % 1 > 0)
 
 
 def _rounds(node: Instruction) -> bool:

@@ -5,7 +5,6 @@ The outputs of the first order are y. Those of each later one are the gradients 
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +28,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.sources import placeholder
 
+TOLERANCE = 3e-7
+"""A slope that is off by less than this part of it agrees: float32 rounds a constant as much."""
 _TURN = -0.7
 
 
@@ -37,7 +38,6 @@ class Probe(NamedTuple):
 
     estimate: Estimate
     floor: float
-    """The error that rounding the inputs and outputs alone would cause."""
     claimed: float
     """The slope according to the gradient."""
     size: float
@@ -177,11 +177,6 @@ class Level:
         yield True
         self._weigh(weights)
 
-    @functools.cached_property
-    def tolerance(self) -> float:
-        """The relative error of a right rule, whose constants are rounded to the graph's dtype."""
-        return max(3e-7, 2 * float(np.finfo(self.backward.narrowest.numpy).eps))
-
     def _change(self, shift: Array) -> Array | Obstacle:
         values = self.forward.shifted(self.inputs.split(shift))
         if isinstance(values, Obstacle):
@@ -209,19 +204,24 @@ class Level:
         return found, crossed
 
     def probe(self, direction: Array) -> Probe | Obstacle:
-        def weighted(shift: Array) -> Any:
-            change = self._change(shift)
-            return change if isinstance(change, Obstacle) else self._weights @ change
-
-        if isinstance(found := self.along(direction, self.forward, weighted), Obstacle):
+        if isinstance(found := self.along(direction, self.forward, self.rise), Obstacle):
             return found
         parts = self.gradient * direction
+        estimate, floor = extrapolated(found[0]), self.floor(direction)
+        return Probe(estimate, floor, float(parts.sum()), length(parts), found[1])
+
+    def floor(self, direction: Array) -> float:
+        """The error of a slope that rounding the inputs and outputs alone would cause."""
         rounded = length(self._weights * self.values) + length(
             self.gradient * self.x * (direction != 0)
         )
         rounding = self.point.foreign.rounding
-        floor = NOISE_GAIN * rounded * (EPSILON if rounding == EPSILON else rounding / 4)
-        return Probe(extrapolated(found[0]), floor, float(parts.sum()), length(parts), found[1])
+        return NOISE_GAIN * rounded * (EPSILON if rounding == EPSILON else rounding / 4)
+
+    def rise(self, shift: Array) -> float | Obstacle:
+        """How far the weighted sum moves."""
+        change = self._change(shift)
+        return change if isinstance(change, Obstacle) else float(self._weights @ change)
 
     def column(self, direction: Array) -> Estimate | None:
         """The slope of each output along a step."""

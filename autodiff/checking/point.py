@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -89,6 +90,20 @@ def lineage(op: Operation) -> Iterator[Operation]:
     while source is not None:
         yield source
         source = source._forward_op
+
+
+def parts_of(graph: Graph) -> Callable[[Operation], list[Operation]]:
+    """A function that lists an op, the ops of its `custom_gradient` function, and its rule's."""
+    by_number = {op._number: op for op in graph.get_operations()}
+    built_for = defaultdict(list)
+    for op in by_number.values():
+        built_for[op._forward_op].append(op)
+
+    def parts(op: Operation) -> list[Operation]:
+        inside = [by_number[number] for number in op._function_ops if number in by_number]
+        return [op, *inside, *built_for[op]]
+
+    return parts
 
 
 def is_ours(rule: Rule | None) -> bool:

@@ -13,6 +13,11 @@ from autodiff.checking.switches import Obstacle
 from autodiff.graph import dtypes
 from autodiff.graph.specs import Array
 
+_OF_ELEMENT = 1e-2
+_OF_LARGEST = {dtypes.float32: 2.4e-4, dtypes.float16: 4e-3}
+"""An element may be off by a part of itself, and by a part of the largest one for its x, since
+terms of that size may have cancelled in it."""
+
 
 def not_finite(level: Level, gradient: Array, *, wide: bool) -> str | None:
     """Why the gradient cannot be used, if it holds a NaN or an infinity."""
@@ -48,9 +53,7 @@ def inaccuracy(level: Level, own: Array) -> str | None:
     epsilon = float(np.finfo(dtype.numpy).eps)
     exact = level.gradient_for(level.plain_weights)
     error = np.abs(own - exact)
-    allowed = max(1e-2, 100 * epsilon) * np.abs(exact) + _each_x(level, exact) * min(
-        2000 * epsilon, 0.03
-    )
+    allowed = _OF_ELEMENT * np.abs(exact) + _OF_LARGEST[dtype] * _each_x(level, exact)
     is_far = ~(error <= allowed + float(np.finfo(dtype.numpy).tiny))
     if is_far.any():
         is_far &= ~_is_rounded_zero(level, exact, error, epsilon)
@@ -83,6 +86,7 @@ def _is_rounded_zero(level: Level, exact: Array, error: Array, epsilon: float) -
     nudge = epsilon * level.x * level.directions.signs(len(level.x))
     nudged = level.backward.shifted(level.inputs.split(nudge))
     if not isinstance(nudged, Obstacle):
-        is_void |= error <= 30 * _each_x(level, joined(level.for_each_x(nudged)) - exact)
+        blur = _each_x(level, joined(level.for_each_x(nudged)) - exact)
+        is_void |= (error <= 30 * blur) & (_each_x(level, exact) <= blur / (3 * epsilon**0.5))
     result: Array = is_small & is_void
     return result

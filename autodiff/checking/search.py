@@ -17,7 +17,7 @@ from autodiff.checking.audit import Audit, Finding
 from autodiff.checking.differences import length
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.jitter import Jitter
-from autodiff.checking.level import Level, Probe
+from autodiff.checking.level import TOLERANCE, Level, Probe
 from autodiff.checking.point import is_ours
 from autodiff.checking.sites import gives_nothing
 from autodiff.checking.steps import SHORTEST, Ladder
@@ -27,6 +27,8 @@ from autodiff.graph.specs import Array
 _FINEST = 3e-3
 _MARGIN = 6
 """By how much the true error of an estimate may exceed the measured one."""
+_CANCELLATION = 1e3
+"""By how much terms that cancel in a rule may magnify the rounding of its constants."""
 _USUAL_EVALUATIONS, _MOST_EVALUATIONS = 48, 150
 _NOISE = "There is too much noise to measure the slope"
 
@@ -127,7 +129,7 @@ class Search:
 
     def _bound(self, probe: Probe) -> float:
         error = _MARGIN * probe.estimate.error + probe.floor + self._noise
-        return float(error + self.level.tolerance * probe.size)
+        return float(error + TOLERANCE * probe.size)
 
     def _avoid(self, probe: Probe | Obstacle, ladder: Ladder) -> str | None:
         """Shorten the step. Where that cannot help, say why.
@@ -197,7 +199,7 @@ class Search:
 
     def _fault(self, findings: list[Finding], direction: Array, seen: float = 0) -> Fault | None:
         """The rule with the largest residual beyond doubt. `seen` is the error that y showed."""
-        suspects = [(finding, finding.faults(5 * self.level.tolerance)) for finding in findings]
+        suspects = [(finding, finding.faults()) for finding in findings]
         suspects.sort(key=lambda suspect: -np.abs(suspect[1]).sum())
         for finding, faults in suspects[:3]:
             # Cutting off a value that the result does not depend on, such as a scale, is no fault.
@@ -217,7 +219,12 @@ class Search:
         """The errors that neither rounding nor a solver's own tolerance could have made."""
         account = fault.finding.account
         origin = self.level.point.users_op(account.site.op)._origin
-        allowed = 3 * self._jitter.noise(account, fault.direction)
+        if errors[fault.entry] < _CANCELLATION * account.epsilon * fault.finding.size[fault.entry]:
+            errors = np.where(errors > 2 * self._jitter.of_constants(fault.finding), errors, 0)
+            if not errors.any():
+                return errors
+            fault = fault._replace(entry=int(errors.argmax()))
+        allowed = 3 * self._jitter.of_arithmetic(fault.finding, errors)
         if errors[fault.entry] <= allowed[fault.entry]:
             self._misgiving = (
                 "There is too much noise: the rule disagrees, but by no more than it or its "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,7 +13,6 @@ import numpy as np
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import is_foreign
 from autodiff.checking.level import Level
-from autodiff.checking.point import joined
 from autodiff.checking.taps import TAP, like_first
 from autodiff.gradients.adjusting import WITNESS, apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
@@ -25,6 +25,7 @@ from autodiff.ops.pointwise import staircase
 from autodiff.ops.sources import zeros_like
 
 _MOST_RECORDED_ELEMENTS = 2**24
+_MOST_CACHED_ELEMENTS = 2**14
 
 
 class Call(NamedTuple):
@@ -57,23 +58,28 @@ class Site:
         self._groups = list(map(slice, [0, *ends], ends))
         self.rewind()
 
-    def rewind(self) -> None:
+    def rewind(self, *, recording: bool = True) -> None:
         self._calls: list[list[Array]] = []
-        self._elements = 0
+        self._room = _MOST_RECORDED_ELEMENTS if recording else 0
 
     def __call__(self, *arrays: Array) -> Any:
-        if self._elements < _MOST_RECORDED_ELEMENTS:
-            self._calls.append(list(map(np.array, arrays)))
-            self._elements += sum([array.size for array in arrays])
+        if self._room > 0:
+            # Only an array can be updated in place. Most values in long loops are scalars.
+            self._calls.append([x.copy() if type(x) is np.ndarray else x for x in arrays])
+            self._room -= sum([array.size for array in arrays])
         count = len(self.positions)
         return arrays[0] if count == 1 else arrays[:count]
 
+    @property
+    def was_called(self) -> bool:
+        return bool(self._calls)
+
     def calls(self) -> list[Call]:
-        return [Call(*(arrays[group] for group in self._groups)) for arrays in self._calls]
+        return [Call(*map(arrays.__getitem__, self._groups)) for arrays in self._calls]
 
     def columns(self) -> Call:
         """For each tensor, its elements in all calls, end to end."""
-        columns = list(map(joined, zip(*self._calls, strict=True)))
+        columns = list(map(_end_to_end, zip(*self._calls, strict=True)))
         return Call(*(columns[group] for group in self._groups))
 
     def is_diagonal(self, calls: list[Call]) -> bool:
@@ -92,9 +98,21 @@ class Site:
         )
 
 
+def _end_to_end(arrays: Sequence[Array]) -> Array:
+    if set(map(type, arrays)).isdisjoint([np.ndarray]):
+        return np.array(arrays)
+    return np.concatenate(arrays, axis=None)
+
+
 def _pattern(array: Array) -> Any:
     """The array times random powers of two, which changes no rounding."""
-    return np.ldexp(array, np.random.default_rng(0).integers(-8, 8, np.shape(array)))
+    make = _exponents if array.size <= _MOST_CACHED_ELEMENTS else _exponents.__wrapped__
+    return np.ldexp(array, make(array.shape))
+
+
+@functools.lru_cache(maxsize=64)
+def _exponents(shape: tuple[int, ...]) -> Array:
+    return np.random.default_rng(0).integers(-8, 8, shape, np.int8)
 
 
 def gives_nothing(op: Operation, *grads: Any) -> list[None]:

@@ -25,6 +25,11 @@ def square(x, factor=1.0):
     return tf.custom_gradient(lambda x: (x * x, lambda grad: factor * 2 * x * grad))(x)
 
 
+def custom(function, rule):
+    """`function` with the gradient `rule(x, grad)`."""
+    return tf.custom_gradient(lambda x: (function(x), lambda grad: rule(x, grad)))
+
+
 def repeat(count, step, start, **options):
     loop = tf.while_loop(
         lambda i, _: i < count, lambda i, state: (i + 1, step(i, state)), [0, start], **options

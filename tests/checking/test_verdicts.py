@@ -8,7 +8,7 @@ import pytest
 import autodiff as tf
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import RULES
-from tests.checking.planting import overriding, repeat, sine, square
+from tests.checking.planting import custom, overriding, repeat, sine, square
 
 check = tf.test.check_gradients
 each_dtype = pytest.mark.parametrize(
@@ -351,10 +351,6 @@ def test_a_million_parameters_take_at_most_a_hundred_evaluations():
     report = check(counted(tf.reduce_sum(x * x * x)), [x])
     assert report.verdict == "ok"
     assert len(calls) == report.evaluations <= 100
-
-
-def custom(function, rule):
-    return tf.custom_gradient(lambda x: (function(x), lambda grad: rule(x, grad)))
 
 
 def test_a_rule_that_ignores_its_cotangent_is_wrong_even_at_the_end_of_the_graph():
