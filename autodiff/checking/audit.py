@@ -18,13 +18,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.checking.differences import NOISE_GAIN, extrapolated
+from autodiff.checking.differences import NOISE_GAIN, extrapolated, length
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import EPSILON, is_foreign
 from autodiff.checking.level import TOLERANCE, Level
-from autodiff.checking.point import lineage, parts_of
-from autodiff.checking.sites import Call, Site, cuts_opened, witnessed
+from autodiff.checking.point import Parts, lineage, parts_of
+from autodiff.checking.sites import Call, Site
 from autodiff.checking.switches import Obstacle
+from autodiff.checking.witnessing import cuts_opened, witnessed
 from autodiff.compiler.program import Program
 from autodiff.controlflow.subgraphs import WHILE
 from autodiff.graph.errors import OpError
@@ -36,11 +37,11 @@ from autodiff.graph.specs import Array
 class Account:
     """A site at the point itself. Its *entries* are its calls, or the elements of those."""
 
-    def __init__(self, site: Site, parts: list[Operation]) -> None:
+    def __init__(self, site: Site, parts: Parts) -> None:
         self.site, self.calls, self.base = site, site.calls(), site.columns()
-        self.parts = parts
-        """The op, and those that its function and its rule are made of."""
-        types = {x.dtype for op in parts for x in (*op.inputs, *op.outputs) if x.dtype.is_floating}
+        self.function, self.parts = parts.function, [*parts.function, *parts.rule]
+        types = {x.dtype for op in self.parts for x in op.outputs if x.dtype.is_floating}
+        types.update(x.dtype for x in site.tensors.inputs)
         self.epsilon = max(float(np.finfo(dtype.numpy).eps) for dtype in types)
         self.is_misshapen = any(
             share.shape != x.shape
@@ -52,6 +53,15 @@ class Account:
         self._owners = [np.repeat(np.arange(len(sizes)), n) for n in zip(*sizes, strict=True)]
         self.values = [*self.base.inputs, *self.base.outputs]
         self.factors = self.base.factors
+        self.stair_noise: Any = 0.0
+        """For each entry, how far its residual jumps, if the op is a fine staircase."""
+
+    def take_stairs(self, heights: Array) -> float:
+        """Count jumps of these heights in the outputs as noise. Return how far they move y."""
+        ends = np.cumsum([len(output) for output in self.base.outputs])
+        columns = [*(0 * x for x in self.base.inputs), *np.split(heights, ends[:-1])]
+        self.stair_noise = self.norm(self.weighted(columns))
+        return length(self.stair_noise)
 
     @property
     def tolerance(self) -> float:
@@ -126,25 +136,33 @@ class Finding(NamedTuple):
 class Audit:
     """The gradient with a site for each rule, anchored at the point."""
 
-    def __init__(self, level: Level) -> None:
+    def __init__(self, level: Level, *, of_structure: bool = False) -> None:
         self.level = level
         try:
             with cuts_opened(level.forward):
-                results, self._sites = witnessed(level)
+                results, self._sites = witnessed(level, of_structure=of_structure)
         except LookupError:  # Behind an op that passes no gradient there need be no rules.
-            results, self._sites = witnessed(level)
+            results, self._sites = witnessed(level, of_structure=of_structure)
         self._fetches = [*level.outputs, *results]
         self._weights = level.plain_weights | level.weights
         self._evaluator = Evaluator(
             level.point, self._fetches, level.placeholders, watched=level.outputs
         )
         self._evaluator.anchor(self._weights)
+        self.is_complete = not any(site.is_full for site in self._sites)
         parts = parts_of(level.point.graph)
         self.accounts = [Account(site, parts(site.op)) for site in self._sites if site.was_called]
 
     def variant(self, finish: Callable[[Program], Program]) -> Evaluator:
         """The same program with changes, for `rerun`."""
-        return Evaluator(self.level.point, self._fetches, self.level.placeholders, finish=finish)
+        variant = Evaluator(self.level.point, self._fetches, self.level.placeholders, finish=finish)
+        variant.recorder.usual = self._evaluator.recorder.usual
+        return variant
+
+    @property
+    def flips(self) -> Counter[Origin]:
+        """The decisions that changed in the last run."""
+        return self._evaluator.recorder.flips
 
     def rerun(self, variant: Evaluator, account: Account) -> Rerun | None:
         """The site as the variant has it, unless that fails or takes another path."""
@@ -162,11 +180,13 @@ class Audit:
         for site in self._sites:
             site.rewind(recording=site in wanted)
 
-    def changes(self, shift: Array, accounts: Sequence[Account]) -> list[list[Array]] | Obstacle:
+    def changes(
+        self, shift: Array, accounts: Sequence[Account], *, freely: bool = False
+    ) -> list[list[Array]] | Obstacle:
         """For each account, how far each of its inputs and outputs moves."""
         self._listen(accounts)
         shifts = self.level.inputs.split(shift)
-        if isinstance(values := self._evaluator.shifted(shifts), Obstacle):
+        if isinstance(values := self._evaluator.shifted(shifts, freely=freely), Obstacle):
             return values
         added = dict(zip(self.level.point.xs, shifts, strict=True))
         found = [self._change(account, account.site.columns(), added) for account in accounts]
@@ -224,6 +244,7 @@ class Audit:
             functools.reduce(np.maximum, field) for field in zip(*movements, strict=True)
         )
         floor, hidden = self._floors(account)
+        floor = floor + account.stair_noise / 2
         error = estimate.error + floor + hidden * ~has_output_moved
         counts = has_input_moved & (size > 0)
         is_rough = counts & (estimate.error > np.maximum(100 * (floor + hidden), 1e-2 * size))
@@ -252,17 +273,20 @@ class Audit:
         rounding = self.level.point.foreign.rounding
         return rounding / 2 * rounded, NOISE_GAIN * rounding * account.norm(account.weighted(ones))
 
-    def slack(self, op: Operation) -> float:
-        """The relative error that a solver in a user's function may leave in its derivative.
+    def may_stop_short(self, account: Account) -> bool:
+        """Whether a user's function or rule may hold a solver that does not reach its limit.
 
-        A loop whose end depends on the xs is taken for one. Python code only may hold one.
+        Python code may. So may a loop that converges, or whose end depends on the xs, since its
+        body can keep it from running on.
         """
-        moved = self._evaluator.moved
-        inside = [inner for inner in moved if inner is op or inner._number in op._function_ops]
-        loops = (inner.attributes["body"] for inner in inside if inner.definition is WHILE)
-        if any(body.predicate.op in moved for body in loops):
-            return 1e-3
-        return 3e-5 if any(is_foreign(inner.definition) for inner in inside) else 0.0
+        moved, converged = self._evaluator.moved, self.level.point.solvers.converged
+
+        def is_solver(op: Operation) -> bool:
+            if op.definition is not WHILE or op is account.site.op:
+                return is_foreign(op.definition)
+            return op.name in converged or op.attributes["body"].predicate.op in moved
+
+        return any(map(is_solver, moved.intersection(account.parts)))
 
     def _is_on_kink(self, op: Operation, crossed: Collection[Origin]) -> bool:
         kinked = [op.graph.get_operation_by_name(origin.name) for origin in crossed]

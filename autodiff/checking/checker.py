@@ -15,12 +15,14 @@ from autodiff.checking import explaining, precision
 from autodiff.checking.audit import Audit
 from autodiff.checking.directions import Directions
 from autodiff.checking.evaluation import Evaluator
+from autodiff.checking.judging import judged
 from autodiff.checking.level import Level
 from autodiff.checking.overflow import first_cause
 from autodiff.checking.point import Layout, Point, joined, label, lineage
 from autodiff.checking.report import Report, Verdict
-from autodiff.checking.search import Fault, Search
-from autodiff.checking.sites import Site, gives_nothing
+from autodiff.checking.search import Fault
+from autodiff.checking.sites import Site
+from autodiff.checking.witnessing import gives_nothing
 from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.operation import Operation
@@ -99,7 +101,7 @@ def _check_close_by(levels: list[Level]) -> Report | None:
             level.point.offsets = _offsets(level)
         if not level.follow():
             break
-        if isinstance(fault := Search(level).run(), Fault):
+        if isinstance(fault := judged(level), Fault):
             reason = "The gradient is right at the point but wrong beside it, so its own is wrong."
             return _wrong(level, fault, reason)
     return None
@@ -144,7 +146,7 @@ def _check_level(level: Level) -> Report | None:
     if not np.isfinite(level.gradient).all():
         reason = overflow or precision.not_finite(level, level.gradient, wide=True) or ""
         return _report(level, "inconclusive", reason)
-    outcome = Search(level).run()
+    outcome = judged(level)
     if isinstance(outcome, Fault):
         return _wrong(level, outcome, "The gradient disagrees with finite differences.")
     doubt = overflow or _unconnected(level) or outcome or precision.inaccuracy(level, joined(own))
@@ -159,7 +161,7 @@ def _check_turned(level: Level) -> Report | None:
         reason = "The gradient is right for y, but not for a negative multiple of y."
         if not np.isfinite(level.gradient).all():
             return _report(level, "inconclusive", f"{reason}\nThere it is not finite.")
-        if isinstance(outcome := Search(level).run(), Fault):
+        if isinstance(outcome := judged(level), Fault):
             hint = "The rule is not linear in the gradient that it is given."
             return replace(_wrong(level, outcome, reason), hint=hint)
         return _report(level, "inconclusive", outcome) if outcome else None
@@ -183,6 +185,8 @@ def _report(level: Level, verdict: Verdict, reason: str, **details: Any) -> Repo
 
 def _wrong(level: Level, fault: Fault, reason: str) -> Report:
     account = fault.finding.account
+    if level.point.solvers.is_on:
+        reason += "\nThese are taken with the loops that converge run on to their limit."
     return _blaming(
         level,
         account.site,

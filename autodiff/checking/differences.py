@@ -15,6 +15,9 @@ import numpy as np
 
 from autodiff.graph.specs import Array
 
+FINEST = 3e-3
+"""The relative error in one element of a gradient that a check must be able to see."""
+
 # Their ratios are irrational, so no period of the function fits them all.
 _DISTANCES = np.array([1, np.log(2), np.exp(-1)])
 NODES = [side * distance for distance in _DISTANCES for side in (1, -1)]

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from autodiff.checking.foreign import is_foreign
-from autodiff.checking.point import Point, held_stops, ops_of
+from autodiff.checking.point import Point, held_stops, ops_of, possible_solvers
 from autodiff.checking.switches import Obstacle, Recorder
 from autodiff.checking.taps import instrumented, tap
 from autodiff.checking.widening import narrowest_float, wide_array, widened
 from autodiff.compiler.executable import Executable
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.lowering import lower
-from autodiff.compiler.program import Instruction, Node, Program, Value, Values
+from autodiff.compiler.program import Instruction, Loop, Node, Program, Value, Values
+from autodiff.controlflow.subgraphs import COND, WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Effect, node_of
 from autodiff.graph.operation import Operation
@@ -49,7 +50,7 @@ class Evaluator:
         self._point, self._count, self._wide = point, len(fetches), wide
         self._weights = list(weights)
         self._shifts: dict[Tensor, Array] = {}
-        self.recorder = Recorder()
+        self.recorder = Recorder(point.overlooks)
         # With y among the fetches, every program has the effects that a run of y has.
         targets, given = [*fetches, point.y], [*point.feeds, *weights]
         live = ops_of(analysis.prune(point.graph, _nodes(targets), _nodes(given)))
@@ -60,6 +61,13 @@ class Evaluator:
         self._sloping = self._behind(watched, floats_only=True)
         self.calls_python = any(is_foreign(op.definition) for op in live & self.moved)
         self._moved_names = {op.name for op in self.moved}
+        predicates = {op: x.op for op in live if (x := _predicate(op)) is not None}
+        self.recorder.deciding.update(op.name for op in predicates.values() if op in self.moved)
+        loops = possible_solvers(point.graph, live & self.moved) if wide else ()
+        self._solvers = {op.name: predicates[op] in self.moved for op in loops}
+        undone = {op._forward_op for op in live if op.definition is WHILE}
+        self.can_run_on = bool(loops) and undone.isdisjoint(loops)
+        """It has solvers, and no gradient goes back through the steps of one."""
         program = lower(point.graph, targets, [*given, *self._handles], self._splice)
         self.narrowest = narrowest_float(program)
         program = program.with_block(instrumented(program.block, self._instrument))
@@ -71,24 +79,30 @@ class Evaluator:
         chosen = [weights[w] if self._wide else _narrowed(weights[w], w) for w in self._weights]
         arrays = [*point.feeds.values(), *chosen, *point.variables(self._handles)]
         self._arguments = list(map(wide_array, arrays)) if self._wide else arrays
+        self.recorder.rewind(recording=True)
         try:
-            return self._run({}, recording=True)
+            values = self._run({})
         except RunFailure as failure:
             raise failure.as_error(point.graph) from failure.__cause__
+        self.recorder.close_tapes()
+        return values
 
-    def shifted(self, shifts: Sequence[Array]) -> list[Array] | Obstacle:
-        """The values with each x shifted. `recorder.flips` then has the kinks that were crossed."""
+    def shifted(self, shifts: Sequence[Array], *, freely: bool = False) -> list[Array] | Obstacle:
+        """The values with each x shifted. `recorder.flips` then has the kinks that were crossed.
+
+        Only with `freely` may a branch or a trip count change.
+        """
+        self.recorder.rewind(recording=False, freely=freely)
         try:
-            return self._run(dict(zip(self._point.xs, shifts, strict=True)), recording=False)
+            return self._run(dict(zip(self._point.xs, shifts, strict=True)))
         except RunFailure as failure:
             reason = f"The run fails within the step: {failure.as_error(None)}"
             return Obstacle(self.recorder.diversion or reason, Counter())
 
-    def _run(self, shifts: dict[Tensor, Array], *, recording: bool) -> list[Array]:
+    def _run(self, shifts: dict[Tensor, Array]) -> list[Array]:
         point, self._shifts = self._point, shifts
         point.evaluations += 1
         point.foreign.rewind()
-        self.recorder.rewind(recording=recording)
         version = self._executable.version(tuple(array.shape for array in self._arguments))
         keys = map(point.state.key, version.program.keys)
         return list(map(np.asarray, version.function()(*self._arguments, *keys)[: self._count]))
@@ -136,11 +150,21 @@ class Evaluator:
         if isinstance(node, Instruction) and is_foreign(node.primitive):
             is_source = not node.is_pure and node.origin.name not in self._moved_names
             node = self._point.foreign.wrapped(node, is_source=is_source, wide=self._wide)
-        return self.recorder.watched(node, self._reaching, self._sloping)
+        after: list[Node] = []
+        if isinstance(node, Loop) and node.origin.name in self._solvers:
+            is_adaptive = self._solvers[node.origin.name]
+            node, *after = self._point.solvers.prolonged(node, is_adaptive=is_adaptive)
+        return [*self.recorder.watched(node, self._reaching, self._sloping), *after]
 
 
 def _nodes(tensors: Sequence[Tensor]) -> list[Any]:
     return list(map(node_of, tensors))
+
+
+def _predicate(op: Operation) -> Tensor | None:
+    if op.definition is WHILE:
+        return cast(Tensor, op.attributes["body"].predicate)
+    return op.inputs[0] if op.definition is COND else None
 
 
 def _narrowed(array: Array, like: Tensor) -> Array:

@@ -5,7 +5,6 @@ The outputs of the first order are y. Those of each later one are the gradients 
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -64,12 +63,16 @@ class Level:
         self.plain_weights: dict[Tensor, Array] = dict(below.plain_weights) if below else {}
         """Weights near 1, which the graph's own dtype can hold."""
         self.tolerated: set[Origin] = set()
+        self.stair_noise = 0.0
+        """How far the weighted sum jumps, once steps cross the stairs of users' functions."""
         self.gradients = self.differentiated()
         self.results: list[Tensor] = [g for g in self.gradients if g is not None]
         self.forward: Evaluator = (
             below.backward if below else Evaluator(point, self.outputs, watched=self.outputs)
         )
-        self.has_users_rules = any(map(has_users_rule, self.forward.moved))
+        self.has_users_rules = any(
+            has_users_rule(op) or op._gradient_name for op in self.forward.moved
+        )
         values = self.forward.anchor(self.weights)
         self.values, self.layout = joined(values), Layout(self._names(below), values)
         count = len(self.values)
@@ -89,11 +92,8 @@ class Level:
 
     def differentiated(self) -> list[Tensor | None]:
         """Build the gradient for each x."""
-        with warnings.catch_warnings():
-            # The report says what such a path does to the gradient.
-            warnings.filterwarnings("ignore", "A custom_gradient function uses")
-            point = self.point
-            found = gradients(self.outputs, point.xs, self.seeds, stop_gradients=point.stops())
+        point = self.point
+        found = gradients(self.outputs, point.xs, self.seeds, stop_gradients=point.stops())
         return [None if gradient is None else as_tensor(gradient) for gradient in found]
 
     def seeded(self, weights: Array) -> dict[Tensor, Array]:
@@ -108,14 +108,26 @@ class Level:
     def gradient_for(self, weights: Weights) -> Array:
         return joined(self.for_each_x(self.backward.anchor(weights)))
 
+    def gradient_at(self, shift: Array) -> Array | Obstacle:
+        """The gradient beside the point, on whatever path a run takes there."""
+        results = self.backward.shifted(self.inputs.split(shift), freely=True)
+        return results if isinstance(results, Obstacle) else joined(self.for_each_x(results))
+
     def follow(self) -> bool:
         """Start again at the point's new offsets. False if there is nothing to check there."""
+        return self._start_again(self.balance)
+
+    def anchor(self) -> bool:
+        """Likewise, with the same weights, after a change in how the programs run."""
+        return self._start_again(lambda: self._weigh(self._weights))
+
+    def _start_again(self, weigh: Callable[[], None]) -> bool:
         try:
             values = self.forward.anchor(self.weights)
             self.values, self.tolerated = joined(values), set()
             if list(map(np.shape, values)) != self.layout.shapes:
                 return False
-            self.balance()
+            weigh()
         except OpError:
             return False
         return bool(np.isfinite(self.values).all() and np.isfinite(self.gradient).all())
@@ -177,8 +189,8 @@ class Level:
         yield True
         self._weigh(weights)
 
-    def _change(self, shift: Array) -> Array | Obstacle:
-        values = self.forward.shifted(self.inputs.split(shift))
+    def _change(self, shift: Array, *, freely: bool = False) -> Array | Obstacle:
+        values = self.forward.shifted(self.inputs.split(shift), freely=freely)
         if isinstance(values, Obstacle):
             return values
         if list(map(np.shape, values)) != self.layout.shapes:
@@ -216,11 +228,12 @@ class Level:
             self.gradient * self.x * (direction != 0)
         )
         rounding = self.point.foreign.rounding
-        return NOISE_GAIN * rounded * (EPSILON if rounding == EPSILON else rounding / 4)
+        noise = rounded * (EPSILON if rounding == EPSILON else rounding / 4)
+        return NOISE_GAIN * (noise + self.stair_noise / 2)
 
-    def rise(self, shift: Array) -> float | Obstacle:
+    def rise(self, shift: Array, *, freely: bool = False) -> float | Obstacle:
         """How far the weighted sum moves."""
-        change = self._change(shift)
+        change = self._change(shift, freely=freely)
         return change if isinstance(change, Obstacle) else float(self._weights @ change)
 
     def column(self, direction: Array) -> Estimate | None:

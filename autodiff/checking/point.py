@@ -6,18 +6,21 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autodiff.checking.foreign import ForeignCalls
-from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
+from autodiff.checking.solvers import Solvers
+from autodiff.controlflow.subgraphs import WHILE
+from autodiff.gradients.registry import RULES, Rule, has_users_rule, is_differentiable, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.bodies import out_of_reach
 from autodiff.graph.definitions import Node
 from autodiff.graph.errors import FailedPreconditionError
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
+from autodiff.graph.origins import Origin
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.identities import STOP_GRADIENT
@@ -44,6 +47,9 @@ class Point:
         self._session = _session_for(graph, session)
         self.state = self._session._state.copy(()) if self._session else State()
         self.foreign = ForeignCalls()
+        self.solvers = Solvers()
+        self.overlooked: set[Operation] = set()
+        """The ops in which a kink or a jump is too small to count."""
         self.offsets: dict[Tensor, Array] = {}
         """What is added to each x, once the check has moved on to a point close by."""
         self.evaluations = 0
@@ -79,6 +85,12 @@ class Point:
         """The fed tensors, whose values no longer come from their ops."""
         return [tensor for tensor in self.feeds if tensor.op.inputs]
 
+    def overlooks(self, origin: Origin) -> bool:
+        if not self.overlooked:
+            return False
+        sources = lineage(self.graph.get_operation_by_name(origin.name))
+        return any(op in self.overlooked for s in sources for op in analysis.with_owners(s))
+
     def users_op(self, op: Operation) -> Operation:
         """The op itself if the user's graph has it, else the one that it was built for."""
         return next((source for source in lineage(op) if source._number <= self.last_op), self.y.op)
@@ -92,22 +104,44 @@ def lineage(op: Operation) -> Iterator[Operation]:
         source = source._forward_op
 
 
-def parts_of(graph: Graph) -> Callable[[Operation], list[Operation]]:
-    """A function that lists an op, the ops of its `custom_gradient` function, and its rule's."""
+class Parts(NamedTuple):
+    function: set[Operation]
+    """An op, and those of its `custom_gradient` function."""
+    rule: list[Operation]
+
+
+def parts_of(graph: Graph) -> Callable[[Operation], Parts]:
+    """A function that gives what an op of the graph is made of."""
     by_number = {op._number: op for op in graph.get_operations()}
     built_for = defaultdict(list)
     for op in by_number.values():
         built_for[op._forward_op].append(op)
 
-    def parts(op: Operation) -> list[Operation]:
+    def parts(op: Operation) -> Parts:
         inside = [by_number[number] for number in op._function_ops if number in by_number]
-        return [op, *inside, *built_for[op]]
+        return Parts({op, *inside}, built_for[op])
 
     return parts
 
 
 def is_ours(rule: Rule | None) -> bool:
     return rule is None or str(getattr(rule.function, "__module__", "")).startswith("autodiff.")
+
+
+def possible_solvers(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
+    """The loops in users' functions and rules that fill no list and undo no other loop."""
+    answered_for = {number for op in graph.get_operations() for number in op._function_ops}
+
+    def is_possible(loop: Operation) -> bool:
+        body, source = loop.attributes["body"], loop._forward_op
+        state = [variable.current for variable in body.variables]
+        return (
+            (loop._number in answered_for or (source is not None and has_users_rule(source)))
+            and body.countdown is None
+            and not (body.holds_write or any(x.spec.depth for x in state))
+        )
+
+    return {op for op in ops if op.definition is WHILE and is_possible(op)}
 
 
 def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:

@@ -1,6 +1,6 @@
 """From probes to a verdict on one order of the gradient, in float64.
 
-An element of the gradient is *verified* once a probe agreed so closely that an error of `_FINEST`
+An element of the gradient is *verified* once a probe agreed so closely that an error of `FINEST`
 in that element alone would have shown. Each round probes the elements that are left, with a step
 that suits them. Those that y cannot show, such as zeros, are left to an audit of the rules. A
 disagreement is "wrong" only when a second step repeats it and the audit finds the rule behind it.
@@ -9,26 +9,29 @@ disagreement is "wrong" only when a second step repeats it and the audit finds t
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
 from autodiff.checking.audit import Audit, Finding
-from autodiff.checking.differences import length
+from autodiff.checking.differences import FINEST, length
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.jitter import Jitter
 from autodiff.checking.level import TOLERANCE, Level, Probe
 from autodiff.checking.point import is_ours
-from autodiff.checking.sites import gives_nothing
 from autodiff.checking.steps import SHORTEST, Ladder
 from autodiff.checking.switches import Obstacle
+from autodiff.checking.witnessing import gives_nothing, is_structure
+from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
 
-_FINEST = 3e-3
 _MARGIN = 6
 """By how much the true error of an estimate may exceed the measured one."""
 _CANCELLATION = 1e3
 """By how much terms that cancel in a rule may magnify the rounding of its constants."""
+_SLACK = 1e-3
+"""The relative error that a solver's tolerance is taken to leave in a slope."""
 _USUAL_EVALUATIONS, _MOST_EVALUATIONS = 48, 150
 _NOISE = "There is too much noise to measure the slope"
 
@@ -46,20 +49,21 @@ Outcome = Fault | str | None
 
 
 class Search:
-    def __init__(self, level: Level) -> None:
-        self.level = level
-        self.first_step = 1e-4 if level.point.foreign.rounding == EPSILON else 1e-2
+    def __init__(self, level: Level, audit: Audit | None = None) -> None:
+        self.level, self._audit = level, audit
+        is_exact = level.point.foreign.rounding == EPSILON and not level.stair_noise
+        self.first_step = 1e-4 if is_exact else 1e-2
         self.remaining = np.ones(len(level.x), bool)
         self._start = level.point.evaluations
         self._noise = 0.0
         self._obstacle: Obstacle | None = None
-        self._misgiving: str | None = None
+        self.misgiving: str | None = None
         """Why a rule that disagreed was not called wrong."""
         self._step = self._audit_step = self.first_step
 
     @functools.cached_property
     def audit(self) -> Audit:
-        return Audit(self.level)
+        return self._audit or Audit(self.level)
 
     @functools.cached_property
     def _jitter(self) -> Jitter:
@@ -81,7 +85,7 @@ class Search:
             outcome = self._audited()
         if isinstance(outcome, Fault):
             return outcome
-        return self._misgiving or outcome or self._drowned()
+        return self.misgiving or outcome or self._drowned()
 
     def _drowned(self) -> Fault | None:
         """A user's rule that is wrong in a term too small to show beside the others."""
@@ -94,7 +98,7 @@ class Search:
         if isinstance(findings := self.audit.along(direction, accounts), Obstacle):
             return None
         # A larger residual would have shown, so another one cancels it and the gradient is right.
-        unseen = _FINEST * length(level.gradient * direction)
+        unseen = FINEST * length(level.gradient * direction)
         return self._fault([f for f in findings if length(f.residual) < unseen], direction)
 
     def _may_go_on(self) -> bool:
@@ -117,14 +121,14 @@ class Search:
                 return outcome, nothing
             parts = np.abs(level.gradient * direction)
             bound = max(self._bound(probe), 2 * abs(probe.discrepancy))
-            if (verified := _FINEST * parts > bound).any():
+            if (verified := FINEST * parts > bound).any():
                 self._step = ladder.step
                 return None, verified
             furthest = np.abs(level.gradient * level.directions.reach)[chosen].max()
             noise = max(probe.floor, self._noise)
-            if not self._may_go_on() or _FINEST * furthest <= noise:
+            if not self._may_go_on() or FINEST * furthest <= noise:
                 break
-            ladder.missed(probe.estimate.error, noise, bound / max(_FINEST * parts.max(), 1e-300))
+            ladder.missed(probe.estimate.error, noise, bound / max(FINEST * parts.max(), 1e-300))
         return None, nothing
 
     def _bound(self, probe: Probe) -> float:
@@ -174,10 +178,29 @@ class Search:
             return Obstacle.of_flips(probe.crossed).reason if probe.crossed else None
         if abs(probe.discrepancy) < 10 * self._bound(probe):
             return None
-        return (
+        structural = Search(self.level, Audit(self.level, of_structure=True))
+        return structural._fault_of_structure(direction, abs(probe.discrepancy - explained)) or (
             f"Along one direction the gradient gives {probe.claimed:.6g} and finite differences "
             f"give {probe.estimate.slope:.6g}, but no single rule accounts for that."
         )
+
+    def _fault_of_structure(self, direction: Array, unexplained: float) -> Fault | None:
+        """The rule of a loop, a branch or a list that accounts for what the others do not.
+
+        The residual of a loop or a branch holds those of its ops, so only the rest is its own.
+        """
+        if not self.audit.is_complete or isinstance(findings := self._calm(direction), Obstacle):
+            return None
+        scale, found = findings
+        own = defaultdict[Operation | None, float](float)
+        for finding in found:
+            op, total = finding.account.site.op, float(finding.residual.sum())
+            own[op] += total
+            own[op.body.owner] -= total
+        seen = unexplained * scale
+        large = {op for op, total in own.items() if abs(total) > seen / 10}
+        suspects = [f for f in found if (op := f.account.site.op) in large and is_structure(op)]
+        return self._fault(suspects, direction * scale, seen)
 
     def _calm(self, direction: Array) -> tuple[float, list[Finding]] | Obstacle:
         """The findings at the first part of the step that is clear of kinks and rough ops."""
@@ -208,6 +231,9 @@ class Search:
                 continue
             fault = Fault(self.audit, finding, int(np.abs(faults).argmax()), direction, seen > 0)
             if not self._is_confirmed(fault):
+                if seen:
+                    origin = self.level.point.users_op(finding.account.site.op)._origin
+                    self.misgiving = f"{_NOISE}: the function is flat over short steps, at {origin}"
                 continue
             faults = self._beyond_excuse(fault, np.abs(faults))
             clearest = fault._replace(entry=int(faults.argmax()))
@@ -226,14 +252,14 @@ class Search:
             fault = fault._replace(entry=int(errors.argmax()))
         allowed = 3 * self._jitter.of_arithmetic(fault.finding, errors)
         if errors[fault.entry] <= allowed[fault.entry]:
-            self._misgiving = (
+            self.misgiving = (
                 "There is too much noise: the rule disagrees, but by no more than it or its "
                 f"function loses to rounding, at {origin}"
             )
-        elif slack := self.audit.slack(account.site.op):
-            allowed = np.maximum(allowed, slack * fault.finding.size)
-            self._misgiving = (
-                f"The rule is off by less than {slack:g} of its result, as an exact one would be "
+        elif self.audit.may_stop_short(account):
+            allowed = np.maximum(allowed, _SLACK * fault.finding.size)
+            self.misgiving = (
+                f"The rule is off by less than {_SLACK:g} of its result, as an exact one would be "
                 f"if a solver in the function stopped short of its limit, at {origin}"
             )
         return np.where(errors > allowed, errors, 0)
@@ -302,7 +328,9 @@ class Search:
     def _doubt(self, findings: list[Finding], *, is_first: bool) -> str | None:
         for finding in findings if is_first else ():
             origin = self.level.point.users_op(finding.account.site.op)._origin
-            if finding.roughness and finding.is_excused:
+            # A user's function that was excused, and that y did not show, was not checked at all.
+            is_unseen = finding.account.site.is_opaque and self.remaining.all()
+            if finding.is_excused and (finding.roughness or is_unseen):
                 return f"There is a kink or a jump within the step, at {origin}"
             if finding.roughness:
                 return f"No step is smooth: there is a kink, a jump or too much noise at {origin}"

@@ -6,6 +6,7 @@ follows from the ops' declarations: a float that becomes an integer or a truth v
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -38,23 +39,38 @@ class Tape:
         self.entries: list[Array] = []
         self.position = 0
 
-    def next(self) -> Array:
+    def next(self) -> Array | None:
+        """None past the end, which only a run on another path gets to."""
         self.position += 1
-        return self.entries[self.position - 1]
+        return self.entries[self.position - 1] if self.position <= len(self.entries) else None
 
 
 class Recorder:
-    """Writes its tapes in one run, and holds the runs after that one to them."""
+    """Writes its tapes in one run, and holds the runs after that one to them.
 
-    def __init__(self) -> None:
+    An op that `overlooks` is true of may decide as it likes.
+    """
+
+    def __init__(self, overlooks: Callable[[Origin], bool]) -> None:
         self._tapes: list[Tape] = []
-        self._is_recording = True
+        self._overlooks = overlooks
+        self.deciding: set[str] = set()
+        """The names of the ops whose decisions move with the xs."""
+        self.usual: int | None = None
+        """The length of the longest tape. A run that goes far beyond it may never end."""
+        self.rewind(recording=True)
+
+    def close_tapes(self) -> None:
+        self.usual = max([0, *(len(tape.entries) for tape in self._tapes)])
+
+    def rewind(self, *, recording: bool, freely: bool = False) -> None:
+        """With `freely`, the next run may take another path."""
+        self._is_recording, self._is_free = recording, freely
+        self._is_overlooked = functools.cache(self._overlooks)
         self.flips: Counter[Origin] = Counter()
+        self.has_other_trips = False
         self.diversion: str | None = None
         """Why the last run was stopped, if it took another path."""
-
-    def rewind(self, *, recording: bool) -> None:
-        self._is_recording, self.flips, self.diversion = recording, Counter(), None
         for tape in self._tapes:
             tape.position = 0
             if recording:
@@ -65,11 +81,18 @@ class Recorder:
         self._tapes.append(tape := Tape())
 
         def hold(array: Array) -> Array:
-            if self._is_recording:
-                tape.entries.append(np.array(array))
-            return tape.next()
+            if (held := self._recorded(tape, array)) is None:
+                raise ValueError(
+                    "a value that is held fixed is needed more often than at the point"
+                )
+            return held
 
         return hold
+
+    def _recorded(self, tape: Tape, array: Array) -> Array | None:
+        if self._is_recording:
+            tape.entries.append(np.array(array))
+        return tape.next()
 
     def watched(self, node: Node, reaching: Container[str], sloping: Container[str]) -> list[Node]:
         """The node, with taps on its decisions.
@@ -79,11 +102,11 @@ class Recorder:
         """
         origin = node.origin
         if isinstance(node, Loop):
-            check = tap(self._path("trip count", origin), node.test.results, origin)
+            check = tap(self._path(origin, is_loop=True), node.test.results, origin)
             test = node.test._replace(nodes=(*node.test.nodes, check))
             return [replace(node, blocks=(test, node.body))]
         if isinstance(node, Branch):
-            return [tap(self._path("branch", origin), node.inputs, origin), node]
+            return [tap(self._path(origin, is_loop=False), node.inputs, origin), node]
         assert isinstance(node, Instruction)
         has_floats = any(value.spec.dtype.is_floating for value in node.inputs)
         if origin.name not in reaching or not has_floats or node.primitive.reads_only_shape:
@@ -92,26 +115,38 @@ class Recorder:
         taps = [tap(self._side(np.asarray, origin), [value], origin) for value in discrete]
         if (piece := node.primitive.piece) and origin.name in sloping:
             taps.append(tap(self._side(piece, origin), (*node.outputs, *node.inputs), origin))
+        if taps:
+            self.deciding.add(origin.name)
         return [node, *taps]
 
-    def _path(self, what: str, origin: Origin) -> Callable[[Array], None]:
-        hold = self.holder()
+    def _path(self, origin: Origin, *, is_loop: bool) -> Callable[[Array], None]:
+        self._tapes.append(tape := Tape())
 
         def check(predicate: Array) -> None:
-            if bool(hold(predicate)) != bool(predicate):
+            before = self._recorded(tape, predicate)
+            is_endless = self.usual is not None and tape.position > 30 * self.usual + 10_000
+            if not is_endless and before is not None and bool(before) == bool(predicate):
+                return
+            self.has_other_trips |= is_loop
+            if self._is_free:
+                self.flips[origin] += 1
+            if is_endless or not (self._is_free or self._is_overlooked(origin)):
                 # Stop here, since the other path may fail or never end.
+                what = "trip count" if is_loop else "branch"
                 self.diversion = f"The {what} changes within the step, at {origin}"
                 raise ValueError(self.diversion)
 
         return check
 
     def _side(self, piece: Callable[..., Any], origin: Origin) -> Callable[..., None]:
-        hold = self.holder()
+        self._tapes.append(tape := Tape())
 
         def check(*arrays: Array) -> None:
+            if not self._is_recording and self._is_overlooked(origin):
+                return
             now = piece(*arrays)
-            before = hold(now)
-            if before.shape != np.shape(now):
+            before = self._recorded(tape, now)
+            if before is None or before.shape != np.shape(now):
                 self.flips[origin] += 1
             elif (differs := before != now).any() and (
                 count := np.count_nonzero(differs & ((before == before) | (now == now)))

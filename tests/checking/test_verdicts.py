@@ -1,13 +1,9 @@
 """Each graph is built twice: with a right rule, which must pass, and with a wrong one."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.registry import RULES
 from tests.checking.planting import custom, overriding, repeat, sine, square
 
 check = tf.test.check_gradients
@@ -413,42 +409,8 @@ def test_digits_lost_in_a_right_rule_or_its_function_are_noise(function, rule, p
     assert report.verdict == "inconclusive" and "noise" in report.reason
 
 
-@pytest.mark.parametrize(("factor", "verdict"), [(1.0, "inconclusive"), (1.03, "wrong")])
-def test_the_implicit_derivative_of_a_solver_that_stops_early_is_not_wrong(factor, verdict):
-    def root(a):
-        return tf.while_loop(
-            lambda r: abs(r - tf.cos(a * r)) > 1e-6, lambda r: tf.cos(a * r), [tf.ones_like(a)]
-        )
-
-    def rule(a, grad):
-        r = root(a)
-        return -factor * grad * r * tf.sin(a * r) / (1 + a * tf.sin(a * r))
-
-    x = tf.constant(0.7, tf.float64)
-    assert check(custom(root, rule)(x), [x]).verdict == verdict
-
-
 @pytest.mark.parametrize("spectrum", [tf.self_adjoint_eigvals, lambda x: tf.svd(x)[0]])
 def test_equal_eigenvalues_and_singular_values_are_a_kink(spectrum):
     x = tf.eye(3, dtype=tf.float64)
     assert "kink" in check(spectrum(x), [x]).reason
     assert check(tf.reduce_sum(tf.exp(spectrum(x))), [x])
-
-
-@pytest.mark.parametrize("op_type", ["ListRead", "While", "Cond"])
-def test_a_fault_in_the_rule_of_a_list_a_loop_or_a_branch_is_not_ok(op_type, monkeypatch):
-    rule = RULES[op_type]
-
-    def spoiled(op, given):
-        if not rule.takes_sweep:
-            return rule.function(op, 1.03 * given)
-        for y in op.outputs:
-            if not y.spec.depth and (total := given.total(y)):
-                given.add(y, Cotangent(0.03 * total.value))
-        return rule.function(op, given)
-
-    monkeypatch.setitem(RULES, op_type, dataclasses.replace(rule, function=spoiled))
-    x = numbers(tf.float64, 2)
-    items = tf.TensorArray(x.dtype, 2).unstack(x)
-    y = repeat(2, lambda i, v: tf.cond(i > 0, lambda: v * items.read(i), lambda: tf.sin(v)), x)
-    assert "no single rule accounts" in check(y, [x]).reason

@@ -1,0 +1,178 @@
+"""Builds a gradient again, with a site on each rule."""
+
+from __future__ import annotations
+
+import contextvars
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from autodiff.checking.evaluation import Evaluator
+from autodiff.checking.flattening import plain, plain_cotangent
+from autodiff.checking.level import Level
+from autodiff.checking.sites import Call, Site, pattern
+from autodiff.checking.taps import TAP, like_first
+from autodiff.gradients.adjusting import WITNESS, apply_rule
+from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
+from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
+from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
+from autodiff.graph.definitions import Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.pointwise import staircase
+
+
+def gives_nothing(op: Operation, *grads: Any) -> list[None]:
+    """Stands in for the rule of an op that is declared not differentiable."""
+    return [None] * len(op.inputs)
+
+
+@contextmanager
+def cuts_opened(forward: Evaluator) -> Iterator[None]:
+    """Give a rule to each op that passes no gradient although its value moves.
+
+    It then has a site, and the next op is not blamed for what it lets through.
+    """
+    cuts = {
+        op: op._gradient_name
+        for op in forward.moved - forward.held
+        if not is_differentiable(op)
+        and op.definition.effect is not Effect.WRITE
+        and getattr(op.definition, "piece", None) is not staircase
+        and any(y.dtype.is_floating for y in op.outputs)
+    }
+    name = f"cut {id(cuts)}"
+    RULES[name] = Rule(gives_nothing)
+    try:
+        for op in cuts:
+            op._gradient_name = name
+        yield
+    finally:
+        del RULES[name]
+        for op, own in cuts.items():
+            op._gradient_name = own
+
+
+def witnessed(level: Level, *, of_structure: bool) -> tuple[list[Tensor], list[Site]]:
+    """The level's gradient and its sites.
+
+    Loops, branches and the ops on lists get one only with `of_structure`. Their values may be as
+    long as a loop, in each of its iterations.
+    """
+    witness = _Witness(of_structure)
+
+    def differentiated() -> list[Tensor]:
+        WITNESS.set(witness.rule)
+        OBSERVER.set(witness)
+        return [g for g in level.differentiated() if g is not None]
+
+    return contextvars.copy_context().run(differentiated), witness.sites
+
+
+def is_structure(op: Operation) -> bool:
+    return op.definition.owns_bodies or _has_lists(op)
+
+
+def _has_lists(op: Operation) -> bool:
+    return any(x.spec.depth for x in (*op.inputs, *op.outputs))
+
+
+class _Witness(Observer):
+    def __init__(self, of_structure: bool) -> None:
+        self.sites: list[Site] = []
+        self._of_structure = of_structure
+
+    def rule(
+        self, rule: Rule, op: Operation, grads: list[Any], wanted: list[bool], shares: Shares
+    ) -> Shares:
+        """Tap a rule that is given cotangents and returns shares."""
+        if op.definition.effect is Effect.READ or (_has_lists(op) and not self._of_structure):
+            return shares
+        # The first inputs of a `custom_gradient` are its results, which its rule goes around.
+        first = len(op.outputs) if op._gradient_function else 0
+        moving = [k for k in range(first, len(op.inputs)) if wanted[k]]
+        given = [k for k, share in enumerate(shares) if share]
+        if not (positions := given or moving[:1]):
+            return shares
+        dense = _dense(op, shares, positions)
+        is_tried = rule.is_users and given and len(grads) == 1 and not op.definition.elementwise
+        trial = _dense(op, _tried(rule, op, grads[0], shares), positions) if is_tried else []
+        cotangents = {y: g for y, g in zip(op.outputs, grads, strict=True) if y.dtype.is_floating}
+        parts = list(map(plain_cotangent, dense, (op.inputs[k] for k in positions)))
+        site = Site(op, rule, positions, _call(op, positions, parts, cotangents, trial))
+        site.missing = [k for k in moving if k not in given]
+        shares = list(shares)
+        for position, value in zip(positions, self._tapped(site, dense), strict=True):
+            shares[position] = _with_value(shares[position], value)
+        return shares
+
+    @contextmanager
+    def step(self, sweep: Sweep, op: Operation) -> Iterator[None]:
+        """Tap the rule of a loop or a branch, which adds to its inputs' cotangents itself."""
+        rule = RULES.get(rule_name(op))
+        if not (self._of_structure and op.definition.owns_bodies and rule and rule.takes_sweep):
+            yield
+            return
+        positions = [k for k, x in enumerate(op.inputs) if x in sweep.paths]
+        inputs = [op.inputs[k] for k in positions]
+        cotangents = {y: dense_sum(y, [total]) for y in op.outputs if (total := sweep.arriving(y))}
+        before = list(map(sweep.withdraw, inputs))
+        for x, total in zip(inputs, before, strict=True):
+            sweep.add(x, total)
+        yield
+        after = list(map(sweep.withdraw, inputs))
+        earlier, totals = (list(map(_value, inputs, group)) for group in (before, after))
+        parts = list(map(_added, inputs, earlier, totals))
+        site = Site(op, rule, positions, _call(op, positions, parts, cotangents, []))
+        for x, total, value in zip(inputs, after, self._tapped(site, totals), strict=True):
+            sweep.add(x, _with_value(total, value))
+
+    def _tapped(self, site: Site, values: list[Tensor]) -> Sequence[Tensor]:
+        """The values pass through the site's tap, so it runs exactly when they are needed."""
+        self.sites.append(site)
+        recorded = [x for group in site.tensors for x in group]
+        return TAP.build(*values, *recorded, call=site, results=like_first(len(values))).outputs
+
+
+def _call(
+    op: Operation,
+    positions: list[int],
+    shares: list[Tensor],
+    cotangents: dict[Tensor, Tensor],
+    trial: list[Tensor],
+) -> Call:
+    loops = [body for body in op.graph._building.body.outward() if body.is_loop]
+    return Call(
+        shares,
+        [plain(op.inputs[k]) for k in positions],
+        [plain_cotangent(cotangent, y) for y, cotangent in cotangents.items()],
+        list(map(plain, cotangents)),
+        trial,
+        [vars(body)["iteration"] for body in loops[::-1]],
+    )
+
+
+def _value(x: Tensor, share: Cotangent | None) -> Tensor:
+    return dense_sum(x, [share] if share else [])
+
+
+def _with_value(share: Cotangent | None, value: Tensor) -> Cotangent:
+    return Cotangent(value, share.mask if share else None)
+
+
+def _added(x: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """A loop may add in a wider dtype, which is no matter in the float64 twin."""
+    totals = plain_cotangent(after, x), plain_cotangent(before, x)
+    return TAP(*totals, call=operator.sub, results=like_first(1))
+
+
+def _dense(op: Operation, shares: Shares, positions: list[int]) -> list[Tensor]:
+    return [_value(op.inputs[k], shares[k]) for k in positions]
+
+
+def _tried(rule: Rule, op: Operation, grad: Tensor, shares: Shares) -> Shares:
+    patterned = TAP(grad, call=pattern, results=like_first(1))
+    wanted = [share is not None for share in shares]
+    unwitnessed = contextvars.Context()
+    return unwitnessed.run(apply_rule, rule, op, [patterned], None, wanted)
