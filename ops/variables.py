@@ -274,7 +274,7 @@ def claim(spare: Variable) -> Variable:
 
 def _note(variable: Variable, graph: Graph) -> None:
     for made in graph._building.variables_made:
-        if variable not in made:
+        if not any(variable is earlier for earlier in made):
             made.append(variable)
 
 

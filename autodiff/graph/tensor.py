@@ -240,6 +240,14 @@ class Comparison(TensorLike):
     def shape(self) -> TensorShape:
         return self._as_tensor().shape
 
+    @property
+    def op(self) -> Operation:
+        return self._as_tensor().op
+
+    @property
+    def name(self) -> str:
+        return self._as_tensor().name
+
     def _as_tensor(self) -> Tensor:
         if self._built is None:
             with self.graph._building_in(self._body), self.graph._changed(controls=self._controls):

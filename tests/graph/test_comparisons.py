@@ -62,7 +62,7 @@ def test_nothing_is_built_until_an_op_asks_and_then_only_once(graph, run):
     assert graph.version == before
     assert run(found[0])
     built = graph.version
-    assert run(found[0]) and graph.version == built
+    assert run(found[0]) and found[0].op.type == "Equal" and graph.version == built
 
 
 def test_it_is_built_as_where_the_operator_stood(run):
