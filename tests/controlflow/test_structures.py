@@ -91,3 +91,12 @@ def test_a_returned_number_takes_no_dependency_of_an_earlier_block(run):
     run(v.initializer)
     assert run(tf.cond(tf.constant(True), branch, lambda: 0)) == 7
     assert run(v) == 0
+
+
+def test_out_of_a_branch_only_a_variables_gradient_stays_in_rows():
+    def gradient(x):
+        y = tf.cond(tf.placeholder(tf.bool, []), lambda: tf.gather(x, 0), lambda: tf.gather(x, 1))
+        return tf.gradients(y, x)[0]
+
+    assert isinstance(gradient(tf.Variable([1.0, 2.0])), tf.IndexedSlices)
+    assert isinstance(gradient(tf.constant([1.0, 2.0])), tf.Tensor)
