@@ -38,5 +38,6 @@ def test_the_graph_survives_a_graphml_file(tmp_path):
     graph = tf.to_networkx(tf.gradients(y, x))
     nx.write_graphml(graph, tmp_path / "graph.xml")
     read = nx.read_graphml(tmp_path / "graph.xml", force_multigraph=True)
-    assert dict(read.nodes.items()) == dict(graph.nodes.items())
+    blank = {"forward": "", "inside": ""}  # Older readers drop an empty string.
+    assert {name: blank | facts for name, facts in read.nodes.items()} == dict(graph.nodes.items())
     assert dict(read.edges.items()) == dict(graph.edges.items())

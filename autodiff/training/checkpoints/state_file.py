@@ -14,7 +14,7 @@ import stat
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from autodiff.graph.errors import DataLossError
+from autodiff.graph.errors import DataLossError, NotFoundError
 from autodiff.graph.files import PathLike, local_path, system_errors
 from autodiff.training.checkpoints import text_format
 from autodiff.training.checkpoints.atomic import replacing
@@ -109,6 +109,8 @@ def get_checkpoint_state(
 
 def _contents(path: str) -> bytes | None:
     """None if there is no such file. A folder that may not be read does not count as empty."""
+    if os.path.islink(path) and not os.path.exists(path):
+        raise NotFoundError(None, None, f"The state file {path} is a link to nothing.")
     with system_errors(f"read {path}"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISREG(os.stat(path).st_mode):
             with open(path, "rb") as file:

@@ -65,6 +65,8 @@ def test_an_unfinished_copy_is_not_taken_for_an_empty_folder(tmp_path):
         list_as_latest(tmp_path, name)
         with pytest.raises(tf.errors.NotFoundError, match=cause):
             tf.train.latest_checkpoint(tmp_path)
+    with pytest.raises(tf.errors.NotFoundError, match=r"state file.*link to nothing"):
+        tf.train.latest_checkpoint(tmp_path, "ours.safetensors")
 
 
 @pytest.mark.parametrize("metadata", [None, {"format": "pt"}])

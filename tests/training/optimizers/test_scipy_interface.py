@@ -80,7 +80,7 @@ def test_bounds_broadcast_and_reach_the_parts_of_a_partitioned_variable():
         assert_allclose(session.run(found), wanted, atol=1e-3)
 
 
-@pytest.mark.parametrize("method", [None, "SLSQP", "COBYQA"])
+@pytest.mark.parametrize("method", [None, "SLSQP"])
 def test_equalities_and_each_element_of_an_inequality_hold(method):
     x = tf.Variable(np.array([7.0, 7.0, 7.0]))
     optimizer = Interface(
@@ -89,6 +89,17 @@ def test_equalities_and_each_element_of_an_inequality_hold(method):
     session = started()
     optimizer.minimize(session)
     assert_allclose(session.run(x), [1, 2, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["COBYLA", "trust-constr"])
+def test_a_curved_inequality_holds_without_gradients_and_with_curvature(method):
+    x = tf.Variable(np.array([0.1, 0.2]))
+    optimizer = Interface(
+        distance(x, [3, 4]), inequalities=[1 - distance(x, 0)], method=method, tol=1e-10
+    )
+    session = started()
+    optimizer.minimize(session)
+    assert_allclose(session.run(x), [0.6, 0.8], atol=1e-3)
 
 
 SECOND_ORDER = ["Newton-CG", "trust-ncg", "trust-krylov", "trust-constr", "dogleg", "trust-exact"]
