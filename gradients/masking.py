@@ -24,7 +24,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import is_finite, logical_and, not_equal, where_v2
+from autodiff.ops.logic import equal, is_finite, logical_and, not_equal, where_v2
 from autodiff.ops.masked import MASKED_PRODUCT
 from autodiff.ops.reductions import SUM_TO
 from autodiff.ops.shaping import shape
@@ -167,7 +167,11 @@ class Masking:
             return self._share(self._send(self._rule.footprint, self._grad), position)
 
         value = part.value
-        if used is not None and not (used.is_soft and self._rule.is_running):
+        if used is not None and used.is_soft and self._rule.is_running:
+            # This is no product of two factors. Only NaN is replaced, so a zero keeps its slope.
+            value = plain_sum(x, [value])
+            value = where_v2(masks.as_booleans(used, value) | equal(value, value), value, 0)
+        elif used is not None:
             value = self._guarded(position, part, spread, used)
         mask = masks.intersection([used, part.mask], x)
         return Cotangent(value, mask if self._exposure.wants_mask(x) else masks.as_whole(mask))

@@ -56,7 +56,7 @@ def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
     return broadcast_to(reduce_sum(counts, axes, keepdims=True), shape(x)), None
 
 
-@gradient_of(DIRECTION, footprint=_whole_vectors)
+@gradient_of(DIRECTION, footprint=_whole_vectors, is_running=True)
 def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
     """(grad - slope * sum(direction * grad)) / norm, where `slope` is the norm's.
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from autodiff.gradients.registry import Grads, Slope, gradient_of
+from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import transcendental as ops
 from autodiff.ops.conversion import operands
 from autodiff.ops.guarded import SCALED_QUOTIENT
-from autodiff.ops.identities import stop_gradient
+
+not_differentiable(ops.RADIUS_UNIT)
 
 
 @gradient_of(ops.SQRT)
@@ -123,8 +124,7 @@ def AtanGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.ATAN2)
 @in_float32
 def Atan2Grad(op: Operation, grad: Tensor) -> Grads:
-    # Any unit gives the same result, and in this one no order squares an extreme radius.
-    unit = stop_gradient(ops.HYPOT(*op.inputs))
+    unit = ops.RADIUS_UNIT(*op.inputs)
     y, x = (side / unit for side in op.inputs)
     square = x * x + y * y
     return SCALED_QUOTIENT(grad, x / square, unit), -SCALED_QUOTIENT(grad, y / square, unit)

@@ -128,6 +128,9 @@ HYPOT = pointwise(
 )
 """For rules in which x**2 + y**2 would overflow or underflow."""
 
+RADIUS_UNIT = composed("RadiusUnit", FLOATS, HYPOT, lambda sympy, x, y: sympy.S.One)
+"""A unit in which x and y can be squared. It is for the range of floats, so 1 in a formula."""
+
 ONE_MINUS_SQUARE = composed(
     "OneMinusSquare", FLOATS, lambda x: (1 - x) * (1 + x), lambda sympy, x: 1 - x**2
 )

@@ -15,6 +15,7 @@ QUICK = {
         "Atan2",
         "logsumexp",
         "norm",
+        "clip_by_norm",
         "prod",
         "lbeta",
         "sympy_beta",

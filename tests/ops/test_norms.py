@@ -40,6 +40,21 @@ def test_distances_with_a_masked_diagonal_have_a_finite_hessian(run):
     np.testing.assert_allclose(hessian, [[0.5, -0.5], [-0.5, 0.5]])
 
 
+def test_distances_times_a_constant_mask_have_a_finite_hessian(run):
+    x = tf.placeholder(tf.float64, [2, 2])
+    energy = tf.reduce_sum(tf.norm(x[:, None] - x, axis=-1) * [[0, 1], [0, 0]])
+    (hessian,) = run(tf.hessians(energy, x), {x: [[0, 0], [3, 4]]})
+    across = np.array([[16, -12], [-12, 9]]) / 125
+    np.testing.assert_allclose(hessian.reshape(4, 4), np.kron([[1, -1], [-1, 1]], across))
+
+
+def test_a_zero_factor_on_a_norms_gradient_keeps_its_slope_in_the_curvature(run):
+    x, w = tf.constant([3.0, 4.0]), tf.placeholder(tf.float32, [2])
+    (bend,) = tf.gradients(w * tf.gradients(tf.norm(x), x)[0], x)
+    (mixed,) = tf.gradients(bend[0], w)
+    np.testing.assert_allclose(run(mixed, {w: [0, 0]}), [16 / 125, -12 / 125], 1e-6)
+
+
 @pytest.mark.parametrize(
     ("dtype", "sizes"),
     [(tf.float32, [1e-42, 1e-25, 1e-12, 1e12, 1e25, 5e37]), (tf.float64, [1e-320, 1e-200, 3e307])],
