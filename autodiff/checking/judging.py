@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from autodiff.checking.audit import Audit
+from autodiff.checking.differences import FINEST
 from autodiff.checking.level import Level
 from autodiff.checking.search import Fault, Outcome, Search
 from autodiff.checking.staircases import missed_trend, stair_heights
@@ -20,22 +21,35 @@ def judged(level: Level) -> Outcome:
     local = search.run()
     if (outcome := local or missed_trend(level)) is None:
         return None
-    values = level.values
-    if _run_on(level):
-        further = Search(level)
-        at_limit = further.run() or missed_trend(level)
-        # A rule that nothing spoke against may be for the loop as it is, and not for its limit.
-        is_same = np.allclose(level.values, values, rtol=1e-8, atol=0)
-        is_disputed = search.misgiving or not isinstance(local, str)
-        if at_limit is None or is_same or is_disputed:
-            search, outcome = further, at_limit
-        else:
-            _take_as_written(level)
+    is_disputed = bool(search.misgiving) or not isinstance(local, str)
+    search, outcome = _at_limit(level, is_disputed=is_disputed) or (search, outcome)
     if outcome is not None and level.has_users_rules:
         outcome = _across_stairs(search.audit, outcome)
     if not isinstance(outcome, Fault):
         _take_as_written(level)
     return outcome
+
+
+def _at_limit(level: Level, *, is_disputed: bool) -> tuple[Search, Outcome] | None:
+    """The search with the solvers run on, and its outcome, if that says more than the first one.
+
+    A rule that nothing spoke against may be for the loop as it is, and not for its limit.
+    """
+    values = level.values
+    if not _run_on(level):
+        return None
+    search, cut_short = Search(level), level.point.solvers.cut_short
+    outcome = search.run() or missed_trend(level)
+    if outcome is None and cut_short:
+        outcome = (
+            "The rule is right for the limit of a loop, but the loop stops more than "
+            f"{FINEST:.1%} short of that, at {cut_short}"
+        )
+        return search, outcome
+    if outcome is None or is_disputed or np.allclose(level.values, values, rtol=1e-8, atol=0):
+        return search, outcome
+    _take_as_written(level)
+    return None
 
 
 def _run_on(level: Level) -> bool:
@@ -74,5 +88,5 @@ def _take_as_written(level: Level) -> None:
     point.overlooked.clear()
     level.stair_noise = 0.0
     if point.solvers.is_on:
-        point.solvers.is_on, point.solvers.converged = False, {}
+        point.solvers.turn_off()
         level.anchor()

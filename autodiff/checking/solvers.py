@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.checking.differences import FINEST
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.taps import tap
 from autodiff.compiler.program import Block, Loop, Node, Value
+from autodiff.graph.origins import Origin
 from autodiff.graph.specs import Array
 
 
@@ -24,10 +26,15 @@ class Solvers:
         self.is_on = False
         self.converged: dict[str, bool] = {}
         """For each loop that was run on, whether it always came close to a limit."""
+        self.cut_short: Origin | None = None
+        """A loop whose fixed count leaves it far from its limit, so that it may be no solver."""
+
+    def turn_off(self) -> None:
+        self.is_on, self.converged, self.cut_short = False, {}, None
 
     def prolonged(self, loop: Loop, *, is_adaptive: bool) -> list[Node]:
         """The loop with a tap, and another one after it. `is_adaptive`: the xs decide its end."""
-        run, origin = _Run(self, loop.origin.name, is_adaptive), loop.origin
+        run, origin = _Run(self, loop.origin, is_adaptive), loop.origin
         floats = [k for k, value in enumerate(loop.state) if _is_float_array(value)]
         if not floats:
             return [loop]
@@ -49,12 +56,12 @@ def _is_float_array(value: Value) -> bool:
 class _Run:
     """Follows the float state of one loop."""
 
-    def __init__(self, solvers: Solvers, name: str, is_adaptive: bool) -> None:
-        self._solvers, self._name, self._is_adaptive = solvers, name, is_adaptive
+    def __init__(self, solvers: Solvers, origin: Origin, is_adaptive: bool) -> None:
+        self._solvers, self._origin, self._is_adaptive = solvers, origin, is_adaptive
         self._start([])
 
     def _start(self, state: list[Array]) -> None:
-        self._state, self._sizes = state, list(map(np.abs, state))
+        self._state, self._stopped, self._sizes = state, state, list(map(np.abs, state))
         self._last, self._longest = np.zeros(len(state)), np.zeros(len(state))
         self._is_settled, self._end = False, 0
 
@@ -74,12 +81,14 @@ class _Run:
         if not self._end:
             if predicate or not (self._is_adaptive or (iteration and self._has_slowed(0.1))):
                 return predicate
-            self._end = 10 * int(iteration) + 100
+            self._end, self._stopped = 10 * int(iteration) + 100, self._state
         if iteration < self._end and not self._is_settled:
             return np.True_
-        converged = self._solvers.converged
+        converged, name = self._solvers.converged, self._origin.name
         is_close = self._is_settled or self._has_slowed(1e-4)
-        converged[self._name] = converged.get(self._name, True) and is_close
+        if not (self._is_adaptive or self._has_stayed()):
+            self._solvers.cut_short = self._origin
+        converged[name] = converged.get(name, True) and is_close
         return np.False_
 
     def _follow(self, state: list[Array]) -> None:
@@ -92,6 +101,13 @@ class _Run:
 
     def _has_slowed(self, factor: float) -> bool:
         return bool((self._last <= factor * self._longest).all())
+
+    def _has_stayed(self) -> bool:
+        """Whether the state is still close to where the loop as written stops."""
+        pairs = zip(self._state, self._stopped, strict=True)
+        moves = [np.abs(now - before).max(initial=0) for now, before in pairs]
+        sizes = [size.max(initial=0) for size in self._sizes]
+        return bool((np.array(moves) <= FINEST * np.array(sizes)).all())
 
     def last_finite(self, *arrays: Array) -> Any:
         state = self._state if self._solvers.is_on and self._end else arrays

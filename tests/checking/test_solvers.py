@@ -123,7 +123,7 @@ SOLVERS = [
     (bisection, 1e-9),
     (bisection_from_target, 1e-2),
     (relaxation, 1e-3),
-    (bisection_that_holds_finished_elements, 1e-8),
+    full(bisection_that_holds_finished_elements, 1e-8),
     full(bisection, 1e-4),
     full(bisection_from_target, 1e-14),
     full(counted_bisection, 1e-4),
@@ -132,9 +132,9 @@ SOLVERS = [
     full(mapped_bisection_with_branches, 1e-12),
     full(unrolled_bisection, 1e-7),
     full(unrolled_bisection, 1e-14),
-    full(scipy_bisection, 1e-8),
+    (scipy_bisection, 1e-8),
     full(newton, 1e-2),
-    full(counted_relaxation, 1e-3),
+    full(counted_relaxation, 1e-4),
     full(secant, 1e-2),
 ]
 
@@ -211,7 +211,7 @@ def test_an_implicit_rule_in_a_scan(factor, verdict):
     assert check(tf.scan(lambda r, a: root(a + r), a), [a]).verdict == verdict
 
 
-@pytest.mark.parametrize("solver", [bisection, full(bisection_that_holds_finished_elements)])
+@pytest.mark.parametrize("solver", [full(bisection), full(bisection_that_holds_finished_elements)])
 def test_a_second_derivative_is_right_only_through_the_implicit_rule(solver):
     @tf.custom_gradient
     def root(a):
@@ -233,6 +233,20 @@ def test_a_rule_may_solve_for_its_result_to_a_tolerance():
 
     x = tf.constant(0.5, tf.float64)
     tf.test.assert_gradients(custom(lambda x: 1 / (1 - x), rule)(x), [x])
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(5, "inconclusive"), (12, "ok")])
+def test_the_rule_of_a_limit_is_not_ok_for_a_counted_loop_that_stops_far_from_it(count, verdict):
+    """The sum of the first terms of x + x / 2 + x / 4 + ..., whose limit has the slope 2."""
+    series = custom(lambda x: repeat(count, lambda i, v: v / 2 + x, 0 * x), lambda x, g: 2 * g)
+    x = tf.constant([1.0, 2.0], tf.float64)
+    assert check(series(x), [x]).verdict == verdict
+
+
+@pytest.mark.parametrize("solver", [full(bisection), full(scipy_bisection)])
+def test_an_implicit_rule_that_uses_its_result_passes_at_the_second_order(solver):
+    a = tf.constant(1.1, tf.float64)
+    tf.test.assert_gradients(implicit(solver, 1e-10)(a), [a], order=2)
 
 
 def test_a_loop_that_never_ends_with_other_rounding_does_not_hang_the_check():
