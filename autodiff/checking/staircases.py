@@ -146,7 +146,8 @@ def _missed_along(level: Level, direction: Array, scale: Scale) -> str | None:
     for trend in _trends(measure, direction, claimed, np.array([blur]), scale, degree=2):
         step, is_search = trend.step * direction, scale is _SEARCH
         is_fine = trend.is_apart and (trend.is_sloped or is_search)
-        if is_fine and _is_made_of_jumps(level, step, trend.rise.item(), is_search=is_search):
+        is_coarse = is_search and trend.step >= 1 and bool(trend.is_sloped)
+        if is_fine and _is_made_of_jumps(level, step, trend.rise.item(), is_coarse=is_coarse):
             measure(step)
             places = level.forward.recorder.flips.most_common(1)
             return (
@@ -160,7 +161,7 @@ def _missed_along(level: Level, direction: Array, scale: Scale) -> str | None:
     return None
 
 
-def _is_made_of_jumps(level: Level, step: Array, rise: float, *, is_search: bool) -> bool:
+def _is_made_of_jumps(level: Level, step: Array, rise: float, *, is_coarse: bool) -> bool:
     """A ripple also has two slopes, but its gradient swings about the trend and so adds up to it.
 
     A solver that starts at its solution has one stair only, on which it runs no iteration.
@@ -173,7 +174,7 @@ def _is_made_of_jumps(level: Level, step: Array, rise: float, *, is_search: bool
         has_other_trips |= level.backward.recorder.has_other_trips
     sides, close = np.reshape(slopes, (-1, 2)), abs(rise - claimed) / 2
     # Over the long steps that a coarse search needs, only the mean of two sides is steady.
-    is_steady = np.abs((sides.mean(axis=1) if is_search else sides) - claimed).max() < close
+    is_steady = np.abs((sides.mean(axis=1) if is_coarse else sides) - claimed).max() < close
     return bool(is_steady or (has_other_trips and np.abs(sides - rise).max() < close / 2))
 
 

@@ -13,6 +13,7 @@ from autodiff.checking.flattening import plain, plain_cotangent
 from autodiff.checking.level import Level
 from autodiff.checking.sites import Call, Site, pattern
 from autodiff.checking.taps import TAP, like_first
+from autodiff.gradients import masks
 from autodiff.gradients.adjusting import WITNESS, apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
 from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
@@ -20,6 +21,7 @@ from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.logic import not_equal
 from autodiff.ops.pointwise import staircase
 
 
@@ -104,7 +106,10 @@ class _Witness(Observer):
         site.missing = [k for k in moving if k not in given]
         shares = list(shares)
         for position, value in zip(positions, self._tapped(site, dense), strict=True):
-            shares[position] = _with_value(shares[position], value)
+            share = _with_value(shares[position], value)
+            shares[position] = (
+                _unmasked(share, value, op.inputs[position]) if rule.linear else share
+            )
         return shares
 
     @contextmanager
@@ -159,6 +164,14 @@ def _value(x: Tensor, share: Cotangent | None) -> Tensor:
 
 def _with_value(share: Cotangent | None, value: Tensor) -> Cotangent:
     return Cotangent(value, share.mask if share else None)
+
+
+def _unmasked(share: Cotangent, value: Tensor, x: Tensor) -> Cotangent:
+    """A linear rule also gives its mask. If that is wrong, it must not silence the next rule."""
+    if share.mask is None or masks.is_uniform(share.mask) or x.spec.depth:
+        return share
+    is_used = masks.as_booleans(share.mask, x) | not_equal(value, 0)
+    return share._replace(mask=masks.with_booleans(share.mask, is_used))
 
 
 def _added(x: Tensor, before: Tensor, after: Tensor) -> Tensor:

@@ -104,6 +104,15 @@ def test_a_loop_is_not_blamed_for_iterations_that_the_audit_has_no_room_for(monk
     assert "no single rule accounts" in check(y, [x]).reason
 
 
+def test_a_linear_rule_that_also_spoils_its_mask_is_blamed(monkeypatch):
+    rule = RULES["Reshape"]
+    negated = dataclasses.replace(rule, function=lambda op, grad: rule.function(op, -grad))
+    monkeypatch.setitem(RULES, "Reshape", negated)
+    x = point()
+    column = tf.reshape(tf.sqrt(tf.sqrt(x)), [2, 1])
+    assert check(column[0], [x]).culprit is column.op
+
+
 def test_a_loop_is_not_blamed_for_a_rule_inside_it():
     x = point()
     y = repeat(2, lambda i, v: tf.cond(i > 0, lambda: sine(v, 1.03), lambda: v * x), x)
