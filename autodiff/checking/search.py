@@ -172,6 +172,8 @@ class Search:
         scale, found = findings
         if fault := self._fault(found, direction * scale, abs(probe.discrepancy) * scale):
             return fault
+        if probe.floor > 1e3 * probe.estimate.movement > 0:
+            return f"{_NOISE}: by the gradient, rounding the xs alone moves y across its range."
         explained = sum(float(finding.residual.sum()) for finding in found) / scale
         if abs(probe.discrepancy - explained) <= max(abs(explained), self._bound(probe)):
             self._noise = max(self._noise, abs(probe.discrepancy))

@@ -24,3 +24,10 @@ def test_a_failing_check_takes_at_most_about_twice_the_runs_of_a_passing_one(fun
     assert (passing.verdict, failing.verdict) == ("ok", "wrong")
     assert "1.03 times" in failing.hint
     assert failing.evaluations <= 2.2 * passing.evaluations
+
+
+def test_a_chaotic_loop_is_given_up_after_one_audit():
+    x = tf.constant([0.21, 0.42], tf.float64)
+    report = tf.test.check_gradients(repeat(150, lambda i, v: 3.9 * v * (1 - v), x), [x])
+    assert report.verdict == "inconclusive" and "noise" in report.reason
+    assert report.evaluations <= 50
