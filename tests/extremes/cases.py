@@ -87,6 +87,8 @@ def _arity(definition):
     if not (definition.elementwise and form and RULES.get(definition.name, True)):
         return None
     parameters = list(inspect.signature(form).parameters.values())[1:]
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        return None
     count = sum(parameter.default is parameter.empty for parameter in parameters)
     try:
         result = definition.infer(*[Spec(tf.float64, ())] * count)
