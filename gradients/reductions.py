@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
@@ -10,9 +12,10 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import reductions as ops
 from autodiff.ops.broadcasting import broadcast_to
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.cumulative import CUMPROD
 from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import equal, where_v2
+from autodiff.ops.logic import equal, is_nan, where_v2
 from autodiff.ops.shaping import EXPAND_DIMS, shape
 
 not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
@@ -48,12 +51,14 @@ def ProdGrad(op: Operation, grad: Tensor) -> Grads:
 def MinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
     best = with_kept_axes(op, op.outputs[0])
-    chosen = ops.widened(cast(equal(x, best), x.dtype))
-    ties = ops.reduce_sum(chosen, axes, keepdims=True)
-    return to_winners(chosen / ties * ops.widened(with_kept_axes(op, grad)), x, best), None
+    is_best = equal(x, best)
+    ties = ops.reduce_sum(ops.widened(cast(is_best, x.dtype)), axes, keepdims=True)
+    return to_winners(ops.widened(with_kept_axes(op, grad)) / ties, is_best, best), None
 
 
-def to_winners(share: Tensor, x: Tensor, best: Tensor) -> Cotangent:
-    """The share, for each element that is the best. Against NaN no element has lost."""
-    has_lost = (x < best) | (x > best)
-    return Cotangent(cast(where_v2(has_lost, 0, share), x.dtype), selection(~has_lost))
+def to_winners(share: Tensor, is_best: Tensor, best: Tensor) -> Cotangent:
+    """The share, for each element that is the best. Against NaN none wins, and none has lost."""
+    is_open = is_nan(best)
+    otherwise = where_v2(is_open, math.nan, as_tensor(0, best.dtype))
+    value = where_v2(is_best, cast(share, best.dtype), otherwise)
+    return Cotangent(value, selection(is_best | is_open))

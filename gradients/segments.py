@@ -40,9 +40,10 @@ def UnsortedSegmentSumGrad(op: Operation, grad: Tensor) -> Grads:
 def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, count = op.inputs
     best = _spread(op.outputs[0], ids)
-    chosen = widened(cast(equal(data, best), data.dtype))
-    ties = _spread(ops.UNSORTED_SUM(chosen, ids, count), ids, left_out=1)
-    return to_winners(chosen / ties * widened(_spread(grad, ids)), data, best), None, None
+    is_best = equal(data, best)
+    ties = ops.UNSORTED_SUM(widened(cast(is_best, data.dtype)), ids, count)
+    share = widened(_spread(grad, ids)) / _spread(ties, ids, left_out=1)
+    return to_winners(share, is_best, best), None, None
 
 
 @gradient_of(

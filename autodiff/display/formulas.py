@@ -109,6 +109,8 @@ def _same_value(reading: Reading, tensor: Tensor) -> Tensor | None:
         return original
     if op.type == "SelectV2" and reading.is_flag(op.inputs[0]):
         return op.inputs[1]
+    if op.type == "MaskedProduct":
+        return op.inputs[0]
     if op.type == "AlignLeading" and op.inputs[0].spec.rank == tensor.spec.rank is not None:
         return op.inputs[0]
     if op.type == "Cast" and op.inputs[0].dtype.is_integer:
