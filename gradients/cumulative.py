@@ -22,7 +22,6 @@ def CumsumGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(
     CUMPROD,
     footprint=CumsumGrad,
-    is_running=True,
     slope=Slope.SMOOTH,
     leaves_out=_last_if_exclusive,
 )
@@ -43,7 +42,7 @@ def _reaches_back(op: Operation, counts: Tensor) -> Grads:
     return reached, reached, None
 
 
-@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back, is_running=True, slope=Slope.SMOOTH)
+@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back, slope=Slope.SMOOTH)
 def LinearRecurrenceGrad(op: Operation, grad: Tensor) -> Grads:
     factors, _, axes = op.inputs
     later = LINEAR_RECURRENCE(factors, grad, axes, reverse=not op.get_attr("reverse"))

@@ -12,7 +12,7 @@ from autodiff.ops.logsumexp import LOG_SUM_EXP, shifted
 from autodiff.ops.reductions import reduce_sum, widened
 
 
-@gradient_of(LOG_SUM_EXP, footprint=SumGrad)
+@gradient_of(LOG_SUM_EXP, footprint=SumGrad, reduces=True)
 def ReduceLogSumExpGrad(op: Operation, grad: Tensor) -> Grads:
     """The softmax. Written as exp(x - result) it would lose digits where x is large."""
     x, axes = op.inputs

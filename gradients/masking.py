@@ -9,6 +9,7 @@ those, when it is applied to the mask in place of the cotangent.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,11 +25,11 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import equal, is_finite, logical_and, not_equal, where_v2
+from autodiff.ops.logic import is_finite, logical_and, not_equal, where_v2
 from autodiff.ops.masked import MASKED_PRODUCT
 from autodiff.ops.reductions import SUM_TO
 from autodiff.ops.shaping import shape
-from autodiff.ops.sources import ones_like
+from autodiff.ops.sources import ones_like, zeros_like
 
 
 class Arrival(NamedTuple):
@@ -58,7 +59,7 @@ class Masking:
         elif self._rule.linear:
             step = self._after_linear
         elif self._rule.footprint:
-            step = self._after_reduction
+            step = self._after_footprint
         else:
             step = self._after_mixing
         return [part and step(position, part) for position, part in enumerate(parts)]
@@ -158,7 +159,7 @@ class Masking:
         is_soft = any(share.mask and share.mask.is_soft for share in self._present)
         return part._replace(mask=Mask(self._mask and self._mask.anywhere, reached.value, is_soft))
 
-    def _after_reduction(self, position: int, part: Cotangent) -> Cotangent:
+    def _after_footprint(self, position: int, part: Cotangent) -> Cotangent:
         x, used = self._op.inputs[position], self._used
         if used is not None and not masks.is_uniform(used):
             used = used._replace(elements=self._share(self._reached, position) > 0)
@@ -167,10 +168,8 @@ class Masking:
             return self._share(self._send(self._rule.footprint, self._grad), position)
 
         value = part.value
-        if used is not None and used.is_soft and self._rule.is_running:
-            # This is no product of two factors. Only NaN is replaced, so a zero keeps its slope.
-            value = plain_sum(x, [value])
-            value = where_v2(masks.as_booleans(used, value) | equal(value, value), value, 0)
+        if used is not None and used.is_soft and not self._rule.reduces:
+            value = _without_nan(plain_sum(x, [value]), spread(), masks.as_booleans(used, x))
         elif used is not None:
             value = self._guarded(position, part, spread, used)
         mask = masks.intersection([used, part.mask], x)
@@ -203,6 +202,17 @@ def is_broadcast(x: Tensor, op: Operation) -> bool:
     """Whether an input of an elementwise op may be smaller than its output."""
     has_output_shape = x.spec.is_static and x.spec.shape == op.outputs[0].spec.shape
     return not (has_output_shape or all(other is x or other.spec.rank == 0 for other in op.inputs))
+
+
+def _without_nan(share: Tensor, grad: Tensor, used: Tensor) -> Tensor:
+    """For a rule that is no product: the share, with 0 where it is not used and not a number.
+
+    There its slope by the cotangent is NaN, which a second term of value 0 keeps visible.
+    """
+    kept = used | is_finite(share)
+    zeros = zeros_like(share)
+    slope = where_v2(kept, zeros, math.nan)
+    return where_v2(kept, share, MASKED_PRODUCT(zeros, grad, kept, slope, as_tensor(True)))
 
 
 def _counts_of(share: Cotangent | None, y: Tensor) -> Tensor:

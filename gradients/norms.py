@@ -22,7 +22,7 @@ from autodiff.ops.shaping import shape
 from autodiff.ops.transcendental import sqrt
 
 
-@gradient_of(NORM, footprint=SumGrad)
+@gradient_of(NORM, footprint=SumGrad, reduces=True)
 @in_float32
 def NormGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
@@ -56,7 +56,7 @@ def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
     return broadcast_to(reduce_sum(counts, axes, keepdims=True), shape(x)), None
 
 
-@gradient_of(DIRECTION, footprint=_whole_vectors, is_running=True)
+@gradient_of(DIRECTION, footprint=_whole_vectors)
 def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
     """(grad - slope * sum(direction * grad)) / norm, where `slope` is the norm's.
 

@@ -38,7 +38,7 @@ def SumToGrad(op: Operation, grad: Tensor) -> Grads:
     return broadcast_to(grad, shape(op.inputs[0])), None
 
 
-@gradient_of(ops.PROD, footprint=SumGrad, slope=Slope.SMOOTH)
+@gradient_of(ops.PROD, footprint=SumGrad, reduces=True, slope=Slope.SMOOTH)
 @in_float64
 def ProdGrad(op: Operation, grad: Tensor) -> Grads:
     """The product of the other elements: those before, times those after. Nothing is divided."""
@@ -47,7 +47,7 @@ def ProdGrad(op: Operation, grad: Tensor) -> Grads:
     return with_kept_axes(op, grad) * (before * after), None
 
 
-@gradient_of(ops.MAX, ops.MIN, footprint=SumGrad, slope=Slope.SMOOTH, leaves_out=(0,))
+@gradient_of(ops.MAX, ops.MIN, footprint=SumGrad, reduces=True, slope=Slope.SMOOTH, leaves_out=(0,))
 def MinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
     best = with_kept_axes(op, op.outputs[0])

@@ -40,8 +40,8 @@ class Rule:
     """The op only moves and adds elements, so the rule also tells which inputs a mask covers."""
     footprint: Callable[..., Any] | None = None
     """For an op that is not linear, the rule of a linear op that mixes the same elements."""
-    is_running: bool = False
-    """With a `footprint`: an input element goes into several outputs, as in a running product."""
+    reduces: bool = False
+    """With a `footprint`: each input element goes into one output, so the rule is a product."""
     slope: Slope | Callable[[Operation], Slope] = Slope.SINGULAR
     leaves_out: tuple[int, ...] | Callable[[Operation], tuple[int, ...]] = ()
     """The inputs of which the op may use only a part. Masks begin there."""

@@ -34,6 +34,7 @@ def UnsortedSegmentSumGrad(op: Operation, grad: Tensor) -> Grads:
     ops.UNSORTED_MAX,
     ops.UNSORTED_MIN,
     footprint=UnsortedSegmentSumGrad,
+    reduces=True,
     slope=Slope.SMOOTH,
     leaves_out=(0,),
 )
@@ -47,7 +48,11 @@ def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 @gradient_of(
-    ops.UNSORTED_PROD, footprint=UnsortedSegmentSumGrad, slope=Slope.SMOOTH, leaves_out=(0,)
+    ops.UNSORTED_PROD,
+    footprint=UnsortedSegmentSumGrad,
+    reduces=True,
+    slope=Slope.SMOOTH,
+    leaves_out=(0,),
 )
 @in_float64
 def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:

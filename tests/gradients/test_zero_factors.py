@@ -210,3 +210,13 @@ def test_no_mask_is_built_where_no_slope_can_be_singular(graph):
     hidden = tf.tanh(x[1:] @ weights) * weights[0]
     tf.gradients(in_a_loop(tf.sin, hidden), x)
     assert not {"SelectV2", "MaskedProduct"} & {op.type for op in graph.get_operations()}
+
+
+def test_weighted_norms_have_three_derivatives_beside_a_norm_at_the_origin(run):
+    w, x = real(2), real(2, 2)
+    first = slope(w * tf.norm(x, axis=1), x)
+    second = slope(first[:, 0], x)
+    feeds = {w: [0, 0], x: [[0, 0], [3, 4]]}
+    by_x, by_w = run([slope(second[:, 0], x), slope(second[:, 0], w)], feeds)
+    assert not run(second, feeds).any() and not by_x.any()
+    np.testing.assert_allclose(by_w, [np.nan, 16 / 125])
