@@ -42,7 +42,7 @@ def _reaches_back(op: Operation, counts: Tensor) -> Grads:
     return reached, reached, None
 
 
-@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back, slope=Slope.SMOOTH)
+@gradient_of(LINEAR_RECURRENCE, footprint=_reaches_back, slope=Slope.SMOOTH, leaves_out=(0, 1))
 def LinearRecurrenceGrad(op: Operation, grad: Tensor) -> Grads:
     factors, _, axes = op.inputs
     later = LINEAR_RECURRENCE(factors, grad, axes, reverse=not op.get_attr("reverse"))
