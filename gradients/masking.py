@@ -160,13 +160,13 @@ class Masking:
         return part._replace(mask=Mask(self._mask and self._mask.anywhere, reached.value, is_soft))
 
     def _after_footprint(self, position: int, part: Cotangent) -> Cotangent:
-        x, used = self._op.inputs[position], self._used
-        if used is not None and not masks.is_uniform(used):
-            used = used._replace(elements=self._share(self._reached, position) > 0)
+        x, used = self._op.inputs[position], self._covered(position)
 
         def spread() -> Tensor:
             return self._share(self._send(self._rule.footprint, self._grad), position)
 
+        if used is not None and not self._rule.reduces and not masks.is_uniform(used):
+            part = part._replace(value=self._share(self._on_used_inputs, position))
         value = part.value
         if used is not None and used.is_soft and not self._rule.reduces:
             value = _without_nan(plain_sum(x, [value]), spread(), masks.as_booleans(used, x))
@@ -174,6 +174,23 @@ class Masking:
             value = self._guarded(position, part, spread, used)
         mask = masks.intersection([used, part.mask], x)
         return Cotangent(value, mask if self._exposure.wants_mask(x) else masks.as_whole(mask))
+
+    def _covered(self, position: int) -> Mask | None:
+        """The elements of an input that go into a used output."""
+        if self._used is None or masks.is_uniform(self._used):
+            return self._used
+        return self._used._replace(elements=self._share(self._reached, position) > 0)
+
+    @functools.cached_property
+    def _on_used_inputs(self) -> Shares:
+        """The rule's results with ones for unused inputs, which it may mix into the others'."""
+        inputs = list(self._op.inputs)
+        for position, x in enumerate(inputs):
+            if self._reached[position] and (used := self._covered(position)):
+                kept = masks.as_booleans(used, x)
+                inputs[position] = where_v2(kept | is_finite(x) if used.is_soft else kept, x, 1)
+        twin = self._op.definition.build(*inputs, **self._op.attributes)
+        return self._send(lambda _, grad: self._rule.function(twin, grad), self._grad)
 
     def _after_mixing(self, position: int, part: Cotangent) -> Cotangent:
         mask = masks.as_whole(self._mask)

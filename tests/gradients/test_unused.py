@@ -71,6 +71,7 @@ STRUCTURES = {
     "diagonal": lambda v: tf.diag_part(tf.reshape(tf.gather(v, [2, 0, 1, 3]), [2, 2])),
     "band": lambda v: tf.matrix_band_part(tf.reshape(tf.gather(v, [2, 0, 1, 3]), [2, 2]), 0, 0),
     "running sum": lambda v: tf.cumsum(v, reverse=True)[2],
+    "running product": lambda v: tf.cumprod(tf.concat([v[3:], v[:3]], 0))[0] + v[2],
     "constant mask": lambda v: v * KEEP.astype(float),
     "cast mask": lambda v: tf.cast(KEEP, v.dtype) * v,
     "array read": lambda v: array_of(v).read(2) + array_of(v).read(3),
