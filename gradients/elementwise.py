@@ -6,12 +6,11 @@ from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.flat_paths import zero_slope
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, also_named, gradient_of
-from autodiff.gradients.traits import is_finite_constant
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
+from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import elementwise as ops
-from autodiff.ops.conversion import peek
 from autodiff.ops.guarded import SCALED_QUOTIENT, log_power_term, power_term
 from autodiff.ops.logic import where_v2
 
@@ -34,9 +33,8 @@ def SubGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, -grad
 
 
-def _slope_of_product(op: Operation) -> Slope:
-    is_scaling = is_finite_constant(op, 0) or is_finite_constant(op, 1)
-    return Slope.CONSTANT if is_scaling else Slope.SMOOTH
+def _slope_of_product(x: Array | None, y: Array | None) -> Slope:
+    return Slope.SMOOTH if x is None and y is None else Slope.CONSTANT
 
 
 @gradient_of(ops.MUL, slope=_slope_of_product)
@@ -45,8 +43,8 @@ def MulGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * y, grad * x
 
 
-def _slope_of_quotient(op: Operation) -> Slope:
-    return Slope.CONSTANT if is_finite_constant(op, 1, nonzero=True) else Slope.SINGULAR
+def _slope_of_quotient(x: Array | None, y: Array | None) -> Slope:
+    return Slope.CONSTANT if y is not None and y.all() else Slope.SINGULAR
 
 
 @gradient_of(ops.REAL_DIV, slope=_slope_of_quotient)
@@ -82,8 +80,7 @@ def SignGrad(op: Operation, grad: Tensor) -> Grads:
     return zero_slope(op.inputs[0], op.inputs[0])
 
 
-def _slope_of_power(op: Operation) -> Slope:
-    exponent = peek(op.inputs[1])
+def _slope_of_power(base: Array | None, exponent: Array | None) -> Slope:
     is_polynomial = exponent is not None and ((exponent >= 0) & (exponent % 1 == 0)).all()
     return Slope.SMOOTH if is_polynomial else Slope.SINGULAR
 

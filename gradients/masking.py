@@ -20,6 +20,7 @@ from autodiff.gradients.registry import Rule, Slope, is_transparent
 from autodiff.gradients.traits import left_out_by, slope_of
 from autodiff.graph import analysis, dtypes
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.broadcasting import broadcast_to
@@ -68,7 +69,7 @@ class Masking:
     def _grad(self) -> Tensor:
         return as_tensor(self._present[0].value)
 
-    @functools.cached_property
+    @cached_property
     def _used(self) -> Mask | None:
         """The output's mask, as booleans."""
         if self._mask is None or self._mask.elements is None:
@@ -80,7 +81,10 @@ class Masking:
         nonzero = [not_equal(factor, 0) for factor in factors]
         by_factors = Mask(None, functools.reduce(logical_and, nonzero), True) if factors else None
         value = as_tensor(part.value)
-        is_exact = slope_of(self._rule, self._op) is Slope.CONSTANT or value is self._grad
+        is_exact = (
+            slope_of(self._rule, self._op, self._exposure.varies) is Slope.CONSTANT
+            or value is self._grad
+        )
         used = None if is_exact else self._used
         if used or by_factors:
             value = self._guarded(position, part, lambda: self._grad, used, by_factors)
@@ -104,7 +108,7 @@ class Masking:
         )
         return MASKED_PRODUCT(value, grad(), left, self._share(self._slopes, position), right)
 
-    @functools.cached_property
+    @cached_property
     def _slopes(self) -> Shares:
         return self._send(self._rule.function, ones_like(self._grad))
 
@@ -124,14 +128,14 @@ class Masking:
         counts = broadcast_to(cast(masks.as_booleans(mask, y), dtypes.float32), shape(y))
         return masks.with_booleans(mask, SUM_TO(counts, shape(x)) > 0)
 
-    @functools.cached_property
+    @cached_property
     def _counts(self) -> list[Tensor | None]:
         return [
             _counts_of(share, y) if y.dtype.is_floating else None
             for share, y in zip(self._arriving, self._op.outputs, strict=True)
         ]
 
-    @functools.cached_property
+    @cached_property
     def _reached(self) -> Shares:
         """How often each element of each input is used."""
         return self._send(self._rule.footprint or self._rule.function, *self._counts)
@@ -181,7 +185,7 @@ class Masking:
             return self._used
         return self._used._replace(elements=self._share(self._reached, position) > 0)
 
-    @functools.cached_property
+    @cached_property
     def _on_used_inputs(self) -> Shares:
         """The rule's results with ones for unused inputs, which it may mix into the others'."""
         inputs = list(self._op.inputs)
@@ -206,9 +210,8 @@ class Masking:
         is_aligned = len(self._arriving) == 1 and _is_elementwise(self._grad, value)
         if (used := self._used if is_aligned else masks.as_whole(self._mask)) is None:
             return part
-        is_number = is_finite(value)
-        kept = masks.as_booleans(used, value) | (is_number & not_equal(value, 0))
-        value = where_v2(kept | is_number if used.is_soft else kept, value, 0)
+        kept = masks.as_booleans(used, value) | (is_finite(value) & not_equal(value, 0))
+        value = _without_nan(value, self._grad, kept) if used.is_soft else where_v2(kept, value, 0)
         mask = Mask(None, kept, used.is_soft)
         if self._op.definition.elementwise:
             return Cotangent(value, self._unbroadcast(position, [mask]))

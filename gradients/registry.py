@@ -42,7 +42,8 @@ class Rule:
     """For an op that is not linear, the rule of a linear op that mixes the same elements."""
     reduces: bool = False
     """With a `footprint`: each input element goes into one output, so the rule is a product."""
-    slope: Slope | Callable[[Operation], Slope] = Slope.SINGULAR
+    slope: Slope | Callable[..., Slope] = Slope.SINGULAR
+    """A function gets the value of each input that is a finite constant, and None for the rest."""
     leaves_out: tuple[int, ...] | Callable[[Operation], tuple[int, ...]] = ()
     """The inputs of which the op may use only a part. Masks begin there."""
     of_rows: Callable[..., Any] | None = None

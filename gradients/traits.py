@@ -41,7 +41,7 @@ def traits_of(op: Operation, varies: Callable[[Tensor], bool]) -> Traits:
         if not (op.definition.elementwise or rule.linear or rule.footprint or rule.takes_sweep):
             return Traits(carries_masks=False)
         is_soft = op.definition is MASKED_PRODUCT
-        return Traits(slope_of(rule, op), True, left_out_by(rule, op), is_soft)
+        return Traits(slope_of(rule, op, varies), True, left_out_by(rule, op), is_soft)
     if not isinstance(op.definition, Composite) or op.definition.effect is not Effect.NONE:
         return Traits()
     varying = tuple(k for k, x in enumerate(op.inputs) if varies(x))
@@ -75,10 +75,13 @@ def _passes(node: Node) -> bool:
     )
 
 
-def slope_of(rule: Rule, op: Operation) -> Slope:
+def slope_of(rule: Rule, op: Operation, varies: Callable[[Tensor], bool]) -> Slope:
     if rule.linear or rule.takes_sweep:
         return Slope.CONSTANT
-    return rule.slope if isinstance(rule.slope, Slope) else rule.slope(op)
+    if isinstance(rule.slope, Slope):
+        return rule.slope
+    constants = (None if varies(x) else peek(x) for x in op.inputs)
+    return rule.slope(*(x if x is not None and np.isfinite(x).all() else None for x in constants))
 
 
 def left_out_by(rule: Rule, op: Operation) -> tuple[int, ...]:
@@ -111,8 +114,3 @@ def is_worth_masking(factor: Tensor, risk: Slope) -> bool:
         factor = factor.op.inputs[0]
     is_plainly_mask = factor.op.definition is CAST and not factor.op.inputs[0].dtype.is_floating
     return risk >= (Slope.SMOOTH if is_plainly_mask else Slope.SINGULAR)
-
-
-def is_finite_constant(op: Operation, position: int, *, nonzero: bool = False) -> bool:
-    value = peek(op.inputs[position])
-    return value is not None and bool(np.isfinite(value).all() and (not nonzero or value.all()))

@@ -10,6 +10,7 @@ from autodiff.gradients.registry import Slope
 from autodiff.graph.definitions import Node
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import peek
 
 
 class ForwardExposure(NamedTuple):
@@ -59,6 +60,9 @@ class ExposureThere(_WithinOneOp):
 
 class ExposureBack(_WithinOneOp):
     """The sweep that carries the tangents. Its factors are slopes, which are no structure."""
+
+    def varies(self, tensor: Tensor) -> bool:
+        return peek(tensor) is None
 
     def zero_factors(self, op: Operation, position: int) -> list[Tensor]:
         return []

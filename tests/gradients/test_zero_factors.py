@@ -220,3 +220,17 @@ def test_weighted_norms_have_three_derivatives_beside_a_norm_at_the_origin(run):
     by_x, by_w = run([slope(second[:, 0], x), slope(second[:, 0], w)], feeds)
     assert not run(second, feeds).any() and not by_x.any()
     np.testing.assert_allclose(by_w, [np.nan, 16 / 125])
+
+
+def test_an_x_that_is_a_constant_is_spared_too(run):
+    x, data = tf.constant([2.0, 2.0]), tf.constant([np.nan, 4.0])
+    slopes = [slope(y[1], x) for y in (x * data, data / x, data**x)]
+    np.testing.assert_allclose(run(slopes), [[0, 4], [0, -1], [0, 16 * np.log(4)]], 1e-6)
+
+
+def test_a_zero_factor_keeps_its_slope_through_a_rule_of_the_users(run):
+    root = tf.custom_gradient(lambda u: (tf.sqrt(u), lambda grad: grad / (2 * tf.sqrt(u))))
+    w, x = real(2), real(2)
+    back = slope(w * root(x), x)
+    found = run([back, slope(back, w)], {w: [0, 0], x: [0, 4]})
+    np.testing.assert_array_equal(found, [[0, 0], [np.nan, 0.25]])
