@@ -40,7 +40,11 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
         for x, inner in branch.captures.items()
         if inner in outer.paths
     }
-    arriving = {y.value_index: share for y in op.outputs if (share := outer.arriving(y))}
+    arriving = {
+        y.value_index: share
+        for y in op.outputs
+        if y not in outer.paths.stops and (share := outer.total(y))
+    }
     earlier = {x: outer.withdraw(x) for x in captured}
     backward = [BranchBody(op.graph) for _ in branches]
     sides = [
@@ -64,7 +68,7 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
 def _crossing(x: Tensor, totals: list[Cotangent | None], outer: Sweep) -> Crossing:
     """The form that suits what either branch gives for `x`."""
     given = [total for total in totals if total]
-    dtype = as_tensor(given[0].value).dtype if given else x.dtype
+    dtype = max((x.dtype, *(as_tensor(t.value).dtype for t in given)), key=lambda dtype: dtype.size)
     has_counts = outer.paths.exposure.is_counted(x) and not all(map(is_wholly_used, totals))
     is_soft = any(total.mask and total.mask.is_soft for total in given)
     return Crossing(dtype, not all(map(is_surely_used, totals)), has_counts, is_soft)

@@ -109,7 +109,7 @@ class Recall:
 def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
     is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-    has_own_rule = op._gradient_function or any(y in op.graph._ruled_results for y in op.outputs)
+    has_own_rule = op._gradient_function or any(y in op.graph._stand_ins for y in op.outputs)
     return is_pure and definition is not PARAMETER and not has_own_rule
 
 

@@ -21,7 +21,7 @@ from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Definition, Effect, Link, node_of
 from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.ops.lists import HISTORY_READ
 
 Lookup = Callable[[Tensor], Tensor]
@@ -84,7 +84,7 @@ class Replay:
                 for y, twin in zip(op.outputs, self._outputs(op), strict=False):
                     # A function's rule uses tensors of the original body, so derivatives of its
                     # results must go through that one.
-                    is_ruled = op._gradient_function or y in op.graph._ruled_results
+                    is_ruled = op._gradient_function or y in op.graph._stand_ins
                     self._twins[y] = REPLAYED(twin, self._recorded(y)) if is_ruled else twin
         return self._twin(tensor)
 
@@ -157,6 +157,19 @@ class Replay:
             if isinstance(inner.body, LoopBody)
             else inner.body.export(twin)
         )
+
+
+class _Beside(Replay):
+    """Builds ops again in their own body, on other inputs."""
+
+    def __init__(self, body: Body, twins: Mapping[Tensor, Tensor]) -> None:
+        super().__init__(body, body, twins, lambda tensor: tensor)
+
+    def _twin(self, tensor: Tensor) -> Tensor:
+        return self._twins.get(tensor, tensor)
+
+
+HOOKS["built_again"] = lambda op, twins: _Beside(op.body, twins)._outputs(op)
 
 
 def has_recorded_values(body: Body) -> bool:

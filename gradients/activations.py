@@ -28,8 +28,14 @@ def Relu6Grad(op: Operation, grad: Tensor) -> Grads:
     return Cotangent(where_v2((y > 0) & (y < 6), grad, 0), selection(~is_flat))
 
 
-@gradient_of(ops.LEAKY_RELU, slope=Slope.CONSTANT)
+def _if_flat(op: Operation) -> tuple[int, ...]:
+    return () if op.get_attr("alpha") else (0,)
+
+
+@gradient_of(ops.LEAKY_RELU, slope=Slope.CONSTANT, leaves_out=_if_flat)
 def LeakyReluGrad(op: Operation, grad: Tensor) -> Grads:
+    if _if_flat(op):
+        return ReluGrad(op, grad)
     return where_v2(op.inputs[0] > 0, grad, op.get_attr("alpha") * grad)
 
 

@@ -21,7 +21,7 @@ from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.reductions import SUM_TO
 from autodiff.ops.shaping import shape
 
-WITNESS: ContextVar[Callable[..., Shares]] = ContextVar("witness")
+WITNESS: ContextVar[Callable[..., Shares] | None] = ContextVar("witness")
 """While set, it gets `(rule, op, grads, wanted, shares)`, and gives the shares to go on with."""
 
 

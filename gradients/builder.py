@@ -148,7 +148,7 @@ def weighted(seed: Tensor, given: Tensor, paths: Paths, risk: Slope) -> Cotangen
     """A seed that the user gave is a factor, so its zeros leave elements out unless it varies."""
     # Within a rule it is a cotangent, whose zeros may come from the xs of the outer gradient.
     is_in_rule = seed.graph._building.forward_op is not None
-    if is_in_rule or not is_worth_masking(given, risk):
+    if is_in_rule or not is_worth_masking(given, risk, is_cotangent=True):
         return Cotangent(seed)
     varies = analysis.between(paths.xs, [given], paths.passes, paths.stands_for)
     return Cotangent(seed, None if varies else Mask(None, not_equal(seed, 0), is_soft=True))

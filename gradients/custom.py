@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from autodiff.gradients.builder import gradients
+from autodiff.gradients.captures import captured_by, shares_of_captures
 from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.registry import Rule, gradient_of, is_differentiable
-from autodiff.gradients.sweep import Paths, Sweep, within_rule_of
+from autodiff.gradients.own_results import within_rule_of
+from autodiff.gradients.registry import Rule, gradient_of
+from autodiff.gradients.sweep import Sweep
 from autodiff.graph import analysis, nest
-from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Node
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops import state
-from autodiff.ops.conversion import CONST, as_tensor
-from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
+from autodiff.ops.conversion import as_tensor
+from autodiff.ops.identities import IDENTITY
 
 __all__ = ["custom_gradient"]
 
@@ -96,47 +95,24 @@ def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
             f"function must take the keyword `variables`.\n  at {user_line()}"
         )
     covered = [*arguments, *(variable.read_value() for variable in variables)]
-    others = _others_behind(results, first_op, {*arguments, *(v.handle for v in variables)})
+    handles = {variable.handle for variable in variables}
+    others = [
+        state.read(x) if x.op.definition is state.VARIABLE else x
+        for x in captured_by(results, arguments, first_op)
+        if x not in handles
+    ]
     op = CUSTOM_GRADIENT.build(
         *results, *covered, *others, results=len(results), covered=len(covered)
     )
     op._function_ops = range(first_op, op._number)
     op._gradient_function = _as_rule(rule, len(arguments), variables)
-    for result, output in zip(op.inputs, op.outputs, strict=False):
-        for tensor in _with_same_value(result, op):
-            graph._ruled_results.setdefault(tensor, output)
     return nest.pack_sequence_as(structure, op.outputs)
-
-
-def _with_same_value(result: Tensor, op: Operation) -> Iterator[Tensor]:
-    """The result, and what it is a mere copy of, as far as the function computed them."""
-    given = (CAPTURE, CONST, state.READ, state.VARIABLE)
-    while result.op._number in op._function_ops and result.op.definition not in given:
-        if result.dtype.is_floating:
-            yield result
-        if result.op.definition not in (IDENTITY, STOP_GRADIENT, ENSURE_SHAPE):
-            return
-        result = result.op.inputs[0]
 
 
 def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
     reached = analysis.upstream(results, lambda node: analysis.op_of(node)._number >= first_op)
     trainable = results[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return sorted((v for v in trainable if v.handle.op in reached), key=lambda v: v.name)
-
-
-def _others_behind(results: list[Tensor], first_op: int, covered: set[Tensor]) -> list[Tensor]:
-    def passes(node: Node) -> bool:
-        op = analysis.op_of(node)
-        return op._number >= first_op and is_differentiable(op)
-
-    tensors = [
-        node if isinstance(node, Tensor) else node.outputs[0]
-        for node in analysis.upstream(results, passes)
-    ]
-    outside = [x for x in tensors if x.op._number < first_op and x.dtype.is_floating]
-    others = sorted(set(outside) - covered, key=lambda x: (x.op._number, x.value_index))
-    return [state.read(x) if x.op.definition is state.VARIABLE else x for x in others]
 
 
 def _takes_variables(rule: Callable[..., Any]) -> bool:
@@ -179,23 +155,7 @@ def CustomGradient(op: Operation, sweep: Sweep) -> None:
         pairs = zip(grads, masks, strict=True)
         weights = [None if grad is None else Cotangent(grad, mask) for grad, mask in pairs]
         with within_rule_of(op):
-            return [*[None] * len(grads), *own(op, *grads), *_to_captures(op, weights, sweep.paths)]
+            to_captures = shares_of_captures(op, weights, sweep)
+            return [*[None] * len(grads), *own(op, *grads), *to_captures]
 
     sweep.apply(Rule(rule, is_users=True), op)
-
-
-def _to_captures(op: Operation, weights: list[Cotangent | None], paths: Paths) -> list[Any]:
-    """The rule does not answer for what the function captures, so its own ops do."""
-    start = len(op.outputs) + op.attributes["covered"]
-    results, captures = op.inputs[: len(op.outputs)], op.inputs[start:]
-    wanted = [x for x in captures if x in paths]
-    if not wanted:
-        return [None] * len(captures)
-
-    def as_used(x: Tensor) -> Tensor:
-        is_own_read = x.op.definition is state.READ and x.op._number in op._function_ops
-        return x.op.inputs[0] if is_own_read else x
-
-    stops = list(map(as_used, op.inputs[len(op.outputs) :]))
-    found = gradients(results, list(map(as_used, wanted)), weights, stop_gradients=stops)
-    return list(map(dict(zip(wanted, found, strict=True)).get, captures))

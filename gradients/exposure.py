@@ -92,11 +92,11 @@ class Exposure:
         if not (found := steady_factors(op, op.inputs[position], self.varies)):
             return []
         risk = self.risk_around(op, position)
-        return [factor for factor in found if is_worth_masking(factor, risk)]
+        is_of_rule = op._forward_op is not None and op not in self._composites
+        return [x for x in found if is_worth_masking(x, risk, is_cotangent=is_of_rule)]
 
     def risk_around(self, op: Operation, position: int) -> Slope:
-        """A zero factor cancels the slopes before it, and those after it too."""
-        return max(self.behind(op.inputs[position]), self.ahead(op.outputs[0]))
+        return risk_of(self.behind(op.inputs[position]), self.ahead(op.outputs[0]))
 
     @cached_property
     def _left_out(self) -> dict[Node, bool]:
@@ -118,6 +118,15 @@ class Exposure:
             return [*self._sources(node), *later]
 
         return self._flow.reached(self._left_out, neighbours)
+
+    def uses_all_of_inputs(self, node: Node) -> bool:
+        """Whether all of each input is in use wherever all of the output is."""
+        op = analysis.op_of(node)
+        if op not in self._traits or op.definition.owns_bodies or has_users_rule(op):
+            return False
+        traits, positions = self._traits[op], range(len(op.inputs))
+        is_partial = traits.leaves_out or traits.is_soft or len(op.outputs) > 1 or _is_list(node)
+        return not (is_partial or any(self.zero_factors(op, k) for k in positions))
 
     def may_be_partly_used(self, tensor: Tensor) -> bool:
         return self._node(tensor) in self._partly_used
@@ -143,6 +152,11 @@ class Exposure:
         return (
             self._counts_lists if tensor.spec.depth else tensor.spec.rank != 0 or self.may_be_soft
         )
+
+
+def risk_of(behind: Slope, ahead: Slope) -> Slope:
+    """A zero factor cancels the slopes before it, and a singular one that the zero leads to."""
+    return ahead if ahead is Slope.SINGULAR else behind
 
 
 def _is_list(node: Node) -> bool:

@@ -15,6 +15,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.identities import STOP_GRADIENT
 from autodiff.ops.sources import zeros_like
 from autodiff.ops.state import VARIABLE, read
 
@@ -43,7 +44,8 @@ def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
         is_choice = not any(y.dtype.is_floating for y in _tensors(node))
-        is_open = is_choice or op.definition is ZERO_SLOPE or paths.passes(node)
+        is_rules_own = op._forward_op is not None and op.definition is not STOP_GRADIENT
+        is_open = is_choice or is_rules_own or op.definition is ZERO_SLOPE or paths.passes(node)
         return is_open and not op.definition.reads_only_shape
 
     reached = analysis.upstream(choices, passes, paths.stands_for)
@@ -59,7 +61,7 @@ def _choices_of(op: Operation) -> list[Tensor]:
     is_of_rule = any(maker._forward_op is not None for maker in makers)
     if not (is_of_rule and any(y.dtype.is_floating for y in op.outputs)):
         return []
-    return [x for x in op.inputs if not x.dtype.is_floating]
+    return list(op.inputs)
 
 
 def _tensors(node: Node) -> list[Tensor]:

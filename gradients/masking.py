@@ -25,8 +25,8 @@ from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import is_finite, logical_and, not_equal, where_v2
+from autodiff.ops.elementwise import ADD, cast
+from autodiff.ops.logic import equal, logical_and, not_equal, where_v2
 from autodiff.ops.masked import MASKED_PRODUCT
 from autodiff.ops.reductions import SUM_TO
 from autodiff.ops.shaping import shape
@@ -192,7 +192,7 @@ class Masking:
         for position, x in enumerate(inputs):
             if self._reached[position] and (used := self._covered(position)):
                 kept = masks.as_booleans(used, x)
-                inputs[position] = where_v2(kept | is_finite(x) if used.is_soft else kept, x, 1)
+                inputs[position] = where_v2(kept | _is_number(x) if used.is_soft else kept, x, 1)
         twin = self._op.definition.build(*inputs, **self._op.attributes)
         return self._send(lambda _, grad: self._rule.function(twin, grad), self._grad)
 
@@ -205,17 +205,39 @@ class Masking:
     def _after_users_rule(self, position: int, part: Cotangent) -> Cotangent:
         """Such a rule may turn a zero into any number, which stands. Only NaN is kept out."""
         value, x = part.value, self._op.inputs[position]
-        if self._mask is None or not isinstance(value, Tensor) or value.spec.depth:
+        if not isinstance(value, Tensor) or value.spec.depth:
             return part
-        is_aligned = len(self._arriving) == 1 and _is_elementwise(self._grad, value)
-        if (used := self._used if is_aligned else masks.as_whole(self._mask)) is None:
+        used, grad = self._behind_share(value)
+        if used is None:
             return part
-        kept = masks.as_booleans(used, value) | (is_finite(value) & not_equal(value, 0))
-        value = _without_nan(value, self._grad, kept) if used.is_soft else where_v2(kept, value, 0)
+        kept = masks.as_booleans(used, value) | (_is_number(value) & not_equal(value, 0))
+        value = _without_nan(value, grad, kept) if used.is_soft else where_v2(kept, value, 0)
         mask = Mask(None, kept, used.is_soft)
         if self._op.definition.elementwise:
             return Cotangent(value, self._unbroadcast(position, [mask]))
         return Cotangent(value, mask if self._exposure.wants_mask(x) else None)
+
+    def _behind_share(self, value: Tensor) -> tuple[Mask | None, Tensor]:
+        """The mask and the sum of the cotangents that a user's rule made a share from."""
+        whole = masks.as_whole(self._mask), self._grad
+        if not any(share.mask for share in self._present):
+            return whole
+        found, grads = [], []
+        for share, y in zip(self._arriving, self._op.outputs, strict=True):
+            if share and (ops := _ops_between(as_tensor(share.value), value)) is not None:
+                is_aligned = all(op.definition.elementwise or is_transparent(op) for op in ops)
+                if share.mask is None or not is_aligned:
+                    return whole
+                found.append(masks.with_booleans(share.mask, masks.as_booleans(share.mask, y)))
+                grads.append(as_tensor(share.value))
+        return (
+            (
+                masks.union(found, value),
+                functools.reduce(ADD, (cast(g, value.dtype) for g in grads)),
+            )
+            if found
+            else whole
+        )
 
 
 def is_broadcast(x: Tensor, op: Operation) -> bool:
@@ -224,12 +246,17 @@ def is_broadcast(x: Tensor, op: Operation) -> bool:
     return not (has_output_shape or all(other is x or other.spec.rank == 0 for other in op.inputs))
 
 
+def _is_number(x: Tensor) -> Tensor:
+    """`is_finite`, in a form that is plainly true in a formula."""
+    return equal(x - x, 0)
+
+
 def _without_nan(share: Tensor, grad: Tensor, used: Tensor) -> Tensor:
     """For a rule that is no product: the share, with 0 where it is not used and not a number.
 
     There its slope by the cotangent is NaN, which a second term of value 0 keeps visible.
     """
-    kept = used | is_finite(share)
+    kept = used | _is_number(share)
     zeros = zeros_like(share)
     slope = where_v2(kept, zeros, math.nan)
     return where_v2(kept, share, MASKED_PRODUCT(zeros, grad, kept, slope, as_tensor(True)))
@@ -239,12 +266,11 @@ def _counts_of(share: Cotangent | None, y: Tensor) -> Tensor:
     return zero_cotangent(y) if share is None else plain_sum(y, [masks.as_counts(share.mask, y)])
 
 
-def _is_elementwise(grad: Tensor, share: Tensor) -> bool:
-    """Whether each element of a share is made from the cotangent's element at its place."""
+def _ops_between(grad: Tensor, share: Tensor) -> list[Operation] | None:
+    """The ops that make a share from a cotangent, or None if it is not made from that."""
 
     def is_later(node: Node) -> bool:
         return analysis.op_of(node)._number > grad.op._number
 
     nodes = analysis.between([grad], [share], is_later)
-    ops = map(analysis.op_of, nodes - {node_of(grad)})
-    return bool(nodes) and all(op.definition.elementwise or is_transparent(op) for op in ops)
+    return list(map(analysis.op_of, nodes - {node_of(grad)})) if nodes else None

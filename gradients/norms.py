@@ -8,21 +8,25 @@ from __future__ import annotations
 
 import math
 
-from autodiff.gradients.reductions import SumGrad, with_kept_axes
-from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.gradients.reductions import SumGrad, to_winners, with_kept_axes
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.elementwise import cast, sign
 from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.norms import DIRECTION, NORM
+from autodiff.ops.norms import DIRECTION, LEADS, NORM
 from autodiff.ops.reductions import reduce_sum
 from autodiff.ops.shaping import shape
 from autodiff.ops.transcendental import sqrt
 
 
-@gradient_of(NORM, footprint=SumGrad, reduces=True)
+def _if_largest(op: Operation) -> tuple[int, ...]:
+    return (0,) if op.attributes["ord"] == math.inf else ()
+
+
+@gradient_of(NORM, footprint=SumGrad, reduces=True, leaves_out=_if_largest)
 @in_float32
 def NormGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
@@ -31,7 +35,8 @@ def NormGrad(op: Operation, grad: Tensor) -> Grads:
         slope = _flat_slope(x, axes, ord, norm)
     else:
         slope = _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
-    return with_kept_axes(op, grad) * slope, None
+    share = with_kept_axes(op, grad) * slope
+    return to_winners(share, equal(abs(x), norm), norm) if ord == math.inf else share, None
 
 
 def _flat_slope(x: Tensor, axes: Tensor, ord: float, norm: Tensor) -> Tensor:
@@ -50,6 +55,9 @@ def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:
     return sign(direction) * (abs(direction) + at_origin) ** (ord - 1)
 
 
+not_differentiable(LEADS)
+
+
 def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
     """Each element of a direction depends on all of its vector."""
     x, axes = op.inputs
@@ -66,7 +74,7 @@ def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
     (x, axes), direction, ord = op.inputs, op.outputs[0], op.attributes["ord"]
     norm = NORM(x, axes, ord=ord, keep_dims=True)
     slope, scaled = _round_slope(direction, ord, norm), grad / norm
-    leads = slope * direction > 0.75
+    leads = LEADS(slope * direction)
     multiple = reduce_sum(where_v2(leads, scaled / slope, 0), axes, keepdims=True)
     rest = where_v2(leads, 0, scaled - multiple * slope)
     return rest - slope * reduce_sum(direction * rest, axes, keepdims=True), None

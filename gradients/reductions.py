@@ -15,7 +15,7 @@ from autodiff.ops.broadcasting import broadcast_to
 from autodiff.ops.conversion import as_tensor
 from autodiff.ops.cumulative import CUMPROD
 from autodiff.ops.elementwise import cast
-from autodiff.ops.logic import equal, is_nan, where_v2
+from autodiff.ops.logic import equal, not_equal, where_v2
 from autodiff.ops.shaping import EXPAND_DIMS, shape
 
 not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
@@ -58,7 +58,7 @@ def MinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
 
 def to_winners(share: Tensor, is_best: Tensor, best: Tensor) -> Cotangent:
     """The share, for each element that is the best. Against NaN none wins, and none has lost."""
-    is_open = is_nan(best)
+    is_open = not_equal(best, best)  # Unlike `is_nan`, this has a formula for any input.
     otherwise = where_v2(is_open, math.nan, as_tensor(0, best.dtype))
     value = where_v2(is_best, cast(share, best.dtype), otherwise)
     return Cotangent(value, selection(is_best | is_open))

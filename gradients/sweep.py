@@ -10,8 +10,8 @@ Nothing is computed here: each step builds ops, so a gradient is a graph like an
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
 from autodiff.gradients import masks
@@ -37,6 +37,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.indexing import IndexedSlices
 from autodiff.ops.state import VARIABLE
 
+RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", default=())
+"""The `custom_gradient` ops whose rules are building now."""
+
 
 class Paths:
     """The part of the graph between the xs and the ys, in every body. Only it gets cotangents."""
@@ -49,9 +52,11 @@ class Paths:
         """The bodies around the ys. Their captures lead outward; their loop variables do not."""
         unfinished = [body for body in self.open_bodies if body.owner is None]
         self.originals = {twin: x for body in unfinished for twin, x in body.originals.items()}
-        """Within a rule, the forward tensor that each recalled value stands for. Also the output
-        that each result of a `custom_gradient` function became, whose slope is the rule's."""
-        self.originals |= _ruled_results(self._ys)
+        """Within a rule, the forward tensor that each recalled value stands for. Also what each
+        stand-in in the rule of a `custom_gradient` does, unless that rule takes this gradient."""
+        for x, stand_in in (self._ys[0].graph._stand_ins.copy() if ys else {}).items():
+            if stand_in.function not in RUNNING_RULES.get():
+                self.originals[x] = stand_in.original
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
         floats = [x for x in xs if x.dtype.is_floating]
         self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
@@ -83,29 +88,6 @@ class Paths:
         return node_of(tensor) in self.nodes
 
 
-_RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", default=())
-
-
-@contextmanager
-def within_rule_of(op: Operation) -> Iterator[None]:
-    """A gradient that a function's rule takes sees the function's own ops, and not that rule."""
-    token = _RUNNING_RULES.set((*_RUNNING_RULES.get(), op))
-    try:
-        yield
-    finally:
-        _RUNNING_RULES.reset(token)
-
-
-def _ruled_results(ys: list[Tensor]) -> dict[Tensor, Tensor]:
-    results = ys[0].graph._ruled_results.copy() if ys else {}
-    return {x: y for x, y in results.items() if y.op not in _RUNNING_RULES.get()}
-
-
-def turn_of(op: Operation) -> float:
-    """An op's place in the order of building. A function's rule stands before all of its ops."""
-    return op._function_ops.start - 0.5 if op._function_ops else op._number
-
-
 class Observer:
     """Is told what the sweeps do. This one does nothing, and `backprop_steps` has its own."""
 
@@ -131,7 +113,7 @@ class Sweep:
         self._observer = OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=turn_of, reverse=True):
+        for op in sorted(ops, key=lambda op: op._number, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
                 with op.graph._differentiating(op, scope), self._observer.step(self, op):
@@ -154,6 +136,8 @@ class Sweep:
         wanted = [x in self.paths for x in op.inputs]
         shares = apply_rule(rule, op, grads, Arrival(arriving, self.paths.exposure), wanted, rows)
         for x, share in zip(op.inputs, shares, strict=True):
+            if share and share.value is grads[0] and (wide := self.total(op.outputs[0])):
+                share = share._replace(value=wide.value)  # A long sum goes on without rounding.
             self.add(x, share)
 
     def _rows(self, tensor: Tensor) -> IndexedSlices | None:
@@ -192,7 +176,7 @@ class Sweep:
 
     def add(self, tensor: Tensor, share: Cotangent | None) -> None:
         if share is not None and tensor in self.paths:
-            holder = self.holder(tensor)
+            holder = self._holder(tensor)
             if (mask := masks.simplified(share.mask, holder)) is not share.mask:
                 share = share._replace(mask=mask)
             self._shares[holder].append(share)
@@ -226,13 +210,13 @@ class Sweep:
         rows = sparse_sum(shares, in_any_form=tensor.op.definition is VARIABLE)
         if rows is not None and any(share.rows is not None for share in shares):
             rows._dense = dense_sum(tensor, shares)
-        result = dense_sum(tensor, shares) if rows is None else rows
+        result = in_dtype(dense_sum(tensor, shares), tensor.dtype) if rows is None else rows
         _label(result, tensor)
         return result
 
     def withdraw(self, tensor: Tensor) -> Cotangent | None:
         """Take out the dense shares, for a loop or a branch to add to in place and hand back."""
-        holder = self.holder(tensor)
+        holder = self._holder(tensor)
         shares = self._shares[holder]
         dense = [share for share in shares if isinstance(share.value, Tensor)]
         shares[:] = [share for share in shares if not isinstance(share.value, Tensor)]
@@ -240,7 +224,7 @@ class Sweep:
             return None
         return summed(holder, dense)._replace(rows=sparse_sum(dense, in_any_form=True))
 
-    def holder(self, tensor: Tensor) -> Tensor:
+    def _holder(self, tensor: Tensor) -> Tensor:
         """The tensor that collects this one's shares: the far side of identities and reads.
 
         Sparse shares so stay sparse, and reach the accumulator of a captured variable.

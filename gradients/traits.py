@@ -16,7 +16,7 @@ from autodiff.graph.definitions import Effect, Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import peek
-from autodiff.ops.elementwise import CAST, NEG
+from autodiff.ops.elementwise import NEG
 from autodiff.ops.identities import IDENTITY
 from autodiff.ops.masked import MASKED_PRODUCT
 
@@ -64,7 +64,7 @@ def _summary(expansion: Expansion, varying: tuple[int, ...]) -> Traits:
         all(traits.carries_masks for traits in inner),
         tuple(k for traits in inner for k in traits.leaves_out),
         any(traits.is_soft for traits in inner)
-        or any(is_worth_masking(x, Slope.SINGULAR) for x in factors),
+        or any(is_worth_masking(x, Slope.SINGULAR, is_cotangent=False) for x in factors),
     )
 
 
@@ -106,11 +106,8 @@ def steady_factors(
     return [x for x in dict.fromkeys(pending) if not varies(x)]
 
 
-def is_worth_masking(factor: Tensor, risk: Slope) -> bool:
-    """A factor that is plainly a mask is treated as one. Any other is, near a singular slope."""
+def is_worth_masking(factor: Tensor, risk: Slope, *, is_cotangent: bool) -> bool:
+    """A cotangent that does not vary is seldom meant as a mask, so it takes a singular slope."""
     if (value := peek(factor)) is not None:
         return risk >= Slope.SMOOTH and not np.all(value)
-    while factor.op.definition is CAPTURE:
-        factor = factor.op.inputs[0]
-    is_plainly_mask = factor.op.definition is CAST and not factor.op.inputs[0].dtype.is_floating
-    return risk >= (Slope.SMOOTH if is_plainly_mask else Slope.SINGULAR)
+    return risk >= (Slope.SINGULAR if is_cotangent else Slope.SMOOTH)

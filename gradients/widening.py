@@ -11,6 +11,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import Grads
 from autodiff.graph import dtypes
 from autodiff.graph.dtypes import DType
@@ -41,10 +42,13 @@ def _in_at_least(wide: DType) -> Callable[[RuleFunction], RuleFunction]:
     return decorate
 
 
-def _narrowed(results: Any, op: Operation) -> list[Tensor | None]:
-    shares = [results] if isinstance(results, Tensor) else results
-    pairs = zip(shares, op.inputs, strict=True)
-    return [None if share is None else cast(share, x.dtype) for share, x in pairs]
+def _narrowed(results: Any, op: Operation) -> list[Any]:
+    def narrow(share: Any, x: Tensor) -> Any:
+        if isinstance(share, Cotangent):
+            return share._replace(value=cast(share.value, x.dtype))
+        return None if share is None else cast(share, x.dtype)
+
+    return list(map(narrow, [results] if isinstance(results, Tensor) else results, op.inputs))
 
 
 in_float32 = _in_at_least(dtypes.float32)

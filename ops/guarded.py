@@ -39,7 +39,11 @@ MUL_NO_NAN = composed(
     factors=(0, 1),
 )
 XLOGY = composed(
-    "Xlogy", FLOATS, lambda x, y: _unless_zero(x, x * log(y)), lambda sympy, x, y: x * sympy.log(y)
+    "Xlogy",
+    FLOATS,
+    lambda x, y: _unless_zero(x, x * log(y)),
+    lambda sympy, x, y: x * sympy.log(y),
+    factors=(0,),
 )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 from autodiff.graph.composites import Composite
 from autodiff.graph.specs import Spec
@@ -22,11 +23,16 @@ def _expand(
     return where_v2(functools.reduce(logical_and, marks), product, 0) if marks else product
 
 
+def _form(sympy: Any, product: Any, left: Any, left_used: Any, right: Any, right_used: Any) -> Any:
+    is_unused = any(sympy.sympify(used) is sympy.false for used in (left_used, right_used))
+    return sympy.S.Zero if is_unused else product
+
+
 MASKED_PRODUCT = Composite(
     "MaskedProduct",
     _expand,
     infer=_infer,
-    sympy=lambda sympy, product, *_: product,
+    sympy=_form,
     elementwise=True,
 )
 """Its first input, which is `left * right` in any arrangement, with 0 where a factor is not used.

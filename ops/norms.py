@@ -240,3 +240,10 @@ def reduce_std(
         count = _count(wide, axis)
         length = reduce(NORM, deviations(wide, axis) / sqrt(count), axis, keepdims, None, ord=2.0)
         return identity(cast(where_v2(count > 0, length, math.nan), x.dtype), scope)
+
+
+LEADS = Composite(
+    "LeadsNorm", lambda part: part > 0.75, sympy=lambda sympy, part: sympy.false, elementwise=True
+)
+"""Whether an element's part in a norm is most of it. That decides only how a derivative rounds, so
+a formula takes one side throughout."""

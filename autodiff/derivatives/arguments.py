@@ -49,12 +49,15 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
         return
     graph = ys[0].graph
     needed, paths = analysis.prune(graph, list(map(node_of, ys))), Paths(computed, ys, ())
+    # Where the xs are the parts of one tensor, y may well use only some of them.
+    beside_xs = analysis.prune(graph, list(map(node_of, ys)), list(map(node_of, xs)))
+    beside_xs |= {node_of(x) for x in xs if node_of(x) in needed}
     for x in computed:
         # A y that is the gradient by x need not be computed from it, if the function is linear.
         if x.op in needed or x in paths or any(x in (y._cotangent_of or ()) for y in ys):
             continue
         behind = analysis.upstream([x], Paths([], [x], ()).passes)
-        if shared := [t for node in behind & needed for t in _floats_of(node)]:
+        if shared := [t for node in behind & beside_xs for t in _floats_of(node)]:
             source = max(shared, key=lambda tensor: tensor.op._number)
             raise ValueError(
                 f"y is not computed from {x!r}, but both are from {source!r}. A slice, reshape or "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from autodiff.gradients.exposure import Exposure
+from autodiff.gradients.exposure import Exposure, risk_of
 from autodiff.gradients.registry import Slope
 from autodiff.graph.definitions import Node
 from autodiff.graph.operation import Operation
@@ -30,7 +30,15 @@ class _WithinOneOp(Exposure):
     """For the two sweeps that give one op's forward rule. They need no analysis of their own."""
 
     def __init__(self, outer: ForwardExposure, op: Operation) -> None:
-        self._outer, self._op = outer, op
+        self._outer, self._op, self._composites = outer, op, {}
+
+    may_be_soft = True
+
+    def may_be_partly_used(self, tensor: Tensor) -> bool:
+        return False
+
+    def uses_all_of_inputs(self, node: Node) -> bool:
+        return False
 
     def note_expansion(self, op: Operation, inner: Iterable[Node]) -> None:
         pass
@@ -55,7 +63,7 @@ class ExposureThere(_WithinOneOp):
         slopes = self._outer.slopes
         if op is self._op:
             return slopes.risk_around(op, position)
-        return max(max(slopes.behind(y), slopes.ahead(y)) for y in self._op.outputs)
+        return max(risk_of(slopes.behind(y), slopes.ahead(y)) for y in self._op.outputs)
 
 
 class ExposureBack(_WithinOneOp):
@@ -71,4 +79,5 @@ class ExposureBack(_WithinOneOp):
         return any(map(self._outer.wants_mask, (*self._op.inputs, *self._op.outputs)))
 
     def is_counted(self, tensor: Tensor) -> bool:
-        return any(self._outer.is_counted(y) for y in self._op.outputs if y.spec.depth)
+        lists = [y for y in self._op.outputs if y.spec.depth and tensor.spec.depth]
+        return any(map(self._outer.is_counted, lists))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 from autodiff.gradients.registry import is_differentiable, is_transparent
-from autodiff.gradients.sweep import Paths, turn_of
+from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.composites import PARAMETER
@@ -43,13 +43,9 @@ def open_ops(paths: Paths) -> list[Operation]:
 
 def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
     """Those of the ops that have work to do, first to last."""
-
-    def stands_in(op: Operation) -> bool:
-        others = [y for y in op.outputs if y not in paths.originals]
-        return len(others) < len(op.outputs) and not any(y in paths for y in others)
-
     ops = (op for op in ops if op.definition is not PARAMETER and is_differentiable(op))
-    return sorted((op for op in ops if not stands_in(op)), key=turn_of)
+    own = (op for op in ops if not any(y in paths.originals for y in op.outputs))
+    return sorted(own, key=lambda op: op._number)
 
 
 def is_alias(op: Operation) -> bool:
@@ -58,12 +54,6 @@ def is_alias(op: Operation) -> bool:
 
 def looked_up(tensor: Tensor, found: Mapping[Tensor, Found], paths: Paths) -> Found | None:
     """What has been found for a tensor, or else for the one whose value it has."""
-    while True:
-        if tensor in paths.originals and tensor not in paths.xs:
-            tensor = paths.originals[tensor]
-        elif tensor in found:
-            return found[tensor]
-        elif tensor in paths and is_alias(tensor.op):
-            tensor = tensor.op.inputs[0]
-        else:
-            return None
+    while tensor not in found and tensor in paths.originals:
+        tensor = paths.originals[tensor]
+    return found.get(tensor)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from autodiff.graph.bodies import Body, ControlBlock, out_of_reach
 from autodiff.graph.definitions import Definition
@@ -18,6 +18,13 @@ from autodiff.graph.tensor import HOOKS, Bundle, Comparison, Tensor
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
 
 _NO_GRAPH_DEF = "Saved graphs, such as GraphDef, are left out. Build the graph in code."
+
+
+class StandIn(NamedTuple):
+    """What a tensor in the rule of a `custom_gradient` function is differentiated as."""
+
+    original: Tensor
+    function: Operation
 
 
 class _Building(threading.local):
@@ -32,6 +39,8 @@ class _Building(threading.local):
         self.spare_variables: list[Any] = []
         self.variables_made: tuple[list[Any], ...] = ()
         self.is_scratch = False
+        self.substitute: Callable[[Tensor], Tensor] | None = None
+        """Gives the tensor that a new op gets in place of one that it was given."""
 
 
 class Graph:
@@ -58,8 +67,7 @@ class Graph:
         """What `get_variable` has made, once it has been called."""
         self._gradient_scopes: set[str] = set()
         """The name scopes that hold gradients."""
-        self._ruled_results: dict[Tensor, Tensor] = {}
-        """From what a `custom_gradient` function returned, to the output that its rule governs."""
+        self._stand_ins: dict[Tensor, StandIn] = {}
         self._ops: dict[str, Operation] = {}
         self._kept_scratch: set[int] = set()
         """The numbers of the scratch ops that something still referred to at the last look."""
@@ -82,6 +90,7 @@ class Graph:
         building = self._building
         body = building.body
         if local:
+            inputs = list(map(building.substitute, inputs)) if building.substitute else inputs
             inputs = [x if x.op.body is body else body.capture(x) for x in inputs]
         specs = definition.checked_outputs([x.spec for x in inputs], attributes, name)
         with self._lock:

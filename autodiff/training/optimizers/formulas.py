@@ -15,7 +15,8 @@ from autodiff.ops.conversion import convert_to_tensor
 from autodiff.ops.effects import group
 from autodiff.ops.elementwise import cast, square
 from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import IndexedSlices
+from autodiff.ops.indexing import IndexedSlices, most_repeats
+from autodiff.ops.reductions import accumulating_dtype
 from autodiff.ops.shaping import shape
 from autodiff.ops.sparse_writes import scatter_sub
 from autodiff.ops.transcendental import sqrt
@@ -113,7 +114,9 @@ class GradientDescentOptimizer(_Formula):
         return cast(self._learning_rate_tensor, var.dtype) * region.gradient, {}
 
     def _apply_rows(self, grad: IndexedSlices, var: Variable) -> Operation:
-        # The step is linear in the gradient, so rows with the same index need no adding up.
+        if accumulating_dtype(var.dtype, most_repeats(grad.indices)) is not var.dtype:
+            return super()._apply_rows(grad, var)
+        # The step is linear in the gradient, so a few rows with one index need no adding up.
         step = cast(self._learning_rate_tensor, var.dtype) * fitted_rows(grad, var)
         return scatter_sub(var, grad.indices, step).op
 

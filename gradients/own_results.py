@@ -1,0 +1,92 @@
+"""How the rule of a `custom_gradient` function sees that function's result.
+
+The rule holds the tensor that the function computed, which may have no slope of its own, as from
+a solver. The derivative of the rule needs the slope that the rule itself gives. So each op of the
+rule gets a stand-in for that tensor: a copy, which later sweeps take to be the op's output. What
+the function computed from its result has a stand-in too, for the same computed from that output.
+
+A gradient that the rule itself takes sees plain copies, and so the function's own ops.
+"""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from autodiff.gradients.sweep import RUNNING_RULES
+from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.graph import StandIn
+from autodiff.graph.locks import cached_property
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.ops.conversion import CONST
+from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
+from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, reshape, shape
+from autodiff.ops.state import READ, VARIABLE
+
+_GIVEN = (CAPTURE, CONST, READ, VARIABLE)
+_COPYING = (IDENTITY, STOP_GRADIENT, ENSURE_SHAPE, RESHAPE, EXPAND_DIMS, SQUEEZE)
+
+
+@contextmanager
+def within_rule_of(op: Operation) -> Iterator[None]:
+    around, own = op.graph._building.substitute, _StandIns(op)
+
+    def substitute(tensor: Tensor) -> Tensor:
+        return own(tensor if around is None else around(tensor))
+
+    token = RUNNING_RULES.set((*RUNNING_RULES.get(), op))
+    try:
+        with op.graph._changed(substitute=substitute):
+            yield
+    finally:
+        RUNNING_RULES.reset(token)
+
+
+class _StandIns:
+    def __init__(self, op: Operation) -> None:
+        self._op = op
+        self._made: dict[Tensor, Tensor] = {}
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        op, graph = self._op, self._op.graph
+        if tensor.op._number not in op._function_ops or not tensor.dtype.is_floating:
+            return tensor
+        if tensor not in self._made:
+            with graph._building_in(op.body, substitute=None, overrides={}):
+                twin = self._twins.get(tensor)
+                self._made[tensor] = tensor if twin is None else IDENTITY(tensor)
+            if twin is not None:
+                graph._stand_ins[self._made[tensor]] = StandIn(twin, op)
+        return self._made[tensor]
+
+    @cached_property
+    def _twins(self) -> dict[Tensor, Tensor]:
+        """The results, and all that the function made of them, as made from the op's outputs."""
+        op, twins = self._op, dict[Tensor, Tensor]()
+        for result, output in zip(op.inputs, op.outputs, strict=False):
+            for tensor in self._with_same_elements(result):
+                is_alike = tensor.spec.is_static and tensor.spec.shape == output.spec.shape
+                twins.setdefault(tensor, output if is_alike else reshape(output, shape(tensor)))
+        ops, first = op.body.ops, op._function_ops.start
+        start, stop = (bisect.bisect_left(ops, k, key=_number) for k in (first, op._number))
+        for inner in ops[start:stop]:
+            is_result = all(y in twins for y in inner.outputs)
+            if not is_result and not twins.keys().isdisjoint(inner.inputs):
+                again = HOOKS["built_again"](inner, twins)
+                twins = dict(zip(inner.outputs, again, strict=False)) | twins
+        return twins
+
+    def _with_same_elements(self, tensor: Tensor) -> Iterator[Tensor]:
+        """A result, and what it is a copy of, as far as the function computed them."""
+        while tensor.op._number in self._op._function_ops and tensor.op.definition not in _GIVEN:
+            if tensor.dtype.is_floating and not tensor.spec.depth:
+                yield tensor
+            if tensor.op.definition not in _COPYING:
+                return
+            tensor = tensor.op.inputs[0]
+
+
+def _number(op: Operation) -> int:
+    return op._number
