@@ -232,3 +232,67 @@ def test_a_function_that_is_given_variables_must_return_their_gradients_apart():
     scaled = tf.custom_gradient(lambda x: [x * scale, lambda grad, variables: grad * scale])
     with pytest.raises(ValueError, match=r"(?s)list of the variables' gradients.*test_custom\.py"):
         tf.gradients(scaled(x), x)
+
+
+def test_a_result_that_the_function_also_hands_out_keeps_its_own_slope(run):
+    handed_out = []
+
+    @tf.custom_gradient
+    def reversed_exp(u):
+        y = tf.exp(u)
+        handed_out.append(y)
+        return y, lambda grad: -grad * y
+
+    x = tf.constant(0.0)
+    y = reversed_exp(x) + 3 * handed_out[0]
+    (slope,) = tf.gradients(y, x)
+    assert run([slope, *tf.gradients(slope, x)]) == [-1 + 3, 1 + 3]
+
+
+def test_a_rule_sees_a_result_that_was_reshaped_and_what_a_loop_made_of_it(run):
+    @tf.custom_gradient
+    def root(a):
+        found = tf.stop_gradient(tf.sqrt(a))
+        doubled = tf.foldl(lambda total, _: total + found, tf.range(2), tf.zeros_like(a))
+        return tf.reshape(found, [1]), lambda grad: grad[0] / doubled
+
+    x = tf.constant(4.0)
+    (slope,) = tf.gradients(root(x), x)
+    assert run([slope, *tf.gradients(slope, x)]) == [1 / 4, -1 / 32]
+
+
+def test_forward_mode_passes_a_rule_that_holds_a_loop(run):
+    scaled = tf.custom_gradient(lambda u: (8 * u, lambda grad: 2 * twice(lambda g: 2 * g, grad)))
+    x = tf.constant(1.0)
+    assert run(tf.jvp(scaled(x), x, 1.0)) == [8]
+
+
+@pytest.mark.parametrize("solve", [bisected_root, lambda a: tf.stop_gradient(tf.sqrt(a))])
+def test_a_capture_of_a_solver_is_refused(solve):
+    x, scale = tf.constant(4.0), tf.constant(1.0, name="scale")
+
+    @tf.custom_gradient
+    def root(a):
+        found = solve(a * scale)
+        return found, lambda grad: grad * scale / (2 * found)
+
+    y = root(x) + scale
+    assert tf.gradients(y, x)[0] is not None
+    with pytest.raises(ValueError, match=r"'scale:0'.*not among its arguments"):
+        tf.gradients(y, scale)
+
+
+def test_a_capture_may_be_held_constant_or_stand_for_the_argument(run):
+    x, scale = tf.constant(3.0), tf.constant(2.0)
+    y = tf.custom_gradient(lambda _: (x * tf.stop_gradient(scale), lambda grad: grad * scale))(x)
+    by_x, by_scale = tf.gradients(y, [x, scale])
+    assert (run(by_x), by_scale) == (2, None)
+
+
+def test_rows_of_a_captured_table_stay_rows(run):
+    table, x = tf.Variable([1.0, 2.0, 3.0]), tf.constant(5.0)
+    read = table.read_value()
+    y = tf.custom_gradient(lambda u: (u * tf.gather(read, [1, 1]), lambda grad: None))(x)
+    run(table.initializer)
+    rows = run(tf.gradients(y, table)[0])
+    assert (rows.indices.tolist(), rows.values.tolist()) == ([1, 1], [5, 5])

@@ -13,6 +13,7 @@ PIECEWISE_LINEAR = {
     "maximum": lambda x: tf.maximum(x, 0),
     "clip": lambda x: tf.clip_by_value(x, 0, 1),
     "where": lambda x: tf.where(x > 0, x, 2 * x),
+    "mask": lambda x: x * tf.cast(x > 0, x.dtype),
     "reduce_max": tf.reduce_max,
     "top_k": lambda x: tf.nn.top_k(x).values,
     "max_pool": lambda x: tf.nn.max_pool(tf.reshape(x, [1, 2, 1, 1]), [2, 1], 1, "VALID"),

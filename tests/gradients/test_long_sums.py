@@ -18,8 +18,8 @@ def summed(count, term):
     return loop(count, lambda i, total: total + tf.cast(term(i), tf.float64), np.float64(0))
 
 
-def passed_along(x):
-    step = lambda _, s: (s[0], s[1] + tf.cast(s[0][0], tf.float64))  # noqa: E731
+def passed_along(x, passing=tf.identity):
+    step = lambda _, s: (passing(s[0]), s[1] + tf.cast(s[0][0], tf.float64))  # noqa: E731
     return loop(MANY, step, (x, np.float64(0)))[1]
 
 
@@ -46,6 +46,10 @@ USES = {
         MANY, lambda i: tf.cond(i < 0, lambda: x[1], lambda: x[0])
     ),
     "loop variable": passed_along,
+    "added to": lambda x: tf.scan(tf.add, tf.zeros([MANY], x.dtype), x[0]),
+    "through a branch": lambda x: passed_along(
+        x, lambda v: tf.cond(v[0] > 0, lambda: v, lambda: v + 1)
+    ),
     "array": from_an_array,
 }
 
@@ -82,3 +86,11 @@ def test_a_matrix_in_a_long_float32_loop(session):
     y = loop(20_000, lambda _, total: total + row @ w, tf.zeros([1, 32]))
     (found,) = session.run(tf.gradients(y, w), {w: np.eye(32)})
     np.testing.assert_allclose(found, 20_000 * float(row[0, 0]), 1e-6)
+
+
+def test_gradient_descent_adds_up_a_float16_row_that_is_looked_up_often(run):
+    table = tf.Variable(np.zeros(2, np.float16))
+    step = tf.train.GradientDescentOptimizer(1).minimize(tf.gather(table, FIRST))
+    run(table.initializer)
+    run(step)
+    assert run(table).tolist() == [-MANY, 0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sympy
 
 import autodiff as tf
 
@@ -32,6 +33,9 @@ FARTHEST_BY = {
     "clip": lambda d: tf.clip_by_value(d, 4.5, 9) / 2,
     "segment_max": lambda d: tf.unsorted_segment_max(d, np.zeros((3, 3), int), 1),
     "max_pool": lambda d: tf.nn.max_pool(d[None, :, :, None], 3, 1, "VALID"),
+    "infinity norm": lambda d: tf.norm(tf.reshape(d, [-1]), np.inf),
+    "flat leaky_relu": lambda d: tf.nn.leaky_relu(d - 4.5, 0) / 2,
+    "xlogy": lambda d: tf.xlogy(np.outer([5.0, 0, 0], [0, 1, 0]), d),
     "one_hot": lambda d: d[0] * tf.one_hot(1, 3, dtype=d.dtype),
     "einsum": lambda d: tf.einsum("ij,ij->ij", d, tf.cast(d > 4.5, d.dtype)) / 2,
 }
@@ -207,7 +211,7 @@ def test_a_nan_among_the_candidates_of_a_maximum_shows(run):
 
 def test_no_mask_is_built_where_no_slope_can_be_singular(graph):
     x, weights = real(4, 4), real(4, 4)
-    hidden = tf.tanh(x[1:] @ weights) * weights[0]
+    hidden = tf.tanh(x[1:] @ weights * weights[0])
     tf.gradients(in_a_loop(tf.sin, hidden), x)
     assert not {"SelectV2", "MaskedProduct"} & {op.type for op in graph.get_operations()}
 
@@ -234,3 +238,31 @@ def test_a_zero_factor_keeps_its_slope_through_a_rule_of_the_users(run):
     back = slope(w * root(x), x)
     found = run([back, slope(back, w)], {w: [0, 0], x: [0, 4]})
     np.testing.assert_array_equal(found, [[0, 0], [np.nan, 0.25]])
+
+
+def test_a_fed_mask_leaves_out_data_that_is_not_finite(run):
+    w, data, mask = real(), real(2), real(2)
+    found = run(slope(tf.sigmoid(w * data) * mask, w), {w: 1, data: [-np.inf, 2], mask: [0, 1]})
+    assert found == pytest.approx(2 / (2 + 2 * np.cosh(2)))
+
+
+def test_masks_pass_each_result_of_an_elementwise_rule(run):
+    both = tf.custom_gradient(lambda a, b: ((a, b), lambda by_a, by_b: (by_a, by_b)))
+    x = real(2)
+    first, second = both(tf.sqrt(x), tf.log(x))
+    assert run(slope(first[1] + second[1], x), {x: [0, 4]}).tolist() == [0, 0.5]
+
+
+def test_a_variable_whose_every_element_is_used_carries_no_counts(graph):
+    x, rate = real(4), real()
+    (y,) = tf.gradients(in_a_loop(lambda s: s + rate * tf.sqrt(s), x), x)
+    backward = next(op for op in graph.get_operations()[::-1] if op.type == "While")
+    assert [output.shape for output in backward.outputs if output.dtype.is_floating] == [y.shape]
+
+
+@pytest.mark.parametrize("pick", [tf.reduce_max, lambda v: tf.exp(tf.reduce_logsumexp(tf.log(v)))])
+def test_masks_do_not_stand_in_the_way_of_a_formula(pick):
+    x = tf.placeholder(tf.float64, [2], name="x")
+    formula = tf.to_sympy(slope(pick(tf.sqrt(x))[None] * [1.0], x)[1])
+    point = dict(zip(sympy.flatten(tf.to_sympy(x)), [1, 4], strict=True))
+    assert float(formula.subs(point)) == pytest.approx(0.25)
