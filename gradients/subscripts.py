@@ -9,7 +9,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops import subscripts as ops
 
 
-@gradient_of(ops.STRIDED_SLICE, linear=True, leaves_out=(0,))
+def _unless_whole(op: Operation) -> tuple[int, ...]:
+    """A subscript such as `[:, None]` only adds axes."""
+    return () if all(entry in (None, ..., ops.Cut()) for entry in op.attributes["key"]) else (0,)
+
+
+@gradient_of(ops.STRIDED_SLICE, linear=True, leaves_out=_unless_whole)
 def StridedSliceGrad(op: Operation, grad: Tensor) -> Grads:
     given = op.inputs[1:]
     update = Update(
