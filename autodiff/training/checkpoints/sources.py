@@ -53,13 +53,6 @@ def readable_file(prefix: str) -> str:
     if path not in (ours, index) or not os.path.isfile(path):
         cause = f"{path} is a link to nothing" if path in (ours, index) else f"{index} is missing"
         raise errors.NotFoundError(None, None, f"The checkpoint {prefix} is incomplete: {cause}.")
-    if os.path.isfile(index) and os.path.getmtime(index) > os.path.getmtime(path):
-        raise errors.FailedPreconditionError(
-            None,
-            None,
-            f"{prefix} names two checkpoints, and TensorFlow's {index} is newer than autodiff's "
-            f"{ours}. Remove the one that is not wanted.",
-        )
     return path
 
 

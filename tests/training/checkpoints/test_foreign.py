@@ -89,14 +89,12 @@ def test_a_saved_model_leads_to_the_prefix_of_its_variables(sess, tmp_path, part
     assert dict(tf.train.list_variables(prefix)).keys() >= PLAIN.keys()
 
 
-def test_what_tensorflow_saved_over_is_not_read_in_its_place(sess, prefix):
-    tf.train.Saver({"v": variable(1)}).save(sess, prefix)
+@pytest.mark.parametrize("older", [".safetensors", ".index"])
+def test_our_file_is_read_before_tensorflows_whatever_times_a_copy_gave_them(sess, prefix, older):
     copy_plain(prefix)
-    os.utime(f"{prefix}.safetensors", (0, 0))
-    with pytest.raises(tf.errors.FailedPreconditionError, match="two checkpoints"):
-        tf.train.list_variables(prefix)
     tf.train.Saver({"v": variable(2)}).save(sess, prefix)
-    assert tf.train.load_variable(prefix, "v") == 2
+    os.utime(f"{prefix}{older}", (0, 0))
+    assert tf.train.load_variable(os.path.dirname(prefix), "v") == 2
 
 
 def test_names_that_are_loaded_one_by_one_cost_one_parse_and_are_never_stale(sess, prefix):
