@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.graph import dtypes, specs
+from autodiff.graph.graph import get_default_graph
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.protobuf import wire_field, wire_fields
 from autodiff.graph.scopes import GraphKeys, name_scope
@@ -23,7 +24,7 @@ from autodiff.ops.calling import public
 from autodiff.ops.conversion import as_tensor, as_tensors, as_text
 from autodiff.ops.summary_images import image_message
 
-__all__ = ["histogram", "image", "merge", "scalar", "text"]
+__all__ = ["histogram", "image", "merge", "merge_all", "scalar", "text"]
 
 _SUMMARY = Spec(dtypes.string, ())
 
@@ -221,3 +222,25 @@ def merge(inputs: Iterable[Any], collections: Any = None, name: str | None = Non
         summary = MERGE_SUMMARY(*as_tensors(inputs, "inputs", dtypes.string), name=name)
     summary.graph.add_to_collections(collections or (), summary)
     return summary
+
+
+def merge_all(
+    key: Any = GraphKeys.SUMMARIES, scope: str | None = None, name: str | None = None
+) -> Tensor | None:
+    """Return the merge of a collection's summaries, or None if there are none.
+
+    One that was built in a loop's body or a branch has no value outside it, and is left out there.
+
+    >>> _ = tf.summary.scalar("outside", 1), tf.map_fn(
+    ...     lambda x: tf.summary.scalar("inside", x), tf.ones(2), tf.string)
+    >>> [value.tag for value in tf.Summary.FromString(tf.summary.merge_all().eval()).value]
+    ['outside']
+    """
+    graph = get_default_graph()
+    visible = graph._building.body.visible()
+    summaries = [
+        summary
+        for summary in graph.get_collection(key, scope)
+        if not isinstance(summary, Tensor) or summary.op.body in visible
+    ]
+    return merge(summaries, name=name) if summaries else None

@@ -36,11 +36,17 @@ def test_merge_all_takes_a_collection_and_a_scope(run):
     assert tags(run(tf.summary.merge_all("own"))) == ["apart"]
 
 
-def test_a_summary_that_a_body_returns_is_merged_only_there(session):
+def test_a_summary_in_a_body_is_merged_only_there(session):
     def body(i, _):
         tf.summary.scalar("inner", i)
         return i + 1, tf.summary.merge_all()
 
+    def branch():
+        tf.summary.scalar("branch", 1)
+        return 1
+
+    tf.cond(tf.constant(True), branch, lambda: 2)
+    assert tf.summary.merge_all() is None
     tf.summary.scalar("outer", 7)
     _, last = tf.while_loop(lambda i, _: i < 3, body, [0, ""])
     inside, outside = session.run([last, tf.summary.merge_all()])
@@ -48,25 +54,19 @@ def test_a_summary_that_a_body_returns_is_merged_only_there(session):
     assert tags(outside) == ["outer"]
 
 
-@pytest.mark.parametrize("is_fed", [False, True])
-def test_a_summary_in_a_branch_is_recorded_when_the_branch_is_taken(session, is_fed):
-    def recording(name):
-        return lambda: (tf.summary.scalar(name, x), x)[1]
+def test_merge_all_runs_nothing_of_a_loop_or_a_branch(run):
+    def step():
+        tf.summary.scalar("inner", count := steps.assign_add(1))
+        return count
 
-    x = tf.placeholder(tf.int32, []) if is_fed else tf.constant(2)
-    tf.cond(x > 0, lambda: tf.cond(x > 1, recording("large"), lambda: x), recording("negative"))
-    tf.summary.scalar("always", x)
-    wanted = {2: ["cond/cond/large", "always"], 1: ["always"], -1: ["cond/negative", "always"]}
-    for merged in tf.summary.merge_all(), tf.summary.merge_all():
-        for fed in wanted if is_fed else [2]:
-            found = values(session.run(merged, {x: fed} if is_fed else {}))
-            assert [(v.tag, v.simple_value) for v in found] == [(tag, fed) for tag in wanted[fed]]
-
-
-def test_a_summary_that_a_loop_would_lose_is_refused():
-    tf.map_fn(lambda x: (tf.summary.scalar("lost", x), x)[1], tf.ones(2))
-    with pytest.raises(ValueError, match=r"(?s)each iteration.*test_summaries\.py"):
-        tf.summary.merge_all()
+    steps = tf.Variable(0)
+    tf.cond(tf.placeholder(tf.bool, []), step, lambda: 0)
+    tf.cond(tf.constant(True), step, lambda: 0)
+    tf.while_loop(lambda i: i < 3, lambda _: step(), [0])
+    tf.summary.scalar("outer", steps)
+    run(steps.initializer)
+    assert tags(run(tf.summary.merge_all())) == ["outer"]
+    assert run(steps) == 0
 
 
 def test_each_bucket_counts_the_values_below_its_limit(run):
