@@ -53,7 +53,7 @@ class CheckpointManager:
         self._max_to_keep, self._hours = max_to_keep, keep_checkpoint_every_n_hours
         self._step_counter, self._last_step = step_counter, last_checkpoint_step
         self._init_fn = init_fn
-        self.latest_checkpoint: str | None = None
+        self._newest_first: list[Kept] = []
         self._kept: list[Kept] = []
         self._recording = lock_for(self, "_recording")
         self._last_preserved = time.time() - 1
@@ -63,7 +63,7 @@ class CheckpointManager:
     def _take_over(self, state: state_file.CheckpointState) -> None:
         """Checkpoints without a time are a Saver's, and those elsewhere are not ours to delete."""
         now, home = time.time(), os.path.dirname(identity(self._stem))
-        self.latest_checkpoint = state.model_checkpoint_path
+        self._newest_first = state_file.listed_in(state)
         self._last_preserved = min(state.last_preserved_timestamp or self._last_preserved, now)
         paths, times = state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps
         self._kept = [
@@ -71,6 +71,11 @@ class CheckpointManager:
             for path, when in zip(paths, times, strict=False)
             if os.path.dirname(identity(path)) == home
         ]
+
+    @property
+    def latest_checkpoint(self) -> str | None:
+        """The prefix of the newest checkpoint that has not been deleted, or None."""
+        return next((kept.prefix for kept in state_file.still_there(self._newest_first)), None)
 
     @property
     def checkpoints(self) -> list[str]:
@@ -109,19 +114,19 @@ class CheckpointManager:
         state_file.update_checkpoint_state(
             self.directory, new.prefix, paths, None, times, last_preserved
         )
-        self.latest_checkpoint, self._kept, self._last_preserved = new.prefix, kept, last_preserved
+        self._newest_first, self._kept, self._last_preserved = kept[::-1], kept, last_preserved
         for old in doomed:
             old.discard()
 
     def restore_or_initialize(self) -> str | None:
         """Return the latest prefix, once it is restored, or call `init_fn` and return None."""
-        if self.latest_checkpoint is None:
+        if (latest := self.latest_checkpoint) is None:
             if self._init_fn is not None:
                 self._init_fn()
             return None
-        self.checkpoint.restore(self.latest_checkpoint).run_restore_ops()
+        self.checkpoint.restore(latest).run_restore_ops()
         self._last_step = self._step()
-        return self.latest_checkpoint
+        return latest
 
     def sync(self) -> None:
         """Do nothing: a checkpoint is on disk when `save` returns."""

@@ -56,6 +56,14 @@ def readable_file(prefix: str) -> str:
     return path
 
 
+def check_complete(prefix: str) -> None:
+    """Raise unless the header is sound and the data is all there. No tensor is read."""
+    if readable_file(prefix).endswith(SUFFIX):
+        CheckpointFile(prefix).close()
+    else:
+        TensorFlowBundle(prefix).check_complete()
+
+
 def checkpoint_exists(checkpoint_prefix: PathLike) -> bool:
     """Return whether a checkpoint was saved under this prefix, by autodiff or by TensorFlow.
 

@@ -11,7 +11,7 @@ import numbers
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autodiff.graph.errors import DataLossError, NotFoundError
@@ -19,8 +19,8 @@ from autodiff.graph.files import PathLike, local_path, system_errors
 from autodiff.training.checkpoints import text_format
 from autodiff.training.checkpoints.atomic import replacing
 from autodiff.training.checkpoints.sources import (
+    check_complete,
     checkpoint_exists,
-    readable_file,
     remove_checkpoint,
 )
 from autodiff.training.checkpoints.storage import SUFFIX
@@ -126,17 +126,28 @@ def latest_checkpoint(checkpoint_dir: PathLike, latest_filename: str | None = No
     >>> print(tf.train.latest_checkpoint("nowhere"))
     None
     """
-    state = get_checkpoint_state(checkpoint_dir, latest_filename)
-    if state is None:
-        return None
-    for prefix in dict.fromkeys(
-        [state.model_checkpoint_path, *state.all_model_checkpoint_paths[::-1]]
-    ):
-        if checkpoint_exists(prefix):
-            readable_file(prefix)
-            return prefix
-        LOG.warning("The checkpoint %r, which the state file lists, is gone.", prefix)
+    for listed in still_there(listed_in(get_checkpoint_state(checkpoint_dir, latest_filename))):
+        try:
+            check_complete(listed.prefix)
+            return listed.prefix
+        except NotFoundError:
+            if checkpoint_exists(listed.prefix):  # Else its saver has just discarded it.
+                raise
     return None
+
+
+def listed_in(state: CheckpointState | None) -> list[Kept]:
+    """Each checkpoint that a state file names, from the newest on, without its time."""
+    paths = [state.model_checkpoint_path, *state.all_model_checkpoint_paths[::-1]] if state else []
+    return [Kept.of(path, 0.0) for path in dict.fromkeys(paths)]
+
+
+def still_there(checkpoints: Iterable[Kept]) -> Iterator[Kept]:
+    for listed in checkpoints:
+        if checkpoint_exists(listed.absolute_prefix):
+            yield listed
+        else:
+            LOG.warning("The checkpoint %r, which the state file lists, is gone.", listed.prefix)
 
 
 def update_checkpoint_state(

@@ -104,6 +104,18 @@ class TensorFlowBundle:
             for piece in pieces:
                 yield Block(piece.region, self._stored(piece.entry, entry.dtype))
 
+    def check_complete(self) -> None:
+        """Raise if a data file is missing, or ends before a tensor does."""
+        ends: dict[int, int] = {}
+        for entry in [*self.entries.values(), *self._slices.values()]:
+            if not entry.slices:
+                ends[entry.shard] = max(ends.get(entry.shard, 0), entry.offset + entry.size)
+        for shard, end in ends.items():
+            path = self._shard_path(shard)
+            with _opened(path) as file, damage_in(f"The checkpoint {self.prefix}"):
+                if end > file.seek(0, os.SEEK_END):
+                    raise Malformed(f"{path} is cut short")
+
     def close(self) -> None:
         """No file stays open between reads."""
 

@@ -110,3 +110,37 @@ def test_names_that_are_loaded_one_by_one_cost_one_parse_and_are_never_stale(ses
                 tf.train.load_variable(SAMPLES / "plain", name), PLAIN[name]
             )
         assert parses() - before <= 2
+
+
+@pytest.mark.parametrize("share", [0, 0.99])
+@pytest.mark.parametrize("ending", [".safetensors", ".index", ".data-00000-of-00001"])
+def test_a_file_that_is_cut_short_is_not_given_as_the_latest(sess, tmp_path, ending, share):
+    copy_plain(prefix := tmp_path / "model")
+    if ending == ".safetensors":
+        tf.train.Saver([variable(1)]).save(sess, prefix)
+    list_as_latest(tmp_path, "model")
+    assert tf.train.latest_checkpoint(tmp_path) == str(prefix)
+    os.truncate(path := f"{prefix}{ending}", int(share * os.path.getsize(path)))
+    with pytest.raises(tf.errors.DataLossError):
+        tf.train.latest_checkpoint(tmp_path)
+
+
+def test_an_index_with_no_data_is_not_given_as_the_latest(tmp_path):
+    copy_plain(tmp_path / "model", [".index"])
+    list_as_latest(tmp_path, "model")
+    with pytest.raises(tf.errors.NotFoundError, match="data-00000"):
+        tf.train.latest_checkpoint(tmp_path)
+
+
+def test_a_manager_passes_over_deleted_checkpoints(sess, tmp_path):
+    checkpoint = tf.train.Checkpoint(v=(v := variable(1)))
+    saving = tf.train.CheckpointManager(checkpoint, tmp_path, 3)
+    first = saving.save()
+    sess.run(v.assign(2))
+    tf.train.remove_checkpoint(saving.save())
+    managers = saving, tf.train.CheckpointManager(checkpoint, tmp_path, 3)
+    for manager in managers:
+        assert manager.latest_checkpoint == manager.restore_or_initialize() == first
+        assert sess.run(v) == 1
+    tf.train.remove_checkpoint(first)
+    assert [manager.restore_or_initialize() for manager in managers] == [None, None]
