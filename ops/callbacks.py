@@ -10,7 +10,7 @@ import numpy as np
 from autodiff.graph import blas, dtypes, errors
 from autodiff.graph.definitions import Effect
 from autodiff.graph.dtypes import DType
-from autodiff.graph.primitives import Ending, Primitive
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 from autodiff.ops.arrays import encoded
 from autodiff.ops.calling import public
@@ -102,7 +102,6 @@ def _infer(*inputs: Spec, Tout: tuple[DType, ...], narrowest_float: DType, **_: 
     return [Spec(dtypes.float64 if is_widened and t.is_floating else t, None) for t in Tout]
 
 
-# A function that stops a loop has often judged the step that it waited for, so that step stands.
 PY_FUNC, PY_FUNC_STATELESS = (
     Primitive(
         name,
@@ -110,7 +109,7 @@ PY_FUNC, PY_FUNC_STATELESS = (
         numpy=call_python,
         effect=Effect.OUTSIDE,
         can_fail=True,
-        ending=Ending.ALL_SO_FAR,
+        ends_loop=True,
     )
     for name in ("PyFunc", "PyFuncStateless")
 )

@@ -13,7 +13,7 @@ import numpy as np
 from autodiff.graph import dtypes
 from autodiff.graph.definitions import Effect
 from autodiff.graph.dtypes import DType
-from autodiff.graph.primitives import Ending, Primitive
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Array, Spec
 
 
@@ -49,7 +49,7 @@ ITERATOR_GET_NEXT = Primitive(
     numpy=next_element,
     effect=Effect.OUTSIDE,
     can_fail=True,
-    ending=Ending.FINISHED_ITERATIONS,
+    ends_loop=True,
 )
 
 ITERATOR_TO_STRING_HANDLE = Primitive(

@@ -7,7 +7,7 @@ from typing import Any
 from autodiff.graph import dtypes, specs
 from autodiff.graph.definitions import Effect
 from autodiff.graph.errors import OutOfRangeError
-from autodiff.graph.primitives import Ending, Primitive
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
@@ -55,7 +55,7 @@ BELOW_LIMIT = Primitive(
     effect=Effect.CHECK,
     can_fail=True,
     raises=OutOfRangeError,
-    ending=Ending.FINISHED_ITERATIONS,
+    ends_loop=True,
 )
 COUNT_UP_TO = Write("CountUpTo", lambda count, limit: BELOW_LIMIT(count, limit) + 1, _infer_count)
 

@@ -40,7 +40,7 @@ from autodiff.graph.definitions import Effect, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import Origin
-from autodiff.graph.primitives import Ending, Primitive
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import lists, state
@@ -95,18 +95,16 @@ class _Shared:
         self.nodes: list[Node] = []
         self.slots: list[Slot] = []
         self.keys: list[Key] = []
-        self.settled: dict[Tensor, _Held] | None = None
-        """In a loop, the variables as the finished iterations left them."""
-        self.endings = 0
-        """How many ops so far may end a loop between two iterations."""
+        self.held: dict[Tensor, _Held] = {}
+        """The variables that have been written so far."""
 
     @contextmanager
     def collecting(self) -> Iterator[list[Node]]:
-        outer, self.nodes = (self.nodes, self.settled), []
+        outer, self.nodes = self.nodes, []
         try:
             yield self.nodes
         finally:
-            self.nodes, self.settled = outer
+            self.nodes = outer
 
 
 @functools.lru_cache(maxsize=1024)
@@ -132,7 +130,7 @@ class _Lowering:
         self.values = dict(given)
         self.origin = origin
         """Inside an expansion, the composite, which errors name."""
-        self.held: dict[Tensor, _Held] = {}
+        self.held = shared.held
         self.found: dict[Tensor, _Held] = {}
         self.pinned: set[Operation] = set()
         """The ops that must run although nothing may use their values."""
@@ -180,7 +178,7 @@ class _Lowering:
     def _apply(self, op: Operation, inputs: Sequence[Value], origin: Origin) -> Values:
         definition = op.definition
         if isinstance(definition, Primitive):
-            settled = self._settled_for(definition)
+            settled = self.held if definition.ends_loop else {}
             self._settle(settled, origin, tuple(handle.op.name for handle in settled))
             outputs = tuple([Value(y.spec.without_entries()) for y in op.outputs])
             self.shared.nodes.append(
@@ -214,13 +212,6 @@ class _Lowering:
     ) -> Values:
         self.shared.nodes.append(node := instruction(primitive, inputs, origin, **attributes))
         return node.outputs
-
-    def _settled_for(self, primitive: Primitive) -> dict[Tensor, _Held]:
-        """The writes that an op may see from outside, and that stand if it ends a loop."""
-        if primitive.ending is Ending.FINISHED_ITERATIONS and self.shared.settled is not None:
-            self.shared.endings += 1
-            return self.shared.settled
-        return self.held if primitive.ending and primitive.effect is Effect.OUTSIDE else {}
 
     def _settle(self, held: dict[Tensor, _Held], origin: Origin, names: tuple[str, ...]) -> None:
         if held:
@@ -314,8 +305,6 @@ class _Lowering:
         self._set_variables(op, held)
         self.values.update(zip((variable.current for variable in variables), carried, strict=False))
 
-        outer, endings = self.shared.settled, self.shared.endings
-        self.shared.settled = dict(self.held)
         test = self._test(body, variables, origin)
         tested = self._variables(op)
         step = self._step(
@@ -329,9 +318,6 @@ class _Lowering:
             loop if tested == held else _with_test_in_body(loop, (*carried, *tested))
         )
         self._set_variables(op, after)
-        # What an inner loop made of its data stands, even if the outer iteration is not finished.
-        has_drawn = outer is not None and self.shared.endings > endings
-        self.shared.settled = dict(self.held) if has_drawn else outer
         return zip(finals, outputs, strict=True)
 
     def _test(self, body: LoopBody, variables: list[LoopVariable], origin: Origin) -> Block:

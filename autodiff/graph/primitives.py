@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,14 +12,6 @@ from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.errors import InvalidArgumentError, OpError
 from autodiff.graph.loops import Fold
 from autodiff.graph.specs import Spec
-
-
-class Ending(enum.Enum):
-    """Which writes stand when an op ends the loop around it by raising `OutOfRangeError`."""
-
-    FINISHED_ITERATIONS = enum.auto()
-    ALL_SO_FAR = enum.auto()
-    """Those of the last iteration too, as far as they ran before the op."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,9 +51,9 @@ class Primitive(Definition):
     can_fail: bool | Callable[..., bool] = False
     """Whether some values of well-shaped inputs raise; or a function of the specs that tells."""
     raises: type[OpError] = InvalidArgumentError
-    ending: Ending | None = None
-    """For an op whose `OutOfRangeError` is the regular end of a loop, and no failure. If it uses
-    the session, it sees the same writes."""
+    ends_loop: bool = False
+    """Whether its `OutOfRangeError` is the regular end of a loop, and no failure. The writes that
+    ran before it then stand. If it uses the session, it sees those writes."""
 
     def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
         if self.effect is not Effect.NONE:

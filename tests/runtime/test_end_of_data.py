@@ -1,4 +1,4 @@
-"""A loop that ends with OutOfRangeError keeps the writes of its finished iterations."""
+"""A loop that ends with OutOfRangeError keeps the writes that ran before its end."""
 
 import pickle
 
@@ -49,14 +49,14 @@ def test_every_kind_of_loop_keeps_what_it_made_of_its_data(session, loop):
     assert session.run(total) == 15
 
 
-def test_earlier_writes_stand_and_unfinished_or_later_ones_do_not(session):
+def test_earlier_writes_stand_and_later_ones_do_not(session):
     before, steps, total, later, rows = zero(), zero(), zero(), zero(), numbers(1, 4)
     loop = after(
         before.assign_add(7),
         lambda: repeated(lambda: total.assign_add(after(steps.assign_add(1), rows.get_next))),
     )
     run_out(session, after(loop, lambda: later.assign_add(1)))
-    assert session.run([before, steps, total, later]) == [7, 3, 6, 0]
+    assert session.run([before, steps, total, later]) == [7, 4, 6, 0]
 
 
 def test_an_inner_loop_keeps_its_data_when_the_outer_one_runs_out(run):
@@ -67,7 +67,24 @@ def test_an_inner_loop_keeps_its_data_when_the_outer_one_runs_out(run):
         return after(after(training, lambda: epochs.assign_add(1)), tests.get_next)
 
     run_out(run.__self__, repeated(epoch))
-    assert run([total, epochs]) == [1 + 2 + 3 + 4, 1]
+    assert run([total, epochs]) == [1 + 2 + 3 + 4, 2]
+
+
+def test_a_loop_that_draws_its_next_batch_last_keeps_the_step_on_every_batch(run):
+    total, rows = zero(), numbers(1, 4)
+
+    def step(batch):
+        return after(total.assign_add(batch), rows.get_next)
+
+    run_out(run.__self__, tf.while_loop(lambda _: True, step, [rows.get_next()]))
+    assert run(total) == 1 + 2 + 3
+
+
+def test_a_write_that_does_not_wait_for_the_data_counts_only_finished_iterations(run):
+    steps, total, rows = zero(), zero(), numbers(1, 4)
+    loop = repeated(lambda: tf.group(steps.assign_add(1), total.assign_add(rows.get_next())))
+    run_out(run.__self__, loop)
+    assert run([steps, total]) == [3, 6]
 
 
 def test_another_error_in_the_loop_undoes_everything(run):
@@ -116,7 +133,7 @@ def test_a_large_table_that_changes_in_place_keeps_the_finished_rows(session, wr
         return tf.scatter_add(table, [after(first, rows.get_next)], [2.0])
 
     run_out(session, [repeated(step), tf.scatter_add(untouched, [0], [1.0])])
-    assert session.run(table)[:5].tolist() == [3 * writes_first, 2, 2, 2, 0]
+    assert session.run(table)[:5].tolist() == [4 * writes_first, 2, 2, 2, 0]
     assert not session.run(untouched).any()
 
 
