@@ -51,7 +51,7 @@ def build_again(op: Operation, inputs: list[Tensor]) -> list[Tensor]:
     again._gradient_name = op._gradient_name
     for old, new in zip(op.outputs, again.outputs, strict=True):
         if not old.spec.depth:
-            new.set_shape(old.spec.shape)
+            new._refine_shape(old.spec.shape)
     return again.outputs
 
 

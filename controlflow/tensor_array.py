@@ -164,7 +164,7 @@ class TensorArray(Bundle):
         element = lists.LIST_READ(
             self.flow, _index(index, ()), element_shape=None, name=name or "TensorArrayRead"
         )
-        element.set_shape(self._element_shape)
+        element._refine_shape(self._element_shape)
         return element
 
     @public
@@ -184,7 +184,7 @@ class TensorArray(Bundle):
             self.flow, element_shape=self._element_shape, name=name or "TensorArrayStack"
         )
         if stacked.spec.shape is not None:
-            stacked.set_shape((self._length, *stacked.spec.shape[1:]))
+            stacked._refine_shape((self._length, *stacked.spec.shape[1:]))
         return stacked
 
     @public

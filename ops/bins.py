@@ -52,7 +52,7 @@ def bincount(
         if maxlength is not None:
             numbers = where_v2(cast(numbers, count.dtype) < count, numbers, -1)
         totals = UNSORTED_SUM(weights, numbers, count, name=scope)
-        totals.set_shape([None])
+        totals._refine_shape([None])
         return totals
 
 

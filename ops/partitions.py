@@ -143,5 +143,5 @@ def dynamic_stitch(indices: Sequence[Any], data: Sequence[Any], name: str | None
     if sizes and sizes[0] is None and all(part.op.definition is CONST for part in indices):
         # A spec holds the elements of small constants only.
         last = max(int(get_static_value(part).max(initial=-1)) for part in indices)
-        result.set_shape((last + 1, *sizes[1:]))
+        result._refine_shape((last + 1, *sizes[1:]))
     return result

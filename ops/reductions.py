@@ -188,7 +188,7 @@ def reduce(
     axes = sources.range(shaping.rank(x)) if x.spec.rank is None else range(x.spec.rank)
     result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name, **more)
     if not keepdims:
-        result.set_shape([])
+        result._refine_shape([])
     return result
 
 

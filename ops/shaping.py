@@ -72,7 +72,9 @@ def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
     x = as_tensor(x)
     (result,) = query.checked_outputs([x.spec], {"out_type": dtype}, name)
     if result.is_known:
-        return convert_to_tensor(result.value, name=name or query.name)
+        known = convert_to_tensor(result.value, name=name or query.name)
+        known.op._measured = x
+        return known
     return query(x, out_type=dtype, name=name)
 
 

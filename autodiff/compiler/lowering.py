@@ -137,7 +137,7 @@ class _Lowering:
         self.written: dict[Operation | None, dict[Tensor, None]] = defaultdict(dict)
         """The handles that each loop or branch writes, and under None those that the run does."""
         for op in schedule.as_built:
-            self.pinned.update(op.control_inputs)
+            self.pinned.update(() if op in schedule.witnesses else op.control_inputs)
             if op.definition.effect is Effect.WRITE:
                 for owner in (*analysis.with_owners(op), None):
                     self.written[owner][state.handle_of(op.inputs[0])] = None
@@ -147,12 +147,24 @@ class _Lowering:
             if op.definition in (PARAMETER, state.VARIABLE):
                 continue
             origin = self.origin or op._origin
-            for tensor, value in self._results(op, origin):
+            lowered = self._witnessed if op in self.schedule.witnesses else self._results
+            for tensor, value in lowered(op, origin):
                 value = self._as_asserted(tensor, value, origin)
                 if tensor not in self.given:
                     self.values[tensor] = self.shared.splice(tensor, value, self.shared.nodes)
                 if op in self.pinned and op.definition.effect is Effect.NONE:
                     self._emit(intrinsics.KEEP, [value], origin)
+
+    def _witnessed(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
+        """The results of an op that no fetch needs, with no draw counted and no value checked."""
+        if op.definition is RANDOM_KEY:
+            return [(op.outputs[0], constant(np.zeros((), KEY.dtype.numpy)))]
+        if op.definition.effect is Effect.CHECK and op.definition.elementwise:
+            return [(op.outputs[0], self.values[op.inputs[0]])]
+        with self.shared.collecting() as nodes:
+            results = list(self._results(op, origin))
+        self.shared.nodes += (node for node in nodes if not _is_check_of_values(node))
+        return results
 
     def _results(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
         definition = op.definition
@@ -351,6 +363,15 @@ class _Lowering:
         rule = intrinsics.ShapeRule(ENSURE_SHAPE, {"shape": tensor.spec.shape})
         self._emit(intrinsics.GUARD, [value], origin, rule=rule)
         return self._emit(ENSURE_SHAPE, [value], origin, shape=tensor.spec.shape)[0]
+
+
+def _is_check_of_values(node: Node) -> bool:
+    return (
+        isinstance(node, Instruction)
+        and node.primitive.effect is Effect.CHECK
+        and node.primitive is not intrinsics.GUARD
+        and not node.outputs
+    )
 
 
 def _with_test_in_body(loop: Loop, after_test: Values) -> Loop:

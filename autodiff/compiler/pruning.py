@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
+from autodiff.compiler.promises import witnesses
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.bodies import out_of_reach
@@ -27,7 +28,8 @@ def schedule(
         _check_feedable(feed)
     fed = [node_of(feed) for feed in feeds]
     live = analysis.prune(graph, [node_of(x) if isinstance(x, Tensor) else x for x in fetches], fed)
-    found = Schedule(graph, live, lambda ops: _initial_reads(graph, ops, fed))
+    extra = witnesses(graph, live, set(fed))
+    found = Schedule(graph, live | extra, lambda ops: _initial_reads(graph, ops, fed), extra)
     _check_all_fed(found.as_built)
     return found
 

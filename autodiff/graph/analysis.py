@@ -210,9 +210,12 @@ class Schedule:
         graph: Graph,
         live: set[Node],
         extra: Callable[[list[Operation]], Iterable[tuple[Operation, Operation]]] = lambda ops: (),
+        witnesses: Collection[Node] = (),
     ) -> None:
         """`extra` gives, from the live ops, more pairs of which the first runs before the other."""
         self.live = live
+        self.witnesses = witnesses
+        """The live nodes that are there only for their shapes."""
         self._graph, self._extra = graph, extra
         self._orders: dict[Body, list[Operation]] = defaultdict(list)
         self._writers: set[Operation] = set()

@@ -31,6 +31,8 @@ class Operation:
     line: Line
     _forward_op: Operation | None = None
     """For an op that a gradient rule built, the op that was being differentiated."""
+    _measured: Tensor | None = None
+    """For a constant that stands for a static shape, size or rank, the tensor that has it."""
     _gradient_name: str | None = None
     """The rule that `gradient_override_map` chose in place of the type's own."""
 

@@ -146,6 +146,8 @@ class Tensor(TensorLike):
 
     _asserted_shape = False
     """Whether `set_shape` added to the shape, which a run must then check."""
+    _is_promised = False
+    """Whether that was the user's word, and did not follow from an op's own rule."""
     _cotangent_of: list[Tensor] | None = None
     """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled with them."""
     _value_was_used = False
@@ -181,14 +183,19 @@ class Tensor(TensorLike):
 
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. A run checks it."""
+        self._is_promised |= self._refine_shape(shape)
+
+    def _refine_shape(self, shape: Any) -> bool:
+        """Add what an op's builder knows of its result's shape, and tell whether that was news."""
         try:
             merged = merge_shapes(self.spec.shape, as_shape(shape))
         except ValueError as error:
             raise ValueError(f"Cannot set the shape of '{self.name}': {error}.") from None
-        if merged != self.spec.shape:
+        if is_news := merged != self.spec.shape:
             self.spec = self.spec._replace(shape=merged)
             self._asserted_shape = True
             self.graph._reshaped.append(self.op._number)
+        return is_news
 
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if any(self is x for x in op.inputs)]

@@ -86,11 +86,13 @@ class CompiledFunction:
         return [slot.name for slot in self._runner.executable.program.variables]
 
     def _version(self, arrays: tuple[Any, ...]) -> Version:
+        self._runner.follow_set_shape()
         return self._runner.version(self._runner.arrays(self._fed(arrays)), self._state)
 
     @property
     def source(self) -> str:
         """The NumPy program, as a module whose `run` works without autodiff installed."""
+        self._runner.follow_set_shape()
         initialized = [True] * len(self._variables())
         general = self._runner.executable.for_all_shapes(initialized, in_place=False)
         return standalone_source(without(without(general, GUARD), SETTLE))

@@ -55,8 +55,10 @@ class Runner:
         """The last run, if it was one call to C with no state. C checks the feeds of the next."""
         self._graph_version, self._shapes_seen = version, shapes_seen
 
-    def _follow_set_shape(self, graph: Graph) -> None:
+    def follow_set_shape(self) -> None:
         """Lower again if `set_shape` has since been called on a tensor that was there already."""
+        if (graph := self.graph) is None:
+            return
         numbers = graph._reshaped[self._shapes_seen :]
         if any(number <= self._graph_version for number in numbers):
             self._lower(graph, self.executable.backend)
@@ -64,6 +66,7 @@ class Runner:
             self._shapes_seen += len(numbers)
 
     def __getstate__(self) -> dict[str, Any]:
+        self.follow_set_shape()
         return vars(self) | {"graph": None, "_request": ((), ()), "_direct": None}
 
     def arrays(self, values: Sequence[Any]) -> list[Array]:
@@ -79,7 +82,7 @@ class Runner:
     def run(self, values: Sequence[Any], state: State) -> list[Any]:
         """The value of each tensor among the fetches: an array, or a NumPy scalar for rank 0."""
         if (graph := self.graph) is not None and len(graph._reshaped) != self._shapes_seen:
-            self._follow_set_shape(graph)
+            self.follow_set_shape()
         try:
             direct = self._direct
             if direct is not None and (results := direct.attempt(values)) is not None:

@@ -1,0 +1,62 @@
+"""The `set_shape`s that a run relies on although it needs no value of their tensors.
+
+A static shape is built into the graph as a constant, or into the form of a gradient. The tensor is
+then scheduled all the same, as a witness. Only its guard uses it, so where the fed shapes prove the
+promise, the guard and all that it took are dead code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from autodiff.graph import analysis
+from autodiff.graph.definitions import Effect, Node, node_of
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops import state
+from autodiff.ops.sources import PLACEHOLDER
+
+
+def witnesses(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
+    """The nodes besides the live ones that it takes to check the promises behind those."""
+    if not graph._reshaped:
+        return set()
+    found: set[Node] = set()
+    given = live | fed
+    for node in filter(_has_promise, _behind(graph, live, fed) - given):
+        needed = analysis.prune(graph, [node, *analysis.with_owners(analysis.op_of(node))], given)
+        if not any(map(_is_out_of_reach, analysis.ops_as_built(needed))):
+            found |= needed
+            given |= needed
+    return found
+
+
+def _behind(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
+    """The nodes whose static shapes may have gone into the live ops."""
+    seen, new = live | fed, live
+    while measured := [x for x in _measured(graph, new) if node_of(x) not in seen]:
+        new = analysis.upstream(measured, lambda node: node not in seen) - seen
+        seen |= new
+    return seen
+
+
+def _measured(graph: Graph, nodes: Iterable[Node]) -> Iterator[Tensor]:
+    ops = analysis.ops_as_built(nodes)
+    tensors = [op._measured for op in ops if op._measured is not None]
+    for forward in {op._forward_op for op in ops if op._forward_op is not None}:
+        tensors += forward.inputs if forward.definition.owns_bodies else forward.outputs
+    return (x for x in tensors if graph._ops.get(x.op.name) is x.op)
+
+
+def _has_promise(node: Node) -> bool:
+    if isinstance(node, Tensor):
+        return node._is_promised
+    if node.definition is state.READ and state.handle_of(node.inputs[0])._is_promised:
+        return True
+    return any(y._is_promised and node_of(y) is node for y in node.outputs)
+
+
+def _is_out_of_reach(op: Operation) -> bool:
+    """An effect runs only if a fetch needs it, and a check asks for no more feeds."""
+    return op.definition is PLACEHOLDER or op.definition.effect in (Effect.WRITE, Effect.OUTSIDE)
