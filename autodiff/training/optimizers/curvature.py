@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,12 @@ from autodiff.training.optimizers.packing import packed_gradient
 
 Run = Callable[..., Any]
 """From a fetch, a point and perhaps more feeds to the fetch's value at that point."""
+
+Product = Callable[[Array, Array], Any]
+"""From a point and a direction to the Hessian there, times that direction."""
+
+_FLAT = 3 * np.finfo(np.float64).eps
+"""SciPy's Newton-CG gives up on a direction p whose p'Hp is between 0 and this."""
 
 
 class Curvature:
@@ -43,3 +50,35 @@ class Curvature:
     def matrix(self, run: Run, point: Array) -> Array:
         rows = np.array([self._unit_product(run, point, axis) for axis in np.eye(len(point))])
         return np.asarray((rows + rows.T) / 2)
+
+
+def products_of(hessian: Callable[[Array], Any]) -> Product:
+    """The products of a function that gives the matrix, which is called once for each point."""
+
+    @functools.lru_cache(1)
+    def at(point: bytes) -> Any:
+        matrix = hessian(np.frombuffer(point).copy())
+        return matrix if hasattr(matrix, "dot") else np.atleast_2d(matrix)
+
+    return lambda point, direction: at(point.tobytes()).dot(direction)
+
+
+def never_flat(product: Product, tolerance: float) -> Product:
+    """Products with which Newton-CG goes downhill where the gradient's direction is flat.
+
+    It would take no step there, and call that convergence. Told of a curvature of -c instead, it
+    tries the gradient over c. So c is the true curvature, or if that is 0, gives a step of 1. A
+    step below the `tolerance` is real convergence, and is left to be that.
+    """
+
+    def bent(point: Array, direction: Array) -> Any:
+        result = np.ravel(product(point, direction))
+        if not direction.any() or not 0 <= direction @ result <= _FLAT:
+            return result
+        length = np.abs(direction).max()
+        unit = direction / length
+        curvature = (unit @ result / length) / (unit @ unit) or length
+        is_converged = np.abs(direction).mean() <= tolerance * curvature
+        return result if is_converged else -curvature * direction
+
+    return bent

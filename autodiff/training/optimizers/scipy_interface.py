@@ -21,7 +21,7 @@ from autodiff.ops.variable_collections import trainable_variables
 from autodiff.ops.variables import Variable
 from autodiff.runtime.session import Session, get_default_session
 from autodiff.training.optimizers import packing
-from autodiff.training.optimizers.curvature import Curvature, Run
+from autodiff.training.optimizers.curvature import Curvature, Run, never_flat, products_of
 from autodiff.training.optimizers.slots import listed
 
 __all__ = ["ScipyOptimizerInterface"]
@@ -32,6 +32,8 @@ _WITH_HESSIAN = {"dogleg", "trust-exact"}
 # SciPy only warns when it leaves bounds or constraints out of the search.
 _WITHOUT_BOUNDS = {"cg", "bfgs", "newton-cg", "trust-ncg", "trust-krylov", *_WITH_HESSIAN}
 _WITHOUT_CONSTRAINTS = {"nelder-mead", "powell", "l-bfgs-b", "tnc", *_WITHOUT_BOUNDS}
+_DIFFERENCES = ("2-point", "3-point", "cs")
+_NEWTON_XTOL = 1e-5  # SciPy's default for the mean step that ends Newton-CG.
 _SET_HERE = {"fun", "x0", "args", "jac", "bounds", "constraints", "callback"}
 
 
@@ -128,7 +130,7 @@ class ScipyOptimizerInterface:
             bounds=self._packed_bounds(start),
             constraints=[problem.constraint(k, kind) for k, kind in enumerate(kinds)],
             callback=step_callback and _taking_the_point(step_callback),
-            **(self.optimizer_kwargs | {"method": method} | self._second_order(method, run)),
+            **self._keywords(method, run),
         )
         found = packing.unpacked(self.result.x, start)
         session.run(self._store, dict(zip(self._answers, found, strict=True)), **run_kwargs)
@@ -151,15 +153,25 @@ class ScipyOptimizerInterface:
         return any(np.isfinite(self._bounds.get(v, np.inf)).any() for v in self._vars)
 
     def _needs_curvature(self, method: Any) -> bool:
-        is_given = any(self.optimizer_kwargs.get(key) is not None for key in ("hess", "hessp"))
-        return not is_given and str(method).lower() in _WITH_PRODUCTS | _WITH_HESSIAN
+        hess, hessp = map(self.optimizer_kwargs.get, ("hess", "hessp"))
+        is_missing = hessp is None if hess is None else hess in _DIFFERENCES
+        return is_missing and str(method).lower() in _WITH_PRODUCTS | _WITH_HESSIAN
+
+    def _keywords(self, method: Any, run: Run) -> dict[str, Any]:
+        given = self.optimizer_kwargs | {"method": method} | self._second_order(method, run)
+        if str(method).lower() != "newton-cg":
+            return given
+        hess, options = given.get("hess"), given.get("options") or {}
+        product = given["hessp"] if hess is None else callable(hess) and products_of(hess)
+        tolerance = options.get("xtol", given.get("tol") or _NEWTON_XTOL)
+        return given | {"hess": None, "hessp": never_flat(product, tolerance)} if product else given
 
     def _second_order(self, method: Any, run: Run) -> dict[str, Any]:
         """The keywords that keep SciPy from taking differences with a step made for float64."""
         if self._needs_curvature(method):
             if method.lower() in _WITH_HESSIAN:
                 return {"hess": partial(self._curvature.matrix, run)}
-            return {"hessp": partial(self._curvature.product, run)}
+            return {"hess": None, "hessp": partial(self._curvature.product, run)}
         if str(method).lower() == "tnc":  # It takes no Hessian, but a step for its differences.
             options = self.optimizer_kwargs.get("options") or {}
             return {"options": {"accuracy": self._rounding**0.5, **options}}

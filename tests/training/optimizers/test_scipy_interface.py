@@ -214,3 +214,46 @@ def test_a_loss_with_no_gradient_is_refused_unless_constraints_give_the_search_a
     session = started()
     Interface(tf.constant(0.0), equalities=[x - 3]).minimize(session)
     assert_allclose(session.run(x), 3, rtol=1e-6)
+
+
+def newton(loss, **keywords):
+    optimizer = Interface(loss, **{"method": "Newton-CG"} | keywords)
+    optimizer.minimize(started())
+    return optimizer.result
+
+
+@pytest.mark.parametrize("method", ["Newton-CG", "trust-ncg"])
+@pytest.mark.parametrize("hess", ["2-point", "3-point", "cs"])
+def test_differences_that_float32_would_lose_are_replaced(method, hess):
+    result = newton(distance(tf.Variable([-1.2, 1.0]), 3), method=method, hess=hess)
+    assert_allclose(result.x, [3, 3], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"hess": lambda x: np.diag(1.0 * (abs(x) < 1))}, {"hessp": lambda x, p: p * (abs(x) < 1)}],
+)
+@pytest.mark.parametrize("start", [[-5, 9], [0.5, 300]])
+def test_newton_goes_on_where_the_curvature_is_zero(dtype, given, start):
+    x = tf.Variable(np.array(start, dtype))
+    huber = tf.where(abs(x) < 1, x * x / 2, abs(x) - 0.5)
+    result = newton(tf.reduce_sum(huber), **given)
+    assert_allclose(result.x, [0, 0], atol=1e-5)
+    assert result.success
+
+
+def test_newton_goes_on_where_the_loss_is_small():
+    result = newton(1e-7 * distance(tf.Variable(np.float64([-1.2, 1])), 3))
+    assert_allclose(result.x, [3, 3], rtol=1e-6)
+
+
+def test_newton_claims_no_success_on_an_endless_slope():
+    assert not newton(tf.reduce_sum(tf.Variable([1.0, 2.0]))).success
+
+
+def test_newton_still_ends_with_success_at_a_minimum():
+    x = tf.Variable(np.float64([1, -2]))
+    result = newton(tf.reduce_sum(tf.exp(x) - 2 * x), tol=1e-8)
+    assert_allclose(result.x, np.log([2, 2]), rtol=1e-7)
+    assert result.success
