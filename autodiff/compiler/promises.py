@@ -35,8 +35,12 @@ def witnesses(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
 def _behind(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
     """The nodes whose static shapes may have gone into the live ops."""
     seen, new = live | fed, live
-    while measured := [x for x in _measured(graph, new) if node_of(x) not in seen]:
-        new = analysis.upstream(measured, lambda node: node not in seen) - seen
+
+    def is_new(node: Node) -> bool:
+        return node not in seen
+
+    while measured := [x for x in _measured(graph, new) if is_new(node_of(x))]:
+        new = analysis.upstream(measured, is_new) - seen
         seen |= new
     return seen
 
