@@ -47,9 +47,9 @@ def cond(
         results, controls = [], []
         for branch, function in zip(branches, functions, strict=True):
             with graph._building_in(branch):
-                returned = function()
-                controls.append(structures.controls_at_return(returned))
-                results.append(_result(returned, predicate, strict))
+                returned = graph._call(function)
+                controls.append(returned.controls)
+                results.append(_result(returned.value, predicate, strict))
         _check_same_structure(*results)
         leaves = _paired_leaves(branches, results, controls)
         for branch, branch_leaves in zip(branches, leaves, strict=True):
@@ -98,7 +98,7 @@ def _check_same_structure(if_true: Any, if_false: Any) -> None:
 
 
 def _paired_leaves(
-    branches: list[BranchBody], results: list[Any], controls: list[list[str]]
+    branches: list[BranchBody], results: list[Any], controls: list[tuple[Operation, ...]]
 ) -> list[list[Leaf]]:
     """Each branch's leaves. A Python number takes the dtype of the other branch's tensor."""
     sides = [nest.flatten(result) for result in results]

@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.controlflow.structures import as_leaf, controls_at_return
+from autodiff.controlflow.structures import as_leaf
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph import dtypes, nest
+from autodiff.graph.graph import get_default_graph
 from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
@@ -125,7 +126,7 @@ def map_fn(
         )
 
         def step(i: Tensor, arrays: list[TensorArray]) -> Any:
-            returned = fn(rows.at(i))
+            returned, controls = i.graph._call(fn, rows.at(i))
             _check_returned(returned, kinds, "elems, or of the argument dtype")
             for value, kind in zip(nest.flatten(returned), nest.flatten(kinds), strict=True):
                 if isinstance(value, Tensor) and value.dtype is not kind:
@@ -133,7 +134,7 @@ def map_fn(
                         f"fn returns {value!r} where map_fn expects {kind.name}. "
                         f"Pass dtype= if it differs from that of elems.\n  at {user_line()}"
                     )
-            with control_dependencies(controls_at_return(returned)):
+            with control_dependencies(controls):
                 return i + 1, rows.written(arrays, i, returned)
 
         _, arrays = while_loop(
@@ -188,10 +189,10 @@ def scan(
 
 
 def _step(fn: Callable[[Any, Any], Any], accumulator: Any, row: Any) -> Any:
-    returned = fn(accumulator, row)
+    returned, controls = get_default_graph()._call(fn, accumulator, row)
     _check_returned(returned, accumulator, "its first argument")
     pairs = zip(nest.flatten(returned), nest.flatten(accumulator), strict=True)
-    with control_dependencies(controls_at_return(returned)):
+    with control_dependencies(controls):
         return nest.pack_sequence_as(accumulator, [as_leaf(value, like) for value, like in pairs])
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from autodiff.graph import dtypes, nest
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Bundle, Tensor
 from autodiff.ops.checked_casts import checked_cast
@@ -40,23 +38,6 @@ def _with_indices_of(rows: IndexedSlices, like: IndexedSlices) -> IndexedSlices:
     if sizes is not None and like.dense_shape is not None:
         sizes = checked_cast(sizes, like.dense_shape.dtype)
     return IndexedSlices(rows.values, checked_cast(rows.indices, like.indices.dtype), sizes)
-
-
-def controls_at_return(result: Any) -> list[str]:
-    """The control dependencies under which a user's function has just returned `result`.
-
-    A number or a variable in it becomes a tensor only now, when the `with` block has ended. The
-    `return` was in a block that ended last, and built either nothing or a part of the result.
-    """
-    parts = nest.flatten(result, expand_composites=True)
-    ops = {getattr(part, "op", part) for part in parts if isinstance(part, Tensor | Operation)}
-    body = get_default_graph()._building.body
-    return [
-        control
-        for block in body.blocks_just_ended()
-        if not block.built or not ops.isdisjoint(body.ops[block.built.start :])
-        for control in block.controls
-    ]
 
 
 def tensors_of(leaves: Sequence[Leaf]) -> list[Tensor]:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autodiff.controlflow.cond import cond, unpacked
-from autodiff.controlflow.structures import as_predicate, controls_at_return
+from autodiff.controlflow.structures import as_predicate
 from autodiff.graph import dtypes
+from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.conversion import as_tensor
@@ -26,15 +27,17 @@ def _choose(index: Tensor, branches: Sequence[Branch], strict: bool) -> Any:
 
     def among(first: int, stop: int) -> Any:
         if stop - first == 1:
-            return branches[first]() if strict else unpacked(branches[first]())
+            result, controls = get_default_graph()._call(branches[first])
+            with control_dependencies(controls):
+                return result if strict else unpacked(result)
         half = (first + stop) // 2
         return cond(index < half, lambda: among(first, half), lambda: among(half, stop), True)
 
     if len(branches) > 1:
         return among(0, len(branches))
     # A lone branch passes through a cond too, which makes tensors of its results.
-    result = among(0, 1)
-    with control_dependencies(controls_at_return(result)):
+    result, controls = get_default_graph()._call(among, 0, 1)
+    with control_dependencies(controls):
         return cond(index < 1, lambda: result, lambda: result, True)
 
 

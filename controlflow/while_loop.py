@@ -153,14 +153,14 @@ def _trace(
     graph = get_default_graph()
     body = LoopBody(graph, state)
     with graph._building_in(body):
-        predicate = structures.as_predicate(
-            cond(*structures.rebuilt(arguments, body.state, leaves)), "The condition of while_loop"
-        )
+        goes_on, controls = graph._call(cond, *structures.rebuilt(arguments, body.state, leaves))
+        with graph.control_dependencies(controls):
+            predicate = structures.as_predicate(goes_on, "The condition of while_loop")
         if limit is not None:
             predicate = predicate & (body.counter < limit)
-        returned = step(*structures.rebuilt(arguments, body.state, leaves))
+        returned, controls = graph._call(step, *structures.rebuilt(arguments, body.state, leaves))
         result = _like_arguments(returned, arguments)
-        with graph.control_dependencies(structures.controls_at_return(returned)):
+        with graph.control_dependencies(controls):
             results = list(map(structures.as_leaf, nest.flatten(result), leaves))
     for path, before, after in zip(nest.paths(arguments), leaves, results, strict=True):
         if structures.describe(before) != structures.describe(after):

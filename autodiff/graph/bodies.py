@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from autodiff.graph.definitions import Definition
 from autodiff.graph.operation import Operation
@@ -18,14 +18,6 @@ CAPTURE = Definition("Capture", lambda outer: outer)
 
 DEEPEST_NESTING = 64
 """Builders and passes recurse once for each level, and must stay within Python's own limit."""
-
-
-class ControlBlock(NamedTuple):
-    """A block of `control_dependencies`, and the places in its body of the ops that it built."""
-
-    controls: tuple[str, ...]
-    """Names, which unlike ops keep no scratch op alive."""
-    built: range
 
 
 class Body:
@@ -51,7 +43,6 @@ class Body:
         self.kept: dict[Tensor, Tensor] = {}
         """From each output that a gradient added to the owner, to the tensor that it keeps."""
         self.ops: list[Operation] = []
-        self.last_blocks: list[ControlBlock] = []
         self.holds_write = False
         self.final_checks: list[Callable[[], None]] = []
         """To call once the owner is built."""
@@ -85,10 +76,6 @@ class Body:
     def is_counting(self, tensor: Tensor) -> bool:
         """Whether the tensor is an integer that is known to differ in every iteration."""
         return False
-
-    def blocks_just_ended(self) -> list[ControlBlock]:
-        """The blocks of `control_dependencies` after whose end no op was built here."""
-        return [block for block in self.last_blocks if block.built.stop == len(self.ops)]
 
     def is_within(self, other: Body) -> bool:
         return any(body is other for body in self.outward())

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, NoReturn
 
-from autodiff.graph.bodies import Body, ControlBlock, out_of_reach
+from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.definitions import Definition
 from autodiff.graph.locks import lock_for
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import user_line
+from autodiff.graph.returning import Call, Returned
 from autodiff.graph.tensor import HOOKS, Bundle, Comparison, Tensor
 
 _VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
@@ -34,6 +36,7 @@ class _Building(threading.local):
         self.body = top
         self.scope = ""
         self.controls: tuple[Operation, ...] = ()
+        self.call: Call | None = None
         self.overrides: Mapping[str, str] = {}
         self.forward_op: Operation | None = None
         self.spare_variables: list[Any] = []
@@ -215,7 +218,7 @@ class Graph:
     ) -> AbstractContextManager[None]:
         """Make new ops run after these. None lifts the dependencies that hold."""
         if control_inputs is None:
-            return self._changed(controls=())
+            return self._controlled_by(())
         if not isinstance(control_inputs, Iterable):
             raise TypeError(f"The control inputs must come in a list: write [{control_inputs!r}].")
         ops = [op for item in control_inputs for op in self._controlling_ops(item)]
@@ -223,15 +226,18 @@ class Graph:
 
     @contextmanager
     def _controlled_by(self, controls: tuple[Operation, ...]) -> Iterator[None]:
-        body = self._building.body
-        first = len(body.ops)
+        call = self._building.call
+        is_watched = call is not None and not call.is_in_exit(sys._getframe())
         with self._changed(controls=controls):
             yield
-        names = tuple(op.name for op in controls)
-        body.last_blocks = [
-            *body.blocks_just_ended(),
-            ControlBlock(names, range(first, len(body.ops))),
-        ]
+        if call and is_watched:
+            call.end_block(controls, sys._getframe())
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Returned:
+        """Call a user's function whose result is still to be made into tensors."""
+        with self._changed(call=Call(sys._getframe())):
+            value = function(*arguments)
+            return Returned(value, (self._building.call and self._building.call.controls) or ())
 
     def _controlling_ops(self, item: Any) -> list[Operation]:
         parts = item._components() if isinstance(item, Bundle) else [self.as_graph_element(item)]

@@ -1,5 +1,6 @@
 """How the results of loops and branches are nested and converted."""
 
+import contextlib
 from collections import namedtuple
 
 import pytest
@@ -81,16 +82,122 @@ def test_a_returned_number_keeps_its_control_dependencies(session, caller):
     assert session.run([first, second]) == [1, 1]
 
 
-def test_a_returned_number_takes_no_dependency_of_an_earlier_block(run):
-    v = tf.Variable(0)
+@contextlib.contextmanager
+def wrapped(block):
+    with block:
+        yield
 
-    def branch():
-        tf.group(v.assign_add(1))
+
+def after_other_ops(block):
+    with block:
+        tf.square(2.0)
         return 7
 
-    run(v.initializer)
-    assert run(tf.cond(tf.constant(True), branch, lambda: 0)) == 7
-    assert run(v) == 0
+
+def computed(block):
+    for number in range(7, 9):
+        with block, tf.name_scope("inner"):
+            return int(number)
+
+
+def in_a_wrapper(block):
+    with wrapped(block):
+        return 7
+
+
+def in_a_stack(block):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(block)
+        return 7
+
+
+def through_a_call(block):
+    with tf.control_dependencies([]):
+        return after_other_ops(block) if block else 0
+
+
+def after_an_empty_block(block):
+    with block:
+        pass
+    return 7
+
+
+def after_a_return_not_taken(block):
+    with block:
+        if block is None:
+            return 0
+    return 7
+
+
+def after_an_inner_block(block):
+    with tf.control_dependencies([]):
+        with block:
+            pass
+        return 7
+
+
+def after_a_break(block):
+    while True:
+        with block:
+            break
+    return 7
+
+
+def in_a_later_iteration(block):
+    for is_last in (False, True):
+        if is_last:
+            return 7
+        with block:
+            pass
+
+
+def after_a_call(block):
+    after_other_ops(block)
+    return 7
+
+
+def before_a_block_in_an_exit(block):
+    @contextlib.contextmanager
+    def finishing():
+        yield
+        with block:
+            tf.no_op()
+
+    with finishing():
+        return 7
+
+
+def lifted(block):
+    with block, tf.control_dependencies(None):
+        return 7
+
+
+INSIDE = [after_other_ops, computed, in_a_wrapper, in_a_stack, through_a_call]
+OUTSIDE = [after_an_empty_block, after_a_return_not_taken, after_an_inner_block, after_a_break]
+OUTSIDE += [in_a_later_iteration, after_a_call, before_a_block_in_an_exit, lifted]
+
+
+@pytest.mark.parametrize("function", INSIDE + OUTSIDE)
+def test_a_number_takes_the_dependencies_of_just_the_blocks_around_its_return(session, function):
+    v = tf.Variable(0)
+    for caller in CALLERS.keys() - {"tuple"}:
+        result = CALLERS[caller](lambda: function(tf.control_dependencies([v.assign_add(1)])))
+        session.run(v.initializer)
+        assert session.run(result) == 7
+        assert session.run(v) == (function in INSIDE), caller
+
+
+def test_a_constant_that_a_condition_or_a_dataset_returns_keeps_its_assertion(run):
+    def checked(x):
+        with tf.control_dependencies([tf.Assert(x > 5, [x])]):
+            return False
+
+    numbers = tf.data.Dataset.range(3)
+    datasets = numbers.map(checked), numbers.filter(checked)
+    elements = [tf.data.make_one_shot_iterator(dataset).get_next() for dataset in datasets]
+    for result in [*elements, tf.while_loop(checked, lambda i: i + 1, [0])]:
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            run(result)
 
 
 def test_out_of_a_branch_only_a_variables_gradient_stays_in_rows():

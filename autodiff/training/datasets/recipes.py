@@ -72,10 +72,13 @@ def trace(function: Callable[..., Any], element: ElementType, what: str) -> Trac
         start = graph.version
         inputs = [PLACEHOLDER(dtype=s.dtype, shape=s.shape, name="args") for s in element.specs]
         argument = element.packed(inputs)
-        returned = function(*argument) if type(argument) is tuple else function(argument)
+        arguments = argument if type(argument) is tuple else (argument,)
+        returned, controls = graph._call(function, *arguments)
         if returned is None:
             raise ValueError(f"The function of {what} returned None. It must return tensors.")
-        result = as_tensor_structure(tuple(returned) if isinstance(returned, list) else returned)
+        returned = tuple(returned) if isinstance(returned, list) else returned
+        with graph.control_dependencies(controls):
+            result = as_tensor_structure(returned)
     outputs = nest.flatten(result)
     captures = _captures(outputs, start)
     compiled = Function(graph, [*inputs, *captures], outputs)
