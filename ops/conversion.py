@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes, kernels
+from autodiff.graph import dtypes, kernels, nest
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition, Effect
 from autodiff.graph.dtypes import DType
@@ -134,9 +134,13 @@ def operands(*values: Any, hint: DType | None = None) -> list[Tensor]:
 
 
 def as_indices(value: Any) -> Tensor:
-    """A tensor for a shape, an axis or indices, where an empty list holds integers."""
+    """A tensor for a shape, an axis or indices, where an empty list holds integers.
+
+    A list may mix int32 and int64 tensors.
+    """
     if isinstance(value, TensorLike) or graph_of([value]):
-        return as_tensor(value)
+        kinds = {x.dtype for x in nest.flatten(value) if isinstance(x, TensorLike)}
+        return as_tensor(value, dtypes.int64 if kinds == {dtypes.int32, dtypes.int64} else None)
     array = to_array(value)
     if array.size == 0 or (array.dtype.kind in "iu" and array.dtype.itemsize < 4):
         array = array.astype(np.int32)
@@ -179,9 +183,9 @@ _FOLDED_TYPES = ("Cast", "ConcatV2", "Fill", "Pack", "Range", "Split", "SplitV",
 def _folded(tensor: Tensor, given: dict[Tensor, Array], depth: int) -> Array | None:
     """The value, computed here if need be. Inside a composite, `given` has its inputs."""
     source = _source_of(tensor)
-    op, definition = source.op, source.op.definition
+    op = source.op
     known = given[source] if source in given else peek(tensor)
-    is_foldable = definition.effect is Effect.NONE and (given or op.type in _FOLDED_TYPES)
+    is_foldable = op.definition.effect is Effect.NONE and (given or op.type in _FOLDED_TYPES)
     if known is not None or not depth or not is_foldable:
         return known
     arrays: list[Array] = []
@@ -189,19 +193,24 @@ def _folded(tensor: Tensor, given: dict[Tensor, Array], depth: int) -> Array | N
         if (array := _folded(x, given, depth - 1)) is None:
             return None
         arrays.append(array)
-    inputs = list(map(spec_of, arrays))
+    return output_for(source, arrays)
+
+
+def output_for(tensor: Tensor, arrays: Sequence[Array]) -> Array | None:
+    """The value that the tensor's op gives it from these inputs, if that can be computed here."""
+    op, definition, inputs = tensor.op, tensor.op.definition, list(map(spec_of, arrays))
     try:
         if isinstance(definition, Composite):
             parameters, results = definition.expansion(inputs, op.attributes)
             inner = dict(zip(parameters, arrays, strict=True))
-            return _folded(results[source.value_index], inner, _DEEPEST_FOLDING)
+            return _folded(results[tensor.value_index], inner, _DEEPEST_FOLDING)
         if not isinstance(definition, Primitive):
             return None
         outputs = definition.outputs(inputs, op.attributes)
         values = kernels.evaluate(definition, arrays, inputs, outputs, op.attributes)
     except (ArithmeticError, LookupError, ValueError):
         return None  # It raises again, with its line, if a run gets there.
-    return np.asarray(values[source.value_index])
+    return np.asarray(values[tensor.value_index])
 
 
 def forbid_feeding(tensor: Tensor) -> None:

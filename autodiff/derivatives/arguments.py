@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from autodiff.derivatives.views import shared_source
 from autodiff.gradients.builder import UnconnectedGradients, check_in_reach, sources_of
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
-from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.definitions import node_of
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.origins import user_line
 from autodiff.graph.specs import compatible
@@ -39,7 +40,7 @@ def _checked(tensor: Tensor, what: str) -> Tensor:
 
 
 def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: Any) -> None:
-    """Raise for an x, such as `x[:2]`, that branches off from what the ys are computed from.
+    """Raise for an x, such as `x[:2]`, that is a view of elements which the ys read otherwise.
 
     No y is computed from it, so its derivative is zero. But the user most likely means the
     elements that it was taken from.
@@ -47,29 +48,18 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
     computed = [x for x in xs if x.op.inputs]
     if UnconnectedGradients(unconnected) is UnconnectedGradients.ZERO or not (ys and computed):
         return
-    graph = ys[0].graph
-    needed, paths = analysis.prune(graph, list(map(node_of, ys))), Paths(computed, ys, ())
-    # Where the xs are the parts of one tensor, y may well use only some of them.
-    beside_xs = analysis.prune(graph, list(map(node_of, ys)), list(map(node_of, xs)))
-    beside_xs |= {node_of(x) for x in xs if node_of(x) in needed}
+    needed, paths = analysis.prune(ys[0].graph, list(map(node_of, ys))), Paths(computed, ys, ())
     for x in computed:
         # A y that is the gradient by x need not be computed from it, if the function is linear.
         if x.op in needed or x in paths or any(x in (y._cotangent_of or ()) for y in ys):
             continue
-        behind = analysis.upstream([x], Paths([], [x], ()).passes)
-        if shared := [t for node in behind & beside_xs for t in _floats_of(node)]:
-            source = max(shared, key=lambda tensor: tensor.op._number)
+        if (source := shared_source(x, ys, xs)) is not None:
             raise ValueError(
                 f"y is not computed from {x!r}, but both are from {source!r}. A slice, reshape or "
                 "cast is a new tensor, by which the derivative is zero. Differentiate by "
                 f"'{source.name}' and take your part of the result, or build y from '{x.name}'. "
                 f'If you do mean zeros, pass unconnected_gradients="zero".\n  at {user_line()}'
             )
-
-
-def _floats_of(node: Node) -> list[Tensor]:
-    tensors = [node] if isinstance(node, Tensor) else node.outputs
-    return [tensor for tensor in tensors if tensor.dtype.is_floating]
 
 
 def directions(vs: Any, xs: Any, sources: Sequence[Tensor]) -> list[Tensor | None]:

@@ -126,6 +126,15 @@ OFFSHOOTS = [
     lambda x: tf.cast(x, tf.float32),
     lambda x: tf.concat([x, x], 0),
     tf.identity,
+    lambda x: tf.stop_gradient(x)[:2],
+    lambda x: tf.gather(x, [2, 0]),
+    lambda x: tf.split(x, [1, 2])[1],
+    lambda x: tf.unstack(x)[1],
+    lambda x: tf.stack([x, x]),
+    lambda x: tf.check_numerics(x, "x"),
+    lambda x: tf.pad(x, [[1, 1]], "REFLECT"),
+    lambda x: tf.reverse_sequence([x], [2], 1),
+    lambda x: tf.pad(x, [[1, 1]]),
 ]
 DERIVATIVES = [
     tf.jacobian,
@@ -162,3 +171,26 @@ def test_a_jacobian_that_is_truly_zero_is_not_refused(run):
     (slope,) = tf.gradients(part * x[1], part)
     pairs = [(x, other[:1]), (first, second), (tf.floor(part), part), (slope, part)]
     assert not any(matrix.any() for matrix in run([tf.jacobian(*pair) for pair in pairs]))
+
+
+def test_a_view_is_refused_where_y_may_read_its_elements():
+    x, whole = tf.constant([1.0, 2.0, 3.0]), tf.constant([1, 2])
+    unknown, index = tf.placeholder(tf.float32, [None]), tf.placeholder(tf.int32, [])
+    pairs = [(tf.cast(whole, tf.float32) ** 2, tf.cast(whole, tf.float32)), (x[0] * 2, x[0])]
+    pairs += [(x[1:] * 2, x[:2]), (x[index] * 2, x[0]), (x[0] * 2, x[index]), (x[::-1][0], x[2])]
+    pairs += [(unknown[0] * 2, unknown[0]), (tf.cond(index > 0, lambda: x * x, lambda: x), x[0])]
+    pairs += [(x * x, tf.boolean_mask(x, x > 1)), (x * x, tf.sort(x))]
+    for pair in pairs:
+        with pytest.raises(ValueError, match="y is not computed from"):
+            tf.jacobian(*pair)
+
+
+def test_siblings_and_views_of_other_elements_have_zero_blocks(run):
+    x = tf.constant([1.0, 2.0])
+    first, second, q, p = tf.tanh(x), tf.sin(x), x[0], x[1]
+    own, other = run(tf.jacobian(first * 2, [first, second]))
+    assert own.tolist() == [[2, 0], [0, 2]] and not other.any()
+    assert run([tf.jacobian(p * 2, [q, p]), tf.jvp(p * 2, [q, p], [1.0, 1.0])]) == [[0, 2], [2]]
+    pairs = [(first, second), (first, tf.nn.relu(x)), (first, second[:1]), (p * 2, q)]
+    pairs += [(tf.reshape(x, [2, 1])[1] * 2, tf.unstack(x)[0]), (tf.ones_like(x), q)]
+    assert not any(block.any() for block in run([tf.jacobian(*pair) for pair in pairs]))

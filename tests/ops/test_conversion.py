@@ -227,3 +227,12 @@ def test_a_masked_element_is_refused_from_a_python_function(run):
 
 def test_rows_with_nothing_masked_are_taken(run):
     assert run(tf.constant([np.ma.array([1.0, 2.0])] * 2)).tolist() == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("kinds", [(tf.int64, tf.int32), (tf.int32, tf.int64)])
+def test_a_shape_may_mix_the_widths_of_its_integers(run, kinds):
+    sizes = [tf.placeholder_with_default(tf.constant(2, kinds[0]), []), tf.constant(3, kinds[1]), 1]
+    made = [tf.reshape(tf.ones([6]), sizes), tf.zeros(sizes), tf.ones(sizes), tf.fill(sizes, 7)]
+    made += [tf.tile([[[1]]], sizes), tf.random_normal(sizes), tf.broadcast_to(1, sizes)]
+    assert {x.shape for x in run(made)} == {(2, 3, 1)}
+    assert all(x.shape[1] == 3 for x in made)
