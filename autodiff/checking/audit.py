@@ -28,6 +28,8 @@ from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import cuts_opened, witnessed
 from autodiff.compiler.program import Program
 from autodiff.controlflow.subgraphs import WHILE
+from autodiff.graph import analysis
+from autodiff.graph.definitions import node_of
 from autodiff.graph.errors import OpError
 from autodiff.graph.operation import Operation
 from autodiff.graph.origins import Origin
@@ -257,7 +259,7 @@ class Audit:
             roughness=float(estimate.error[is_rough].max(initial=0)),
             is_resolved=not counts.any() or bool((error < 3e-4 * size)[counts].any()),
             is_flat=~has_output_moved,
-            is_excused=bool(crossed) and self._is_on_kink(account.site.op, crossed),
+            is_excused=bool(crossed) and self._is_on_kink(account.site, crossed),
         )
 
     def _floors(self, account: Account) -> tuple[Any, Any]:
@@ -288,13 +290,30 @@ class Audit:
 
         return any(map(is_solver, moved.intersection(account.parts)))
 
-    def _is_on_kink(self, op: Operation, crossed: Collection[Origin]) -> bool:
+    def _is_on_kink(self, site: Site, crossed: Collection[Origin]) -> bool:
+        op = site.op
         kinked = [op.graph.get_operation_by_name(origin.name) for origin in crossed]
         moved = self._evaluator.moved
         decisions = [x.op for x in op.inputs if not x.dtype.is_floating and x.op in moved]
-        return any(k in lineage(op) or k._number in op._function_ops for k in kinked) or any(
-            not decision.definition.reads_only_shape for decision in decisions
+        return (
+            any(k in lineage(op) or k._number in op._function_ops for k in kinked)
+            or any(not decision.definition.reads_only_shape for decision in decisions)
+            or _has_jumping_input(site, kinked, moved)
         )
+
+
+def _has_jumping_input(
+    site: Site, kinked: Sequence[Operation], moved: Collection[Operation]
+) -> bool:
+    """Whether an input that the rule is not asked about follows the xs by these decisions.
+
+    So does the result of a bisection from a constant bracket. The residual then holds its jumps.
+    """
+    op, asked = site.op, {*site.positions, *site.missing}
+    first = len(op.outputs) if op._gradient_function else 0
+    others = [x for k, x in enumerate(op.inputs) if k >= first and k not in asked and x.op in moved]
+    behind = analysis.prune(op.graph, list(map(node_of, others))) if others else set()
+    return any(owner in behind for kink in kinked for owner in analysis.with_owners(kink))
 
 
 def _central(ahead: list[Array], behind: list[Array]) -> list[Array]:

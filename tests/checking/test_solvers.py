@@ -181,6 +181,23 @@ def test_the_gradient_through_a_bisection_is_not_ok(solver, tolerance):
     assert report.verdict == "inconclusive" and "fine staircase" in report.reason
 
 
+def from_a_constant_bracket(a, count):
+    def halve(i, low, high):
+        middle = (low + high) / 2
+        is_above = middle**3 > a
+        return i + 1, tf.where(is_above, low, middle), tf.where(is_above, middle, high)
+
+    _, low, high = tf.while_loop(lambda i, *_: i < count, halve, [0, np.float64(0), np.float64(4)])
+    return (low + high) / 2
+
+
+@pytest.mark.parametrize("count", [40, 60])
+@pytest.mark.parametrize("join", [tf.add, tf.multiply, lambda r, a: tf.stack([r, a])])
+def test_the_op_after_a_bisection_is_not_blamed_for_its_jumps(count, join):
+    a = tf.constant(2.0, tf.float64)
+    assert check(join(from_a_constant_bracket(a, count), 0.1 * a), [a]).verdict == "inconclusive"
+
+
 def test_a_bisection_is_found_beside_a_far_larger_term():
     a, b = tf.constant(2.0), tf.constant(1.0)
     assert "fine staircase" in check(bisection(a, 1e-4) + 1e4 * b, [a, b]).reason
