@@ -133,3 +133,34 @@ def test_what_is_left_out_says_so():
         Network().fit(x, x)
     with pytest.raises(TypeError, match="'dynamic'"):
         Dense(1, dynamic=True)
+
+
+@pytest.mark.parametrize("base", [tf.keras.layers.Layer, tf.layers.Layer])
+def test_a_loss_that_is_a_function_follows_the_weights_in_a_loop(run, base):
+    class Penalized(base):
+        def build(self, shape):
+            self.w = self.add_weight("w", [], initializer=tf.ones_initializer())
+            self.add_loss(lambda: self.w * self.w)
+
+        def call(self, x):
+            return x * self.w
+
+    layer, optimizer = Penalized(), tf.train.GradientDescentOptimizer(0.25)
+    layer(tf.ones([1]))
+
+    def step(i):
+        with tf.control_dependencies([optimizer.minimize(tf.add_n(layer.losses))]):
+            return i + 1
+
+    training = tf.while_loop(lambda i: i < 3, step, [0])
+    run(tf.global_variables_initializer())
+    run(training)
+    assert run(layer.w) == 0.5**3
+
+
+def test_a_loss_that_is_a_function_may_be_added_before_its_weights(run):
+    layer = Dense(1, kernel_initializer="ones")
+    layer.add_loss(lambda: tf.reduce_sum(layer.kernel))
+    tf.map_fn(layer, tf.ones([1, 1, 3]))
+    run(tf.global_variables_initializer())
+    assert run(layer.losses) == [3]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -19,7 +19,7 @@ from autodiff.ops.variables import Variable
 from autodiff.training.checkpoints.trackable import Trackable, is_trackable
 from autodiff.training.layers.arguments import as_initializer, snake_case
 from autodiff.training.layers.phases import call_in_phase
-from autodiff.training.losses.collecting import regularize, up_to_date
+from autodiff.training.losses.collecting import losses_in, regularize, renewable, up_to_date
 from autodiff.training.variables.scopes import (
     Getter,
     VariableScope,
@@ -58,7 +58,7 @@ class Layer(Trackable):
     _reuse: Any = None
     _scope: VariableScope | None = None
     _got: tuple[Any, ...] = ()
-    _losses: tuple[Tensor, ...] = ()
+    _losses: tuple[Tensor | Callable[[], Any], ...] = ()
     _updates: tuple[Tensor | Operation, ...] = ()
     _keeps_name = True
     """Whether a second such layer in one scope gets a numbered scope."""
@@ -125,9 +125,8 @@ class Layer(Trackable):
     @property
     def losses(self) -> list[Tensor]:
         """What it and the layers that it holds added to `REGULARIZATION_LOSSES`."""
-        return up_to_date(
-            x for layer in self._with_held_layers() for x in layer._losses if _is_kept(x)
-        )
+        kept = [x for layer in self._with_held_layers() for x in layer._losses if _is_kept(x)]
+        return up_to_date(losses_in([x() if callable(x) else x for x in kept]))
 
     @property
     def updates(self) -> list[Tensor | Operation]:
@@ -192,10 +191,10 @@ class Layer(Trackable):
     add_variable = add_weight
 
     def add_loss(self, losses: Any) -> None:
-        for loss in nest.flatten(losses):
-            if loss is not None:
-                self._losses += (as_tensor(loss() if callable(loss) else loss),)
-                add_to_collection(GraphKeys.REGULARIZATION_LOSSES, self._losses[-1])
+        for given in nest.flatten(losses):
+            for loss in renewable(given) if callable(given) else losses_in(given):
+                self._losses += (loss,)
+                add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
 
     def add_update(self, updates: Any) -> None:
         for update in nest.flatten(updates):

@@ -156,9 +156,9 @@ class Layer(base.Layer):
     add_variable = add_weight  # type: ignore[assignment]
 
     def add_loss(self, losses: Any) -> None:
-        """Add to `losses`, and to no collection."""
-        found = [loss() if callable(loss) else loss for loss in nest.flatten(losses)]
-        self._losses += tuple(as_tensor(loss) for loss in found if loss is not None)
+        """Add to `losses`, and to no collection. A function is called whenever that is read."""
+        given = [loss for loss in nest.flatten(losses) if loss is not None]
+        self._losses += tuple(loss if callable(loss) else as_tensor(loss) for loss in given)
 
     def add_update(self, updates: Any) -> None:
         """Add to `updates`, and to no collection."""

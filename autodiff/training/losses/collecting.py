@@ -38,19 +38,25 @@ def penalties_of(weight: Variable, regularizer: Callable[[Any], Any], scope: str
     if not callable(regularizer):
         raise TypeError(f"The regularizer of {weight!r} must be a function, not {regularizer!r}.")
     graph = weight.graph
-
-    def penalties() -> list[Tensor]:
-        return [as_tensor(x) for x in nest.flatten(regularizer(weight)) if x is not None]
-
     with graph._building_in(graph._top), graph.name_scope(scope + "Regularizer/"):
-        losses = penalties()
+        return renewable(functools.partial(regularizer, weight))
+
+
+def losses_in(given: Any) -> list[Tensor]:
+    return [as_tensor(x) for x in nest.flatten(given) if x is not None]
+
+
+def renewable(function: Callable[[], Any]) -> list[Tensor]:
+    """The losses that the function gives, which `up_to_date` can build again."""
+    losses = losses_in(function())
     for position, loss in enumerate(losses):
-        store_of(graph).penalties[loss] = functools.partial(lambda k: penalties()[k], position)
+        again = functools.partial(lambda k: losses_in(function())[k], position)
+        store_of(loss.graph).penalties[loss] = again
     return losses
 
 
 def up_to_date(losses: Iterable[Tensor]) -> list[Tensor]:
-    """In a loop, each weight's penalty is built again, since the iterations may change it."""
+    """In a loop, a loss that a function gave is built again, since the iterations may change it."""
     graph = get_default_graph()
     is_in_loop = any(body.is_loop for body in graph._building.body.outward())
     builders = store_of(graph).penalties if is_in_loop else {}

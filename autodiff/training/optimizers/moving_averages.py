@@ -24,7 +24,7 @@ from autodiff.ops.variable_collections import (
     trainable_variables,
 )
 from autodiff.ops.variables import Variable
-from autodiff.training.optimizers.slots import create_slot, filled_slot, listed
+from autodiff.training.optimizers.slots import create_slot, filled_slot, listed, reused_slot
 
 __all__ = ["ExponentialMovingAverage", "assign_moving_average"]
 
@@ -37,6 +37,9 @@ class _Debiasing(NamedTuple):
 
     @staticmethod
     def of(average: Variable) -> _Debiasing:
+        biased, updates = reused_slot(average, "biased"), reused_slot(average, "local_step")
+        if biased is not None and updates is not None:
+            return _Debiasing(biased, updates)
         zero = functools.partial(as_tensor, 0, average.dtype)
         biased = filled_slot(average, "biased", 0)
         return _Debiasing(biased, create_slot(average, "local_step", zero, TensorShape([])))
@@ -61,7 +64,8 @@ def assign_moving_average(
     """Return the variable's value after `variable -= (1 - decay) * (variable - value)`.
 
     With `zero_debias`, it becomes the weighted mean of the values so far, whatever it held before.
-    That makes the variables `biased` and `local_step`, which need initializing.
+    That makes the variables `biased` and `local_step`, which need initializing. A variable scope
+    that reuses shares them.
 
     >>> average = tf.Variable(8.0)
     >>> update = tf.train.assign_moving_average(average, 0.0, 0.75, zero_debias=False)

@@ -58,6 +58,13 @@ def create_slot(
     return slot
 
 
+def reused_slot(primary: Variable, name: str) -> Variable | None:
+    """In a scope that reuses, the first slot that was made there under this name."""
+    scope = get_variable_scope()
+    key = scope._full_name(f"{primary.op.name}/{name}/")
+    return store_of(primary.graph).variables.get(key) if scope.reuse else None
+
+
 def _slice_alike(slot: Variable, place: SaveSliceInfo, suffix: str) -> None:
     """The slots of a partitioned variable's parts are saved as the slices of one whole too."""
     rank = slot.shape.ndims

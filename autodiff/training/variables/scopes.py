@@ -114,7 +114,7 @@ class Store:
         self.partitioned: dict[str, PartitionedVariable] = {}
         self.templates: dict[str, Any] = {}
         self.penalties: dict[Any, Callable[[], Any]] = {}
-        """For the loss of each weight's regularizer, the function that built it."""
+        """For each loss of a regularizer or of another function, the function that built it."""
         self.layer_counts: Counter[str] = Counter()
         self.position = _Position()
 

@@ -97,3 +97,17 @@ def test_assign_moving_average_follows_its_formula(zero_debias, wanted, session)
     session.run(tf.global_variables_initializer())
     session.run(update, {value: 1})
     assert session.run(update, {value: 2}) == pytest.approx(wanted, rel=1e-14)
+
+
+@pytest.mark.parametrize("reuse", [True, tf.AUTO_REUSE])
+@pytest.mark.parametrize("scope", ["", "model"])
+def test_a_scope_that_reuses_shares_the_debiasing(run, scope, reuse):
+    with tf.variable_scope(scope or tf.get_variable_scope()):
+        average = tf.get_variable("v", [])
+        updates = [tf.train.assign_moving_average(average, 2.0, 0.5)]
+        with tf.variable_scope(tf.get_variable_scope(), reuse=reuse):
+            updates += [tf.train.assign_moving_average(average, x, 0.5) for x in (4.0, 8.0)]
+    assert len(tf.global_variables()) == 3
+    run(tf.global_variables_initializer())
+    means = [2, (2 + 2 * 4) / 3, (2 + 2 * 4 + 4 * 8) / 7]
+    np.testing.assert_allclose([run(update) for update in updates], means, rtol=1e-6)
