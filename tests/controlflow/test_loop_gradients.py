@@ -95,14 +95,12 @@ def derivatives(program, repeat, count, x, w):
 
 
 def cases():
-    """Checkpointed loops make long C, so only one of them is compiled in the quick run."""
+    """Checkpointed loops and C take long to build, so the quick run has one program in those."""
     for program, repeat, backend in itertools.product(
         PROGRAMS, [looped, checkpointed], ["numpy", "native"]
     ):
-        is_slow = backend == "native" and program not in (
-            branch_in_loop,
-            PROGRAMS[repeat is looped],
-        )
+        is_compiled = backend == "native"
+        is_slow = (is_compiled or repeat is checkpointed) and program is not branch_in_loop
         yield pytest.param(program, repeat, backend, marks=[pytest.mark.full] * is_slow)
 
 

@@ -60,7 +60,9 @@ BODIES = {
 
 
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.parametrize("body", BODIES)
+@pytest.mark.parametrize(
+    "body", [pytest.param(name, marks=[pytest.mark.full] * (name != "nested")) for name in BODIES]
+)
 def test_the_mask_holds_to_the_third_order_inside_a_body(run, body, path):
     x = tf.placeholder(tf.float64, [3])
     orders = [BODIES[body](lambda s: tf.reduce_sum(PATHS[path](s > 0, tf.sqrt(s)))[None] * UNIT, x)]

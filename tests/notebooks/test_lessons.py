@@ -38,7 +38,13 @@ def assert_reads_well(notebook, lesson):
     assert len(text.encode()) < 300_000
 
 
-@each_lesson
+def runs():
+    """The later lessons train and compile for long, so `make test-full` runs those."""
+    for number, lesson in enumerate(refresh.LESSONS, 1):
+        yield pytest.param(lesson, id=lesson.stem, marks=[pytest.mark.full] * (number > 5))
+
+
+@pytest.mark.parametrize("lesson", list(runs()))
 def test_lesson_runs_from_top_to_bottom(lesson):
     assert_reads_well(refresh.executed(lesson), lesson)
 
