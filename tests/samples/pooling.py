@@ -40,7 +40,7 @@ SAMPLES = [
 ]
 SAMPLES += [
     Sample(
-        "pool-dilated",
+        "max_pool-by-pool-dilated",
         lambda tf, x: tf.nn.pool(x, [2], "MAX", "VALID", dilation_rate=[3]),
         lambda x: np.maximum(x[:, :-3], x[:, 3:]),
         numbers(2, 5, 2),
@@ -54,7 +54,7 @@ SAMPLES += [
         tensorflow="Its kernel takes no float64.",
     ),
     Sample(
-        "pool-channels-first",
+        "max_pool-by-pool-channels-first",
         lambda tf, x: tf.nn.pool(x, [2], "MAX", "VALID", strides=[2], data_format="NCW"),
         lambda x: np.maximum(x[..., ::2], x[..., 1::2]),
         numbers(1, 2, 4),
