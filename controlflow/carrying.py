@@ -100,8 +100,7 @@ def _wholly_used(forward: LoopBody, variables: Variables, paths: Paths) -> set[L
     used = {
         v for v, first in variables.items() if is_wholly_used(first) and not v.current.spec.depth
     }
-    at_risk = {v for v in used if paths.exposure.is_counted(v.current)}
-    if not at_risk:
+    if not any(paths.exposure.is_counted(v.current) for v in used):
         return set()
     return _leading_to_one_another(forward, used, used, paths.exposure.uses_all_of_inputs)
 

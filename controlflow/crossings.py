@@ -13,7 +13,7 @@ from autodiff.gradients.sweep import Paths
 from autodiff.graph.dtypes import DType
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import CONST, as_tensor
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import IDENTITY, with_shape
 
 
@@ -51,8 +51,6 @@ class Crossing(NamedTuple):
         value = with_shape(next(tensors), tensor.spec.shape)
         flag = next(tensors) if self.has_flag else None
         counts = with_shape(next(tensors), tensor.spec.shape) if self.has_counts else None
-        if flag is not None and flag.op.definition is CONST and flag.spec.entries == (True,):
-            flag = None
         is_masked = flag is not None or counts is not None
         mask = Mask(flag, counts, self.is_soft and self.has_counts)
         return Cotangent(value, mask if is_masked else None)

@@ -254,4 +254,4 @@ def inside_loop() -> bool:
     >>> tf.inside_loop()
     False
     """
-    return any(body.is_loop for body in get_default_graph()._building.body.outward())
+    return get_default_graph()._building.body.is_in_loop

@@ -82,7 +82,7 @@ def gradients(
                 seed = _seed(y, weight, paths)
                 paths.exposure.note_seed(y, seed.mask)
                 sweep.add(y, seed)
-        sweep.run(op for body in paths.open_bodies for op in paths.ops[body])
+        sweep.run(paths.open_ops())
         found = [sweep.result(x) for x in sources]
         flat = set(flatly_connected(results, paths) if any(g is None for g in found) else ())
         return [

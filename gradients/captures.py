@@ -46,7 +46,7 @@ def captured_by(
 ) -> list[Tensor]:
     """The floats from outside on which the results of the ops from `first_op` on depend."""
     reached = analysis.upstream(results, _passing(results, arguments, first_op))
-    tensors = {node if isinstance(node, Tensor) else node.outputs[0] for node in reached}
+    tensors = {analysis.tensors_of(node)[0] for node in reached}
     # A function may use the tensor that it was given, in place of its parameter.
     given = {*arguments, *(x.op.inputs[0] for x in arguments if x not in tensors)}
     outside = [x for x in tensors - given if x.op._number < first_op and x.dtype.is_floating]
@@ -83,7 +83,7 @@ def _swept(paths: Paths, results: Sequence[Tensor], weights: Shares, scope: str)
     for y, weight in zip(results, weights, strict=True):
         paths.exposure.note_seed(y, weight and weight.mask)
         sweep.add(y, weight)
-    sweep.run(inner for body in paths.open_bodies for inner in paths.ops[body])
+    sweep.run(paths.open_ops())
     return sweep
 
 

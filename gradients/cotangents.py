@@ -112,7 +112,7 @@ def dense_sum(tensor: Tensor, parts: Sequence[Cotangent]) -> Tensor:
 def is_cheap_to_cast(tensor: Tensor) -> bool:
     """A cast costs the whole tensor, where a loop may pay only for the rows that it adds."""
     is_small = not tensor.spec.depth and (tensor.spec.size or math.inf) <= _LARGEST_CAST_IN_A_LOOP
-    return is_small or not any(body.is_loop for body in tensor.graph._building.body.outward())
+    return is_small or not tensor.graph._building.body.is_in_loop
 
 
 def in_dtype(total: Value, dtype: DType) -> Tensor:

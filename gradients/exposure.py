@@ -160,5 +160,5 @@ def risk_of(behind: Slope, ahead: Slope) -> Slope:
 
 
 def _is_list(node: Node) -> bool:
-    tensors = [node] if isinstance(node, Tensor) else node.outputs
+    tensors = analysis.tensors_of(node)
     return len(tensors) == 1 and bool(tensors[0].spec.depth)

@@ -15,9 +15,9 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.conversion import as_tensor
 from autodiff.ops.identities import STOP_GRADIENT
 from autodiff.ops.sources import zeros_like
-from autodiff.ops.state import VARIABLE, read
 
 ZERO_SLOPE = Composite("ZeroSlope", lambda like, *xs: zeros_like(like))
 """Zeros in the shape of its first input, as a derivative that is still connected to the rest."""
@@ -26,11 +26,7 @@ not_differentiable(ZERO_SLOPE)
 
 
 def zero_slope(like: Tensor, *xs: Tensor) -> Tensor:
-    return ZERO_SLOPE(*(_as_value(x) for x in (like, *xs)))
-
-
-def _as_value(x: Tensor) -> Tensor:
-    return read(x) if x.op.definition is VARIABLE else x
+    return ZERO_SLOPE(*map(as_tensor, (like, *xs)))
 
 
 def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
@@ -43,7 +39,7 @@ def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
 
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
-        is_choice = not any(y.dtype.is_floating for y in _tensors(node))
+        is_choice = not any(y.dtype.is_floating for y in analysis.tensors_of(node))
         is_rules_own = op._forward_op is not None and op.definition is not STOP_GRADIENT
         is_open = is_choice or is_rules_own or op.definition is ZERO_SLOPE or paths.passes(node)
         return is_open and not op.definition.reads_only_shape
@@ -62,7 +58,3 @@ def _choices_of(op: Operation) -> list[Tensor]:
     if not (is_of_rule and any(y.dtype.is_floating for y in op.outputs)):
         return []
     return list(op.inputs)
-
-
-def _tensors(node: Node) -> list[Tensor]:
-    return [node] if isinstance(node, Tensor) else node.outputs

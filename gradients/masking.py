@@ -81,14 +81,16 @@ class Masking:
         nonzero = [not_equal(factor, 0) for factor in factors]
         by_factors = Mask(None, functools.reduce(logical_and, nonzero), True) if factors else None
         value = as_tensor(part.value)
-        is_exact = (
-            slope_of(self._rule, self._op, self._exposure.varies) is Slope.CONSTANT
-            or value is self._grad
-        )
-        used = None if is_exact else self._used
+        used = None if self._mask is None or self._keeps_zeros(value) else self._used
         if used or by_factors:
             value = self._guarded(position, part, lambda: self._grad, used, by_factors)
         return Cotangent(value, self._unbroadcast(position, [self._used, part.mask, by_factors]))
+
+    def _keeps_zeros(self, share: Tensor) -> bool:
+        """Whether an elementwise op's share is zero wherever its cotangent is."""
+        if share is self._grad:
+            return True
+        return slope_of(self._rule, self._op, self._exposure.varies) is Slope.CONSTANT
 
     def _guarded(
         self,
@@ -230,14 +232,10 @@ class Masking:
                     return whole
                 found.append(masks.with_booleans(share.mask, masks.as_booleans(share.mask, y)))
                 grads.append(as_tensor(share.value))
-        return (
-            (
-                masks.union(found, value),
-                functools.reduce(ADD, (cast(g, value.dtype) for g in grads)),
-            )
-            if found
-            else whole
-        )
+        if not found:
+            return whole
+        used = masks.union(found, value)
+        return used, functools.reduce(ADD, (cast(grad, value.dtype) for grad in grads))
 
 
 def is_broadcast(x: Tensor, op: Operation) -> bool:

@@ -31,21 +31,20 @@ def _if_largest(op: Operation) -> tuple[int, ...]:
 def NormGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
     ord, norm = op.attributes["ord"], with_kept_axes(op, op.outputs[0])
-    if ord in (1, math.inf):
-        slope = _flat_slope(x, axes, ord, norm)
-    else:
-        slope = _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
-    share = with_kept_axes(op, grad) * slope
-    return to_winners(share, equal(abs(x), norm), norm) if ord == math.inf else share, None
+    if ord == math.inf:
+        winners = equal(abs(x), norm)
+        chosen = cast(winners, x.dtype)
+        slope = _flat_slope(x, norm) * chosen / reduce_sum(chosen, axes, keepdims=True)
+        return to_winners(with_kept_axes(op, grad) * slope, winners, norm), None
+    slope = (
+        _flat_slope(x, norm) if ord == 1 else _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
+    )
+    return with_kept_axes(op, grad) * slope, None
 
 
-def _flat_slope(x: Tensor, axes: Tensor, ord: float, norm: Tensor) -> Tensor:
+def _flat_slope(x: Tensor, norm: Tensor) -> Tensor:
     # This factor is 1 wherever it matters. The root is there for its infinite slope at 0.
-    slope = sign(x) * sign(sqrt(norm))
-    if ord == 1:
-        return slope
-    chosen = cast(equal(abs(x), norm), x.dtype)
-    return slope * chosen / reduce_sum(chosen, axes, keepdims=True)
+    return sign(x) * sign(sqrt(norm))
 
 
 def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:

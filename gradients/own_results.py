@@ -75,7 +75,8 @@ class _StandIns:
             is_result = all(y in twins for y in inner.outputs)
             if not is_result and not twins.keys().isdisjoint(inner.inputs):
                 again = HOOKS["built_again"](inner, twins)
-                twins = dict(zip(inner.outputs, again, strict=False)) | twins
+                for y, twin in zip(inner.outputs, again, strict=False):
+                    twins.setdefault(y, twin)
         return twins
 
     def _with_same_elements(self, tensor: Tensor) -> Iterator[Tensor]:

@@ -73,6 +73,10 @@ class Paths:
     def exposure(self) -> Exposure:
         return Exposure(self.nodes, self.stands_for)
 
+    def open_ops(self) -> list[Operation]:
+        """The ops on the paths that are not inside a loop or branch of theirs."""
+        return [op for body in self.open_bodies for op in self.ops[body]]
+
     def passes(self, node: Node) -> bool:
         """Whether a cotangent goes back through this node."""
         if isinstance(node, Operation):

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autodiff.gradients.registry import RULES, Rule, Slope, has_users_rule, rule_name
+from autodiff.gradients.registry import (
+    RULES,
+    Rule,
+    Slope,
+    has_users_rule,
+    is_differentiable,
+    rule_name,
+)
 from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.composites import Composite, Expansion
@@ -70,9 +77,7 @@ def _summary(expansion: Expansion, varying: tuple[int, ...]) -> Traits:
 
 def _passes(node: Node) -> bool:
     op = analysis.op_of(node)
-    return RULES.get(rule_name(op), True) is not None and any(
-        y.dtype.is_floating for y in op.outputs
-    )
+    return is_differentiable(op) and any(y.dtype.is_floating for y in op.outputs)
 
 
 def slope_of(rule: Rule, op: Operation, varies: Callable[[Tensor], bool]) -> Slope:
@@ -100,8 +105,8 @@ def steady_factors(
     """The op's factors, and their own factors in turn, that do not vary."""
     pending = [x for x in _factors_of(op) if x is not besides]
     for tensor in pending:
-        is_start = not any(map(varies, tensor.op.inputs))
-        if varies(tensor) and not is_start and len(pending) < _MOST_FACTORS:
+        is_derived = varies(tensor) and any(map(varies, tensor.op.inputs))
+        if is_derived and len(pending) < _MOST_FACTORS:
             pending += _factors_of(tensor.op)
     return [x for x in dict.fromkeys(pending) if not varies(x)]
 

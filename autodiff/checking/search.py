@@ -8,7 +8,6 @@ disagreement is "wrong" only when a second step repeats it and the audit finds t
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ from autodiff.checking.point import is_ours
 from autodiff.checking.steps import SHORTEST, Ladder
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import gives_nothing, is_structure
+from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.specs import Array
 
@@ -61,11 +61,11 @@ class Search:
         """Why a rule that disagreed was not called wrong."""
         self._step = self._audit_step = self.first_step
 
-    @functools.cached_property
+    @cached_property
     def audit(self) -> Audit:
         return self._audit or Audit(self.level)
 
-    @functools.cached_property
+    @cached_property
     def _jitter(self) -> Jitter:
         return Jitter(self.audit)
 

@@ -18,7 +18,7 @@ from autodiff.derivatives import patterns
 from autodiff.derivatives.constants import Constants, evaluated
 from autodiff.derivatives.pattern_rules import PatternRule, integer_inputs, rule_for
 from autodiff.derivatives.patterns import Pattern, fitted, has_elements, row_count, spread, union
-from autodiff.derivatives.walking import forward_paths, in_turn, is_alias, looked_up, open_ops
+from autodiff.derivatives.walking import forward_paths, in_turn, is_alias, looked_up
 from autodiff.derivatives.zeros import note_zeros
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.gradients.sweep import Paths
@@ -40,7 +40,7 @@ _MOST_ROUNDS = 16
 def find_pattern(y: Tensor, x: Tensor) -> Pattern:
     search = _Search(forward_paths([x], [y]), Constants([x]))
     search.found[x] = patterns.identity(row_count(x.spec))
-    search.run(open_ops(search.paths))
+    search.run(search.paths.open_ops())
     pattern = search.get(y)
     pattern = (
         patterns.empty(row_count(y.spec), row_count(x.spec)) if pattern is None else pattern.tocsr()

@@ -30,7 +30,7 @@ from autodiff.controlflow.subgraphs import (
 )
 from autodiff.derivatives.exposure import ForwardExposure
 from autodiff.derivatives.transposing import transposed_rule
-from autodiff.derivatives.walking import in_turn, is_alias, looked_up, open_ops
+from autodiff.derivatives.walking import in_turn, is_alias, looked_up
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.masks import in_shape_of, simplified
 from autodiff.gradients.registry import Slope
@@ -51,7 +51,7 @@ def pushed_forward(paths: Paths, seeds: Sequence[tuple[Tensor, Cotangent]], scop
         paths.exposure.note_seed(x, seed.mask)
     for x, seed in seeds:
         tangents.add(x, seed)
-    tangents.run(open_ops(paths))
+    tangents.run(paths.open_ops())
     return tangents
 
 

@@ -75,7 +75,7 @@ def transposed_rule(
     back = Sweep(paths, scope)
     for x, share in shares.items():
         back.add(share, tangents[x])
-    back.run(inner for body in paths.open_bodies for inner in paths.ops[body])
+    back.run(paths.open_ops())
     found = {y: total for y, u in stand_ins.items() if (total := back.total(u))}
     if has_users_rule(op):
         values = {y: as_tensor(total.value) for y, total in found.items()}

@@ -36,11 +36,6 @@ def _passed_on(node: Node) -> set[Node]:
     return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
 
 
-def open_ops(paths: Paths) -> list[Operation]:
-    """The ops on the paths that are not inside a loop or branch of theirs."""
-    return [op for body in paths.open_bodies for op in paths.ops[body]]
-
-
 def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
     """Those of the ops that have work to do, first to last."""
     ops = (op for op in ops if op.definition is not PARAMETER and is_differentiable(op))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from autodiff.display.folding import folded
@@ -14,6 +13,7 @@ from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
 from autodiff.display.text import elided, shortened, value_text
 from autodiff.display.walking import Step, moment
+from autodiff.graph.locks import cached_property
 from autodiff.graph.tensor import Tensor
 
 _SCALAR_ROOM, _ARRAY_ROOM, _STACK_ROWS = 16, 30, 4

@@ -33,6 +33,10 @@ def op_of(node: Node) -> Operation:
     return node.op if isinstance(node, Tensor) else node
 
 
+def tensors_of(node: Node) -> list[Tensor]:
+    return [node] if isinstance(node, Tensor) else node.outputs
+
+
 def ops_as_built(nodes: Iterable[Node]) -> list[Operation]:
     ops = [node for node in nodes if isinstance(node, Operation)]
     return sorted(ops, key=operator.attrgetter("_number"))

@@ -60,6 +60,10 @@ class Body:
             yield body
             body = body.parent
 
+    @property
+    def is_in_loop(self) -> bool:
+        return any(body.is_loop for body in self.outward())
+
     def visible(self) -> set[Body]:
         """The bodies whose tensors can be used here: those around it, and what they mirror."""
         return {body for around in self.outward() for body in (around, around.mirror) if body}

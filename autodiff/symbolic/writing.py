@@ -16,6 +16,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from autodiff.graph import dtypes
 from autodiff.graph.definitions import DEFINITIONS, Definition
 from autodiff.graph.dtypes import DType
+from autodiff.graph.locks import cached_property
 from autodiff.graph.tensor import Tensor
 from autodiff.ops import division, elementwise, logic, transcendental
 from autodiff.ops.broadcasting import broadcast_to
@@ -223,7 +224,7 @@ class Writer:
 
         return make, ()
 
-    @functools.cached_property
+    @cached_property
     def _in_float64(self) -> Writer:
         if self._dtype is dtypes.float64:
             return self

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import glob
 import os
 from collections import defaultdict
@@ -14,6 +13,7 @@ import numpy as np
 
 from autodiff.graph import dtypes, errors
 from autodiff.graph.files import PathLike, local_path
+from autodiff.graph.locks import cached_property
 from autodiff.graph.specs import Array
 from autodiff.training.checkpoints import foreign
 from autodiff.training.checkpoints.bundle_entries import BundleEntry
@@ -134,7 +134,7 @@ class Source:
             )
         return self.entries[name]
 
-    @functools.cached_property
+    @cached_property
     def object_graph(self) -> list[ObjectNode] | None:
         """None for a checkpoint that was saved by name."""
         entry = self.entries.get(OBJECT_GRAPH_KEY)

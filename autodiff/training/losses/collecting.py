@@ -58,8 +58,7 @@ def renewable(function: Callable[[], Any]) -> list[Tensor]:
 def up_to_date(losses: Iterable[Tensor]) -> list[Tensor]:
     """In a loop, a loss that a function gave is built again, since the iterations may change it."""
     graph = get_default_graph()
-    is_in_loop = any(body.is_loop for body in graph._building.body.outward())
-    builders = store_of(graph).penalties if is_in_loop else {}
+    builders = store_of(graph).penalties if graph._building.body.is_in_loop else {}
     return [builders[loss]() if loss in builders else loss for loss in losses]
 
 

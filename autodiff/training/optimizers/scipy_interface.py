@@ -6,11 +6,12 @@ Each point that SciPy tries is fed in place of the variables, so they change onl
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.graph.locks import cached_property
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
