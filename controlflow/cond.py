@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.base import dtypes, nest
+from autodiff.base.origins import user_line
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
 from autodiff.controlflow.subgraphs import BranchBody, complete_cond
-from autodiff.graph import dtypes, nest
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import IDENTITY
-from autodiff.ops.indexing import IndexedSlices
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import IDENTITY
 
 __all__ = ["cond"]
 

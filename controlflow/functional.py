@@ -9,20 +9,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.base import dtypes, nest
+from autodiff.base.origins import user_line
 from autodiff.controlflow.structures import as_leaf
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
-from autodiff.graph import dtypes, nest
 from autodiff.graph.graph import get_default_graph
-from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.identities import stop_gradient, with_shape
-from autodiff.ops.logic import equal
-from autodiff.ops.shaping import shape
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.identities import stop_gradient, with_shape
+from autodiff.ops.base.logic import equal
+from autodiff.ops.base.shaping import shape
 
 __all__ = ["foldl", "foldr", "map_fn", "scan"]
 

@@ -22,7 +22,7 @@ from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Definition, Effect, Link, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.ops.lists import HISTORY_READ
+from autodiff.ops.lists.lists import HISTORY_READ
 
 Lookup = Callable[[Tensor], Tensor]
 

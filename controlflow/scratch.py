@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from autodiff.controlflow.recall import Recall
+from autodiff.controlflow.gradients.recall import Recall
 from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.graph.graph import Graph
 

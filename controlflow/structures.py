@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from autodiff.graph import dtypes, nest
-from autodiff.graph.origins import user_line
+from autodiff.base import dtypes, nest
+from autodiff.base.origins import user_line
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops.checked_casts import checked_cast
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.shaping import reshape
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.checked_casts import checked_cast
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.shaping import reshape
 
 Leaf = Tensor | Bundle | None
 

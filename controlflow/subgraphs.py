@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from autodiff.graph import dtypes, specs
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Spec
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Definition, Link, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import CONST, peek
-from autodiff.ops.elementwise import ADD, SUB
-from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY
-from autodiff.ops.sources import constant
+from autodiff.ops.base.conversion import CONST, peek
+from autodiff.ops.base.elementwise import ADD, SUB
+from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY
+from autodiff.ops.base.sources import constant
 
 
 def _new_output(body: Body, tensor: Tensor, spec: Spec) -> Tensor:

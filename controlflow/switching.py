@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond, unpacked
 from autodiff.controlflow.structures import as_predicate
-from autodiff.graph import dtypes
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import add_n, cast
-from autodiff.ops.identities import with_shape
-from autodiff.ops.logic import where_v2
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import add_n, cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.logic import where_v2
 
 __all__ = ["case", "switch_case"]
 

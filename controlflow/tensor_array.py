@@ -7,18 +7,19 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from autodiff.graph import dtypes, specs
+from autodiff.base import dtypes, specs
+from autodiff.base.origins import user_line
+from autodiff.base.shapes import TensorShape, as_shape
+from autodiff.base.specs import Shape, describe_shape
 from autodiff.graph.graph import get_default_graph
-from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.shapes import TensorShape, as_shape
-from autodiff.graph.specs import Shape, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops import identities, lists, shaping, sources
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, get_static_value
-from autodiff.ops.effects import no_op
-from autodiff.ops.ragged_lists import LIST_CONCAT, LIST_SPLIT
+from autodiff.ops.base import identities, shaping, sources
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, get_static_value
+from autodiff.ops.base.effects import no_op
+from autodiff.ops.lists import lists
+from autodiff.ops.lists.ragged_lists import LIST_CONCAT, LIST_SPLIT
 
 __all__ = ["TensorArray"]
 

@@ -8,19 +8,19 @@ from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from autodiff.base import dtypes, nest, specs
+from autodiff.base.origins import user_line
+from autodiff.base.shapes import TensorShape
+from autodiff.base.specs import Spec, describe_shape
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
 from autodiff.controlflow.subgraphs import LoopBody, carried_spec
-from autodiff.graph import dtypes, nest, specs
 from autodiff.graph.graph import get_default_graph
-from autodiff.graph.origins import user_line
-from autodiff.graph.shapes import TensorShape
-from autodiff.graph.specs import Spec, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import IDENTITY, STOP_GRADIENT, with_shape
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import IDENTITY, STOP_GRADIENT, with_shape
 
 __all__ = ["inside_loop", "while_loop"]
 

@@ -1,8 +1,8 @@
-"""The gradient registry, the reverse-mode builder, and a module of rules for each module of ops."""
+"""The gradient registry, the reverse-mode builder, and the rules."""
 
 import importlib
 import pkgutil
 
 # Importing a module registers its rules.
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

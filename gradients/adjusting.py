@@ -9,17 +9,17 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from autodiff.base.specs import compatible
 from autodiff.gradients.cotangents import Cotangent, Shares, Update
 from autodiff.gradients.masking import Arrival, Masking, is_broadcast
 from autodiff.gradients.registry import Rule
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import compatible
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.reductions import SUM_TO
-from autodiff.ops.shaping import shape
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.math.reductions import SUM_TO
 
 WITNESS: ContextVar[Callable[..., Shares] | None] = ContextVar("witness")
 """While set, it gets `(rule, op, grads, wanted, shares)`, and gives the shares to go on with."""

@@ -6,6 +6,9 @@ import enum
 from collections.abc import Collection
 from typing import Any
 
+from autodiff.base.collecting import collector_paused
+from autodiff.base.origins import user_line
+from autodiff.base.specs import compatible
 from autodiff.gradients.cotangents import Cotangent, Mask
 from autodiff.gradients.flat_paths import flatly_connected, zero_slope
 from autodiff.gradients.masks import in_shape_of
@@ -14,23 +17,20 @@ from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.gradients.traits import is_worth_masking
 from autodiff.graph import analysis
 from autodiff.graph.bodies import Body, out_of_reach
-from autodiff.graph.collecting import collector_paused
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
-from autodiff.graph.specs import compatible
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.identities import identity, with_shape
-from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.logic import equal, not_equal
-from autodiff.ops.shaping import shape
-from autodiff.ops.sources import ones_like, zeros_like
-from autodiff.ops.state import VARIABLE
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.identities import identity, with_shape
+from autodiff.ops.base.logic import equal, not_equal
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import ones_like, zeros_like
+from autodiff.ops.state.state import VARIABLE
 
 __all__ = ["UnconnectedGradients", "gradients"]
 

@@ -19,8 +19,8 @@ from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
-from autodiff.ops.identities import STOP_GRADIENT
+from autodiff.ops.base.identities import STOP_GRADIENT
+from autodiff.ops.state import state
 
 Passes = Callable[[Node], bool]
 

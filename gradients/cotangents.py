@@ -7,16 +7,16 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from autodiff.graph.dtypes import DType
+from autodiff.base.dtypes import DType
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_indices
-from autodiff.ops.cotangent_lists import LIST_ADD, LIST_CAST
-from autodiff.ops.elementwise import add_n, cast
-from autodiff.ops.indexing import IndexedSlices, most_repeats
-from autodiff.ops.joining import concat
-from autodiff.ops.lists import LIST_NEW
-from autodiff.ops.reductions import accumulating_dtype
-from autodiff.ops.sources import zeros_like
+from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
+from autodiff.ops.base.conversion import as_indices
+from autodiff.ops.base.elementwise import add_n, cast
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.sources import zeros_like
+from autodiff.ops.lists.cotangent_lists import LIST_ADD, LIST_CAST
+from autodiff.ops.lists.lists import LIST_NEW
+from autodiff.ops.math.reductions import accumulating_dtype
 
 _LARGEST_CAST_IN_A_LOOP = 256
 

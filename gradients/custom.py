@@ -7,21 +7,22 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autodiff.base import nest
+from autodiff.base.origins import user_line
 from autodiff.gradients.captures import captured_by, shares_of_captures
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.own_results import within_rule_of
 from autodiff.gradients.registry import Rule, gradient_of
 from autodiff.gradients.sweep import Sweep
-from autodiff.graph import analysis, nest
+from autodiff.graph import analysis
 from autodiff.graph.composites import Composite
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops import state
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import IDENTITY
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.state import state
 
 __all__ = ["custom_gradient"]
 

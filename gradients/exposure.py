@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from autodiff.base.locks import cached_property
 from autodiff.gradients.cotangents import Mask
 from autodiff.gradients.registry import Slope, has_users_rule
 from autodiff.gradients.traits import Traits, is_worth_masking, steady_factors, traits_of
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 

@@ -15,9 +15,9 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import STOP_GRADIENT
-from autodiff.ops.sources import zeros_like
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import STOP_GRADIENT
+from autodiff.ops.base.sources import zeros_like
 
 ZERO_SLOPE = Composite("ZeroSlope", lambda like, *xs: zeros_like(like))
 """Zeros in the shape of its first input, as a derivative that is still connected to the rest."""

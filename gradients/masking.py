@@ -13,24 +13,25 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from autodiff.base import dtypes
+from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
 from autodiff.gradients.cotangents import Cotangent, Mask, Shares, plain_sum, zero_cotangent
 from autodiff.gradients.exposure import Exposure
 from autodiff.gradients.registry import Rule, Slope, is_transparent
 from autodiff.gradients.traits import left_out_by, slope_of
-from autodiff.graph import analysis, dtypes
+from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.broadcasting import broadcast_to
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import ADD, cast
-from autodiff.ops.logic import equal, logical_and, not_equal, where_v2
-from autodiff.ops.masked import MASKED_PRODUCT
-from autodiff.ops.reductions import SUM_TO
-from autodiff.ops.shaping import shape
-from autodiff.ops.sources import ones_like, zeros_like
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import ADD, cast
+from autodiff.ops.base.logic import equal, logical_and, not_equal, where_v2
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import ones_like, zeros_like
+from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.math.reductions import SUM_TO
 
 
 class Arrival(NamedTuple):

@@ -6,16 +6,16 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import TypeGuard
 
+from autodiff.base import dtypes
 from autodiff.gradients.cotangents import Cotangent, Mask, Value, plain_sum
-from autodiff.graph import dtypes
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.broadcasting import broadcast_to
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import with_shape
-from autodiff.ops.logic import logical_and, logical_or
-from autodiff.ops.shaping import shape
-from autodiff.ops.sources import ones_like
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.logic import logical_and, logical_or
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import ones_like
 
 
 def is_boolean(elements: Value | None) -> TypeGuard[Tensor]:

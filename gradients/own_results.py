@@ -14,16 +14,16 @@ import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autodiff.base.locks import cached_property
 from autodiff.gradients.sweep import RUNNING_RULES
 from autodiff.graph.bodies import CAPTURE
 from autodiff.graph.graph import StandIn
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.ops.conversion import CONST
-from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
-from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, reshape, shape
-from autodiff.ops.state import READ, VARIABLE
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
+from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, reshape, shape
+from autodiff.ops.state.state import READ, VARIABLE
 
 _GIVEN = (CAPTURE, CONST, READ, VARIABLE)
 _COPYING = (IDENTITY, STOP_GRADIENT, ENSURE_SHAPE, RESHAPE, EXPAND_DIMS, SQUEEZE)

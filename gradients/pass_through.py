@@ -6,13 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.base import nest
+from autodiff.base.origins import user_line
 from autodiff.gradients.custom import custom_gradient
-from autodiff.graph import nest
-from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.identities import stop_gradient
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import stop_gradient
 
 __all__ = ["grad_pass_through"]
 

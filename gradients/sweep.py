@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
+from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import (
@@ -31,11 +32,10 @@ from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER, Composite
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.state import VARIABLE
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.state.state import VARIABLE
 
 RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", default=())
 """The `custom_gradient` ops whose rules are building now."""

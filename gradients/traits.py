@@ -22,10 +22,10 @@ from autodiff.graph.composites import Composite, Expansion
 from autodiff.graph.definitions import Effect, Node, node_of
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import peek
-from autodiff.ops.elementwise import NEG
-from autodiff.ops.identities import IDENTITY
-from autodiff.ops.masked import MASKED_PRODUCT
+from autodiff.ops.base.conversion import peek
+from autodiff.ops.base.elementwise import NEG
+from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.math.masked import MASKED_PRODUCT
 
 _MOST_FACTORS = 16
 """How far a chain of products is searched for a zero, so that a long one stays linear to build."""

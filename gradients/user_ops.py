@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Spec
 from autodiff.gradients.registry import RULES, Rule, check_op_type
-from autodiff.graph import dtypes, specs
 from autodiff.graph.definitions import DEFINITIONS, Definition
-from autodiff.graph.dtypes import DType
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.graph.writer import Grid, Writer
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.pointwise import mapped
-from autodiff.ops.user_expressions import c_template, inputs_used, may_divide_by_zero
-from autodiff.ops.user_kernels import Kernel, parameters_of, taken_by
+from autodiff.loops.mapping import mapped
+from autodiff.loops.writer import Grid, Writer
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.outside.user_expressions import c_template, inputs_used, may_divide_by_zero
+from autodiff.ops.outside.user_kernels import Kernel, parameters_of, taken_by
 
 __all__ = ["define_op"]
 

@@ -11,13 +11,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import Grads
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.elementwise import cast
+from autodiff.ops.base.elementwise import cast
 
 RuleFunction = Callable[..., Grads]
 

@@ -6,7 +6,10 @@ import functools
 from collections.abc import Callable
 
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.ops import division, elementwise, logic, products, subscripts
+from autodiff.ops.arrays import subscripts
+from autodiff.ops.base import elementwise, logic
+from autodiff.ops.linalg import products
+from autodiff.ops.math import division
 
 _NAMED: dict[str, Callable[..., Tensor]] = {
     "add": elementwise.add,

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.native import toolchain
+from autodiff.compiler.c import toolchain
 
 
 @pytest.fixture(scope="session", autouse=True)

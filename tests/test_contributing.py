@@ -23,7 +23,7 @@ def test_the_steps_add_an_op(tmp_path):
     )
 
     def append(folder, code):
-        with open(copy / folder / "transcendental.py", "a", encoding="utf-8") as file:
+        with open(copy / folder / "math/transcendental.py", "a", encoding="utf-8") as file:
             file.write(code)
 
     def printed(command):
@@ -34,7 +34,7 @@ def test_the_steps_add_an_op(tmp_path):
 
     append("ops", f"{declaration}__all__ += ['sech']\n")
     assert b"2 failed" in printed(re.search("`(.venv/bin/pytest .*?)`", page)[1])
-    append("gradients", rule)
+    append("gradients/rules", rule)
     append("tests/samples", row)
     *_, report = map(printed, commands.splitlines())
     assert "`Sech`" in (copy / "docs/ops.md").read_text("utf-8")

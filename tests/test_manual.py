@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 import autodiff as tf
+from autodiff.base.left_out import ADVICE
 from autodiff.cli import main
-from autodiff.left_out import ADVICE
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.md")])

@@ -5,12 +5,12 @@ import functools
 import pytest
 
 import autodiff as tf
+from autodiff.base import nest
 from autodiff.compiler import intrinsics
 from autodiff.compiler.journals import SAVE_ROWS
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Instruction, walk
 from autodiff.gradients.registry import RULES
-from autodiff.graph import nest
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import DEFINITIONS, Effect
 from autodiff.graph.primitives import Primitive

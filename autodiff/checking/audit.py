@@ -18,6 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.errors import OpError
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array
 from autodiff.checking.differences import NOISE_GAIN, extrapolated, length
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import EPSILON, is_foreign
@@ -30,10 +33,7 @@ from autodiff.compiler.program import Program
 from autodiff.controlflow.subgraphs import WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
-from autodiff.graph.errors import OpError
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import Origin
-from autodiff.graph.specs import Array
 
 
 class Account:

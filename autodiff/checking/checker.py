@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.origins import Line
+from autodiff.base.specs import Array
 from autodiff.checking import explaining, precision
 from autodiff.checking.audit import Audit
 from autodiff.checking.directions import Directions
@@ -26,8 +28,6 @@ from autodiff.checking.witnessing import gives_nothing
 from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import Line
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.runtime.session import Session
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.graph.specs import Array
+from autodiff.base.specs import Array
 
 FINEST = 3e-3
 """The relative error in one element of a gradient that a check must be able to see."""

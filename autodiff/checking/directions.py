@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.point import Layout, joined
-from autodiff.graph.specs import Array
 
 _WIDEST_LEVELLING = 1e3
 

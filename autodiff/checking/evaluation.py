@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.checking.point import Point, held_stops, ops_of, possible_solvers
 from autodiff.checking.switches import Obstacle, Recorder
@@ -21,11 +22,10 @@ from autodiff.controlflow.subgraphs import COND, WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Effect, node_of
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
-from autodiff.ops.identities import IDENTITY
-from autodiff.ops.printing import PRINT, PRINT_V2
+from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.outside.printing import PRINT, PRINT_V2
+from autodiff.ops.state import state
 
 Weights = Mapping[Tensor, Array]
 """The values of the checker's own placeholders, which are the `grad_ys` of its gradients."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.audit import Account
 from autodiff.checking.differences import length
 from autodiff.checking.level import Level
@@ -16,7 +17,6 @@ from autodiff.checking.search import Fault
 from autodiff.checking.switches import Obstacle
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
-from autodiff.graph.specs import Array
 
 _MOST_TRIED_ALONE, _MOST_TRIED_IN_LONG_RUNS = 24, 4
 _LONG_RUN = 100

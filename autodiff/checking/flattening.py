@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.specs import Array, Spec
 from autodiff.checking.point import joined
 from autodiff.checking.taps import TAP
 from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.specs import Array, Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
+from autodiff.ops.state import state
 
 
 def plain(tensor: Tensor) -> Tensor:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.errors import OpError
+from autodiff.base.specs import Array, Spec
 from autodiff.checking.taps import TAP
 from autodiff.checking.widening import wide_array, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
 from autodiff.gradients.user_ops import UserPrimitive
 from autodiff.graph import kernels
 from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.errors import OpError
-from autodiff.graph.specs import Array, Spec
 
 EPSILON = float(np.finfo(np.float64).eps)
 

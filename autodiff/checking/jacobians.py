@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.shapes import TensorShape
+from autodiff.base.specs import Array
 from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.builder import gradients
-from autodiff.graph.shapes import TensorShape
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays import refuse_masked
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.sources import placeholder
+from autodiff.ops.base.arrays import refuse_masked
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.sources import placeholder
 
 __all__ = ["compute_gradient", "compute_gradient_error"]
 

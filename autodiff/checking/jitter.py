@@ -13,13 +13,13 @@ from functools import partial
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.audit import Audit, Finding
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.taps import instrumented, tap
 from autodiff.compiler.program import Instruction, Node, Program, Value, Values, with_inputs
-from autodiff.graph.specs import Array
-from autodiff.ops.elementwise import CAST
-from autodiff.ops.identities import IDENTITY
+from autodiff.ops.base.elementwise import CAST
+from autodiff.ops.base.identities import IDENTITY
 
 _SAMPLES = 4
 _USUAL, _LOUD = 4 * EPSILON, 1000 * EPSILON

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.errors import OpError
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array
 from autodiff.checking.differences import NODES, NOISE_GAIN, Estimate, extrapolated, length
 from autodiff.checking.directions import Directions
 from autodiff.checking.evaluation import Evaluator, Weights
@@ -20,12 +23,9 @@ from autodiff.checking.point import Layout, Point, joined, label
 from autodiff.checking.switches import Obstacle
 from autodiff.gradients.builder import gradients
 from autodiff.gradients.registry import has_users_rule
-from autodiff.graph.errors import OpError
-from autodiff.graph.origins import Origin
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.sources import placeholder
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.sources import placeholder
 
 TOLERANCE = 3e-7
 """A slope that is off by less than this part of it agrees: float32 rounds a constant as much."""

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes, nest
+from autodiff.base.errors import OpError
+from autodiff.base.specs import Array, Shape
 from autodiff.checking.checker import check_gradients
-from autodiff.compiler.native import toolchain
+from autodiff.compiler import native
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.gradients.builder import gradients
-from autodiff.graph import dtypes, nest
-from autodiff.graph.errors import OpError
 from autodiff.graph.graph import Graph
-from autodiff.graph.specs import Array, Shape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays import to_array
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import with_shape
-from autodiff.ops.joining import concat
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import reshape
-from autodiff.ops.sources import constant, placeholder
-from autodiff.ops.transcendental import asinh
-from autodiff.ops.variable_collections import global_variables_initializer
+from autodiff.ops.base.arrays import to_array
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.shaping import reshape
+from autodiff.ops.base.sources import constant, placeholder
+from autodiff.ops.math.reductions import reduce_sum
+from autodiff.ops.math.transcendental import asinh
+from autodiff.ops.state.variable_collections import global_variables_initializer
 from autodiff.runtime.session import Session
 
 __all__ = ["check_op"]
@@ -198,7 +198,7 @@ def _wrong_derivatives(case: _Case, order: int, dtype: str) -> Iterator[str]:
 def _wrong_values(
     case: _Case, fetches: list[Tensor], reference: list[Array], when: str
 ) -> Iterator[str]:
-    for backend in ["numpy", "native"] if toolchain.find_compiler() else ["numpy"]:
+    for backend in ["numpy", "native"] if native.find_compiler() else ["numpy"]:
         found = case.run(fetches, backend)
         for k, (tensor, got, wanted) in enumerate(zip(fetches, found, reference, strict=True)):
             count = len(case.results)

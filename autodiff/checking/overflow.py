@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.evaluation import Evaluator, Weights
 from autodiff.checking.point import Point
 from autodiff.checking.taps import describe_iterations, instrumented, tap
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Value, Values, walk
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 
 

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.errors import FailedPreconditionError
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
 from autodiff.checking.solvers import Solvers
 from autodiff.controlflow.subgraphs import WHILE
@@ -17,13 +20,10 @@ from autodiff.gradients.registry import RULES, Rule, has_users_rule, is_differen
 from autodiff.graph import analysis
 from autodiff.graph.bodies import out_of_reach
 from autodiff.graph.definitions import Node
-from autodiff.graph.errors import FailedPreconditionError
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import Origin
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops.identities import STOP_GRADIENT
+from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.runtime.compiling import initial_state
 from autodiff.runtime.feeds import Feed
 from autodiff.runtime.fetches import flatten_feeds

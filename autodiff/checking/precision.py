@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.checking.directions import typical_size
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.level import Level
 from autodiff.checking.overflow import first_cause
 from autodiff.checking.point import joined
 from autodiff.checking.switches import Obstacle
-from autodiff.graph import dtypes
-from autodiff.graph.specs import Array
 
 _OF_ELEMENT = 1e-2
 _OF_LARGEST = {dtypes.float32: 2.4e-4, dtypes.float16: 4e-3}

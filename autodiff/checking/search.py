@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autodiff.base.locks import cached_property
+from autodiff.base.specs import Array
 from autodiff.checking.audit import Audit, Finding
 from autodiff.checking.differences import FINEST, length
 from autodiff.checking.foreign import EPSILON
@@ -22,9 +24,7 @@ from autodiff.checking.point import is_ours
 from autodiff.checking.steps import SHORTEST, Ladder
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import gives_nothing, is_structure
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Array
 
 _MARGIN = 6
 """By how much the true error of an estimate may exceed the measured one."""

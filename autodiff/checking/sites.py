@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.gradients.registry import Rule
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Array
 
 _MOST_RECORDED_ELEMENTS = 2**24
 _MOST_CACHED_ELEMENTS = 2**14

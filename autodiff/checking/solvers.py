@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array
 from autodiff.checking.differences import FINEST
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.taps import tap
 from autodiff.compiler.program import Block, Loop, Node, Value
-from autodiff.graph.origins import Origin
-from autodiff.graph.specs import Array
 
 
 class Solvers:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autodiff.base.specs import Array
 from autodiff.checking.audit import Account, Audit
 from autodiff.checking.differences import FINEST, length
 from autodiff.checking.foreign import EPSILON, is_foreign
@@ -21,7 +22,6 @@ from autodiff.checking.steps import SHORTEST
 from autodiff.checking.switches import Obstacle
 from autodiff.graph import analysis
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Array
 
 # Square roots, so that no width of stair fits them all.
 _NODES = np.array([side * k**0.5 / 13**0.5 for k in (13, 10, 7, 5, 2, 0.3) for side in (1, -1)])

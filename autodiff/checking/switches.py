@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array
 from autodiff.checking.taps import tap
 from autodiff.compiler.program import Branch, Instruction, Loop, Node
-from autodiff.graph.origins import Origin
-from autodiff.graph.specs import Array
 
 
 class Obstacle(NamedTuple):

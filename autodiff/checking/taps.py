@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Spec
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Value, Values, instruction
 from autodiff.graph.definitions import Effect
-from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Spec
 
 Results = Callable[[Sequence[Spec]], Sequence[Spec]]
 """From the specs of a tap's inputs to those of its results."""

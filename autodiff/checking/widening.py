@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Spec
 from autodiff.compiler.intrinsics import GUARD
 from autodiff.compiler.program import (
     Block,
@@ -21,9 +24,6 @@ from autodiff.compiler.program import (
     constant,
     walk,
 )
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
-from autodiff.graph.specs import Spec
 
 
 def wide_spec(spec: Spec) -> Spec:

@@ -21,8 +21,8 @@ from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
 from autodiff.graph.definitions import Effect
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.logic import not_equal
-from autodiff.ops.pointwise import staircase
+from autodiff.ops.base.logic import not_equal
+from autodiff.ops.base.pointwise import staircase
 
 
 def gives_nothing(op: Operation, *grads: Any) -> list[None]:

@@ -11,9 +11,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from autodiff import left_out, version
+from autodiff.api import version
+from autodiff.api.namespaces import Alias, namespace_at
+from autodiff.base import left_out
 from autodiff.cli import private_paths
-from autodiff.namespaces import Alias, namespace_at
 
 __all__ = ["install_as_tensorflow"]
 

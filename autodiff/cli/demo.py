@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import autodiff as tf
+from autodiff.base.specs import Array
 from autodiff.cli.lotka_volterra import misfit
-from autodiff.graph.specs import Array
 
 NAMES = ["alpha", "beta", "gamma", "delta", "first hare", "first lynx"]
 RATES_GUESS = [0.5, 0.05, 0.5, 0.05]

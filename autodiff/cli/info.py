@@ -9,8 +9,8 @@ import shlex
 import subprocess
 
 import autodiff
-from autodiff.compiler.native import cache, toolchain
-from autodiff.graph.threads import thread_count
+from autodiff.base.threads import thread_count
+from autodiff.compiler import native
 
 
 def report() -> str:
@@ -28,7 +28,7 @@ def report() -> str:
 
 
 def _compiler() -> str:
-    command = toolchain.find_compiler()
+    command = native.find_compiler()
     if command is None:
         chosen = os.environ.get("CC", "").strip()
         cause = f"CC is {chosen!r}, which was not found" if chosen else "none was found"
@@ -51,11 +51,12 @@ def _blas(package: str) -> str:
 
 
 def _cache() -> str:
-    folder = cache.folder()
+    folder = native.cache_folder()
     try:
         sizes = [entry.stat().st_size for entry in folder.iterdir() if entry.is_file()]
     except FileNotFoundError:
         sizes = []
     except OSError as error:
         return f"{folder}, which cannot be read: {error.strerror}"
-    return f"{folder}, {len(sizes)} files, {sum(sizes) / 2**20:.1f} of {cache.MOST_BYTES >> 20} MiB"
+    most = native.MOST_CACHED_BYTES >> 20
+    return f"{folder}, {len(sizes)} files, {sum(sizes) / 2**20:.1f} of {most} MiB"

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 
 import autodiff
+from autodiff.base.errors import UnavailableError
 from autodiff.cli import running
 from autodiff.compiler.executable import BACKENDS, chosen_backend
-from autodiff.graph.errors import UnavailableError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import autodiff.training.mnist  # noqa: F401  (no public namespace imports it)
+import autodiff.datasets.mnist  # noqa: F401  (no public namespace imports it)
 
 # For each package, the namespace of ours ("" is the top one) that serves each of its modules.
 _PACKAGES = {
@@ -47,8 +47,8 @@ _PACKAGES = {
     },
     # Scripts import `deprecation` only to turn its warnings off.
     "python.util": {"compat": "compat", "logging": "deprecation", "nest": "nest"},
-    "examples.tutorials.mnist": {"training.mnist": "input_data"},
-    "contrib.learn.python.learn.datasets": {"training.mnist": "mnist"},
+    "examples.tutorials.mnist": {"datasets.mnist": "input_data"},
+    "contrib.learn.python.learn.datasets": {"datasets.mnist": "mnist"},
     "core.framework": {"summary": "summary_pb2"},
     "core.protobuf": {"": "config_pb2"},
     "contrib.layers.python": {"contrib.layers": "layers"},

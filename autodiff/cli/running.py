@@ -12,7 +12,8 @@ from importlib.machinery import ModuleSpec, SourceFileLoader, SourcelessFileLoad
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
-from autodiff import left_out, namespaces
+from autodiff.api import namespaces
+from autodiff.base import left_out
 from autodiff.cli import aliasing
 
 _PLUMBING = (__name__, aliasing.__name__, left_out.__name__, namespaces.__name__)

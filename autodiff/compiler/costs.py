@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from autodiff.compiler.intrinsics import MATMUL_PLUS
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Region, Value, walk
-from autodiff.ops import elementwise, logic
-from autodiff.ops.products import MATMUL
+from autodiff.ops.base import elementwise, logic
+from autodiff.ops.linalg.products import MATMUL
 
 # Rough figures, in microseconds. Only their ratios matter.
 _SAVED_PER_CALL = 1.0

@@ -7,15 +7,19 @@ import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from autodiff.compiler import costs, native, pipeline
+from autodiff.base.errors import UnavailableError
+from autodiff.base.locks import cached_property, lock_for
+from autodiff.compiler import costs, pipeline
+from autodiff.compiler.codegen.regions import partition
 from autodiff.compiler.failures import RunFailure
-from autodiff.compiler.numpy_function import NumpyFunction
+from autodiff.compiler.numpy.function import NumpyFunction
 from autodiff.compiler.passes.guessing import guess_ordinary_run
 from autodiff.compiler.program import Program
-from autodiff.graph.errors import UnavailableError
-from autodiff.graph.locks import cached_property, lock_for
+
+if TYPE_CHECKING:
+    from autodiff.compiler.native import RegionCall
 
 BACKENDS = ("auto", "numpy", "native")
 MOST_VERSIONS = 16
@@ -28,7 +32,9 @@ def chosen_backend(backend: str | None) -> str:
     if name not in BACKENDS:
         raise ValueError(f"{source} must be one of {', '.join(map(repr, BACKENDS))}, not {name!r}.")
     if name == "native":
-        native.toolchain.require_compiler()
+        from autodiff.compiler import native
+
+        native.require_compiler()
     return name
 
 
@@ -46,6 +52,8 @@ class Version:
         self._make_guess = make_guess
         self.runs = 0
         self.is_native = False
+        self.direct: RegionCall | None = None
+        """The function, once it is one call to C."""
         self._function: Callable[..., list[Any]] | None = None
         self._is_settled = False
         self._lock = lock_for(self, "_lock")
@@ -57,7 +65,7 @@ class Version:
 
     @cached_property
     def partitioned(self) -> Program:
-        return native.regions.partition(self._guess or self.program)
+        return partition(self._guess or self.program)
 
     @cached_property
     def _first_native_run(self) -> float:
@@ -72,10 +80,12 @@ class Version:
 
     def would_be_native(self) -> bool:
         """Whether the next run uses C."""
+        from autodiff.compiler import native
+
         if self._is_settled:
             return self.is_native
         return self._tries_native() and (
-            self.backend == "native" or native.toolchain.find_compiler() is not None
+            self.backend == "native" or native.find_compiler() is not None
         )
 
     def function(self) -> Callable[..., list[Any]]:
@@ -89,20 +99,28 @@ class Version:
     def _tries_native(self) -> bool:
         if self.backend != "auto":
             return self.backend == "native"
-        return self._pays_by(self.runs + 1) and native.toolchain.is_worth_trying()
+        if not self._pays_by(self.runs + 1):
+            return False
+        from autodiff.compiler import native
+
+        return native.is_worth_trying()
 
     def _choose(self) -> None:
         if not self._is_settled and self._tries_native():
+            from autodiff.compiler import native
+
             try:
-                function = native.function.native_function(self.partitioned)
+                function = native.native_function(self.partitioned)
                 self._function = (
                     functools.partial(self._try_guess, function) if self._guess else function
                 )
                 self.is_native = True
+                if isinstance(self._function, native.RegionCall):
+                    self.direct = self._function
             except UnavailableError as error:
                 if self.backend == "native":
                     raise
-                native.toolchain.give_up()
+                native.give_up()
                 warnings.warn(f"autodiff stays on NumPy. {error}", RuntimeWarning, stacklevel=2)
         self._function = self._function or NumpyFunction(self.program)
         self.runs += 1

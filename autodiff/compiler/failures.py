@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from autodiff.graph.errors import OpError
+from autodiff.base.errors import OpError
+from autodiff.base.origins import Origin
 from autodiff.graph.graph import Graph
-from autodiff.graph.origins import Origin
 
 
 @dataclass(eq=False)

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.dtypes import DType, as_dtype
+from autodiff.base.errors import FailedPreconditionError, ResourceExhaustedError
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array, Spec
 from autodiff.compiler.program import Node, Value, constant, instruction
 from autodiff.compiler.settling import settle
 from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.dtypes import DType, as_dtype
-from autodiff.graph.errors import FailedPreconditionError, ResourceExhaustedError
-from autodiff.graph.loops import ListSlot, Number
-from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Array, Spec
-from autodiff.graph.writer import Grid, Listed, Writer, formula
-from autodiff.ops.effects import holds, write_requirement
-from autodiff.ops.elementwise import POW
-from autodiff.ops.lists import LIST_NEW, count_pass_over
-from autodiff.ops.native_products import flipped, multiply
-from autodiff.ops.products import MATMUL, spell_product
+from autodiff.loops.kernels.native_products import flipped, multiply
+from autodiff.loops.statements import ListSlot, Number
+from autodiff.loops.writer import Grid, Listed, Writer, formula
+from autodiff.ops.base.effects import holds, write_requirement
+from autodiff.ops.base.elementwise import POW
+from autodiff.ops.linalg.products import MATMUL, spell_product
+from autodiff.ops.lists.lists import LIST_NEW, count_pass_over
 
 
 def blank(spec: Spec, origin: Origin, nodes: list[Node]) -> Value:

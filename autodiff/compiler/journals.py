@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
+from autodiff.base.specs import Array, Spec
 from autodiff.graph.definitions import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Array, Spec
-from autodiff.graph.writer import Grid, Stored, Writer
-from autodiff.ops.lists import row_at
+from autodiff.loops.writer import Grid, Stored, Writer
+from autodiff.ops.lists.lists import row_at
 
 
 def journal_specs(table: Spec) -> tuple[Spec, Spec]:

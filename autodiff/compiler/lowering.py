@@ -14,6 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.collecting import collector_paused
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Spec
 from autodiff.compiler import intrinsics, pruning
 from autodiff.compiler.program import (
     Block,
@@ -31,22 +35,20 @@ from autodiff.compiler.program import (
 )
 from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody, LoopVariable
-from autodiff.graph import analysis, dtypes
+from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.collecting import collector_paused
 from autodiff.graph.composites import PARAMETER, Composite, Expansion
 from autodiff.graph.definitions import Effect, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import lists, state
-from autodiff.ops.conversion import CONST
-from autodiff.ops.identities import ENSURE_SHAPE
-from autodiff.ops.random import KEY, RANDOM_KEY
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.base.identities import ENSURE_SHAPE
+from autodiff.ops.lists import lists
+from autodiff.ops.random.random import KEY, RANDOM_KEY
+from autodiff.ops.state import state
 
 _TRUE = constant(np.array(True))
 _BOOL = Spec(dtypes.bool, ())

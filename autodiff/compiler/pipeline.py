@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from autodiff.base.collecting import collector_paused
+from autodiff.base.specs import Shape
 from autodiff.compiler.intrinsics import KEEP
 from autodiff.compiler.passes.accumulating import batch_thin_products
 from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers, widen_products
@@ -21,8 +23,6 @@ from autodiff.compiler.passes.products import fold_additions_into_products, sepa
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
 from autodiff.compiler.passes.specializing import specialize
 from autodiff.compiler.program import Program
-from autodiff.graph.collecting import collector_paused
-from autodiff.graph.specs import Shape
 
 
 @collector_paused()

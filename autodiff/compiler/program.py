@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
+from autodiff.base.locks import cached_property
+from autodiff.base.origins import Origin
+from autodiff.base.specs import Array, Spec, spec_of
 from autodiff.graph.definitions import Effect
-from autodiff.graph.locks import cached_property
-from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.specs import Array, Spec, spec_of
 
 
 @dataclass(eq=False, slots=True)

@@ -14,8 +14,8 @@ from autodiff.graph.definitions import Effect, Node, node_of
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
-from autodiff.ops.sources import PLACEHOLDER
+from autodiff.ops.base.sources import PLACEHOLDER
+from autodiff.ops.state import state
 
 
 def witnesses(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:

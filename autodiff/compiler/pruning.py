@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
+from autodiff.base.errors import InvalidArgumentError
 from autodiff.compiler.promises import witnesses
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.bodies import out_of_reach
 from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.errors import InvalidArgumentError
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
-from autodiff.ops.sources import PLACEHOLDER
+from autodiff.ops.base.sources import PLACEHOLDER
+from autodiff.ops.state import state
 
 
 def schedule(

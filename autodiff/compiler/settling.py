@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 
-from autodiff.graph.specs import Array
+from autodiff.base.specs import Array
 
 LISTENER: ContextVar[Callable[[dict[str, Array]], None] | None] = ContextVar("run", default=None)
 """Set by the innermost run. It gets the values before the op, and none after it."""

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable
 
+from autodiff.base import dtypes
 from autodiff.controlflow.subgraphs import COND, LoopBody
 from autodiff.display.formulas import LEFT_OUT, formula, op_formula
 from autodiff.display.probing import uncaptured
 from autodiff.display.reading import Reading, loop_variable, rule_title
 from autodiff.display.scene import Box
 from autodiff.display.text import counted, value_text
-from autodiff.graph import analysis, dtypes
+from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import CONST
-from autodiff.ops.cotangent_lists import LIST_ADD
-from autodiff.ops.elementwise import ADD_N
-from autodiff.ops.sources import PLACEHOLDER
-from autodiff.ops.state import VARIABLE
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.base.elementwise import ADD_N
+from autodiff.ops.base.sources import PLACEHOLDER
+from autodiff.ops.lists.cotangent_lists import LIST_ADD
+from autodiff.ops.state.state import VARIABLE
 
 _SOURCES = {PLACEHOLDER: "placeholder", VARIABLE: "variable", CONST: "constant"}
 _SUMS = (ADD_N, LIST_ADD)

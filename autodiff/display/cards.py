@@ -15,7 +15,7 @@ from autodiff.display.text import counted, escaped, shortened, value_text
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops.conversion import CONST
+from autodiff.ops.base.conversion import CONST
 from autodiff.runtime.compiling import CompiledFunction
 
 _LEFT = ' style="text-align:left"'

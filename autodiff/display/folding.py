@@ -17,7 +17,7 @@ from autodiff.display.reading import Reading
 from autodiff.display.scene import Arrow, Box, Frame, Role, Scene
 from autodiff.display.text import counted
 from autodiff.graph.definitions import Effect
-from autodiff.ops.sources import PLACEHOLDER
+from autodiff.ops.base.sources import PLACEHOLDER
 
 LIMIT = 60
 _UPDATE = re.compile(r"(.+?)/update_[^/]*/")

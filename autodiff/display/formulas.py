@@ -11,7 +11,7 @@ from autodiff.display.text import value_text
 from autodiff.graph import analysis
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import CONST
+from autodiff.ops.base.conversion import CONST
 
 _COMPARISON, _SUM, _PRODUCT, _PREFIX, _POWER, _ATOM = range(6)
 _LONGEST, _LONGEST_REPEATED = 90, 24

@@ -15,7 +15,7 @@ from autodiff.display.text import counted, edge_text, shape_text, shortened, val
 from autodiff.graph.bodies import Body
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.state import VARIABLE
+from autodiff.ops.state.state import VARIABLE
 
 WIDEST = 36
 _LONG_WORD = re.compile(f"[^ ]{{{WIDEST + 1},}}")

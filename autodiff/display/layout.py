@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from autodiff.base.locks import at_fork
 from autodiff.display.scene import Arrow, Box, Frame, Scene
 from autodiff.display.text import columns
-from autodiff.graph.locks import at_fork
 
 FONT, LINE = 12, 15
 SMALL_FONT, SMALL_LINE = 11, 12

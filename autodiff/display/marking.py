@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from autodiff.base.locks import cached_property
 from autodiff.display.folding import folded
 from autodiff.display.labels import fit_text, has_value, label_arrows
 from autodiff.display.layout import Layout, lay_out
@@ -13,7 +14,6 @@ from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
 from autodiff.display.text import elided, shortened, value_text
 from autodiff.display.walking import Step, moment
-from autodiff.graph.locks import cached_property
 from autodiff.graph.tensor import Tensor
 
 _SCALAR_ROOM, _ARRAY_ROOM, _STACK_ROWS = 16, 30, 4

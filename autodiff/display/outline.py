@@ -21,7 +21,7 @@ from autodiff.graph.bodies import Body
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.lists import HISTORY_READ
+from autodiff.ops.lists.lists import HISTORY_READ
 
 
 class Outline:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autodiff.base import nest
 from autodiff.controlflow.subgraphs import WHILE, BranchBody, LoopBody, bodies_of
 from autodiff.display.reading import Reading, loop_variable
-from autodiff.graph import analysis, nest
+from autodiff.graph import analysis
 from autodiff.graph.bodies import out_of_reach
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.graph import Graph, get_default_graph

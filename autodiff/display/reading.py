@@ -7,20 +7,20 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 
+from autodiff.base import dtypes
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, bodies_of
 from autodiff.gradients.registry import RULES, rule_name
-from autodiff.graph import dtypes
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Effect
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import CONST
-from autodiff.ops.identities import ENSURE_SHAPE, IDENTITY
-from autodiff.ops.lists import LIST_NEW
-from autodiff.ops.logic import AND, OR
-from autodiff.ops.state import READ, handle_of
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY
+from autodiff.ops.base.logic import AND, OR
+from autodiff.ops.lists.lists import LIST_NEW
+from autodiff.ops.state.state import READ, handle_of
 
 _UNNAMED = re.compile(r"(.*/)?(Const|Exit|Merge|Identity|EnsureShape|Shape|Size|Rank)(_\d+)?")
 

@@ -19,7 +19,7 @@ from autodiff.display.text import counted, elided, escaped
 from autodiff.display.tracing import trace
 from autodiff.display.walking import Step, Walk, cells, stacked_tensors
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
+from autodiff.ops.base.conversion import as_tensor
 from autodiff.runtime.session import Session
 
 __all__ = ["backprop_steps"]

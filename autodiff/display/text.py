@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph.specs import Spec, describe_shape
+from autodiff.base.specs import Spec, describe_shape
 
 
 def escaped(text: str) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from autodiff.base import dtypes
 from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
@@ -15,7 +16,6 @@ from autodiff.display.reading import Reading
 from autodiff.gradients.builder import gradients
 from autodiff.gradients.cotangents import Cotangent, dense_sum
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
-from autodiff.graph import dtypes
 from autodiff.graph.bodies import Body
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.operation import Operation

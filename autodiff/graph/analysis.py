@@ -12,11 +12,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from autodiff.base.collecting import collector_paused
+from autodiff.base.locks import cached_property
 from autodiff.graph.bodies import Body
-from autodiff.graph.collecting import collector_paused
 from autodiff.graph.definitions import Effect, Node, node_of
 from autodiff.graph.graph import Graph
-from autodiff.graph.locks import cached_property
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Tensor
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
 
+from autodiff.base.origins import user_line
 from autodiff.graph.definitions import Definition
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.tensor import Tensor
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from autodiff.base.specs import Spec
 from autodiff.graph.definitions import Definition
 from autodiff.graph.graph import Graph
-from autodiff.graph.specs import Spec
 from autodiff.graph.tensor import Tensor
 
 PARAMETER = Definition("Parameter", lambda *, spec: spec)

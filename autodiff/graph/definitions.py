@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autodiff.base.origins import user_line
+from autodiff.base.specs import Spec, check_rank
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
-from autodiff.graph.specs import Spec, check_rank
 from autodiff.graph.tensor import HOOKS, Tensor
 
 if TYPE_CHECKING:

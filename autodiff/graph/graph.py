@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, NoReturn
 
+from autodiff.base.locks import lock_for
+from autodiff.base.origins import user_line
 from autodiff.graph.bodies import Body, out_of_reach
 from autodiff.graph.definitions import Definition
-from autodiff.graph.locks import lock_for
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.returning import Call, Returned
 from autodiff.graph.tensor import HOOKS, Bundle, Comparison, Tensor
 

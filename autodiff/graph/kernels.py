@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autodiff.graph import blas
-from autodiff.graph.dtypes import DType, string
-from autodiff.graph.specs import MOST_ENTRIES, Spec, spec_of
+from autodiff.base import blas
+from autodiff.base.dtypes import DType, string
+from autodiff.base.specs import MOST_ENTRIES, Spec, spec_of
 
 if TYPE_CHECKING:
     from autodiff.graph.primitives import Primitive

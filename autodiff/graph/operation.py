@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from autodiff.graph.dtypes import DType
-from autodiff.graph.origins import Line, Origin
-from autodiff.graph.specs import Spec
+from autodiff.base.dtypes import DType
+from autodiff.base.origins import Line, Origin
+from autodiff.base.specs import Spec
 from autodiff.graph.tensor import HOOKS, Tensor
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from autodiff.base.errors import InvalidArgumentError, OpError
+from autodiff.base.specs import Spec
 from autodiff.graph import kernels
 from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.errors import InvalidArgumentError, OpError
-from autodiff.graph.loops import Fold
-from autodiff.graph.specs import Spec
+from autodiff.loops.statements import Fold
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

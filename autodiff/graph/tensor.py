@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from autodiff.graph.dtypes import DType, as_dtype
-from autodiff.graph.errors import OperatorNotAllowedInGraphError
-from autodiff.graph.shapes import Dimension, TensorShape, as_shape
-from autodiff.graph.specs import Spec, describe_shape, merge_shapes
+from autodiff.base import nest
+from autodiff.base.dtypes import DType, as_dtype
+from autodiff.base.errors import OperatorNotAllowedInGraphError
+from autodiff.base.shapes import Dimension, TensorShape, as_shape
+from autodiff.base.specs import Spec, describe_shape, merge_shapes
 
 if TYPE_CHECKING:
     from autodiff.graph.graph import Graph
@@ -274,16 +275,12 @@ class Comparison(TensorLike):
         return f"({self._left!r} {self._sign} {self._right!r})"
 
 
-class Bundle(_Comparable, ABC):
+class Bundle(_Comparable, nest.Composite):
     """Several tensors that travel as one value: through loops, branches, feeds and fetches."""
 
     @abstractmethod
     def _components(self) -> list[Tensor]:
         """The tensors."""
-
-    @abstractmethod
-    def _with_components(self, components: Sequence[Tensor], *others: Any) -> Any:
-        """A bundle like this one around other tensors, which may come from `others` instead."""
 
     @classmethod
     def _fetched(cls, arrays: Sequence[Any]) -> Any:

@@ -6,13 +6,12 @@ import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from autodiff.compiler import native
+from autodiff.base import dtypes, nest
 from autodiff.compiler.executable import Executable, Version, chosen_backend
 from autodiff.compiler.intrinsics import GUARD, SETTLE
-from autodiff.compiler.numpy_source import standalone_source
+from autodiff.compiler.numpy.source import standalone_source
 from autodiff.compiler.passes.checks import without
 from autodiff.compiler.passes.retyping import retype_to_float64
-from autodiff.graph import dtypes, nest
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import graph_of
@@ -99,7 +98,9 @@ class CompiledFunction:
 
     def c_source(self, *arrays: Any) -> str:
         """Return the C for the shapes of these arrays. No compiler is needed."""
-        return native.function.translate(self._version(arrays).partitioned).file.text
+        from autodiff.compiler import native
+
+        return native.translate(self._version(arrays).partitioned).file.text
 
     def explain(self, *arrays: Any) -> Explanation:
         """Return which parts run as C for the shapes of these arrays, and why the others do not."""

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autodiff.compiler import native
+from autodiff.base.origins import Origin
+from autodiff.compiler.codegen.regions import obstacle
 from autodiff.compiler.executable import Version
 from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD, MATMUL_PLUS, SETTLE
-from autodiff.compiler.native.lowering import lower_region
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, walk
-from autodiff.graph.origins import Origin
-from autodiff.ops.products import MATMUL
+from autodiff.ops.linalg.products import MATMUL
 
 
 class NativeRegion(NamedTuple):
@@ -63,11 +62,13 @@ def explain(version: Version) -> Explanation:
 
 
 def _headline(version: Version, backend: str) -> str:
+    from autodiff.compiler.native import find_compiler
+
     if backend == "native":
         return "The next call runs on the native back end."
     if version.backend == "numpy":
         cause = "it was asked for, or the shapes keep changing"
-    elif native.toolchain.find_compiler() is None:
+    elif find_compiler() is None:
         cause = "there is no working C compiler"
     else:
         cause = "the work so far does not pay for compiling"
@@ -86,6 +87,8 @@ def _outside_regions(block: Block) -> Iterator[Node]:
 
 
 def _handed_back(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallback]:
+    from autodiff.compiler.codegen.lowering import lower_region
+
     for region in (node for node in nodes if isinstance(node, Region)):
         for node in lower_region(region, mutable).handed_back:
             library = "BLAS" if node.primitive in (MATMUL, MATMUL_PLUS) else "LAPACK"
@@ -104,10 +107,8 @@ def _summary(region: Region) -> NativeRegion:
 
 
 def _reason(node: Node) -> str:
-    if reason := native.regions.obstacle(node):
+    if reason := obstacle(node):
         return reason
-    if any(
-        native.regions.obstacle(inner) for inner in walk([node]) if not isinstance(inner, Region)
-    ):
+    if any(obstacle(inner) for inner in walk([node]) if not isinstance(inner, Region)):
         return "something inside it is"
     return "the loop around it is"

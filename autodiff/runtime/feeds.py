@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.origins import Origin
-from autodiff.graph.shapes import Dimension
-from autodiff.graph.specs import HIGHEST_RANK, Array, Spec, check_rank, compatible, describe_shape
+from autodiff.base import dtypes
+from autodiff.base.origins import Origin
+from autodiff.base.shapes import Dimension
+from autodiff.base.specs import HIGHEST_RANK, Array, Spec, check_rank, compatible, describe_shape
 from autodiff.graph.tensor import Bundle, Tensor, TensorLike
-from autodiff.ops.arrays import regular, to_array
+from autodiff.ops.base.arrays import regular, to_array
 
 
 class Feed(NamedTuple):

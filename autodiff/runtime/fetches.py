@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.graph import nest
+from autodiff.base import nest
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.partitioned_variables import PartitionedVariable
 
 
 class _Leaf:

@@ -8,24 +8,26 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autodiff.compiler import native
+from autodiff.base.errors import OutOfRangeError
+from autodiff.base.specs import Array
 from autodiff.compiler.executable import Executable, Version
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.journals import Journal
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Program
 from autodiff.compiler.settling import LISTENER
-from autodiff.graph.errors import OutOfRangeError
 from autodiff.graph.graph import Graph
 from autodiff.graph.operation import Operation
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.runtime.feeds import Feed
 from autodiff.runtime.state import OpenRun, State
+
+if TYPE_CHECKING:
+    from autodiff.compiler.native import RegionCall
 
 
 class Runner:
@@ -51,7 +53,7 @@ class Runner:
         self.resources = {
             op.name: op.attributes["make"] for op in variables if "make" in op.attributes
         }
-        self._direct: native.calling.RegionCall | None = None
+        self._direct: RegionCall | None = None
         """The last run, if it was one call to C with no state. C checks the feeds of the next."""
         self._graph_version, self._shapes_seen = version, shapes_seen
 
@@ -100,9 +102,7 @@ class Runner:
             with state.lock:
                 return _run_with_state(self.version(arrays, state), arrays, state)
         version = self.executable.version(tuple([array.shape for array in arrays]))
-        function, self._direct = version.function(), None
-        if version.is_native and isinstance(function, native.calling.RegionCall):
-            self._direct = function
+        function, self._direct = version.function(), version.direct
         return function(*arrays)
 
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.errors import FailedPreconditionError
+from autodiff.base.locks import lock_for
+from autodiff.base.specs import Array
 from autodiff.compiler.journals import Journal
 from autodiff.compiler.program import Key
-from autodiff.graph.errors import FailedPreconditionError
-from autodiff.graph.locks import lock_for
-from autodiff.graph.specs import Array
 
 
 class OpenRun(NamedTuple):

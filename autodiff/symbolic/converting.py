@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes, nest
+from autodiff.base import dtypes, nest
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops.conversion import as_tensor, convert_to_tensor
-from autodiff.ops.elementwise import cast
+from autodiff.ops.base.conversion import as_tensor, convert_to_tensor
+from autodiff.ops.base.elementwise import cast
 from autodiff.runtime.fetches import fed_tensor
 
 __all__ = ["from_sympy", "to_sympy"]

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import sympy
 
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import rounding
-from autodiff.ops.gamma_differences import lgamma_rise
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.sources import ones_like, zeros_like
-from autodiff.ops.special import lgamma
-from autodiff.ops.transcendental import exp, log, sin
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.sources import ones_like, zeros_like
+from autodiff.ops.math import rounding
+from autodiff.ops.math.gamma_differences import lgamma_rise
+from autodiff.ops.math.special import lgamma
+from autodiff.ops.math.transcendental import exp, log, sin
 
 
 class Scaled(NamedTuple):

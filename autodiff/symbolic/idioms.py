@@ -10,8 +10,8 @@ from typing import Any
 import sympy
 
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.activations import SOFTPLUS
-from autodiff.ops.transcendental import EXPM1, LOG1P, sigmoid
+from autodiff.ops.math.transcendental import EXPM1, LOG1P, sigmoid
+from autodiff.ops.nn.activations import SOFTPLUS
 
 Step = tuple[Callable[..., Tensor], Any]
 """How to build an expression, and the parts whose tensors that takes."""

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import sympy
 
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
-from autodiff.graph.specs import Array
-from autodiff.ops.formulas import each
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Array
+from autodiff.ops.base.formulas import each
 
 
 def exact(number: np.floating[Any]) -> Any:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import sympy
 
+from autodiff.base import dtypes, specs
 from autodiff.controlflow.subgraphs import LoopBody
-from autodiff.graph import dtypes, specs
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays import to_array
-from autodiff.ops.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
-from autodiff.ops.state import VARIABLE
+from autodiff.ops.base.arrays import to_array
+from autodiff.ops.base.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
+from autodiff.ops.state.state import VARIABLE
 from autodiff.symbolic.forms import check_size
 from autodiff.symbolic.limits import Budget
 from autodiff.symbolic.numbers import as_expressions, held

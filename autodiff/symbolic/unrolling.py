@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.errors import OpError
+from autodiff.base.origins import Origin
 from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
-from autodiff.graph import analysis, dtypes
+from autodiff.graph import analysis
 from autodiff.graph.bodies import CAPTURE, Body
 from autodiff.graph.composites import PARAMETER, Composite, Expansion
 from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.dtypes import DType
-from autodiff.graph.errors import OpError
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import Origin
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state
-from autodiff.ops.conversion import CONST
-from autodiff.ops.formulas import each
-from autodiff.ops.random import RANDOM_KEY
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.base.formulas import each
+from autodiff.ops.random.random import RANDOM_KEY
+from autodiff.ops.state import state
 from autodiff.symbolic import forms
 from autodiff.symbolic.limits import MOST_ITERATIONS, Budget, CautiousSympy
 from autodiff.symbolic.numbers import as_expressions, held

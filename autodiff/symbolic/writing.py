@@ -13,18 +13,19 @@ import sympy
 from sympy.logic.boolalg import BooleanAtom
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.locks import cached_property
 from autodiff.graph.definitions import DEFINITIONS, Definition
-from autodiff.graph.dtypes import DType
-from autodiff.graph.locks import cached_property
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import division, elementwise, logic, transcendental
-from autodiff.ops.broadcasting import broadcast_to
-from autodiff.ops.conversion import convert_to_tensor
-from autodiff.ops.joining import concat, stack
-from autodiff.ops.shaping import reshape, shape
-from autodiff.ops.sources import zeros, zeros_like
-from autodiff.ops.special import lgamma
+from autodiff.ops.base import elementwise, logic
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.conversion import convert_to_tensor
+from autodiff.ops.base.joining import concat, stack
+from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.base.sources import zeros, zeros_like
+from autodiff.ops.math import division, transcendental
+from autodiff.ops.math.special import lgamma
 from autodiff.symbolic.gammas import Products
 from autodiff.symbolic.idioms import Step, stable_step
 

@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
+from autodiff.checkpoints.trackable import Trackable
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import state, tables
-from autodiff.ops.arrays import to_array
-from autodiff.ops.conversion import convert_to_tensor, required_value
-from autodiff.ops.persistent_map import PersistentMap
-from autodiff.ops.tables import Column, Layout, Table
-from autodiff.training.checkpoints.saveable import SaveableObject, SaveSpec
-from autodiff.training.checkpoints.trackable import Trackable
+from autodiff.ops.base.arrays import to_array
+from autodiff.ops.base.conversion import convert_to_tensor, required_value
+from autodiff.ops.state import state, tables
+from autodiff.ops.state.persistent_map import PersistentMap
+from autodiff.ops.state.tables import Column, Layout, Table
 
 _DEFAULT_BUCKETS = 2**17
 

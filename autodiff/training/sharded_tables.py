@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import tables
-from autodiff.ops.callbacks import py_func
-from autodiff.ops.conversion import convert_to_tensor
-from autodiff.ops.effects import group
-from autodiff.ops.elementwise import abs as absolute
-from autodiff.ops.elementwise import add_n, cast
-from autodiff.ops.identities import with_shape
-from autodiff.ops.joining import concat
-from autodiff.ops.partitions import dynamic_partition, dynamic_stitch
-from autodiff.ops.shaping import reshape, shape, size
-from autodiff.ops.sources import range as range_of
+from autodiff.ops.arrays.partitions import dynamic_partition, dynamic_stitch
+from autodiff.ops.base.conversion import convert_to_tensor
+from autodiff.ops.base.effects import group
+from autodiff.ops.base.elementwise import abs as absolute
+from autodiff.ops.base.elementwise import add_n, cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.shaping import reshape, shape, size
+from autodiff.ops.base.sources import range as range_of
+from autodiff.ops.outside.callbacks import py_func
+from autodiff.ops.state import tables
 from autodiff.training.hash_tables import DenseHashTable, Lookup
 
 

@@ -2,8 +2,8 @@
 
 import io
 
-from autodiff.training.checkpoints.sorted_table import MAGIC, read_table
-from autodiff.training.checkpoints.wire import masked_crc32c
+from autodiff.checkpoints.formats.sorted_table import MAGIC, read_table
+from autodiff.checkpoints.formats.wire import masked_crc32c
 
 
 def varint(number):

@@ -1,7 +1,7 @@
 import pytest
 
 from autodiff.cli.main import main
-from autodiff.compiler.native import toolchain
+from autodiff.compiler.c import toolchain
 from tests.cli.demo_report import check_report
 
 

@@ -169,7 +169,7 @@ assert layers is ad.contrib.layers and LSTMCell is rnn.LSTMCell is cells.LSTMCel
 assert ops.RegisterGradient is ad.RegisterGradient and OutOfRangeError is ad.errors.OutOfRangeError
 assert gradients.gradients is tf.gradients is python.ops.gradients_impl.gradients
 assert tables.DenseHashTable is ad.lookup.experimental.DenseHashTable
-assert (nn.__name__, nn.__spec__.name) == ("autodiff.nn", "autodiff.nn")
+assert (nn.__name__, nn.__spec__.name) == ("autodiff.nn", "autodiff.api.nn")
 for path in MODULES:
     importlib.import_module(f"tensorflow.{path}")
 ad.install_as_tensorflow()

@@ -4,20 +4,20 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.base.specs import Spec
+from autodiff.compiler.c.printing import print_file
+from autodiff.compiler.c.units import split_into_units
+from autodiff.compiler.codegen.arranging import plan_workspace
+from autodiff.compiler.codegen.fusion import Group, fuse
+from autodiff.compiler.codegen.lowering import Routine, lower_region
+from autodiff.compiler.codegen.regions import partition
+from autodiff.compiler.codegen.scheduling import schedule
 from autodiff.compiler.lowering import lower
-from autodiff.compiler.native.arranging import plan_workspace
-from autodiff.compiler.native.fusion import Group, fuse
-from autodiff.compiler.native.lowering import Routine, lower_region
-from autodiff.compiler.native.printing import print_file
-from autodiff.compiler.native.regions import partition
-from autodiff.compiler.native.scheduling import schedule
-from autodiff.compiler.native.units import split_into_units
 from autodiff.compiler.pipeline import optimize
-from autodiff.graph import loops
-from autodiff.graph.loops import ADDING, all_statements
-from autodiff.graph.specs import Spec
-from autodiff.graph.writer import Lazy, Writer, formula, uniform
-from autodiff.ops.native_products import flipped
+from autodiff.loops import statements as loops
+from autodiff.loops.kernels.native_products import flipped
+from autodiff.loops.statements import ADDING, all_statements
+from autodiff.loops.writer import Lazy, Writer, formula, uniform
 
 VECTOR = Spec(tf.float32, (16,))
 

@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXTREMES = "tests/compiler/test_extreme_inputs.py"
-SOLVING = "tests/ops/test_native_solving.py"
+SOLVING = "tests/loops/test_native_solving.py"
 RANDOM = "tests/random_programs/test_random_programs.py"
 
 
@@ -36,7 +36,7 @@ def sanitized(*arguments):
 PYTEST = "-m", "pytest", "-q", "-s", "-p", "tests.compiler.thresholds"
 PAST_THE_END = """
 import ctypes
-from autodiff.compiler.native import cache
+from autodiff.compiler.c import cache
 source = '__attribute__((visibility("default"))) int at(int *x, int k) { return x[k]; }'
 cache.load(source).at((ctypes.c_int * 1000)(), 1000)
 """

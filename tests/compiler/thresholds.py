@@ -5,9 +5,11 @@
 
 import pytest
 
-from autodiff.compiler.native import arranging, moving, scheduling
+from autodiff.compiler.codegen import arranging, moving, scheduling
 from autodiff.compiler.passes import journaling, recomputing
-from autodiff.ops import lists, native_products, padding
+from autodiff.loops.kernels import native_products
+from autodiff.ops.arrays import padding
+from autodiff.ops.lists import lists
 
 
 def lower_thresholds(patch, *, short_functions=False):

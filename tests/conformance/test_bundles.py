@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pytest
 
-from autodiff.training.checkpoints.sources import Source
+from autodiff.checkpoints.sources import Source
 from tests.bundles import PLAIN, SLICED, counting, same
 
 with warnings.catch_warnings():

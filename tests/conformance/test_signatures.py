@@ -12,7 +12,7 @@ pytest.importorskip("tensorflow", reason="TensorFlow is not installed; run `make
 import tensorflow.compat.v1 as theirs
 
 import autodiff as ours
-from autodiff.ops.calling import LEGACY_KEYWORDS
+from autodiff.ops.base.calling import LEGACY_KEYWORDS
 from tests import public_api
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.compiler.codegen.regions import partition
 from autodiff.compiler.lowering import lower
-from autodiff.compiler.native.function import translate
-from autodiff.compiler.native.regions import partition
+from autodiff.compiler.native import translate
 from autodiff.compiler.pipeline import optimize
-from autodiff.graph import loops
-from autodiff.graph.loops import all_statements
+from autodiff.loops import statements as loops
+from autodiff.loops.statements import all_statements
 from benchmarks.loop_cases import ACCESSES, PLACES, derivative
 
 CASES = [(a, p, order) for a in ACCESSES for p in PLACES for order in (1, 2)]

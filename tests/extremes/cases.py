@@ -8,9 +8,9 @@ import mpmath
 import sympy
 
 import autodiff as tf
+from autodiff.base.specs import Spec
 from autodiff.gradients.registry import RULES
 from autodiff.graph.definitions import DEFINITIONS
-from autodiff.graph.specs import Spec
 from tests.extremes.sweeping import SYMBOLS, Case
 
 X, Y, Z, W = SYMBOLS

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["autodiff.training.checkpoints"]):
+with atheris.instrument_imports(include=["autodiff.checkpoints"]):
     from tests.fuzz.targets import all_targets, attempt
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import autodiff as tf
-from autodiff.training.checkpoints import header
-from autodiff.training.checkpoints.object_graph import OBJECT_GRAPH_KEY, parse_object_graph
-from autodiff.training.checkpoints.sources import Source
+from autodiff.checkpoints.formats import header
+from autodiff.checkpoints.formats.object_graph import OBJECT_GRAPH_KEY, parse_object_graph
+from autodiff.checkpoints.sources import Source
 from tests.bundles import PLAIN, SAMPLES, forging
 
 # With its checksums repaired, an index can soundly name another file, or a dtype that we lack.

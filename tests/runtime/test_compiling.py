@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.native import toolchain
+from autodiff.compiler.c import toolchain
 
 
 def power_and_slope(x, limit):

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.training.checkpoints import saving, state_file, storage
-from autodiff.training.summaries import event_files
+from autodiff.checkpoints import saving, state_file
+from autodiff.checkpoints.formats import storage
+from autodiff.summaries import event_files
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork."),

@@ -6,8 +6,8 @@ derivatives by finite differences of the reference. `make conformance` builds it
 """
 
 import importlib
-import pkgutil
 import zlib
+from pathlib import Path
 
 import numpy as np
 
@@ -64,5 +64,7 @@ def positive(*shape, seed=0):
 
 def families():
     """The rows of each module here, by its name."""
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
-    return {name: importlib.import_module(f"{__name__}.{name}").SAMPLES for name in names}
+    root = Path(__file__).parent
+    files = sorted(root.rglob("[a-z]*.py"), key=lambda file: file.stem)
+    paths = [file.relative_to(root).with_suffix("").parts for file in files]
+    return {p[-1]: importlib.import_module(".".join([__name__, *p])).SAMPLES for p in paths}

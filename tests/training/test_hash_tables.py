@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.ops.persistent_map import PersistentMap
+from autodiff.ops.state.persistent_map import PersistentMap
 
 DenseHashTable = tf.lookup.experimental.DenseHashTable
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.origins import Origin
 from autodiff.compiler.passes.dead_code import drop_dead_code
 from autodiff.compiler.program import (
     Block,
@@ -29,16 +31,14 @@ from autodiff.compiler.program import (
     rewrite,
     use_counts,
 )
-from autodiff.graph import dtypes
-from autodiff.graph.origins import Origin
 from autodiff.graph.primitives import Primitive
-from autodiff.ops.elementwise import ADD, CAST
-from autodiff.ops.logic import EQUAL
-from autodiff.ops.products import MATMUL
-from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE
-from autodiff.ops.sources import FILL
-from autodiff.ops.subscripts import STRIDED_SLICE_ADD, Given
-from autodiff.ops.transposing import TRANSPOSE
+from autodiff.ops.arrays.subscripts import STRIDED_SLICE_ADD, Given
+from autodiff.ops.base.elementwise import ADD, CAST
+from autodiff.ops.base.logic import EQUAL
+from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE
+from autodiff.ops.base.sources import FILL
+from autodiff.ops.base.transposing import TRANSPOSE
+from autodiff.ops.linalg.products import MATMUL
 
 _RESHAPING = (EXPAND_DIMS, RESHAPE, SQUEEZE)
 _DEEPEST_THIN = 4

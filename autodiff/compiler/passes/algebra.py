@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from autodiff.base import dtypes
+from autodiff.base.specs import broadcast_shapes
 from autodiff.compiler.intrinsics import FIXED_POWER
 from autodiff.compiler.program import (
     Instruction,
@@ -18,13 +20,11 @@ from autodiff.compiler.program import (
     instruction,
     rewrite,
 )
-from autodiff.graph import dtypes
-from autodiff.graph.specs import broadcast_shapes
-from autodiff.ops.broadcasting import BROADCAST_TO
-from autodiff.ops.elementwise import CAST, MUL, POW
-from autodiff.ops.reductions import PROD
-from autodiff.ops.segments import UNSORTED_PROD
-from autodiff.ops.sources import FILL
+from autodiff.ops.arrays.segments import UNSORTED_PROD
+from autodiff.ops.base.broadcasting import BROADCAST_TO
+from autodiff.ops.base.elementwise import CAST, MUL, POW
+from autodiff.ops.base.sources import FILL
+from autodiff.ops.math.reductions import PROD
 
 _HIGHEST_FIXED_POWER = 16
 """Products lose up to half a unit in the last place for each factor."""

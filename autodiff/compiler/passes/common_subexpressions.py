@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from autodiff.compiler.program import Block, Instruction, Loop, Program, Value, Values, with_inputs
-from autodiff.ops.lists import LIST_NEW
+from autodiff.ops.lists.lists import LIST_NEW
 
 
 def merge_common_subexpressions(program: Program) -> Program:

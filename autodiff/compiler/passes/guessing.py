@@ -14,7 +14,7 @@ from dataclasses import replace
 from autodiff.compiler.intrinsics import KEEP, SETTLE
 from autodiff.compiler.program import Instruction, Node, Program, instruction, rewrite, walk
 from autodiff.graph.definitions import Effect
-from autodiff.ops.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
+from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 
 
 def guess_ordinary_run(program: Program) -> Program | None:

@@ -19,7 +19,7 @@ from autodiff.compiler.program import (
     rewrite,
     set_directly_in,
 )
-from autodiff.ops.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
+from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
 
 _MOST_ELEMENTS_IN_VAIN = 1 << 20
 

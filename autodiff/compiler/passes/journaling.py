@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from autodiff.base import dtypes
 from autodiff.compiler.journals import SAVE_ROWS, journal_specs
 from autodiff.compiler.passes.ownership import sources_of_merges
 from autodiff.compiler.program import (
@@ -22,8 +23,7 @@ from autodiff.compiler.program import (
     rewrite,
     walk,
 )
-from autodiff.graph import dtypes
-from autodiff.ops.scattering import SCATTERS
+from autodiff.ops.arrays.scattering import SCATTERS
 
 _LEAST_ELEMENTS = 4096
 """A smaller variable is quicker to copy."""

@@ -16,6 +16,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from autodiff.base.origins import Line, Origin
 from autodiff.compiler.intrinsics import COPY
 from autodiff.compiler.program import (
     Block,
@@ -27,7 +28,6 @@ from autodiff.compiler.program import (
     Values,
     walk,
 )
-from autodiff.graph.origins import Line, Origin
 
 _RESULTS = Origin("results", "Copy", Line("", 0))
 

@@ -1,4 +1,4 @@
-"""Passes that prepare matrix products for the kernels of `ops/matrix_kernels.py`."""
+"""Passes that prepare matrix products for the kernels of `loops.kernels`."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from autodiff.compiler.program import (
     use_counts,
     walk,
 )
-from autodiff.ops.elementwise import ADD
-from autodiff.ops.native_products import Sizes
-from autodiff.ops.products import MATMUL
+from autodiff.loops.kernels.native_products import Sizes
+from autodiff.ops.base.elementwise import ADD
+from autodiff.ops.linalg.products import MATMUL
 
 
 def _kernel_sizes(node: Node) -> Sizes | None:

@@ -22,11 +22,11 @@ from autodiff.compiler.program import (
     use_counts,
     walk,
 )
-from autodiff.ops.indexing import GATHER
-from autodiff.ops.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
-from autodiff.ops.shaping import EXPAND_DIMS, RESHAPE
-from autodiff.ops.slicing import SLICE
-from autodiff.ops.subscripts import STRIDED_SLICE
+from autodiff.ops.arrays.indexing import GATHER
+from autodiff.ops.arrays.slicing import SLICE
+from autodiff.ops.arrays.subscripts import STRIDED_SLICE
+from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE
+from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
 
 _SELECTING = (EXPAND_DIMS, GATHER, RESHAPE, SLICE, STRIDED_SLICE)
 _LEAST_BYTES = 1024

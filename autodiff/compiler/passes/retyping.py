@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
 from autodiff.compiler.intrinsics import ShapeRule
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Program, Value, Values
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
 
 
 def retype_to_float64(program: Program) -> Program:

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Array, Shape, Spec
 from autodiff.compiler.intrinsics import FAIL, SETTLE, blank
 from autodiff.compiler.program import (
     Block,
@@ -27,10 +29,9 @@ from autodiff.compiler.program import (
     constant,
     instruction,
 )
-from autodiff.graph import dtypes, kernels, specs
+from autodiff.graph import kernels
 from autodiff.graph.definitions import Effect
-from autodiff.graph.specs import Array, Shape, Spec
-from autodiff.ops.lists import HISTORY_READ
+from autodiff.ops.lists.lists import HISTORY_READ
 
 _MOST_FOLDED_ELEMENTS = 1024
 _MOST_FOLDED_INDICES = 1 << 20

@@ -6,15 +6,15 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond
-from autodiff.graph import dtypes
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import activations
-from autodiff.ops.conversion import is_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.identities import identity
-from autodiff.ops.softmax import softmax
-from autodiff.ops.transcendental import sigmoid, tanh
+from autodiff.ops.base.conversion import is_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import identity
+from autodiff.ops.math.transcendental import sigmoid, tanh
+from autodiff.ops.nn import activations
+from autodiff.ops.nn.softmax import softmax
 from autodiff.training.variables import initializers
 
 Result = TypeVar("Result")

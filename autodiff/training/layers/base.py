@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from autodiff.graph import dtypes, nest
+from autodiff.base import dtypes, nest
+from autodiff.checkpoints.trackable import Trackable, is_trackable
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, add_to_collection, graph_of, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import shaping
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.partitioned_variables import PartitionedVariable
-from autodiff.ops.variables import Variable
-from autodiff.training.checkpoints.trackable import Trackable, is_trackable
+from autodiff.ops.base import shaping
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.variables import Variable
 from autodiff.training.layers.arguments import as_initializer, snake_case
 from autodiff.training.layers.phases import call_in_phase
-from autodiff.training.losses.collecting import losses_in, regularize, renewable, up_to_date
+from autodiff.training.variables.penalties import losses_in, regularize, renewable, up_to_date
 from autodiff.training.variables.scopes import (
     Getter,
     VariableScope,

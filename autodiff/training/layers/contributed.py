@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from autodiff.graph.scopes import GraphKeys, control_dependencies, get_collection_ref, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.activations import relu
-from autodiff.ops.calling import public
-from autodiff.ops.identities import identity
-from autodiff.ops.windows import image_format
+from autodiff.ops.arrays.windows import image_format
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.identities import identity
+from autodiff.ops.nn.activations import relu
 from autodiff.training.layers import convolutional, core
 from autodiff.training.layers.arguments import as_activation
 from autodiff.training.layers.base import Layer, shards_of

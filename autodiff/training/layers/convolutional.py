@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from autodiff.graph.shapes import TensorShape
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import convolution, pooling
-from autodiff.ops.padding import pad
-from autodiff.ops.shaping import expand_dims, squeeze
-from autodiff.ops.windows import sizes_of, spatial_part
+from autodiff.ops.arrays.padding import pad
+from autodiff.ops.arrays.windows import sizes_of, spatial_part
+from autodiff.ops.base.shaping import expand_dims, squeeze
+from autodiff.ops.nn import convolution, pooling
 from autodiff.training.layers.arguments import as_choice, as_count, as_counts, as_data_format
 from autodiff.training.layers.core import Affine
 from autodiff.training.layers.one_input import OneInput

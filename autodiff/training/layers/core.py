@@ -6,13 +6,14 @@ import math
 from numbers import Real
 from typing import Any
 
-from autodiff.graph.shapes import TensorShape
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import identities, regularization, shaping, transposing
-from autodiff.ops.elementwise import cast
-from autodiff.ops.nn import bias_add
-from autodiff.ops.products import matmul, tensordot
-from autodiff.ops.reductions import reduce_prod
+from autodiff.ops.base import identities, shaping, transposing
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.linalg.products import matmul, tensordot
+from autodiff.ops.math.reductions import reduce_prod
+from autodiff.ops.nn import regularization
+from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers import arguments
 from autodiff.training.layers.one_input import OneInput
 from autodiff.training.layers.signatures import as_function, passing_on_to

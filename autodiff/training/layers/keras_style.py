@@ -12,20 +12,20 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from autodiff.graph import dtypes, nest
+from autodiff.base import dtypes, nest
+from autodiff.base.left_out import KERAS
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.left_out import KERAS
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.sources import placeholder
-from autodiff.ops.variables import Variable, is_trainable
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.sources import placeholder
+from autodiff.ops.math.reductions import reduce_sum
+from autodiff.ops.state.variables import Variable, is_trainable
 from autodiff.training.layers import base, core, phases
 from autodiff.training.layers.arguments import as_initializer, snake_case
-from autodiff.training.losses.collecting import penalties_of
 from autodiff.training.variables.initial_values import initial_value_of
+from autodiff.training.variables.penalties import penalties_of
 from autodiff.training.variables.scopes import store_of
 
 _SHAPE_HINTS = ("input_shape", "batch_input_shape", "batch_size", "input_dim")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.graph import dtypes, nest
-from autodiff.graph.shapes import TensorShape
+from autodiff.base import dtypes, nest
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import identities, normalization, shaping
-from autodiff.ops.conversion import as_tensor, is_tensor
-from autodiff.ops.elementwise import cast, maximum
-from autodiff.ops.logic import where_v2
-from autodiff.ops.variable_writes import blend
+from autodiff.ops.base import identities, shaping
+from autodiff.ops.base.conversion import as_tensor, is_tensor
+from autodiff.ops.base.elementwise import cast, maximum
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.nn import normalization
+from autodiff.ops.state.variable_writes import blend
 from autodiff.training.layers.arguments import by_phase
 from autodiff.training.layers.one_input import OneInput
 from autodiff.training.layers.signatures import as_function

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
+from autodiff.ops.base.conversion import as_tensor
 from autodiff.training.layers.base import Layer
 
 

@@ -8,7 +8,7 @@ from inspect import Parameter
 from typing import Any, TypeVar
 
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
+from autodiff.ops.base.calling import public
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
 

@@ -10,25 +10,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.controlflow.while_loop import while_loop
-from autodiff.graph import dtypes
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import sources
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor, convert_to_tensor
-from autodiff.ops.cumulative import cumsum
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast, minimum
-from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import gather
-from autodiff.ops.joining import concat
-from autodiff.ops.logic import equal, not_equal, where_v2
-from autodiff.ops.random import random_uniform
-from autodiff.ops.scattering import scatter_nd
-from autodiff.ops.sorting import argsort, searchsorted
-from autodiff.ops.transcendental import expm1, log1p
+from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.arrays.scattering import scatter_nd
+from autodiff.ops.arrays.sorting import argsort, searchsorted
+from autodiff.ops.base import sources
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor, convert_to_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, minimum
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, not_equal, where_v2
+from autodiff.ops.math.cumulative import cumsum
+from autodiff.ops.math.transcendental import expm1, log1p
+from autodiff.ops.random.random import random_uniform
 
 __all__ = [
     "fixed_unigram_candidate_sampler",

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.specs import Array
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast, maximum, minimum
-from autodiff.ops.pairing import labels_and_predictions
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import reshape
+from autodiff.ops.arrays.pairing import labels_and_predictions
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, maximum, minimum
+from autodiff.ops.base.shaping import reshape
+from autodiff.ops.math.reductions import reduce_sum
 from autodiff.training.losses.metrics import Metric, Pair, outcomes_of
 from autodiff.training.variables.scopes import variable_scope
 

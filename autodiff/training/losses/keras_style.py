@@ -5,26 +5,26 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.activations import softplus
-from autodiff.ops.calling import public
-from autodiff.ops.clipping import clip_by_value
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.cross_entropies import (
+from autodiff.ops.arrays.pairing import never_crossed
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast, maximum, minimum, square
+from autodiff.ops.base.logic import equal, not_equal, where_v2
+from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.base.transposing import transpose
+from autodiff.ops.linalg.clipping import clip_by_value
+from autodiff.ops.math.guarded import multiply_no_nan
+from autodiff.ops.math.reductions import reduce_all, reduce_max, reduce_mean, reduce_sum
+from autodiff.ops.math.transcendental import SIGMOID, exp, log, log1p, sigmoid, sinh
+from autodiff.ops.nn.activations import softplus
+from autodiff.ops.nn.cross_entropies import (
     sigmoid_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
 )
-from autodiff.ops.elementwise import cast, maximum, minimum, square
-from autodiff.ops.guarded import multiply_no_nan
-from autodiff.ops.logic import equal, not_equal, where_v2
-from autodiff.ops.normalization import l2_normalize
-from autodiff.ops.pairing import never_crossed
-from autodiff.ops.reductions import reduce_all, reduce_max, reduce_mean, reduce_sum
-from autodiff.ops.shaping import reshape, shape
-from autodiff.ops.softmax import SOFTMAX, log_softmax
-from autodiff.ops.transcendental import SIGMOID, exp, log, log1p, sigmoid, sinh
-from autodiff.ops.transposing import transpose
+from autodiff.ops.nn.normalization import l2_normalize
+from autodiff.ops.nn.softmax import SOFTMAX, log_softmax
 
 __all__ = [
     "KLD",

@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import abs, cast, square
-from autodiff.ops.guarded import div_no_nan
-from autodiff.ops.identities import identity
-from autodiff.ops.joining import concat
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.pairing import labels_and_predictions, without_spare_axis
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.shaping import expand_dims, rank, reshape, shape
-from autodiff.ops.transcendental import sqrt
-from autodiff.ops.variables import Variable
+from autodiff.ops.arrays.pairing import labels_and_predictions, without_spare_axis
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import abs, cast, square
+from autodiff.ops.base.identities import identity
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.shaping import expand_dims, rank, reshape, shape
+from autodiff.ops.math.guarded import div_no_nan
+from autodiff.ops.math.reductions import reduce_sum
+from autodiff.ops.math.transcendental import sqrt
+from autodiff.ops.state.variables import Variable
 from autodiff.training.losses.weighting import spread_weights
 from autodiff.training.variables.scopes import variable_scope
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from autodiff.graph.scopes import GraphKeys, add_to_collection, get_collection, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import abs, add_n, multiply
-from autodiff.ops.identities import with_shape
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.regularization import l2_loss
-from autodiff.ops.sources import constant
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import abs, add_n, multiply
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.sources import constant
+from autodiff.ops.math.reductions import reduce_sum
+from autodiff.ops.nn.regularization import l2_loss
 
 __all__ = [
     "apply_regularization",

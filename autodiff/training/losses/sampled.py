@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.broadcasting import broadcast_to
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.cross_entropies import (
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import stop_gradient, with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import ones_like, zeros_like
+from autodiff.ops.linalg.products import matmul
+from autodiff.ops.math.reductions import reduce_any, reduce_sum
+from autodiff.ops.math.transcendental import log
+from autodiff.ops.nn.cross_entropies import (
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
 )
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast
-from autodiff.ops.embedding import embedding_lookup
-from autodiff.ops.identities import stop_gradient, with_shape
-from autodiff.ops.joining import concat
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.products import matmul
-from autodiff.ops.reductions import reduce_any, reduce_sum
-from autodiff.ops.shaping import shape
-from autodiff.ops.sources import ones_like, zeros_like
-from autodiff.ops.transcendental import log
+from autodiff.ops.nn.embedding import embedding_lookup
 from autodiff.training.losses.candidates import class_matrix, log_uniform_candidate_sampler
 
 __all__ = ["nce_loss", "sampled_softmax_loss"]

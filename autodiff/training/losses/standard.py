@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import cross_entropies, identities, shaping
-from autodiff.ops.activations import relu
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_indices, as_tensor, is_tensor
-from autodiff.ops.elementwise import abs, minimum, square
-from autodiff.ops.logic import where_v2
-from autodiff.ops.pairing import never_crossed
-from autodiff.ops.reductions import reduce_sum
-from autodiff.ops.softmax import wide_floats
-from autodiff.ops.transcendental import log
+from autodiff.ops.arrays.pairing import never_crossed
+from autodiff.ops.base import identities, shaping
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, is_tensor
+from autodiff.ops.base.elementwise import abs, minimum, square
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.math.reductions import reduce_sum
+from autodiff.ops.math.transcendental import log
+from autodiff.ops.nn import cross_entropies
+from autodiff.ops.nn.activations import relu
+from autodiff.ops.nn.softmax import wide_floats
 from autodiff.training.losses.weighting import Reduction, as_floats, compute_weighted_loss
 
 __all__ = [

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import broadcasting, identities, shaping
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast
-from autodiff.ops.guarded import div_no_nan
-from autodiff.ops.logic import equal
-from autodiff.ops.reductions import count_nonzero, reduce_sum
-from autodiff.ops.softmax import wide_floats
+from autodiff.ops.base import broadcasting, identities, shaping
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.logic import equal
+from autodiff.ops.math.guarded import div_no_nan
+from autodiff.ops.math.reductions import count_nonzero, reduce_sum
+from autodiff.ops.nn.softmax import wide_floats
 from autodiff.training.losses.collecting import add_loss
 
 __all__ = ["Reduction", "compute_weighted_loss"]

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.specs import Array
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.sources import placeholder
-from autodiff.ops.variables import Variable
+from autodiff.ops.base.sources import placeholder
+from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.packing import packed_gradient
 
 Run = Callable[..., Any]

@@ -7,20 +7,20 @@ from __future__ import annotations
 
 from typing import Any
 
+from autodiff.base.origins import user_line
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import convert_to_tensor
-from autodiff.ops.effects import group
-from autodiff.ops.elementwise import cast, square
-from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import IndexedSlices, most_repeats
-from autodiff.ops.reductions import accumulating_dtype
-from autodiff.ops.shaping import shape
-from autodiff.ops.sparse_writes import scatter_sub
-from autodiff.ops.transcendental import sqrt
-from autodiff.ops.variables import Variable
+from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
+from autodiff.ops.base.conversion import convert_to_tensor
+from autodiff.ops.base.effects import group
+from autodiff.ops.base.elementwise import cast, square
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.math.reductions import accumulating_dtype
+from autodiff.ops.math.transcendental import sqrt
+from autodiff.ops.state.sparse_writes import scatter_sub
+from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.optimizer import Optimizer
 from autodiff.training.optimizers.regions import Region, Rows, Whole, fitted_rows
 

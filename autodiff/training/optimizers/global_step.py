@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.variables import Variable
+from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.initializers import Zeros
 from autodiff.training.variables.sharing import get_variable, no_regularizer
 

@@ -6,24 +6,24 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, graph_of, name_scope
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import group
-from autodiff.ops.elementwise import cast, minimum
-from autodiff.ops.ordering import in_turn
-from autodiff.ops.state import assign, assign_sub, handle_of
-from autodiff.ops.variable_collections import (
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import group
+from autodiff.ops.base.elementwise import cast, minimum
+from autodiff.ops.state.ordering import in_turn
+from autodiff.ops.state.state import assign, assign_sub, handle_of
+from autodiff.ops.state.variable_collections import (
     global_variables,
     moving_average_variables,
     trainable_variables,
 )
-from autodiff.ops.variables import Variable
+from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.slots import create_slot, filled_slot, listed, reused_slot
 
 __all__ = ["ExponentialMovingAverage", "assign_moving_average"]

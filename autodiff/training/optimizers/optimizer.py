@@ -6,26 +6,27 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.origins import user_line
 from autodiff.gradients.builder import gradients
-from autodiff.graph import analysis, dtypes
+from autodiff.graph import analysis
 from autodiff.graph.definitions import Node
-from autodiff.graph.dtypes import DType
 from autodiff.graph.operation import Operation
-from autodiff.graph.origins import user_line
 from autodiff.graph.scopes import GraphKeys, control_dependencies, init_scope, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import group
-from autodiff.ops.identities import identity
-from autodiff.ops.indexing import IndexedSlices
-from autodiff.ops.ordering import in_turn
-from autodiff.ops.segments import unsorted_segment_sum
-from autodiff.ops.selecting import unique
-from autodiff.ops.shaping import size
-from autodiff.ops.state import READ, assign_add, handle_of
-from autodiff.ops.variable_collections import trainable_variables
-from autodiff.ops.variables import Variable
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.arrays.segments import unsorted_segment_sum
+from autodiff.ops.arrays.selecting import unique
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import group
+from autodiff.ops.base.identities import identity
+from autodiff.ops.base.shaping import size
+from autodiff.ops.state.ordering import in_turn
+from autodiff.ops.state.state import READ, assign_add, handle_of
+from autodiff.ops.state.variable_collections import trainable_variables
+from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.slots import listed
 from autodiff.training.optimizers.state import OptimizerState
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
+from autodiff.base.specs import Array
 from autodiff.controlflow.functional import map_fn
 from autodiff.gradients.builder import gradients
-from autodiff.graph import dtypes
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.elementwise import cast
-from autodiff.ops.joining import concat
-from autodiff.ops.partitioned_variables import PartitionedVariable
-from autodiff.ops.shaping import reshape
-from autodiff.ops.sources import zeros_like
-from autodiff.ops.variables import Variable
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.shaping import reshape
+from autodiff.ops.base.sources import zeros_like
+from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.variables import Variable
 
 
 def packed(arrays: Sequence[Any]) -> Array:

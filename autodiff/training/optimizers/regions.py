@@ -5,19 +5,19 @@ An optimizer's formula is written once, in terms of a region's reads and writes.
 
 from __future__ import annotations
 
-from autodiff.graph import specs
-from autodiff.graph.origins import user_line
+from autodiff.base import specs
+from autodiff.base.origins import user_line
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.effects import require
-from autodiff.ops.identities import with_shape
-from autodiff.ops.indexing import IndexedSlices, gather
-from autodiff.ops.joining import concat
-from autodiff.ops.logic import equal
-from autodiff.ops.segments import unsorted_segment_sum
-from autodiff.ops.shaping import shape, size
-from autodiff.ops.sorting import searchsorted, sort
-from autodiff.ops.sparse_writes import scatter_update
-from autodiff.ops.variables import Variable
+from autodiff.ops.arrays.indexing import IndexedSlices, gather
+from autodiff.ops.arrays.segments import unsorted_segment_sum
+from autodiff.ops.arrays.sorting import searchsorted, sort
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal
+from autodiff.ops.base.shaping import shape, size
+from autodiff.ops.state.sparse_writes import scatter_update
+from autodiff.ops.state.variables import Variable
 
 
 class Whole:

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 from numbers import Real
 from typing import Any, NamedTuple
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast, maximum, minimum
-from autodiff.ops.identities import identity, with_shape
-from autodiff.ops.indexing import gather
-from autodiff.ops.joining import stack
-from autodiff.ops.logic import equal, where_v2
-from autodiff.ops.random import random_normal
-from autodiff.ops.rounding import ceil, floor
-from autodiff.ops.transcendental import cos, exp, log, sqrt
+from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, maximum, minimum
+from autodiff.ops.base.identities import identity, with_shape
+from autodiff.ops.base.joining import stack
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.math.rounding import ceil, floor
+from autodiff.ops.math.transcendental import cos, exp, log, sqrt
+from autodiff.ops.random.random import random_normal
 
 __all__ = [
     "cosine_decay",

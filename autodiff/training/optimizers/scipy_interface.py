@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.graph.locks import cached_property
+from autodiff.base.locks import cached_property
+from autodiff.base.specs import Array
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import group
-from autodiff.ops.sources import placeholder
-from autodiff.ops.variable_collections import trainable_variables
-from autodiff.ops.variables import Variable
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import group
+from autodiff.ops.base.sources import placeholder
+from autodiff.ops.state.variable_collections import trainable_variables
+from autodiff.ops.state.variables import Variable
 from autodiff.runtime.session import Session, get_default_session
 from autodiff.training.optimizers import packing
 from autodiff.training.optimizers.curvature import Curvature, Run, never_flat, products_of

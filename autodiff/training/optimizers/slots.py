@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from autodiff.graph import nest
-from autodiff.graph.shapes import TensorShape
+from autodiff.base import nest
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.partitioned_variables import PartitionedVariable
-from autodiff.ops.shaping import shape
-from autodiff.ops.sources import fill
-from autodiff.ops.variables import SaveSliceInfo, Variable
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import fill
+from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.variables import SaveSliceInfo, Variable
 from autodiff.training.variables.scopes import get_variable_scope, store_of, variable_scope
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
+from autodiff.base.shapes import TensorShape
+from autodiff.checkpoints.trackable import Slot, Trackable
 from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.shapes import TensorShape
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.variables import Variable
-from autodiff.training.checkpoints.trackable import Slot, Trackable
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.slots import create_slot, filled_slot
 from autodiff.training.variables.initial_values import initial_value_of
 

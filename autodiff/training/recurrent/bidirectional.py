@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from autodiff.graph import nest
+from autodiff.base import nest
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.joining import concat, stack
-from autodiff.ops.reordering import reverse, reverse_sequence
-from autodiff.ops.slicing import unstack
+from autodiff.ops.arrays.reordering import reverse, reverse_sequence
+from autodiff.ops.arrays.slicing import unstack
+from autodiff.ops.base.joining import concat, stack
 from autodiff.training.recurrent.running import as_tensors, dynamic_rnn, static_rnn
 from autodiff.training.variables.scopes import variable_scope
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from autodiff.graph import nest
-from autodiff.graph.dtypes import DType
+from autodiff.base import nest
+from autodiff.base.dtypes import DType
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import shaping, sources
-from autodiff.ops.conversion import as_indices, as_tensor
+from autodiff.ops.base import shaping, sources
+from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.training.layers.base import Layer
 
 

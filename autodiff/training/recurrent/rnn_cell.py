@@ -9,18 +9,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from autodiff.graph import nest
+from autodiff.base import nest
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.namespaces import publish as _publish
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.elementwise import maximum, minimum
-from autodiff.ops.joining import concat
-from autodiff.ops.nn import bias_add
-from autodiff.ops.products import matmul
-from autodiff.ops.splitting import split
-from autodiff.ops.transcendental import sigmoid, tanh
+from autodiff.ops.arrays.splitting import split
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import maximum, minimum
+from autodiff.ops.base.joining import concat
+from autodiff.ops.linalg.products import matmul
+from autodiff.ops.math.transcendental import sigmoid, tanh
+from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers.arguments import as_activation, as_count
 from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell
 from autodiff.training.recurrent.stacked import MultiRNNCell
@@ -292,6 +291,3 @@ class BasicLSTMCell(LSTMCell):
             dtype=dtype,
             trainable=trainable,
         )
-
-
-_publish(__name__)

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from autodiff.base import dtypes, nest, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.shapes import TensorShape
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
-from autodiff.graph import dtypes, nest, specs
-from autodiff.graph.dtypes import DType
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops import identities, shaping, sources, transposing
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import cast, minimum
-from autodiff.ops.indexing import gather
-from autodiff.ops.logic import equal, where
-from autodiff.ops.reductions import reduce_max
+from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.base import identities, shaping, sources, transposing
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, minimum
+from autodiff.ops.base.logic import equal, where
+from autodiff.ops.math.reductions import reduce_max
 from autodiff.training.recurrent.cell import batched, check_cell, size_of
 from autodiff.training.variables.scopes import variable_scope
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.calling import public
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.cross_entropies import sparse_softmax_cross_entropy_with_logits
-from autodiff.ops.effects import require
-from autodiff.ops.elementwise import add_n, cast
-from autodiff.ops.guarded import div_no_nan
-from autodiff.ops.logic import equal
-from autodiff.ops.reductions import count_nonzero, reduce_sum
-from autodiff.ops.shaping import reshape, shape
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import add_n, cast
+from autodiff.ops.base.logic import equal
+from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.math.guarded import div_no_nan
+from autodiff.ops.math.reductions import count_nonzero, reduce_sum
+from autodiff.ops.nn.cross_entropies import sparse_softmax_cross_entropy_with_logits
 from autodiff.training.variables.scopes import variable_scope
 
 LossFunction = Callable[..., Any]

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from autodiff.graph import nest
-from autodiff.graph.origins import user_line
-from autodiff.ops.joining import concat
-from autodiff.ops.splitting import split
+from autodiff.base import nest
+from autodiff.base.origins import user_line
+from autodiff.ops.arrays.splitting import split
+from autodiff.ops.base.joining import concat
 from autodiff.training.recurrent.cell import RNNCell
 from autodiff.training.variables.scopes import variable_scope
 

@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.graph import nest
+from autodiff.base import nest
 from autodiff.graph.tensor import Bundle, Tensor
-from autodiff.ops import sources
-from autodiff.ops.conversion import as_tensor, is_tensor
-from autodiff.ops.elementwise import add
-from autodiff.ops.nn import bias_add
-from autodiff.ops.products import matmul
-from autodiff.ops.regularization import dropout
+from autodiff.ops.base import sources
+from autodiff.ops.base.conversion import as_tensor, is_tensor
+from autodiff.ops.base.elementwise import add
+from autodiff.ops.linalg.products import matmul
+from autodiff.ops.nn.nn import bias_add
+from autodiff.ops.nn.regularization import dropout
 from autodiff.training.layers.arguments import as_activation, as_count
 from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell, batched, check_cell
 from autodiff.training.variables.initializers import Zeros

@@ -7,16 +7,16 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import slicing
-from autodiff.ops.arrays import to_array
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.variables import SaveSliceInfo
+from autodiff.ops.arrays import slicing
+from autodiff.ops.base.arrays import to_array
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.state.variables import SaveSliceInfo
 from autodiff.training.variables.initializers import GlorotUniform, Initializer, Zeros
 
 

@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops import random, shaping, slicing, sources, transposing
-from autodiff.ops.conversion import required_value
-from autodiff.ops.decompositions import qr
-from autodiff.ops.diagonals import diag_part
-from autodiff.ops.elementwise import cast, multiply
-from autodiff.ops.logic import where_v2
-from autodiff.ops.patterns import eye
+from autodiff.ops.arrays import slicing
+from autodiff.ops.arrays.patterns import eye
+from autodiff.ops.base import shaping, sources, transposing
+from autodiff.ops.base.conversion import required_value
+from autodiff.ops.base.elementwise import cast, multiply
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.linalg.decompositions import qr
+from autodiff.ops.linalg.diagonals import diag_part
+from autodiff.ops.random import random
 
 __all__ = [
     "constant_initializer",

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.graph import dtypes
-from autodiff.graph.shapes import TensorShape
+from autodiff.base import dtypes
+from autodiff.base.shapes import TensorShape
 
 __all__ = [
     "fixed_size_partitioner",

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from autodiff.graph import dtypes
+from autodiff.base import dtypes
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys, get_collection, graph_of
-from autodiff.ops.partitioned_variables import PartitionedVariable
-from autodiff.ops.variables import Variable
+from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.default_names import DefaultNames
 
 __all__ = ["AUTO_REUSE", "VariableScope", "get_variable_scope", "variable_scope"]

@@ -7,17 +7,17 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from autodiff.graph import dtypes
-from autodiff.graph.dtypes import DType
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.base.shapes import TensorShape
 from autodiff.graph.graph import get_default_graph
 from autodiff.graph.scopes import GraphKeys, init_scope
-from autodiff.graph.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.conversion import as_tensor
-from autodiff.ops.partitioned_variables import PartitionedVariable, layout, split_axis
-from autodiff.ops.variables import Variable, claim, is_trainable
-from autodiff.training.losses.collecting import regularize
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.state.partitioned_variables import PartitionedVariable, layout, split_axis
+from autodiff.ops.state.variables import Variable, claim, is_trainable
 from autodiff.training.variables.initial_values import dtype_of, initial_value_of, shard_values_of
+from autodiff.training.variables.penalties import regularize
 from autodiff.training.variables.scopes import (
     AUTO_REUSE,
     Getter,

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from autodiff.graph import nest
+from autodiff.base import nest
+from autodiff.checkpoints.trackable import Trackable
 from autodiff.graph.graph import Graph, get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
-from autodiff.ops.variables import Variable
-from autodiff.training.checkpoints.trackable import Trackable
+from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.scopes import Getter, VariableScope, store_of, variable_scope
 
 __all__ = ["make_template"]

@@ -1,0 +1,1 @@
+"""TensorFlow's namespaces. Users import `autodiff.api.nn` as `autodiff.nn`, and so on."""

@@ -1,0 +1,17 @@
+"""`tf.keras`: the base classes and loss functions that TensorFlow 1 programs borrow from Keras."""
+
+from autodiff.api.namespaces import publish as _publish
+from autodiff.api.namespaces import small_namespace
+from autodiff.training.layers.keras_style import Dense, Layer, Model
+from autodiff.training.losses import keras_style as _losses
+
+__all__ = ["Model", "layers", "losses", "models"]
+
+layers = small_namespace(f"{__name__}.layers", Dense=Dense, Layer=Layer)
+losses = small_namespace(
+    f"{__name__}.losses", **{name: getattr(_losses, name) for name in _losses.__all__}
+)
+models = small_namespace(f"{__name__}.models", Model=Model)
+del Dense, Layer
+
+_publish(__name__)

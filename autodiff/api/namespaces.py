@@ -1,0 +1,129 @@
+"""Makes a module a public namespace, such as `tf.train`, with names that load on first use."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from autodiff.base.left_out import missing_module, missing_name
+
+_HOMES: dict[str, str] = {}
+"""For each public path, such as `autodiff.nn`, the module under `autodiff.api` that has it."""
+
+
+def publish(module: str, on_first_use: dict[str, str] | None = None, modules: str = "") -> None:
+    """Give the module its public name, `__all__`, `__dir__` and `__getattr__`. Call it last.
+
+    `on_first_use` has, for a module under `autodiff`, the names to take from it, and `modules`
+    the namespaces directly under this one. Type checkers cannot read these, so the caller also
+    imports them under `TYPE_CHECKING`. Such a module must add nothing to the op library.
+    """
+    itself = sys.modules[module]
+    scope = vars(itself)
+    namespace = scope["__name__"] = module.replace(".api", "", 1)
+    homes = {name: home for home, names in (on_first_use or {}).items() for name in names.split()}
+    children = {name: f"{namespace}.{name}" for name in modules.split()}
+    _HOMES.update({path: path.replace(".", ".api.", 1) for path in children.values()})
+
+    def load(name: str) -> Any:
+        if name in children:
+            return importlib.import_module(children[name])
+        if name not in homes:
+            missing_name(name, itself)
+        home = importlib.import_module(f"autodiff.{homes[name]}")
+        return scope.setdefault(name, getattr(home, name))
+
+    public = scope.setdefault("__all__", sorted({*_loaded(scope), *homes, *children}))
+    for name in public:
+        if isinstance(member := scope.get(name), ModuleType):
+            # So `from autodiff.nn.rnn_cell import ...` works, wherever that module's file is.
+            sys.modules.setdefault(f"{namespace}.{name}", member)
+            if "__all__" in vars(member) and "__dir__" not in vars(member):
+                publish(member.__name__)
+    scope["__getattr__"] = load
+    scope["__dir__"] = lambda: [*public, *(name for name in scope if name.startswith("__"))]
+
+
+class _PublicPaths:
+    """An import hook that answers each path in `_HOMES` with the module at its home."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        loader: Any = self
+        return ModuleSpec(name, loader) if name in _HOMES else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, blank: ModuleType) -> None:
+        sys.modules[blank.__name__] = importlib.import_module(_HOMES[blank.__name__])
+
+
+sys.meta_path.insert(0, _PublicPaths())
+
+
+def small_namespace(name: str, **members: Any) -> ModuleType:
+    """A public namespace that has no file of its own."""
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(members)
+    publish(name)
+    return module
+
+
+def namespace_at(path: str) -> ModuleType | None:
+    """The module of ours that a path of attributes, such as "nn.rnn_cell", leads to."""
+    found = sys.modules["autodiff"]
+    for name in filter(None, path.split(".")):
+        child = getattr(found, name, None)
+        if not isinstance(child, ModuleType) or child.__name__.partition(".")[0] != "autodiff":
+            return None
+        found = child
+    return found
+
+
+class Alias:
+    """An import hook that answers every import below `root`, with the module that `find` gives.
+
+    `find` gets the rest of the path. Nothing is loaded twice, so a program may mix the two names.
+    """
+
+    def __init__(self, root: str, find: Callable[[str], ModuleType | None]) -> None:
+        self.prefix = f"{root}."
+        self.find = find
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith(self.prefix):
+            return None
+        inner = name.removeprefix(self.prefix)
+        if (module := self.find(inner)) is None:
+            raise missing_module(f"tensorflow.{inner}")
+        loader: Any = self
+        return ModuleSpec(name, loader, loader_state=module)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, blank: Any) -> None:
+        module = sys.modules[blank.__name__] = blank.__spec__.loader_state
+        # Python asks the hooks about a submodule only if its parent has a path.
+        vars(module).setdefault("__path__", [])
+
+
+def deferred(home: str, name: str) -> Callable[..., Any]:
+    """The function of this name in a module under `autodiff`, which its first call imports."""
+    return lambda *values: getattr(importlib.import_module(f"autodiff.{home}"), name)(*values)
+
+
+def _loaded(scope: dict[str, Any]) -> list[str]:
+    """The public names so far, without the submodules that Python adds to a package by itself."""
+
+    def is_submodule(name: str, value: Any) -> bool:
+        is_loaded = isinstance(value, ModuleType) and value.__spec__ is not None
+        return is_loaded and value.__name__ == f"{scope['__name__']}.{name}"
+
+    return [
+        name for name, value in scope.items() if name[0] != "_" and not is_submodule(name, value)
+    ]

@@ -1,0 +1,24 @@
+"""`tf.nn`: activations, layers and losses."""
+
+from autodiff.api.namespaces import publish as _publish
+from autodiff.ops.arrays.counting import zero_fraction as zero_fraction
+from autodiff.ops.arrays.ranking import *
+from autodiff.ops.math.transcendental import sigmoid as sigmoid
+from autodiff.ops.math.transcendental import tanh as tanh
+from autodiff.ops.nn.activations import *
+from autodiff.ops.nn.convolution import *
+from autodiff.ops.nn.cross_entropies import *
+from autodiff.ops.nn.embedding import *
+from autodiff.ops.nn.nn import *
+from autodiff.ops.nn.normalization import *
+from autodiff.ops.nn.pooling import *
+from autodiff.ops.nn.regularization import *
+from autodiff.ops.nn.softmax import *
+from autodiff.training.losses.candidates import *
+from autodiff.training.losses.sampled import *
+from autodiff.training.recurrent import rnn_cell as rnn_cell
+from autodiff.training.recurrent.bidirectional import *
+from autodiff.training.recurrent.running import dynamic_rnn as dynamic_rnn
+from autodiff.training.recurrent.running import static_rnn as static_rnn
+
+_publish(__name__)

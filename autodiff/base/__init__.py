@@ -1,0 +1,1 @@
+"""What every layer uses: dtypes, shapes, specs, nests, errors, source lines, locks and threads."""

@@ -1,0 +1,133 @@
+"""`Checkpoint`: checkpoints in which each tensor is found by its path through objects."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+
+from autodiff.base.files import PathLike, local_path
+from autodiff.checkpoints import saving, session_state
+from autodiff.checkpoints.formats.object_graph import OBJECT_GRAPH_KEY
+from autodiff.checkpoints.objects import ATTRIBUTES, encode_graph, graph_under, walk
+from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
+from autodiff.checkpoints.state_file import LOG, update_checkpoint_state
+from autodiff.checkpoints.status import RestoreStatus
+from autodiff.checkpoints.trackable import Trackable, holds_trackable, is_container, is_trackable
+from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.scopes import GraphKeys, graph_of
+from autodiff.ops.state.variables import Variable
+from autodiff.runtime.session import Session
+
+
+class Checkpoint(Trackable):
+    """The root of a graph of objects. Each keyword, and each attribute set later, is a child.
+
+    >>> import tempfile
+    >>> v = tf.Variable(1.0)
+    >>> v.load(2.0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     prefix = tf.train.Checkpoint(weights=[v]).save(f"{folder}/model")
+    ...     other = tf.Variable(0.0)
+    ...     tf.train.Checkpoint(weights=[other]).restore(prefix).assert_consumed().run_restore_ops()
+    >>> print(prefix[-7:], other.eval())
+    model-1 2.0
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        self._counter: Variable | None = None
+        self._is_counting = False
+        for name, value in sorted(kwargs.items()):
+            if not is_trackable(value) and not is_container(value):
+                raise ValueError(
+                    f"Checkpoint was expecting a trackable object for '{name}', but got {value!r}. "
+                    "Pass a variable, a Trackable, or a list, tuple or dict of those."
+                )
+            if name in vars(self) or hasattr(type(self), name):
+                raise ValueError(f"'{name}' is a part of Checkpoint. Give the child another name.")
+            if is_container(value) and value and not holds_trackable(value):
+                LOG.warning("Checkpoint will save nothing of '%s', which holds no variable.", name)
+            setattr(self, name, value)
+        # Built now, so that a restore cannot shift the seeds of random ops that are built later.
+        graph = graph_of(kwargs.values()) or get_default_graph()
+        self._counter = None if graph.finalized else _new_counter(graph)
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children = super()._trackable_children()
+        children.pop("_counter", None)
+        return children | ({"save_counter": self._counter} if self._is_counting else {})
+
+    @property
+    def save_counter(self) -> Variable:
+        """The number of calls of `save`. Its first use makes it a child and a global variable."""
+        if self._counter is None or not self._is_counting:
+            return self._start_counting(graph_under(self))
+        return self._counter
+
+    def _start_counting(self, graph: Graph) -> Variable:
+        if self._counter is None or (not self._is_counting and self._counter.graph is not graph):
+            self._counter = _new_counter(graph)
+        if not self._is_counting and not graph.finalized:
+            graph.add_to_collection(GraphKeys.GLOBAL_VARIABLES, self._counter)
+        self._is_counting = True
+        return self._counter
+
+    def write(self, file_prefix: PathLike, session: Session | None = None) -> str:
+        """Return `file_prefix`, under which the objects are now saved. No state file is written."""
+        session, prefix = session_state.given_or_default(session), local_path(file_prefix)
+        if self._is_counting:
+            self._add_to_count(session, 0)
+        saving.save(session, prefix, self._saveables)
+        return prefix
+
+    def _saveables(self) -> list[SaveableObject]:
+        nodes = walk(self)
+        groups = [node.saveables(node.path + ATTRIBUTES) for node in nodes]
+        graph = SaveSpec(encode_graph(nodes, groups), "", OBJECT_GRAPH_KEY)
+        return [SaveableObject(None, [graph], graph.name), *(s for group in groups for s in group)]
+
+    def save(self, file_prefix: PathLike, session: Session | None = None) -> str:
+        """Return the prefix of a new checkpoint, numbered by `save_counter`, now the latest."""
+        prefix = self._write_numbered(local_path(file_prefix), None, session)
+        update_checkpoint_state(os.path.dirname(prefix), prefix)
+        return prefix
+
+    def _write_numbered(self, stem: str, number: Any, session: Session | None) -> str:
+        session = session_state.given_or_default(session)
+        count = self._add_to_count(session, 1)
+        try:
+            number = count if number is None else session_state.step_number(session, number)
+            return self.write(f"{stem}-{number}", session)
+        except BaseException:
+            with session._state.lock:
+                if self._add_to_count(session, 0) == count:  # No other thread has counted on.
+                    self._add_to_count(session, -1)
+            raise
+
+    def _add_to_count(self, session: Session, change: int) -> int:
+        """The new count. A counter that was never initialized starts from 0."""
+        with session._state.lock:
+            handle = self._start_counting(session.graph).handle
+            has_value = session_state.is_initialized(session, handle)
+            count = change + (session_state.step_number(session, handle) if has_value else 0)
+            session_state.give_value(session, handle, np.array(count, np.int64))
+        return count
+
+    def read(self, save_path: PathLike | None) -> RestoreStatus:
+        """Return the status of a restore from what `write` wrote, with no save counter."""
+        return RestoreStatus(self, None if save_path is None else local_path(save_path))
+
+    def restore(self, save_path: PathLike | None) -> RestoreStatus:
+        """Verify a checkpoint, match it with the objects, and return the status.
+
+        As in TensorFlow's graph mode, only `PythonState` changes now. Variables change in the
+        status's `run_restore_ops` or `initialize_or_restore`. With None, the latter initializes.
+        """
+        self.save_counter  # noqa: B018 (its first use makes it a child)
+        return self.read(save_path)
+
+
+def _new_counter(graph: Graph) -> Variable:
+    with graph._building_in(graph._top, scope=""):
+        return Variable(np.int64(0), trainable=False, collections=[], name="save_counter")

@@ -1,0 +1,1 @@
+"""The bytes of a checkpoint, in our format and in TensorFlow's."""

@@ -1,0 +1,1 @@
+"""From a program to the loop language: regions, fusion, schedules and the workspace."""

@@ -1,0 +1,92 @@
+"""Passes over loops and buffers: a place in the workspace for each buffer, and short functions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from autodiff.loops import statements as loops
+from autodiff.loops.statements import Buffer, Statement
+
+ALIGNMENT = 64
+_LONGEST_FUNCTION = 600
+_PARTS_OUTSIDE_LOOPS = 4
+"""There a call costs nothing, and functions this many times shorter compile sooner."""
+
+
+class Plan(NamedTuple):
+    offsets: dict[Buffer, int]
+    size: int
+
+
+def plan_workspace(block: list[Statement]) -> Plan:
+    """Give buffers whose lives do not overlap the same bytes."""
+    offsets: dict[Buffer, int] = {}
+    alive: list[tuple[int, int, int]] = []
+    size = 0
+    for buffer, (birth, death) in _lives(block).items():
+        needed = -(-buffer.size * buffer.dtype.size // ALIGNMENT) * ALIGNMENT
+        alive = sorted(entry for entry in alive if entry[2] >= birth)
+        start = 0
+        for taken_from, taken_to, _ in alive:
+            if taken_from - start >= needed:
+                break
+            start = max(start, taken_to)
+        offsets[buffer] = start
+        alive.append((start, start + needed, death))
+        size = max(size, start + needed)
+    return Plan(offsets, size)
+
+
+def _lives(top: list[Statement]) -> dict[Buffer, list[int]]:
+    """For each buffer of the workspace, in order, the numbers of its first and last statement."""
+    lives: dict[Buffer, list[int]] = {}
+    clock = 0
+
+    def visit(block: list[Statement]) -> set[Buffer]:
+        nonlocal clock
+        used: set[Buffer] = set()
+        for statement in block:
+            clock += 1
+            start = clock
+            if isinstance(statement, loops.Allocate) and statement.buffer.argument is None:
+                lives[statement.buffer] = [clock, clock]
+            own = {s for s in loops.storage_of(statement) if isinstance(s, Buffer) and s in lives}
+            for inner in loops.blocks_of(statement):
+                own |= visit(inner)
+            # What a loop uses from before it must last until its final iteration.
+            for buffer in own:
+                if lives[buffer][0] <= start:
+                    lives[buffer][1] = clock
+            used |= own
+        return used
+
+    visit(top)
+    return lives
+
+
+def split_long_blocks(block: list[Statement], *, in_loop: bool = False) -> int:
+    """Move runs of statements into subroutines, in place. Returns the length that is left.
+
+    C compilers take more than linear time in the length of a function.
+    """
+    lengths = [1 + _inner_length(statement) for statement in block]
+    if sum(lengths) <= _LONGEST_FUNCTION:
+        return sum(lengths)
+    parts: list[loops.Subroutine] = []
+    room = 0
+    for statement, length in zip(block, lengths, strict=True):
+        if length > room:
+            parts.append(loops.Subroutine([]))
+            room = _LONGEST_FUNCTION // (1 if in_loop else _PARTS_OUTSIDE_LOOPS)
+        parts[-1].body.append(statement)
+        room -= length
+    block[:] = parts
+    return len(parts)
+
+
+def _inner_length(statement: Statement) -> int:
+    if isinstance(statement, loops.Tasks):
+        return 0
+    if isinstance(statement, loops.For):
+        return sum(1 for _ in loops.all_statements(statement.body))
+    return sum(split_long_blocks(inner, in_loop=True) for inner in loops.blocks_of(statement))

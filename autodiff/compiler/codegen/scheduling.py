@@ -1,0 +1,191 @@
+"""Decides how to walk a `Nest`: the order of its axes, its vectors, and its share for each task.
+
+Nothing here depends on the number of threads, so neither does a result.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+from autodiff.base import processor
+from autodiff.loops import statements as loops
+from autodiff.loops.statements import Assign, Element, Index, Nest, Reduce, Register
+
+# Work is counted in additions of single numbers.
+_WEIGHT_OF_AN_ACCESS = 2
+_LEAST_WORK_FOR_THREADS = 300_000
+_LEAST_WORK_IN_A_TASK = 40_000
+_MOST_TASKS = 64
+_ENOUGH_TASKS = 8
+_SHORTEST_VECTOR = 4
+_SHORTEST_COPY = 64
+_SHORTEST_TRANSPOSE = 32
+_HEAVY = 40
+"""A body of this weight gains from vectors even if it must fetch their elements one by one."""
+
+
+class Axis(NamedTuple):
+    counter: Register
+    extent: int
+
+
+class Schedule(NamedTuple):
+    axes: list[Axis]
+    """From the outermost loop to the innermost."""
+    width: int = 1
+    """The innermost axis is walked in blocks of this many elements."""
+    overlaps: bool = False
+    """A last, partial block is moved back to end with the axis, and so repeats some elements."""
+    crosses: bool = False
+    """The last two axes are walked in tiles, since some array runs along each of them."""
+    is_copy: bool = False
+    """The innermost axis only copies or clears adjacent elements, or with `crosses` transposes."""
+    split: int = 0
+    """The axis that tasks share out."""
+    tasks: int = 1
+
+    def steps(self, position: int) -> int:
+        """The trip count of one axis. The innermost counts blocks."""
+        extent = self.axes[position].extent
+        if position < len(self.axes) - 1:
+            return extent
+        return -(-extent // self.width) if self.overlaps else extent // self.width
+
+
+def keeps(reduction: Reduce, axis: Axis) -> bool:
+    target = reduction.target
+    return isinstance(target, Element) and target.offset.factor(axis.counter) != 0
+
+
+def output_size(reduction: Reduce) -> int:
+    return reduction.target.buffer.size if isinstance(reduction.target, Element) else 1
+
+
+class _Body:
+    """What the statements of a nest touch, and what they cost."""
+
+    def __init__(self, nest: Nest) -> None:
+        statements = list(loops.all_statements(nest.body))
+        operands = [x for statement in statements for x in loops.operands_of(statement)]
+        assignments = [s for s in statements if isinstance(s, Assign)]
+        self.reductions = [s for s in statements if isinstance(s, Reduce)]
+        self.is_plain = len(assignments) + len(self.reductions) == len(statements)
+        self.elements = {x for x in operands if isinstance(x, Element)}
+        self.numbers = {x for x in operands if isinstance(x, Index)}
+        self.written = {s.target for s in assignments if isinstance(s.target, Element)}
+        read = {x.buffer for s in assignments for x in s.value.operands if isinstance(x, Element)}
+        self.can_repeat = not self.reductions and read.isdisjoint(x.buffer for x in self.written)
+        self.weight = _WEIGHT_OF_AN_ACCESS * len(self.elements) + sum(
+            loops.weight(s.value.template) for s in assignments
+        )
+
+    def continues(self, outer: Axis, inner: Axis) -> bool:
+        """Whether one step along `outer` goes on where a walk along `inner` ends."""
+        return all(
+            index.factor(outer.counter) == index.factor(inner.counter) * inner.extent
+            for index in (*self.numbers, *(x.offset for x in self.elements))
+        )
+
+    def jumps(self, axis: Axis) -> int:
+        """How many accesses skip about if this axis is the innermost. A store counts twice."""
+        skipping = [x for x in self.elements if abs(x.offset.factor(axis.counter)) > 1]
+        computed = sum(index.factor(axis.counter) != 0 for index in self.numbers)
+        return len(skipping) + len(self.written.intersection(skipping)) + computed
+
+
+def schedule(nest: Nest, *, may_thread: bool) -> Schedule:
+    axes, body = list(map(Axis._make, nest.extents.items())), _Body(nest)
+    if not body.is_plain:
+        return Schedule(axes)
+    axes = _ordered(_merged(axes, body), body)
+    width = _width(axes[-1], body)
+    plan = Schedule(axes, width, overlaps=body.can_repeat and width > 1)
+    if _is_copy(nest, axes[-1]) and body.can_repeat:
+        plan = Schedule(axes, is_copy=True)
+    elif plan.overlaps:
+        plan = _tiled(plan, body)
+        if plan.crosses and _is_transpose(nest, *plan.axes[-2:]):
+            plan = Schedule(plan.axes, crosses=True, is_copy=True)
+    return _shared_out(plan, body) if may_thread else plan
+
+
+def _merged(axes: list[Axis], body: _Body) -> list[Axis]:
+    """Let one axis do the walking for two wherever it can. The other's counter then stays 0."""
+    for outer, inner in itertools.permutations(axes, 2):
+        if body.continues(outer, inner):
+            longer = inner._replace(extent=outer.extent * inner.extent)
+            return _merged([longer if a is inner else a for a in axes if a is not outer], body)
+    return axes
+
+
+def _ordered(axes: list[Axis], body: _Body) -> list[Axis]:
+    """The axis along which most arrays lie comes last."""
+    candidates = [axis for axis in axes if axis.extent >= _SHORTEST_VECTOR]
+    if not candidates or (axes[-1] not in candidates and body.weight < _HEAVY):
+        candidates.append(axes[-1])
+    inner = min(reversed(candidates), key=body.jumps)
+    return [*(axis for axis in axes if axis is not inner), inner]
+
+
+def _width(inner: Axis, body: _Body) -> int:
+    if inner.extent < _SHORTEST_VECTOR:
+        return 1
+    moving = [x.dtype.size for x in body.elements if x.offset.factor(inner.counter)]
+    width = processor.vector_width(min(moving, default=4), inner.extent)
+    # One vector of running totals would wait for each addition in turn.
+    is_waiting = body.weight < 16 and any(not keeps(r, inner) for r in body.reductions)
+    fitting = (n for n in (4 * width, 2 * width) if n <= 64 and inner.extent % n < width)
+    return next(fitting, width) if is_waiting and inner.extent >= 16 * width else width
+
+
+def _is_copy(nest: Nest, inner: Axis) -> bool:
+    match nest.body:
+        case [Assign(Element() as target, loops.Formula("{0}", (Element() as source,)))]:
+            steps = {x.offset.factor(inner.counter) for x in (target, source)}
+            # A short loop lets a local array become registers, but takes longer to compile.
+            is_outer = None not in (target.buffer.argument, source.buffer.argument)
+            is_worth_it = inner.extent >= _SHORTEST_COPY or (is_outer and len(nest.extents) == 1)
+            return steps == {1} and target.dtype is source.dtype and is_worth_it
+        case [Assign(Element() as target, loops.Formula("{0}", (loops.Literal(value),)))]:
+            is_zero = value == 0 and math.copysign(1, value) > 0
+            return is_zero and target.offset.factor(inner.counter) == 1
+    return False
+
+
+def _is_transpose(nest: Nest, across: Axis, inner: Axis) -> bool:
+    match nest.body:
+        case [Assign(Element() as target, loops.Formula("{0}", (Element() as source,)))]:
+            steps = target.offset.factor(inner.counter), source.offset.factor(across.counter)
+            is_wide = min(across.extent, inner.extent) >= _SHORTEST_TRANSPOSE
+            return steps == (1, 1) and target.dtype is source.dtype and is_wide
+    return False
+
+
+def _tiled(plan: Schedule, body: _Body) -> Schedule:
+    *outer, inner = plan.axes
+    far = [x.offset for x in body.elements if abs(x.offset.factor(inner.counter)) >= 16]
+    across = [axis for axis in outer if any(index.factor(axis.counter) == 1 for index in far)]
+    if not across or inner.extent <= 64:
+        return plan
+    axes = [*(axis for axis in outer if axis is not across[0]), across[0], inner]
+    return plan._replace(axes=axes, crosses=True)
+
+
+def _shared_out(plan: Schedule, body: _Body) -> Schedule:
+    size = math.prod(axis.extent for axis in plan.axes)
+    if size * body.weight < _LEAST_WORK_FOR_THREADS:
+        return plan
+    wanted = min(_MOST_TASKS, size * body.weight // _LEAST_WORK_IN_A_TASK)
+
+    def most_tasks(position: int) -> int:
+        # Each task needs totals of its own for a reduction over the axis that they share out.
+        own = sum(output_size(r) for r in body.reductions if not keeps(r, plan.axes[position]))
+        is_tiled = plan.is_copy and plan.crosses and position >= len(plan.axes) - 2
+        steps = plan.steps(position) // (_SHORTEST_TRANSPOSE if is_tiled else 1)
+        count = max(1, min(wanted, steps, size // (16 * own) if own else size))
+        return 1 << (count.bit_length() - 1)
+
+    split = max(range(len(plan.axes)), key=lambda k: min(most_tasks(k), _ENOUGH_TASKS))
+    return plan._replace(split=split, tasks=most_tasks(split))

@@ -1,0 +1,71 @@
+"""The native back end: builds the regions of a program, and gives the function that runs it.
+
+It is the only way into `compiler.c`. A program that stays on NumPy never imports it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from autodiff.base.collecting import collector_paused
+from autodiff.base.errors import UnavailableError
+from autodiff.compiler.c.cache import MOST_BYTES as MOST_CACHED_BYTES
+from autodiff.compiler.c.cache import folder as cache_folder
+from autodiff.compiler.c.cache import load
+from autodiff.compiler.c.calling import RegionCall
+from autodiff.compiler.c.host import host_of
+from autodiff.compiler.c.printing import CFile, print_file
+from autodiff.compiler.c.toolchain import find_compiler, give_up, is_worth_trying, require_compiler
+from autodiff.compiler.codegen.lowering import Routine, lower_region
+from autodiff.compiler.numpy.function import NumpyFunction
+from autodiff.compiler.program import Program, Region, walk
+
+__all__ = [
+    "MOST_CACHED_BYTES",
+    "RegionCall",
+    "cache_folder",
+    "find_compiler",
+    "give_up",
+    "is_worth_trying",
+    "native_function",
+    "require_compiler",
+    "translate",
+]
+
+
+class Translation(NamedTuple):
+    regions: list[Region]
+    routines: list[Routine]
+    file: CFile
+
+
+@collector_paused()
+def translate(program: Program) -> Translation:
+    """All the regions of a partitioned program, as one C file."""
+    regions = [node for node in walk(program.block.nodes) if isinstance(node, Region)]
+    routines = [lower_region(region, program.mutable) for region in regions]
+    counts = [
+        len(r.inputs) + len(r.outputs) + len(routine.constants)
+        for r, routine in zip(regions, routines, strict=True)
+    ]
+    return Translation(regions, routines, print_file(routines, counts))
+
+
+def native_function(program: Program) -> Callable[..., list[Any]]:
+    """The partitioned program as one call to C, or else as NumPy source that calls its regions."""
+    regions, routines, file = translate(program)
+    if not regions:
+        return NumpyFunction(program)
+    library = load(file.text)
+    if not all(hasattr(library, entry.name) for entry in file.entries):
+        raise UnavailableError(None, None, "The C compiler left the program out of its library.")
+    services = host_of(library)
+    calls = {
+        region: RegionCall(region, routine, entry, library, services)
+        for region, routine, entry in zip(regions, routines, file.entries, strict=True)
+    }
+    first = regions[0]
+    signature = program.parameters, program.block.results
+    is_whole = program.block.nodes == (first,) and (first.inputs, first.outputs) == signature
+    return calls[first] if is_whole else NumpyFunction(program, calls)

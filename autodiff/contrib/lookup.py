@@ -1,6 +1,0 @@
-"""`tf.contrib.lookup`: hash tables."""
-
-from autodiff.namespaces import publish as _publish
-from autodiff.training.hash_tables import MutableDenseHashTable as MutableDenseHashTable
-
-_publish(__name__)

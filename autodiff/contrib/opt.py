@@ -1,6 +1,0 @@
-"""`tf.contrib.opt`: optimizers from outside `tf.train`."""
-
-from autodiff.namespaces import publish as _publish
-from autodiff.training.optimizers.scipy_interface import *
-
-_publish(__name__)

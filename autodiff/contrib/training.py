@@ -1,6 +1,0 @@
-"""`tf.contrib.training`: hyperparameters."""
-
-from autodiff.namespaces import publish as _publish
-from autodiff.training.hyperparameters import *
-
-_publish(__name__)

@@ -1,0 +1,262 @@
+"""`Dataset`: a description of a sequence of elements, which an iterator runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from autodiff.base import dtypes, nest, specs
+from autodiff.base.specs import Spec
+from autodiff.datasets import iterator, stages
+from autodiff.datasets.arguments import batched, building, padding, scalar
+from autodiff.datasets.elements import ElementType, Generator, as_tensor_structure, outer_leaves
+from autodiff.datasets.iterator import Iterator, Pipeline, check_dataset
+from autodiff.datasets.recipes import Recipe, trace
+from autodiff.graph.graph import get_default_graph
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import as_tensors
+
+AUTOTUNE = -1
+
+
+class Dataset(Pipeline):
+    """A sequence of elements, each a tensor or tuples and dicts of tensors.
+
+    >>> squares = tf.data.Dataset.range(5).map(lambda x: x * x).batch(3)
+    >>> batch = squares.make_one_shot_iterator().get_next()
+    >>> print(batch.eval(), batch.eval())
+    [0 1 4] [ 9 16]
+    """
+
+    def __init__(
+        self,
+        make: Callable[..., stages.Stage],
+        element: ElementType,
+        *tensors: Tensor,
+        sources: Sequence[Dataset] = (),
+        settings: Sequence[Any] = (),
+    ) -> None:
+        self._graph, self._element = get_default_graph(), element
+        graphs = {*(source._graph for source in sources), *(x.graph for x in tensors)}
+        if graphs - {self._graph}:
+            raise ValueError("The parts of a dataset must all come from one graph.")
+        self._tensors = [x for source in sources for x in source._tensors] + list(tensors)
+        recipes = [source._recipe for source in sources]
+        self._recipe = Recipe.of(make, recipes, settings, len(tensors))
+
+    def _then(self, make: Callable[..., stages.Stage], **counts: Any) -> Dataset:
+        """A dataset of the same kind of elements, from integer arguments."""
+        with building(self._graph):
+            tensors = [scalar(value, what) for what, value in counts.items()]
+            return Dataset(make, self._element, *tensors, sources=[self])
+
+    @staticmethod
+    def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
+        """Return a dataset of one element."""
+        with building(graph_of(outer_leaves(tensors)), name):
+            element = as_tensor_structure(tensors)
+            return Dataset(stages.single, ElementType.of(element), *nest.flatten(element))
+
+    @staticmethod
+    def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
+        """Return a dataset of the rows of `tensors`, whose first axes must agree."""
+        with building(graph_of(outer_leaves(tensors)), name):
+            structure = as_tensor_structure(tensors)
+            whole = ElementType.of(structure)
+            shapes = [spec.shape for spec in whole.specs]
+            if () in shapes or len({shape[0] for shape in shapes if shape} - {None}) > 1:
+                raise ValueError(
+                    "from_tensor_slices needs tensors with the same first axis, not the shapes "
+                    f"{', '.join(map(specs.describe_shape, shapes))}."
+                )
+            rows = whole.with_shapes([shape and shape[1:] for shape in shapes])
+            return Dataset(stages.Rows, rows, *nest.flatten(structure))
+
+    @staticmethod
+    def from_generator(
+        generator: Callable[..., Any],
+        output_types: Any = None,
+        output_shapes: Any = None,
+        args: Any = None,
+        *,
+        name: str | None = None,
+    ) -> Dataset:
+        """Return a dataset of what `generator(*args)` yields. It is called again for each pass."""
+        if not callable(generator):
+            raise TypeError(f"`generator` must be a function that yields, not {generator!r}.")
+        element = ElementType.declared(output_types, output_shapes)
+        with building(graph_of([args]), name):
+            tensors = as_tensors(() if args is None else args, "args")
+            settings = [Generator(generator, element)]
+            return Dataset(stages.Generated, element, *tensors, settings=settings)
+
+    @staticmethod
+    def range(*args: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Dataset:
+        """Return a dataset of the numbers of Python's `range(*args)`."""
+        if not 1 <= len(args) <= 3:
+            raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}.")
+        dtype = specs.same_dtype(Spec(dtypes.as_dtype(output_type), ()), among=dtypes.NUMBERS)
+        bounds = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
+        with building(graph_of(args), name):
+            tensors = [scalar(bound, "An argument of range") for bound in bounds]
+            element = ElementType(dtype, (Spec(dtype, ()),))
+            return Dataset(stages.Range, element, *tensors, settings=[dtype.numpy])
+
+    @staticmethod
+    def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
+        """Return a dataset with an element of each of `datasets`, as long as the shortest."""
+        if bool(args) == (datasets is not None):
+            raise TypeError("Dataset.zip takes either a tuple or dict of datasets, or datasets.")
+        structure = datasets if not args else args[0] if len(args) == 1 else args
+        sources = outer_leaves(structure)
+        for source in sources or [structure]:
+            check_dataset(source)
+        types = nest.map_structure(lambda source: source.output_types, structure)
+        element = ElementType(types, tuple(s for source in sources for s in source._element.specs))
+        with building(sources[0]._graph):
+            return Dataset(stages.Zip, element, sources=sources)
+
+    def map(
+        self,
+        map_func: Callable[..., Any],
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        *,
+        name: str | None = None,
+    ) -> Dataset:
+        """Return a dataset of `map_func` of each element. It is called once, to build ops."""
+        with building(self._graph, name):
+            function, captures, result = trace(map_func, self._element, "map")
+            return Dataset(stages.Map, result, *captures, sources=[self], settings=[function])
+
+    def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
+        """Return a dataset of the elements for which `predicate` gives true."""
+        with building(self._graph, name):
+            function, captures, result = trace(predicate, self._element, "filter")
+            if result.output_types is not dtypes.bool or result.specs[0].rank:
+                found = "; ".join(map(str, result.specs))
+                raise ValueError(f"The predicate of filter must give a bool scalar, not {found}.")
+            return Dataset(
+                stages.Filter, self._element, *captures, sources=[self], settings=[function]
+            )
+
+    def shuffle(
+        self,
+        buffer_size: Any,
+        seed: Any = None,
+        reshuffle_each_iteration: bool | None = True,
+        name: str | None = None,
+    ) -> Dataset:
+        """Return a dataset that draws each element from among the next `buffer_size`."""
+        graph = self._graph
+        seeds = [] if graph.seed is None else [graph.seed % 2**63, 0, graph.version]
+        seeds = seeds if seed is None else [(graph.seed or 0) % 2**63, 1, seed]
+        reshuffles = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
+        with building(graph, name):
+            tensors = [scalar(buffer_size, "buffer_size"), *(scalar(x, "seed") for x in seeds)]
+            return Dataset(
+                stages.Shuffle, self._element, *tensors, sources=[self], settings=[reshuffles]
+            )
+
+    def repeat(self, count: Any = None, name: str | None = None) -> Dataset:
+        """Return a dataset of `count` passes over this one. None or -1 means for ever."""
+        return self._then(stages.Repeat, count=-1 if count is None else count)
+
+    def take(self, count: Any, name: str | None = None) -> Dataset:
+        """Return a dataset of the first `count` elements. -1 means all."""
+        return self._then(stages.take, count=count)
+
+    def skip(self, count: Any, name: str | None = None) -> Dataset:
+        """Return a dataset without the first `count` elements. -1 means all."""
+        return self._then(stages.skip, count=count)
+
+    def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Dataset:
+        """Return a dataset of every `num_shards`-th element, from the one at `index`."""
+        return self._then(stages.shard, num_shards=num_shards, index=index)
+
+    def prefetch(self, buffer_size: Any, name: str | None = None) -> Dataset:
+        """Return this dataset. It is a hint: an element is made when it is asked for."""
+        return self
+
+    def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
+        """Return a dataset that keeps the elements of its first whole pass in memory."""
+        if filename:
+            raise ValueError("A cache in a file is left out. Call cache() to keep it in memory.")
+        return self._then(stages.Cache)
+
+    def batch(
+        self,
+        batch_size: Any,
+        drop_remainder: Any = False,
+        num_parallel_calls: Any = None,
+        deterministic: bool | None = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Return a dataset of `batch_size` elements at a time, stacked along a new first axis."""
+        with building(self._graph, name):
+            shapes = [spec.shape for spec in self._element.specs]
+            element, tensors = batched(self._element, shapes, batch_size, drop_remainder)
+            return Dataset(stages.Batch, element, *tensors, sources=[self])
+
+    def padded_batch(
+        self,
+        batch_size: Any,
+        padded_shapes: Any = None,
+        padding_values: Any = None,
+        drop_remainder: Any = False,
+        name: str | None = None,
+    ) -> Dataset:
+        """Return batches padded to `padded_shapes`, where None is the longest in the batch."""
+        with building(self._graph, name):
+            shapes, fillers = padding(self._element, padded_shapes, padding_values)
+            element, tensors = batched(self._element, shapes, batch_size, drop_remainder)
+            return Dataset(
+                stages.PaddedBatch, element, *tensors, *fillers, sources=[self], settings=[shapes]
+            )
+
+    def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
+        """Return a dataset of these elements and then those of `dataset`."""
+        check_dataset(dataset)
+        if self.output_types != dataset.output_types:
+            raise TypeError(f"Cannot concatenate {self} and {dataset}: their types differ.")
+        joined = tuple(map(specs.join, self._element.specs, dataset._element.specs))
+        with building(self._graph):
+            element = self._element._replace(specs=joined)
+            return Dataset(stages.Concatenate, element, sources=[self, dataset])
+
+    def enumerate(self, start: Any = 0, name: str | None = None) -> Dataset:
+        """Return a dataset of pairs of a count from `start` and an element."""
+        with building(self._graph):
+            return Dataset.zip(Dataset.range(start, np.iinfo(np.int64).max, name=name), self)
+
+    def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
+        """Return `transformation_func` of this dataset."""
+        dataset = transformation_func(self)
+        check_dataset(dataset)
+        return dataset
+
+    def make_one_shot_iterator(self) -> Iterator:
+        """Return an iterator that needs no initializer, and goes through the dataset once."""
+        return iterator.make_one_shot_iterator(self)
+
+    def make_initializable_iterator(self, shared_name: str | None = None) -> Iterator:
+        """Return an iterator whose `initializer` starts it anew, and takes any feeds."""
+        return iterator.make_initializable_iterator(self, shared_name)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(
+                f"'Dataset' has no attribute '{name}'. If TensorFlow has it, it is left out here. "
+                "Make the elements in Python, with Dataset.from_generator.",
+                name=name,
+            )
+
+    def __iter__(self) -> NoReturn:
+        raise RuntimeError(
+            "Python cannot iterate over a dataset, since eager mode is left out. "
+            "Run tf.data.make_one_shot_iterator(dataset).get_next() in a session."
+        )

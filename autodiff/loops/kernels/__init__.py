@@ -1,0 +1,1 @@
+"""Kernels written in the loop language: vector math, matrix products and solves."""

@@ -1,0 +1,41 @@
+"""Elementwise native forms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from autodiff.base.specs import Spec
+from autodiff.loops.statements import Number
+from autodiff.loops.writer import Grid, Place, Writer, formula
+
+
+class IntegerCheck(NamedTuple):
+    """A condition in C that integer operands must meet. The NumPy kernel checks it too."""
+
+    condition: str
+    message: str
+
+
+def mapped(
+    writer: Writer,
+    result: Spec,
+    template: str,
+    inputs: Sequence[Grid],
+    check: IntegerCheck | None = None,
+) -> Grid:
+    """The template's value at each place of the broadcast inputs."""
+    sources = {
+        x: writer.in_rows(x) if x.size == result.size else writer.reusable(x) for x in inputs
+    }
+
+    def element(place: Place) -> Number:
+        found = {x: source.broadcast(place) for x, source in sources.items()}
+        numbers = [found[x] for x in inputs]
+        if check:
+            writer.require(formula(check.condition, *numbers), check.message)
+        return writer.compute(result.dtype, template, *numbers)
+
+    grid = writer.computed(result, element, *sources.values())
+    # A check must see every element, whichever of them are used later.
+    return writer.copy(grid) if check else grid

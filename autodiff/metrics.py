@@ -1,7 +1,0 @@
-"""`tf.metrics`: measures that add up over many batches."""
-
-from autodiff.namespaces import publish as _publish
-from autodiff.training.losses.curves import *
-from autodiff.training.losses.metrics import *
-
-_publish(__name__)

@@ -1,0 +1,211 @@
+"""Several sweeps side by side, along a new first axis.
+
+One sweep multiplies each matrix by a vector, which goes at the speed of memory. A block of sweeps
+multiplies it by a matrix. So build one sweep on a stand-in seed, and then build each op that
+depends on it again, for a block. An op with no rule here is applied to the block's rows in a loop.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from autodiff.controlflow.while_loop import while_loop
+from autodiff.gradients.sweep import Paths
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.slicing import SLICE_ADD
+from autodiff.ops.base import broadcasting, identities, shaping, transposing
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.elementwise import ADD_N, cast
+from autodiff.ops.base.joining import concat, stack
+from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.base.sources import zeros, zeros_like
+from autodiff.ops.base.transposing import transpose
+from autodiff.ops.linalg.products import MATMUL, matmul
+from autodiff.ops.math.reductions import SUM, SUM_TO, reduce_sum
+
+
+def filled_by_rows(
+    blank: list[Tensor], block: int, rows_from: Callable[[Tensor], list[Tensor]]
+) -> list[Tensor]:
+    """Matrices of one height, filled in a loop. `rows_from(k)` gives `block` rows of each."""
+
+    def step(k: Tensor, matrices: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        pairs = zip(matrices, rows_from(k), strict=True)
+        return k + block, [SLICE_ADD(matrix, rows, stack([k, 0])) for matrix, rows in pairs]
+
+    height = shape(blank[0])[0]
+    matrices: list[Tensor] = while_loop(lambda k, _: k < height, step, (0, blank), name="rows")[1]
+    return matrices
+
+
+def gains_from_batching(paths: Paths) -> bool:
+    ops = [op for group in paths.ops.values() for op in group]
+    return all(map(_is_plain, ops)) and any(map(_holds_product, ops))
+
+
+def _is_plain(op: Operation) -> bool:
+    tensors = (*op.inputs, *op.outputs)
+    return not op.definition.owns_bodies and all(
+        x.spec.is_static and not x.spec.depth for x in tensors
+    )
+
+
+def _holds_product(op: Operation) -> bool:
+    if not isinstance(op.definition, Composite) or op.definition.effect is not Effect.NONE:
+        return op.definition is MATMUL
+    expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
+    return any(map(_holds_product, expansion.outputs[0].graph.get_operations()))
+
+
+class Batched(NamedTuple):
+    """One sweep as it was built. Call it with a block of seeds for a block of each result."""
+
+    seed: Tensor
+    ops: list[Operation]
+    """Those that depend on the seed, in order."""
+    results: list[Tensor]
+
+    @staticmethod
+    def of(sweep: Callable[[Tensor], list[Tensor]], like: Tensor) -> Batched | None:
+        """None if the sweep holds an op that cannot be built again for a block."""
+        seed = zeros_like(like)
+        body = seed.op.body
+        first = len(body.ops)
+        results = sweep(seed)
+        ops = _depending_on({seed}, body.ops[first:])
+        is_fit = all(_is_plain(op) and op.definition.effect is Effect.NONE for op in ops)
+        return Batched(seed, ops, results) if is_fit and seed.spec.is_static else None
+
+    @property
+    def largest_size(self) -> int:
+        return max(y.spec.size or 0 for op in [self.seed.op, *self.ops] for y in op.outputs)
+
+    def __call__(self, seeds: Tensor) -> list[Tensor]:
+        count, blocks = seeds.spec.static_shape[0], {self.seed: seeds}
+        for op in self.ops:
+            inputs = [
+                _Operand(blocks.get(x, x), x in blocks, x.spec.static_shape) for x in op.inputs
+            ]
+            with op.graph._differentiating(op._forward_op or op, op.graph.get_name_scope()):
+                results = _apply(op, inputs, count)
+                for y, result in zip(op.outputs, results, strict=True):
+                    blocks[y] = reshape(result, [count, *y.spec.static_shape])
+        return [
+            blocks[y] if y in blocks else broadcast_to(y, [count, *y.spec.static_shape])
+            for y in self.results
+        ]
+
+
+def _depending_on(tensors: set[Tensor], ops: Iterable[Operation]) -> list[Operation]:
+    found = []
+    for op in ops:
+        if not tensors.isdisjoint(op.inputs):
+            found.append(op)
+            tensors.update(op.outputs)
+    return found
+
+
+class _Operand(NamedTuple):
+    tensor: Tensor
+    is_block: bool
+    sizes: tuple[int, ...]
+    """Its shape in one sweep."""
+
+    def of_rank(self, rank: int) -> Tensor:
+        """The tensor, such that it broadcasts against blocks of tensors of this rank."""
+        if not self.is_block:
+            return self.tensor
+        count = self.tensor.spec.static_shape[0]
+        return reshape(self.tensor, [count, *[1] * (rank - len(self.sizes)), *self.sizes])
+
+
+_Rule = Callable[[Operation, Sequence[_Operand]], Tensor]
+"""Gives the block's elements in the right order, in any shape. No block is of integers."""
+
+_RULES: dict[Definition, _Rule] = {}
+
+
+def _batch_of(*definitions: Definition) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
+        _RULES.update(dict.fromkeys(definitions, rule))
+        return rule
+
+    return register
+
+
+def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor]:
+    rule = _elementwise if op.definition.elementwise else _RULES.get(op.definition)
+    if rule is not None and not any(x.tensor.dtype.is_integer for x in inputs if x.is_block):
+        return [rule(op, inputs)]
+
+    def row(k: Tensor) -> list[Tensor]:
+        given = [x.tensor[k] if x.is_block else x.tensor for x in inputs]
+        outputs = op.definition.build(*given, **op.attributes).outputs
+        return [reshape(new, [1, y.spec.size]) for new, y in zip(outputs, op.outputs, strict=True)]
+
+    return filled_by_rows([zeros([count, y.spec.size], y.dtype) for y in op.outputs], 1, row)
+
+
+def _rank(op: Operation) -> int:
+    return len(op.outputs[0].spec.static_shape)
+
+
+@_batch_of(ADD_N)
+def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    operands = [x.of_rank(_rank(op)) for x in inputs]
+    if op.definition is ADD_N:
+        return functools.reduce(operator.add, operands)
+    return op.definition(*operands, **op.attributes)
+
+
+@_batch_of(shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)
+def _reshaped(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    return inputs[0].tensor
+
+
+@_batch_of(broadcasting.BROADCAST_TO)
+def _broadcast(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    x = inputs[0].of_rank(_rank(op))
+    return broadcast_to(x, [x.spec.static_shape[0], *op.outputs[0].spec.static_shape])
+
+
+@_batch_of(SUM_TO)
+def _summed_to(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    x, sizes = inputs[0], op.outputs[0].spec.static_shape
+    kept = [1] * (len(x.sizes) - len(sizes)) + list(sizes)
+    return reduce_sum(x.tensor, [k + 1 for k, size in enumerate(kept) if size == 1])
+
+
+def _axes_in_block(axes: Tensor) -> Tensor:
+    return axes + cast(axes >= 0, axes.dtype)
+
+
+@_batch_of(SUM)
+def _summed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    return reduce_sum(inputs[0].tensor, _axes_in_block(inputs[1].tensor))
+
+
+@_batch_of(transposing.TRANSPOSE)
+def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    order = _axes_in_block(inputs[1].tensor)
+    return transpose(inputs[0].tensor, concat([zeros([1], order.dtype), order], 0))
+
+
+@_batch_of(MATMUL)
+def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    """Where the block's rows, or its single columns, can be stacked, one product takes them all."""
+    (a, b), sizes = inputs, op.outputs[0].spec.static_shape
+    flip_a, flip_b = op.attributes["transpose_a"], op.attributes["transpose_b"]
+    if len(sizes) == 2 and a.is_block != b.is_block:
+        count, inner = (a if a.is_block else b).tensor.spec.static_shape[0], a.sizes[not flip_a]
+        if a.is_block and (sizes[0] == 1 or not flip_a):
+            return matmul(reshape(a.tensor, [count * sizes[0], inner]), b.tensor, False, flip_b)
+        if b.is_block and sizes[1] == 1:
+            return matmul(reshape(b.tensor, [count, inner]), a.tensor, False, not flip_a)
+    return matmul(a.of_rank(len(sizes)), b.of_rank(len(sizes)), flip_a, flip_b)

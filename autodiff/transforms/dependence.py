@@ -1,0 +1,253 @@
+"""Finds a Jacobian's pattern, by carrying patterns from x through the ops that lead to y.
+
+The result may hold too much but never too little, whatever is fed: an op with no sparsity rule
+counts as dense, a `Cond` as both of its branches, and a loop as any number of iterations unless its
+trip count is a constant.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from autodiff.base.specs import Array, Spec
+from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
+from autodiff.gradients.registry import RULES, rule_name
+from autodiff.gradients.sweep import Paths
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Effect
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import from_array
+from autodiff.ops.base.sources import placeholder
+from autodiff.transforms import patterns
+from autodiff.transforms.constants import Constants, evaluated
+from autodiff.transforms.pattern_rules import PatternRule, integer_inputs, rule_for
+from autodiff.transforms.patterns import Pattern, fitted, has_elements, row_count, spread, union
+from autodiff.transforms.walking import forward_paths, in_turn, is_alias, looked_up
+from autodiff.transforms.zeros import note_zeros
+
+_MOST_FOLLOWED_OPS = 5000
+"""After so many ops in loops, the remaining iterations are no longer followed one by one."""
+_MOST_ROUNDS = 16
+"""A loop variable whose pattern still grows after so many iterations counts as dense."""
+
+
+def find_pattern(y: Tensor, x: Tensor) -> Pattern:
+    search = _Search(forward_paths([x], [y]), Constants([x]))
+    search.found[x] = patterns.identity(row_count(x.spec))
+    search.run(search.paths.open_ops())
+    pattern = search.get(y)
+    pattern = (
+        patterns.empty(row_count(y.spec), row_count(x.spec)) if pattern is None else pattern.tocsr()
+    )
+    pattern.sum_duplicates()
+    return pattern
+
+
+class _Search:
+    def __init__(self, paths: Paths, constants: Constants) -> None:
+        self.paths = paths
+        self.found: dict[Tensor, Pattern | None] = {}
+        self._constants = constants
+        self._ops_in_loops = 0
+        self._twins: set[Operation] = set()
+        self._expansions: dict[Operation, tuple[list[Tensor], list[Operation]]] = {}
+
+    def get(self, tensor: Tensor) -> Pattern | None:
+        return looked_up(tensor, self.found, self.paths)
+
+    def run(self, ops: Iterable[Operation]) -> None:
+        for op in in_turn(ops, self.paths):
+            if any(y in self.paths.xs for y in op.outputs):
+                continue
+            self._constants.forget_outputs(op)
+            try:
+                self.found.update(self._outputs(op))
+            except patterns.TooDense as error:
+                raise ValueError(
+                    f"The Jacobian is not sparse: its pattern takes {error} at the {op._origin}"
+                ) from None
+
+    def _outputs(self, op: Operation) -> Iterable[tuple[Tensor, Pattern | None]]:
+        if op.definition is WHILE:
+            return self._loop(op.attributes["body"]).items()
+        if op.definition is COND:
+            return self._branches(op).items()
+        if all(self.get(x) is None for x in op.inputs):
+            return [(y, None) for y in op.outputs]
+        x, y = op.inputs[0], op.outputs[0]
+        if is_alias(op):
+            return [self._passed_on(x, y)]
+        if (gradient := RULES.get(rule_name(op))) is not None and gradient.transparent:
+            return [(y, fitted(self.get(x), x.spec, y.spec))]  # It has the slope but not the zeros.
+        if op._gradient_name or op._gradient_function:
+            return self._shares(op, None)
+        if (twin := self._with_shapes(op)) is not None:
+            self.found.update(self._outputs(twin))
+            return list(map(self._passed_on, twin.outputs, op.outputs))
+        rule = rule_for(op)
+        if rule is None and isinstance(op.definition, Composite):
+            return self._through_expansion(op)
+        return self._shares(op, rule)
+
+    def _shaped(self, tensor: Tensor) -> Spec:
+        return self._constants.shapes.get(tensor, tensor.spec)
+
+    def _passed_on(self, x: Tensor, y: Tensor) -> tuple[Tensor, Pattern | None]:
+        """Give `y`, which has the value of `x`, all that is known of that."""
+        if not has_elements(self._shaped(x)):
+            return y, fitted(self.get(x), x.spec, y.spec)
+        if not has_elements(y.spec):
+            self._constants.shapes[y] = self._shaped(x)
+        self._constants.set_support(y, self._constants.support(x, rely=False), [x])
+        return y, self.get(x)
+
+    def _with_shapes(self, op: Operation) -> Operation | None:
+        """The op again in a graph of its own, if constants tell shapes that its graph lacks."""
+        tensors = (*op.inputs, *op.outputs)
+        if all(x.spec.is_static for x in tensors) or any(x.spec.depth for x in tensors):
+            return None
+        if op in self._twins or op.definition.effect is not Effect.NONE:
+            return None
+        values = [self._constants.peek(x) for x in op.inputs]
+        if not all(
+            v is not None or self._shaped(x).is_static
+            for x, v in zip(op.inputs, values, strict=True)
+        ):
+            return None
+        with Graph().as_default():
+            inputs = [
+                placeholder(x.dtype, self._shaped(x).shape)
+                if value is None
+                else from_array(np.array(self._constants.get(x)))
+                for x, value in zip(op.inputs, values, strict=True)
+            ]
+            try:
+                twin = op.definition.build(*inputs, **op.attributes)
+            except ValueError:
+                return None  # It raises again, with its line, if a run gets there.
+        twin.line = op.line
+        self._twins.add(twin)
+        for x, stand_in in zip(op.inputs, inputs, strict=True):
+            self.found.update([self._passed_on(x, stand_in)])
+        if rule_for(twin) and (integers := integer_inputs(twin, self._constants)):
+            _measure(twin, integers)
+        return twin
+
+    def _shares(
+        self, op: Operation, rule: PatternRule | None
+    ) -> list[tuple[Tensor, Pattern | None]]:
+        rule = rule if all(has_elements(x.spec) for x in (*op.inputs, *op.outputs)) else None
+        shares = []
+        for position, x in enumerate(op.inputs):
+            if (pattern := self.get(x)) is not None:
+                exact = rule(op, position, pattern, self._constants) if rule else None
+                shares.append(exact or [spread(pattern, row_count(y.spec)) for y in op.outputs])
+        note_zeros(op, rule, self._constants)
+        return [(y, union(share[k] for share in shares)) for k, y in enumerate(op.outputs)]
+
+    def _through_expansion(self, op: Operation) -> list[tuple[Tensor, Pattern | None]]:
+        if op not in self._expansions:
+            assert isinstance(op.definition, Composite)
+            first = len(op.body.ops)
+            with op.graph._building_in(op.body, forward_op=op, overrides={}):
+                outputs = op.definition.expand_here(op.inputs, op.attributes)
+            self._expansions[op] = outputs, op.body.ops[first:]
+        outputs, ops = self._expansions[op]
+        self.run(inner for inner in ops if any(y.dtype.is_floating for y in inner.outputs))
+        return list(map(self._passed_on, outputs, op.outputs))
+
+    def _branches(self, op: Operation) -> dict[Tensor, Pattern | None]:
+        branches, taken = op.attributes["branches"], self._constants.get(op.inputs[0])
+        if taken is not None:
+            branches = [branches[0 if taken else 1]]
+        for branch in branches:
+            self.run(self.paths.ops[branch])
+        return {
+            y: union(
+                fitted(self.get(result), result.spec, y.spec)
+                for branch in branches
+                if (result := branch.results.get(y.value_index)) is not None
+            )
+            for y in op.outputs
+            if y in self.paths
+        }
+
+    def _loop(self, body: LoopBody) -> dict[Tensor, Pattern | None]:
+        moving = [variable for variable in body.variables if variable.current in self.paths]
+        state = [fitted(self.get(v.initial), v.initial.spec, v.current.spec) for v in moving]
+        stacks: dict[Tensor, Pattern | None] = {
+            stack: None for stack in body.histories.values() if stack in self.paths
+        }
+
+        def iterate(state: list[Pattern | None]) -> list[Pattern | None]:
+            self.found.update(zip((v.current for v in moving), state, strict=True))
+            self.run(self.paths.ops[body])
+            self._ops_in_loops += len(self.paths.ops[body])
+            for stack, earlier in stacks.items():
+                x = body.kept[stack]
+                stacks[stack] = union([earlier, fitted(self.get(x), x.spec, stack.spec)])
+            return [fitted(self.get(v.following), v.following.spec, v.current.spec) for v in moving]
+
+        values = [self._constants.peek(variable.initial) for variable in body.variables]
+        while (goes_on := self._enter(body, values)) and self._ops_in_loops < _MOST_FOLLOWED_OPS:
+            if all(map(_is_full, state)):
+                break
+            state = iterate(state)
+            values = [self._constants.peek(variable.following) for variable in body.variables]
+        if goes_on is not False:
+            self._enter(body, [None] * len(values))
+            state = _settled(iterate, state)
+        self._constants.forget(body)
+        finals = {
+            v.final: fitted(p, v.current.spec, v.final.spec)
+            for v, p in zip(moving, state, strict=True)
+        }
+        return finals | stacks
+
+    def _enter(self, body: LoopBody, values: list[Array | None]) -> bool | None:
+        """Start an iteration with what is known of the variables. Return the test, if known."""
+        self._constants.forget(body)
+        for variable, value in zip(body.variables, values, strict=True):
+            self._constants.assume(variable.current, value, [variable.initial, variable.following])
+        goes_on = self._constants.get(body.predicate)
+        return None if goes_on is None else bool(goes_on)
+
+
+def _measure(op: Operation, integers: dict[int, Array]) -> None:
+    """Learn the shapes of results that depend on the values of the integer inputs alone."""
+    if not all(y.spec.is_static for y in op.outputs):
+        arrays = [integers.get(k, np.zeros(x.spec.static_shape)) for k, x in enumerate(op.inputs)]
+        for y, array in zip(op.outputs, evaluated(op, arrays), strict=True):
+            y.set_shape(None if array is None else array.shape)
+
+
+def _settled(
+    iterate: Callable[[list[Pattern | None]], list[Pattern | None]], state: list[Pattern | None]
+) -> list[Pattern | None]:
+    """The patterns that hold after any number of iterations."""
+    for rounds in itertools.count():
+        wider = list(map(union, zip(state, iterate(state), strict=True)))
+        grew = [_count(new) > _count(old) for new, old in zip(wider, state, strict=True)]
+        if not any(grew):
+            break
+        state = [
+            spread(pattern, pattern.shape[0])
+            if grows and rounds >= _MOST_ROUNDS and pattern is not None
+            else pattern
+            for pattern, grows in zip(wider, grew, strict=True)
+        ]
+    return state
+
+
+def _is_full(pattern: Pattern | None) -> bool:
+    return pattern is not None and _count(pattern) == math.prod(pattern.shape)
+
+
+def _count(pattern: Pattern | None) -> int:
+    return 0 if pattern is None else int(pattern.nnz)

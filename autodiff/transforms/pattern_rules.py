@@ -1,0 +1,242 @@
+"""Sparsity rules: from the pattern of one input of an op, to its share of each output's.
+
+Most ops need none of their own, since their declarations say enough: an elementwise op, and an op
+whose gradient rule is `linear` or has a `footprint`. A rule returns None where it cannot tell, as
+for indices that are not constants, and the op then counts as dense.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from autodiff.base import dtypes
+from autodiff.base.specs import Array, normal_axes
+from autodiff.gradients.adjusting import apply_rule
+from autodiff.gradients.cotangents import dense_sum
+from autodiff.gradients.registry import RULES, Rule, rule_name
+from autodiff.graph.definitions import Definition
+from autodiff.graph.graph import Graph
+from autodiff.graph.operation import Operation
+from autodiff.graph.primitives import Primitive
+from autodiff.ops.arrays import partitions
+from autodiff.ops.base import effects, logic
+from autodiff.ops.base.conversion import from_array
+from autodiff.ops.base.sources import placeholder
+from autodiff.ops.linalg import products
+from autodiff.ops.math import cumulative
+from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.sparse.sparse_products import SPARSE_MATMUL
+from autodiff.transforms.constants import Constants, evaluated
+from autodiff.transforms.patterns import (
+    Pattern,
+    check_count,
+    from_pairs,
+    merged,
+    numbered,
+    row_count,
+    taken,
+)
+
+PatternRule = Callable[[Operation, int, Pattern, Constants], list[Pattern] | None]
+"""`(op, position of the input, its pattern, constants)`. Every shape is static."""
+
+_RULES: dict[Definition, PatternRule] = {}
+
+
+def pattern_of(*definitions: Definition) -> Callable[[PatternRule], PatternRule]:
+    def register(rule: PatternRule) -> PatternRule:
+        _RULES.update(dict.fromkeys(definitions, rule))
+        return rule
+
+    return register
+
+
+def rule_for(op: Operation) -> PatternRule | None:
+    definition, gradient = op.definition, RULES.get(rule_name(op))
+    if definition in _RULES:
+        return _RULES[definition]
+    if definition.elementwise:
+        return _scaled if definition.factors else broadcast
+    if isinstance(definition, Primitive) and gradient is not None:
+        return _linear if gradient.linear else _added if gradient.footprint else None
+    return None
+
+
+def broadcast(op: Operation, position: int, pattern: Pattern, _: Constants) -> list[Pattern]:
+    x, (y,) = op.inputs[position], op.outputs
+    if x.spec.shape == y.spec.shape:
+        return [pattern]
+    return [taken(pattern, np.broadcast_to(numbered(x), y.spec.static_shape))]
+
+
+def _broadcast_where(op: Operation, position: int, pattern: Pattern, keep: Array) -> list[Pattern]:
+    rows = np.where(keep, numbered(op.inputs[position]), -1)
+    return [taken(pattern, np.broadcast_to(rows, op.outputs[0].spec.static_shape))]
+
+
+def _scaled(op: Operation, position: int, pattern: Pattern, constants: Constants) -> list[Pattern]:
+    others = [constants.support(op.inputs[k]) for k in op.definition.factors if k != position]
+    if not (known := [support for support in others if support is not None]):
+        return broadcast(op, position, pattern, constants)
+    return _broadcast_where(op, position, pattern, functools.reduce(np.logical_and, known))
+
+
+@pattern_of(logic.SELECT_V2)
+def _selected(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern]:
+    condition = constants.get(op.inputs[0])
+    if condition is None:
+        return broadcast(op, position, pattern, constants)
+    return _broadcast_where(op, position, pattern, condition == (position == 1))
+
+
+@pattern_of(MASKED_PRODUCT)
+def _of_product(op: Operation, position: int, pattern: Pattern, _: Constants) -> list[Pattern]:
+    """The factors are behind the product, which knows their zeros."""
+    return [pattern] if position == 0 else _broadcast_where(op, position, pattern, np.array(False))
+
+
+@pattern_of(effects.REQUIRE)
+def _unchanged(op: Operation, position: int, pattern: Pattern, _: Constants) -> list[Pattern]:
+    return [pattern]
+
+
+def _linear(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern] | None:
+    return _moved(op, position, pattern, constants) or _added(op, position, pattern, constants)
+
+
+def _places(send: Callable[[Array], list[Array | None]], numbers: Array) -> list[Array] | None:
+    """Where a linear map takes each element of its results from, if none is a sum of several.
+
+    Ones count the sources of each element, and then the sources' numbers name them. -1 is none.
+    """
+    zeros, counts = (send(np.full(numbers.shape, value)) for value in (0.0, 1.0))
+    reached = []
+    for zero, count in zip(zeros, counts, strict=True):
+        # A border may be filled with some number of its own.
+        if zero is None or count is None or (count[zero == 0] > 1).any():
+            return None
+        reached.append((zero == 0) & (count == 1))
+    pairs = zip(reached, send(np.asarray(numbers, float)), strict=True)
+    return [np.where(is_reached, np.asarray(found), -1).astype(int) for is_reached, found in pairs]
+
+
+def integer_inputs(op: Operation, constants: Constants) -> dict[int, Array] | None:
+    known = {k: constants.get(x) for k, x in enumerate(op.inputs) if not x.dtype.is_floating}
+    found = {k: value for k, value in known.items() if value is not None}
+    return found if len(found) == len(known) else None
+
+
+@pattern_of(partitions.DYNAMIC_PARTITION)
+def _moved(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern] | None:
+    """For an op that only copies elements: run it on their numbers."""
+    if (integers := integer_inputs(op, constants)) is None:
+        return None
+    others = [integers.get(k, np.zeros(x.spec.static_shape)) for k, x in enumerate(op.inputs)]
+
+    def send(array: Array) -> list[Array | None]:
+        return evaluated(op, [*others[:position], array, *others[position + 1 :]])
+
+    places = _places(send, numbered(op.inputs[position]))
+    return places and [taken(pattern, rows) for rows in places]
+
+
+def _added(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern] | None:
+    """For an op that sends each element to one place: run its gradient on the places' numbers."""
+    rule, (y,) = RULES[rule_name(op)], op.outputs
+    if rule is None or (integers := integer_inputs(op, constants)) is None:
+        return None
+    with Graph().as_default():
+        inputs = [
+            from_array(np.array(integers[k]))
+            if k in integers
+            else placeholder(dtypes.float64, x.shape)
+            for k, x in enumerate(op.inputs)
+        ]
+        twin, grad = (
+            op.definition.build(*inputs, **op.attributes),
+            placeholder(dtypes.float64, y.shape),
+        )
+        wanted = [k == position for k in range(len(inputs))]
+        share = apply_rule(Rule(rule.footprint or rule.function), twin, [grad], None, wanted)[
+            position
+        ]
+        back = dense_sum(inputs[position], [share] if share else [])
+
+    def send(array: Array) -> list[Array | None]:
+        given = Constants()
+        given.assume(grad, array)
+        return [given.peek(back)]
+
+    places = _places(send, numbered(y))
+    return places and [merged(pattern, places[0], row_count(y.spec))]
+
+
+@pattern_of(cumulative.CUMSUM, cumulative.CUMPROD, cumulative.LINEAR_RECURRENCE)
+def _running(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern] | None:
+    """Each element depends on those before it in its lane."""
+    (y,), axes = op.outputs, constants.get(op.inputs[-1])
+    if axes is None or not row_count(y.spec):
+        return None
+    numbers = numbered(y)
+    moving = sorted(normal_axes(np.ravel(axes).tolist(), numbers.ndim))
+    length = int(np.prod([numbers.shape[axis] for axis in moving]))
+    lanes = np.moveaxis(numbers, moving, range(len(moving))).reshape(length, -1)
+    lanes = lanes[::-1] if op.attributes["reverse"] else lanes
+    check_count(length * numbers.size // 2)
+    later, earlier = np.tril_indices(length, -int(op.attributes.get("exclusive", False)))
+    return [from_pairs(lanes[later], lanes[earlier], (numbers.size, numbers.size)) @ pattern]
+
+
+@pattern_of(products.MATMUL)
+def _product(op: Operation, position: int, pattern: Pattern, constants: Constants) -> list[Pattern]:
+    """Written for the left factor. For the right one, transpose the whole product."""
+    flips = op.attributes["transpose_a"], op.attributes["transpose_b"]
+    result = numbered(op.outputs[0])
+    result = result.mT if position else result
+
+    def oriented(array: Array, position_of_array: int) -> Array:
+        array = array.mT if flips[position_of_array] != bool(position) else array
+        return np.broadcast_to(array, (*result.shape[:-2], *array.shape[-2:]))
+
+    left = oriented(numbered(op.inputs[position]), position)
+    if (keep := constants.support(op.inputs[1 - position])) is None:
+        # Joining each row first spares the pairs of every element with every other.
+        rows = np.arange(np.prod(left.shape[:-1], dtype=int)).reshape(*left.shape[:-1], 1)
+        joined = from_pairs(rows, left, (rows.size, pattern.shape[0])) @ pattern
+        source = np.empty(result.size, int)
+        source[result] = rows
+        return [taken(joined, source)]
+    *batch, inner, column = np.nonzero(oriented(keep, 1 - position))
+    check_count(inner.size * result.shape[-2])
+    pairs = result.mT[(*batch, column)], left.mT[(*batch, inner)]
+    return [from_pairs(*pairs, (result.size, pattern.shape[0])) @ pattern]
+
+
+@pattern_of(SPARSE_MATMUL)
+def _sparse_product(
+    op: Operation, position: int, pattern: Pattern, constants: Constants
+) -> list[Pattern] | None:
+    if (indices := constants.get(op.inputs[0])) is None:
+        return None
+    result, dense = numbered(op.outputs[0]), numbered(op.inputs[3])
+    rows, inner = indices.T[::-1] if op.attributes["adjoint_a"] else indices.T
+    if position == 1:
+        sources = np.arange(len(rows))[:, None]
+    else:
+        keep = constants.support(op.inputs[1])
+        rows, inner = (rows, inner) if keep is None else (rows[keep], inner[keep])
+        sources = (dense.T if op.attributes["adjoint_b"] else dense)[inner]
+    return [from_pairs(result[rows], sources, (result.size, pattern.shape[0])) @ pattern]

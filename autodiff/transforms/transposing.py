@@ -1,0 +1,129 @@
+"""One op's forward rule, from its reverse rule.
+
+A reverse rule is linear in its cotangent: it maps u to Jᵀu. The gradient of that map with respect
+to u, for the cotangent t, is Jt, whatever u is. So build the rule on a stand-in for u, and go back
+through what it built. The stand-in's value is never used.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from autodiff.gradients.cotangents import Cotangent, zero_cotangent
+from autodiff.gradients.registry import has_users_rule, is_differentiable
+from autodiff.gradients.sweep import Paths, Sweep
+from autodiff.graph import analysis
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.logic import equal
+from autodiff.transforms.exposure import ExposureBack, ExposureThere, ForwardExposure
+
+
+class _Nearby(Paths):
+    """Paths through `op` and the ops built from `first` on. A search costs only those."""
+
+    def __init__(
+        self,
+        xs: Collection[Tensor],
+        ys: Collection[Tensor],
+        first: int,
+        op: Operation | None = None,
+    ) -> None:
+        self.xs, self._ys, self.stops = set(xs), list(ys), set()
+        self.open_bodies = self._ys[0].graph._building.body.visible()
+        self.originals, self.stands_for = {}, {}
+        self.first = first
+        self.ops = defaultdict(list)
+        if op is None:
+            self.nodes = analysis.between(xs, ys, self.passes)
+            for found in {analysis.op_of(node) for node in self.nodes}:
+                self.ops[found.body].append(found)
+        else:
+            self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
+
+    def passes(self, node: Node) -> bool:
+        return analysis.op_of(node)._number >= self.first and super().passes(node)
+
+
+def transposed_rule(
+    op: Operation,
+    tangents: Mapping[Tensor, Cotangent],
+    outputs: Collection[Tensor],
+    scope: str,
+    exposure: ForwardExposure,
+) -> dict[Tensor, Cotangent]:
+    """The tangents of these outputs, from those of some inputs. A missing one is zero."""
+    first = op.graph.version + 1
+    stand_ins = {y: zero_cotangent(y) for y in outputs}
+    through = _Nearby(tangents, outputs, first, op)
+    through.exposure = ExposureThere(exposure, op, through.__contains__)
+    there = Sweep(through, scope)
+    for y, stand_in in stand_ins.items():
+        there.add(y, Cotangent(stand_in))
+    there.run([op])
+    shares = {x: as_tensor(part.value) for x in tangents if (part := there.total(x))}
+    if not shares:
+        return {}
+
+    paths = _Nearby(stand_ins.values(), shares.values(), first)
+    paths.exposure = ExposureBack(exposure, op)
+    back = Sweep(paths, scope)
+    for x, share in shares.items():
+        back.add(share, tangents[x])
+    back.run(paths.open_ops())
+    found = {y: total for y, u in stand_ins.items() if (total := back.total(u))}
+    if has_users_rule(op):
+        values = {y: as_tensor(total.value) for y, total in found.items()}
+        _refuse_nonlinear(op, values.values(), stand_ins.values(), first)
+        _refuse_cut(op, shares.values(), paths)
+        for share in shares.values():
+            if share not in paths:
+                values = {y: _if_zero(share, values.get(y, u), op) for y, u in stand_ins.items()}
+        found = {y: found.get(y, Cotangent(t))._replace(value=t) for y, t in values.items()}
+    return found
+
+
+def _is_new_value(node: Node, first: int) -> bool:
+    inner = analysis.op_of(node)
+    return inner._number >= first and not inner.definition.reads_only_shape
+
+
+def _refuse_nonlinear(
+    op: Operation, tangents: Collection[Tensor], stand_ins: Collection[Tensor], first: int
+) -> None:
+    """If a tangent needs the value of a stand-in, the rule is not linear in it."""
+    is_new = functools.partial(_is_new_value, first=first)
+    needed = analysis.needed_by(op.graph, [node_of(t) for t in tangents], is_new)
+    if any(node_of(u) in needed for u in stand_ins):
+        raise ValueError(
+            f"Forward mode cannot pass the {op._origin}\nIts gradient rule is not linear in the "
+            'cotangent, so it belongs to no Jacobian. Use tf.gradients, or mode="reverse".'
+        )
+
+
+def _refuse_cut(op: Operation, shares: Collection[Tensor], paths: _Nearby) -> None:
+    """What a stand-in adds to a share through `stop_gradient` or `round` would be left out."""
+    used = analysis.between(paths.xs, shares, functools.partial(_is_new_value, first=paths.first))
+    ops = {analysis.op_of(node) for node in used - set(map(node_of, paths.xs))}
+    answered_for = {number for inner in ops for number in inner._function_ops}
+    cuts = [x for x in ops if x._number not in answered_for and _passes_no_gradient(x)]
+    if cut := min(cuts, key=lambda inner: inner._number, default=None):
+        raise ValueError(
+            f"Forward mode cannot pass the {op._origin}\nIts gradient rule sends the cotangent "
+            f'through {cut.type}, which has no gradient. Use tf.gradients, or mode="reverse".'
+        )
+
+
+def _passes_no_gradient(op: Operation) -> bool:
+    return not (is_differentiable(op) and any(y.dtype.is_floating for y in op.outputs))
+
+
+def _if_zero(share: Tensor, tangent: Tensor, op: Operation) -> Tensor:
+    """A share that ignores the cotangent is linear in it only if it is zero."""
+    message = f"forward mode cannot pass '{op.name}', whose gradient rule ignores its cotangent"
+    return require(equal(share, 0), tangent, message)

@@ -1,0 +1,120 @@
+"""The gradient of a `Cond` is a `Cond` on the same predicate, so only the taken branch is undone.
+
+What a rule needs from a forward branch becomes a new output of the forward `Cond`. A tensor of
+which the branches only gather rows gets its cotangent as those rows too, for an optimizer.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from autodiff.base import dtypes
+from autodiff.controlflow.gradients.crossings import (
+    Crossing,
+    after_writes,
+    flat,
+    is_surely_used,
+    is_wholly_used,
+)
+from autodiff.controlflow.gradients.recall import Recall
+from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
+from autodiff.gradients.cotangents import Cotangent, sparse_sum
+from autodiff.gradients.masks import in_shape_of
+from autodiff.gradients.registry import gradient_of
+from autodiff.gradients.sweep import Sweep
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base import sources
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.shaping import shape
+
+
+@gradient_of(COND, takes_sweep=True)
+def CondGrad(op: Operation, outer: Sweep) -> None:
+    predicate, branches = op.inputs[0], op.attributes["branches"]
+    captured = {
+        x: None
+        for branch in branches
+        for x, inner in branch.captures.items()
+        if inner in outer.paths
+    }
+    arriving = {
+        y.value_index: share
+        for y in op.outputs
+        if y not in outer.paths.stops and (share := outer.total(y))
+    }
+    earlier = {x: outer.withdraw(x) for x in captured}
+    backward = [BranchBody(op.graph) for _ in branches]
+    sides = [
+        _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
+    ]
+    crossings = {x: _crossing(x, [side.totals[x] for side in sides], outer) for x in captured}
+    gathered = [x for x in captured if _is_only_gathered(x, sides)]
+    for body, side in zip(backward, sides, strict=True):
+        with op.graph._building_in(body):
+            packed = {x: crossings[x].packed(total, x) for x, total in side.totals.items()}
+            extras = flat(side.values_and_indices(x, packed[x][0]) for x in gathered)
+            body.give([*flat(packed.values()), *extras])
+    with after_writes(op, outer.paths):
+        outputs = iter(complete_cond(predicate, backward, "Cond").outputs)
+    results = {x: crossings[x].unpacked(outputs, x) for x in captured}
+    rows = {x: IndexedSlices(next(outputs), next(outputs), shape(x)) for x in gathered}
+    for x, result in results.items():
+        outer.add(x, result._replace(rows=rows.get(x)))
+
+
+def _crossing(x: Tensor, totals: list[Cotangent | None], outer: Sweep) -> Crossing:
+    """The form that suits what either branch gives for `x`."""
+    given = [total for total in totals if total]
+    dtype = max((x.dtype, *(as_tensor(t.value).dtype for t in given)), key=lambda dtype: dtype.size)
+    has_counts = outer.paths.exposure.is_counted(x) and not all(map(is_wholly_used, totals))
+    is_soft = any(total.mask and total.mask.is_soft for total in given)
+    return Crossing(dtype, not all(map(is_surely_used, totals)), has_counts, is_soft)
+
+
+class _Side(NamedTuple):
+    """What one branch of the gradient gives for the captures."""
+
+    totals: dict[Tensor, Cotangent | None]
+    rows: dict[Tensor, IndexedSlices | None]
+    """For each that this branch adds to, its cotangent as rows, if it has that form."""
+
+    def values_and_indices(self, x: Tensor, whole: Tensor) -> list[Tensor]:
+        """As in TensorFlow, a branch that does not use `x` gives all of its rows."""
+        if (rows := self.rows.get(x)) is not None:
+            return [rows.values, cast(rows.indices, dtypes.int64)]
+        return [cast(whole, x.dtype), sources.range(shape(whole, out_type=dtypes.int64)[0])]
+
+
+def _is_only_gathered(x: Tensor, sides: list[_Side]) -> bool:
+    forms = [side.rows[x] for side in sides if x in side.rows]
+    return bool(forms) and all(rows is not None for rows in forms)
+
+
+def _undo(
+    forward: BranchBody,
+    backward: BranchBody,
+    outer: Sweep,
+    arriving: dict[int, Cotangent],
+    earlier: dict[Tensor, Cotangent | None],
+) -> _Side:
+    """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
+    Recall(forward, backward, lambda x: backward.capture(forward.export(x)), {})
+    with forward.graph._building_in(backward):
+        sweep = Sweep(outer.paths, outer.scope)
+        for x, stand_in in forward.captures.items():
+            sweep.add(stand_in, earlier.get(x))
+        for position, result in list(forward.results.items()):
+            if position in arriving:
+                sweep.add(result, in_shape_of(arriving[position], result))
+        sweep.run(outer.paths.ops[forward])
+        shares = {x: sweep.shares(stand_in) for x, stand_in in forward.captures.items()}
+        rows = {
+            x: sparse_sum(parts, in_any_form=True)
+            for x, parts in shares.items()
+            if any(part is not earlier.get(x) for part in parts)
+        }
+        totals = {x: sweep.total(stand_in) for x, stand_in in forward.captures.items()}
+    return _Side({x: totals.get(x) or share for x, share in earlier.items()}, rows)

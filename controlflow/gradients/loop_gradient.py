@@ -1,0 +1,103 @@
+"""The gradient of a loop is a loop that runs the other way.
+
+Each of its iterations is one backward sweep over the forward body. It carries
+
+- the cotangent of each loop variable, from the end of an iteration to its start, and
+- one accumulator for each captured tensor, since every iteration adds to that one's cotangent.
+
+Each travels with its mask, where it may meet a singular slope (`Crossing`).
+
+The rules in the sweep need values that the forward body had in that iteration. Asking for one
+gives the forward loop a new output, its history: the stack of those values. The backward loop reads
+it at the iteration that it is undoing.
+
+A history is an output like any other, and the backward loop is an ordinary `While`. So when that
+is differentiated in turn, the history gets a cotangent, which enters here at each iteration. No
+more is needed for derivatives of any order.
+"""
+
+from __future__ import annotations
+
+from autodiff.controlflow.gradients.carrying import carried_cotangents
+from autodiff.controlflow.gradients.checkpointing import Checkpoints, first_checkpoint, replay_of
+from autodiff.controlflow.gradients.crossings import after_writes, flat
+from autodiff.controlflow.gradients.recall import Recall
+from autodiff.controlflow.replay import REPLAYED
+from autodiff.controlflow.subgraphs import WHILE, LoopBody, carried_spec
+from autodiff.gradients.cotangents import Cotangent, in_dtype
+from autodiff.gradients.registry import gradient_of
+from autodiff.gradients.rules.lists.lists import element_cotangent
+from autodiff.gradients.sweep import Sweep
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.lists.lists import HISTORY_READ
+
+
+@gradient_of(WHILE, takes_sweep=True)
+def WhileGrad(op: Operation, outer: Sweep) -> None:
+    forward: LoopBody = op.attributes["body"]
+    stacked = {
+        x: share for x, stack in list(forward.histories.items()) if (share := outer.arriving(stack))
+    }
+    carried = carried_cotangents(forward, outer)
+    initial = [one.crossing.packed(one.first, one.giver) for one in carried]
+    saved = first_checkpoint(forward).tensors() if forward.checkpoints else []
+
+    specs = [
+        carried_spec(x, like=one.start)
+        for one, tensors in zip(carried, initial, strict=True)
+        for x in tensors
+    ]
+    backward = LoopBody(
+        op.graph, [carried_spec(forward.counter), *specs, *map(carried_spec, saved)]
+    )
+    countdown, state = backward.state[0], iter(backward.state[1:])
+    with op.graph._building_in(backward):
+        saved_next = _connect(forward, backward, backward.state[1 + len(specs) :])
+        sweep = Sweep(outer.paths, outer.scope)
+        for one in carried:
+            sweep.add(one.end, one.crossing.unpacked(state, one.end))
+        for x, stack in stacked.items():
+            sweep.add(x, _in_iteration(stack, countdown, x))
+        sweep.run(outer.paths.ops[forward])
+        totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
+        following = [countdown - 1, *totals, *saved_next]
+        predicate = backward.counter < forward.trip_count
+    first = [forward.trip_count - 1, *flat(initial), *saved]
+    with after_writes(op, outer.paths):
+        results = iter(backward.complete(first, predicate, following, "While").outputs[2:])
+
+    for one in carried:
+        total = one.crossing.unpacked(results, one.receiver)
+        outer.add(one.receiver, total._replace(value=in_dtype(total.value, one.outer_dtype)))
+
+
+def _in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
+    """The cotangent of `x` in one iteration, from that of its history."""
+    mask = stack.mask
+    if mask is not None and mask.elements is not None:
+        mask = mask._replace(elements=element_cotangent(as_tensor(mask.elements), iteration, x))
+    return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
+
+
+def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list[Tensor]:
+    """Give each backward iteration the values of the forward one that it undoes.
+
+    For a checkpointed loop they come from a replay, and this returns the checkpoints after it.
+    """
+    countdown = backward.countdown = backward.state[0]
+    counters = {forward.counter: countdown}
+    if forward.countdown is not None:
+        counters[forward.countdown] = backward.counter
+    backward.iteration = counters[forward.iteration]
+
+    def stacked(tensor: Tensor) -> Tensor:
+        return HISTORY_READ(forward.history(tensor), countdown)
+
+    if not saved:
+        Recall(forward, backward, stacked, counters)
+        return []
+    replay, left = replay_of(forward, countdown, Checkpoints.of(saved))
+    Recall(forward, backward, lambda tensor: REPLAYED(replay(tensor), stacked(tensor)), counters)
+    return left.tensors()

@@ -1,0 +1,130 @@
+"""How the body of a gradient gets at the values that the forward body had.
+
+A rule just uses the forward op's tensors. `Body.capture` sees that they belong to the mirrored
+body and asks here. What is cheap to get again, or the same in every iteration, is built again;
+the rest is read from what the forward op kept.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Container, Iterator
+
+from autodiff.controlflow.replay import build_again
+from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.composites import PARAMETER
+from autodiff.graph.definitions import Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import CONST
+from autodiff.ops.lists.lists import HISTORY_READ
+from autodiff.ops.state.state import READ
+
+
+class _Kind(enum.IntEnum):
+    INVARIANT = 0
+    INDEXED = 1
+    """Integer arithmetic on the iteration's number, or a lookup by it in something invariant."""
+    KEPT = 2
+
+
+class Recall:
+    def __init__(
+        self,
+        forward: Body,
+        backward: Body,
+        read_kept: Callable[[Tensor], Tensor],
+        counters: dict[Tensor, Tensor],
+    ) -> None:
+        self._backward = backward
+        self._read_kept = read_kept
+        self._kinds = {counter.op: _Kind.INDEXED for counter in counters}
+        self._steady: dict[Operation, bool] = {}
+        self._kept: dict[Tensor, Tensor] = {}
+        self._built = {counter.op: [twin] for counter, twin in counters.items()}
+        backward.mirror, backward.recall = forward, self
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        for op in _inputs_first(tensor.op, self._kinds, _sources):
+            self._kinds[op] = self._kind(op)
+        if not self._is_rebuilt(tensor.op):
+            return self._read(tensor)
+        for op in _inputs_first(tensor.op, self._built, self._rebuilt_sources):
+            self._built[op] = self._build(op)
+            self._backward.originals.update(zip(self._built[op], op.outputs, strict=True))
+        return self._built[tensor.op][tensor.value_index]
+
+    def _kind(self, op: Operation) -> _Kind:
+        if op.definition in (CAPTURE, CONST):
+            return _Kind.INVARIANT
+        if not _is_repeatable(op):
+            return _Kind.KEPT
+        if not op.body.is_loop:
+            return _Kind.INVARIANT if self._is_steady(op) else _Kind.KEPT
+        kind = max((self._kinds[x.op] for x in op.inputs), default=_Kind.INVARIANT)
+        is_cheap = op.definition is HISTORY_READ or all(
+            y.dtype.is_integer and y.spec.rank == 0 for y in op.outputs
+        )
+        return _Kind.KEPT if kind is _Kind.INDEXED and not is_cheap else kind
+
+    def _is_steady(self, last: Operation) -> bool:
+        """Whether an op of a branch gives the same in all iterations of a loop around that."""
+        loop = next((body for body in last.body.outward() if body.is_loop), None)
+        if loop is None:
+            return False
+
+        def sources(op: Operation) -> list[Operation]:
+            is_outer = op.definition is CAPTURE and op.body is loop
+            return [x.op for x in op.inputs] if _is_repeatable(op) and not is_outer else []
+
+        for op in _inputs_first(last, self._steady, sources):
+            follows_inputs = _is_repeatable(op) or (op.definition is READ and not loop.holds_write)
+            self._steady[op] = follows_inputs and all(self._steady[x] for x in sources(op))
+        return self._steady[last]
+
+    def _is_rebuilt(self, op: Operation) -> bool:
+        return self._kinds[op] is not _Kind.KEPT
+
+    def _rebuilt_sources(self, op: Operation) -> list[Operation]:
+        return list(filter(self._is_rebuilt, _sources(op)))
+
+    def _read(self, tensor: Tensor) -> Tensor:
+        if tensor not in self._kept:
+            with tensor.graph._building_in(self._backward, forward_op=tensor.op, overrides={}):
+                self._kept[tensor] = self._read_kept(tensor)
+            self._backward.originals[self._kept[tensor]] = tensor
+        return self._kept[tensor]
+
+    def _build(self, op: Operation) -> list[Tensor]:
+        if op.definition is CAPTURE:
+            return [self._backward.capture(op.inputs[0])]
+        inputs = [
+            self._built[x.op][x.value_index] if x.op in self._built else self._read(x)
+            for x in op.inputs
+        ]
+        with op.graph._building_in(self._backward, forward_op=op, overrides={}):
+            return build_again(op, inputs)
+
+
+def _is_repeatable(op: Operation) -> bool:
+    definition = op.definition
+    is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
+    has_own_rule = op._gradient_function or any(y in op.graph._stand_ins for y in op.outputs)
+    return is_pure and definition is not PARAMETER and not has_own_rule
+
+
+def _sources(op: Operation) -> list[Operation]:
+    return [x.op for x in op.inputs if x.op.body is op.body]
+
+
+def _inputs_first(
+    last: Operation, done: Container[Operation], sources: Callable[[Operation], list[Operation]]
+) -> Iterator[Operation]:
+    """The ops behind `last`, each after its `sources`. The caller marks each as done."""
+    stack = [last]
+    while stack:
+        op = stack[-1]
+        if op not in done and (waiting := [x for x in sources(op) if x not in done]):
+            stack.extend(waiting)
+        elif stack.pop() not in done:
+            yield op

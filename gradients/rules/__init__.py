@@ -1,0 +1,1 @@
+"""The rule of each op, in the module that has the same path as the op's own under `ops`."""

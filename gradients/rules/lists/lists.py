@@ -1,0 +1,95 @@
+"""Rules for lists. Reading an element and adding to one are each other's gradient."""
+
+from __future__ import annotations
+
+from autodiff.gradients.cotangents import Update
+from autodiff.gradients.registry import Grads, gradient_of, is_transparent, not_differentiable
+from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base import sources
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.lists import lists as ops
+from autodiff.ops.lists.cotangent_lists import (
+    LIST_ADD,
+    LIST_ADD_AT,
+    LIST_CAST,
+    LIST_CLEAR,
+    LIST_READ_OR_EMPTY,
+    LIST_READ_OR_ZEROS,
+)
+
+not_differentiable(ops.LIST_NEW, ops.LIST_SIZE)
+not_differentiable(ops.LIST_APPEND)  # In a graph a history is an output of its loop, not an op.
+
+
+def element_cotangent(cotangents: Tensor, indices: Tensor, element: Tensor) -> Tensor:
+    """The cotangent of `element`, which went into a list at `indices`."""
+    if element.spec.depth:
+        return LIST_READ_OR_EMPTY(cotangents, indices)
+    return LIST_READ_OR_ZEROS(cotangents, indices, shape(element))
+
+
+def _unless_history(op: Operation) -> tuple[int, ...]:
+    """A loop's derivative reads every element of a history, or of its cotangent, in turn."""
+    is_history = op.definition is ops.HISTORY_READ or op.inputs[1] in op.body.own_counters
+    return () if is_history else (0,)
+
+
+@gradient_of(
+    ops.LIST_READ,
+    ops.HISTORY_READ,
+    LIST_READ_OR_ZEROS,
+    LIST_READ_OR_EMPTY,
+    linear=True,
+    leaves_out=_unless_history,
+)
+def ListReadGrad(op: Operation, grad: Tensor) -> Grads:
+    update = Update(grad, lambda total, part: LIST_ADD_AT(total, part, op.inputs[1]))
+    return update, *[None] * (len(op.inputs) - 1)
+
+
+@gradient_of(ops.LIST_STACK, linear=True)
+def ListStackGrad(op: Operation, grad: Tensor) -> Grads:
+    return Update(grad, lambda total, rows: LIST_ADD_AT(total, rows, sources.range(shape(rows)[0])))
+
+
+def _if_overwriting(op: Operation) -> tuple[int, ...]:
+    """The first write to a list overwrites nothing, nor do a loop's at a counting index."""
+    items, _, index = op.inputs
+    first = op.body.first_value(items) if op.body.is_counting(index) else items
+    return () if _is_new(first) else (0,)
+
+
+def _is_new(items: Tensor) -> bool:
+    while is_transparent(items.op) and items.op.definition is not CAPTURE:
+        items = items.op.inputs[0]
+    return items.op.definition is ops.LIST_NEW
+
+
+@gradient_of(ops.LIST_WRITE, linear=True, leaves_out=_if_overwriting)
+def ListWriteGrad(op: Operation, grad: Tensor) -> Grads:
+    _, rows, indices = op.inputs
+    to_rows = element_cotangent(grad, indices, rows)
+    return LIST_CLEAR(grad, indices), to_rows, None
+
+
+@gradient_of(LIST_ADD_AT, linear=True)
+def ListAddAtGrad(op: Operation, grad: Tensor) -> Grads:
+    _, rows, indices = op.inputs
+    return grad, element_cotangent(grad, indices, rows), None
+
+
+@gradient_of(LIST_CLEAR, linear=True)
+def ListClearGrad(op: Operation, grad: Tensor) -> Grads:
+    return LIST_CLEAR(grad, op.inputs[1]), None
+
+
+@gradient_of(LIST_CAST, linear=True)
+def ListCastGrad(op: Operation, grad: Tensor) -> Grads:
+    return LIST_CAST(grad, dtype=op.inputs[0].dtype)
+
+
+@gradient_of(LIST_ADD, linear=True)
+def ListAddGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad, grad

@@ -1,0 +1,20 @@
+"""The rule for `max_pool`. Its expansion would share a tie out, where TensorFlow picks one."""
+
+from __future__ import annotations
+
+from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.shaping import reshape, shape, size
+from autodiff.ops.base.sources import zeros
+from autodiff.ops.nn import pooling as ops
+
+
+@gradient_of(ops.MAX_POOL, linear=True, leaves_out=(0,))
+def MaxPoolGrad(op: Operation, grad: Tensor) -> Grads:
+    x = op.inputs[0]
+    winners = reshape(ops.max_pool_winners(x, **op.attributes), [-1])
+    won = IndexedSlices(reshape(grad, [-1]), winners)
+    # An element wins in few windows, so the sum needs no wider dtype.
+    return reshape(won._add(zeros([size(x)], x.dtype), won.values), shape(x))

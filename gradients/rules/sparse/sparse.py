@@ -1,0 +1,29 @@
+"""The rule of `sparse_reorder`. `sparse_to_dense` goes through its expansion."""
+
+from __future__ import annotations
+
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.arrays.reordering import invert_permutation
+from autodiff.ops.base import sources
+from autodiff.ops.base.shaping import size
+from autodiff.ops.sparse.sparse import ROW_ORDER, SPARSE_REORDER, sparse_reorder
+from autodiff.ops.sparse.sparse_tensor import SparseTensor
+
+not_differentiable(ROW_ORDER)
+
+
+@gradient_of(SPARSE_REORDER, linear=True)
+def SparseReorderGrad(op: Operation, indices_grad: None, values_grad: Tensor) -> Grads:
+    """The values were permuted, so their cotangents go back by the inverse permutation.
+
+    To find the permutation, number the elements 0, 1, 2 ... and reorder those numbers in the same
+    way. Place k then holds the number of the element that went there.
+    """
+    indices, values, dense_shape = op.inputs
+    numbered = SparseTensor(indices, sources.range(size(values)), dense_shape)
+    came_from = sparse_reorder(numbered).values
+    went_to = invert_permutation(came_from)
+    return None, gather(values_grad, went_to), None

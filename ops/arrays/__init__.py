@@ -1,0 +1,1 @@
+"""Ops for indexing, slicing, sorting and segments."""

@@ -1,0 +1,64 @@
+"""Counts that describe a model's answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.base import dtypes
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.pairing import labels_and_predictions, shaped_alike
+from autodiff.ops.arrays.scattering import scatter_nd
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, maximum
+from autodiff.ops.base.identities import identity, with_shape
+from autodiff.ops.base.joining import stack
+from autodiff.ops.base.shaping import size
+from autodiff.ops.base.sources import ones_like
+from autodiff.ops.math.reductions import count_nonzero, reduce_max
+
+__all__ = ["confusion_matrix"]
+
+
+@public
+def confusion_matrix(
+    labels: Any,
+    predictions: Any,
+    num_classes: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+    weights: Any = None,
+) -> Tensor:
+    """Return how many examples, or what weight, had each label (row) and prediction (column).
+
+    >>> tf.confusion_matrix([0, 1, 1], [0, 0, 0]).eval().tolist()
+    [[1, 0], [2, 0]]
+    """
+    with name_scope(name, "confusion_matrix"):
+        pair = labels_and_predictions(labels, predictions)
+        labels, predictions = (with_shape(cast(x, dtypes.int64), (None,)) for x in pair)
+        places = stack([labels, predictions], 1)
+        if num_classes is None:
+            num_classes = maximum(reduce_max(places) + 1, 0)
+        count = cast(num_classes, dtypes.int64)
+        in_range = (places >= 0) & (places < count)
+        places = require(in_range, places, "a label or a prediction is not in [0, num_classes)")
+        if weights is None:
+            weights = ones_like(labels)
+        weights = shaped_alike(cast(weights, dtype), labels, "each label must have one weight")
+        return scatter_nd(places, weights, stack([count, count]))
+
+
+@public
+def zero_fraction(value: Any, name: str | None = None) -> Tensor:
+    """Return the share of the elements that are 0, as float32. With no elements it is NaN.
+
+    >>> print(tf.nn.zero_fraction([0, 3, 0, 0]).eval())
+    0.75
+    """
+    with name_scope(name, "zero_fraction"):
+        value = as_tensor(value)
+        count = size(value, out_type=dtypes.int64)
+        return identity(cast((count - count_nonzero(value)) / count, dtypes.float32), "fraction")

@@ -1,0 +1,224 @@
+"""Ops that keep a tensor's shape and change the order of its elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base import sources
+from autodiff.ops.base.broadcasting import align_with_axis, broadcast_to
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.shaping import shape, size
+
+__all__ = ["invert_permutation", "reverse", "reverse_sequence", "roll"]
+
+
+def _infer_reverse(x: Spec, axes: Spec) -> Spec:
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    specs.with_rank(axes, 1, "the list of axes")
+    if x.rank is not None and axes.integers is not None:
+        specs.normal_axes(axes.integers, x.rank)
+    return x.like(x.shape)
+
+
+def _native_reverse(writer: Writer, result: Spec, x: Grid, axes: Grid) -> Grid:
+    flipped = specs.normal_axes(axes.spec.integers or (), len(x.shape))
+
+    def element(place: Place) -> Any:
+        return x[[x.shape[k] - 1 - i if k in flipped else i for k, i in enumerate(place)]]
+
+    return Lazy(result, element, x)
+
+
+REVERSE = Primitive(
+    "ReverseV2",
+    _infer_reverse,
+    numpy="np.flip({0}, tuple({1}))",
+    spell=lambda x, axes: f"np.flip({{0}}, {axes.integers})" if axes.is_known else None,
+    native=_native_reverse,
+    constant_inputs=(1,),
+    moves=(0,),
+    can_fail=lambda x, axes: not axes.is_known,
+)
+
+
+@public
+def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
+    """Return the tensor backwards along each axis of a list.
+
+    >>> tf.reverse([[1, 2], [3, 4]], [-1]).eval().tolist()
+    [[2, 1], [4, 3]]
+    """
+    return REVERSE(as_tensor(tensor), as_indices(axis), name=name)
+
+
+def _infer_roll(x: Spec, shifts: Spec, axes: Spec) -> Spec:
+    for numbers in (shifts, axes):
+        specs.same_dtype(numbers, among=dtypes.INDICES)
+    if (shifts.rank or 0) > 1 or not specs.compatible(shifts.shape, axes.shape):
+        raise ValueError("shift and axis must be two scalars, or two vectors of one length")
+    if x.rank is not None:
+        for axis in axes.integers or ():
+            specs.normal_axis(axis, x.rank)
+    return x.like(x.shape)
+
+
+def roll_array(x: Array, shifts: Array, axes: Array) -> Any:
+    if not axes.size:
+        return np.array(x)
+    return np.roll(x, np.ravel(shifts).tolist(), np.ravel(axes).tolist())
+
+
+def _native_roll(writer: Writer, result: Spec, x: Grid, shifts: Grid, axes: Grid) -> Grid:
+    # For each rolled axis, the place in the input of the result's first element.
+    starts: dict[int, Any] = {}
+    for k, axis in enumerate((axes.spec.integers or ()) if x.size else ()):
+        axis %= len(x.shape)
+        operands = starts.get(axis, 0), shifts.broadcast([k]), x.shape[axis]
+        starts[axis] = writer.index("({0} + {2} - {1} % {2}) % {2}", *operands)
+
+    def element(place: Place) -> Any:
+        wrapped = "{0} < {1} ? {0} : {0} - {1}"
+        return x[
+            [
+                writer.index(wrapped, starts[k] + i, x.shape[k]) if k in starts else i
+                for k, i in enumerate(place)
+            ]
+        ]
+
+    return writer.computed(result, element, x)
+
+
+ROLL = Primitive(
+    "Roll",
+    _infer_roll,
+    numpy=roll_array,
+    native=_native_roll,
+    constant_inputs=(2,),
+    moves=(0,),
+    fresh=True,
+    can_fail=lambda x, shifts, axes: not axes.is_known,
+)
+
+
+@public
+def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
+    """Return the elements moved forward along axes, the last ones coming round to the front.
+
+    >>> tf.roll([1, 2, 3], 1, 0).eval().tolist()
+    [3, 1, 2]
+    """
+    return ROLL(as_tensor(input), as_indices(shift), as_indices(axis), name=name)
+
+
+def _native_permute(writer: Writer, result: Spec, x: Grid, order: Grid, *, axis: int) -> Grid:
+    def element(place: Place) -> Any:
+        source = list(place)
+        source[axis] = writer.index("{0}", order[place])
+        return x[source]
+
+    return writer.computed(result, element, x, order)
+
+
+def _infer_permute(x: Spec, order: Spec, *, axis: int) -> Spec:
+    return x.like(specs.merge_shapes(x.shape, order.shape))
+
+
+PERMUTE = Primitive(
+    "Permute",
+    _infer_permute,
+    numpy="np.take_along_axis({0}, {1}, {axis})",
+    native=_native_permute,
+    fresh=True,
+    symbolic_inputs=(0,),
+)
+"""Reorders each line along an axis. Its callers see to it that `order` holds permutations."""
+
+
+def _infer_reverse_sequence(x: Spec, lengths: Spec, *, seq_dim: int, batch_dim: int) -> Spec:
+    specs.same_dtype(lengths, among=dtypes.INDICES)
+    (count,) = specs.with_rank(lengths, 1, "seq_lengths")
+    if x.shape is None:
+        return x.like(None)
+    _, batch = specs.normal_axes([seq_dim, batch_dim], len(x.shape))
+    if not specs.compatible((count,), (x.shape[batch],)):
+        raise ValueError(f"there are {count} lengths for a batch of {x.shape[batch]}")
+    sizes = [count if k == batch and n is None else n for k, n in enumerate(x.shape)]
+    return x.like(tuple(sizes))
+
+
+def _expand_reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int, batch_dim: int) -> Tensor:
+    steps = shape(x, out_type=lengths.dtype)[seq_dim]
+    fits = (lengths >= 0) & (lengths <= steps)
+    lengths = require(fits, lengths, f"each length must be from 0 to the size of axis {seq_dim}")
+    lengths = align_with_axis(lengths, x, batch_dim)
+    times = align_with_axis(sources.range(steps), x, seq_dim)
+    order = where_v2(times < lengths, lengths - 1 - times, times)
+    return PERMUTE(x, broadcast_to(order, shape(x)), axis=seq_dim)
+
+
+REVERSE_SEQUENCE = Composite(
+    "ReverseSequence", _expand_reverse_sequence, infer=_infer_reverse_sequence
+)
+
+
+@public
+def reverse_sequence(
+    input: Any,
+    seq_lengths: Any,
+    seq_axis: int | None = None,
+    batch_axis: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return each sequence of a batch with its first `seq_lengths[b]` steps backwards.
+
+    >>> tf.reverse_sequence([[1, 2, 3], [4, 5, 6]], [2, 3], seq_axis=1).eval().tolist()
+    [[2, 1, 3], [6, 5, 4]]
+    """
+    if seq_axis is None:
+        raise ValueError("reverse_sequence needs a seq_axis.")
+    return REVERSE_SEQUENCE(
+        as_tensor(input),
+        as_indices(seq_lengths),
+        seq_dim=required_integer(seq_axis, "seq_axis"),
+        batch_dim=0 if batch_axis is None else required_integer(batch_axis, "batch_axis"),
+        name=name,
+    )
+
+
+def _expand_invert_permutation(order: Tensor) -> Tensor:
+    specs.same_dtype(order.spec, among=dtypes.INDICES)
+    order = with_shape(order, specs.with_rank(order.spec, 1, "a permutation"))
+
+    def placed(values: Tensor) -> Tensor:
+        return IndexedSlices(values, order, shape(order))._as_tensor()
+
+    inverse = placed(cast(sources.range(size(order)), order.dtype))
+    once_each = equal(placed(sources.ones_like(order)), 1)
+    return require(once_each, inverse, "a permutation must not hold a number twice")
+
+
+INVERT_PERMUTATION = Composite("InvertPermutation", _expand_invert_permutation)
+
+
+@public
+def invert_permutation(x: Any, name: str | None = None) -> Tensor:
+    """Return the permutation that undoes `x`: it holds k at the place `x[k]`.
+
+    >>> tf.invert_permutation([2, 0, 1]).eval().tolist()
+    [1, 2, 0]
+    """
+    return INVERT_PERMUTATION(as_indices(x), name=name)

@@ -1,0 +1,321 @@
+"""Reading and writing at tuples of indices. A write changes its tensor in place where it can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Array, Spec, describe_shape
+from autodiff.graph.composites import Composite
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.statements import Literal
+from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer, uniform
+from autodiff.ops.base import sources
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, operands, required_integer
+from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM
+
+__all__ = [
+    "gather_nd",
+    "scatter_nd",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+]
+
+
+def _infer_gather_nd(x: Spec, indices: Spec, *, batch_dims: int = 0) -> Spec:
+    specs.same_dtype(indices, among=dtypes.INTEGERS)
+    if indices.shape is None:
+        return x.like(None)
+    if len(indices.shape) <= batch_dims:
+        raise ValueError(f"the indices must have rank {batch_dims + 1} or more")
+    depth = indices.shape[-1]
+    if x.shape is None or depth is None:
+        return x.like(None)
+    if batch_dims + depth > len(x.shape):
+        raise ValueError(f"tuples of {batch_dims + depth} indices are too long for {x}")
+    batch = specs.merge_shapes(x.shape[:batch_dims], indices.shape[:batch_dims]) or ()
+    return x.like(batch + indices.shape[batch_dims:-1] + x.shape[batch_dims + depth :])
+
+
+def tuples_key(x: Array, indices: Array, batch_dims: int) -> Any:
+    """A view of `x` and a NumPy subscript of it, once the indices are checked."""
+    outer, depth = indices.shape[:-1], indices.shape[-1]
+    sizes = np.array(x.shape[batch_dims : batch_dims + depth], np.int64)
+    outside = (indices < 0) | (indices >= sizes)
+    if outside.any():
+        first = tuple(np.argwhere(outside)[0])
+        raise IndexError(f"index {indices[first]} is not in [0, {sizes[first[-1]]})")
+    batch = np.indices(outer, sparse=True)[:batch_dims] if batch_dims else ()
+    if not depth:
+        return np.asarray(x)[None], (np.zeros(outer, int), *batch)
+    return x, (*batch, *(indices[..., k] for k in range(depth)))
+
+
+def gather_tuples(x: Array, indices: Array, *, batch_dims: int) -> Any:
+    view, key = tuples_key(x, indices, batch_dims)
+    return view[key] if indices.ndim > 1 else np.array(view[key], x.dtype)
+
+
+def _lookup(
+    writer: Writer, x: Grid, indices: Grid, batch_dims: int
+) -> tuple[Grid, Callable[[Place], Place]]:
+    """The checked indices, and the map from a place in the gathered result to one in `x`."""
+    indices = writer.reusable(indices)
+    *outer, depth = indices.shape
+    if indices.size:
+        with writer.loops(outer) as place:
+            for k in range(depth):
+                writer.checked_index(indices[[*place, k]], x.shape[batch_dims + k])
+
+    def source(place: Place) -> Place:
+        named = [writer.index("{0}", indices[[*place[: len(outer)], k]]) for k in range(depth)]
+        return [*place[:batch_dims], *named, *place[len(outer) :]]
+
+    return indices, source
+
+
+def _native_gather_nd(
+    writer: Writer, result: Spec, x: Grid, indices: Grid, *, batch_dims: int
+) -> Grid:
+    table = writer.reusable(x)
+    checked, source = _lookup(writer, table, indices, batch_dims)
+    return Lazy(result, lambda place: table[source(place)], table, checked)
+
+
+GATHER_ND = Primitive(
+    "GatherNd",
+    _infer_gather_nd,
+    numpy=gather_tuples,
+    native=_native_gather_nd,
+    moves=(0,),
+    fresh=True,
+    can_fail=True,
+)
+
+
+SCATTERS: list[Primitive] = []
+
+
+def _scatter(name: str, kernel: Any, step: str, among: tuple[dtypes.DType, ...]) -> Primitive:
+    """Declare a write, in which `step` joins an old element {0} and an update {1}."""
+
+    def infer(x: Spec, indices: Spec, updates: Spec, *, batch_dims: int) -> Spec:
+        wanted = _infer_gather_nd(x, indices, batch_dims=batch_dims).shape
+        if not specs.compatible(wanted, updates.shape):
+            raise ValueError(f"these indices need updates of shape {describe_shape(wanted)}")
+        return Spec(specs.same_dtype(x, updates, among=among), x.shape)
+
+    def native(
+        writer: Writer, result: Spec, x: Stored, indices: Grid, updates: Grid, *, batch_dims: int
+    ) -> Grid:
+        _, source = _lookup(writer, x, indices, batch_dims)
+        template = step.replace("+", "|") if result.dtype.is_bool else step
+        count = len(indices.shape) - 1
+        with writer.loops(updates.shape[:count]) as outer:  # Two tuples may be equal.
+            start = source(outer)
+            with writer.each(updates.shape[count:]) as inner:
+                target = x[[*start, *inner]]
+                writer.assign(target, template, target, updates[[*outer, *inner]])
+        return x
+
+    SCATTERS.append(
+        Primitive(
+            name,
+            infer,
+            numpy=kernel,
+            native=native,
+            updates=True,
+            can_fail=True,
+            symbolic_inputs=(0, 2),
+        )
+    )
+    return SCATTERS[-1]
+
+
+def combine_at_tuples(
+    ufunc: Any, x: Array, indices: Array, updates: Array, batch_dims: int = 0
+) -> Array:
+    x = np.asarray(x)
+    ufunc.at(*tuples_key(x, indices, batch_dims), updates)
+    return x
+
+
+def add_at_tuples(x: Array, indices: Array, updates: Array, *, batch_dims: int) -> Array:
+    return combine_at_tuples(np.add, x, indices, updates, batch_dims)
+
+
+def multiply_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
+    return combine_at_tuples(np.multiply, x, indices, updates)
+
+
+def divide_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
+    return combine_at_tuples(np.divide, x, indices, updates)
+
+
+def lower_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
+    return combine_at_tuples(np.minimum, x, indices, updates)
+
+
+def raise_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
+    return combine_at_tuples(np.maximum, x, indices, updates)
+
+
+def last_of_equal_tuples(indices: Array) -> Any:
+    is_last = np.ones(indices.shape[:-1], bool)
+    if is_last.size > 1:
+        rows = indices.reshape(is_last.size, indices.shape[-1])
+        order = np.lexsort([np.arange(len(rows)), *rows.T])
+        is_last.flat[order[:-1]] = (rows[order[:-1]] != rows[order[1:]]).any(axis=1)
+    return is_last
+
+
+def write_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
+    x = np.asarray(x)
+    view, key = tuples_key(x, indices, 0)
+    # NumPy does not promise which of two writes to one place lands, so keep the last of each.
+    is_last = last_of_equal_tuples(indices)
+    view[tuple(part[is_last] for part in key)] = np.asarray(updates)[is_last]
+    return x
+
+
+SCATTER_ADD = _scatter(
+    "TensorScatterAdd", add_at_tuples, "{0} + {1}", (*dtypes.NUMBERS, dtypes.bool)
+)
+SCATTER_UPDATE = _scatter("TensorScatterUpdate", write_at_tuples, "{1}", dtypes.ALL)
+# Only writes to variables use these four, and no gradient passes a write.
+SCATTER_MULTIPLY = _scatter("TensorScatterMul", multiply_at_tuples, "{0} * {1}", dtypes.NUMBERS)
+SCATTER_DIVIDE = _scatter("TensorScatterDiv", divide_at_tuples, "{0} / {1}", dtypes.FLOATS)
+SCATTER_MINIMUM = _scatter("TensorScatterMin", lower_at_tuples, C_MINIMUM, dtypes.NUMBERS)
+SCATTER_MAXIMUM = _scatter("TensorScatterMax", raise_at_tuples, C_MAXIMUM, dtypes.NUMBERS)
+
+
+def _combining_form(name: str) -> Any:
+    return lambda sympy, x, *given: combine_at_tuples(
+        np.frompyfunc(getattr(sympy, name), 2, 1), x.copy(), *given
+    )
+
+
+SCATTER_MINIMUM.sympy, SCATTER_MAXIMUM.sympy = _combining_form("Min"), _combining_form("Max")
+
+# `seen` is a hash table of row numbers, so the cost does not depend on the indexed tensor's size.
+_MARK_LAST = """\
+static void mark_last_tuples(const int64_t *rows, int64_t count, int64_t depth,
+                             int64_t *seen, int bits, int64_t *is_last) {
+    for (int64_t row = count - 1; row >= 0; row--) {
+        uint64_t slot = 0;
+        for (int64_t k = 0; k < depth; k++)
+            slot = (slot + (uint64_t)rows[row * depth + k]) * 0x9E3779B97F4A7C15u;
+        slot >>= 64 - bits;
+        while (seen[slot] >= 0 && memcmp(rows + seen[slot] * depth, rows + row * depth, depth * 8))
+            slot = (slot + 1) & (((uint64_t)1 << bits) - 1);
+        is_last[row] = seen[slot] < 0;
+        seen[slot] = row;
+    }
+}
+"""
+
+
+def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid:
+    count, depth = result.size or 0, indices.shape[-1]
+    if count <= 1:
+        return uniform(result, True)
+    bits = count.bit_length() + 1
+
+    def integers(shape: tuple[int, ...]) -> Stored:
+        return writer.allocate(Spec(dtypes.int64, shape), addressable=True)
+
+    rows, is_last = writer.fill(integers(indices.shape), indices), integers(result.static_shape)
+    seen = integers((1 << bits,))
+    writer.fill(seen, uniform(seen.spec, -1))
+    writer.include(_MARK_LAST)
+    arguments = rows.address(), count, depth, seen.address(), Literal(bits, dtypes.int32)
+    writer.call("mark_last_tuples({0}, {1}, {2}, {3}, {4}, {5})", *arguments, is_last.address())
+    return writer.fill(writer.allocate(result), is_last)
+
+
+IS_LAST = Primitive(
+    "IsLastOfEqualTuples",
+    lambda indices: Spec(dtypes.bool, None if indices.shape is None else indices.shape[:-1]),
+    numpy=last_of_equal_tuples,
+    native=_native_is_last,
+    fresh=True,
+)
+"""For each tuple of indices, whether no later one equals it, so that its write lasts."""
+
+
+def _expand_scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Tensor:
+    specs.with_rank(shape.spec, 1, "the shape")
+    return SCATTER_ADD(sources.zeros(shape, updates.dtype), indices, updates, batch_dims=0)
+
+
+SCATTER_ND = Composite("ScatterNd", _expand_scatter_nd)
+
+
+@public
+def gather_nd(
+    params: Any, indices: Any, name: str | None = None, batch_dims: int | None = 0
+) -> Tensor:
+    """Return the elements or slices of `params` at the tuples along the last axis of `indices`.
+
+    >>> tf.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]]).eval().tolist()
+    [3, 2]
+    """
+    batch_dims = 0 if batch_dims is None else required_integer(batch_dims, "batch_dims")
+    if batch_dims < 0:
+        raise ValueError(f"gather_nd takes no negative batch_dims, but got {batch_dims}.")
+    return GATHER_ND(as_tensor(params), as_indices(indices), batch_dims=batch_dims, name=name)
+
+
+@public
+def scatter_nd(indices: Any, updates: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return zeros of `shape`, with each update added at its tuple of indices.
+
+    >>> tf.scatter_nd([[2], [0], [2]], [1, 2, 3], [3]).eval().tolist()
+    [2, 0, 4]
+    """
+    return SCATTER_ND(as_indices(indices), as_tensor(updates), as_indices(shape), name=name)
+
+
+@public
+def tensor_scatter_nd_add(
+    tensor: Any, indices: Any, updates: Any, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with each update added at its tuple of indices.
+
+    >>> tf.tensor_scatter_nd_add([1, 1, 1], [[2], [2]], [5, 6]).eval().tolist()
+    [1, 1, 12]
+    """
+    x, updates = operands(tensor, updates)
+    return SCATTER_ADD(x, as_indices(indices), updates, batch_dims=0, name=name)
+
+
+@public
+def tensor_scatter_nd_sub(
+    tensor: Any, indices: Any, updates: Any, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with each update subtracted at its tuple of indices.
+
+    >>> tf.tensor_scatter_nd_sub([9, 9, 9], [[2], [2]], [1, 2]).eval().tolist()
+    [9, 9, 6]
+    """
+    x, updates = operands(tensor, updates)
+    return tensor_scatter_nd_add(x, indices, -updates, name or "TensorScatterSub")
+
+
+@public
+def tensor_scatter_nd_update(
+    tensor: Any, indices: Any, updates: Any, name: str | None = None
+) -> Tensor:
+    """Return `tensor` with each update written at its tuple. The last of equal tuples wins.
+
+    >>> tf.tensor_scatter_nd_update([1, 1, 1], [[2], [2]], [5, 6]).eval().tolist()
+    [1, 1, 6]
+    """
+    x, updates = operands(tensor, updates)
+    return SCATTER_UPDATE(x, as_indices(indices), updates, batch_dims=0, name=name)

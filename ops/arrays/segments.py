@@ -1,0 +1,317 @@
+"""Reductions over the rows that share an id."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.writer import Grid, Stored, Writer, formula, uniform
+from autodiff.ops.arrays.partitions import row_shape
+from autodiff.ops.base import formulas
+from autodiff.ops.base.broadcasting import align_leading
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum, truediv
+from autodiff.ops.base.identities import identity, with_shape
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.sources import ones_like
+from autodiff.ops.math.division import truncatediv
+from autodiff.ops.math.reductions import LONGEST_FLOAT32_SUM, reduce_max
+
+__all__ = [
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sum",
+]
+
+
+_LONGEST_SUMS = {dtypes.float16: 0, dtypes.float32: LONGEST_FLOAT32_SUM}
+"""More rows than this are added in float64, since one by one they would drift or stall."""
+
+
+def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
+    specs.same_dtype(data, among=dtypes.NUMBERS)
+    specs.same_dtype(count, among=dtypes.INDICES)
+    specs.with_rank(count, 0, "num_segments")
+    (length,) = count.integers or (None,)
+    if length is not None and length < 0:
+        raise ValueError(f"num_segments must not be negative, but is {length}")
+    row = row_shape(data, ids)
+    return data.like(None if row is None else (length, *row))
+
+
+def reduce_segments(
+    ufunc: Any, data: Array, ids: Array, count: Array, empty: Any, longest: int | None = None
+) -> Array:
+    """With more than `longest` rows, it works in float64."""
+    if longest is not None and ids.size > longest:
+        wide = reduce_segments(ufunc, data.astype(np.float64), ids, count, empty)
+        return wide.astype(data.dtype)
+    if count < 0:
+        raise ValueError(f"num_segments must not be negative, but is {count}")
+    if (ids >= count).any():
+        raise IndexError(f"segment id {np.extract(ids >= count, ids)[0]} is not below {count}")
+    result = np.full((int(count), *data.shape[ids.ndim :]), empty, data.dtype)
+    width = int(np.prod(result.shape[1:]))
+    ids, rows = np.ravel(ids).astype(np.int64), np.reshape(data, (ids.size, width))
+    if ids.min(initial=0) < 0:
+        ids, rows = ids[ids >= 0], rows[ids >= 0]
+    # `at` is several times faster on one axis than on two.
+    flat, places = result.reshape(-1), (ids[:, None] * width + np.arange(width)).ravel()
+    if ufunc in (np.maximum, np.minimum):
+        flat[places] = rows.ravel()
+    ufunc.at(flat, places, rows.ravel())
+    return result
+
+
+def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: str) -> None:
+    with writer.loops(ids.shape) as outer:
+        segment, count = writer.index("{0}", ids[outer]), output.shape[0]
+        message = f"segment id {{}} is not below {count}"
+        writer.require(formula("{0} < {1}", segment, count), message, segment)
+        if output.size:
+            row = output.shape[1:]
+            with writer.when("{0} >= 0", segment), writer.loops(row, independent=True) as inner:
+                target = output[[segment, *inner]]
+                writer.assign(target, step, target, data[[*outer, *inner]])
+
+
+def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], Any]) -> Primitive:
+    """Declare a reduction by its ufunc, its passes over the rows in C, and its value for none."""
+
+    def first(dtype: DType) -> Any:
+        return dtype.numpy.type(empty(dtype)).item()
+
+    longest = _LONGEST_SUMS if ufunc == "add" else {}
+
+    def spell(data: Spec, *_: Spec) -> str:
+        settings = f"{first(data.dtype)!r}, {longest.get(data.dtype)}"
+        return f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {settings})"
+
+    def form(sympy: Any, data: Array, ids: Array, count: Array, *, T: DType) -> Array:
+        # Adding lists collects each segment's elements.
+        singles, empty = formulas.each(lambda x: [x], data), np.empty((), object)
+        empty[()] = []
+        groups = reduce_segments(np.add, singles, ids, count, empty)
+        join = getattr(sympy, formulas.FOR_UFUNC[ufunc])
+        return formulas.each(lambda items: join(*items) if items else first(T), groups)
+
+    def native(writer: Writer, result: Spec, data: Grid, ids: Grid, count: Grid) -> Grid:
+        if len(steps) > 1:
+            data, ids = writer.reusable(data), writer.reusable(ids)
+        is_long = ids.size > longest.get(result.dtype, ids.size)
+        working = Spec(dtypes.float64, result.shape) if is_long else result
+        output = writer.fill(writer.allocate(working), uniform(working, first(working.dtype)))
+        for step in steps if ids.size else ():
+            _fold_rows(writer, output, data, ids, step)
+        return writer.fill(writer.allocate(result), output) if is_long else output
+
+    return Primitive(
+        name,
+        _infer_unsorted,
+        numpy=reduce_segments,
+        spell=spell,
+        native=native,
+        fresh=True,
+        can_fail=True,
+        sympy=form,
+        symbolic_inputs=(0,),
+    )
+
+
+UNSORTED_SUM = _unsorted("UnsortedSegmentSum", "add", ["{0} + {1}"], lambda dtype: 0)
+UNSORTED_PROD = _unsorted("UnsortedSegmentProd", "multiply", ["{0} * {1}"], lambda dtype: 1)
+# An empty segment's extreme is finite, so any other must start from a row, which may be infinite.
+UNSORTED_MAX = _unsorted(
+    "UnsortedSegmentMax", "maximum", ["{1}", C_MAXIMUM], lambda dtype: dtype.min
+)
+UNSORTED_MIN = _unsorted(
+    "UnsortedSegmentMin", "minimum", ["{1}", C_MINIMUM], lambda dtype: dtype.max
+)
+
+
+def _winning_rows(result: Array, data: Array, ids: Array, count: Array) -> Any:
+    return data[ids >= 0] == result[ids[ids >= 0]]
+
+
+UNSORTED_MAX.piece = UNSORTED_MIN.piece = _winning_rows
+
+
+def _row_counts(ids: Tensor, count: Tensor, result: Tensor) -> Tensor:
+    """How many rows each segment has, made to broadcast against a reduction's result."""
+    return align_leading(UNSORTED_SUM(ones_like(ids), ids, count), result)
+
+
+def _mean(data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    wide = data.dtype if data.dtype in (dtypes.float32, dtypes.float64) else dtypes.float64
+    wide = dtypes.int64 if data.dtype.is_integer else wide
+    total = UNSORTED_SUM(cast(data, wide), ids, count)
+    rows = cast(maximum(_row_counts(ids, count, total), 1), wide)
+    return cast(total / rows if wide.is_floating else truncatediv(total, rows), data.dtype)
+
+
+def _extreme(definition: Definition, data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
+    result = definition(data, ids, count)
+    return where_v2(_row_counts(ids, count, result) > 0, result, 0)
+
+
+def segment_count(ids: Tensor) -> Tensor:
+    """How many segments the ids call for. For constant ids, the compiler finds it too."""
+    return maximum(cast(reduce_max(ids), dtypes.int64), -1) + 1
+
+
+def _infer_sorted(data: Spec, ids: Spec) -> Spec:
+    ids = ids.like(specs.with_rank(ids, 1, "segment_ids"))
+    return _infer_unsorted(data, ids, Spec(dtypes.int32, ()))
+
+
+def _sorted(name: str, reduce: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Composite:
+    def expand(data: Tensor, ids: Tensor) -> Tensor:
+        ids = with_shape(ids, (None,))
+        message = "segment_ids must be sorted, and not negative"
+        checked = require(ids[1:] >= ids[:-1], require(ids >= 0, ids, message), message)
+        return reduce(data, checked, segment_count(ids))
+
+    return Composite(name, expand, infer=_infer_sorted)
+
+
+SEGMENT_SUM = _sorted("SegmentSum", UNSORTED_SUM)
+SEGMENT_PROD = _sorted("SegmentProd", UNSORTED_PROD)
+SEGMENT_MEAN = _sorted("SegmentMean", _mean)
+SEGMENT_MAX = _sorted("SegmentMax", functools.partial(_extreme, UNSORTED_MAX))
+SEGMENT_MIN = _sorted("SegmentMin", functools.partial(_extreme, UNSORTED_MIN))
+
+
+@public
+def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the sum of the rows of each id. The ids are sorted, and a missing one gives 0.
+
+    >>> tf.segment_sum([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [6, 0, 3]
+    """
+    return SEGMENT_SUM(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_prod(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the product of the rows of each id. The ids are sorted, and a missing one gives 1.
+
+    >>> tf.segment_prod([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [8, 1, 3]
+    """
+    return SEGMENT_PROD(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_mean(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the mean of the rows of each sorted id, or 0. For integers it is cut toward 0.
+
+    >>> tf.segment_mean([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [3, 0, 3]
+    """
+    return SEGMENT_MEAN(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_max(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the largest of the rows of each sorted id, or 0. Ties share the gradient equally.
+
+    >>> tf.segment_max([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [4, 0, 3]
+    """
+    return SEGMENT_MAX(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+@public
+def segment_min(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """Return the smallest of the rows of each sorted id, or 0. Ties share the gradient equally.
+
+    >>> tf.segment_min([2, 4, 3], [0, 0, 2]).eval().tolist()
+    [2, 0, 3]
+    """
+    return SEGMENT_MIN(as_tensor(data), as_indices(segment_ids), name=name)
+
+
+def _unsorted_inputs(data: Any, ids: Any, count: Any) -> tuple[Tensor, Tensor, Tensor]:
+    return as_tensor(data), as_indices(ids), as_indices(count)
+
+
+@public
+def unsorted_segment_sum(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the sum of the rows of each id. Rows with a negative id are left out.
+
+    >>> tf.unsorted_segment_sum([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 6]
+    """
+    return UNSORTED_SUM(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_prod(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the product of the rows of each id. Rows with a negative id are left out.
+
+    >>> tf.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 8]
+    """
+    return UNSORTED_PROD(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_max(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the largest of the rows of each id, or the dtype's least finite number.
+
+    >>> tf.unsorted_segment_max([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 4]
+    """
+    return UNSORTED_MAX(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_min(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the smallest of the rows of each id, or the dtype's greatest finite number.
+
+    >>> tf.unsorted_segment_min([2, 3, 4], [1, 0, 1], 2).eval().tolist()
+    [3, 2]
+    """
+    return UNSORTED_MIN(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+
+
+@public
+def unsorted_segment_mean(
+    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
+) -> Tensor:
+    """Return the mean of the rows of each id, or 0. Integers give floats, as `truediv` does.
+
+    >>> tf.unsorted_segment_mean([2.0, 3.0, 5.0], [1, 0, 1], 3).eval().tolist()
+    [3.0, 3.5, 0.0]
+    """
+    with name_scope(name, "UnsortedSegmentMean") as scope:
+        data, ids, count = _unsorted_inputs(data, segment_ids, num_segments)
+        return identity(_mean(truediv(data, 1), ids, count), scope)

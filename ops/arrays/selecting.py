@@ -1,0 +1,183 @@
+"""Ops whose values decide how many slices come out: masks, repeats and distinct elements."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Array, Spec, describe_shape
+from autodiff.graph.composites import Composite
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import where
+from autodiff.ops.base.shaping import cast_counts, expand_dims, rank, reshape, shape, size
+
+__all__ = ["boolean_mask", "repeat", "unique", "unique_with_counts"]
+
+
+def _infer_boolean_mask(x: Spec, mask: Spec, *, axis: int) -> Spec:
+    specs.same_dtype(mask, among=(dtypes.bool, *dtypes.NUMBERS))
+    if mask.rank == 0:
+        raise ValueError("the mask cannot be a scalar")
+    if x.shape is None or mask.shape is None:
+        return x.like(None)
+    axis = specs.normal_axis(axis, len(x.shape))
+    end = axis + len(mask.shape)
+    if not specs.compatible(x.shape[axis:end], mask.shape):
+        covered = describe_shape(x.shape[axis:end])
+        raise ValueError(f"the mask must have the shape of the axes that it covers, {covered}")
+    return x.like((*x.shape[:axis], None, *x.shape[end:]))
+
+
+def _expand_boolean_mask(x: Tensor, mask: Tensor, *, axis: int) -> Tensor:
+    first = as_indices(axis) if axis >= 0 else rank(x) + axis
+    sizes = shape(x)
+    flat = reshape(x, concat([sizes[:first], [size(mask)], sizes[first + rank(mask) :]], 0))
+    return gather(flat, where(reshape(mask, [-1]))[:, 0], axis=first)
+
+
+BOOLEAN_MASK = Composite("BooleanMask", _expand_boolean_mask, infer=_infer_boolean_mask)
+
+
+@public
+def boolean_mask(
+    tensor: Any, mask: Any, name: str | None = "boolean_mask", axis: int | None = None
+) -> Tensor:
+    """Return the slices where the mask holds. It covers the axes from `axis` on, which become one.
+
+    >>> tf.boolean_mask([[1, 2], [3, 4], [5, 6]], [True, False, True]).eval().tolist()
+    [[1, 2], [5, 6]]
+    """
+    axis = 0 if axis is None else required_integer(axis, "The axis of boolean_mask")
+    return BOOLEAN_MASK(as_tensor(tensor), as_tensor(mask), axis=axis, name=name)
+
+
+HOOKS["boolean_mask"] = boolean_mask
+
+_NEGATIVE_REPEATS = "repeats must not be negative"
+
+
+def _infer_repeated_positions(counts: Spec) -> Spec:
+    return Spec(dtypes.int64, (None if counts.integers is None else sum(counts.integers),))
+
+
+REPEATED_POSITIONS = Primitive(
+    "RepeatedPositions",
+    _infer_repeated_positions,
+    numpy="np.repeat(np.arange(len({0}), dtype=np.int64), {0})",
+    fresh=True,
+    can_fail=True,
+)
+
+
+def _repeat_evenly(x: Tensor, count: Tensor, axis: int, name: str) -> Tensor:
+    """A broadcast and a reshape, which run natively."""
+    sizes, new_axis = shape(x), axis + 1 if axis >= 0 else axis
+    before, length = sizes[:axis], sizes[axis]
+    after = sizes[:0] if axis == -1 else sizes[axis + 1 :]
+    copies = broadcast_to(expand_dims(x, new_axis), concat([before, [length, count], after], 0))
+    return reshape(copies, concat([before, [length * count], after], 0), name)
+
+
+@public
+def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+    """Return each slice along an axis a number of times. With no axis, the tensor is flattened.
+
+    >>> tf.repeat([1, 2, 3], [2, 0, 1]).eval().tolist()
+    [1, 1, 3]
+    """
+    with name_scope(name, "Repeat") as scope:
+        x, counts = as_tensor(input), as_indices(repeats)
+        specs.same_dtype(counts.spec, among=dtypes.INTEGERS)
+        if axis is None or x.spec.rank == 0:
+            x = reshape(x, [-1])
+        axis = 0 if axis is None else required_integer(axis, "The axis of repeat")
+        _check_repeats(x.spec, counts.spec, axis)
+        counts = require(counts >= 0, counts, _NEGATIVE_REPEATS)
+        counts = cast_counts(counts, dtypes.int32, "repeats")
+        if counts.spec.size == 1:
+            return _repeat_evenly(x, reshape(counts, []), axis, scope)
+        positions = REPEATED_POSITIONS(broadcast_to(counts, [shape(x)[axis]]))
+        return gather(x, positions, axis=axis, name=scope)
+
+
+def _check_repeats(x: Spec, counts: Spec, axis: int) -> None:
+    length = None if x.shape is None else x.shape[specs.normal_axis(axis, len(x.shape))]
+    fits = length is None or counts.size in (None, 1, length)
+    if (counts.rank or 0) > 1 or not fits:
+        raise ValueError(f"repeats must be one number, or one for each slice of {x}, not {counts}.")
+    if min(counts.integers or (0,)) < 0:
+        raise ValueError(f"{_NEGATIVE_REPEATS}, but are {counts.value}.")
+
+
+def _infer_distinct(x: Spec, *, out_idx: DType) -> list[Spec]:
+    numbers = Spec(out_idx, specs.with_rank(x, 1, "the input"))
+    specs.same_dtype(numbers, among=dtypes.INDICES)
+    return [numbers.like((None,)), numbers, numbers.like((None,))]
+
+
+def find_distinct(x: Array, *, out_idx: Any) -> Any:
+    _, firsts, numbers, counts = np.unique(x, True, True, True, equal_nan=False)
+    order = np.argsort(firsts)
+    return [
+        part.astype(out_idx) for part in (firsts[order], order.argsort()[numbers], counts[order])
+    ]
+
+
+DISTINCT = Primitive("FindDistinct", _infer_distinct, numpy=find_distinct, fresh=True)
+"""Where each distinct value first occurs, each element's number among them, and their counts."""
+
+
+def _expand_unique(x: Tensor, *, out_idx: DType) -> list[Tensor]:
+    firsts, numbers, counts = DISTINCT.build(x, out_idx=out_idx).outputs
+    return [gather(with_shape(x, (None,)), firsts), numbers, counts]
+
+
+UNIQUE_WITH_COUNTS = Composite("UniqueWithCounts", _expand_unique)
+UNIQUE = Composite("Unique", lambda x, *, out_idx: _expand_unique(x, out_idx=out_idx)[:2])
+
+
+class Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+class UniqueWithCounts(NamedTuple):
+    y: Tensor
+    idx: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+@public
+def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Unique:
+    """Return a vector's distinct values `y`, as they first occur, and `idx` with `y[idx] == x`.
+
+    >>> [part.eval().tolist() for part in tf.unique([7, 3, 7])]
+    [[7, 3], [0, 1, 0]]
+    """
+    op = UNIQUE.build(as_tensor(x), out_idx=dtypes.as_dtype(out_idx), name=name)
+    return Unique(*op.outputs)
+
+
+@public
+def unique_with_counts(
+    x: Any, out_idx: Any = dtypes.int32, name: str | None = None
+) -> UniqueWithCounts:
+    """Return what `unique` does, and how often each value occurs.
+
+    >>> tf.unique_with_counts([7, 3, 7]).count.eval().tolist()
+    [2, 1]
+    """
+    op = UNIQUE_WITH_COUNTS.build(as_tensor(x), out_idx=dtypes.as_dtype(out_idx), name=name)
+    return UniqueWithCounts(*op.outputs)

@@ -1,0 +1,93 @@
+"""Repeating a tensor to fill a shape, and lining one up so that it broadcasts along chosen axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.base import specs
+from autodiff.base.specs import Spec, describe_shape
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.loops.writer import Grid, Lazy, Writer
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.shaping import (
+    fits_target_shortcut,
+    rank,
+    reshaped,
+    same_shape_shortcut,
+    spelled,
+)
+
+__all__ = ["broadcast_to"]
+
+
+def _infer_broadcast_to(x: Spec, target: Spec) -> Spec:
+    sizes = specs.sizes_from(target)
+    if sizes is None or x.shape is None:
+        return x.like(sizes)
+    try:
+        padded = (1,) * (len(sizes) - len(x.shape)) + x.shape
+        return x.like(specs.merge_shapes(tuple(None if n == 1 else n for n in padded), sizes))
+    except ValueError:
+        raise ValueError(
+            f"shape {describe_shape(x.shape)} does not broadcast to {describe_shape(sizes)}"
+        ) from None
+
+
+def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
+    source = writer.reusable(x)
+    return Lazy(result, source.broadcast, source)
+
+
+BROADCAST_TO = Primitive(
+    "BroadcastTo",
+    _infer_broadcast_to,
+    numpy="np.broadcast_to({0}, {1})",
+    spell=spelled("np.broadcast_to({0}, {result_shape})"),
+    native=_native_broadcast_to,
+    constant_inputs=(1,),
+    shortcut=fits_target_shortcut,
+    moves=(0,),
+    can_fail=lambda x, sizes: not sizes.is_known,
+)
+
+
+@public
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return the tensor repeated, by NumPy's rules, to fill `shape`.
+
+    >>> tf.broadcast_to([1, 2], [2, 2]).eval().tolist()
+    [[1, 2], [1, 2]]
+    """
+    return BROADCAST_TO(as_tensor(input), as_indices(shape), name=name)
+
+
+HOOKS["broadcast_to"] = broadcast_to
+
+
+def _infer_align(x: Spec, wanted: Spec) -> Spec:
+    if x.shape is None or wanted.integers is None:
+        return x.like(None)
+    return x.like(x.shape + (1,) * (wanted.integers[0] - len(x.shape)))
+
+
+ALIGN_LEADING = Primitive(
+    "AlignLeading",
+    _infer_align,
+    numpy="{0}.reshape({0}.shape + (1,) * ({1} - {0}.ndim))",
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=same_shape_shortcut,
+    symbolic_inputs=(0,),
+)
+
+
+def align_leading(x: Tensor, other: Tensor) -> Tensor:
+    """`x` with axes of size 1 appended, so that it broadcasts along the first axes of `other`."""
+    return ALIGN_LEADING(x, rank(other))
+
+
+def align_with_axis(vector: Tensor, other: Tensor, axis: int) -> Tensor:
+    """The vector with axes of size 1 appended, so that it runs along one axis of `other`."""
+    return ALIGN_LEADING(vector, as_indices(-axis) if axis < 0 else rank(other) - axis)

@@ -1,0 +1,320 @@
+"""Arithmetic and casts, element by element with broadcasting."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import FLOATS, NUMBERS, DType
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.loops.mapping import IntegerCheck, mapped
+from autodiff.loops.writer import Grid, Writer
+from autodiff.ops.base.arrays import regular
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor, convert_to_tensor, operands
+from autodiff.ops.base.pointwise import (
+    also_sparse,
+    binary,
+    composed,
+    example,
+    pointwise,
+    staircase,
+    unary,
+)
+
+__all__ = [
+    "abs",
+    "add",
+    "add_n",
+    "cast",
+    "divide",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "pow",
+    "realdiv",
+    "reciprocal",
+    "sign",
+    "square",
+    "squared_difference",
+    "subtract",
+    "truediv",
+]
+
+
+def _neutral(
+    number: int, *positions: int, integers_only: bool = False
+) -> Callable[..., int | None]:
+    """The shortcut of an op that leaves one operand as it is when the other is this scalar."""
+
+    def shortcut(result: Spec, *inputs: Spec) -> int | None:
+        if integers_only and not result.dtype.is_integer:
+            return None
+        neutral = (k for k in positions if inputs[k].shape == () and inputs[k].entries == (number,))
+        return next((1 - k for k in neutral), None)
+
+    return shortcut
+
+
+# Adding 0.0 is not neutral: it turns -0.0 into 0.0.
+ADD = pointwise(
+    "AddV2",
+    (*NUMBERS, dtypes.string),
+    "{0} + {1}",
+    "{0} + {1}",
+    lambda sympy, x, y: x + y,
+    shortcut=_neutral(0, 0, 1, integers_only=True),
+)
+SUB = pointwise(
+    "Sub", NUMBERS, "{0} - {1}", "{0} - {1}", lambda sympy, x, y: x - y, shortcut=_neutral(0, 1)
+)
+MUL = pointwise(
+    "Mul",
+    NUMBERS,
+    "{0} * {1}",
+    "{0} * {1}",
+    lambda sympy, x, y: x * y,
+    shortcut=_neutral(1, 0, 1),
+    factors=(0, 1),
+)
+REAL_DIV = pointwise(
+    "RealDiv",
+    FLOATS,
+    "{0} / {1}",
+    "{0} / {1}",
+    lambda sympy, x, y: x / y,
+    shortcut=_neutral(1, 1),
+    factors=(0,),
+)
+NEG = pointwise("Neg", NUMBERS, "-{0}", "-{0}", lambda sympy, x: -x)
+SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", "{0} * {0}", lambda sympy, x: x**2)
+RECIPROCAL = pointwise("Reciprocal", FLOATS, "1 / {0}", "1 / {0}", lambda sympy, x: 1 / x)
+ABS = pointwise(
+    "Abs",
+    NUMBERS,
+    "np.abs({0})",
+    "fabs{f}({0})",
+    lambda sympy, x: sympy.Abs(x),
+    c_integer="{0} < 0 ? -{0} : {0}",
+    piece=lambda result, x: np.sign(x),
+)
+SIGN = pointwise(
+    "Sign",
+    NUMBERS,
+    "np.sign({0})",
+    "{0} != {0} ? {0} : ({T})(({0} > 0) - ({0} < 0))",
+    lambda sympy, x: sympy.sign(x),
+    piece=staircase,
+)
+# As in NumPy, and unlike fmax and fmin, a NaN on either side wins.
+C_MAXIMUM = "({0} > {1}) | ({0} != {0}) ? {0} : {1}"
+C_MINIMUM = "({0} < {1}) | ({0} != {0}) ? {0} : {1}"
+MAXIMUM = pointwise(
+    "Maximum",
+    NUMBERS,
+    "np.maximum({0}, {1})",
+    C_MAXIMUM,
+    lambda sympy, x, y: sympy.Max(x, y),
+    piece=lambda result, x, y: np.sign(x - y),
+)
+MINIMUM = pointwise(
+    "Minimum",
+    NUMBERS,
+    "np.minimum({0}, {1})",
+    C_MINIMUM,
+    lambda sympy, x, y: sympy.Min(x, y),
+    piece=lambda result, x, y: np.sign(x - y),
+)
+
+SQUARED_DIFFERENCE = composed(
+    "SquaredDifference", NUMBERS, lambda x, y: SQUARE(x - y), lambda sympy, x, y: (x - y) ** 2
+)
+
+_INTEGER_POWER = """\
+static inline int64_t integer_power(int64_t base, int64_t exponent) {
+    int64_t result = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        if (exponent & 1) result *= base;
+    return result;
+}
+"""
+
+
+def power(x: Array, y: Array) -> Any:
+    # NumPy takes a square root for a scalar exponent of 0.5, which differs from pow at -0 and -inf.
+    if x.dtype.kind == "f" and y.size == 1 and y == 0.5:
+        return np.where(x == -np.inf, -x, np.power(x, y)) + 0
+    return np.power(x, y)
+
+
+POW = pointwise(
+    "Pow",
+    NUMBERS,
+    power,
+    "pow{f}({0}, {1})",
+    lambda sympy, x, y: sympy.Pow(x, y),
+    c_integer="integer_power({0}, {1})",
+    support=[_INTEGER_POWER],
+    check=IntegerCheck("{1} >= 0", "integers to negative integer powers are not allowed"),
+    shortcut=_neutral(1, 1),
+)
+
+subtract = binary(SUB, "subtract", example("Return x - y.", "tf.subtract(5, 2)", "3"))
+multiply = binary(MUL, "multiply", example("Return x * y.", "tf.multiply(5, 2)", "10"))
+realdiv = binary(
+    REAL_DIV, "realdiv", example("Return x / y, for floats.", "tf.realdiv(5.0, 2)", "2.5")
+)
+squared_difference = binary(
+    SQUARED_DIFFERENCE,
+    "squared_difference",
+    example("Return (x - y) ** 2.", "tf.squared_difference(5, 2)", "9"),
+)
+pow = binary(POW, "pow", example("Return x to the power y.", "tf.pow(2, 3)", "8"))
+maximum = binary(
+    MAXIMUM, "maximum", example("Return the larger, or NaN if either is.", "tf.maximum(1, 2)", "2")
+)
+minimum = binary(
+    MINIMUM, "minimum", example("Return the smaller, or NaN if either is.", "tf.minimum(1, 2)", "1")
+)
+negative = also_sparse(unary(NEG, "negative", example("Return -x.", "tf.negative(2)", "-2")))
+square = also_sparse(unary(SQUARE, "square", example("Return x * x.", "tf.square(3)", "9")))
+reciprocal = unary(RECIPROCAL, "reciprocal", example("Return 1 / x.", "tf.reciprocal(4.0)", "0.25"))
+abs = also_sparse(unary(ABS, "abs", example("Return the absolute value.", "tf.abs(-2)", "2")))
+sign = also_sparse(
+    unary(SIGN, "sign", example("Return -1, 0 or 1, or NaN for NaN.", "tf.sign(-2)", "-1"))
+)
+
+
+@public
+def add(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x + y.
+
+    >>> print(tf.add(5, 2).eval())
+    7
+    """
+    return ADD(*operands(x, y), name=name or "Add")
+
+
+def true_operands(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """The operands of a true division, in which integers become floats that can hold them."""
+    x, y = operands(x, y)
+    if x.dtype is y.dtype and x.dtype.is_integer:
+        wide = dtypes.float64 if x.dtype.size >= 4 else dtypes.float32
+        return cast(x, wide), cast(y, wide)
+    return x, y
+
+
+@public
+def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Return x / y, in floats also for integers.
+
+    >>> print(tf.truediv(5, 2).eval())
+    2.5
+    """
+    return REAL_DIV(*true_operands(x, y), name=name or "truediv")
+
+
+divide = truediv
+
+
+def _infer_add_n(*terms: Spec) -> Spec:
+    shape = functools.reduce(specs.merge_shapes, (term.shape for term in terms))
+    return Spec(specs.same_dtype(*terms, among=NUMBERS), shape)
+
+
+ADD_N = Composite("AddN", lambda *terms: functools.reduce(ADD, terms), infer=_infer_add_n)
+
+
+@public
+def add_n(inputs: Sequence[Any], name: str | None = None) -> Tensor:
+    """Return the sum of tensors of one shape.
+
+    >>> print(tf.add_n([1, 2, 3]).eval())
+    6
+    """
+    if not isinstance(inputs, list | tuple) or not inputs:
+        raise ValueError(f"add_n takes a list of at least one tensor, not {inputs!r}.")
+    return ADD_N(*operands(*inputs), name=name)
+
+
+def _infer_cast(x: Spec, *, DstT: DType) -> Spec:
+    if dtypes.string in (x.dtype, DstT):
+        raise TypeError("strings cannot be cast; use tf.as_string for numbers")
+    is_partial_shape = x.dtype in dtypes.INDICES and DstT in dtypes.INDICES and not x.is_known
+    return Spec(DstT, x.shape, x.entries if is_partial_shape else None)
+
+
+def float_to_integer(x: Array, *, DstT: Any) -> Any:
+    # What does not fit becomes the least integer on every processor, as it does on x86.
+    wide: Any = np.int64 if DstT is np.int64 else np.int32
+    least = np.float64(np.iinfo(wide).min)
+    return np.where(np.abs(x) < -least, x, least).astype(wide).astype(DstT)
+
+
+def _native_cast(writer: Writer, result: Spec, x: Grid, *, DstT: DType) -> Grid:
+    template = "{0} != 0" if DstT.is_bool else "{0}"
+    if x.dtype.is_bool and DstT.is_floating:  # A choice vectorises where a conversion does not.
+        template = "{0} ? 1.0f : 0.0f" if DstT is dtypes.float32 else "{0} ? 1.0 : 0.0"
+    if x.dtype.is_floating and DstT.is_integer:
+        bits = 64 if DstT is dtypes.int64 else 32
+        template = f"fabs({{0}}) < 0x1p{bits - 1} ? (int{bits}_t){{0}} : INT{bits}_MIN"
+    return mapped(writer, result, template, [x])
+
+
+def _spell_cast(x: Spec, *, DstT: DType) -> str | None:
+    return None if x.dtype.is_floating and DstT.is_integer else "{0}.astype({DstT})"
+
+
+def _cast_form(sympy: Any, x: Any, *, DstT: DType, T: DType = dtypes.float64) -> Any:
+    if T.is_bool != DstT.is_bool:
+        return sympy.Piecewise((1, x), (0, True)) if T.is_bool else sympy.Ne(x, 0)
+    return sympy.sign(x) * sympy.floor(sympy.Abs(x)) if DstT.is_integer and T.is_floating else x
+
+
+CAST = Primitive(
+    "Cast",
+    _infer_cast,
+    numpy=float_to_integer,
+    spell=_spell_cast,
+    native=_native_cast,
+    sympy=_cast_form,
+    shortcut=lambda result, x, **_: 0 if result.dtype is x.dtype else None,
+    elementwise=True,
+    fresh=True,
+)
+
+
+@also_sparse
+@public
+def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """Return the tensor in another dtype. Floats are cut toward 0.
+
+    Python's numbers are rounded only once, to `dtype`, and never to float32 on the way.
+
+    >>> tf.cast([1.7, -1.7], tf.int32).eval().tolist()
+    [1, -1]
+    """
+    dtype = dtypes.as_dtype(dtype)
+    x = _with_all_digits(x, dtype, name)
+    return x if x.dtype is dtype else CAST(x, DstT=dtype, name=name)
+
+
+def _with_all_digits(value: Any, dtype: DType, name: str | None) -> Tensor:
+    """A tensor that has lost nothing that a cast to `dtype` would keep."""
+    if isinstance(value, TensorLike | Bundle) or hasattr(value, "__array__"):
+        return as_tensor(value)
+    if isinstance(value, list | tuple) and graph_of(value):
+        return convert_to_tensor([cast(item, dtype) for item in value], name=name)
+    kind = regular(value).dtype.kind
+    if dtype.is_floating and kind in "fuO":
+        return convert_to_tensor(value, dtype, name)
+    return as_tensor(value, dtypes.float64 if kind == "f" else None)

@@ -1,0 +1,213 @@
+"""Comparisons, logic, and the choice between two tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import ALL, FLOATS, NUMBERS, DType
+from autodiff.base.specs import Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.mapping import mapped
+from autodiff.ops.base.broadcasting import align_leading
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor, operands
+from autodiff.ops.base.pointwise import BOOL, binary, example, pointwise, unary
+
+__all__ = [
+    "equal",
+    "greater",
+    "greater_equal",
+    "is_finite",
+    "is_inf",
+    "is_nan",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+    "where",
+    "where_v2",
+]
+
+
+def _comparison(name: str, sign: str, among: tuple[DType, ...] = NUMBERS) -> Primitive:
+    form = f"{{0}} {sign} {{1}}"
+    return pointwise(
+        name, among, form, form, lambda sympy, x, y: sympy.Rel(x, y, sign), result=dtypes.bool
+    )
+
+
+LESS = _comparison("Less", "<")
+LESS_EQUAL = _comparison("LessEqual", "<=")
+GREATER = _comparison("Greater", ">")
+GREATER_EQUAL = _comparison("GreaterEqual", ">=")
+EQUAL = _comparison("Equal", "==", ALL)
+NOT_EQUAL = _comparison("NotEqual", "!=", ALL)
+AND = pointwise("LogicalAnd", BOOL, "{0} & {1}", "{0} & {1}", lambda sympy, x, y: sympy.And(x, y))
+OR = pointwise("LogicalOr", BOOL, "{0} | {1}", "{0} | {1}", lambda sympy, x, y: sympy.Or(x, y))
+XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", "{0} ^ {1}", lambda sympy, x, y: sympy.Xor(x, y))
+NOT = pointwise("LogicalNot", BOOL, "~{0}", "!{0}", lambda sympy, x: sympy.Not(x))
+
+
+def _kind_of_number(test: Any) -> Any:
+    """The form of `np.isnan` or the like, for what is a number or can be shown to be real."""
+
+    def form(sympy: Any, x: Any) -> Any:
+        if x.is_real or x in (sympy.nan, sympy.oo, -sympy.oo):
+            return sympy.S(bool(test(0.0 if x.is_real else float(x))))
+        raise NotImplementedError("its input may not be a real number")
+
+    return form
+
+
+IS_NAN = pointwise(
+    "IsNan",
+    FLOATS,
+    "np.isnan({0})",
+    "{0} != {0}",
+    result=dtypes.bool,
+    sympy=_kind_of_number(np.isnan),
+)
+IS_INF = pointwise(
+    "IsInf",
+    FLOATS,
+    "np.isinf({0})",
+    "fabs{f}({0}) == INFINITY",
+    result=dtypes.bool,
+    sympy=_kind_of_number(np.isinf),
+)
+IS_FINITE = pointwise(
+    "IsFinite",
+    FLOATS,
+    "np.isfinite({0})",
+    "fabs{f}({0}) < INFINITY",
+    result=dtypes.bool,
+    sympy=_kind_of_number(np.isfinite),
+)
+
+less = binary(LESS, "less", example("Return x < y.", "tf.less(1, 2)", "True"))
+less_equal = binary(
+    LESS_EQUAL, "less_equal", example("Return x <= y.", "tf.less_equal(2, 2)", "True")
+)
+greater = binary(GREATER, "greater", example("Return x > y.", "tf.greater(1, 2)", "False"))
+greater_equal = binary(
+    GREATER_EQUAL, "greater_equal", example("Return x >= y.", "tf.greater_equal(2, 2)", "True")
+)
+equal = binary(EQUAL, "equal", example("Return whether x equals y.", "tf.equal(1, 2)", "False"))
+not_equal = binary(
+    NOT_EQUAL, "not_equal", example("Return whether x and y differ.", "tf.not_equal(1, 2)", "True")
+)
+logical_and = binary(
+    AND, "logical_and", example("Return x and y.", "tf.logical_and(True, False)", "False")
+)
+logical_or = binary(
+    OR, "logical_or", example("Return x or y.", "tf.logical_or(True, False)", "True")
+)
+logical_xor = binary(
+    XOR,
+    "logical_xor",
+    example("Return whether just one holds.", "tf.logical_xor(True, True)", "False"),
+)
+logical_not = unary(NOT, "logical_not", example("Return not x.", "tf.logical_not(True)", "False"))
+is_nan = unary(IS_NAN, "is_nan", example("Return whether x is NaN.", "tf.is_nan(np.nan)", "True"))
+is_inf = unary(
+    IS_INF, "is_inf", example("Return whether x is infinite.", "tf.is_inf(-np.inf)", "True")
+)
+is_finite = unary(
+    IS_FINITE,
+    "is_finite",
+    example("Return whether x is neither infinite nor NaN.", "tf.is_finite(np.nan)", "False"),
+)
+
+
+def _infer_select_v2(condition: Spec, x: Spec, y: Spec) -> Spec:
+    if not condition.dtype.is_bool:
+        raise TypeError(f"the condition must be bool, not {condition.dtype.name}")
+    return Spec(specs.same_dtype(x, y), specs.broadcast_shapes(condition.shape, x.shape, y.shape))
+
+
+def _known_choice(result: Spec, condition: Spec, *sides: Spec) -> int | None:
+    if condition.integers is None or len(set(condition.integers)) != 1:
+        return None
+    side = 0 if condition.integers[0] else 1
+    fits = result.is_static and sides[side].shape == result.shape
+    return side + 1 if fits or condition.shape == sides[1 - side].shape == () else None
+
+
+SELECT_V2 = Primitive(
+    "SelectV2",
+    _infer_select_v2,
+    numpy="np.where({0}, {1}, {2})",
+    native=lambda writer, result, *inputs: mapped(writer, result, "{0} ? {1} : {2}", inputs),
+    sympy=lambda sympy, condition, x, y: sympy.Piecewise((x, condition), (y, True)),
+    shortcut=_known_choice,
+    elementwise=True,
+    fresh=True,
+)
+
+
+def _infer_select(condition: Spec, x: Spec, y: Spec) -> Spec:
+    dtype = _infer_select_v2(condition.like(()), x.like(()), y.like(())).dtype
+    try:
+        shape = specs.merge_shapes(x.shape, y.shape)
+        if condition.shape and len(condition.shape) == 1 and shape != ():
+            shape = shape and specs.merge_shapes(shape, condition.shape + shape[1:])
+        elif condition.shape:
+            shape = specs.merge_shapes(shape, condition.shape)
+    except ValueError as error:
+        raise ValueError(f"{error}; tf.where_v2 broadcasts, and tf.where does not") from None
+    return Spec(dtype, shape)
+
+
+SELECT = Composite(
+    "Select",
+    lambda condition, x, y: SELECT_V2(align_leading(condition, x), x, y),
+    infer=_infer_select,
+)
+
+WHERE = Primitive(
+    "Where",
+    lambda condition: Spec(dtypes.int64, (None, condition.rank)),
+    numpy="np.argwhere({0}).astype(np.int64)",
+    fresh=True,
+)
+
+
+def _choose(
+    select: Composite | Primitive, condition: Any, x: Any, y: Any, name: str | None
+) -> Tensor:
+    if x is None and y is None:
+        return WHERE(as_tensor(condition), name=name)
+    if x is None or y is None:
+        raise ValueError("where takes both x and y, or neither.")
+    return select(as_tensor(condition, dtypes.bool), *operands(x, y), name=name)
+
+
+@public
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """Return x where the condition holds and y elsewhere; with neither, where it holds.
+
+    x and y have one shape, and a vector condition chooses whole rows. An element that is not
+    chosen adds exactly zero to a gradient, even if it is NaN.
+
+    >>> tf.where([True, False], [[1, 2], [3, 4]], [[0, 0], [0, 0]]).eval().tolist()
+    [[1, 2], [0, 0]]
+    """
+    return _choose(SELECT, condition, x, y, name)
+
+
+@public
+def where_v2(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """Return what `where` does, but with all three arguments broadcast together.
+
+    >>> tf.where_v2([True, False], [[1, 2], [3, 4]], 0).eval().tolist()
+    [[1, 0], [3, 0]]
+    """
+    return _choose(SELECT_V2, condition, x, y, name)

@@ -1,0 +1,266 @@
+"""Ops that ask for a shape, or give the same elements another one."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import HOOKS, Bundle, Tensor
+from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor, required_value
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast
+
+__all__ = ["expand_dims", "rank", "reshape", "shape", "shape_n", "size", "squeeze"]
+
+
+def same_shape_shortcut(result: Spec, x: Spec, *_: Spec, **__: Any) -> int | None:
+    return 0 if result.is_static and result.shape == x.shape else None
+
+
+def fits_target_shortcut(result: Spec, x: Spec, sizes: Spec) -> int | None:
+    """A size that only the run knows must be checked there, whatever it has to be."""
+    return same_shape_shortcut(result, x) if sizes.is_known else None
+
+
+def _shape_query(name: str, numpy: str, infer: Any) -> Primitive:
+    def checked(x: Spec, *, out_type: DType) -> Spec:
+        result = Spec(out_type, *infer(x))
+        specs.same_dtype(result, among=dtypes.INDICES)
+        if (largest := max(filter(None, result.entries or ()), default=0)) > out_type.max:
+            raise ValueError(f"{out_type.name} cannot hold the size {largest}")
+        return result
+
+    return Primitive(name, checked, numpy=numpy, fresh=True, reads_only_shape=True)
+
+
+def _one(number: int | None) -> tuple[Shape, Shape]:
+    return (), None if number is None else (number,)
+
+
+SHAPE = _shape_query("Shape", "np.array({0}.shape, {out_type})", lambda x: ((x.rank,), x.shape))
+SIZE = _shape_query("Size", "{out_type}({0}.size)", lambda x: _one(x.size))
+RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
+
+
+def cast_counts(counts: Tensor, dtype: DType, what: str, name: str | None = None) -> Tensor:
+    """`cast`, for integers that must not wrap round."""
+    if counts.dtype.size > dtype.size:
+        fits = (counts >= dtype.min) & (counts <= dtype.max)
+        counts = require(fits, counts, f"{what} must fit in {dtype.name}")
+    return cast(counts, dtype, name)
+
+
+def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
+    dtype = dtypes.as_dtype(out_type)
+    if isinstance(x, Bundle) and (sizes := getattr(x, "dense_shape", None)) is not None:
+        if query is not SIZE:
+            return (
+                cast_counts(sizes, dtype, "the sizes of a sparse tensor", name)
+                if query is SHAPE
+                else size(sizes, name)
+            )
+        # A broadcast scalar has the shape, and takes no memory.
+        x = HOOKS["broadcast_to"](False, sizes)
+    x = as_tensor(x)
+    (result,) = query.checked_outputs([x.spec], {"out_type": dtype}, name)
+    if result.is_known:
+        known = convert_to_tensor(result.value, name=name or query.name)
+        known.op._measured = x
+        return known
+    return query(x, out_type=dtype, name=name)
+
+
+@public
+def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Return the run-time shape, as a vector.
+
+    >>> tf.shape(tf.zeros([2, 3])).eval()
+    array([2, 3], dtype=int32)
+    """
+    return _ask(SHAPE, input, out_type or dtypes.int32, name)
+
+
+@public
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    """Return the shape of each tensor of a list.
+
+    >>> [s.eval().tolist() for s in tf.shape_n([tf.zeros([2]), tf.zeros([])])]
+    [[2], []]
+    """
+    return [shape(x, name, out_type) for x in input]
+
+
+@public
+def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
+    """Return the number of elements.
+
+    >>> print(tf.size(tf.zeros([2, 3])).eval())
+    6
+    """
+    return _ask(SIZE, input, out_type or dtypes.int32, name)
+
+
+@public
+def rank(input: Any, name: str | None = None) -> Tensor:
+    """Return the number of axes.
+
+    >>> print(tf.rank(tf.zeros([2, 3])).eval())
+    2
+    """
+    return _ask(RANK, input, dtypes.int32, name)
+
+
+def reshaped(writer: Writer, result: Spec, x: Grid, *_: Grid, **__: Any) -> Grid:
+    """The native form of any op that keeps the elements in their order."""
+    sizes = result.static_shape
+    if not isinstance(x, Lazy) or [n for n in sizes if n != 1] != [n for n in x.shape if n != 1]:
+        return writer.stored(x).viewed(result)
+
+    def element(place: Place) -> Any:
+        moving = (index for index, n in zip(place, sizes, strict=True) if n != 1)
+        return x[[0 if n == 1 else next(moving) for n in x.shape]]
+
+    return Lazy(result, element, x)
+
+
+def spelled(template: str) -> Any:
+    """Writes the result's shape out in the source, where it is known."""
+    return lambda x, sizes: template if x.is_static and sizes.is_known else None
+
+
+def _infer_reshape(x: Spec, target: Spec) -> Spec:
+    specs.same_dtype(target, among=dtypes.INDICES)
+    sizes = target.as_sizes
+    if sizes is None:
+        return x.like(None)
+    if sizes.count(-1) > 1 or any(n is not None and n < -1 for n in sizes):
+        raise ValueError(f"in the shape {list(sizes)}, only one size may be -1 and none below it")
+    if x.size and sizes.count(None) == 1 and -1 not in sizes:
+        sizes = tuple(-1 if n is None else n for n in sizes)
+    if x.size is None or None in sizes:
+        return x.like(tuple(None if n == -1 else n for n in sizes))
+    # With no elements, -1 is settled among the sizes other than 0.
+    skip_zeros = x.size == 0 and 0 in sizes and -1 in sizes
+    have = math.prod(n for n in x.static_shape if n or not skip_zeros)
+    others = math.prod(n for n in sizes if n is not None and n != -1 and (n or not skip_zeros))
+    result = x.like(tuple(have // max(others, 1) if n == -1 else n for n in sizes))
+    if result.size != x.size:
+        raise ValueError(f"{x.size} elements do not fill the shape {list(sizes)}")
+    return result
+
+
+def reshape_array(x: Array, shape: Array) -> Array:
+    sizes = np.ravel(shape).tolist()
+    if min(sizes, default=0) < -1:
+        raise ValueError(f"the shape {sizes} has a size below -1")
+    if x.size == 0 and 0 in sizes and sizes.count(-1) == 1:
+        have, others = (np.prod([n for n in ns if n > 0], dtype=int) for ns in (x.shape, sizes))
+        sizes[sizes.index(-1)] = have // others
+    return x.reshape(sizes)
+
+
+RESHAPE = Primitive(
+    "Reshape",
+    _infer_reshape,
+    numpy=reshape_array,
+    spell=spelled("{0}.reshape({result_shape})"),
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=fits_target_shortcut,
+    moves=(0,),
+    can_fail=lambda x, sizes: not sizes.is_known,
+)
+
+
+@public
+def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Return the elements in another shape, of which one size may be -1.
+
+    >>> tf.reshape([1, 2, 3, 4], [2, -1]).eval().tolist()
+    [[1, 2], [3, 4]]
+    """
+    return RESHAPE(as_tensor(tensor), as_indices(shape), name=name)
+
+
+def _infer_expand_dims(x: Spec, axes: Spec) -> Spec:
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    if x.shape is None or axes.size is None:
+        return x.like(None)
+    new_rank = len(x.shape) + axes.size
+    if axes.integers is None:
+        return x.like((None,) * new_rank)
+    new, old = specs.normal_axes(axes.integers, new_rank), iter(x.shape)
+    return x.like(tuple(1 if axis in new else next(old) for axis in range(new_rank)))
+
+
+EXPAND_DIMS = Primitive(
+    "ExpandDims",
+    _infer_expand_dims,
+    numpy="np.expand_dims({0}, tuple(np.ravel({1})))",
+    spell=spelled("{0}.reshape({result_shape})"),
+    native=reshaped,
+    constant_inputs=(1,),
+    shortcut=same_shape_shortcut,
+    moves=(0,),
+    can_fail=lambda x, axes: not axes.is_known,
+)
+"""Unlike the public function it takes several axes, which undoes a reduction over them."""
+
+
+@public
+def expand_dims(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Return the tensor with a new axis of size 1.
+
+    >>> tf.expand_dims([1, 2], -1).shape.as_list()
+    [2, 1]
+    """
+    if axis is None:
+        raise ValueError("expand_dims needs an axis.")
+    axis = as_indices(axis)
+    if axis.spec.size not in (None, 1):
+        raise ValueError(f"expand_dims takes one axis, not {axis.spec.size}.")
+    if axis.spec.size is None:
+        axis = reshape(axis, [])
+    return EXPAND_DIMS(as_tensor(input), axis, name=name)
+
+
+def _infer_squeeze(x: Spec, *, squeeze_dims: tuple[int, ...]) -> Spec:
+    if x.shape is None or not (squeeze_dims or x.is_static):
+        return x.like(None)
+    axes = {specs.normal_axis(axis, len(x.shape)) for axis in squeeze_dims}
+    for axis in axes:
+        if x.shape[axis] not in (None, 1):
+            raise ValueError(f"axis {axis} has size {x.shape[axis]}, not 1")
+    kept = (n for axis, n in enumerate(x.shape) if (axis not in axes if axes else n != 1))
+    return x.like(tuple(kept))
+
+
+SQUEEZE = Primitive(
+    "Squeeze",
+    _infer_squeeze,
+    numpy="np.squeeze({0}, {squeeze_dims} or None)",
+    spell=lambda x, **_: "{0}.reshape({result_shape})" if x.is_static else None,
+    native=reshaped,
+    shortcut=same_shape_shortcut,
+    moves=(0,),
+)
+
+
+@public
+def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Return the tensor without the given axes of size 1, or without all of them.
+
+    >>> tf.squeeze(tf.zeros([1, 2, 1])).shape.as_list()
+    [2]
+    """
+    given = [] if axis is None else required_value(as_indices(axis), "The axis of squeeze")
+    axes = tuple(dict.fromkeys(np.ravel(given).tolist()))
+    return SQUEEZE(as_tensor(input), squeeze_dims=axes, name=name)

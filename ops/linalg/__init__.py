@@ -1,0 +1,1 @@
+"""Ops for products, norms, linear systems and decompositions."""

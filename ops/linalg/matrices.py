@@ -1,0 +1,126 @@
+"""What the ops on batches of matrices share: shape rules, the transpose, and guards for LAPACK."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
+from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base import sources
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.shaping import rank, size
+from autodiff.ops.base.transposing import transpose
+
+__all__ = ["matrix_transpose"]
+
+Size = int | None
+
+
+def matrix_sizes(x: Spec, among: tuple[DType, ...] = dtypes.FLOATS) -> tuple[Shape, Size, Size]:
+    """The shape of the batch, and the rows and columns of each matrix."""
+    specs.same_dtype(x, among=among)
+    if x.shape is None:
+        return None, None, None
+    if len(x.shape) < 2:
+        raise ValueError(f"a matrix, or a batch of them, must have rank 2 or more, not {x}")
+    return x.shape[:-2], x.shape[-2], x.shape[-1]
+
+
+def square_size(x: Spec) -> tuple[Shape, Size]:
+    """The shape of the batch, and the size of each square matrix."""
+    batch, rows, columns = matrix_sizes(x)
+    return batch, agreed(rows, columns, "the rows and columns of a square matrix")
+
+
+def agreed(first: Size, second: Size, what: str) -> Size:
+    if not specs.compatible((first,), (second,)):
+        raise ValueError(f"{what} must be as many, not {first} and {second}")
+    return second if first is None else first
+
+
+def batched(x: Spec, batch: Shape, *sizes: Size) -> Spec:
+    return x.like(None if batch is None else (*batch, *sizes))
+
+
+def infer_square(x: Spec, *_: Spec, **__: Any) -> Spec:
+    batch, rows = square_size(x)
+    return batched(x, batch, rows, rows)
+
+
+def element_count(sizes: Tensor) -> Tensor:
+    """The product of a vector of sizes."""
+    # A broadcast scalar takes no memory, and its size is known as soon as the sizes are.
+    return size(broadcast_to(False, sizes))
+
+
+def in_float64(function: Callable[..., Any], *arrays: Array) -> Any:
+    """The function's result, or its results, in the first array's dtype. LAPACK has no float16."""
+    results = function(*(np.asarray(array, np.float64) for array in arrays))
+    if isinstance(results, tuple):
+        return tuple(result.astype(arrays[0].dtype, copy=False) for result in results)
+    return results.astype(arrays[0].dtype, copy=False)
+
+
+def nan_unless_finite(function: Callable[..., Any], x: Array, *others: Array) -> Any:
+    """Like `in_float64`, with NaN for each matrix of `x` that is not finite.
+
+    Given such a matrix, LAPACK may fail the whole batch, or never return.
+    """
+    finite: Any = np.isfinite(x).all((-2, -1), keepdims=True)
+    if finite.all():
+        return in_float64(function, x, *others)
+    harmless = np.where(finite, x, np.eye(*x.shape[-2:], dtype=x.dtype))
+    results = in_float64(function, harmless, *others)
+    for result in results if isinstance(results, tuple) else [results]:
+        is_vector = result.ndim < x.ndim
+        np.copyto(result, np.nan, where=~(finite[..., 0] if is_vector else finite))
+    return results
+
+
+def _expand_transpose(x: Tensor) -> Tensor:
+    count = rank(x)
+    return transpose(x, concat([sources.range(count - 2), [count - 1, count - 2]], 0))
+
+
+def _infer_transpose(x: Spec) -> Spec:
+    batch, rows, columns = matrix_sizes(x, dtypes.ALL)
+    return batched(x, batch, columns, rows)
+
+
+MATRIX_TRANSPOSE = Composite("MatrixTranspose", _expand_transpose, infer=_infer_transpose)
+"""For a tensor whose rank is not known."""
+
+
+@public
+def matrix_transpose(
+    a: Any, name: str | None = "matrix_transpose", conjugate: bool = False
+) -> Tensor:
+    """Return the tensor with its last two axes swapped. A real number is its own conjugate.
+
+    >>> tf.matrix_transpose(tf.zeros([5, 2, 3])).shape.as_list()
+    [5, 3, 2]
+    """
+    x = as_tensor(a)
+    count = x.spec.rank
+    if count is None or count < 2:
+        return MATRIX_TRANSPOSE(x, name=name)
+    return transpose(x, [*range(count - 2), count - 1, count - 2], name)
+
+
+@public
+def adjoint(matrix: Any, name: str | None = None) -> Tensor:
+    """Return the conjugate transpose of each matrix, which for real numbers is the transpose.
+
+    >>> tf.linalg.adjoint([[1, 2]]).eval().tolist()
+    [[1], [2]]
+    """
+    return matrix_transpose(matrix, name or "adjoint")

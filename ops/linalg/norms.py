@@ -1,0 +1,249 @@
+"""Norms of vectors and matrices, and the variance and standard deviation."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from autodiff.base import dtypes
+from autodiff.base.dtypes import FLOATS, NUMBERS
+from autodiff.base.specs import Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base import formulas, sources
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, as_tensor, operands
+from autodiff.ops.base.elementwise import cast, maximum, square
+from autodiff.ops.base.identities import identity, stop_gradient
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, is_finite, where_v2
+from autodiff.ops.base.shaping import EXPAND_DIMS, rank, reshape
+from autodiff.ops.base.transposing import transpose
+from autodiff.ops.linalg.decompositions import svd
+from autodiff.ops.math.reductions import (
+    KEPT_AXES,
+    MAX,
+    SUM,
+    reduce,
+    reduce_mean,
+    reduce_sum,
+    reduced_count,
+    reduced_spec,
+    widened,
+    without_kept_axes,
+)
+from autodiff.ops.math.transcendental import sqrt
+
+__all__ = ["global_norm", "norm", "reduce_std", "reduce_variance"]
+
+
+class _Measured(NamedTuple):
+    """A tensor in a unit in which its powers neither overflow nor underflow."""
+
+    unit: Tensor
+    scaled: Tensor
+    length: Tensor
+    """The norm of `scaled`, with its axes kept."""
+
+
+def _euclidean_unit(largest: Tensor) -> Tensor:
+    """A power of two, and 1 for ordinary sizes, so the result has the plain formula's digits."""
+    limit, unit = (2.0**400, 2.0**700) if largest.dtype is dtypes.float64 else (2.0**40, 2.0**90)
+    one = sources.ones([], largest.dtype)
+    return where_v2(largest > limit, unit, where_v2(largest < 1 / limit, 1 / unit, one))
+
+
+def _unit(largest: Tensor, ord: float) -> Tensor:
+    if ord == 2:
+        return _euclidean_unit(largest)
+    return where_v2((largest > 0) & is_finite(largest), largest, 1)
+
+
+def _measured(x: Tensor, axes: Tensor, ord: float) -> _Measured:
+    """For an order other than 1 and infinity, which take no powers."""
+    unit = _unit(MAX(abs(x), axes, keep_dims=True), ord)
+    scaled = x / unit
+    if ord == 2:
+        return _Measured(unit, scaled, sqrt(SUM(square(scaled), axes, keep_dims=True)))
+    # An even power is smooth at 0, and `abs` would hide its higher derivatives there.
+    powers = (scaled if ord % 2 == 0 else abs(scaled)) ** ord
+    return _Measured(unit, scaled, SUM(powers, axes, keep_dims=True) ** (1 / ord))
+
+
+def _expand_norm(x: Tensor, axes: Tensor, *, ord: float, keep_dims: bool) -> Tensor:
+    if ord == math.inf:
+        return maximum(MAX(abs(x), axes, keep_dims=keep_dims), 0)
+    if ord == 1:
+        return cast(SUM(abs(widened(x)), axes, keep_dims=keep_dims), x.dtype)
+    unit, _, length = _measured(widened(x), axes, ord)
+    result = cast(length * unit, x.dtype)
+    return result if keep_dims else without_kept_axes(result, axes)
+
+
+def _infer_norm(x: Spec, axes: Spec, *, ord: float, keep_dims: bool) -> Spec:
+    return reduced_spec(x, axes, keep_dims, NUMBERS if ord in (1, math.inf) else FLOATS)
+
+
+def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool) -> Any:
+    def length(*items: Any) -> Any:
+        if ord == math.inf:
+            return sympy.Max(*map(abs, items)) if items else 0
+        power = sympy.Rational(repr(ord))
+        return sympy.Add(*((abs(x) if ord % 2 else x) ** power for x in items)) ** (1 / power)
+
+    return formulas.along(length, x, axes, keep_dims)
+
+
+NORM = Composite("Norm", _expand_norm, infer=_infer_norm, sympy=_norm_form)
+"""The p-norm of the elements along some axes, taken as one vector."""
+
+
+def _expand_direction(x: Tensor, axes: Tensor, *, ord: float) -> Tensor:
+    _, scaled, length = _measured(x, axes, ord)
+    return scaled / where_v2(equal(length, 0), 1, length)
+
+
+DIRECTION = Composite(
+    "Direction",
+    _expand_direction,
+    infer=lambda x, axes, *, ord: x.like(x.shape),
+    sympy=lambda sympy, x, axes, *, ord: formulas.each(
+        lambda item, length: sympy.Piecewise((0, sympy.Eq(length, 0)), (item / length, True)),
+        x,
+        _norm_form(sympy, x, axes, ord=ord, keep_dims=True),
+    ),
+)
+"""x over its norm, also where that overflows, and 0 at the origin."""
+
+
+def _vector_order(ord: Any) -> float:
+    if isinstance(ord, str) and ord == "euclidean":
+        return 2.0
+    if not isinstance(ord, numbers.Real) or not float(ord) > 0:
+        raise ValueError(
+            f"The ord of a vector norm is 'euclidean', a positive number or np.inf, not {ord!r}. "
+            "For a matrix norm, give two axes."
+        )
+    return float(ord)
+
+
+def _matrix_norm(x: Tensor, ord: Any, pair: Sequence[int], keep_dims: bool, name: str) -> Tensor:
+    axes = as_indices(list(pair))
+    if ord in ("euclidean", "fro"):
+        return NORM(x, axes, ord=2.0, keep_dims=keep_dims, name=name)
+    if ord in (1, math.inf):
+        sums = SUM(abs(x), as_indices(pair[0 if ord == 1 else 1]), keep_dims=True)
+        return NORM(sums, axes, ord=math.inf, keep_dims=keep_dims, name=name)
+    if ord != 2:
+        raise ValueError(
+            f"The ord of a matrix norm is 'euclidean', 'fro', 1, 2 or np.inf, not {ord!r}."
+        )
+    matrices = transpose(x, concat([KEPT_AXES(rank(x), axes), cast(axes, dtypes.int32)], 0))
+    largest = NORM(svd(matrices, compute_uv=False), as_indices(-1), ord=math.inf, keep_dims=False)
+    return identity(EXPAND_DIMS(largest, axes) if keep_dims else largest, name)
+
+
+@public
+def norm(
+    tensor: Any,
+    ord: Any = "euclidean",
+    axis: Any = None,
+    keepdims: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return the norm of the vectors along one axis, the matrices along two, or all the elements.
+
+    `ord` is "euclidean", a positive number or np.inf for vectors, and "euclidean", "fro", 1, 2 or
+    np.inf for matrices. At 0 the gradient is 0, and the higher derivatives are NaN.
+
+    >>> tf.norm([[3.0, 4.0], [5.0, 12.0]], axis=1).eval().tolist()
+    [5.0, 13.0]
+    """
+    is_pair = isinstance(axis, list | tuple) and len(axis) == 2 and axis[0] != axis[1]
+    given = axis if is_pair else [] if axis is None else [axis]
+    if not all(isinstance(one, numbers.Integral) for one in given):
+        raise ValueError(f"norm's axis is None, an integer or two different ones, not {axis!r}.")
+    with name_scope(name, "norm") as scope:
+        if is_pair:
+            return _matrix_norm(as_tensor(tensor), ord, axis, bool(keepdims), scope)
+        return reduce(NORM, tensor, axis, keepdims, scope, ord=_vector_order(ord))
+
+
+def stored_values(t_list: Any) -> list[Tensor]:
+    """The tensors of a list, with the values of each `IndexedSlices`, and without the Nones."""
+    if not isinstance(t_list, Sequence) or isinstance(t_list, str | bytes):
+        raise TypeError(f"t_list must be a list or a tuple of tensors, not {t_list!r}.")
+    present = [t.values if isinstance(t, IndexedSlices) else t for t in t_list if t is not None]
+    return operands(*present)
+
+
+@public
+def global_norm(t_list: Any, name: str | None = None) -> Tensor:
+    """Return the Euclidean norm of all the elements of a list of tensors. None is skipped.
+
+    >>> print(tf.global_norm([tf.constant([3.0]), None, tf.constant(4.0)]).eval())
+    5.0
+    """
+    with name_scope(name, "global_norm") as scope:
+        # A norm of norms would have a kink wherever one tensor is zero, as new biases are.
+        parts = [reshape(t, [-1]) for t in stored_values(t_list)] or [sources.zeros([0])]
+        return reduce(NORM, concat(parts, 0), None, False, scope, ord=2.0)
+
+
+def _count(x: Tensor, axis: Any) -> Tensor:
+    return reduced_count(x, reduce_sum(x, axis), x.dtype)
+
+
+def deviations(x: Tensor, axis: Any) -> Tensor:
+    """x less its mean. The mean is rounded, so a second pass takes out what that leaves."""
+    rough = x - stop_gradient(reduce_sum(x / _count(x, axis), axis, keepdims=True))
+    return rough - reduce_mean(rough, axis, keepdims=True)
+
+
+def _wide_floats(x: Tensor, what: str) -> Tensor:
+    if not x.dtype.is_floating:
+        raise TypeError(f"{what} takes floats, not {x!r}. Convert it with tf.cast.")
+    return widened(x)
+
+
+@public
+def reduce_variance(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the mean squared deviation from the mean, over the given axes or over all.
+
+    >>> print(tf.reduce_variance([1.0, 5.0]).eval())
+    4.0
+    """
+    with name_scope(name, "reduce_variance") as scope:
+        x = as_tensor(input_tensor)
+        squares = square(deviations(_wide_floats(x, "reduce_variance"), axis))
+        return identity(cast(reduce_mean(squares, axis, keepdims), x.dtype), scope)
+
+
+@public
+def reduce_std(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+) -> Tensor:
+    """Return the root of the variance. Where that is 0, its derivatives are those of `norm` at 0.
+
+    >>> print(tf.reduce_std([1.0, 1.0, 5.0, 5.0]).eval())
+    2.0
+    """
+    with name_scope(name, "reduce_std") as scope:
+        x = as_tensor(input_tensor)
+        wide = _wide_floats(x, "reduce_std")
+        count = _count(wide, axis)
+        length = reduce(NORM, deviations(wide, axis) / sqrt(count), axis, keepdims, None, ord=2.0)
+        return identity(cast(where_v2(count > 0, length, math.nan), x.dtype), scope)
+
+
+LEADS = Composite(
+    "LeadsNorm", lambda part: part > 0.75, sympy=lambda sympy, part: sympy.false, elementwise=True
+)
+"""Whether an element's part in a norm is most of it. That decides only how a derivative rounds, so
+a formula takes one side throughout."""

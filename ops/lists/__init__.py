@@ -1,0 +1,1 @@
+"""Ops for the stacks of loops, and the storage of `TensorArray`s."""

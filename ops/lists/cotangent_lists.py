@@ -1,0 +1,172 @@
+"""The ops on the cotangent of a list.
+
+That is a list in which unwritten elements, and those past the end, count as zero. So the empty list
+is zero, and the cotangent of one element costs one element.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import specs
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.primitives import Primitive
+from autodiff.loops.mapping import mapped
+from autodiff.loops.statements import ListSlot
+from autodiff.loops.writer import Grid, Listed, Writer, formula
+from autodiff.ops.lists.lists import (
+    Items,
+    borrowed,
+    checked_position,
+    copy_or_zeros,
+    count_pass_over,
+    each_index,
+    element_spec,
+    holding,
+    inner_list,
+    joined_rows,
+    put,
+    require_memory,
+    row_at,
+    row_spec,
+)
+
+
+def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
+    if not indices.ndim:
+        row = items[indices] if 0 <= indices < len(items) else None
+        return np.zeros(shape, result_dtype) if row is None else row
+    rows = [items[k] if 0 <= k < len(items) else None for k in np.ravel(indices).tolist()]
+    return joined_rows(rows, result_dtype, shape.tolist())
+
+
+def _native_read_or_zeros(
+    writer: Writer, result: Spec, items: Listed, indices: Grid, _: Grid
+) -> Grid:
+    output = writer.allocate(result)
+    with each_index(writer, indices) as (place, index):
+        copy_or_zeros(writer, row_at(output, place), items, index)
+    return output
+
+
+LIST_READ_OR_ZEROS = Primitive(
+    "ListReadOrZeros",
+    lambda items, indices, shape: items.like(specs.sizes_from(shape)),
+    numpy=read_or_zeros,
+    native=_native_read_or_zeros,
+)
+"""Reads a cotangent list. The last input is the shape of the result."""
+
+
+def read_or_empty(items: Items, index: Any) -> Items:
+    return (items[index] if index < len(items) else None) or []
+
+
+LIST_READ_OR_EMPTY = Primitive(
+    "ListReadOrEmpty", element_spec, numpy=read_or_empty, native=inner_list
+)
+"""Reads a cotangent list whose elements are lists."""
+
+
+def sum_of_items(a: Any, b: Any) -> Any:
+    if a is None or b is None:
+        return b if a is None else a
+    return add_lists(list(a), b) if isinstance(a, list) else a + b
+
+
+def add_lists(items: Items, others: Items) -> Items:
+    items.extend([None] * (len(others) - len(items)))
+    items[: len(others)] = map(sum_of_items, items, others)
+    return items
+
+
+def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
+    require_memory(writer, "list_add(&{0}, {1}, {2})", items.slot, others.slot, result.dtype.size)
+    count_pass_over(writer, others)
+    return Listed(result, items.slot)
+
+
+LIST_ADD = Primitive(
+    "ListAdd",
+    lambda a, b: specs.join(a, b)._replace(entries=None, length=None),
+    numpy=add_lists,
+    native=_native_add,
+    updates=True,
+)
+"""The sum of two cotangent lists."""
+
+
+def add_to_items(items: Items, rows: Any, indices: Array) -> Items:
+    for index, row in zip(
+        np.ravel(indices).tolist(), rows if indices.ndim else [rows], strict=True
+    ):
+        position = checked_position(items, index, grows=True)
+        items[position] = sum_of_items(items[position], row)
+    return items
+
+
+def _native_add_at(writer: Writer, result: Spec, items: Listed, rows: Grid, indices: Grid) -> Grid:
+    with each_index(writer, indices) as (place, index):
+        writer.require(formula("{0} >= 0", index), "index {} is negative", index)
+        put(writer, items, index, row_at(rows, place), adding=True)
+    return Listed(result, items.slot)
+
+
+LIST_ADD_AT = Primitive(
+    "ListAddAt",
+    lambda items, rows, indices: holding(items, row_spec(rows, indices).without_entries()),
+    numpy=add_to_items,
+    native=_native_add_at,
+    updates=True,
+    can_fail=True,
+    symbolic_inputs=(1,),
+)
+"""Adds to the elements of a cotangent list."""
+
+
+def clear_items(items: Items, indices: Array) -> Items:
+    for index in np.ravel(indices).tolist() if indices.ndim else [int(indices)]:
+        if 0 <= index < len(items):
+            items[index] = None
+    return items
+
+
+def _native_clear(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Grid:
+    with each_index(writer, indices) as (_, index):
+        writer.call("list_clear({0}, {1})", items.slot, index)
+    return Listed(result, items.slot)
+
+
+LIST_CLEAR = Primitive(
+    "ListClear", lambda items, indices: items, numpy=clear_items, native=_native_clear, updates=True
+)
+"""Sets elements of a cotangent list to zero."""
+
+
+def cast_items(items: Items, *, dtype: Any) -> Items:
+    return [None if item is None else item.astype(dtype) for item in items]
+
+
+def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
+    output, element = Listed(result, ListSlot()), items.spec.like(items.spec.shape)
+    writer.call("list_assign(&{0}, NULL)", output.slot)
+    if items.spec.blank:
+        return output
+    with writer.loop(writer.index("list_size({0})", items.slot)) as index:
+        found = borrowed(writer, element, items, index)
+        with writer.when("{0} != NULL", found.address()):
+            put(writer, output, index, mapped(writer, result.like(result.shape), "{0}", [found]))
+    count_pass_over(writer, items)
+    return output
+
+
+LIST_CAST = Primitive(
+    "ListCast",
+    lambda items, *, dtype: items._replace(dtype=dtype, entries=None, length=None),
+    numpy=cast_items,
+    native=_native_cast,
+    fresh=True,
+)
+"""A cotangent list of tensors, in another float dtype."""

@@ -1,0 +1,1 @@
+"""Ops for functions of elements, and reductions."""

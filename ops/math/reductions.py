@@ -1,0 +1,370 @@
+"""Sums, extremes and other reductions over axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import NUMBERS, DType
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.definitions import Definition
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.statements import ADDING, Fold
+from autodiff.loops.writer import Grid, Writer
+from autodiff.ops.base import formulas, shaping, sources
+from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor
+from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum
+from autodiff.ops.base.logic import not_equal
+from autodiff.ops.base.pointwise import BOOL
+from autodiff.ops.math.division import truncatediv
+
+__all__ = [
+    "count_nonzero",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
+    "reduce_sum",
+]
+
+LONGEST_FLOAT32_SUM = 2048
+_LONGEST_FLOAT16_SUM = 4
+_LONGEST_PAIRWISE_SUM = math.inf if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else 8192
+"""An older NumPy adds in pairs only within one buffer, and then the buffers one by one."""
+
+
+def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...]) -> Spec:
+    specs.same_dtype(x, among=among)
+    specs.same_dtype(axes, among=dtypes.INDICES)
+    if (axes.rank or 0) > 1:
+        raise ValueError(f"the axes must be a scalar or a vector, not {axes}")
+    if x.shape is None or axes.size is None:
+        return x.like((None,) * len(x.shape) if keep_dims and x.shape is not None else None)
+    if axes.integers is None:
+        return x.like((None,) * (len(x.shape) - (0 if keep_dims else axes.size)))
+    reduced = specs.normal_axes(axes.integers, len(x.shape))
+    sizes = [(1,) * keep_dims if axis in reduced else (n,) for axis, n in enumerate(x.shape)]
+    return x.like(tuple(n for group in sizes for n in group))
+
+
+def accumulating_dtype(dtype: DType, terms: float) -> DType:
+    """The dtype in which so many terms can be added one by one, without drifting or stalling."""
+    if dtype not in (dtypes.float16, dtypes.float32):
+        return dtype
+    if terms > LONGEST_FLOAT32_SUM:
+        return dtypes.float64
+    return dtypes.float32 if terms > _LONGEST_FLOAT16_SUM else dtype
+
+
+def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
+    """The dtype to add in. Rows are added one by one, so a long narrow sum would drift or stall."""
+    if x.dtype not in (dtypes.float16, dtypes.float32):
+        return x.dtype
+    if axes is None or not x.is_static:
+        return dtypes.float64
+    terms = math.prod(x.static_shape[axis] for axis in axes)
+    # NumPy adds in pairs, without drift, where a sum takes in every element.
+    longest = _LONGEST_PAIRWISE_SUM if terms == x.size else LONGEST_FLOAT32_SUM
+    return dtypes.float32 if terms <= longest else dtypes.float64
+
+
+def _folding(reduces: Callable[..., tuple[Sequence[int], Fold]]) -> dict[str, Any]:
+    """The two fields that give a reduction its native form."""
+
+    def native(writer: Writer, result: Spec, x: Grid, other: Grid, **_: Any) -> Grid:
+        return writer.folded(result, x, *reduces(result, x.spec, other.spec))
+
+    return {"reduces": reduces, "native": native}
+
+
+def reduction(
+    name: str, among: tuple[DType, ...], ufunc: str, step: str, start: Callable[[DType], Any]
+) -> Primitive:
+    """Declare a reduction by its NumPy ufunc, its step in C, and its value for no elements."""
+
+    def spell(x: Spec, axes: Spec, *, keep_dims: bool) -> str:
+        axis = "tuple(np.ravel({1}))" if axes.integers is None else axes.integers
+        first = start(x.dtype)
+        initial = f"float('{first}')" if isinstance(first, float) else first
+        keep = ", keepdims=True" if keep_dims else ""
+        if ufunc == "add" and (wide := _summing_dtype(x, axes.integers)) is not x.dtype:
+            return f"np.add.reduce({{0}}, {axis}, np.{wide.name}{keep}).astype({{result_dtype}})"
+        return f"np.{ufunc}.reduce({{0}}, {axis}, {{result_dtype}}{keep}, initial={initial})"
+
+    def reduces(result: Spec, x: Spec, axes: Spec) -> tuple[Sequence[int], Fold]:
+        reduced = specs.normal_axes(axes.integers or (), len(x.static_shape))
+        return reduced, Fold(step, start(x.dtype))
+
+    return Primitive(
+        name,
+        lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, among),
+        numpy="",
+        spell=spell,
+        **_folding(reduces),
+        constant_inputs=(1,),
+        shortcut=shaping.same_shape_shortcut,
+        fresh=True,
+        can_fail=lambda x, axes: not axes.is_known,
+        sympy=formulas.reducing(ufunc),
+        symbolic_inputs=(0,),
+    )
+
+
+def lowest(dtype: DType) -> Any:
+    return -math.inf if dtype.is_floating else int(dtype.min)
+
+
+def _highest(dtype: DType) -> Any:
+    return math.inf if dtype.is_floating else int(dtype.max)
+
+
+SUM = reduction("Sum", NUMBERS, "add", ADDING.step, lambda dtype: 0)
+PROD = reduction("Prod", NUMBERS, "multiply", "{0} * {1}", lambda dtype: 1)
+MAX = reduction("Max", NUMBERS, "maximum", C_MAXIMUM, lowest)
+MIN = reduction("Min", NUMBERS, "minimum", C_MINIMUM, _highest)
+
+
+def _winners(result: Any, x: Any, axes: Any) -> Any:
+    reduced = specs.normal_axes(np.ravel(axes).tolist(), np.ndim(x))
+    return x == np.reshape(result, [1 if k in reduced else n for k, n in enumerate(np.shape(x))])
+
+
+MAX.piece = MIN.piece = _winners
+ALL = reduction("All", BOOL, "logical_and", "{0} & {1}", lambda dtype: True)
+ANY = reduction("Any", BOOL, "logical_or", "{0} | {1}", lambda dtype: False)
+
+
+def widened(x: Tensor) -> Tensor:
+    """`x`, or for float16, whose sums soon overflow, `x` in float32."""
+    return cast(x, dtypes.float32) if x.dtype is dtypes.float16 else x
+
+
+def without_kept_axes(reduced: Tensor, axes: Tensor) -> Tensor:
+    """A result that was computed with `keep_dims`, without those axes of size 1."""
+    return MAX(reduced, axes, keep_dims=False)
+
+
+def reduced_count(x: Tensor, reduced: Tensor, dtype: DType) -> Tensor:
+    """How many elements of `x` went into each element of a reduction of it."""
+    sizes = [shaping.size(tensor, out_type=dtypes.int64) for tensor in (x, reduced)]
+    return cast(sizes[0] // maximum(sizes[1], 1), dtype)
+
+
+def _expand_mean(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
+    wide = dtypes.int64 if x.dtype.is_integer else dtypes.float32 if x.dtype.size < 4 else x.dtype
+    total = SUM(cast(x, wide), axes, keep_dims=keep_dims)
+    count = reduced_count(x, total, wide)
+    return cast(
+        total / count if wide.is_floating else truncatediv(total, maximum(count, 1)), x.dtype
+    )
+
+
+MEAN = Composite(
+    "Mean",
+    _expand_mean,
+    infer=lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, NUMBERS),
+)
+
+
+def reduce(
+    definition: Definition, x: Any, axis: Any, keepdims: bool | None, name: str | None, **more: Any
+) -> Tensor:
+    """Build a reduction over `axis`, or over every axis if that is None."""
+    if isinstance(keepdims, str):
+        raise TypeError(f"keepdims must be a bool, not {keepdims!r}. Give a name by keyword.")
+    x = as_tensor(x)
+    if axis is not None:
+        return definition(x, as_indices(axis), keep_dims=bool(keepdims), name=name, **more)
+    axes = sources.range(shaping.rank(x)) if x.spec.rank is None else range(x.spec.rank)
+    result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name, **more)
+    if not keepdims:
+        result._refine_shape([])
+    return result
+
+
+@public
+def reduce_sum(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the sum over the given axes, or over all.
+
+    >>> tf.reduce_sum([[1, 2], [3, 4]], 0).eval().tolist()
+    [4, 6]
+    """
+    return reduce(SUM, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_mean(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the mean over the given axes, or over all. For integers it is cut toward 0.
+
+    >>> print(tf.reduce_mean([1.0, 2.0]).eval())
+    1.5
+    """
+    return reduce(MEAN, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_prod(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the product over the given axes, or over all. Its derivatives are right at zeros too.
+
+    >>> tf.reduce_prod([[1, 2], [3, 4]], 0).eval().tolist()
+    [3, 8]
+    """
+    return reduce(PROD, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_max(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the largest element over the given axes. Ties share the gradient equally.
+
+    >>> print(tf.reduce_max([1, 3, 2]).eval())
+    3
+    """
+    return reduce(MAX, input_tensor, axis, keepdims, name)
+
+
+@public
+def reduce_min(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return the smallest element over the given axes. Ties share the gradient equally.
+
+    >>> print(tf.reduce_min([2, 1, 3]).eval())
+    1
+    """
+    return reduce(MIN, input_tensor, axis, keepdims, name)
+
+
+def _as_flags(x: Any) -> Tensor:
+    """A tensor for which an empty list holds bools."""
+    return (
+        convert_to_tensor(x, preferred_dtype=dtypes.bool)
+        if isinstance(x, list | tuple)
+        else as_tensor(x)
+    )
+
+
+@public
+def reduce_all(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return whether every element holds, over the given axes.
+
+    >>> print(tf.reduce_all([True, False]).eval())
+    False
+    """
+    return reduce(ALL, _as_flags(input_tensor), axis, keepdims, name)
+
+
+@public
+def reduce_any(
+    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+) -> Tensor:
+    """Return whether some element holds, over the given axes.
+
+    >>> print(tf.reduce_any([True, False]).eval())
+    True
+    """
+    return reduce(ANY, _as_flags(input_tensor), axis, keepdims, name)
+
+
+@public
+def count_nonzero(
+    input_tensor: Any = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    *,
+    input: Any = None,
+) -> Tensor:
+    """Return how many elements are not 0, False or the empty string, over the given axes.
+
+    >>> print(tf.count_nonzero([0.0, 2.0, -1.0]).eval())
+    2
+    """
+    with name_scope(name, "count_nonzero"):
+        x = as_tensor(either("input_tensor", input_tensor, "input", input))
+        is_nonzero = not_equal(x, sources.zeros([], x.dtype))
+        return cast(reduce_sum(cast(is_nonzero, dtypes.int64), axis, keepdims), dtype)
+
+
+def kept_axes(rank: Array, axes: Array) -> Array:
+    named = np.lib.array_utils.normalize_axis_tuple(np.ravel(axes).tolist(), int(rank))
+    return np.array([axis for axis in range(int(rank)) if axis not in named], np.int32)
+
+
+def _infer_kept_axes(rank: Spec, axes: Spec) -> Spec:
+    sizes = None if rank.integers is None else (None,) * rank.integers[0]
+    kept = reduced_spec(rank.like(sizes), axes, False, dtypes.INDICES)
+    return Spec(dtypes.int32, (kept.rank,))
+
+
+KEPT_AXES = Primitive("KeptAxes", _infer_kept_axes, numpy=kept_axes, fresh=True, can_fail=True)
+"""The axes, in order, that a reduction over `axes` leaves of a tensor of some rank."""
+
+
+def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...]:
+    """The axes along which `small` was repeated to make `large`."""
+    if np.broadcast_shapes(tuple(large), tuple(small)) != tuple(large):
+        raise ValueError(f"shape {tuple(small)} does not broadcast to {tuple(large)}")
+    padded = [None] * (len(large) - len(small)) + list(small)
+    return tuple(axis for axis, size in enumerate(large) if padded[axis] != size)
+
+
+def sum_to(x: Array, shape: Array) -> Array:
+    sizes = tuple(shape.tolist())
+    if x.shape == sizes:
+        return x
+    total = x.sum(broadcast_axes(x.shape, sizes), np.float64 if x.dtype.kind == "f" else x.dtype)
+    return np.asarray(total, x.dtype).reshape(sizes)
+
+
+def _infer_sum_to(x: Spec, sizes: Spec) -> Spec:
+    result = x.like(specs.sizes_from(sizes))
+    if x.is_static and result.is_static:
+        broadcast_axes(x.static_shape, result.static_shape)
+    return result
+
+
+def _spell_sum_to(x: Spec, sizes: Spec) -> str | None:
+    if not x.is_static or sizes.integers is None:
+        return None
+    axes = broadcast_axes(x.static_shape, sizes.integers)
+    if _summing_dtype(x, axes) is not x.dtype:
+        return None
+    return f"np.add.reduce({{0}}, {axes}, {{result_dtype}}).reshape({{result_shape}})"
+
+
+def _sum_to_form(sympy: Any, x: Array, shape: Array) -> Array:
+    return formulas.along(sympy.Add, x, broadcast_axes(x.shape, tuple(shape)), False).reshape(shape)
+
+
+SUM_TO = Primitive(
+    "SumTo",
+    _infer_sum_to,
+    numpy=sum_to,
+    spell=_spell_sum_to,
+    **_folding(lambda result, x, _: (broadcast_axes(x.static_shape, result.static_shape), ADDING)),
+    shortcut=shaping.same_shape_shortcut,
+    symbolic_inputs=(0,),
+    sympy=_sum_to_form,
+)
+"""Undoes a broadcast: sums its input down to a shape."""

@@ -1,0 +1,56 @@
+"""Rounding to whole numbers, which keep their float dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.base.dtypes import FLOATS
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.pointwise import composed, example, pointwise, staircase, unary
+
+__all__ = ["ceil", "floor", "rint", "round"]
+
+
+def _nearest_even(sympy: Any, x: Any) -> Any:
+    return sympy.ceiling((2 * x - 1) / 4) + sympy.floor((2 * x + 1) / 4)
+
+
+FLOOR = pointwise(
+    "Floor",
+    FLOATS,
+    "np.floor({0})",
+    "floor{f}({0})",
+    lambda sympy, x: sympy.floor(x),
+    piece=staircase,
+)
+CEIL = pointwise(
+    "Ceil",
+    FLOATS,
+    "np.ceil({0})",
+    "ceil{f}({0})",
+    lambda sympy, x: sympy.ceiling(x),
+    piece=staircase,
+)
+RINT = pointwise("Rint", FLOATS, "np.rint({0})", "rint{f}({0})", _nearest_even, piece=staircase)
+ROUND = composed("Round", FLOATS, RINT, _nearest_even)
+
+floor = unary(FLOOR, "floor", example("Return x rounded down.", "tf.floor(-1.5)", "-2.0"))
+ceil = unary(CEIL, "ceil", example("Return x rounded up.", "tf.ceil(-1.5)", "-1.0"))
+rint = unary(
+    RINT,
+    "rint",
+    example("Return the nearest whole number, the even one at a tie.", "tf.rint(2.5)", "2.0"),
+)
+
+
+@public
+def round(x: Any, name: str | None = None) -> Tensor:
+    """Return what `rint` does, and integers as they are.
+
+    >>> tf.round([0.5, 1.5, 1.7]).eval().tolist()
+    [0.0, 2.0, 2.0]
+    """
+    x = as_tensor(x)
+    return x if x.dtype.is_integer else ROUND(x, name=name)

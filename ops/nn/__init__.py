@@ -1,0 +1,1 @@
+"""Ops for the parts of neural networks."""

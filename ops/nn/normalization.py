@@ -1,0 +1,143 @@
+"""Scaling a tensor by its own size or statistics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.windows import sizes_of
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor, is_tensor, required_integer, required_value
+from autodiff.ops.base.elementwise import cast, maximum, square
+from autodiff.ops.base.identities import identity, stop_gradient
+from autodiff.ops.base.shaping import reshape
+from autodiff.ops.linalg.norms import deviations
+from autodiff.ops.math.reductions import reduce_max, reduce_mean, reduce_sum
+from autodiff.ops.math.transcendental import rsqrt, sqrt
+from autodiff.ops.nn.patches import patches_of
+from autodiff.ops.nn.softmax import wide_floats
+
+__all__ = ["batch_normalization", "l2_normalize", "local_response_normalization", "lrn", "moments"]
+
+
+@public
+def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | None = None) -> Tensor:
+    """Return x / sqrt(max(sum(x**2), epsilon)), with the sum over the given axes, or over all.
+
+    >>> tf.nn.l2_normalize([0.0, -1e30]).eval().tolist()
+    [0.0, -1.0]
+    """
+    x = as_tensor(x)
+    wide = wide_floats(x)
+    least = cast(as_tensor(epsilon, wide.dtype), wide.dtype)
+    # The result is the same for any scale, and this one keeps the squares from overflowing.
+    scale = maximum(stop_gradient(sqrt(least)), reduce_max(abs(wide), axis, keepdims=True))
+    scaled = wide / scale
+    total = maximum(reduce_sum(square(scaled), axis, keepdims=True), least / scale / scale)
+    return identity(cast(scaled / sqrt(total), x.dtype), name or "l2_normalize")
+
+
+@public
+def moments(
+    x: Any, axes: Any, shift: Any = None, name: str | None = None, keepdims: bool | None = None
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and the variance over the given axes.
+
+    `shift` is only a hint: the variance is always taken about the mean, which loses no digits.
+
+    >>> [float(m.eval()) for m in tf.nn.moments([1.0, 3.0], [0])]
+    [2.0, 1.0]
+    """
+    x = as_tensor(x)
+    wide = wide_floats(x) if x.dtype.is_floating else x
+    apart = deviations(wide, axes) if x.dtype.is_floating else x - reduce_mean(x, axes, True)
+    mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(apart)))
+    # These names are TensorFlow's, since checkpoints hold moving averages under them.
+    first, second = ("mean", "variance") if keepdims else ("Squeeze", "Squeeze")
+    with name_scope(name, "moments"):
+        return identity(cast(mean, x.dtype), first), identity(cast(variance, x.dtype), second)
+
+
+@public
+def batch_normalization(
+    x: Any,
+    mean: Any,
+    variance: Any,
+    offset: Any,
+    scale: Any,
+    variance_epsilon: Any,
+    name: str | None = None,
+) -> Tensor:
+    """Return scale * (x - mean) / sqrt(variance + variance_epsilon) + offset, in the dtype of x.
+
+    `offset` and `scale` may be None.
+
+    >>> tf.nn.batch_normalization([1.0, 5.0], 3.0, 4.0, 10.0, None, 0.0).eval().tolist()
+    [9.0, 11.0]
+    """
+    x = as_tensor(x)
+    given = [y for y in (mean, variance, offset, scale, variance_epsilon) if is_tensor(y)]
+    dtype = max((y.dtype for y in (wide_floats(x), *given)), key=lambda dtype: dtype.size)
+
+    def converted(value: Any) -> Tensor:
+        return cast(wide_floats(as_tensor(value, dtype)), dtype)
+
+    factor = rsqrt(converted(variance) + converted(variance_epsilon))
+    if scale is not None:
+        factor = factor * converted(scale)
+    result = (converted(x) - converted(mean)) * factor
+    if offset is not None:
+        result = result + converted(offset)
+    return identity(cast(result, x.dtype), name or "batchnorm")
+
+
+def _infer_lrn(x: Spec, *, depth_radius: int, **_: float) -> Spec:
+    if depth_radius < 0:
+        raise ValueError(f"depth_radius must not be negative, but is {depth_radius}")
+    return Spec(specs.same_dtype(x, among=dtypes.FLOATS), specs.with_rank(x, 4, "the input"))
+
+
+def _expand_lrn(x: Tensor, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Tensor:
+    wide = wide_floats(x)
+    batch, height, width, channels = sizes = sizes_of(x, 4)
+    squares = reshape(square(wide), [batch * height * width, channels, 1])
+    nearby = patches_of(
+        squares, [2 * depth_radius + 1], strides=(1,), dilations=(1,), padding="SAME"
+    )
+    return cast(wide * (bias + alpha * reshape(reduce_sum(nearby, 2), sizes)) ** -beta, x.dtype)
+
+
+LRN = Composite("LRN", _expand_lrn, infer=_infer_lrn)
+
+
+@public
+def lrn(
+    input: Any,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    """Return x / (bias + alpha * s)**beta, where s sums the squares of the nearby channels.
+
+    Those are the channels within `depth_radius` of the element's own, on the last of four axes.
+
+    >>> tf.nn.lrn([[[[1.0, 1.0]]]], bias=2).eval().tolist()
+    [[[[0.5, 0.5]]]]
+    """
+    return LRN(
+        as_tensor(input),
+        depth_radius=required_integer(depth_radius, "depth_radius"),
+        bias=float(required_value(bias, "bias")),
+        alpha=float(required_value(alpha, "alpha")),
+        beta=float(required_value(beta, "beta")),
+        name=name,
+    )
+
+
+local_response_normalization = lrn

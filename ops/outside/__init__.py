@@ -1,0 +1,1 @@
+"""Ops for what reaches out of a run: Python functions, printing, assertions and summaries."""

@@ -1,0 +1,207 @@
+"""`Assert` and `check_numerics`: the primitives that are there to raise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.definitions import Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.loops.statements import Number
+from autodiff.loops.writer import Grid, Writer, formula
+from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.conversion import as_tensor, as_text, get_static_value, required_integer
+from autodiff.ops.base.effects import holds
+from autodiff.ops.outside.formatting import first_elements, leading_words, word_for
+
+__all__ = ["Assert", "check_numerics", "verify_tensor_all_finite"]
+
+MOST_SHOWN = 256
+"""The most elements of one tensor in a message. Native code has a line for each."""
+
+Texts = tuple[str | None, ...]
+"""The parts of a message, with None where the next tensor goes."""
+
+
+def failed_assertion(texts: Texts, summaries: list[str]) -> str:
+    remaining = iter(summaries)
+    return "assertion failed: " + " ".join(next(remaining) if t is None else t for t in texts)
+
+
+def check_condition(condition: Array, *data: Array, texts: Texts, summarize: int) -> None:
+    if np.ndim(condition):
+        raise ValueError(f"the condition must have rank 0, not shape {condition.shape}")
+    if not condition:
+        raise ValueError(failed_assertion(texts, [first_elements(x, summarize) for x in data]))
+
+
+def _infer_assert(condition: Spec, *data: Spec, **_: Any) -> list[Spec]:
+    specs.same_dtype(condition, among=(dtypes.bool,))
+    specs.with_rank(condition, 0, "the condition")
+    return []
+
+
+_FLOAT_BITS = """\
+static inline int64_t float_bits(double x) {
+    int64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+"""
+
+
+class _Message(str):
+    """A failed assertion's message. C reports only integers, so floats come as their bits."""
+
+    texts: Texts
+    shown: list[tuple[Spec, int]]
+    """Each tensor, and how many of its elements are reported."""
+
+    def format(self, *report: Any, **_: Any) -> str:
+        summaries, rest = [], np.array(report, np.int64)
+        for spec, count in self.shown:
+            numbers, rest = rest[:count], rest[count:]
+            elements = numbers.view(np.float64) if spec.dtype.is_floating else numbers
+            words = [word_for(x) for x in elements.astype(spec.dtype.numpy)]
+            summaries.append(leading_words(words, spec.static_shape))
+        return failed_assertion(self.texts, summaries)
+
+
+def _native_assert(
+    writer: Writer, result: None, condition: Grid, *data: Grid, texts: Texts, summarize: int
+) -> None:
+    message = _Message("assertion failed")
+    message.texts, message.shown = texts, [(x.spec, min(x.size, summarize)) for x in data]
+    writer.include(_FLOAT_BITS)
+    with writer.when("!{0}", condition[()]):
+        details = [_reported(writer, x, k) for x in data for k in range(min(x.size, summarize))]
+        writer.require(formula("0"), message if details else message.format(), *details)
+
+
+def _reported(writer: Writer, x: Grid, position: int) -> Number:
+    element = x[[int(index) for index in np.unravel_index(position, x.shape)]]
+    return writer.compute(
+        dtypes.int64, "float_bits({0})" if x.dtype.is_floating else "{0}", element
+    )
+
+
+ASSERT = Primitive(
+    "Assert",
+    _infer_assert,
+    numpy=check_condition,
+    native=_native_assert,
+    effect=Effect.CHECK,
+    can_fail=lambda condition, *data: not holds(condition),
+)
+
+
+@public
+def Assert(
+    condition: Any, data: Iterable[Any], summarize: int | None = None, name: str | None = None
+) -> Operation:
+    """Return an op that raises InvalidArgumentError, showing `data`, unless the condition holds.
+
+    It runs only if it is fetched or a control dependency. `summarize` elements (3) of each tensor
+    are shown.
+
+    >>> try:
+    ...     tf.Assert(False, ["too large:", [1.5, 2, 3, 4]]).run()
+    ... except tf.errors.InvalidArgumentError as error:
+    ...     print(error.message.splitlines()[0])
+    assertion failed: [too large:] [1.5 2 3...].
+    """
+    with name_scope(name, "Assert"):
+        count = shown_count(summarize)
+        parts = [_text_or_tensor(item, count) for item in listed_data(data)]
+        return ASSERT.build(
+            as_tensor(condition, dtypes.bool),
+            *(part for part in parts if isinstance(part, Tensor)),
+            texts=tuple(part if isinstance(part, str) else None for part in parts),
+            summarize=count,
+        )
+
+
+def shown_count(summarize: int | None) -> int:
+    count = 3 if summarize is None else required_integer(summarize, "summarize")
+    return count if 0 <= count < MOST_SHOWN else MOST_SHOWN
+
+
+def listed_data(data: Any) -> Sequence[Any]:
+    if isinstance(data, TensorLike | str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(f"`data` must be a list of tensors and strings, not {data!r}.")
+    return list(data)
+
+
+def _text_or_tensor(item: Any, count: int) -> str | Tensor:
+    """Constant text becomes part of the op, since a string input would keep it out of C."""
+    if isinstance(item, str):
+        return f"[{item}]"
+    tensor = as_tensor(item)
+    text = get_static_value(tensor) if tensor.dtype is dtypes.string else None
+    return tensor if text is None else first_elements(np.asarray(text, object), count)
+
+
+def checked_numerics(x: Array, *, message: str) -> Array:
+    if not np.isfinite(x).all():
+        raise ValueError(not_finite(message, bool(np.isinf(x).any()), bool(np.isnan(x).any())))
+    return x
+
+
+def not_finite(message: str, has_infinity: bool, has_nan: bool) -> str:
+    found = " and ".join(["Inf"] * has_infinity + ["NaN"] * has_nan)
+    return f"{message} : Tensor had {found} values"
+
+
+def _native_check_numerics(writer: Writer, result: Spec, x: Grid, *, message: str) -> Grid:
+    x = writer.reusable(x)
+    found = writer.compute(dtypes.int32, "0")
+    with writer.loops(x.shape) as place:
+        writer.assign(found, "{0} | (isinf({1}) != 0) | (isnan({1}) != 0) << 1", found, x[place])
+    for kinds in (1, 2, 3):
+        text = not_finite(message, kinds != 2, kinds != 1)
+        writer.require(formula("{0} != {1}", found, kinds), text)
+    return x
+
+
+CHECK_NUMERICS = Primitive(
+    "CheckNumerics",
+    lambda x, *, message: Spec(specs.same_dtype(x, among=dtypes.FLOATS), x.shape),
+    numpy=checked_numerics,
+    native=_native_check_numerics,
+    sympy=lambda sympy, x, **_: x,
+    elementwise=True,
+    effect=Effect.CHECK,
+    can_fail=True,
+)
+
+
+@public
+def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
+    """Return the tensor, but raise InvalidArgumentError if it or its gradient is not all finite.
+
+    >>> try:
+    ...     tf.check_numerics(tf.log(0.0), "loss").eval()
+    ... except tf.errors.InvalidArgumentError as error:
+    ...     print(error.message.splitlines()[0])
+    loss : Tensor had Inf values.
+    """
+    return CHECK_NUMERICS(as_tensor(tensor), message=as_text(message, "message"), name=name)
+
+
+@public
+def verify_tensor_all_finite(
+    t: Any = None, msg: Any = None, name: str | None = None, x: Any = None, message: Any = None
+) -> Tensor:
+    """Return what `check_numerics` does. `x` and `message` are other names for `t` and `msg`.
+
+    >>> print(tf.verify_tensor_all_finite(1.0, "loss").eval())
+    1.0
+    """
+    return check_numerics(either("t", t, "x", x), either("msg", msg, "message", message), name)

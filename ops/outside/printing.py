@@ -1,0 +1,211 @@
+"""Ops that print while the graph runs."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, nest, specs
+from autodiff.base.errors import NotFoundError
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.definitions import Effect
+from autodiff.graph.operation import Operation
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor, as_tensors, as_text, is_tensor
+from autodiff.ops.outside.formatting import first_elements, outer_elements
+
+__all__ = ["Print", "print"]
+
+
+class Allowance:
+    """How many more times an op may print. Calling it uses one up, if there is one."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __call__(self) -> bool:
+        self.count -= 1
+        return self.count >= 0
+
+
+def print_in_passing(
+    x: Array, *data: Array, message: str, summarize: int, allowance: Allowance | None
+) -> Array:
+    import sys
+
+    if allowance is None or allowance():
+        sys.stderr.write(message + "".join(first_elements(d, summarize) for d in data) + "\n")
+        sys.stderr.flush()
+    return x
+
+
+PRINT = Primitive(
+    "Print",
+    lambda x, *data, **_: x.without_entries(),
+    numpy=print_in_passing,
+    passes_through=True,
+    effect=Effect.OUTSIDE,
+)
+
+
+@public
+def Print(
+    input_: Any,
+    data: Any,
+    message: str | None = None,
+    first_n: int | None = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `input_`, and write `message` and the list `data` to stderr whenever it is computed.
+
+    It prints only the first `first_n` times, and `summarize` elements (3) of each tensor.
+
+    >>> print(tf.Print(1, [[2.5, 3.0]], "seen: ").eval())  # stderr: seen: [2.5 3]
+    1
+    """
+    first_n = -1 if first_n is None else operator.index(first_n)
+    return PRINT(
+        as_tensor(input_),
+        *as_tensors(data, "data"),
+        message="" if message is None else as_text(message, "message"),
+        first_n=first_n,
+        summarize=3 if summarize is None else operator.index(summarize),
+        allowance=None if first_n < 0 else Allowance(first_n),
+        name=name,
+    )
+
+
+def fill_template(*arrays: Array, template: str, placeholder: str, summarize: int) -> bytes:
+    first, *pieces = template.split(placeholder)
+    filled = [outer_elements(x, summarize) + text for x, text in zip(arrays, pieces, strict=True)]
+    return "".join([first, *filled]).encode()
+
+
+def _infer_format(*inputs: Spec, template: str, placeholder: str, summarize: int) -> Spec:
+    if not placeholder:
+        raise ValueError("the placeholder is empty")
+    if (count := template.count(placeholder)) != len(inputs):
+        raise ValueError(f"the template has {count} placeholders for {len(inputs)} inputs")
+    return Spec(dtypes.string, ())
+
+
+STRING_FORMAT = Primitive("StringFormat", _infer_format, numpy=fill_template, fresh=True)
+
+
+def write_text(text: Array, *, output_stream: str, end: str) -> None:
+    import logging
+    import sys
+
+    raw = np.asarray(text, object).item()
+    line = raw.decode(errors="backslashreplace")
+    if output_stream.startswith("file://"):
+        try:
+            with open(output_stream.removeprefix("file://"), "ab") as file:
+                file.write(raw + end.encode())
+        except OSError as error:
+            raise LookupError(f"cannot print to the file: {error}") from None
+    elif output_stream.startswith("log("):
+        getattr(logging.getLogger("autodiff"), output_stream[4:-1])("%s", line)
+    else:
+        getattr(sys, output_stream).write(line + end)
+        getattr(sys, output_stream).flush()
+
+
+def _infer_print(text: Spec, **_: Any) -> list[Spec]:
+    specs.with_rank(text, 0, "the text")
+    return []
+
+
+PRINT_V2 = Primitive(
+    "PrintV2", _infer_print, numpy=write_text, effect=Effect.OUTSIDE, raises=NotFoundError
+)
+
+_SLOT = "\0"
+_LOG_LEVELS = {"info": "info", "warn": "warning", "warning": "warning", "error": "error"}
+
+
+class _Text(str):
+    """A leaf that stands in a container's `repr` without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@public
+def print(
+    *inputs: Any,
+    output_stream: Any = None,
+    summarize: int | None = 3,
+    sep: str = " ",
+    end: str = "\n",
+    name: str | None = None,
+) -> Operation:
+    """Return an op that prints tensors, Python values and nests of both.
+
+    `output_stream` is sys.stderr (the default), sys.stdout, a function of `tf.logging`, a `Path`,
+    or "file://" and a path. `summarize` elements show at each end of an axis, or all for -1.
+
+    >>> import sys
+    >>> tf.print("x:", {"a": tf.range(9)}, output_stream=sys.stdout).run()
+    x: {'a': [0 1 2 ... 6 7 8]}
+    """
+    stream = _stream_name(output_stream)
+    if len(inputs) == 1 and _is_one_string(inputs[0]):
+        return PRINT_V2.build(as_tensor(inputs[0]), output_stream=stream, end=end, name=name)
+    tensors: list[Tensor] = []
+    template = sep.join([_template(item, tensors) for item in inputs])
+    count = 3 if summarize is None else operator.index(summarize)
+    text = STRING_FORMAT(*tensors, template=template, placeholder=_SLOT, summarize=count)
+    return PRINT_V2.build(text, output_stream=stream, end=end, name=name)
+
+
+def _is_one_string(item: Any) -> bool:
+    return isinstance(item, TensorLike) and item.dtype is dtypes.string and item.shape.rank == 0
+
+
+def _template(item: Any, tensors: list[Tensor]) -> str:
+    """The item's text with a slot for each tensor. The tensors are appended in that order."""
+    if isinstance(item, str):
+        return item.replace(_SLOT, "\\0")
+    if isinstance(item, Operation):
+        raise ValueError(f"Cannot print {item!r}, which has no value. Print one of its outputs.")
+    if isinstance(item, TensorLike):
+        tensors.append(as_tensor(item))
+        return _SLOT
+    if isinstance(item, Bundle) and is_tensor(item):
+        return type(item).__name__ + _template(tuple(item._components()), tensors)
+    if isinstance(item, dict):
+        pairs = [f"{key!r}: {_inner(item[key], tensors)}" for key in nest.keys(item)]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(item, list | tuple):
+        return repr(nest.sequence_like(item, [_inner(child, tensors) for child in item]))
+    return repr(item)
+
+
+def _inner(item: Any, tensors: list[Tensor]) -> _Text:
+    return _Text(repr(item) if isinstance(item, str) else _template(item, tensors))
+
+
+def _stream_name(stream: Any) -> str:
+    if stream is None or stream is sys.stderr or stream is sys.__stderr__:
+        return "stderr"
+    if stream is sys.stdout or stream is sys.__stdout__:
+        return "stdout"
+    if isinstance(stream, str) and stream.startswith("file://"):
+        return stream
+    if isinstance(stream, os.PathLike):
+        return f"file://{os.fsdecode(stream)}"
+    is_logging = str(getattr(stream, "__module__", "")).endswith("logging")
+    if is_logging and (level := _LOG_LEVELS.get(getattr(stream, "__name__", ""))):
+        return f"log({level})"
+    raise ValueError(
+        f"Cannot print to {stream!r}. Use sys.stdout, sys.stderr, tf.logging.info, "
+        "tf.logging.warning, tf.logging.error, or 'file://' and a path."
+    )

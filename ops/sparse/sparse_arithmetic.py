@@ -1,0 +1,243 @@
+"""Sums of sparse tensors, and their products with dense elements. Repeated indices add up."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import NUMBERS
+from autodiff.base.specs import Spec
+from autodiff.graph.composites import Composite
+from autodiff.graph.scopes import graph_of
+from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.ops.arrays.indexing import GATHER_ADD, gather
+from autodiff.ops.base import sources
+from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.effects import require
+from autodiff.ops.base.elementwise import cast, multiply, truediv
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, not_equal, where, where_v2
+from autodiff.ops.base.shaping import EXPAND_DIMS, reshape, shape, size
+from autodiff.ops.math.cumulative import cumsum
+from autodiff.ops.math.reductions import KEPT_AXES, reduce_any, reduced_spec
+from autodiff.ops.sparse.sparse import ROW_ORDER, flat_positions, inside
+from autodiff.ops.sparse.sparse_tensor import (
+    SparseTensor,
+    SparseTensorValue,
+    operands_of,
+    sparse_sizes,
+)
+
+__all__ = ["sparse_add", "sparse_reduce_sum", "sparse_reduce_sum_sparse"]
+
+
+def _added_at(total: Tensor, values: Tensor, positions: Tensor) -> Tensor:
+    return GATHER_ADD(total, values, positions, as_indices(0), batch_dims=0)
+
+
+def _coalesced(indices: Tensor, *vectors: Tensor) -> list[Tensor]:
+    """The distinct indices in order, and for each vector of values its sum at each of them."""
+    order = ROW_ORDER(indices)
+    rows = gather(indices, order)
+    differs = reduce_any(not_equal(rows[1:], rows[:-1]), 1)
+    is_first = concat([[True], differs], 0)[: size(order)]
+    firsts = where(is_first)[:, 0]
+    groups = _added_at(sources.zeros_like(order), cumsum(cast(is_first, dtypes.int64)) - 1, order)
+    sums = [_added_at(sources.zeros_like(firsts, v.dtype), v, groups) for v in vectors]
+    return [gather(rows, firsts), *sums]
+
+
+def _dense_spec(indices: Spec, values: Spec, dense_shape: Spec) -> Spec:
+    rank = sparse_sizes(indices, values, dense_shape).rank
+    sizes = specs.merge_shapes(
+        specs.sizes_from(dense_shape), None if rank is None else (None,) * rank
+    )
+    return Spec(specs.same_dtype(values, among=NUMBERS), sizes)
+
+
+def _sparse_specs(dense: Spec) -> list[Spec]:
+    """The components of a sparse result, of which the number of elements is not known."""
+    is_partly_known = dense.shape is not None and dense.shape.count(None) < len(dense.shape)
+    return [
+        Spec(dtypes.int64, (None, dense.rank)),
+        dense.like((None,)),
+        Spec(dtypes.int64, (dense.rank,), dense.shape if is_partly_known else None),
+    ]
+
+
+def _same_dense_spec(a: Spec, b: Spec) -> Spec:
+    return Spec(specs.same_dtype(a, b), specs.merge_shapes(a.shape, b.shape))
+
+
+def _infer_add(*inputs: Spec) -> list[Spec]:
+    *parts, threshold = inputs
+    dense = _same_dense_spec(_dense_spec(*parts[:3]), _dense_spec(*parts[3:]))
+    specs.same_dtype(dense, threshold)
+    specs.with_rank(threshold, 0, "the threshold")
+    return _sparse_specs(dense)
+
+
+_SHAPES_DIFFER = "the two tensors must have the same dense shape"
+
+
+def _expand_add(
+    a_indices: Tensor,
+    a_values: Tensor,
+    a_shape: Tensor,
+    b_indices: Tensor,
+    b_values: Tensor,
+    b_shape: Tensor,
+    threshold: Tensor,
+) -> list[Tensor]:
+    fits = equal(a_shape, b_shape)
+    indices = require(fits, concat([a_indices, b_indices], 0), _SHAPES_DIFFER)
+    values = concat([a_values, b_values], 0)
+    indices, sums, terms = _coalesced(indices, values, sources.ones_like(values, dtypes.int32))
+    kept = where(~((terms > 1) & (abs(sums) < threshold)))[:, 0]
+    return [gather(indices, kept), gather(sums, kept), require(fits, a_shape, _SHAPES_DIFFER)]
+
+
+SPARSE_ADD = Composite("SparseAdd", _expand_add, infer=_infer_add)
+
+
+def _expand_dense_add(indices: Tensor, values: Tensor, dense_shape: Tensor, b: Tensor) -> Tensor:
+    sizes = shape(b, out_type=dtypes.int64)
+    indices = inside(require(equal(dense_shape, sizes), indices, _SHAPES_DIFFER), sizes)
+    return reshape(_added_at(reshape(b, [-1]), values, flat_positions(indices, sizes)), sizes)
+
+
+SPARSE_DENSE_ADD = Composite(
+    "SparseTensorDenseAdd",
+    _expand_dense_add,
+    infer=lambda *inputs: _same_dense_spec(_dense_spec(*inputs[:3]), inputs[3]),
+)
+
+
+@public
+def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any:
+    """Return a + b: sparse if both are, and dense if one of them is.
+
+    Where stored values add up to less than `threshold` in size, a sparse sum stores nothing.
+
+    >>> a = tf.SparseTensor([[0], [2]], [1, 2], [3])
+    >>> tf.sparse_add(a, a).values.eval().tolist(), tf.sparse_add(a, [9, 9, 9]).eval().tolist()
+    ([2, 4], [10, 9, 11])
+    """
+    threshold = either("threshold", threshold, "thresh", thresh)
+    a_is_sparse, b_is_sparse = (isinstance(x, SparseTensor | SparseTensorValue) for x in (a, b))
+    if a_is_sparse and b_is_sparse:
+        parts = [*operands_of(a), *operands_of(b)]
+        least = as_tensor(0 if threshold is None else threshold, parts[1].dtype)
+        return SparseTensor(*SPARSE_ADD.build(*parts, least).outputs)
+    if not (a_is_sparse or b_is_sparse):
+        raise TypeError("sparse_add needs a SparseTensor. For two dense tensors, use tf.add.")
+    if threshold is not None and (graph_of([threshold]) or threshold != 0):
+        raise ValueError("sparse_add takes a threshold only when both tensors are sparse.")
+    indices, values, dense_shape = operands_of(a if a_is_sparse else b)
+    dense = as_tensor(b if a_is_sparse else a, values.dtype)
+    return SPARSE_DENSE_ADD(indices, values, dense_shape, dense)
+
+
+def _infer_sum(indices: Spec, values: Spec, sizes: Spec, axes: Spec, *, keep_dims: bool) -> Spec:
+    return reduced_spec(_dense_spec(indices, values, sizes), axes, keep_dims, NUMBERS)
+
+
+def _expand_sum(
+    indices: Tensor, values: Tensor, dense_shape: Tensor, axes: Tensor, *, keep_dims: bool
+) -> Tensor:
+    kept = KEPT_AXES(size(dense_shape), axes)
+    sizes = gather(dense_shape, kept)
+    positions = flat_positions(gather(inside(indices, dense_shape), kept, axis=1), sizes)
+    flat = _added_at(reshape(sources.zeros(sizes, values.dtype), [-1]), values, positions)
+    return EXPAND_DIMS(reshape(flat, sizes), axes) if keep_dims else reshape(flat, sizes)
+
+
+def _expand_sparse_sum(
+    indices: Tensor, values: Tensor, dense_shape: Tensor, axes: Tensor, *, keep_dims: bool
+) -> list[Tensor]:
+    kept, indices = KEPT_AXES(size(dense_shape), axes), inside(indices, dense_shape)
+    if not keep_dims:
+        return [*_coalesced(gather(indices, kept, axis=1), values), gather(dense_shape, kept)]
+    is_kept = reduce_any(equal(sources.range(size(dense_shape))[:, None], kept), 1)
+    return [*_coalesced(where_v2(is_kept, indices, 0), values), where_v2(is_kept, dense_shape, 1)]
+
+
+SPARSE_SUM = Composite("SparseReduceSum", _expand_sum, infer=_infer_sum)
+SPARSE_SUM_SPARSE = Composite(
+    "SparseReduceSumSparse",
+    _expand_sparse_sum,
+    infer=lambda *inputs, keep_dims: _sparse_specs(_infer_sum(*inputs, keep_dims=keep_dims)),
+)
+
+
+def _summed(
+    composite: Composite, sp_input: Any, axis: Any, reduction_axes: Any, keepdims: bool | None
+) -> tuple[Tensor, ...]:
+    indices, values, dense_shape = operands_of(sp_input)
+    axis = either("axis", axis, "reduction_axes", reduction_axes)
+    if axis is None:
+        axis = sources.range(size(dense_shape))
+    elif not graph_of([axis]):
+        axis = list(dict.fromkeys(np.ravel(axis).tolist()))
+    op = composite.build(indices, values, dense_shape, as_indices(axis), keep_dims=bool(keepdims))
+    return tuple(op.outputs)
+
+
+@public
+def sparse_reduce_sum(
+    sp_input: Any, axis: Any = None, keepdims: bool | None = None, reduction_axes: Any = None
+) -> Tensor:
+    """Return the sum over the given axes, or over all, as a dense tensor.
+
+    >>> x = tf.SparseTensor([[0, 1], [2, 0], [2, 1]], [1, 2, 3], [3, 2])
+    >>> tf.sparse_reduce_sum(x, 1).eval().tolist()
+    [1, 0, 5]
+    """
+    return _summed(SPARSE_SUM, sp_input, axis, reduction_axes, keepdims)[0]
+
+
+@public
+def sparse_reduce_sum_sparse(
+    sp_input: Any, axis: Any = None, keepdims: bool | None = None, reduction_axes: Any = None
+) -> SparseTensor:
+    """Return the sum over the given axes, or over all, as a sparse tensor.
+
+    >>> x = tf.SparseTensor([[0, 1], [2, 0], [2, 1]], [1, 2, 3], [3, 2])
+    >>> sums = tf.sparse_reduce_sum_sparse(x, 1).eval()
+    >>> sums.indices.tolist(), sums.values.tolist()
+    ([[0], [2]], [1, 5])
+    """
+    return SparseTensor(*_summed(SPARSE_SUM_SPARSE, sp_input, axis, reduction_axes, keepdims))
+
+
+@public
+def _with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: Any) -> SparseTensor:
+    """Combine each stored value with the element that `other` broadcasts to its place."""
+    indices, values, dense_shape = operands_of(sparse)
+    values, dense = with_shape(values, (None,)), as_tensor(other, values.dtype)
+    if dense.spec.rank == 0:
+        return sparse.with_values(operation(values, dense))
+    sizes = shape(dense, out_type=dtypes.int64)
+    message = "the dense tensor must broadcast to the shape of the sparse one"
+    if not specs.compatible(
+        specs.broadcast_shapes(sparse.shape.sizes, dense.spec.shape), sparse.shape.sizes
+    ):
+        raise ValueError(f"In {sparse.shape} and {dense.shape}, {message}.")
+    extra = size(dense_shape) - size(sizes)
+    sizes = concat([sources.ones([require(extra >= 0, extra, message)], dtypes.int64), sizes], 0)
+    indices = require(equal(sizes, 1) | equal(sizes, dense_shape), indices, message)
+    positions = flat_positions(where_v2(equal(sizes, 1), 0, inside(indices, dense_shape)), sizes)
+    picked = gather(reshape(dense, [-1]), with_shape(positions, values.spec.shape))
+    return sparse.with_values(operation(values, picked))
+
+
+HOOKS.update(
+    sparse_mul=functools.partial(_with_dense, multiply),
+    sparse_truediv=functools.partial(_with_dense, truediv),
+)

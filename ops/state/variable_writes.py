@@ -1,0 +1,132 @@
+"""Writes to a slice, a counter and a moving average. Each acts on the variable's current value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from autodiff.base import dtypes, specs
+from autodiff.base.errors import OutOfRangeError
+from autodiff.base.specs import Array, Spec
+from autodiff.graph.definitions import Effect
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
+from autodiff.graph.tensor import Tensor
+from autodiff.loops.writer import Grid, Writer, formula
+from autodiff.ops.arrays.subscripts import STRIDED_SLICE, Cut, Given, full_key, subscript
+from autodiff.ops.arrays.windows import sizes_of
+from autodiff.ops.base import sources
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast, subtract
+from autodiff.ops.base.joining import stack
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.linalg.clipping import clip_by_value
+from autodiff.ops.state.sparse_writes import scatter_nd_update
+from autodiff.ops.state.state import Write, assign, handle_of, write
+
+__all__ = ["count_up_to"]
+
+
+def below_limit(count: Array, limit: Array) -> Array:
+    if count >= limit:
+        raise ValueError("the counter has reached its limit")
+    return count
+
+
+def _native_below_limit(writer: Writer, result: Spec, count: Grid, limit: Grid) -> Grid:
+    is_below = formula("{0} < {1}", count[()], limit[()])
+    writer.require(is_below, "the counter has reached its limit", error=OutOfRangeError)
+    return count
+
+
+def _infer_count(count: Spec, limit: Spec) -> Spec:
+    specs.with_rank(count, 0, "the counter")
+    specs.with_rank(limit, 0, "the limit")
+    return Spec(specs.same_dtype(count, limit, among=dtypes.INTEGERS), ())
+
+
+BELOW_LIMIT = Primitive(
+    "BelowLimit",
+    _infer_count,
+    numpy=below_limit,
+    native=_native_below_limit,
+    effect=Effect.CHECK,
+    can_fail=True,
+    raises=OutOfRangeError,
+    ends_loop=True,
+)
+COUNT_UP_TO = Write("CountUpTo", lambda count, limit: BELOW_LIMIT(count, limit) + 1, _infer_count)
+
+
+@public
+def count_up_to(ref: Any, limit: Any, name: str | None = None) -> Tensor:
+    """Return a counter's value, and add 1 to it. At `limit`, the run raises `OutOfRangeError`.
+
+    >>> count = tf.Variable(0)
+    >>> count.initializer.run()
+    >>> step = tf.count_up_to(count, 2)
+    >>> print(step.eval(), step.eval(), count.eval())
+    0 1 2
+    """
+    with name_scope(name, "CountUpTo") as scope:
+        counted = write(COUNT_UP_TO, ref, as_tensor(limit, handle_of(ref).dtype), name=None)
+        return subtract(counted, 1, name=scope)
+
+
+def _infer_blend(average: Spec, value: Spec, share: Spec) -> Spec:
+    dtype = specs.same_dtype(average, value, share, among=dtypes.FLOATS)
+    return Spec(dtype, specs.merge_shapes(average.shape, value.shape))
+
+
+BLEND = Write(
+    "AssignMovingAvg", lambda old, value, share: old - (old - value) * share, _infer_blend
+)
+
+
+def blend(ref: Any, value: Tensor, share: Any) -> Tensor:
+    """The new value of a variable, which is moved by this share of the way toward `value`."""
+    return write(BLEND, ref, value, as_tensor(share, value.dtype), name=None)
+
+
+def assign_slice(variable: Any, key: Any, value: Any, name: str | None = None) -> Tensor:
+    """The new value of a variable, after `variable[key] = value`. The value broadcasts."""
+    rank = variable.shape.rank
+    if rank is None:
+        raise ValueError(f"To assign to a slice of {variable!r}, its rank must be known.")
+    with name_scope(name, "strided_slice_assign", [variable]) as scope:
+        value = as_tensor(value, variable.dtype)
+        if rank == 0:
+            return assign(variable, reshape(value, []), name=scope)
+        part = subscript(variable, key)
+        indices = _indices_of(part) if part.op.definition is STRIDED_SLICE else where_v2(key)
+        return scatter_nd_update(variable, indices, broadcast_to(value, shape(part)), name=scope)
+
+
+def _indices_of(part: Tensor) -> Tensor:
+    """For each element of a slice, its tuple of indices. They cost the slice, not the whole."""
+    whole, *given = part.op.inputs
+    rank = len(whole.shape)
+    sizes = iter(sizes_of(whole, rank))
+    counts = sizes_of(part, len(part.shape))
+
+    def number(bound: Any) -> Tensor:
+        return cast(given[bound.position] if isinstance(bound, Given) else bound, dtypes.int64)
+
+    coordinates, axis = [], 0
+    for entry in full_key(part.op.attributes["key"], rank):
+        if isinstance(entry, Cut):
+            size, step = number(next(sizes)), number(1 if entry.step is None else entry.step)
+            start = where_v2(step > 0, 0, size) if entry.start is None else number(entry.start)
+            first = clip_by_value(_from_end(start, size), 0, size - 1)
+            steps = first + step * number(sources.range(counts[axis]))
+            coordinates.append(reshape(steps, [counts[axis]] + [1] * (len(counts) - 1 - axis)))
+        elif entry is not None:
+            coordinates.append(_from_end(number(entry), number(next(sizes))))
+        axis += entry is None or isinstance(entry, Cut)
+    return stack([broadcast_to(coordinate, shape(part)) for coordinate in coordinates], -1)
+
+
+def _from_end(index: Tensor, size: Tensor) -> Tensor:
+    return where_v2(index < 0, index + size, index)

@@ -1,0 +1,33 @@
+import numpy as np
+
+from tests.samples import Sample, numbers
+from tests.samples.linalg.matrices import lapack, well_conditioned
+
+
+def det(name, x):
+    return lapack(f"det-{name}", lambda tf, x: tf.matrix_determinant(x), np.linalg.det, x)
+
+
+SAMPLES = [
+    Sample(
+        "det-first-order", lambda tf, x: tf.linalg.det(x), np.linalg.det, numbers(2, 2), order=1
+    ),
+    det("batch", numbers(2, 3, 3)),
+    det("rank-2-of-3", np.array([[1.0, 2, 4], [2, 4, 8], [1, -1, 3]])),
+    det("rank-1-of-3", np.outer([1.0, 2, 4], [1, -1, 2])),
+    det("zero", np.zeros((2, 2))),
+    det("one-by-one-zero", np.zeros((1, 1))),
+    det("empty", np.zeros((2, 0, 0))),
+    Sample(
+        "slogdet",
+        lambda tf, x: tf.linalg.slogdet(x),
+        np.linalg.slogdet,
+        well_conditioned(2, 3, 3) * [[[1]], [[-1]]],
+    ),
+    Sample(
+        "logdet",
+        lambda tf, x: tf.linalg.logdet(x),
+        lambda x: np.log(np.linalg.det(x)),
+        well_conditioned(2, 2),
+    ),
+]
