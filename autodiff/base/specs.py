@@ -58,6 +58,15 @@ class Spec(NamedTuple):
         return math.prod(self.shape) if self.is_static else None  # type: ignore[arg-type]
 
     @property
+    def least_size(self) -> int:
+        """The fewest elements that it may have: none, unless its shape is static."""
+        return math.prod(self.shape) if self.is_static else 0  # type: ignore[arg-type]
+
+    @property
+    def least_bytes(self) -> int:
+        return self.least_size * self.dtype.size
+
+    @property
     def is_known(self) -> bool:
         return self.entries is not None and None not in self.entries and not self.depth
 
@@ -102,6 +111,11 @@ def spec_of(array: Array | np.generic) -> Spec:
     else:
         small = dtype is not dtypes.string and array.size <= MOST_ENTRIES
     return Spec(dtype, array.shape, tuple(array.ravel().tolist()) if small else None)
+
+
+def least_shape(shape: Shape) -> tuple[int, ...]:
+    """The shape of the smallest array that fits."""
+    return tuple(0 if size is None else size for size in shape or ())
 
 
 def describe_shape(shape: Shape) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base.shapes import TensorShape
-from autodiff.base.specs import Array
+from autodiff.base.specs import Array, least_shape
 from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.builder import gradients
 from autodiff.graph.tensor import Tensor
@@ -86,7 +86,7 @@ def _sizes(shape: Any) -> tuple[int, ...]:
     sizes = TensorShape(shape)
     if not sizes.is_fully_defined():
         raise ValueError(f"x_shape and y_shape must be known in full, not {sizes}.")
-    return tuple(size or 0 for size in sizes.as_list())
+    return least_shape(tuple(sizes.as_list()))
 
 
 def _jacobians(

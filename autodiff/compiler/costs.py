@@ -54,7 +54,7 @@ def _saved_on_elements(node: Instruction) -> float:
     if first is None or primitive.updates:
         return 0.0
     walked = node.inputs[:1] if primitive.reduces else node.outputs
-    elements = sum([value.spec.size or 0 for value in walked if value.spec.shape])
+    elements = sum([value.spec.least_size for value in walked if value.spec.shape])
     each = _SAVED_PER_ELEMENT + _SAVED_PER_WEIGHT * primitive.weight
     if primitive in (MATMUL, MATMUL_PLUS) and first.is_static:
         each += _SAVED_PER_MULTIPLICATION * first.static_shape[-1 - node.attributes["transpose_a"]]

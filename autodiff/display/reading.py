@@ -189,7 +189,7 @@ class Reading:
         op, spec = tensor.op, tensor.spec
         if op.definition is not CONST or tensor in self._shown:
             return False
-        is_small = spec.rank == 0 or (spec.dtype.is_integer and (spec.size or 0) <= 4)
+        is_small = spec.rank == 0 or (spec.dtype.is_integer and spec.least_size <= 4)
         return is_small and (self.is_gradient(op) or bool(_UNNAMED.fullmatch(op.name)))
 
     def is_flag(self, tensor: Tensor) -> bool:

@@ -168,7 +168,7 @@ def _partial_arrays(primitive: Primitive, inputs: Sequence[Spec]) -> list[Any]:
     arrays: list[Any] = []
     for position, spec in enumerate(inputs):
         if position in moved and spec.dtype.is_integer and _is_small(spec.without_entries()):
-            entries = spec.entries or (None,) * (spec.size or 0)
+            entries = spec.entries or (None,) * spec.least_size
             arrays.append(np.array(entries, object).reshape(spec.static_shape))
         elif spec.is_known:
             arrays.append(spec.value)

@@ -20,7 +20,7 @@ from autodiff.symbolic.numbers import as_expressions, as_numbers, held
 
 
 def check_size(spec: Spec) -> None:
-    if (spec.size or 0) > MOST_ELEMENTS:
+    if spec.least_size > MOST_ELEMENTS:
         raise OverflowError(
             f"a tensor has {spec.size:,} elements, and the limit is {MOST_ELEMENTS:,}"
         )

@@ -84,7 +84,7 @@ class Batched(NamedTuple):
 
     @property
     def largest_size(self) -> int:
-        return max(y.spec.size or 0 for op in [self.seed.op, *self.ops] for y in op.outputs)
+        return max(y.spec.least_size for op in [self.seed.op, *self.ops] for y in op.outputs)
 
     def __call__(self, seeds: Tensor) -> list[Tensor]:
         count, blocks = seeds.spec.static_shape[0], {self.seed: seeds}

@@ -31,7 +31,7 @@ def has_elements(spec: Spec) -> bool:
 
 
 def row_count(spec: Spec) -> int:
-    return (spec.size or 0) if has_elements(spec) else 1
+    return spec.least_size if has_elements(spec) else 1
 
 
 def numbered(tensor: Tensor) -> Array:

@@ -53,6 +53,6 @@ def never_crossed(x: Tensor, other: Tensor, message: str) -> Tensor:
         counts = [size(y, out_type=dtypes.int64) for y in (x, other, x - other)]
         return require(counts[2] <= maximum(counts[0], counts[1]), x, message)
     both = x.spec.like(specs.broadcast_shapes(x.spec.shape, other.spec.shape))
-    if (both.size or 0) > max(x.spec.size or 0, other.spec.size or 0):
+    if both.least_size > max(x.spec.least_size, other.spec.least_size):
         raise ValueError(f"The shapes are {x.shape} and {other.shape}, but {message}.")
     return x

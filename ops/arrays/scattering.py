@@ -222,7 +222,7 @@ static void mark_last_tuples(const int64_t *rows, int64_t count, int64_t depth,
 
 
 def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid:
-    count, depth = result.size or 0, indices.shape[-1]
+    count, depth = result.least_size, indices.shape[-1]
     if count <= 1:
         return uniform(result, True)
     bits = count.bit_length() + 1

@@ -51,7 +51,7 @@ def pointwise(
         is_floating = inputs[0].dtype.is_floating
         template = c if is_floating else c_integer or c
         assert template is not None
-        if is_floating and not vectorises and (output.size or 0) > 1:
+        if is_floating and not vectorises and output.least_size > 1:
             # In a loop of its own, it keeps no other op from being vectorised.
             return writer.copy(mapped(writer, output, template, list(map(writer.reusable, inputs))))
         return mapped(writer, output, template, inputs, None if is_floating else check)

@@ -28,17 +28,13 @@ NO_MEMORY = (
 )
 
 
-def _bytes(element: Spec) -> int:
-    return (element.size or 0) * element.dtype.size
-
-
 def require_memory(writer: Writer, template: str, *operands: Any) -> None:
     writer.require(formula(template, *operands), NO_MEMORY, error=ResourceExhaustedError)
 
 
 def count_pass_over(writer: Writer, items: Listed) -> None:
     """Bring the next look for Ctrl-C nearer, by work whose amount only the run knows."""
-    cost = 1 + (items.spec.size or 0)
+    cost = 1 + items.spec.least_size
     writer.call("frame->work_left -= list_size({0}) * {1}", items.slot, cost)
 
 
@@ -120,7 +116,7 @@ LIST_SIZE = Primitive(
 
 
 def _room(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
-    operands = items.slot, index, _bytes(spec), int(zeroed)
+    operands = items.slot, index, spec.least_bytes, int(zeroed)
     target = writer.borrow(spec, "list_room(&{0}, {1}, {2}, {3})", *operands)
     require_memory(writer, "{0} != NULL", target.address())
     return target
@@ -181,7 +177,7 @@ def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -
     def room() -> Address:
         return _room(writer, items, end(), element.spec, zeroed=False).address()
 
-    is_large = not element.spec.depth and _bytes(element.spec) > _MOST_BYTES_TO_COPY
+    is_large = not element.spec.depth and element.spec.least_bytes > _MOST_BYTES_TO_COPY
     if not (is_large and writer.relocate(element, room)):
         put(writer, items, end(), element)
     return Listed(result, items.slot)
@@ -197,7 +193,7 @@ def _native_history_read(writer: Writer, result: Spec, items: Listed, index: Gri
     """Unlike a `TensorArray`, a history surely has the element."""
     if result.depth:
         return inner_list(writer, result, items, index)
-    offset = writer.index("{0}", index[()]) * _bytes(result)
+    offset = writer.index("{0}", index[()]) * result.least_bytes
     grid = writer.borrow(result, "(void *)({0}->items + {1})", items.slot, offset)
     grid.reads |= items.reads
     return grid

@@ -43,7 +43,7 @@ class Lists:
         """The address of a new list, which the caller releases."""
         slot = ctypes.c_void_p()
         written = [k for k, item in enumerate(items) if item is not None]
-        item_bytes = (spec.size or 0) * spec.dtype.size if written and spec.depth == 1 else -1
+        item_bytes = spec.least_bytes if written and spec.depth == 1 else -1
         done = not items or self._grow(ctypes.byref(slot), len(items), item_bytes)
         for k in written if spec.depth > 1 else ():
             inner = self.to_native(items[k], spec._replace(depth=spec.depth - 1))

@@ -44,7 +44,7 @@ def _domain(node: Node) -> Shape | None:
     if len(node.outputs) != 1 or not is_harmless(node):
         return None
     spec = (node.inputs if primitive.reduces else node.outputs)[0].spec
-    return spec.static_shape if (spec.size or 0) > 1 and not spec.depth else None
+    return spec.static_shape if spec.least_size > 1 and not spec.depth else None
 
 
 def fuse(block: Block, mutable: Collection[Value], later: Iterable[Value] = ()) -> Block:

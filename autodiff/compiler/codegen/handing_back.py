@@ -74,5 +74,5 @@ class NumpyForm:
 
 
 def _array_at(address: int, spec: Spec) -> Array:
-    memory = (ctypes.c_char * ((spec.size or 0) * spec.dtype.size)).from_address(address)
+    memory = (ctypes.c_char * (spec.least_bytes)).from_address(address)
     return np.ndarray(spec.static_shape, spec.dtype.numpy, memoryview(memory))

@@ -262,7 +262,7 @@ class _Lowering:
 
 
 def _argument(spec: Spec, position: int) -> Stored:
-    return Stored(spec, Buffer(spec.dtype, spec.size or 0, argument=position))
+    return Stored(spec, Buffer(spec.dtype, spec.least_size, argument=position))
 
 
 def _work(node: Node) -> int:
@@ -273,6 +273,6 @@ def _work(node: Node) -> int:
     operands = node.inputs[1:] if node.primitive.updates else node.outputs
     return (
         1
-        + sum(value.spec.size or 0 for value in operands)
-        + (sum(value.spec.size or 0 for value in node.inputs) if node.primitive.fresh else 0)
+        + sum(value.spec.least_size for value in operands)
+        + (sum(value.spec.least_size for value in node.inputs) if node.primitive.fresh else 0)
     )

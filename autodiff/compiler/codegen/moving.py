@@ -61,7 +61,7 @@ class Carried:
         self._other_halves: dict[Grid, Stored] = {}
 
     def add(self, spec: Spec, initial: Grid) -> Grid:
-        writer, size = self._writer, spec.size or 0
+        writer, size = self._writer, spec.least_size
         if spec.depth or size * spec.dtype.size <= _MOST_BYTES_TO_COPY:
             return _set(writer, place_for(writer, spec), initial)
         self._side = self._side or writer.compute(dtypes.int64, "0")

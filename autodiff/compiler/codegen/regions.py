@@ -41,7 +41,7 @@ def obstacle(node: Node) -> str | None:
             return f"C has no {spec.dtype.name} here"
         if not spec.is_static and not (spec.blank and spec.depth):
             return "a shape is known only when it runs"
-        if (spec.size or 0) >= _TOO_MANY_ELEMENTS:
+        if spec.least_size >= _TOO_MANY_ELEMENTS:
             return "a tensor is too large for any memory"
     if not isinstance(node, Instruction):
         return None
@@ -138,7 +138,7 @@ class _Partition:
         return _is_native(node)
 
     def _is_large(self, value: Value) -> bool:
-        size = value.spec.size or 0
+        size = value.spec.least_size
         return value.spec.depth > 0 or (value in self._mutable and size > _MOST_COPIED_IN_A_LOOP)
 
     def _inside(self, node: Node, local: set[Value] | None) -> list[Node]:

@@ -280,7 +280,7 @@ class _Writer:
 
 
 def _is_worth_freeing(spec: Spec) -> bool:
-    is_large = spec.shape != () and (spec.size or 0) * spec.dtype.size >= _LEAST_BYTES_TO_FREE
+    is_large = spec.shape != () and spec.least_bytes >= _LEAST_BYTES_TO_FREE
     return is_large or spec.depth > 0
 
 

@@ -61,10 +61,6 @@ def recompute_cheap_histories(program: Program) -> Program:
     return program.with_block(rewrite(program.block, visit, renames))
 
 
-def _bytes(value: Value) -> int:
-    return (value.spec.size or 0) * value.spec.dtype.size
-
-
 class _Histories:
     """The stacks of one loop, by the value that each holds."""
 
@@ -100,16 +96,16 @@ class _Histories:
         needed: list[Value] = []
         for x in self._makers[value].inputs:
             if x in self._varying:
-                is_end = steps == 1 or x in self.stacks or _bytes(x) < _LEAST_BYTES
+                is_end = steps == 1 or x in self.stacks or x.spec.least_bytes < _LEAST_BYTES
                 needed += [x] if is_end or not self._is_cheap(x) else self._sources(x, steps - 1)
         return list(dict.fromkeys(needed))
 
     def try_to_drop(self, value: Value) -> bool:
-        if _bytes(value) < _LEAST_BYTES or not self._is_cheap(value):
+        if value.spec.least_bytes < _LEAST_BYTES or not self._is_cheap(value):
             return False
         sources = self._sources(value, _MOST_STEPS)
         lacking = [x for x in sources if x not in self.stacks]
-        if _LEAST_GAIN * sum(map(_bytes, lacking)) > _bytes(value):
+        if _LEAST_GAIN * sum(x.spec.least_bytes for x in lacking) > value.spec.least_bytes:
             return False
         del self.stacks[value]
         for x in lacking:

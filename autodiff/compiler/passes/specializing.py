@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.specs import Array, Shape, Spec
+from autodiff.base.specs import Array, Shape, Spec, least_shape
 from autodiff.compiler.intrinsics import FAIL, SETTLE, blank
 from autodiff.compiler.program import (
     Block,
@@ -76,7 +76,7 @@ def _is_worth_folding(result: Spec, arrays: Sequence[Array]) -> bool:
     if result.size is not None and result.size <= _MOST_FOLDED_ELEMENTS:
         return True
     largest = max((array.size for array in arrays), default=0)
-    return not result.dtype.is_floating and (result.size or 0) <= largest <= _MOST_FOLDED_INDICES
+    return not result.dtype.is_floating and result.least_size <= largest <= _MOST_FOLDED_INDICES
 
 
 def _is_blank(value: Value) -> bool:
@@ -93,7 +93,7 @@ def _has_blank(found: list[Spec]) -> bool:
 def _zeros(spec: Spec) -> Value:
     """A stand-in for a value that nothing will look at. It takes no memory."""
     zero = np.array(b"" if spec.dtype is dtypes.string else 0, spec.dtype.numpy)
-    array = np.broadcast_to(zero, [size or 0 for size in spec.shape or ()])
+    array = np.broadcast_to(zero, least_shape(spec.shape))
     return Value(Spec(spec.dtype, array.shape), array, is_stand_in=True)
 
 
