@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from autodiff.api import hooks as _hooks
 from autodiff.api.configuration import *
 from autodiff.api.modes import *
-from autodiff.api.namespaces import deferred as _deferred
 from autodiff.api.namespaces import publish as _publish
 from autodiff.api.version import *
 from autodiff.base import errors as errors
@@ -26,14 +26,14 @@ from autodiff.gradients.pass_through import *
 from autodiff.gradients.registry import *
 from autodiff.gradients.registry import NoGradient as no_gradient
 from autodiff.gradients.user_ops import *
-from autodiff.graph.graph import Graph as Graph
-from autodiff.graph.graph import get_default_graph as get_default_graph
-from autodiff.graph.graph import reset_default_graph as reset_default_graph
-from autodiff.graph.operation import Operation as Operation
+from autodiff.graph.defaults import get_default_graph as get_default_graph
+from autodiff.graph.defaults import reset_default_graph as reset_default_graph
+from autodiff.graph.hooks import Hooks as _Hooks
+from autodiff.graph.hooks import install as _install
 from autodiff.graph.scopes import *
-from autodiff.graph.tensor import HOOKS as _HOOKS
+from autodiff.graph.tensor import Graph as Graph
+from autodiff.graph.tensor import Operation as Operation
 from autodiff.graph.tensor import Tensor as Tensor
-from autodiff.ops import operators as _operators
 from autodiff.ops.arrays.bins import *
 from autodiff.ops.arrays.counting import *
 from autodiff.ops.arrays.indexing import *
@@ -115,8 +115,8 @@ from autodiff.training.variables.sharing import *
 __version__ = "0.1.0"
 newaxis = None
 
-_HOOKS["evaluate"] = _deferred("runtime.session", "evaluate")
-_HOOKS["html"] = _deferred("display.cards", "card_of")
+_provided: _Hooks[Tensor] = _hooks
+_install(_provided)
 
 if _TYPE_CHECKING:
     from autodiff.api import app as app

@@ -10,9 +10,9 @@ from autodiff.base.origins import user_line
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
 from autodiff.controlflow.subgraphs import BranchBody, complete_cond
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.building import building_in, call_traced
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Operation, Tensor, tensor_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.elementwise import cast
@@ -46,8 +46,8 @@ def cond(
         branches = [BranchBody(graph), BranchBody(graph)]
         results, controls = [], []
         for branch, function in zip(branches, functions, strict=True):
-            with graph._building_in(branch):
-                returned = graph._call(function)
+            with building_in(branch):
+                returned = call_traced(graph, function)
                 controls.append(returned.controls)
                 results.append(_result(returned.value, predicate, strict))
         _check_same_structure(*results)
@@ -57,9 +57,6 @@ def cond(
         op = complete_cond(predicate, branches, scope + "Cond/")
         outputs = [IDENTITY(output, name="Merge") for output in op.outputs]
         return structures.rebuilt(results[0], outputs, *leaves)
-
-
-HOOKS["cond"] = cond
 
 
 def _function(what: str, function: Any, legacy: Any) -> Callable[[], Any]:
@@ -104,7 +101,7 @@ def _paired_leaves(
     sides = [nest.flatten(result) for result in results]
     leaves = []
     for branch, own, other, before in zip(branches, sides, sides[::-1], controls, strict=True):
-        with branch.graph._building_in(branch), branch.graph.control_dependencies(before):
+        with building_in(branch), branch.graph.control_dependencies(before):
             leaves.append(
                 [_leaf(value, counterpart) for value, counterpart in zip(own, other, strict=True)]
             )
@@ -120,7 +117,7 @@ def _paired_leaves(
 def _leaf(value: Any, counterpart: Any) -> Leaf:
     if isinstance(value, IndexedSlices):
         if not isinstance(counterpart, IndexedSlices):
-            return value._as_tensor()
+            return tensor_of(value)
         sizes = _widened(value.dense_shape, counterpart.dense_shape)
         return IndexedSlices(value.values, _widened(value.indices, counterpart.indices), sizes)
     like = getattr(counterpart, "handle", counterpart)

@@ -14,7 +14,8 @@ from autodiff.base.origins import user_line
 from autodiff.controlflow.structures import as_leaf
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.building import call_traced
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
@@ -126,7 +127,7 @@ def map_fn(
         )
 
         def step(i: Tensor, arrays: list[TensorArray]) -> Any:
-            returned, controls = i.graph._call(fn, rows.at(i))
+            returned, controls = call_traced(i.graph, fn, rows.at(i))
             _check_returned(returned, kinds, "elems, or of the argument dtype")
             for value, kind in zip(nest.flatten(returned), nest.flatten(kinds), strict=True):
                 if isinstance(value, Tensor) and value.dtype is not kind:
@@ -189,7 +190,7 @@ def scan(
 
 
 def _step(fn: Callable[[Any, Any], Any], accumulator: Any, row: Any) -> Any:
-    returned, controls = get_default_graph()._call(fn, accumulator, row)
+    returned, controls = call_traced(get_default_graph(), fn, accumulator, row)
     _check_returned(returned, accumulator, "its first argument")
     pairs = zip(nest.flatten(returned), nest.flatten(accumulator), strict=True)
     with control_dependencies(controls):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.subgraphs import (
     COND,
     WHILE,
@@ -17,11 +18,11 @@ from autodiff.controlflow.subgraphs import (
     complete_cond,
 )
 from autodiff.gradients.registry import Grads, gradient_of
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE, add_op, building_in, capture
 from autodiff.graph.composites import PARAMETER
-from autodiff.graph.definitions import Definition, Effect, Link, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.definitions import Definition, Link, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Function, Operation, Tensor, refine_shape
 from autodiff.ops.lists.lists import HISTORY_READ
 
 Lookup = Callable[[Tensor], Tensor]
@@ -47,11 +48,11 @@ def ReplayedGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 def build_again(op: Operation, inputs: list[Tensor]) -> list[Tensor]:
-    again = op.graph._add_op(op.definition, inputs, op.attributes, None)
-    again._gradient_name = op._gradient_name
+    again = add_op(op.graph, op.definition, inputs, op.attributes, None)
+    internals(again).gradient_name = internals(op).gradient_name
     for old, new in zip(op.outputs, again.outputs, strict=True):
         if not old.spec.depth:
-            new._refine_shape(old.spec.shape)
+            refine_shape(new, old.spec.shape)
     return again.outputs
 
 
@@ -60,8 +61,8 @@ class Replay:
 
     def __init__(
         self,
-        original: Body,
-        body: Body,
+        original: Function,
+        body: Function,
         state: Mapping[Tensor, Tensor],
         recorded: Lookup,
         outer: Lookup = lambda tensor: tensor,
@@ -72,7 +73,7 @@ class Replay:
         self._twins = dict(state)
         self._recorded = recorded
         self._outer = outer
-        self._inner: dict[Body, Replay] = {}
+        self._inner: dict[Function, Replay] = {}
         self._done = 0
 
     def __call__(self, tensor: Tensor) -> Tensor:
@@ -80,11 +81,11 @@ class Replay:
         while self._done < len(self._original.ops):
             self._done += 1
             op = self._original.ops[self._done - 1]
-            with op.graph._building_in(self.body, forward_op=op, overrides={}):
+            with building_in(self.body, forward_op=op, overrides={}):
                 for y, twin in zip(op.outputs, self._outputs(op), strict=False):
                     # A function's rule uses tensors of the original body, so derivatives of its
                     # results must go through that one.
-                    is_ruled = op._gradient_function or y in op.graph._stand_ins
+                    is_ruled = internals(op).gradient_function or y in internals(op.graph).stand_ins
                     self._twins[y] = REPLAYED(twin, self._recorded(y)) if is_ruled else twin
         return self._twin(tensor)
 
@@ -97,18 +98,18 @@ class Replay:
         if op.definition is PARAMETER:
             return []
         if op.definition is CAPTURE:
-            return [self.body.capture(self._outer(op.inputs[0]))]
+            return [capture(self.body, self._outer(op.inputs[0]))]
         if op.definition is WHILE:
             return self._loop(op, op.attributes["body"])
         if op.definition is COND:
             return self._branches(op)
         if op.definition.passes_through:
             return [self._twin(op.inputs[0])]
-        if op._gradient_function is not None:
+        if internals(op).gradient_function is not None:
             return list(map(self._twin, op.inputs[: len(op.outputs)]))
         if op.definition.effect in (Effect.NONE, Effect.CHECK):
             return build_again(op, list(map(self._twin, op.inputs)))
-        return [self.body.capture(self._recorded(output)) for output in op.outputs]
+        return [capture(self.body, self._recorded(output)) for output in op.outputs]
 
     def _loop(self, op: Operation, original: LoopBody) -> list[Tensor]:
         body = LoopBody(op.graph, [x.spec for x in original.state])
@@ -117,7 +118,7 @@ class Replay:
         )
 
         def recorded(tensor: Tensor) -> Tensor:
-            with op.graph._building_in(self.body):
+            with building_in(self.body):
                 stack = self._recorded(original.history(tensor))
             return HISTORY_READ(stack, body.counter)
 
@@ -125,7 +126,7 @@ class Replay:
         following = [inner(variable.following) for variable in original.variables[1:]]
         # The last test of a loop leaves nothing on a stack, so count where effects may decide it.
         trip_count = self._recorded(original.trip_count) if has_recorded_values(original) else None
-        with op.graph._building_in(body):
+        with building_in(body):
             predicate = (
                 inner(original.predicate) if trip_count is None else body.counter < trip_count
             )
@@ -139,7 +140,7 @@ class Replay:
         for original, body in zip(originals, bodies, strict=True):
 
             def recorded(tensor: Tensor, original: BranchBody = original) -> Tensor:
-                with op.graph._building_in(self.body):
+                with building_in(self.body):
                     return self._recorded(original.export(tensor))
 
             inner = self._inner[original] = Replay(original, body, {}, recorded, self._twin)
@@ -162,17 +163,18 @@ class Replay:
 class _Beside(Replay):
     """Builds ops again in their own body, on other inputs."""
 
-    def __init__(self, body: Body, twins: Mapping[Tensor, Tensor]) -> None:
+    def __init__(self, body: Function, twins: Mapping[Tensor, Tensor]) -> None:
         super().__init__(body, body, twins, lambda tensor: tensor)
 
     def _twin(self, tensor: Tensor) -> Tensor:
         return self._twins.get(tensor, tensor)
 
 
-HOOKS["built_again"] = lambda op, twins: _Beside(op.body, twins)._outputs(op)
+def built_again(op: Operation, twins: dict[Tensor, Tensor]) -> list[Tensor]:
+    return _Beside(op.body, twins)._outputs(op)
 
 
-def has_recorded_values(body: Body) -> bool:
+def has_recorded_values(body: Function) -> bool:
     return any(
         op.definition.effect not in (Effect.NONE, Effect.CHECK)
         or (op.definition.owns_bodies and any(map(has_recorded_values, bodies_of(op))))

@@ -9,33 +9,39 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.gradients.recall import Recall
 from autodiff.controlflow.subgraphs import bodies_of
-from autodiff.graph.graph import Graph
+from autodiff.graph.building import at_top
+from autodiff.graph.tensor import Graph
 
 
 @contextmanager
 def scratch(graph: Graph) -> Iterator[None]:
     """Build at the top of `graph`, even if it is finalized, and take it all back afterwards."""
-    with graph._lock:
+    with internals(graph).lock:
         ops = graph.get_operations()
         tensors = [tensor for op in ops for tensor in op.outputs]
         bodies = [body for op in ops if op.definition.owns_bodies for body in bodies_of(op)]
         recalls = [body.recall for body in bodies if isinstance(body.recall, Recall)]
         specs = [tensor.spec for tensor in tensors]
-        parts = [graph, graph._top, *bodies, *recalls, *ops, *tensors]
+        state, records = (
+            internals(graph),
+            [internals(x) for x in ops] + [internals(x) for x in tensors],
+        )
+        parts = [graph, state, state.names, state.top, *bodies, *recalls, *ops, *records]
         undo = [_saved(vars(part)) for part in parts]
         undo += [_saved_items(graph.get_collection_ref(name)) for name in graph.collections]
         graph.finalized = False
         try:
-            with graph._building_in(graph._top, scope="", overrides={}, forward_op=None):
+            with at_top(graph, scope="", overrides={}, forward_op=None):
                 yield
         finally:
             for restore in undo:
                 restore()
             for tensor, spec in zip(tensors, specs, strict=True):
                 tensor.spec = spec
-            graph._dependencies, graph._unlinked = None, ops
+            internals(graph).dependencies, internals(graph).unlinked = None, ops
 
 
 def _saved(fields: dict[str, Any]) -> Callable[[], None]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from autodiff.base import dtypes, nest
 from autodiff.base.origins import user_line
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.checked_casts import checked_cast
 from autodiff.ops.base.conversion import as_tensor
@@ -45,7 +46,7 @@ def tensors_of(leaves: Sequence[Leaf]) -> list[Tensor]:
 
 
 def _parts(leaf: Leaf) -> list[Tensor]:
-    return [] if leaf is None else leaf._components() if isinstance(leaf, Bundle) else [leaf]
+    return [] if leaf is None else nest.components(leaf) if isinstance(leaf, Bundle) else [leaf]
 
 
 def rebuilt(structure: Any, tensors: Sequence[Tensor], *alternatives: Sequence[Leaf]) -> Any:
@@ -55,7 +56,7 @@ def rebuilt(structure: Any, tensors: Sequence[Tensor], *alternatives: Sequence[L
     for first, *others in zip(*alternatives, strict=True):
         parts = [next(remaining) for _ in _parts(first)]
         if isinstance(first, Bundle):
-            leaves.append(first._with_components(parts, *others))
+            leaves.append(nest.with_components(first, parts, *others))
         else:
             leaves.append(parts[0] if parts else None)
     return nest.pack_sequence_as(structure, leaves)

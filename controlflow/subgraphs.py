@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from autodiff.base import dtypes, specs
+from autodiff.base.internals import internals
 from autodiff.base.specs import Spec
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE, add_output, building_in, capture, open_function
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Definition, Link, node_of
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.base.conversion import CONST, peek
 from autodiff.ops.base.elementwise import ADD, SUB
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY
 from autodiff.ops.base.sources import constant
 
 
-def _new_output(body: Body, tensor: Tensor, spec: Spec) -> Tensor:
+def _new_output(body: Function, tensor: Tensor, spec: Spec) -> Tensor:
     assert body.owner is not None
-    body.graph._unlinked.append(body.owner)
-    output = body.owner._add_output(spec)
+    internals(body.graph).unlinked.append(body.owner)
+    output = add_output(body.owner, spec)
     body.kept[output] = tensor
     return output
 
@@ -36,7 +36,7 @@ class LoopVariable(NamedTuple):
     final: Tensor
 
 
-class LoopBody(Body):
+class LoopBody(Function):
     """Holds the ops of both the condition and the step. Its first variable counts iterations."""
 
     is_loop = True
@@ -47,8 +47,8 @@ class LoopBody(Body):
     """What the user's function calls each tensor of the state, where that is known."""
 
     def __init__(self, graph: Graph, state: Sequence[Spec]) -> None:
-        super().__init__(graph, graph._building.body)
-        with graph._building_in(self):
+        super().__init__(graph, open_function(graph))
+        with building_in(self):
             self.counter = PARAMETER(spec=Spec(dtypes.int64, ()), name="counter")
             self.state = [PARAMETER(spec=spec, name="state") for spec in state]
         self.variables: list[LoopVariable] = []
@@ -63,11 +63,11 @@ class LoopBody(Body):
         self, initial: Sequence[Tensor], predicate: Tensor, following: Sequence[Tensor], name: str
     ) -> Operation:
         """Build the `While` that owns this body."""
-        with self.graph._building_in(self):
-            self.predicate = self.capture(predicate)
-            following = [self.counter + 1, *map(self.capture, following)]
+        with building_in(self):
+            self.predicate = capture(self, predicate)
+            following = [self.counter + 1, *map(functools.partial(capture, self), following)]
         current = [self.counter, *self.state]
-        with self.graph._lock:
+        with internals(self.graph).lock:
             op = WHILE.build(
                 constant(0, dtypes.int64), *initial, *self.captures, body=self, name=name
             )
@@ -112,7 +112,7 @@ class LoopBody(Body):
 
     def history(self, tensor: Tensor) -> Tensor:
         """The stack of the tensor's values, one for each iteration, as a new output of the loop."""
-        with self.graph._lock:
+        with internals(self.graph).lock:
             if tensor not in self.histories:
                 spec = tensor.spec._replace(depth=tensor.spec.depth + 1, length=None, entries=None)
                 self.histories[tensor] = _new_output(self, tensor, spec)
@@ -151,19 +151,19 @@ WHILE = _While(
 )
 
 
-class BranchBody(Body):
+class BranchBody(Function):
     def __init__(self, graph: Graph) -> None:
-        super().__init__(graph, graph._building.body)
+        super().__init__(graph, open_function(graph))
         self.results: dict[int, Tensor] = {}
         """What it gives for each output of the `Cond`. The other branch's exports are missing."""
         self._exports: dict[Tensor, Tensor] = {}
 
     def give(self, results: Sequence[Tensor]) -> None:
-        self.results = dict(enumerate(map(self.capture, results)))
+        self.results = dict(enumerate(map(functools.partial(capture, self), results)))
 
     def export(self, tensor: Tensor) -> Tensor:
         """A new output of the `Cond` that has the tensor's value whenever this branch is taken."""
-        with self.graph._lock:
+        with internals(self.graph).lock:
             if tensor not in self._exports:
                 output = self._exports[tensor] = _new_output(
                     self, tensor, tensor.spec.without_entries()
@@ -193,14 +193,14 @@ COND = _Cond("Cond", _infer_cond, owns_bodies=True)
 def complete_cond(predicate: Tensor, branches: Sequence[BranchBody], name: str) -> Operation:
     """Build the `Cond` that owns a true and a false branch."""
     captured = dict.fromkeys(outer for branch in branches for outer in branch.captures)
-    with predicate.graph._lock:
+    with internals(predicate.graph).lock:
         op = COND.build(predicate, *captured, branches=tuple(branches), name=name)
         for branch in branches:
             branch.owner = op
     return op
 
 
-def bodies_of(op: Operation) -> Sequence[Body]:
+def bodies_of(op: Operation) -> Sequence[Function]:
     return op.attributes["branches"] if op.definition is COND else [op.attributes["body"]]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond, unpacked
 from autodiff.controlflow.structures import as_predicate
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.building import call_traced
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
@@ -27,7 +28,7 @@ def _choose(index: Tensor, branches: Sequence[Branch], strict: bool) -> Any:
 
     def among(first: int, stop: int) -> Any:
         if stop - first == 1:
-            result, controls = get_default_graph()._call(branches[first])
+            result, controls = call_traced(get_default_graph(), branches[first])
             with control_dependencies(controls):
                 return result if strict else unpacked(result)
         half = (first + stop) // 2
@@ -36,7 +37,7 @@ def _choose(index: Tensor, branches: Sequence[Branch], strict: bool) -> Any:
     if len(branches) > 1:
         return among(0, len(branches))
     # A lone branch passes through a cond too, which makes tensors of its results.
-    result, controls = get_default_graph()._call(among, 0, 1)
+    result, controls = call_traced(get_default_graph(), among, 0, 1)
     with control_dependencies(controls):
         return cond(index < 1, lambda: result, lambda: result, True)
 

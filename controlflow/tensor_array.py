@@ -11,9 +11,10 @@ from autodiff.base import dtypes, specs
 from autodiff.base.origins import user_line
 from autodiff.base.shapes import TensorShape, as_shape
 from autodiff.base.specs import Shape, describe_shape
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.ops.base import identities, shaping, sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, get_static_value
@@ -165,7 +166,7 @@ class TensorArray(Bundle):
         element = lists.LIST_READ(
             self.flow, _index(index, ()), element_shape=None, name=name or "TensorArrayRead"
         )
-        element._refine_shape(self._element_shape)
+        refine_shape(element, self._element_shape)
         return element
 
     @public
@@ -185,7 +186,7 @@ class TensorArray(Bundle):
             self.flow, element_shape=self._element_shape, name=name or "TensorArrayStack"
         )
         if stacked.spec.shape is not None:
-            stacked._refine_shape((self._length, *stacked.spec.shape[1:]))
+            refine_shape(stacked, (self._length, *stacked.spec.shape[1:]))
         return stacked
 
     @public

@@ -15,8 +15,10 @@ from autodiff.base.specs import Spec, describe_shape
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
 from autodiff.controlflow.subgraphs import LoopBody, carried_spec
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.building import building_in, call_traced, calling_body, discard, open_function
+from autodiff.graph.bundles import Bundle, component_shapes
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
@@ -82,7 +84,7 @@ def while_loop(
         call = functools.partial(_trace, cond, body, arguments, leaves, limit=limit)
         trace, state = _settled(call, state, relax=shape_invariants is None)
         following = structures.tensors_of(trace.leaves)
-        with graph._building_in(trace.body):
+        with building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
         trace.body.names = _names(body, arguments, leaves)
@@ -133,12 +135,12 @@ def _settled(
     """Trace the body, again and again if need be, until its results fit the state that it got."""
     graph, made = get_default_graph(), list[Any]()
     while True:
-        with graph._calling_body(made) as made:
+        with calling_body(graph, made) as made:
             trace = call(state)
         relaxed = list(map(_relaxed, state, structures.tensors_of(trace.leaves)))
         if not relax or relaxed == state:
             return trace, state
-        graph._discard(trace.body)
+        discard(trace.body)
         state = relaxed
 
 
@@ -152,13 +154,17 @@ def _trace(
 ) -> _Trace:
     graph = get_default_graph()
     body = LoopBody(graph, state)
-    with graph._building_in(body):
-        goes_on, controls = graph._call(cond, *structures.rebuilt(arguments, body.state, leaves))
+    with building_in(body):
+        goes_on, controls = call_traced(
+            graph, cond, *structures.rebuilt(arguments, body.state, leaves)
+        )
         with graph.control_dependencies(controls):
             predicate = structures.as_predicate(goes_on, "The condition of while_loop")
         if limit is not None:
             predicate = predicate & (body.counter < limit)
-        returned, controls = graph._call(step, *structures.rebuilt(arguments, body.state, leaves))
+        returned, controls = call_traced(
+            graph, step, *structures.rebuilt(arguments, body.state, leaves)
+        )
         result = _like_arguments(returned, arguments)
         with graph.control_dependencies(controls):
             results = list(map(structures.as_leaf, nest.flatten(result), leaves))
@@ -221,7 +227,7 @@ def _declared_state(arguments: Sequence[Any], leaves: list[Leaf], invariants: An
         nest.paths(arguments), leaves, _flat_shapes(arguments, invariants), strict=True
     ):
         parts = structures.tensors_of([leaf])
-        shapes = leaf._component_shapes(shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
+        shapes = component_shapes(leaf, shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
         for part, invariant in zip(parts, shapes, strict=True):
             if specs.join_shapes(part.spec.shape, invariant.sizes) != invariant.sizes:
                 raise ValueError(
@@ -254,4 +260,4 @@ def inside_loop() -> bool:
     >>> tf.inside_loop()
     False
     """
-    return get_default_graph()._building.body.is_in_loop
+    return open_function(get_default_graph()).is_in_loop

@@ -16,7 +16,8 @@ from autodiff.compiler import intrinsics
 from autodiff.compiler.journals import SAVE_ROWS
 from autodiff.gradients.registry import RULES
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import DEFINITIONS, Definition, Effect
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import DEFINITIONS, Effect
 from autodiff.graph.primitives import Primitive
 from tests import sample_graphs
 from tests.samples import families, listed

@@ -13,8 +13,7 @@ from autodiff.base.specs import compatible
 from autodiff.gradients.cotangents import Cotangent, Shares, Update
 from autodiff.gradients.masking import Arrival, Masking, is_broadcast
 from autodiff.gradients.registry import Rule
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
@@ -66,7 +65,7 @@ def _as_cotangents(
     if len(results) != len(op.inputs):
         raise ValueError(
             f"{_label(rule)} returned {len(results)} gradients for the {len(op.inputs)} inputs of "
-            f"the {op._origin}"
+            f"the {origin_of(op)}"
         )
     return [
         _as_cotangent(result, x, op) if is_wanted and result is not None else None
@@ -96,7 +95,7 @@ def _checked(part: Cotangent, x: Tensor, rule: Rule, op: Operation) -> Cotangent
     ):
         raise ValueError(
             f"{_label(rule)} returned a gradient of {value.dtype.name} {value.shape} for an input "
-            f"of {x.spec} of the {op._origin}"
+            f"of {x.spec} of the {origin_of(op)}"
         )
     return (
         part._replace(value=with_shape(value, x.spec.shape)) if isinstance(value, Tensor) else part

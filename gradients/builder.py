@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from autodiff.base.collecting import collector_paused
+from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.specs import compatible
 from autodiff.gradients.cotangents import Cotangent, Mask
@@ -16,12 +17,11 @@ from autodiff.gradients.registry import Slope
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.gradients.traits import is_worth_masking
 from autodiff.graph import analysis
-from autodiff.graph.bodies import Body, out_of_reach
+from autodiff.graph.building import open_function
 from autodiff.graph.composites import PARAMETER
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor, out_of_reach
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -70,12 +70,12 @@ def gradients(
         sources, stops = (
             sources_of(group) for group in (xs, () if stop_gradients is None else stop_gradients)
         )
-        check_in_reach([*results, *sources], graph._building.body)
+        check_in_reach([*results, *sources], open_function(graph))
         if not results:
             return [None] * len(sources)
         paths = Paths(sources, results, stops)
         refuse_paths_through_loop_variables(paths, results)
-        graph._gradient_scopes.add(scope)
+        internals(graph).gradient_scopes.add(scope)
         sweep = Sweep(paths, scope)
         for y, weight in zip(results, _weights(grad_ys, results), strict=True):
             if y in paths and y.dtype.is_floating:
@@ -110,7 +110,7 @@ def sources_of(xs: Any) -> list[Tensor]:
     return sources
 
 
-def check_in_reach(tensors: list[Tensor], current: Body) -> None:
+def check_in_reach(tensors: list[Tensor], current: Function) -> None:
     visible = current.visible()
     for tensor in tensors:
         if tensor.op.body not in visible:
@@ -147,7 +147,7 @@ def _seed(y: Tensor, weight: Any, paths: Paths) -> Cotangent:
 def weighted(seed: Tensor, given: Tensor, paths: Paths, risk: Slope) -> Cotangent:
     """A seed that the user gave is a factor, so its zeros leave elements out unless it varies."""
     # Within a rule it is a cotangent, whose zeros may come from the xs of the outer gradient.
-    is_in_rule = seed.graph._building.forward_op is not None
+    is_in_rule = internals(seed.graph).building.forward_op is not None
     if is_in_rule or not is_worth_masking(given, risk, is_cotangent=True):
         return Cotangent(seed)
     varies = analysis.between(paths.xs, [given], paths.passes, paths.stands_for)
@@ -168,7 +168,7 @@ def refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None:
         if not (body.is_loop and body.mirror is None and outer):
             continue
 
-        def check(body: Body = body, outer: list[Tensor] = outer) -> None:
+        def check(body: Function = body, outer: list[Tensor] = outer) -> None:
             def passes(node: Node) -> bool:
                 return _is_variable_of(body, node) or paths.passes(node)
 
@@ -192,5 +192,5 @@ def refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None:
             check()
 
 
-def _is_variable_of(body: Body, node: Node) -> bool:
+def _is_variable_of(body: Function, node: Node) -> bool:
     return isinstance(node, Operation) and node.definition is PARAMETER and node.body is body

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Collection, Sequence
 
+from autodiff.base.internals import internals
 from autodiff.gradients.adjusting import WITNESS
 from autodiff.gradients.cotangents import (
     Cotangent,
@@ -17,8 +18,7 @@ from autodiff.gradients.cotangents import (
 from autodiff.gradients.sweep import OBSERVER, Observer, Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.ops.state import state
 
@@ -30,7 +30,7 @@ def _passing(results: Sequence[Tensor], arguments: Collection[Tensor], first_op:
 
     def is_inside(node: Node) -> bool:
         op = analysis.op_of(node)
-        return op._number >= first_op and not op.definition.reads_only_shape
+        return number_of(op) >= first_op and not op.definition.reads_only_shape
 
     from_arguments = analysis.between(arguments, results, is_inside)
 
@@ -49,8 +49,8 @@ def captured_by(
     tensors = {analysis.tensors_of(node)[0] for node in reached}
     # A function may use the tensor that it was given, in place of its parameter.
     given = {*arguments, *(x.op.inputs[0] for x in arguments if x not in tensors)}
-    outside = [x for x in tensors - given if x.op._number < first_op and x.dtype.is_floating]
-    return sorted(outside, key=lambda x: (x.op._number, x.value_index))
+    outside = [x for x in tensors - given if number_of(x.op) < first_op and x.dtype.is_floating]
+    return sorted(outside, key=lambda x: (number_of(x.op), x.value_index))
 
 
 def shares_of_captures(op: Operation, weights: Shares, outer: Sweep) -> Shares:
@@ -71,7 +71,7 @@ def shares_of_captures(op: Operation, weights: Shares, outer: Sweep) -> Shares:
 
 def _as_used(x: Tensor, op: Operation) -> Tensor:
     """The function has reads of its own of a variable."""
-    is_own_read = x.op.definition is state.READ and x.op._number in op._function_ops
+    is_own_read = x.op.definition is state.READ and number_of(x.op) in internals(op).function_ops
     return x.op.inputs[0] if is_own_read else x
 
 
@@ -102,7 +102,7 @@ def _as_one(shares: list[Cotangent], x: Tensor) -> Cotangent | None:
 def _refuse_solver(op: Operation, captures: list[Tensor], arguments: list[Tensor]) -> None:
     """The ops of a solver have no slope, or a wrong one: that is why it was given a rule."""
     results = op.inputs[: len(op.outputs)]
-    passes = _passing(results, arguments, op._function_ops.start)
+    passes = _passing(results, arguments, internals(op).function_ops.start)
     for x in captures:
         nodes = analysis.between([x], results, passes) - {node_of(x)}
         if cut := next(
@@ -110,7 +110,7 @@ def _refuse_solver(op: Operation, captures: list[Tensor], arguments: list[Tensor
         ):
             raise ValueError(
                 f"A custom_gradient function uses {x!r}, which is not among its arguments. Its "
-                f"slope cannot be found through the {cut._origin}\nPass it as an argument, and "
+                f"slope cannot be found through the {origin_of(cut)}\nPass it as an argument, and "
                 "return its gradient from the rule. To hold it constant, use tf.stop_gradient."
             )
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from autodiff.base.dtypes import DType
+from autodiff.graph.building import open_function
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
 from autodiff.ops.base.conversion import as_indices
@@ -112,7 +113,7 @@ def dense_sum(tensor: Tensor, parts: Sequence[Cotangent]) -> Tensor:
 def is_cheap_to_cast(tensor: Tensor) -> bool:
     """A cast costs the whole tensor, where a loop may pay only for the rows that it adds."""
     is_small = not tensor.spec.depth and (tensor.spec.size or math.inf) <= _LARGEST_CAST_IN_A_LOOP
-    return is_small or not tensor.graph._building.body.is_in_loop
+    return is_small or not open_function(tensor.graph).is_in_loop
 
 
 def in_dtype(total: Value, dtype: DType) -> Tensor:

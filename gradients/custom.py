@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autodiff.base import nest
+from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.gradients.captures import captured_by, shares_of_captures
 from autodiff.gradients.cotangents import Cotangent
@@ -16,10 +17,9 @@ from autodiff.gradients.registry import Rule, gradient_of
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph import analysis
 from autodiff.graph.composites import Composite
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of, origin_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import IDENTITY
 from autodiff.ops.state import state
@@ -105,13 +105,13 @@ def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     op = CUSTOM_GRADIENT.build(
         *results, *covered, *others, results=len(results), covered=len(covered)
     )
-    op._function_ops = range(first_op, op._number)
-    op._gradient_function = _as_rule(rule, len(arguments), variables)
+    internals(op).function_ops = range(first_op, number_of(op))
+    internals(op).gradient_function = _as_rule(rule, len(arguments), variables)
     return nest.pack_sequence_as(structure, op.outputs)
 
 
 def _variables_behind(results: list[Tensor], first_op: int) -> list[Any]:
-    reached = analysis.upstream(results, lambda node: analysis.op_of(node)._number >= first_op)
+    reached = analysis.upstream(results, lambda node: number_of(analysis.op_of(node)) >= first_op)
     trainable = results[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return sorted((v for v in trainable if v.handle.op in reached), key=lambda v: v.name)
 
@@ -131,14 +131,14 @@ def _as_rule(
             raise ValueError(
                 "A gradient function that is given `variables` must return the gradients of the "
                 f"arguments and the list of the variables' gradients, not {returned!r}, in the "
-                f"{op._origin}"
+                f"{origin_of(op)}"
             )
         groups = list(map(nest.flatten, returned))
         if list(map(len, groups)) != [arguments, len(variables)]:
             raise ValueError(
                 f"The gradient function returned {len(groups[0])} gradients for {arguments} "
                 f"arguments, and {len(groups[1])} for {len(variables)} variables, in the "
-                f"{op._origin}"
+                f"{origin_of(op)}"
             )
         return [*groups[0], *groups[1]]
 
@@ -147,7 +147,7 @@ def _as_rule(
 
 @gradient_of(CUSTOM_GRADIENT, takes_sweep=True)
 def CustomGradient(op: Operation, sweep: Sweep) -> None:
-    own = op._gradient_function
+    own = internals(op).gradient_function
     assert own is not None
     masks = [share and share.mask for share in map(sweep.arriving, op.outputs)]
 

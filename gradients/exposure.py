@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
 from autodiff.gradients.cotangents import Mask
 from autodiff.gradients.registry import Slope, has_users_rule
 from autodiff.gradients.traits import Traits, is_worth_masking, steady_factors, traits_of
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 
 
 class Exposure:
@@ -92,7 +92,7 @@ class Exposure:
         if not (found := steady_factors(op, op.inputs[position], self.varies)):
             return []
         risk = self.risk_around(op, position)
-        is_of_rule = op._forward_op is not None and op not in self._composites
+        is_of_rule = internals(op).forward_op is not None and op not in self._composites
         return [x for x in found if is_worth_masking(x, risk, is_cotangent=is_of_rule)]
 
     def risk_around(self, op: Operation, position: int) -> Slope:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from autodiff.base.internals import internals
 from autodiff.gradients.registry import not_differentiable
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.ops.base.sources import zeros_like
@@ -40,13 +40,13 @@ def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
         is_choice = not any(y.dtype.is_floating for y in analysis.tensors_of(node))
-        is_rules_own = op._forward_op is not None and op.definition is not STOP_GRADIENT
+        is_rules_own = internals(op).forward_op is not None and op.definition is not STOP_GRADIENT
         is_open = is_choice or is_rules_own or op.definition is ZERO_SLOPE or paths.passes(node)
         return is_open and not op.definition.reads_only_shape
 
     reached = analysis.upstream(choices, passes, paths.stands_for)
     found = [x for x in paths.xs if x.dtype.is_floating and node_of(x) in reached]
-    return sorted(found, key=lambda x: (x.op._number, x.value_index))
+    return sorted(found, key=lambda x: (number_of(x.op), x.value_index))
 
 
 def _choices_of(op: Operation) -> list[Tensor]:
@@ -54,7 +54,7 @@ def _choices_of(op: Operation) -> list[Tensor]:
         return list(op.inputs[1:])
     # A rule's sparse result is added in place later, at the places that the rule chose.
     makers = [op, *(x.op for x in op.inputs if op.definition.updates)]
-    is_of_rule = any(maker._forward_op is not None for maker in makers)
+    is_of_rule = any(internals(maker).forward_op is not None for maker in makers)
     if not (is_of_rule and any(y.dtype.is_floating for y in op.outputs)):
         return []
     return list(op.inputs)

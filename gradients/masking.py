@@ -21,9 +21,9 @@ from autodiff.gradients.exposure import Exposure
 from autodiff.gradients.registry import Rule, Slope, is_transparent
 from autodiff.gradients.traits import left_out_by, slope_of
 from autodiff.graph import analysis
+from autodiff.graph.building import build_like
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import ADD, cast
@@ -196,7 +196,7 @@ class Masking:
             if self._reached[position] and (used := self._covered(position)):
                 kept = masks.as_booleans(used, x)
                 inputs[position] = where_v2(kept | _is_number(x) if used.is_soft else kept, x, 1)
-        twin = self._op.definition.build(*inputs, **self._op.attributes)
+        twin = build_like(self._op, inputs)
         return self._send(lambda _, grad: self._rule.function(twin, grad), self._grad)
 
     def _after_mixing(self, position: int, part: Cotangent) -> Cotangent:
@@ -269,7 +269,7 @@ def _ops_between(grad: Tensor, share: Tensor) -> list[Operation] | None:
     """The ops that make a share from a cotangent, or None if it is not made from that."""
 
     def is_later(node: Node) -> bool:
-        return analysis.op_of(node)._number > grad.op._number
+        return number_of(analysis.op_of(node)) > number_of(grad.op)
 
     nodes = analysis.between([grad], [share], is_later)
     return list(map(analysis.op_of, nodes - {node_of(grad)})) if nodes else None

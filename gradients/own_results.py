@@ -14,12 +14,11 @@ import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
 from autodiff.gradients.sweep import RUNNING_RULES
-from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.graph import StandIn
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.building import CAPTURE, building_in
+from autodiff.graph.tensor import HOOKS, Operation, StandIn, Tensor, number_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, reshape, shape
@@ -31,14 +30,14 @@ _COPYING = (IDENTITY, STOP_GRADIENT, ENSURE_SHAPE, RESHAPE, EXPAND_DIMS, SQUEEZE
 
 @contextmanager
 def within_rule_of(op: Operation) -> Iterator[None]:
-    around, own = op.graph._building.substitute, _StandIns(op)
+    around, own = internals(op.graph).building.substitute, _StandIns(op)
 
     def substitute(tensor: Tensor) -> Tensor:
         return own(tensor if around is None else around(tensor))
 
     token = RUNNING_RULES.set((*RUNNING_RULES.get(), op))
     try:
-        with op.graph._changed(substitute=substitute):
+        with internals(op.graph).building.changed(substitute=substitute):
             yield
     finally:
         RUNNING_RULES.reset(token)
@@ -51,14 +50,14 @@ class _StandIns:
 
     def __call__(self, tensor: Tensor) -> Tensor:
         op, graph = self._op, self._op.graph
-        if tensor.op._number not in op._function_ops or not tensor.dtype.is_floating:
+        if number_of(tensor.op) not in internals(op).function_ops or not tensor.dtype.is_floating:
             return tensor
         if tensor not in self._made:
-            with graph._building_in(op.body, substitute=None, overrides={}):
+            with building_in(op.body, substitute=None, overrides={}):
                 twin = self._twins.get(tensor)
                 self._made[tensor] = tensor if twin is None else IDENTITY(tensor)
             if twin is not None:
-                graph._stand_ins[self._made[tensor]] = StandIn(twin, op)
+                internals(graph).stand_ins[self._made[tensor]] = StandIn(twin, op)
         return self._made[tensor]
 
     @cached_property
@@ -69,25 +68,24 @@ class _StandIns:
             for tensor in self._with_same_elements(result):
                 is_alike = tensor.spec.is_static and tensor.spec.shape == output.spec.shape
                 twins.setdefault(tensor, output if is_alike else reshape(output, shape(tensor)))
-        ops, first = op.body.ops, op._function_ops.start
-        start, stop = (bisect.bisect_left(ops, k, key=_number) for k in (first, op._number))
+        ops, first = op.body.ops, internals(op).function_ops.start
+        start, stop = (bisect.bisect_left(ops, k, key=number_of) for k in (first, number_of(op)))
         for inner in ops[start:stop]:
             is_result = all(y in twins for y in inner.outputs)
             if not is_result and not twins.keys().isdisjoint(inner.inputs):
-                again = HOOKS["built_again"](inner, twins)
+                again = HOOKS.built_again(inner, twins)
                 for y, twin in zip(inner.outputs, again, strict=False):
                     twins.setdefault(y, twin)
         return twins
 
     def _with_same_elements(self, tensor: Tensor) -> Iterator[Tensor]:
         """A result, and what it is a copy of, as far as the function computed them."""
-        while tensor.op._number in self._op._function_ops and tensor.op.definition not in _GIVEN:
+        while (
+            number_of(tensor.op) in internals(self._op).function_ops
+            and tensor.op.definition not in _GIVEN
+        ):
             if tensor.dtype.is_floating and not tensor.spec.depth:
                 yield tensor
             if tensor.op.definition not in _COPYING:
                 return
             tensor = tensor.op.inputs[0]
-
-
-def _number(op: Operation) -> int:
-    return op._number

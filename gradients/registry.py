@@ -11,8 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from autodiff.graph.definitions import Definition
-from autodiff.graph.operation import Operation
+from autodiff.base.internals import internals
+from autodiff.graph.op_types import OpType
+from autodiff.graph.tensor import Operation
 
 __all__ = ["NoGradient", "NotDifferentiable", "RegisterGradient"]
 
@@ -77,7 +78,7 @@ def _register(name: str, rule: Rule | None) -> None:
     RULES[name] = rule
 
 
-def gradient_of(*definitions: Definition, **traits: Any) -> Callable[[Function], Function]:
+def gradient_of(*definitions: OpType, **traits: Any) -> Callable[[Function], Function]:
     """Register one of our rules. An elementwise one may leave its results broadcast."""
 
     def register(function: Function) -> Function:
@@ -88,19 +89,19 @@ def gradient_of(*definitions: Definition, **traits: Any) -> Callable[[Function],
     return register
 
 
-def also_named(definition: Definition, *names: str) -> None:
+def also_named(definition: OpType, *names: str) -> None:
     """Let `gradient_override_map` choose an op's rule by TensorFlow's other types for that op."""
     for name in names:
         _register(name, RULES[definition.name])
 
 
-def not_differentiable(*definitions: Definition) -> None:
+def not_differentiable(*definitions: OpType) -> None:
     for definition in definitions:
         _register(definition.name, None)
 
 
 def rule_name(op: Operation) -> str:
-    return op._gradient_name or op.definition.rule_name
+    return internals(op).gradient_name or op.definition.rule_name
 
 
 def is_differentiable(op: Operation) -> bool:
@@ -111,12 +112,12 @@ def is_differentiable(op: Operation) -> bool:
 def is_transparent(op: Operation) -> bool:
     """Whether the op's output is its input. An op that only borrows such a rule is not."""
     rule = RULES.get(rule_name(op))
-    return op._gradient_name is None and rule is not None and rule.transparent
+    return internals(op).gradient_name is None and rule is not None and rule.transparent
 
 
 def has_users_rule(op: Operation) -> bool:
     rule = RULES.get(rule_name(op))
-    return op._gradient_function is not None or (rule is not None and rule.is_users)
+    return internals(op).gradient_function is not None or (rule is not None and rule.is_users)
 
 
 class RegisterGradient:

@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
+from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
 from autodiff.gradients.adjusting import apply_rule
@@ -29,11 +30,10 @@ from autodiff.gradients.exposure import Exposure
 from autodiff.gradients.masking import Arrival
 from autodiff.gradients.registry import RULES, Rule, is_differentiable, is_transparent, rule_name
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE, building_in, differentiating
 from autodiff.graph.composites import PARAMETER, Composite
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor, number_of, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.state.state import VARIABLE
 
@@ -54,13 +54,13 @@ class Paths:
         self.originals = {twin: x for body in unfinished for twin, x in body.originals.items()}
         """Within a rule, the forward tensor that each recalled value stands for. Also what each
         stand-in in the rule of a `custom_gradient` does, unless that rule takes this gradient."""
-        for x, stand_in in (self._ys[0].graph._stand_ins.copy() if ys else {}).items():
+        for x, stand_in in (internals(self._ys[0].graph).stand_ins.copy() if ys else {}).items():
             if stand_in.function not in RUNNING_RULES.get():
                 self.originals[x] = stand_in.original
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
         floats = [x for x in xs if x.dtype.is_floating]
         self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
-        self.ops: dict[Body, list[Operation]] = defaultdict(list)
+        self.ops: dict[Function, list[Operation]] = defaultdict(list)
         for op in {analysis.op_of(node) for node in self.nodes}:
             self.ops[op.body].append(op)
 
@@ -117,10 +117,10 @@ class Sweep:
         self._observer = OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=lambda op: op._number, reverse=True):
+        for op in sorted(ops, key=number_of, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
-                with op.graph._differentiating(op, scope), self._observer.step(self, op):
+                with differentiating(op, scope), self._observer.step(self, op):
                     self._step(op)
 
     def _step(self, op: Operation) -> None:
@@ -152,7 +152,7 @@ class Sweep:
     def _step_through_expansion(self, op: Operation) -> None:
         """Write the composite out beside itself, and go back through those ops instead."""
         assert isinstance(op.definition, Composite)
-        with op.graph._building_in(op.body, overrides={}):
+        with building_in(op.body, overrides={}):
             outputs = op.definition.expand_here(op.inputs, op.attributes)
         inputs = {node_of(x) for x in op.inputs}
         inner = analysis.between(
@@ -259,16 +259,15 @@ def summed(tensor: Tensor, shares: list[Cotangent]) -> Cotangent:
 def _label(cotangent: object, tensor: Tensor) -> None:
     value = cotangent.values if isinstance(cotangent, IndexedSlices) else cotangent
     if isinstance(value, Tensor):
-        value._cotangent_of = value._cotangent_of or []
-        value._cotangent_of.append(tensor)
+        internals(value).cotangent_of.append(tensor)
 
 
 def _rule_for(op: Operation) -> Rule | None:
     """The op's rule, or None for a composite that has none of its own."""
     rule = RULES.get(rule_name(op))
-    if rule is None and (op._gradient_name or not isinstance(op.definition, Composite)):
+    if rule is None and (internals(op).gradient_name or not isinstance(op.definition, Composite)):
         raise LookupError(
-            f"No gradient is registered under '{rule_name(op)}', for the {op._origin}\n"
+            f"No gradient is registered under '{rule_name(op)}', for the {origin_of(op)}\n"
             "Register one with tf.RegisterGradient, or cut the path with tf.stop_gradient."
         )
     return rule

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.gradients.registry import (
     RULES,
     Rule,
@@ -17,11 +18,11 @@ from autodiff.gradients.registry import (
     rule_name,
 )
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import Composite, Expansion
-from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import peek
 from autodiff.ops.base.elementwise import NEG
 from autodiff.ops.base.identities import IDENTITY
@@ -96,7 +97,7 @@ def left_out_by(rule: Rule, op: Operation) -> tuple[int, ...]:
 def _factors_of(op: Operation) -> list[Tensor]:
     """The inputs whose zeros make the op zero, unless a user's rule gives it another slope."""
     positions = (0,) if op.definition in (NEG, IDENTITY, CAPTURE) else op.definition.factors
-    return [] if op._gradient_name else [op.inputs[k] for k in positions]
+    return [] if internals(op).gradient_name else [op.inputs[k] for k in positions]
 
 
 def steady_factors(

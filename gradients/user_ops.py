@@ -15,8 +15,9 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
 from autodiff.gradients.registry import RULES, Rule, check_op_type
-from autodiff.graph.definitions import DEFINITIONS, Definition
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import DEFINITIONS
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike

@@ -15,8 +15,8 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.registry import Grads
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import build_like
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.elementwise import cast
 
 RuleFunction = Callable[..., Grads]
@@ -34,7 +34,7 @@ def _in_at_least(wide: DType) -> Callable[[RuleFunction], RuleFunction]:
         def widened_rule(op: Operation, *grads: Tensor) -> Grads:
             if not any(map(is_narrow, op.inputs)):
                 return rule(op, *grads)
-            twin = op.definition.build(*map(widen, op.inputs), **op.attributes)
+            twin = build_like(op, map(widen, op.inputs))
             return _narrowed(rule(twin, *map(widen, grads)), op)
 
         return widened_rule

@@ -12,7 +12,7 @@ from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Instruction, walk
 from autodiff.gradients.registry import RULES
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import DEFINITIONS, Effect
+from autodiff.graph.op_types import DEFINITIONS, Effect
 from autodiff.graph.primitives import Primitive
 from tests import sample_graphs
 from tests.samples import families

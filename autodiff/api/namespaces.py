@@ -112,11 +112,6 @@ class Alias:
         vars(module).setdefault("__path__", [])
 
 
-def deferred(home: str, name: str) -> Callable[..., Any]:
-    """The function of this name in a module under `autodiff`, which its first call imports."""
-    return lambda *values: getattr(importlib.import_module(f"autodiff.{home}"), name)(*values)
-
-
 def _loaded(scope: dict[str, Any]) -> list[str]:
     """The public names so far, without the submodules that Python adds to a package by itself."""
 

@@ -6,7 +6,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections import UserList, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
@@ -23,6 +23,18 @@ class Composite(ABC):
     @abstractmethod
     def _with_components(self, components: Sequence[Any], *others: Any) -> Any:
         """One like this around other values, which may come from `others` instead."""
+
+
+C = TypeVar("C", bound=Composite)
+
+
+def components(composite: Composite) -> list[Any]:
+    return composite._components()
+
+
+def with_components(composite: C, parts: Sequence[Any], *others: Any) -> C:
+    like: C = composite._with_components(parts, *others)
+    return like
 
 
 @functools.lru_cache(maxsize=256)

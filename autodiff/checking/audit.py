@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base.errors import OpError
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.differences import NOISE_GAIN, extrapolated, length
@@ -33,7 +34,7 @@ from autodiff.compiler.program import Program
 from autodiff.controlflow.subgraphs import WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
-from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Operation, number_of
 
 
 class Account:
@@ -296,7 +297,7 @@ class Audit:
         moved = self._evaluator.moved
         decisions = [x.op for x in op.inputs if not x.dtype.is_floating and x.op in moved]
         return (
-            any(k in lineage(op) or k._number in op._function_ops for k in kinked)
+            any(k in lineage(op) or number_of(k) in internals(op).function_ops for k in kinked)
             or any(not decision.definition.reads_only_shape for decision in decisions)
             or _has_jumping_input(site, kinked, moved)
         )
@@ -310,7 +311,7 @@ def _has_jumping_input(
     So does the result of a bisection from a constant bracket. The residual then holds its jumps.
     """
     op, asked = site.op, {*site.positions, *site.missing}
-    first = len(op.outputs) if op._gradient_function else 0
+    first = len(op.outputs) if internals(op).gradient_function else 0
     others = [x for k, x in enumerate(op.inputs) if k >= first and k not in asked and x.op in moved]
     behind = analysis.prune(op.graph, list(map(node_of, others))) if others else set()
     return any(owner in behind for kink in kinked for owner in analysis.with_owners(kink))

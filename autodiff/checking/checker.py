@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.origins import Line
 from autodiff.base.specs import Array
 from autodiff.checking import explaining, precision
@@ -27,8 +28,7 @@ from autodiff.checking.sites import Site
 from autodiff.checking.witnessing import gives_nothing
 from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.registry import RULES, rule_name
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of
 from autodiff.runtime.session import Session
 
 __all__ = ["assert_gradients", "check_gradients"]
@@ -228,7 +228,9 @@ def _blaming(level: Level, site: Site, reason: str, **details: Any) -> Report:
 def _answering_for(cut: Operation) -> Operation:
     """The op whose rule built this one, or whose `custom_gradient` function did, or else itself."""
     *_, root = lineage(cut)
-    functions = (op for op in cut.graph.get_operations() if root._number in op._function_ops)
+    functions = (
+        op for op in cut.graph.get_operations() if number_of(root) in internals(op).function_ops
+    )
     return next(functions, root) if root is cut else root
 
 
@@ -236,9 +238,11 @@ def _rule_name(op: Operation) -> str:
     rule = RULES.get(rule_name(op))
     if rule is None:
         return f"none under '{rule_name(op)}'"
-    function = inspect.unwrap(op._gradient_function or rule.function)
+    function = inspect.unwrap(internals(op).gradient_function or rule.function)
     name: str = getattr(function, "__qualname__", repr(function)).replace("<locals>.", "")
     if code := getattr(function, "__code__", None):
         line = Line(code.co_filename, code.co_firstlineno)
         name += f" ({os.path.basename(line.source)}:{line.number})"
-    return name + (f", registered as '{op._gradient_name}'" if op._gradient_name else "")
+    return name + (
+        f", registered as '{internals(op).gradient_name}'" if internals(op).gradient_name else ""
+    )

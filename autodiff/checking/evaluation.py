@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.checking.point import Point, held_stops, ops_of, possible_solvers
@@ -20,9 +21,9 @@ from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Value, Values
 from autodiff.controlflow.subgraphs import COND, WHILE
 from autodiff.graph import analysis
-from autodiff.graph.definitions import Effect, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.definitions import node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.base.identities import IDENTITY
 from autodiff.ops.outside.printing import PRINT, PRINT_V2
 from autodiff.ops.state import state
@@ -65,7 +66,7 @@ class Evaluator:
         self.recorder.deciding.update(op.name for op in predicates.values() if op in self.moved)
         loops = possible_solvers(point.graph, live & self.moved) if wide else ()
         self._solvers = {op.name: predicates[op] in self.moved for op in loops}
-        undone = {op._forward_op for op in live if op.definition is WHILE}
+        undone = {internals(op).forward_op for op in live if op.definition is WHILE}
         self.can_run_on = bool(loops) and undone.isdisjoint(loops)
         """It has solvers, and no gradient goes back through the steps of one."""
         program = lower(point.graph, targets, [*given, *self._handles], self._splice)
@@ -125,7 +126,7 @@ class Evaluator:
         calls = [self.recorder.holder()] if op in self.held else []
         calls += [self._shifter(x) for x in self.sources(tensor)]
         for call in calls:
-            nodes.append(node := tap(call, [value], op._origin, results=1))
+            nodes.append(node := tap(call, [value], origin_of(op), results=1))
             (value,) = node.outputs
         return value
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Account
 from autodiff.checking.differences import length
@@ -178,7 +179,7 @@ def _mendings(
 
 def _input(account: Account, position: int) -> str:
     op = account.site.op
-    if op._gradient_function is None:
+    if internals(op).gradient_function is None:
         return f"input {position}"
     position -= len(op.outputs)
     if position < op.attributes["covered"]:

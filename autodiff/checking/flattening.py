@@ -10,7 +10,7 @@ import numpy as np
 from autodiff.base.specs import Array, Spec
 from autodiff.checking.point import joined
 from autodiff.checking.taps import TAP
-from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.state import state
 

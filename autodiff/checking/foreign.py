@@ -18,12 +18,12 @@ from autodiff.checking.widening import wide_array, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
 from autodiff.gradients.user_ops import UserPrimitive
 from autodiff.graph import kernels
-from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.op_types import Effect, OpType
 
 EPSILON = float(np.finfo(np.float64).eps)
 
 
-def is_foreign(definition: Definition) -> bool:
+def is_foreign(definition: OpType) -> bool:
     is_outside = definition.effect is Effect.OUTSIDE and definition is not TAP
     return is_outside or isinstance(definition, UserPrimitive)
 

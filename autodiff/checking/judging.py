@@ -13,6 +13,7 @@ from autodiff.checking.differences import FINEST
 from autodiff.checking.level import Level
 from autodiff.checking.search import Fault, Outcome, Search
 from autodiff.checking.staircases import missed_trend, stair_heights
+from autodiff.graph.tensor import origin_of
 
 
 def judged(level: Level) -> Outcome:
@@ -77,7 +78,7 @@ def _across_stairs(audit: Audit, outcome: Outcome) -> Outcome:
     if not isinstance(across, str):
         return across
     account, heights = found[0]
-    origin = level.point.users_op(account.site.op)._origin
+    origin = origin_of(level.point.users_op(account.site.op))
     return (
         f"{across}\nA function is a staircase with jumps of about {heights.max():.1g}, at {origin}"
     )

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base.errors import OpError
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.differences import NODES, NOISE_GAIN, Estimate, extrapolated, length
@@ -71,7 +72,7 @@ class Level:
             below.backward if below else Evaluator(point, self.outputs, watched=self.outputs)
         )
         self.has_users_rules = any(
-            has_users_rule(op) or op._gradient_name for op in self.forward.moved
+            has_users_rule(op) or internals(op).gradient_name for op in self.forward.moved
         )
         values = self.forward.anchor(self.weights)
         self.values, self.layout = joined(values), Layout(self._names(below), values)

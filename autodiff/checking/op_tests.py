@@ -16,8 +16,7 @@ from autodiff.checking.checker import check_gradients
 from autodiff.compiler import native
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.gradients.builder import gradients
-from autodiff.graph.graph import Graph
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Tensor
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast

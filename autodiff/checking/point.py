@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base.errors import FailedPreconditionError
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
@@ -18,11 +19,17 @@ from autodiff.checking.solvers import Solvers
 from autodiff.controlflow.subgraphs import WHILE
 from autodiff.gradients.registry import RULES, Rule, has_users_rule, is_differentiable, rule_name
 from autodiff.graph import analysis
-from autodiff.graph.bodies import out_of_reach
 from autodiff.graph.definitions import Node
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import (
+    Graph,
+    Operation,
+    Tensor,
+    TensorLike,
+    number_of,
+    origin_of,
+    out_of_reach,
+    tensor_of,
+)
 from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.runtime.compiling import initial_state
 from autodiff.runtime.feeds import Feed
@@ -38,7 +45,7 @@ class Point:
         self.graph = graph = y.graph
         self.last_op = graph.version
         """The number of the user's last op. Later ones are the checker's."""
-        self.y = _checked(y._as_tensor(), "y", graph)
+        self.y = _checked(tensor_of(y), "y", graph)
         self.xs = _checked_xs(xs, graph)
         if feed_dict is not None and not hasattr(feed_dict, "items"):
             raise TypeError(f"feed_dict must be a dict from tensors to values, not {feed_dict!r}.")
@@ -67,7 +74,7 @@ class Point:
             self._borrow(source)
         for op in (handle.op for handle in handles if handle.op.name not in values):
             message = f"The variable '{op.name}' is uninitialized; run its initializer first."
-            raise FailedPreconditionError(None, op, f"{message}\n  in {op._origin}")
+            raise FailedPreconditionError(None, op, f"{message}\n  in {origin_of(op)}")
         return [values[handle.op.name] for handle in handles]
 
     def _borrow(self, source: State) -> None:
@@ -93,7 +100,9 @@ class Point:
 
     def users_op(self, op: Operation) -> Operation:
         """The op itself if the user's graph has it, else the one that it was built for."""
-        return next((source for source in lineage(op) if source._number <= self.last_op), self.y.op)
+        return next(
+            (source for source in lineage(op) if number_of(source) <= self.last_op), self.y.op
+        )
 
 
 def lineage(op: Operation) -> Iterator[Operation]:
@@ -101,7 +110,7 @@ def lineage(op: Operation) -> Iterator[Operation]:
     source: Operation | None = op
     while source is not None:
         yield source
-        source = source._forward_op
+        source = internals(source).forward_op
 
 
 class Parts(NamedTuple):
@@ -112,13 +121,13 @@ class Parts(NamedTuple):
 
 def parts_of(graph: Graph) -> Callable[[Operation], Parts]:
     """A function that gives what an op of the graph is made of."""
-    by_number = {op._number: op for op in graph.get_operations()}
+    by_number = {number_of(op): op for op in graph.get_operations()}
     built_for = defaultdict(list)
     for op in by_number.values():
-        built_for[op._forward_op].append(op)
+        built_for[internals(op).forward_op].append(op)
 
     def parts(op: Operation) -> Parts:
-        inside = [by_number[number] for number in op._function_ops if number in by_number]
+        inside = [by_number[number] for number in internals(op).function_ops if number in by_number]
         return Parts({op, *inside}, built_for[op])
 
     return parts
@@ -130,13 +139,15 @@ def is_ours(rule: Rule | None) -> bool:
 
 def possible_solvers(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
     """The loops in users' functions and rules that fill no list and undo no other loop."""
-    answered_for = {number for op in graph.get_operations() for number in op._function_ops}
+    answered_for = {
+        number for op in graph.get_operations() for number in internals(op).function_ops
+    }
 
     def is_possible(loop: Operation) -> bool:
-        body, source = loop.attributes["body"], loop._forward_op
+        body, source = loop.attributes["body"], internals(loop).forward_op
         state = [variable.current for variable in body.variables]
         return (
-            (loop._number in answered_for or (source is not None and has_users_rule(source)))
+            (number_of(loop) in answered_for or (source is not None and has_users_rule(source)))
             and body.countdown is None
             and not (body.holds_write or any(x.spec.depth for x in state))
         )
@@ -150,14 +161,16 @@ def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
     One in a user's rule, or in the forward function of a `custom_gradient`, is not: the rule must
     give the true derivative all the same.
     """
-    answered_for = {number for op in graph.get_operations() for number in op._function_ops}
+    answered_for = {
+        number for op in graph.get_operations() for number in internals(op).function_ops
+    }
 
     def is_held(stop: Operation) -> bool:
         # A gradient may build a forward op again, and then names the original as its forward op.
         for op in lineage(stop):
             if op.definition is not STOP_GRADIENT:
-                return op._gradient_function is None and is_ours(RULES.get(rule_name(op)))
-            if op._number in answered_for:
+                return internals(op).gradient_function is None and is_ours(RULES.get(rule_name(op)))
+            if number_of(op) in answered_for:
                 return False
         return True
 
@@ -199,12 +212,12 @@ def label(tensor: Tensor) -> str:
 
 
 def _checked(tensor: Tensor, what: str, graph: Graph) -> Tensor:
-    if tensor.op.body is not graph._top:
+    if tensor.op.body is not internals(graph).top:
         raise ValueError(out_of_reach(tensor.op, graph))
     if not tensor.dtype.is_floating or tensor.spec.depth:
         raise TypeError(
             f"{what} must be a float tensor to have a gradient, but '{tensor.name}' is "
-            f"{tensor.spec}.\n  in {tensor.op._origin}"
+            f"{tensor.spec}.\n  in {origin_of(tensor.op)}"
         )
     return tensor
 

@@ -9,8 +9,7 @@ from typing import Literal, NamedTuple
 
 from autodiff.checking.point import label
 from autodiff.checking.taps import describe_iterations
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 
 Verdict = Literal["ok", "wrong", "inconclusive"]
 

@@ -24,7 +24,7 @@ from autodiff.checking.point import is_ours
 from autodiff.checking.steps import SHORTEST, Ladder
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import gives_nothing, is_structure
-from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Operation, origin_of
 
 _MARGIN = 6
 """By how much the true error of an estimate may exceed the measured one."""
@@ -234,7 +234,7 @@ class Search:
             fault = Fault(self.audit, finding, int(np.abs(faults).argmax()), direction, seen > 0)
             if not self._is_confirmed(fault):
                 if seen:
-                    origin = self.level.point.users_op(finding.account.site.op)._origin
+                    origin = origin_of(self.level.point.users_op(finding.account.site.op))
                     self.misgiving = f"{_NOISE}: the function is flat over short steps, at {origin}"
                 continue
             faults = self._beyond_excuse(fault, np.abs(faults))
@@ -246,7 +246,7 @@ class Search:
     def _beyond_excuse(self, fault: Fault, errors: Array) -> Array:
         """The errors that neither rounding nor a solver's own tolerance could have made."""
         account = fault.finding.account
-        origin = self.level.point.users_op(account.site.op)._origin
+        origin = origin_of(self.level.point.users_op(account.site.op))
         if errors[fault.entry] < _CANCELLATION * account.epsilon * fault.finding.size[fault.entry]:
             errors = np.where(errors > 2 * self._jitter.of_constants(fault.finding), errors, 0)
             if not errors.any():
@@ -319,7 +319,7 @@ class Search:
             if not (unresolved and must_show):
                 return None
         assert unresolved
-        origin = level.point.users_op(unresolved[0].site.op)._origin
+        origin = origin_of(level.point.users_op(unresolved[0].site.op))
         return self._obstacle.reason if self._obstacle else f"{_NOISE} at {origin}"
 
     def _is_trusted(self, finding: Finding) -> bool:
@@ -329,7 +329,7 @@ class Search:
 
     def _doubt(self, findings: list[Finding], *, is_first: bool) -> str | None:
         for finding in findings if is_first else ():
-            origin = self.level.point.users_op(finding.account.site.op)._origin
+            origin = origin_of(self.level.point.users_op(finding.account.site.op))
             # A user's function that was excused, and that y did not show, was not checked at all.
             is_unseen = finding.account.site.is_opaque and self.remaining.all()
             if finding.is_excused and (finding.roughness or is_unseen):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.gradients.registry import Rule
-from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Operation
 
 _MOST_RECORDED_ELEMENTS = 2**24
 _MOST_CACHED_ELEMENTS = 2**14
@@ -41,7 +42,7 @@ class Site:
         self.op, self.rule, self.positions, self.tensors = op, rule, positions, tensors
         self.missing: list[int] = []
         """The positions of inputs that move, and for which the rule gave None."""
-        self.is_opaque = op._gradient_function is not None or is_foreign(op.definition)
+        self.is_opaque = internals(op).gradient_function is not None or is_foreign(op.definition)
         """Its forward function is the user's, so how much that rounds is not known."""
         ends = np.cumsum([len(group) for group in tensors]).tolist()
         self._groups = list(map(slice, [0, *ends], ends))

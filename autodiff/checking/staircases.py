@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Account, Audit
 from autodiff.checking.differences import FINEST, length
@@ -21,7 +22,7 @@ from autodiff.checking.point import joined
 from autodiff.checking.steps import SHORTEST
 from autodiff.checking.switches import Obstacle
 from autodiff.graph import analysis
-from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Operation
 
 # Square roots, so that no width of stair fits them all.
 _NODES = np.array([side * k**0.5 / 13**0.5 for k in (13, 10, 7, 5, 2, 0.3) for side in (1, -1)])
@@ -182,7 +183,9 @@ def stair_heights(audit: Audit, account: Account) -> Array | None:
     """For each element of the op's outputs, if the op has a rule of the user's and fine stairs."""
     level, op, count = audit.level, account.site.op, len(account.base.inputs)
     scale = (
-        _scale_of(level, account.function) if account.site.is_opaque or op._gradient_name else None
+        _scale_of(level, account.function)
+        if account.site.is_opaque or internals(op).gradient_name
+        else None
     )
     if scale is None:
         return None

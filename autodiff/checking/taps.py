@@ -9,7 +9,7 @@ from typing import Any
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
 from autodiff.compiler.program import Block, Instruction, Loop, Node, Value, Values, instruction
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 
 Results = Callable[[Sequence[Spec]], Sequence[Spec]]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from autodiff.base.internals import internals
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.flattening import plain, plain_cotangent
 from autodiff.checking.level import Level
@@ -18,9 +19,9 @@ from autodiff.gradients.adjusting import WITNESS, apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
 from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import open_function
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.logic import not_equal
 from autodiff.ops.base.pointwise import staircase
 
@@ -37,7 +38,7 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
     It then has a site, and the next op is not blamed for what it lets through.
     """
     cuts = {
-        op: op._gradient_name
+        op: internals(op).gradient_name
         for op in forward.moved - forward.held
         if not is_differentiable(op)
         and op.definition.effect is not Effect.WRITE
@@ -48,12 +49,12 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
     RULES[name] = Rule(gives_nothing)
     try:
         for op in cuts:
-            op._gradient_name = name
+            internals(op).gradient_name = name
         yield
     finally:
         del RULES[name]
         for op, own in cuts.items():
-            op._gradient_name = own
+            internals(op).gradient_name = own
 
 
 def witnessed(level: Level, *, of_structure: bool) -> tuple[list[Tensor], list[Site]]:
@@ -92,7 +93,7 @@ class _Witness(Observer):
         if op.definition.effect is Effect.READ or (_has_lists(op) and not self._of_structure):
             return shares
         # The first inputs of a `custom_gradient` are its results, which its rule goes around.
-        first = len(op.outputs) if op._gradient_function else 0
+        first = len(op.outputs) if internals(op).gradient_function else 0
         moving = [k for k in range(first, len(op.inputs)) if wanted[k]]
         given = [k for k, share in enumerate(shares) if share]
         if not (positions := given or moving[:1]):
@@ -147,7 +148,7 @@ def _call(
     cotangents: dict[Tensor, Tensor],
     trial: list[Tensor],
 ) -> Call:
-    loops = [body for body in op.graph._building.body.outward() if body.is_loop]
+    loops = [body for body in open_function(op.graph).outward() if body.is_loop]
     return Call(
         shares,
         [plain(op.inputs[k]) for k in positions],

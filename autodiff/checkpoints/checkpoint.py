@@ -15,8 +15,10 @@ from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.checkpoints.state_file import LOG, update_checkpoint_state
 from autodiff.checkpoints.status import RestoreStatus
 from autodiff.checkpoints.trackable import Trackable, holds_trackable, is_container, is_trackable
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.building import at_top
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
+from autodiff.graph.tensor import Graph
 from autodiff.ops.state.variables import Variable
 from autodiff.runtime.session import Session
 
@@ -129,5 +131,5 @@ class Checkpoint(Trackable):
 
 
 def _new_counter(graph: Graph) -> Variable:
-    with graph._building_in(graph._top, scope=""):
+    with at_top(graph, scope=""):
         return Variable(np.int64(0), trainable=False, collections=[], name="save_counter")

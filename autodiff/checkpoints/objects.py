@@ -18,7 +18,8 @@ from autodiff.checkpoints.trackable import (
     is_trackable,
     stores_itself,
 )
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Graph
 
 ATTRIBUTES = "/.ATTRIBUTES/"
 

@@ -22,9 +22,8 @@ from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.checkpoints.sources import Request, Source
 from autodiff.checkpoints.trackable import PythonState
 from autodiff.graph.analysis import op_of, with_owners
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of, origin_of
 from autodiff.ops.base.conversion import convert_to_tensor, from_array
 from autodiff.ops.base.shaping import shape as shape_of
 from autodiff.runtime.session import Session
@@ -87,7 +86,7 @@ class Restoration:
 
     def _mismatch(self, spec: SaveSpec, what: str, saved: Any, own: Any) -> InvalidArgumentError:
         tensor = spec._tensor
-        origin = f"\n  in {tensor.op._origin}" if isinstance(tensor, Tensor) else ""
+        origin = f"\n  in {origin_of(tensor.op)}" if isinstance(tensor, Tensor) else ""
         return InvalidArgumentError(
             None,
             None,
@@ -169,7 +168,7 @@ class Restoration:
                 self._check_like_own(spec, array)
             raise
         if result is None:  # The hook is written as for eager mode, where a write just happens.
-            new = [op for op in graph.get_operations() if op._number > version]
+            new = [op for op in graph.get_operations() if number_of(op) > version]
             writes = [op for op in new if op.definition.effect is Effect.WRITE]
             return [list(with_owners(op))[-1] for op in writes]
         return [op_of(x) for x in nest.flatten(result) if isinstance(x, Tensor | Operation)]

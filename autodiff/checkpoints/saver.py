@@ -16,7 +16,7 @@ from autodiff.checkpoints.objects import graph_under
 from autodiff.checkpoints.restoring import Restoration
 from autodiff.checkpoints.session_state import checked_session, step_number
 from autodiff.checkpoints.state_file import Kept
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.scratch import with_scratch_ops
 from autodiff.runtime.session import Session

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from autodiff.base.errors import FailedPreconditionError
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checkpoints.adapters import handle_in
 from autodiff.checkpoints.formats.header import Counter
-from autodiff.graph.operation import Operation
 from autodiff.graph.scratch import with_scratch_ops
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.random.random import RANDOM_KEY
 from autodiff.runtime.runner import Runner
 from autodiff.runtime.session import Session, get_default_session
@@ -66,7 +66,7 @@ def borrowed_value(session: Session, handle: Tensor) -> Array:
             None,
             handle.op,
             f"Attempting to use uninitialized value {handle.op.name}. Run its initializer, or "
-            f"tf.global_variables_initializer().\n  in {handle.op._origin}",
+            f"tf.global_variables_initializer().\n  in {origin_of(handle.op)}",
         )
     session._state.separate([handle.op.name])
     return np.asarray(session._state.values[handle.op.name])
@@ -106,6 +106,6 @@ def random_counters(session: Session) -> dict[str, Counter]:
 def set_random_counters(session: Session, counters: Mapping[str, Counter]) -> None:
     """An op that is built later gets its counter too, but not a namesake with other seeds."""
     for name, counter in counters.items():
-        op = session.graph._find_operation(name)
+        op = internals(session.graph).ops.get(name)
         if op is None or op.attributes.get("seeds") == counter.seeds:
             session._state.draws[name] = counter.draws

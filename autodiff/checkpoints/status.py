@@ -11,8 +11,8 @@ from autodiff.checkpoints.restoring import Restoration
 from autodiff.checkpoints.session_state import given_or_default
 from autodiff.checkpoints.sources import Source, listed
 from autodiff.checkpoints.state_file import LOG
-from autodiff.graph.operation import Operation
 from autodiff.graph.scratch import with_scratch_ops
+from autodiff.graph.tensor import Operation
 from autodiff.runtime.session import Session
 
 _COUNTER = "save_counter"

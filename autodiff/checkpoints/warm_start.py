@@ -7,12 +7,15 @@ from typing import Any
 
 from autodiff.base.errors import InvalidArgumentError, NotFoundError
 from autodiff.base.files import PathLike
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checkpoints.adapters import VariableSaveable
 from autodiff.checkpoints.inspection import prefix_of
 from autodiff.checkpoints.restoring import Restoration
 from autodiff.checkpoints.sources import Source
 from autodiff.checkpoints.trackable import is_partitioned
+from autodiff.graph.building import at_top
+from autodiff.graph.tensor import number_of
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.state import state
 from autodiff.ops.state.variable_collections import global_variables, local_variables
@@ -85,10 +88,11 @@ def _scope_targets(
 
 
 def _set_initial_value(variable: Variable, array: Array) -> None:
-    graph, place = variable.graph, variable.initializer._number
-    with graph._building_in(graph._top, scope=variable.op.name):
+    graph, place = variable.graph, number_of(variable.initializer)
+    with at_top(graph, scope=variable.op.name):
         variable.initial_value = from_array(array, "checkpoint_initializer")
         variable.initializer = state.assign(variable, variable.initial_value).op
     # It takes the old one's place in the order, before the initial values that read the variable.
-    variable.initial_value.op._number, variable.initializer._number = place - 1, place
+    internals(variable.initial_value.op).number = place - 1
+    internals(variable.initializer).number = place
     variable.op.attributes["initializer"] = variable.initializer

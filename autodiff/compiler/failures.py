@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from autodiff.base.errors import OpError
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
-from autodiff.graph.graph import Graph
+from autodiff.graph.tensor import Graph
 
 
 @dataclass(eq=False)
@@ -22,7 +23,7 @@ class RunFailure(Exception):
         op = None
         if self.origin is not None:
             lines.append(f"  in {self.origin}")
-            op = graph and graph._find_operation(self.origin.name)
+            op = graph and internals(graph).ops.get(self.origin.name)
         if self.iterations:
             lines.append(
                 "  at " + ", inside ".join(f"iteration {k}" for k in self.iterations[::-1])

@@ -15,7 +15,8 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array, Spec
 from autodiff.compiler.program import Node, Value, constant, instruction
 from autodiff.compiler.settling import settle
-from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.loops.kernels.native_products import flipped, multiply
 from autodiff.loops.statements import ListSlot, Number

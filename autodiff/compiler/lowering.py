@@ -16,6 +16,7 @@ import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.collecting import collector_paused
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
 from autodiff.compiler import intrinsics, pruning
@@ -37,13 +38,12 @@ from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody, LoopVariable
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
-from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import PARAMETER, Composite, Expansion
-from autodiff.graph.definitions import Effect, node_of
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.definitions import node_of
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE
 from autodiff.ops.lists import lists
@@ -71,7 +71,7 @@ def lower(
     fed = {x: splice(x, value, shared.nodes) for x, value in zip(feeds, parameters, strict=True)}
     lowering = _Lowering(shared, pruning.schedule(graph, fetches, feeds), fed)
     lowering.pinned.update(fetch for fetch in fetches if isinstance(fetch, Operation))
-    lowering.lower_all(lowering.schedule.ops(graph._top))
+    lowering.lower_all(lowering.schedule.ops(internals(graph).top))
     results = [lowering.fetched(fetch) for fetch in fetches if isinstance(fetch, Tensor)]
     written = lowering.written[None]
     results += [
@@ -148,7 +148,7 @@ class _Lowering:
         for op in ops:
             if op.definition in (PARAMETER, state.VARIABLE):
                 continue
-            origin = self.origin or op._origin
+            origin = self.origin or origin_of(op)
             lowered = self._witnessed if op in self.schedule.witnesses else self._results
             for tensor, value in lowered(op, origin):
                 value = self._as_asserted(tensor, value, origin)
@@ -218,7 +218,7 @@ class _Lowering:
             dict(zip(expansion.inputs, inputs, strict=True)),
             origin,
         )
-        inner.lower_all(inner.schedule.ops(expansion.outputs[0].graph._top))
+        inner.lower_all(inner.schedule.ops(internals(expansion.outputs[0].graph).top))
         return tuple(inner.values[y] for y in expansion.outputs)
 
     def _emit(
@@ -248,7 +248,7 @@ class _Lowering:
 
     def fetched(self, tensor: Tensor) -> Value:
         is_handle = tensor.op.definition is state.VARIABLE
-        return self._read(tensor, tensor.op._origin) if is_handle else self.values[tensor]
+        return self._read(tensor, origin_of(tensor.op)) if is_handle else self.values[tensor]
 
     def _read(self, handle: Tensor, origin: Origin) -> Value:
         held = self.current(handle)
@@ -359,7 +359,7 @@ class _Lowering:
 
     def _as_asserted(self, tensor: Tensor, value: Value, origin: Origin) -> Value:
         """The value, checked against whatever `set_shape` has promised of it."""
-        if not tensor._asserted_shape:
+        if not internals(tensor).asserted_shape:
             return value
         # The users may need only the promised shape, and would then leave `EnsureShape` dead.
         rule = intrinsics.ShapeRule(ENSURE_SHAPE, {"shape": tensor.spec.shape})

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from autodiff.base.locks import cached_property
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array, Spec, spec_of
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 
 

@@ -9,18 +9,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from autodiff.base.internals import internals
 from autodiff.graph import analysis
-from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import is_in_graph
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.ops.base.sources import PLACEHOLDER
 from autodiff.ops.state import state
 
 
 def witnesses(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
     """The nodes besides the live ones that it takes to check the promises behind those."""
-    if not graph._reshaped:
+    if not internals(graph).reshaped:
         return set()
     found: set[Node] = set()
     given = live | fed
@@ -47,18 +48,18 @@ def _behind(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
 
 def _measured(graph: Graph, nodes: Iterable[Node]) -> Iterator[Tensor]:
     ops = analysis.ops_as_built(nodes)
-    tensors = [op._measured for op in ops if op._measured is not None]
-    for forward in {op._forward_op for op in ops if op._forward_op is not None}:
+    tensors = [x for op in ops if (x := internals(op).measured) is not None]
+    for forward in {source for op in ops if (source := internals(op).forward_op)}:
         tensors += forward.inputs if forward.definition.owns_bodies else forward.outputs
-    return (x for x in tensors if graph._ops.get(x.op.name) is x.op)
+    return (x for x in tensors if is_in_graph(x.op))
 
 
 def _has_promise(node: Node) -> bool:
     if isinstance(node, Tensor):
-        return node._is_promised
-    if node.definition is state.READ and state.handle_of(node.inputs[0])._is_promised:
+        return internals(node).is_promised
+    if node.definition is state.READ and internals(state.handle_of(node.inputs[0])).is_promised:
         return True
-    return any(y._is_promised and node_of(y) is node for y in node.outputs)
+    return any(internals(y).is_promised and node_of(y) is node for y in node.outputs)
 
 
 def _is_out_of_reach(op: Operation) -> bool:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from autodiff.base.errors import InvalidArgumentError
+from autodiff.base.internals import internals
 from autodiff.compiler.promises import witnesses
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
-from autodiff.graph.bodies import out_of_reach
-from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Graph, Operation, Tensor, origin_of, out_of_reach
 from autodiff.ops.base.sources import PLACEHOLDER
 from autodiff.ops.state import state
 
@@ -22,7 +21,7 @@ def schedule(
 ) -> Schedule:
     for element in [*fetches, *feeds]:
         op = analysis.op_of(element)
-        if op.body is not graph._top:
+        if op.body is not internals(graph).top:
             raise ValueError(out_of_reach(op, graph))
     for feed in feeds:
         _check_feedable(feed)
@@ -40,7 +39,7 @@ def _check_all_fed(ops: list[Operation]) -> None:
             None,
             op,
             f"You must feed a value for placeholder tensor '{op.name}', of {op.outputs[0].spec}."
-            f"\n  in {op._origin}",
+            f"\n  in {origin_of(op)}",
         )
 
 
@@ -50,7 +49,7 @@ def _check_feedable(feed: Tensor) -> None:
         raise TypeError(f"{feed!r} holds a TensorArray, which cannot be fed.")
     affected, seen = [feed], {feed}
     for tensor in affected:
-        if tensor._value_was_used:
+        if internals(tensor).value_was_used:
             raise _unfeedable(feed, tensor.op)
         for op in analysis.value_users(tensor) if tensor.spec.entries is not None else ():
             if not any(x is tensor for x in op.inputs) or op.definition.owns_bodies:
@@ -69,7 +68,8 @@ def _check_feedable(feed: Tensor) -> None:
 
 def _unfeedable(feed: Tensor, user: Operation) -> ValueError:
     return ValueError(
-        f"{feed!r} may not be fed: its value was used to build the graph, around the {user._origin}"
+        f"{feed!r} may not be fed: its value was used to build the graph, around the "
+        f"{origin_of(user)}"
         "\nUse tf.placeholder_with_default for a value that runs may replace."
     )
 

@@ -13,8 +13,9 @@ from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Shape, Sizes, Spec
 from autodiff.datasets.elements import ElementType, leaves_up_to
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import at_top
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Graph, Tensor
 from autodiff.ops.base.conversion import as_tensor, get_static_value, required_value
 
 
@@ -22,7 +23,7 @@ from autodiff.ops.base.conversion import as_tensor, get_static_value, required_v
 def building(graph: Graph | None, name: str | None = None) -> Iterator[None]:
     """A dataset belongs to the top level of its graph, even if a loop's body describes it."""
     graph = graph or get_default_graph()
-    with graph._building_in(graph._top), graph.name_scope(name) if name else nullcontext():
+    with at_top(graph), graph.name_scope(name) if name else nullcontext():
         yield
 
 

@@ -14,7 +14,7 @@ from autodiff.datasets.arguments import batched, building, padding, scalar
 from autodiff.datasets.elements import ElementType, Generator, as_tensor_structure, outer_leaves
 from autodiff.datasets.iterator import Iterator, Pipeline, check_dataset
 from autodiff.datasets.recipes import Recipe, trace
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensors

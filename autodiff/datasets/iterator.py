@@ -12,10 +12,9 @@ from autodiff.base.specs import Array, Spec
 from autodiff.datasets.elements import ElementType, HasElements
 from autodiff.datasets.recipes import Function, Recipe
 from autodiff.datasets.stages import Elements
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.outside.iterators import (

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base import nest
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.datasets.elements import ElementType, as_tensor_structure
 from autodiff.datasets.stages import Concatenate, Stage
 from autodiff.graph import analysis
-from autodiff.graph.definitions import Effect, node_of
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import at_top, call_traced
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.definitions import node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Graph, Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.sources import PLACEHOLDER
 from autodiff.ops.state.state import VARIABLE
 from autodiff.runtime.runner import Runner
@@ -37,12 +39,12 @@ class Function:
             if op.definition.effect is Effect.WRITE:
                 raise ValueError(
                     "A dataset cannot write to a variable or a table, since a failed run could "
-                    f"not undo that. This one has the {op._origin}"
+                    f"not undo that. This one has the {origin_of(op)}"
                 )
         self.variables = [
-            op._origin for op in ops if op.definition is VARIABLE and "make" not in op.attributes
+            origin_of(op) for op in ops if op.definition is VARIABLE and "make" not in op.attributes
         ]
-        self.placeholders = [op._origin for op in ops if op.definition is PLACEHOLDER]
+        self.placeholders = [origin_of(op) for op in ops if op.definition is PLACEHOLDER]
         # On NumPy alone, an element does not depend on how many came before it in other sessions.
         self._runner = None if self.placeholders else Runner(graph, outputs, inputs, "numpy")
 
@@ -69,12 +71,12 @@ def trace(function: Callable[..., Any], element: ElementType, what: str) -> Trac
     if not callable(function):
         raise TypeError(f"{what} needs a function, not {function!r}.")
     graph = get_default_graph()
-    with graph._building_in(graph._top), graph.name_scope(what):
+    with at_top(graph), graph.name_scope(what):
         start = graph.version
         inputs = [PLACEHOLDER(dtype=s.dtype, shape=s.shape, name="args") for s in element.specs]
         argument = element.packed(inputs)
         arguments = argument if type(argument) is tuple else (argument,)
-        returned, controls = graph._call(function, *arguments)
+        returned, controls = call_traced(graph, function, *arguments)
         if returned is None:
             raise ValueError(f"The function of {what} returned None. It must return tensors.")
         returned = tuple(returned) if isinstance(returned, list) else returned
@@ -97,8 +99,8 @@ def _captures(outputs: Sequence[Tensor], start: int) -> list[Tensor]:
     pending, seen = list(outputs), set[Operation]()
     while pending:
         tensor = pending.pop()
-        is_feedable = tensor.spec.entries is None and not tensor._value_was_used
-        if tensor.op._number <= start and is_feedable and tensor.op.definition is not VARIABLE:
+        is_feedable = tensor.spec.entries is None and not internals(tensor).value_was_used
+        if number_of(tensor.op) <= start and is_feedable and tensor.op.definition is not VARIABLE:
             captures[tensor] = None
             continue
         ops = [tensor.op]

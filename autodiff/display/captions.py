@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 
 from autodiff.base import dtypes
+from autodiff.base.internals import internals
 from autodiff.controlflow.subgraphs import COND, LoopBody
 from autodiff.display.formulas import LEFT_OUT, formula, op_formula
 from autodiff.display.probing import uncaptured
@@ -12,9 +13,8 @@ from autodiff.display.reading import Reading, loop_variable, rule_title
 from autodiff.display.scene import Box
 from autodiff.display.text import counted, value_text
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE, Body
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import CAPTURE
+from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.elementwise import ADD_N
 from autodiff.ops.base.sources import PLACEHOLDER
@@ -36,7 +36,7 @@ class Captions:
         forward = self._reading.differentiated(op)
         if forward is None or forward.definition.owns_bodies:
             return None
-        is_update = op.definition.updates and op._forward_op is forward
+        is_update = op.definition.updates and internals(op).forward_op is forward
         is_late_sum = is_update and not self._shares(op.outputs[0], forward)
         return None if is_late_sum else forward
 
@@ -52,7 +52,7 @@ class Captions:
         captured = self._accumulated(op)
         return op if captured is None else (scope, self.home(op), captured)
 
-    def home(self, op: Operation) -> Body:
+    def home(self, op: Operation) -> Function:
         """The body in whose frame the op is drawn. Nested accumulators are drawn as one."""
         if self._detail or self._accumulated(op) is None:
             return op.body
@@ -113,7 +113,7 @@ class Captions:
     def write(self, box: Box, fed: Collection[Tensor]) -> None:
         if not box.ops or box.title:
             return
-        op = min(box.ops, key=lambda op: op._number)
+        op = min(box.ops, key=number_of)
         if not self._reading.is_gradient(op):
             box.title = self._reading.op_name(op)
             is_fed = op.definition is not PLACEHOLDER and any(y in fed for y in op.outputs)
@@ -184,7 +184,7 @@ class Captions:
             return None if is_own or reading.is_indexing(x.op) else reading.name(x)
 
         results = {reading.source(y): y for y in forward.outputs}
-        tensors = sorted((y for op in ops for y in op.outputs), key=lambda y: y.op._number)
+        tensors = sorted((y for op in ops for y in op.outputs), key=lambda y: number_of(y.op))
         lines = [
             f"{reading.name(x)}.grad += {formula(reading, y, symbol)}"
             for y in tensors

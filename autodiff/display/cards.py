@@ -12,9 +12,7 @@ from typing import Any
 from autodiff.display.formulas import op_formula
 from autodiff.display.reading import Reading
 from autodiff.display.text import counted, escaped, shortened, value_text
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
 from autodiff.ops.base.conversion import CONST
 from autodiff.runtime.compiling import CompiledFunction
 

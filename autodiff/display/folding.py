@@ -16,7 +16,8 @@ from typing import NamedTuple
 from autodiff.display.reading import Reading
 from autodiff.display.scene import Arrow, Box, Frame, Role, Scene
 from autodiff.display.text import counted
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import number_of
 from autodiff.ops.base.sources import PLACEHOLDER
 
 LIMIT = 60
@@ -84,7 +85,7 @@ def with_updates_folded(scene: Scene) -> Scene:
     for arrow in scene.arrows:
         users[arrow.source].add(arrow.target)
     plain = [box for box in scene.boxes if box.ops and not box.lane]
-    plain.sort(key=lambda box: -box.ops[0]._number)
+    plain.sort(key=lambda box: -number_of(box.ops[0]))
     for scope in dict.fromkeys(m[1] for op in writes if (m := _UPDATE.match(op.name))):
         inside = {box for box in plain if f"{box.ops[0].name}/".startswith(f"{scope}/")}
         for box in plain:
@@ -124,7 +125,7 @@ def _member(box: Box, reading: Reading) -> _Member:
         op = forward
     if reading.is_gradient(op) and op.outputs and (targets := reading.targets(op.outputs[0])):
         op = targets[-1 if box.is_result else 0].op
-    return _Member(box, op.name.split("/"), op._number)
+    return _Member(box, op.name.split("/"), number_of(op))
 
 
 def _groups(root: _Group, limit: int) -> list[_Group]:

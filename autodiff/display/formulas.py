@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from autodiff.base.internals import internals
 from autodiff.display.reading import Reading
 from autodiff.display.text import value_text
 from autodiff.graph import analysis
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import CONST
 
 _COMPARISON, _SUM, _PRODUCT, _PREFIX, _POWER, _ATOM = range(6)
@@ -160,7 +160,7 @@ def _written(op: Operation, operands: list[_Term]) -> _Term:
     if op.type == "StridedSliceAdd":
         total, part, *given = operands
         return _Term(f"add_at({total.text}, [{_subscript(op, given)}], {part.text})")
-    if op.type == "ListNew" and op._forward_op is not None:
+    if op.type == "ListNew" and internals(op).forward_op is not None:
         return _Term("[]")
     options = [f"{key}=True" for key, value in op.attributes.items() if value is True]
     return _Term(f"{_function(op)}({', '.join([*(x.text for x in operands), *options])})")

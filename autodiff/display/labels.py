@@ -12,9 +12,8 @@ from autodiff.display.probing import Probe, uncaptured
 from autodiff.display.reading import is_invariant
 from autodiff.display.scene import Arrow, Box, Frame, Scene
 from autodiff.display.text import counted, edge_text, shape_text, shortened, value_text
-from autodiff.graph.bodies import Body
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Tensor, number_of
 from autodiff.ops.state.state import VARIABLE
 
 WIDEST = 36
@@ -36,7 +35,7 @@ def valued(scene: Scene, live: set[Node]) -> list[Tensor]:
     return [x for x in tensors if has_value(x, live) or x in results]
 
 
-def branches(scene: Scene) -> dict[Frame, Body]:
+def branches(scene: Scene) -> dict[Frame, Function]:
     return {frame: frame.body for frame in scene.frames() if frame.body and frame.role != "pruned"}
 
 
@@ -60,7 +59,7 @@ def label_arrows(scene: Scene, probe: Probe | None, outline: Outline) -> None:
 
 
 def _lateness(arrow: Arrow) -> tuple[bool, int]:
-    return arrow.role == "pruned", min((op._number for op in arrow.target.ops[:1]), default=0)
+    return arrow.role == "pruned", min((number_of(op) for op in arrow.target.ops[:1]), default=0)
 
 
 def label_boxes(scene: Scene, probe: Probe | None) -> None:

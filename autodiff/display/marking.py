@@ -14,7 +14,7 @@ from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
 from autodiff.display.text import elided, shortened, value_text
 from autodiff.display.walking import Step, moment
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, number_of
 
 _SCALAR_ROOM, _ARRAY_ROOM, _STACK_ROWS = 16, 30, 4
 
@@ -93,7 +93,7 @@ class Stage:
         if (tensor := self.shown.get(box)) is None:
             return []
         now, source = moment(step), self._source(tensor)
-        if step.kind == "push" and tensor.op.inputs and tensor.op._number > step.op._number:
+        if step.kind == "push" and tensor.op.inputs and number_of(tensor.op) > number_of(step.op):
             return []
         is_running = all(body in now.iterations for body in nesting(tensor.op.body) if body.is_loop)
         value = probe.at(tensor, now.iterations) if is_running else None

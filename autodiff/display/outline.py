@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Hashable, Sequence
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
 from autodiff.display.captions import Captions
@@ -17,10 +18,7 @@ from autodiff.display.pruning import live_nodes
 from autodiff.display.reading import Reading, innermost, kept_by, loop_variable
 from autodiff.display.scene import Arrow, Bond, Box, Frame, Role, Scene
 from autodiff.graph import analysis
-from autodiff.graph.bodies import Body
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
 
@@ -39,7 +37,7 @@ class Outline:
         self.live = live_nodes(graph, fetches, fed)
         self._live_ops = set(map(analysis.op_of, self.live))
         self._fed, self._pruned, self._detail = set(fed), pruned, detail
-        differentiated = {op._forward_op for op in self._live_ops if op._forward_op}
+        differentiated = {source for op in self._live_ops if (source := internals(op).forward_op)}
         named = {*self._live_ops, *map(analysis.op_of, analysis.prune(graph, differentiated))}
         constants = [x for x in fetches if isinstance(x, Tensor) and not x.op.inputs]
         self.reading = Reading(
@@ -50,7 +48,7 @@ class Outline:
         self._captions = Captions(self.reading, detail)
         self._boxes: dict[Hashable, Box] = {}
         self._box_of: dict[Operation, Box] = {}
-        self._frames: dict[Body | Operation, Frame] = {}
+        self._frames: dict[Function | Operation, Frame] = {}
         self._arrows: dict[Hashable, Arrow] = {}
         self._waiting: deque[Operation] = deque()
         for fetch in fetches:
@@ -109,7 +107,7 @@ class Outline:
     def _add_the_rest(self, graph: Graph) -> None:
         """Start from each op that nothing uses. Rules leave some that are nobody's cotangent."""
         used = {x.op for op in graph.get_operations() for x in op.inputs}
-        for op in graph._top.ops:
+        for op in internals(graph).top.ops:
             is_spare = self.reading.is_gradient(op) and not any(
                 map(self.reading.targets, op.outputs)
             )
@@ -255,7 +253,7 @@ class Outline:
             if not (self._detail or self.reading.is_gradient(forward)):
                 box.beside = partner
 
-    def _frame(self, body: Body) -> Frame | None:
+    def _frame(self, body: Function) -> Frame | None:
         if body.owner is None or body in self._frames:
             return self._frames.get(body)
         if isinstance(body, LoopBody):
@@ -291,7 +289,9 @@ class Outline:
         forward = self.reading.differentiated(op)
         name = self.reading.op_name(forward or op)
         if forward and self.reading.is_gradient(forward):
-            name = f"the gradient of {self.reading.op_name(forward._forward_op or forward)}"
+            name = (
+                f"the gradient of {self.reading.op_name(internals(forward).forward_op or forward)}"
+            )
         noun = "gradient" if self.reading.gradient_scope(op) else "derivative"
         title = f"{noun} of {name}" if forward else f"{name} ({kind})"
         role = self._role(op)

@@ -16,6 +16,7 @@ from autodiff.display.pruning import Request
 from autodiff.display.scene import Scene
 from autodiff.display.svg import paint
 from autodiff.display.text import printable, shortened
+from autodiff.graph.tensor import number_of
 from autodiff.runtime.session import Session
 
 __all__ = ["draw"]
@@ -84,7 +85,9 @@ def draw(
 def as_text(scene: Scene) -> str:
     """A line for each box, in the order of building, indented by its loops and branches."""
     lines, opened = [], set()
-    boxes = sorted(scene.boxes, key=lambda box: max((op._number for op in box.ops), default=2**62))
+    boxes = sorted(
+        scene.boxes, key=lambda box: max((number_of(op) for op in box.ops), default=2**62)
+    )
     for box in boxes:
         frames = box.frame.outward()[::-1] if box.frame else []
         for depth, frame in enumerate(frames):

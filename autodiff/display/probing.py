@@ -11,8 +11,8 @@ from typing import Any
 
 from autodiff.controlflow.subgraphs import BranchBody, LoopBody
 from autodiff.display.pruning import Request
-from autodiff.graph.bodies import CAPTURE, Body
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import CAPTURE
+from autodiff.graph.tensor import Function, Tensor
 from autodiff.runtime.compiling import compile
 from autodiff.runtime.session import Session
 
@@ -23,18 +23,18 @@ def uncaptured(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def nesting(body: Body) -> list[Body]:
+def nesting(body: Function) -> list[Function]:
     """The loops and branches around a body, from the outside in, and then the body itself."""
     return list(body.outward())[-2::-1]
 
 
-def deciding(body: Body) -> Tensor:
+def deciding(body: Function) -> Tensor:
     """The tensor that says how often a body runs: a trip count, or a predicate."""
     assert body.owner is not None
     return body.trip_count if isinstance(body, LoopBody) else body.owner.inputs[0]
 
 
-def is_true_branch(body: Body) -> bool:
+def is_true_branch(body: Function) -> bool:
     assert body.owner is not None
     return body is body.owner.attributes["branches"][0]
 
@@ -54,7 +54,7 @@ class Probe:
         request: Request,
         session: Session | None,
         tensors: Iterable[Tensor],
-        bodies: Iterable[Body] = (),
+        bodies: Iterable[Function] = (),
     ) -> None:
         """`bodies` are further ones, of which to know how often they ran."""
         graph, fetches, feeds = request
@@ -70,7 +70,7 @@ class Probe:
     def __contains__(self, tensor: Tensor) -> bool:
         return uncaptured(tensor) in self._values
 
-    def at(self, tensor: Tensor, iterations: Mapping[Body, int]) -> Any:
+    def at(self, tensor: Tensor, iterations: Mapping[Function, int]) -> Any:
         """The value in these iterations of the loops around it, or None in a branch not taken."""
         tensor = uncaptured(tensor)
         value = self._values[tensor]
@@ -81,20 +81,20 @@ class Probe:
                 return None
         return value
 
-    def runs(self, body: Body, iterations: Mapping[Body, int]) -> int:
+    def runs(self, body: Function, iterations: Mapping[Function, int]) -> int:
         """How often the body ran, in these iterations of the loops around it."""
         decided = self.at(deciding(body), iterations)
         return int(decided if body.is_loop else bool(decided) == is_true_branch(body))
 
-    def ran(self, body: Body) -> bool:
+    def ran(self, body: Function) -> bool:
         return bool(self._visits(body))
 
     def every(self, tensor: Tensor) -> list[Any]:
         """All the values that the tensor had, in the order of the run."""
         return [self.at(tensor, visit) for visit in self._visits(uncaptured(tensor).op.body)]
 
-    def _visits(self, inner: Body) -> list[dict[Body, int]]:
-        found: list[dict[Body, int]] = [{}]
+    def _visits(self, inner: Function) -> list[dict[Function, int]]:
+        found: list[dict[Function, int]] = [{}]
         for body in nesting(inner):
             found = [{**outer, body: k} for outer in found for k in range(self.runs(body, outer))]
         return found

@@ -6,15 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autodiff.base import nest
+from autodiff.base.internals import internals
 from autodiff.controlflow.subgraphs import WHILE, BranchBody, LoopBody, bodies_of
 from autodiff.display.reading import Reading, loop_variable
 from autodiff.graph import analysis
-from autodiff.graph.bodies import out_of_reach
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Operation, Tensor, number_of, out_of_reach
 from autodiff.runtime.fetches import flatten_feeds, flatten_fetches
 from autodiff.runtime.session import Session
 
@@ -43,7 +42,7 @@ class Request(NamedTuple):
         elements = flatten_fetches(graph, fetches).elements
         feeds = flatten_feeds(graph, (feed_dict or {}).items())
         for op in map(analysis.op_of, [*elements, *feeds]):
-            if op.body is not graph._top:
+            if op.body is not internals(graph).top:
                 raise ValueError(out_of_reach(op, graph))
         return Request(graph, elements, feeds)
 
@@ -54,7 +53,7 @@ def live_nodes(
     """What a run needs, with the fed tensors that it uses."""
     targets = {node_of(x) if isinstance(x, Tensor) else x for x in fetches}
     given = set(map(node_of, fed))
-    with graph._lock:
+    with internals(graph).lock:
         live = analysis.prune(graph, targets, given)
         users = analysis.dependencies(graph).succ
         return live | {x for x in given if x in targets or not live.isdisjoint(users[x])}
@@ -76,7 +75,7 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
 
     graph, elements, feeds = Request.of(fetches, feed_dict)
     live = live_nodes(graph, elements, feeds)
-    ops = sorted(set(map(analysis.op_of, live)), key=lambda op: op._number)
+    ops = sorted(set(map(analysis.op_of, live)), key=number_of)
     reading = Reading(graph, (), ())
     result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     for op in ops:

@@ -8,14 +8,13 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 
 from autodiff.base import dtypes
+from autodiff.base.internals import internals
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, bodies_of
 from autodiff.gradients.registry import RULES, rule_name
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import PARAMETER
-from autodiff.graph.definitions import Effect
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY
 from autodiff.ops.base.logic import AND, OR
@@ -28,11 +27,15 @@ _UNNAMED = re.compile(r"(.*/)?(Const|Exit|Merge|Identity|EnsureShape|Shape|Size|
 def rule_title(op: Operation) -> str:
     """The name of the function that differentiates the op."""
     rule = RULES.get(rule_name(op))
-    function = op._gradient_function or (rule.function if rule else None)
+    function = internals(op).gradient_function or (rule.function if rule else None)
     name = str(getattr(function, "__name__", "<lambda>"))
     if name != "<lambda>":
         return name
-    return "custom_gradient" if op._gradient_function else op._gradient_name or f"{op.type}Grad"
+    return (
+        "custom_gradient"
+        if internals(op).gradient_function
+        else internals(op).gradient_name or f"{op.type}Grad"
+    )
 
 
 def loop_variable(op: Operation) -> LoopVariable | None:
@@ -72,7 +75,7 @@ def is_invariant(tensor: Tensor) -> bool:
     return loop is not None
 
 
-def _is_written(handle: Tensor, loop: Body) -> bool:
+def _is_written(handle: Tensor, loop: Function) -> bool:
     ops = handle.graph.get_operations() if loop.holds_write else ()
     writes = (op for op in ops if op.definition.effect is Effect.WRITE and op.body.is_within(loop))
     return any(handle_of(op.inputs[0]) is handle for op in writes)
@@ -93,8 +96,10 @@ class Reading:
         self._flags: dict[Tensor, bool] = {}
         self._targets: dict[Tensor, list[Tensor]] = {}
         for y in (y for op in graph.get_operations() for y in op.outputs):
-            if y._cotangent_of and (scope := self.gradient_scope(self.source(y).op)):
-                outside = (x for x in y._cotangent_of if self.gradient_scope(x.op) != scope)
+            if internals(y).cotangent_of and (scope := self.gradient_scope(self.source(y).op)):
+                outside = (
+                    x for x in internals(y).cotangent_of if self.gradient_scope(x.op) != scope
+                )
                 self._targets.setdefault(self.source(y), []).extend(outside)
         self._pairs = {(y, x) for y, group in self._targets.items() for x in group}
         self._shown = {*shown, *(x for _, x in self._pairs)}
@@ -108,8 +113,10 @@ class Reading:
         """
         if op not in self._scopes:
             prefixes = accumulate(part + "/" for part in op.name.split("/")[:-1])
-            found = (prefix for prefix in prefixes if prefix in self.graph._gradient_scopes)
-            self._scopes[op] = next(found, None if op._forward_op is None else "")
+            found = (
+                prefix for prefix in prefixes if prefix in internals(self.graph).gradient_scopes
+            )
+            self._scopes[op] = next(found, None if internals(op).forward_op is None else "")
         return self._scopes[op]
 
     def is_gradient(self, op: Operation) -> bool:
@@ -117,9 +124,9 @@ class Reading:
 
     def differentiated(self, op: Operation) -> Operation | None:
         """The op whose rule built this one. A composite answers for the ops of its expansion."""
-        forward, scope = op._forward_op, self.gradient_scope(op)
-        while forward and forward._forward_op and self.gradient_scope(forward) == scope:
-            forward = forward._forward_op
+        forward, scope = internals(op).forward_op, self.gradient_scope(op)
+        while forward and internals(forward).forward_op and self.gradient_scope(forward) == scope:
+            forward = internals(forward).forward_op
         return forward
 
     def targets(self, tensor: Tensor) -> list[Tensor]:
@@ -166,7 +173,7 @@ class Reading:
         if op.definition not in (READ, IDENTITY, ENSURE_SHAPE) or op.outputs[0] in self._fixed:
             return False
         is_plain = op.definition is READ or self.is_gradient(op) or _UNNAMED.fullmatch(op.name)
-        return bool(is_plain) and not op.control_inputs and op._gradient_name is None
+        return bool(is_plain) and not op.control_inputs and internals(op).gradient_name is None
 
     def source(self, tensor: Tensor) -> Tensor:
         """The tensor behind captures, reads of variables and unnamed identities."""

@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from autodiff.graph.bodies import Body
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor
 
 Role = Literal["input", "forward", "gradient", "stack", "pruned"]
 Bond = Literal["value", "next", "origin", "stack", "control"]
@@ -19,7 +17,7 @@ class Frame:
     title: str
     role: Role
     parent: Frame | None = None
-    body: Body | None = None
+    body: Function | None = None
     lane: int = 0
 
     def outward(self) -> list[Frame]:

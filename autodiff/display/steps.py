@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, overload
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.scratch import scratch
 from autodiff.display.cards import table
 from autodiff.display.folding import LIMIT
@@ -18,7 +19,7 @@ from autodiff.display.reading import innermost
 from autodiff.display.text import counted, elided, escaped
 from autodiff.display.tracing import trace
 from autodiff.display.walking import Step, Walk, cells, stacked_tensors
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.runtime.session import Session
 
@@ -144,10 +145,10 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
         bodies = {op.body for op in graph.get_operations()}
         stacked = {body: kept for body in bodies if (kept := stacked_tensors(body, live, reading))}
         bases = [innermost(x) for kept in stacked.values() for x in kept]
-        stage = Stage(outline, sorted(bases, key=lambda x: x.op._number), LIMIT)
+        stage = Stage(outline, sorted(bases, key=lambda x: number_of(x.op)), LIMIT)
         tensors = [*top.tensors(), *results, *bases, *stage.shown.values()]
         probe = Probe(request, session, tensors, [*top.bodies(), *(x.op.body for x in bases)])
         walk = Walk(reading, probe, stacked, set(map(reading.source, stage.shown.values())))
-        steps = [*walk.forward(graph._top), *walk.backward(top)]
+        steps = [*walk.forward(internals(graph).top), *walk.backward(top)]
         gradients = [None if gradient is None else probe.at(gradient, {}) for gradient in dense]
     return Steps(steps, gradients, stage, probe)

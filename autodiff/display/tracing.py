@@ -16,10 +16,9 @@ from autodiff.display.reading import Reading
 from autodiff.gradients.builder import gradients
 from autodiff.gradients.cotangents import Cotangent, dense_sum
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
-from autodiff.graph.bodies import Body
+from autodiff.graph.building import open_function
 from autodiff.graph.composites import PARAMETER
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 
 class Share(NamedTuple):
@@ -35,7 +34,7 @@ class Pass:
 
     seeds: list[Share] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
-    built_in: Body | None = None
+    built_in: Function | None = None
 
     def walk(self) -> Iterator[Pass]:
         yield self
@@ -43,7 +42,7 @@ class Pass:
             for inner in turn.inner.values():
                 yield from inner.walk()
 
-    def bodies(self) -> list[Body]:
+    def bodies(self) -> list[Function]:
         ops = (turn.op for inner in self.walk() for turn in inner.turns)
         return [body for op in ops if op.definition.owns_bodies for body in bodies_of(op)]
 
@@ -62,7 +61,7 @@ class Turn:
     arriving: dict[Tensor, Tensor]
     """From each output to its cotangent."""
     shares: list[Share] = field(default_factory=list)
-    inner: dict[Body, Pass] = field(default_factory=lambda: defaultdict(Pass))
+    inner: dict[Function, Pass] = field(default_factory=lambda: defaultdict(Pass))
     formula: str = ""
 
 
@@ -91,16 +90,16 @@ class _Tracer(Observer):
 
     def share(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> None:
         turn = self._open[-1] if self._open else None
-        if holder.op._number > self._last_own:
+        if number_of(holder.op) > self._last_own:
             return
         if turn and turn.sweep is sweep:
             turn.shares.append(self._dense(sweep, holder, share))
         elif turn is None or turn.op.definition.owns_bodies:
             seeded = self._pass(holder.op.body)
             seeded.seeds.append(self._dense(sweep, holder, share))
-            seeded.built_in = holder.graph._building.body
+            seeded.built_in = open_function(holder.graph)
 
-    def _pass(self, body: Body) -> Pass:
+    def _pass(self, body: Function) -> Pass:
         return self._open[-1].inner[body] if self._open else self.top
 
     def _dense(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> Share:
@@ -121,9 +120,9 @@ class _Tracer(Observer):
                 return incoming[x]
             if reading.original(x) is not x or reading.is_literal(x):
                 return None
-            if x.op._number <= self._last_own:
+            if number_of(x.op) <= self._last_own:
                 return reading.name(x)
-            if x.dtype is dtypes.bool and x.op._number <= last_before:
+            if x.dtype is dtypes.bool and number_of(x.op) <= last_before:
                 return "mask"
             return reading.name(x) if x.op.definition is PARAMETER else None
 

@@ -11,10 +11,8 @@ from autodiff.display.probing import Probe, is_true_branch, nesting
 from autodiff.display.reading import Reading, innermost, kept_by, rule_title
 from autodiff.display.text import counted, printable, sized_text
 from autodiff.display.tracing import Pass, Share, Turn
-from autodiff.graph.bodies import Body
 from autodiff.graph.definitions import Node
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 Kind = Literal["push", "enter", "rule", "leave"]
 
@@ -22,7 +20,7 @@ Kind = Literal["push", "enter", "rule", "leave"]
 class Stack(NamedTuple):
     name: str
     of: Tensor
-    loop: Body
+    loop: Function
     entries: list[Any]
     height: int
 
@@ -30,7 +28,7 @@ class Stack(NamedTuple):
 class Moment(NamedTuple):
     """What the picture of a step shows besides the step itself."""
 
-    iterations: Mapping[Body, int]
+    iterations: Mapping[Function, int]
     totals: Mapping[Tensor, Any]
     stacks: tuple[Stack, ...]
     receivers: frozenset[Tensor]
@@ -91,10 +89,10 @@ def cells(step: Step) -> dict[str, str]:
     }
 
 
-def stacked_tensors(loop: Body, live: set[Node], reading: Reading) -> list[Tensor]:
+def stacked_tensors(loop: Function, live: set[Node], reading: Reading) -> list[Tensor]:
     """The tensors of which a run keeps a stack, shapes and trip counts aside."""
     histories = list(loop.histories.items()) if isinstance(loop, LoopBody) else []
-    histories.sort(key=lambda pair: innermost(pair[0]).op._number)
+    histories.sort(key=lambda pair: number_of(innermost(pair[0]).op))
     return [x for x, stack in histories if stack in live and reading.is_telling(innermost(x))]
 
 
@@ -103,19 +101,19 @@ class Walk:
         self,
         reading: Reading,
         probe: Probe,
-        stacked: Mapping[Body, list[Tensor]],
+        stacked: Mapping[Function, list[Tensor]],
         noted: set[Tensor],
     ) -> None:
         """The picture notes the cotangents of the `noted` tensors."""
         self._reading, self._probe, self._stacked, self._noted = reading, probe, stacked, noted
         self._stacking = {body for loop in stacked for body in nesting(loop)}
-        self._iterations: dict[Body, int] = {}
+        self._iterations: dict[Function, int] = {}
         self._totals: dict[Tensor, Any] = {}
         self._stacks: dict[Tensor, Stack] = {}
 
-    def forward(self, outer: Body) -> Iterator[Step]:
+    def forward(self, outer: Function) -> Iterator[Step]:
         bodies = [body for body in self._stacking if body.parent is outer]
-        for body in sorted(bodies, key=lambda body: _owner(body)._number):
+        for body in sorted(bodies, key=lambda body: number_of(_owner(body))):
             runs = self._probe.runs(body, self._iterations)
             self._fill(body, runs)
             for k in range(runs):
@@ -159,7 +157,7 @@ class Walk:
         self._note(turn.shares)
         yield self._turn_step("leave", turn, "hand the cotangents on")
 
-    def _fill(self, loop: Body, runs: int) -> None:
+    def _fill(self, loop: Function, runs: int) -> None:
         for x in self._stacked.get(loop, ()):
             entries = [self._kept(x, {**self._iterations, loop: k}) for k in range(runs)]
             base = innermost(x)
@@ -167,7 +165,7 @@ class Walk:
             name = "stacks of " * depth + self._reading.name(base)
             self._stacks[x] = Stack(name, base, loop, entries, runs)
 
-    def _kept(self, tensor: Tensor, iterations: dict[Body, int]) -> Any:
+    def _kept(self, tensor: Tensor, iterations: dict[Function, int]) -> Any:
         """A stack's entry: an array, an inner loop's stack, or None from a branch not taken."""
         inner = kept_by(tensor)
         if inner is None:
@@ -177,18 +175,18 @@ class Walk:
         values = [self._kept(inner, {**iterations, body: k}) for k in runs]
         return values if body.is_loop else next(iter(values), None)
 
-    def _set_height(self, loop: Body, height: int) -> None:
+    def _set_height(self, loop: Function, height: int) -> None:
         for x in self._stacked.get(loop, ()):
             self._stacks[x] = self._stacks[x]._replace(height=height)
 
-    def _drop_stacks_within(self, body: Body) -> None:
+    def _drop_stacks_within(self, body: Function) -> None:
         self._stacks = {
             x: stack
             for x, stack in self._stacks.items()
             if stack.loop is body or not stack.loop.is_within(body)
         }
 
-    def _forget(self, body: Body) -> None:
+    def _forget(self, body: Function) -> None:
         self._totals = {x: v for x, v in self._totals.items() if not x.op.body.is_within(body)}
 
     def _note(self, shares: list[Share]) -> None:
@@ -220,7 +218,7 @@ class Walk:
         op: Operation,
         rule: str,
         formula: str,
-        body: Body,
+        body: Function,
         receivers: frozenset[Tensor] = frozenset(),
     ) -> Step:
         iteration = tuple(self._iterations[loop] for loop in nesting(body) if loop.is_loop)
@@ -228,12 +226,12 @@ class Walk:
         return Step(kind, op, self._reading.op_name(op), rule, formula, {}, {}, iteration, now)
 
 
-def _owner(body: Body) -> Operation:
+def _owner(body: Function) -> Operation:
     assert body.owner is not None
     return body.owner
 
 
-def _plan(body: Body, runs: int) -> str:
+def _plan(body: Function, runs: int) -> str:
     if not isinstance(body, LoopBody):
         return f"undo the {'true' if is_true_branch(body) else 'false'} branch, which was taken"
     replay = f", replayed from at most {counted(body.checkpoints, 'checkpoint')}"

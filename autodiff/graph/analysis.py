@@ -7,18 +7,16 @@ with no fixpoint for each loop.
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from autodiff.base.collecting import collector_paused
+from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
-from autodiff.graph.bodies import Body
-from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.definitions import Definition, Link, Node, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Function, Graph, Operation, Tensor, number_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -39,7 +37,7 @@ def tensors_of(node: Node) -> list[Tensor]:
 
 def ops_as_built(nodes: Iterable[Node]) -> list[Operation]:
     ops = [node for node in nodes if isinstance(node, Operation)]
-    return sorted(ops, key=operator.attrgetter("_number"))
+    return sorted(ops, key=number_of)
 
 
 @collector_paused()
@@ -47,13 +45,13 @@ def dependencies(graph: Graph) -> nx.DiGraph[Any]:
     """The graph's dependencies, brought up to date. Hold `graph.lock` while reading them."""
     import networkx as nx
 
-    if graph._dependencies is None:
-        graph._dependencies = nx.DiGraph()
-    digraph: nx.DiGraph[Any] = graph._dependencies
-    if ops := dict.fromkeys(graph._unlinked):
+    if internals(graph).dependencies is None:
+        internals(graph).dependencies = nx.DiGraph()
+    digraph: nx.DiGraph[Any] = internals(graph).dependencies
+    if ops := dict.fromkeys(internals(graph).unlinked):
         digraph.add_nodes_from(ops)
         digraph.add_edges_from(_edges(ops))
-        graph._unlinked.clear()
+        internals(graph).unlinked.clear()
     return digraph
 
 
@@ -61,7 +59,8 @@ def _edges(ops: Iterable[Operation]) -> Iterator[tuple[Node, Node, dict[str, boo
     for op in ops:
         for control in op.control_inputs:
             yield control, op, _ORDER
-        for source, target, carries_value, is_needed in op.definition.links(op):
+        links = op.definition.links(op) if isinstance(op.definition, Definition) else None
+        for source, target, carries_value, is_needed in links or [Link(node_of(op.inputs[0]), op)]:
             yield source, target, (_VALUE if carries_value else _ORDER) if is_needed else _SPARE
 
 
@@ -85,7 +84,7 @@ def _reached(
 def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -> set[Node]:
     """The nodes that must run for the targets, when the `fed` ones are given."""
     given = set(fed)
-    with graph._lock:
+    with internals(graph).lock:
         digraph = dependencies(graph)
         before, edge = digraph.predecessors, digraph.get_edge_data
 
@@ -99,7 +98,7 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
 
 def needed_by(graph: Graph, targets: Collection[Node], passes: Callable[[Node], bool]) -> set[Node]:
     """The targets and all that they wait for, as far as the nodes that do not satisfy `passes`."""
-    with graph._lock:
+    with internals(graph).lock:
         digraph = dependencies(graph)
         return _reached(digraph, targets, lambda node: digraph.pred[node] if passes(node) else ())
 
@@ -109,7 +108,7 @@ def reaching(
 ) -> set[Node]:
     """The nodes of `within` whose values reach a y, without each node's `skipped` sources."""
     graph = next(iter(ys)).graph
-    with graph._lock:
+    with internals(graph).lock:
         digraph = dependencies(graph)
 
         def sources(node: Node) -> list[Node]:
@@ -127,7 +126,7 @@ def upstream(
     From a node in `stands_for` it goes to the node that that one stands for, and not to its inputs.
     """
     graph = next(iter(ys)).graph
-    with graph._lock:
+    with internals(graph).lock:
         digraph = dependencies(graph)
         before, edge = digraph.predecessors, digraph.get_edge_data
 
@@ -147,9 +146,9 @@ def between(
 ) -> set[Node]:
     """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
     graph = next(iter(ys)).graph
-    with graph._lock:
+    with internals(graph).lock:
         behind = upstream(ys, passes, stands_for)
-        after, direct = graph._dependencies.succ, behind - stands_for.keys()
+        after, direct = internals(graph).dependencies.succ, behind - stands_for.keys()
         stand_ins: dict[Node, list[Node]] = defaultdict(list)
         for node in behind - direct:
             stand_ins[stands_for[node]].append(node)
@@ -161,7 +160,7 @@ def between(
             return found + stand_ins.get(node, [])
 
         return _reached(
-            graph._dependencies, [node_of(x) for x in xs if node_of(x) in behind], users
+            internals(graph).dependencies, [node_of(x) for x in xs if node_of(x) in behind], users
         )
 
 
@@ -175,7 +174,7 @@ class Flow:
         self._digraph.add_nodes_from({*nodes, *map(op_of, nodes)})
         for node in nodes:
             graph = op_of(node).graph
-            with graph._lock:
+            with internals(graph).lock:
                 edges = dependencies(graph).pred[node].items()
                 sources = [source for source, edge in edges if "value" in edge]
             sources = [stands_for[node]] if node in stands_for else sources
@@ -197,7 +196,7 @@ class Flow:
 
 
 def value_users(tensor: Tensor) -> list[Operation]:
-    with tensor.graph._lock:
+    with internals(tensor.graph).lock:
         edges = dependencies(tensor.graph).succ[node_of(tensor)].items()
         return [op_of(node) for node, edge in edges if "value" in edge]
 
@@ -221,9 +220,9 @@ class Schedule:
         self.witnesses = witnesses
         """The live nodes that are there only for their shapes."""
         self._graph, self._extra = graph, extra
-        self._orders: dict[Body, list[Operation]] = defaultdict(list)
+        self._orders: dict[Function, list[Operation]] = defaultdict(list)
         self._writers: set[Operation] = set()
-        updating: set[Body] = set()
+        updating: set[Function] = set()
         self.as_built = ops_as_built(live)
         """The live ops of every body, in the order of building."""
         for op in self.as_built:
@@ -237,11 +236,11 @@ class Schedule:
             self._orders[body] = self._sorted(body)
 
     @cached_property
-    def _bodies(self) -> dict[Body, nx.DiGraph[Operation]]:
+    def _bodies(self) -> dict[Function, nx.DiGraph[Operation]]:
         import networkx as nx
 
-        bodies: dict[Body, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
-        with self._graph._lock:
+        bodies: dict[Function, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
+        with internals(self._graph).lock:
             live, before = self.live, dependencies(self._graph).predecessors
             edges = [(op_of(m), op_of(n)) for n in live for m in before(n) if m in live]
         for body, ops in self._orders.items():
@@ -250,16 +249,16 @@ class Schedule:
             if source.body is not target.body:
                 target = next((op for op in with_owners(target) if op.body is source.body), source)
             # An edge against the order of building is a loop variable's way back.
-            if source._number < target._number:
+            if number_of(source) < number_of(target):
                 bodies[source.body].add_edge(source, target)
         return bodies
 
-    def _sorted(self, body: Body) -> list[Operation]:
+    def _sorted(self, body: Function) -> list[Operation]:
         import networkx as nx
 
         return list(nx.lexicographical_topological_sort(self._bodies[body], key=self._priority))
 
-    def ops(self, body: Body) -> list[Operation]:
+    def ops(self, body: Function) -> list[Operation]:
         return self._orders.get(body, [])
 
     def ops_up_to(self, tensor: Tensor) -> list[Operation]:
@@ -271,7 +270,7 @@ class Schedule:
         return [op for op in self.ops(body) if op in needed]
 
     def _priority(self, op: Operation) -> tuple[int, int]:
-        return 2 if op in self._writers else int(op.definition.updates), op._number
+        return 2 if op in self._writers else int(op.definition.updates), number_of(op)
 
 
 def with_owners(op: Operation) -> Iterator[Operation]:

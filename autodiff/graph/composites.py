@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from autodiff.base.specs import Spec
 from autodiff.graph.definitions import Definition
-from autodiff.graph.graph import Graph
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Tensor
 
 PARAMETER = Definition("Parameter", lambda *, spec: spec)
 """A value that comes from outside: an input of an expansion, or a loop variable in a body."""

@@ -1,22 +1,14 @@
-"""What every type of op has: a name, a shape rule, and its place in the dependency graph."""
+"""How a type of op is built, and its place in the dependency graph."""
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from autodiff.base.origins import user_line
-from autodiff.base.specs import Spec, check_rank
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import HOOKS, Tensor
-
-if TYPE_CHECKING:
-    from autodiff.graph.bodies import Body
-    from autodiff.graph.graph import Graph
-
-DEFINITIONS: dict[str, Definition] = {}
+from autodiff.graph.building import add_op
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.op_types import OpType
+from autodiff.graph.tensor import Operation, Tensor
 
 Node = Operation | Tensor
 """A node of the dependency graph. An op with one output is one node; other outputs have theirs."""
@@ -36,89 +28,15 @@ def node_of(tensor: Tensor) -> Node:
     return op if len(op.outputs) == 1 and not op.definition.owns_bodies else tensor
 
 
-class Effect(enum.Enum):
-    """What an op does besides giving its results. Only NONE may be merged, moved or repeated."""
-
-    NONE = enum.auto()
-    CHECK = enum.auto()
-    """It is there to raise. It stays unless its inputs are constants that pass."""
-    OUTSIDE = enum.auto()
-    """It calls or prints to the world outside the graph."""
-    READ = enum.auto()
-    """Its result depends on the session's state."""
-    WRITE = enum.auto()
-
-
-@dataclass(eq=False)
-class Definition:
+class Definition(OpType):
     """A type of op. Calling it builds one, from tensors and attributes."""
-
-    name: str
-    infer: Callable[..., Spec | Sequence[Spec]]
-    """From the inputs' specs and the attributes to the outputs' specs. It raises ValueError or
-    TypeError for inputs that do not fit, with a message that gives the cause."""
-    _: KW_ONLY
-    elementwise: bool = False
-    """Inputs broadcast, and each output element depends on the input elements at its place."""
-    factors: tuple[int, ...] = ()
-    """The inputs that an elementwise result is proportional to, so that it has their zeros."""
-    effect: Effect = Effect.NONE
-    reads_only_shape: bool = False
-    updates: bool = False
-    """The result is the first input, changed in place. The compiler copies it first if need be."""
-    passes_through: bool = False
-    """It has an effect, but its result is its first input, so a replay can leave it out."""
-    owns_bodies: bool = False
-    takes_overrides: bool = True
-    """Whether `gradient_override_map` reaches each op of this type, and not only a user's own."""
-    rule_name: str = field(init=False)
-    """The name that its gradient rule is registered under."""
-
-    def __post_init__(self) -> None:
-        self.rule_name = self.name
-        if self.name in DEFINITIONS:
-            raise ValueError(f"An op type named '{self.name}' exists already.")
-        DEFINITIONS[self.name] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _definition_named, (self.name,)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name}>"
 
     def __call__(self, *inputs: Tensor, name: str | None = None, **attributes: Any) -> Tensor:
         return self.build(*inputs, name=name, **attributes).outputs[0]
 
     def build(self, *inputs: Tensor, name: str | None = None, **attributes: Any) -> Operation:
-        graph: Graph = inputs[0].op.graph if inputs else HOOKS["default_graph"]()
-        if self.reads_only_shape and (home := _forward_body(inputs[0], graph._building.body)):
-            # Built beside the forward tensor, the shape is stacked in place of the whole value.
-            with graph._building_in(home):
-                return graph._add_op(self, inputs, attributes, name)
-        return graph._add_op(self, inputs, attributes, name)
-
-    def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
-        found = self.infer(*inputs, **attributes)
-        specs = [found] if isinstance(found, Spec) else list(found)
-        for spec in specs:
-            check_rank(spec.shape)
-        return specs
-
-    def checked_outputs(
-        self, inputs: Sequence[Spec], attributes: dict[str, Any], name: str | None
-    ) -> list[Spec]:
-        """`outputs`, with an error that names the op, its inputs and the user's line."""
-        try:
-            return self.outputs(inputs, attributes)
-        except (TypeError, ValueError) as error:
-            cause = getattr(error, "cause", error)
-            label = f"{self.name} '{name.rstrip('/')}'" if name else self.name
-            given = f"\n  inputs: {'; '.join(map(str, inputs))}" if inputs else ""
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            explained = kind(f"Cannot build {label}: {cause}.{given}\n  at {user_line()}")
-            # A composite reports the cause under its own name, not that of an op inside it.
-            explained.cause = cause  # type: ignore[union-attr]
-            raise explained from None
+        graph = inputs[0].op.graph if inputs else get_default_graph()
+        return add_op(graph, self, inputs, attributes, name)
 
     def links(self, op: Operation) -> Iterator[Link]:
         """The op's edges in the dependency graph, apart from its control inputs."""
@@ -127,12 +45,3 @@ class Definition:
         if len(op.outputs) > 1:
             for tensor in op.outputs:
                 yield Link(op, tensor)
-
-
-def _definition_named(name: str) -> Definition:
-    return DEFINITIONS[name]
-
-
-def _forward_body(tensor: Tensor, current: Body) -> Body | None:
-    home = tensor.op.body
-    return home if any(body.mirror is home for body in current.outward()) else None

@@ -9,20 +9,31 @@ import importlib
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from autodiff.base import blas
 from autodiff.base.dtypes import DType, string
 from autodiff.base.specs import MOST_ENTRIES, Spec, spec_of
-
-if TYPE_CHECKING:
-    from autodiff.graph.primitives import Primitive
+from autodiff.graph.definitions import Definition
 
 GLOBALS: dict[str, Any] = {"np": np, "matmul": blas.matmul}
 """What an expression may name. In source that stands alone, `matmul` is NumPy's."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NumpyForm(Definition):
+    """The fields of a primitive that say how NumPy computes it."""
+
+    numpy: str | Callable[..., Any]
+    """An expression such as "np.exp({0})", or a kernel: a function that needs only NumPy."""
+    spell: Callable[..., str | None] | None = None
+    """From specs and attributes to a plainer expression for that case, or None for `numpy`."""
+    moves: tuple[int, ...] | slice = ()
+    """The inputs whose elements it only moves about, so that partly known values pass through."""
 
 
 def literal(value: Any) -> str | None:
@@ -41,7 +52,7 @@ def literal(value: Any) -> str | None:
 
 
 def expression(
-    primitive: Primitive,
+    primitive: NumpyForm,
     inputs: Sequence[Spec],
     outputs: Sequence[Spec],
     attributes: dict[str, Any],
@@ -111,7 +122,7 @@ def _uses_scipys_blas(kernel: Callable[..., Any]) -> bool:
 
 
 def evaluate(
-    primitive: Primitive,
+    primitive: NumpyForm,
     arrays: Sequence[Any],
     inputs: Sequence[Spec],
     outputs: Sequence[Spec],
@@ -140,7 +151,7 @@ def _compiled(text: str) -> CodeType:
 
 
 def with_entries(
-    primitive: Primitive, inputs: Sequence[Spec], attributes: dict[str, Any], outputs: list[Spec]
+    primitive: NumpyForm, inputs: Sequence[Spec], attributes: dict[str, Any], outputs: list[Spec]
 ) -> list[Spec]:
     """The output specs, with the entries that follow from those of the inputs."""
     if not all(_is_small(spec) for spec in outputs) or any(spec.depth for spec in inputs):
@@ -161,7 +172,7 @@ def _is_small(spec: Spec) -> bool:
     return spec.entries is None and not spec.depth and spec.size is not None and spec.size <= most
 
 
-def _partial_arrays(primitive: Primitive, inputs: Sequence[Spec]) -> list[Any]:
+def _partial_arrays(primitive: NumpyForm, inputs: Sequence[Spec]) -> list[Any]:
     """The inputs as arrays with None for unknown elements, if the op only moves those."""
     moves = primitive.moves
     moved = range(len(inputs))[moves] if isinstance(moves, slice) else moves

@@ -10,18 +10,15 @@ from typing import Any
 from autodiff.base.errors import InvalidArgumentError, OpError
 from autodiff.base.specs import Spec
 from autodiff.graph import kernels
-from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
 from autodiff.loops.statements import Fold
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Primitive(Definition):
+class Primitive(kernels.NumpyForm):
     """An op that the back ends run. See docs/adding-an-op.md for the forms of each field."""
 
-    numpy: str | Callable[..., Any]
-    """An expression such as "np.exp({0})", or a kernel: a function that needs only NumPy."""
-    spell: Callable[..., str | None] | None = None
-    """From specs and attributes to a plainer expression for that case, or None for `numpy`."""
     native: Callable[..., Any] | None = None
     """`(writer, result, *inputs, **attributes)` writes the op as loops, for static shapes."""
     constant_inputs: tuple[int, ...] | Callable[..., Sequence[int]] = ()
@@ -46,8 +43,6 @@ class Primitive(Definition):
     """`(result, *specs, **attributes)` gives the input that is the result as it stands, if any."""
     fresh: bool = False
     """The NumPy result shares no memory with an input."""
-    moves: tuple[int, ...] | slice = ()
-    """The inputs whose elements it only moves about, so that partly known values pass through."""
     can_fail: bool | Callable[..., bool] = False
     """Whether some values of well-shaped inputs raise; or a function of the specs that tells."""
     raises: type[OpError] = InvalidArgumentError

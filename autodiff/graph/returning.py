@@ -12,24 +12,17 @@ import dis
 import functools
 import inspect
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Generic, TypeVar
 
-from autodiff.graph.operation import Operation
-
-
-class Returned(NamedTuple):
-    """What a function gave, and the control dependencies that held at its `return`."""
-
-    value: Any
-    controls: tuple[Operation, ...]
+Op = TypeVar("Op")
 
 
-class Call:
+class Call(Generic[Op]):
     """A call of a user's function, which the frame `caller` is making."""
 
     def __init__(self, caller: FrameType) -> None:
         self._caller = caller
-        self.controls: tuple[Operation, ...] | None = None
+        self.controls: tuple[Op, ...] | None = None
         """Those of the innermost block that it returns from."""
 
     def is_in_exit(self, frame: FrameType | None) -> bool:
@@ -38,7 +31,7 @@ class Call:
             frame = frame.f_back
         return frame is not self._caller
 
-    def end_block(self, controls: tuple[Operation, ...], frame: FrameType) -> None:
+    def end_block(self, controls: tuple[Op, ...], frame: FrameType) -> None:
         """Keep the controls of the block that `frame` is ending, if the call ends with it."""
         if self.controls is None and self._ends_with(_past_context_managers(frame)):
             self.controls = controls

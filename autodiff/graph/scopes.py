@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Bundle, TensorLike
+from autodiff.graph.building import at_top
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Graph, Operation, TensorLike
 
 __all__ = [
     "GraphKeys",
@@ -119,7 +120,7 @@ def init_scope() -> AbstractContextManager[None]:
     False
     """
     graph = get_default_graph()
-    return graph._building_in(graph._top)
+    return at_top(graph)
 
 
 def device(device_name_or_function: Any) -> AbstractContextManager[None]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import gc
 import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
+from autodiff.base.internals import internals
+from autodiff.graph.building import at_top
+from autodiff.graph.tensor import Graph, Operation, number_of
 
 T = TypeVar("T")
 
@@ -18,41 +20,45 @@ def with_scratch_ops(graph: Graph, function: Callable[[], T]) -> T:
 
     It may build even in a finalized graph. Other threads wait to build until it returns.
     """
-    with graph._lock:
-        version, counts, was_finalized = graph.version, dict(graph._name_counts), graph.finalized
+    with internals(graph).lock:
+        version, counts, was_finalized = (
+            graph.version,
+            copy.deepcopy(internals(graph).names),
+            graph.finalized,
+        )
         graph.finalized = False
         try:
-            with graph._building_in(graph._top, scope="", is_scratch=True):
+            with at_top(graph, scope="", is_scratch=True):
                 return function()
         finally:
             graph.finalized = was_finalized
             if graph.version > version and not _keep_referenced(graph, version):
-                graph.version, graph._name_counts = version, counts
+                graph.version, internals(graph).names = version, counts
 
 
 def _keep_referenced(graph: Graph, version: int) -> bool:
     """Drop the scratch ops that the collector frees. True if one after `version` stays."""
-    earlier, new = graph._kept_scratch, set(range(version + 1, graph.version + 1))
+    earlier, new = internals(graph).kept_scratch, set(range(version + 1, graph.version + 1))
     references = _detach(graph, earlier | new)
     for generation in (1, 2):  # They are usually young, and a full collection is slow.
         if any(reference() for reference in references):
             gc.collect(generation)
     kept = [op for reference in references if (op := reference())]
-    graph._kept_scratch = {op._number for op in kept}
+    internals(graph).kept_scratch = {number_of(op) for op in kept}
     if kept:
-        ops = sorted([*graph._ops.values(), *kept], key=lambda op: op._number)
-        graph._ops = {op.name: op for op in ops}
-        graph._top.ops[:] = [op for op in ops if op.body is graph._top]
-        graph._forget_dependencies()
-    return not new.isdisjoint(graph._kept_scratch)
+        ops = sorted([*internals(graph).ops.values(), *kept], key=number_of)
+        internals(graph).ops = {op.name: op for op in ops}
+        internals(graph).top.ops[:] = [op for op in ops if op.body is internals(graph).top]
+        internals(graph).forget_dependencies()
+    return not new.isdisjoint(internals(graph).kept_scratch)
 
 
 def _detach(graph: Graph, numbers: set[int]) -> list[weakref.ref[Operation]]:
-    detached = [op for op in graph._ops.values() if op._number in numbers]
+    detached = [op for op in internals(graph).ops.values() if number_of(op) in numbers]
     for op in detached:
-        del graph._ops[op.name]
-        if graph._dependencies is not None:
-            graph._dependencies.remove_nodes_from([op, *op.outputs])
-    for ops in (graph._top.ops, graph._unlinked):
-        ops[:] = [op for op in ops if op._number not in numbers]
+        del internals(graph).ops[op.name]
+        if internals(graph).dependencies is not None:
+            internals(graph).dependencies.remove_nodes_from([op, *op.outputs])
+    for ops in (internals(graph).top.ops, internals(graph).unlinked):
+        ops[:] = [op for op in ops if number_of(op) not in numbers]
     return [weakref.ref(op) for op in detached]

@@ -1,79 +1,42 @@
-"""Tensors, the things that stand for one, and the things made of several."""
+"""The records that refer to each other: `Tensor`, `Operation`, `Function` and `Graph`.
+
+They hold state, and little behaviour: `building` adds to them, and `analysis` searches them.
+"""
 
 from __future__ import annotations
 
-import copy
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from numbers import Number
-from typing import TYPE_CHECKING, Any, NoReturn
-
-import numpy as np
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autodiff.base import nest
-from autodiff.base.dtypes import DType, as_dtype
-from autodiff.base.errors import OperatorNotAllowedInGraphError
-from autodiff.base.shapes import Dimension, TensorShape, as_shape
+from autodiff.base.dtypes import DType
+from autodiff.base.internals import internals
+from autodiff.base.locks import cached_property, lock_for
+from autodiff.base.origins import Line, Origin, user_line
+from autodiff.base.shapes import TensorShape, as_shape
 from autodiff.base.specs import Spec, describe_shape, merge_shapes
+from autodiff.graph.graph_basics import GraphBasics
+from autodiff.graph.hooks import INSTALLED, Hooks
+from autodiff.graph.names import Names
+from autodiff.graph.op_types import OpType
+from autodiff.graph.operators import Operators
+from autodiff.graph.returning import Call
 
-if TYPE_CHECKING:
-    from autodiff.graph.graph import Graph
-    from autodiff.graph.operation import Operation
+HOOKS: Hooks[Tensor] = INSTALLED
 
-HOOKS: dict[str, Callable[..., Any]] = {}
-"""What Python's operators, `eval` and notebooks call. Higher layers fill it."""
-
-
-def _operator(name: str, *, swapped: bool = False) -> Callable[[Any, Any], Tensor]:
-    def method(self: Any, other: Any) -> Tensor:
-        result: Tensor = HOOKS[name](other, self) if swapped else HOOKS[name](self, other)
-        return result
-
-    return method
+DEEPEST_NESTING = 64
+"""Builders and passes recurse once for each level, and must stay within Python's own limit."""
 
 
-def _unary_operator(name: str) -> Callable[[Any], Tensor]:
-    def method(self: Any) -> Tensor:
-        result: Tensor = HOOKS[name](self)
-        return result
-
-    return method
-
-
-class _Comparable:
-    """Gives `==` and `!=`, while a set or a dict still goes by identity."""
+class TensorLike(Operators["Tensor"]):
+    """Whatever ops accept as one tensor."""
 
     __slots__ = ()
-    __hash__ = object.__hash__
-
-    def __eq__(self, other: Any) -> Any:
-        return Comparison(self, "==", other) if _may_be_operand(other) else NotImplemented
-
-    def __ne__(self, other: Any) -> Any:
-        return Comparison(self, "!=", other) if _may_be_operand(other) else NotImplemented
-
-
-def _may_be_operand(value: Any) -> bool:
-    return isinstance(value, _Comparable | str | bytes | list | tuple) or _is_data(value)
-
-
-def _is_data(value: Any) -> bool:
-    """Whether this is a number, an array, or a list of those."""
-    if isinstance(value, _Comparable | str | bytes):
-        return False
-    if isinstance(value, list | tuple):
-        return bool(value) and all(map(_is_data, value))
-    is_array = hasattr(type(value), "__array__")
-    return is_array or isinstance(value, Number | Dimension | TensorShape | range)
-
-
-class TensorLike(_Comparable):
-    """Whatever ops accept as one tensor. It gets Python's operators."""
-
-    __slots__ = ()
-    # NumPy then leaves `array * tensor` to us, and does not multiply element by element.
-    __array_ufunc__ = None
-    __array_priority__ = 100
+    _is_deferred = False
+    """Whether it is a tensor in all but that its op is built only on first use."""
 
     if TYPE_CHECKING:
 
@@ -81,59 +44,24 @@ class TensorLike(_Comparable):
         def graph(self) -> Graph: ...
         @property
         def dtype(self) -> DType: ...
-        @property
-        def shape(self) -> TensorShape: ...
         def _as_tensor(self) -> Tensor: ...
 
-    def get_shape(self) -> TensorShape:
-        return self.shape
 
-    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
-        """Return the value, computed in `session` or else in the default session."""
-        return HOOKS["evaluate"](self, feed_dict, session)
+def tensor_of(like: TensorLike) -> Tensor:
+    return like._as_tensor()
 
-    def _repr_html_(self) -> str:
-        return str(HOOKS["html"](self))
 
-    __add__, __radd__ = _operator("add"), _operator("add", swapped=True)
-    __sub__, __rsub__ = _operator("sub"), _operator("sub", swapped=True)
-    __mul__, __rmul__ = _operator("mul"), _operator("mul", swapped=True)
-    __truediv__, __rtruediv__ = _operator("truediv"), _operator("truediv", swapped=True)
-    __floordiv__, __rfloordiv__ = _operator("floordiv"), _operator("floordiv", swapped=True)
-    __mod__, __rmod__ = _operator("mod"), _operator("mod", swapped=True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", swapped=True)
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", swapped=True)
-    __and__, __rand__ = _operator("and"), _operator("and", swapped=True)
-    __or__, __ror__ = _operator("or"), _operator("or", swapped=True)
-    __xor__, __rxor__ = _operator("xor"), _operator("xor", swapped=True)
-    __lt__, __le__ = _operator("lt"), _operator("le")
-    __gt__, __ge__ = _operator("gt"), _operator("ge")
-    __getitem__ = _operator("getitem")
-    __neg__ = _unary_operator("neg")
-    __abs__ = _unary_operator("abs")
-    __invert__ = _unary_operator("invert")
+class TensorInternals:
+    asserted_shape = False
+    """Whether `set_shape` added to the shape, which a run must then check."""
+    is_promised = False
+    """Whether that was the user's word, and did not follow from an op's own rule."""
+    value_was_used = False
+    """Whether the graph was built on the known value, so that a feed must not replace it."""
 
-    def __iter__(self) -> Iterator[Tensor]:
-        sizes = self.shape.sizes
-        if not sizes or sizes[0] is None:
-            raise OperatorNotAllowedInGraphError(
-                f"Python cannot iterate over {self!r}: the size of its first axis is not known. "
-                "Use tf.map_fn or tf.while_loop."
-            )
-        return (self[row] for row in range(sizes[0]))
-
-    def __bool__(self) -> NoReturn:
-        raise OperatorNotAllowedInGraphError(
-            f"{self!r} has no truth value until the graph runs, so `if`, `while`, `and`, `or` and "
-            "`not` cannot use it. Use tf.cond, tf.while_loop or tf.logical_and, or test "
-            "`is not None`."
-        )
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise TypeError(
-            f"{self!r} has no value until the graph runs, so NumPy cannot use it. "
-            "Use the tf function of the same name, or fetch it with Session.run."
-        )
+    def __init__(self) -> None:
+        self.cotangent_of: list[Tensor] = []
+        """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled so."""
 
 
 class Tensor(TensorLike):
@@ -145,19 +73,14 @@ class Tensor(TensorLike):
 
     __slots__ = ("__dict__", "__weakref__", "op", "spec", "value_index")
 
-    _asserted_shape = False
-    """Whether `set_shape` added to the shape, which a run must then check."""
-    _is_promised = False
-    """Whether that was the user's word, and did not follow from an op's own rule."""
-    _cotangent_of: list[Tensor] | None = None
-    """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled with them."""
-    _value_was_used = False
-    """Whether the graph was built on the known value, so that a feed must not replace it."""
-
     def __init__(self, op: Operation, value_index: int, spec: Spec) -> None:
         self.op = op
         self.value_index = value_index
         self.spec = spec
+
+    @cached_property
+    def _internals(self) -> TensorInternals:
+        return TensorInternals()
 
     @property
     def graph(self) -> Graph:
@@ -184,19 +107,7 @@ class Tensor(TensorLike):
 
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape. A run checks it."""
-        self._is_promised |= self._refine_shape(shape)
-
-    def _refine_shape(self, shape: Any) -> bool:
-        """Add what an op's builder knows of its result's shape, and tell whether that was news."""
-        try:
-            merged = merge_shapes(self.spec.shape, as_shape(shape))
-        except ValueError as error:
-            raise ValueError(f"Cannot set the shape of '{self.name}': {error}.") from None
-        if is_news := merged != self.spec.shape:
-            self.spec = self.spec._replace(shape=merged)
-            self._asserted_shape = True
-            self.graph._reshaped.append(self.op._number)
-        return is_news
+        internals(self).is_promised |= refine_shape(self, shape)
 
     def consumers(self) -> list[Operation]:
         return [op for op in self.graph.get_operations() if any(self is x for x in op.inputs)]
@@ -214,87 +125,369 @@ class Tensor(TensorLike):
         return f'Tensor("{self.name}", {shape}dtype={self.dtype.name})'
 
 
-class Comparison(TensorLike):
-    """What `==` and `!=` give: elementwise to an op, and a test of identity to Python.
+def refine_shape(tensor: Tensor, shape: Any) -> bool:
+    """Add what an op's builder knows of its result's shape, and tell whether that was news."""
+    try:
+        merged = merge_shapes(tensor.spec.shape, as_shape(shape))
+    except ValueError as error:
+        raise ValueError(f"Cannot set the shape of '{tensor.name}': {error}.") from None
+    if is_news := merged != tensor.spec.shape:
+        tensor.spec = tensor.spec._replace(shape=merged)
+        internals(tensor).asserted_shape = True
+        internals(tensor.graph).reshaped.append(number_of(tensor.op))
+    return is_news
 
-    Python compares tensors whenever it searches a list, so the op is built only on first use. It
-    is built as if where the operator stood: in that body, with those control dependencies.
 
-    >>> x = tf.constant([0, 1])
-    >>> tf.where(x == 0, [5, 5], x).eval().tolist(), x in [None, x + 0]
-    ([5, 1], False)
+class OpInternals:
+    number: int
+    """Its place in the order of building, which is also an order in which the ops can run."""
+    forward_op: Operation | None = None
+    """For an op that a gradient rule built, the op that was being differentiated."""
+    measured: Tensor | None = None
+    """For a constant that stands for a static shape, size or rank, the tensor that has it."""
+    gradient_name: str | None = None
+    """The rule that `gradient_override_map` chose in place of the type's own."""
+
+    gradient_function: Callable[..., Any] | None = None
+    """A rule for this one op, which may use other tensors of its body."""
+    function_ops = range(0)
+    """The numbers of the ops that `gradient_function` answers for."""
+
+
+class Operation:
+    """One use of an op definition, with its inputs, attributes and outputs.
+
+    >>> op = tf.add(1, 2, name="three").op
+    >>> op.name, op.type, len(op.inputs)
+    ('three', 'AddV2', 2)
     """
 
-    __slots__ = ("_body", "_built", "_controls", "_left", "_right", "_sign")
+    device = ""
+    control_inputs: list[Operation]
+    line: Line
 
-    def __init__(self, left: Any, sign: str, right: Any) -> None:
-        self._left, self._sign = left, sign
-        # The user may change an array or a list before the op is built.
-        self._right = copy.copy(right) if isinstance(right, list | np.ndarray) else right
-        building = left.graph._building
-        self._body, self._controls = building.body, building.controls
-        self._built: Tensor | None = None
-
-    @property
-    def graph(self) -> Graph:
-        graph: Graph = self._body.graph
-        return graph
-
-    @property
-    def dtype(self) -> DType:
-        return as_dtype(bool)
-
-    @property
-    def shape(self) -> TensorShape:
-        return self._as_tensor().shape
+    def __init__(
+        self,
+        body: Function,
+        definition: OpType,
+        name: str,
+        inputs: tuple[Tensor, ...],
+        attributes: dict[str, Any],
+    ) -> None:
+        self.graph: Graph = body.graph
+        self.body = body
+        self.definition = definition
+        self.name = name
+        self.inputs = inputs
+        self.attributes = attributes
+        self.outputs: list[Tensor] = []
+        self._internals = OpInternals()
 
     @property
-    def op(self) -> Operation:
-        return self._as_tensor().op
+    def type(self) -> str:
+        return self.definition.name
 
-    @property
-    def name(self) -> str:
-        return self._as_tensor().name
+    def values(self) -> tuple[Tensor, ...]:
+        return tuple(self.outputs)
 
-    def _as_tensor(self) -> Tensor:
-        if self._built is None:
-            with self.graph._building_in(self._body), self.graph._changed(controls=self._controls):
-                self._built = HOOKS["eq" if self._sign == "==" else "ne"](self._left, self._right)
-        return self._built
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        if _is_data(self._right):
-            raise OperatorNotAllowedInGraphError(
-                f"{self!r} has no truth value until the graph runs, so `if`, `while`, `and`, `or`, "
-                "`not` and `in` cannot use it. Use tf.cond, tf.where or tf.while_loop, or test "
-                "tf.is_tensor first."
+    def get_attr(self, name: str) -> Any:
+        """Return an attribute as TensorFlow does: text as bytes, and a tuple as a list."""
+        if name not in self.attributes and (dtype := self._dtype_attribute(name)):
+            return dtype
+        if name not in self.attributes:
+            raise ValueError(
+                f"Op '{self.name}' has no attribute '{name}'. It has {sorted(self.attributes)}."
             )
-        return (self._left is self._right) == (self._sign == "==")
+        value = self.attributes[name]
+        if isinstance(value, str):
+            return value.encode()
+        return list(value) if isinstance(value, tuple) else value
+
+    def _dtype_attribute(self, name: str) -> DType | None:
+        """TensorFlow lists an op's dtypes among its attributes. T is that of the data."""
+        given, made = ([x.dtype for x in group] for group in (self.inputs, self.outputs))
+        if name == "dtype" or (name == "T" and (not given or (made and made[0] in given))):
+            return made[0] if made else None
+        return given[0] if name in ("T", "SrcT") and given else None
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Run this op in `session`, or else in the default session."""
+        HOOKS.evaluate(self, feed_dict, session)
+
+    def __copy__(self) -> Operation:
+        return self
+
+    def _repr_html_(self) -> str:
+        return HOOKS.html(self)
 
     def __repr__(self) -> str:
-        return f"({self._left!r} {self._sign} {self._right!r})"
+        return f"<tf.Operation '{self.name}' type={self.type}>"
 
 
-class Bundle(_Comparable, nest.Composite):
-    """Several tensors that travel as one value: through loops, branches, feeds and fetches."""
+def number_of(op: Operation) -> int:
+    return op._internals.number
 
-    @abstractmethod
-    def _components(self) -> list[Tensor]:
-        """The tensors."""
 
-    @classmethod
-    def _fetched(cls, arrays: Sequence[Any]) -> Any:
-        """What a run gives for such a bundle, from the values of its components."""
-        raise TypeError(f"A {cls.__name__} cannot be fetched. Fetch a tensor that is made from it.")
+def origin_of(op: Operation) -> Origin:
+    forward = op._internals.forward_op
+    while forward is not None and (earlier := forward._internals.forward_op) is not None:
+        forward = earlier
+    return Origin(op.name, op.type, op.line, forward.name if forward else None)
 
-    def _fed(self, value: Any) -> Sequence[Any]:
-        """The values of the components, from what a user feeds for this bundle."""
-        raise TypeError(f"A {type(self).__name__} cannot be fed.")
 
-    def _component_shapes(self, shape: TensorShape) -> list[TensorShape]:
-        """The shape invariant of each component, from the one that a user gives for the bundle."""
-        return [TensorShape(None) for _ in self._components()]
+class Function:
+    """The ops that run together, once for each iteration or whenever a branch is taken."""
+
+    is_loop = False
+    counter: Tensor
+    """In a loop, the number of the iteration."""
+
+    def __init__(self, graph: Graph, parent: Function | None) -> None:
+        self.graph = graph
+        self.parent = parent
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        if self.depth > DEEPEST_NESTING:
+            raise ValueError(
+                f"Loops and branches are nested more than {DEEPEST_NESTING} deep, which is the "
+                f"limit. For a long chain of conditions, use tf.case.\n  at {user_line()}"
+            )
+        self.owner: Operation | None = None
+        """The `While` or `Cond`, once the body is complete."""
+        self.captures: dict[Tensor, Tensor] = {}
+        """From each outer tensor that the body uses to its stand-in."""
+        self.kept: dict[Tensor, Tensor] = {}
+        """From each output that a gradient added to the owner, to the tensor that it keeps."""
+        self.ops: list[Operation] = []
+        self.holds_write = False
+        self.final_checks: list[Callable[[], None]] = []
+        """To call once the owner is built."""
+        self.mirror: Function | None = None
+        """For the body of a gradient, the forward body."""
+        self.originals: dict[Tensor, Tensor] = {}
+        """From each value that `recall` has given to the tensor of `mirror` that it stands for."""
+        self.recall: Callable[[Tensor], Tensor] = lambda tensor: tensor
+        """Gives the value that a tensor of `mirror` had, as a tensor of this body."""
+
+    def outward(self) -> Iterator[Function]:
+        """This body and those around it."""
+        body: Function | None = self
+        while body is not None:
+            yield body
+            body = body.parent
 
     @property
-    def graph(self) -> Graph:
-        return self._components()[0].graph
+    def is_in_loop(self) -> bool:
+        return any(body.is_loop for body in self.outward())
+
+    def visible(self) -> set[Function]:
+        """The bodies whose tensors can be used here: those around it, and what they mirror."""
+        return {body for around in self.outward() for body in (around, around.mirror) if body}
+
+    @property
+    def own_counters(self) -> Collection[Tensor]:
+        """What numbers a loop's iterations for its histories. The user's function sees none."""
+        return ()
+
+    def first_value(self, tensor: Tensor) -> Tensor:
+        """What a loop variable starts as. Any other tensor is returned."""
+        return tensor
+
+    def is_counting(self, tensor: Tensor) -> bool:
+        """Whether the tensor is an integer that is known to differ in every iteration."""
+        return False
+
+    def is_within(self, other: Function) -> bool:
+        return any(body is other for body in self.outward())
+
+
+def out_of_reach(op: Operation, graph: Graph) -> str:
+    """Why an op cannot be used where it was."""
+    if op.graph is not graph:
+        return (
+            f"The {origin_of(op)}\nbelongs to another graph. All inputs must come from one graph."
+        )
+    place, maker = ("loop's body", "body") if op.body.is_loop else ("branch of a cond", "branch")
+    return (
+        f"The {origin_of(op)}\nis inside a {place} and has no value outside it. "
+        f"Return it from the {maker}, and use that result."
+    )
+
+
+class StandIn(NamedTuple):
+    """What a tensor in the rule of a `custom_gradient` function is differentiated as."""
+
+    original: Tensor
+    function: Operation
+
+
+class Building(threading.local):
+    """Where and how this thread's next op is built."""
+
+    def __init__(self, top: Function) -> None:
+        self.body = top
+        self.scope = ""
+        self.controls: tuple[Operation, ...] = ()
+        self.call: Call[Operation] | None = None
+        self.overrides: Mapping[str, str] = {}
+        self.forward_op: Operation | None = None
+        self.spare_variables: list[Any] = []
+        self.variables_made: tuple[list[Any], ...] = ()
+        self.is_scratch = False
+        self.substitute: Callable[[Tensor], Tensor] | None = None
+        """Gives the tensor that a new op gets in place of one that it was given."""
+
+    @contextmanager
+    def changed(self, **changes: Any) -> Iterator[None]:
+        state = vars(self)
+        before = {key: state[key] for key in changes}
+        state.update(changes)
+        try:
+            yield
+        finally:
+            state.update(before)
+
+
+class GraphInternals:
+    def __init__(self, graph: Graph) -> None:
+        self.top = Function(graph, None)
+        self.building = Building(self.top)
+        self.lock = lock_for(self, "lock", GraphInternals.forget_dependencies)
+        self.ops: dict[str, Operation] = {}
+        self.names = Names()
+        self.unlinked: list[Operation] = []
+        """Ops that are new, or have a new output, since `analysis` last looked."""
+        self.dependencies: Any = None
+        self.variable_store: Any = None
+        """What `get_variable` has made, once it has been called."""
+        self.gradient_scopes: set[str] = set()
+        """The name scopes that hold gradients."""
+        self.stand_ins: dict[Tensor, StandIn] = {}
+        self.kept_scratch: set[int] = set()
+        """The numbers of the scratch ops that something still referred to at the last look."""
+        self.reshaped: list[int] = []
+        """The number of the op behind each `set_shape`, which outdates programs that hold it."""
+
+    def forget_dependencies(self) -> None:
+        self.dependencies, self.unlinked = None, list(self.ops.values())
+
+
+class Graph(GraphBasics):
+    """A set of operations. New ops join the graph of their inputs, or else the default graph.
+
+    >>> graph = tf.Graph()
+    >>> with graph.as_default():
+    ...     x = tf.constant(1.0, name="x")
+    >>> graph.get_tensor_by_name("x:0") is x
+    True
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.version = 0
+        self._internals = GraphInternals(self)
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """Return `name` in the current scope, with a number after it if it is taken."""
+        scope = self._internals.building.scope
+        with self._internals.lock:
+            return self._internals.names.unused(f"{scope}/{name}" if scope else name, mark_as_used)
+
+    @contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix the names of new ops. A name that ends in "/" re-enters that scope."""
+        if not isinstance(name, str | None):
+            raise TypeError(f"The name of a scope must be a string, not {name!r}.")
+        scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
+        with self._internals.building.changed(scope=scope):
+            yield scope and scope + "/"
+
+    def get_name_scope(self) -> str:
+        return self._internals.building.scope
+
+    def control_dependencies(
+        self, control_inputs: Iterable[Any] | None
+    ) -> AbstractContextManager[None]:
+        """Make new ops run after these. None lifts the dependencies that hold."""
+        if control_inputs is None:
+            return self._controlled_by(())
+        if not isinstance(control_inputs, Iterable):
+            raise TypeError(f"The control inputs must come in a list: write [{control_inputs!r}].")
+        ops = [op for item in control_inputs for op in self._controlling_ops(item)]
+        return self._controlled_by(tuple(dict.fromkeys([*self._internals.building.controls, *ops])))
+
+    @contextmanager
+    def _controlled_by(self, controls: tuple[Operation, ...]) -> Iterator[None]:
+        call = self._internals.building.call
+        is_watched = call is not None and not call.is_in_exit(sys._getframe())
+        with self._internals.building.changed(controls=controls):
+            yield
+        if call and is_watched:
+            call.end_block(controls, sys._getframe())
+
+    def _controlling_ops(self, item: Any) -> list[Operation]:
+        is_bundle = isinstance(item, nest.Composite)
+        parts = nest.components(item) if is_bundle else [self.as_graph_element(item)]
+        ops = [part.op if isinstance(part, Tensor) else part for part in parts]
+        visible = self._internals.building.body.visible()
+        for op in ops:
+            if op.body not in visible:
+                raise ValueError(out_of_reach(op, self))
+        return ops
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Give new ops of each type the rule registered under another name."""
+        if not isinstance(op_type_map, Mapping) or not all(
+            isinstance(name, str) for pair in op_type_map.items() for name in pair
+        ):
+            raise TypeError(f"op_type_map must be a dict of strings, not {op_type_map!r}.")
+        return self._internals.building.changed(
+            overrides={**self._internals.building.overrides, **op_type_map}
+        )
+
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Tensor | Operation:
+        """Return the tensor or op of this graph that `obj` is, names or holds."""
+        obj = obj._as_tensor() if isinstance(obj, TensorLike) and obj._is_deferred else obj
+        element = self._named(obj) if isinstance(obj, str | bytes) else getattr(obj, "handle", obj)
+        if not isinstance(element, Tensor | Operation):
+            raise TypeError(f"{obj!r} is not a tensor, a variable, an op or the name of one.")
+        if element.graph is not self:
+            raise ValueError(f"{element!r} is not an element of this graph.")
+        if not (allow_tensor if isinstance(element, Tensor) else allow_operation):
+            wanted = "a tensor, named like 'op:0'" if allow_tensor else "an op"
+            raise ValueError(f"{element!r} is not {wanted}.")
+        return element
+
+    def _named(self, name: str | bytes) -> Tensor | Operation:
+        text = name.decode() if isinstance(name, bytes) else name
+        op_name, colon, position = text.partition(":")
+        if colon and not position.isdecimal():
+            raise ValueError(f"'{text}' is not a tensor's name, which looks like 'op:0'.")
+        if op_name not in self._internals.ops:
+            raise KeyError(f"The graph has no op named '{op_name}'.")
+        op = self._internals.ops[op_name]
+        if colon and int(position) >= len(op.outputs):
+            raise KeyError(f"There is no tensor '{text}': the op has {len(op.outputs)} outputs.")
+        return op.outputs[int(position)] if colon else op
+
+    def get_operations(self) -> list[Operation]:
+        with self._internals.lock:
+            return list(self._internals.ops.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        op = self.as_graph_element(name, allow_tensor=False)
+        assert isinstance(op, Operation)
+        return op
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        tensor = self.as_graph_element(name, allow_operation=False)
+        assert isinstance(tensor, Tensor)
+        return tensor
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        internals(tensor).value_was_used = True
+
+    def __repr__(self) -> str:
+        count = len(self._internals.ops)
+        return f"<tf.Graph of {count:,} {'op' if count == 1 else 'ops'}>"

@@ -12,10 +12,10 @@ from autodiff.compiler.intrinsics import GUARD, SETTLE
 from autodiff.compiler.numpy.source import standalone_source
 from autodiff.compiler.passes.checks import without
 from autodiff.compiler.passes.retyping import retype_to_float64
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor
+from autodiff.graph.tensor import HOOKS, Graph, Operation, Tensor
 from autodiff.runtime.explanation import Explanation, explain
 from autodiff.runtime.fetches import fed_tensor, flatten_fetches
 from autodiff.runtime.runner import Runner
@@ -48,7 +48,7 @@ class CompiledFunction:
         self, graph: Graph, inputs: Any, outputs: Any, backend: str, session: Session | None
     ) -> None:
         items = nest.flatten(inputs)
-        groups = [x._components() if isinstance(x, Bundle) else [x] for x in items]
+        groups = [nest.components(x) if isinstance(x, Bundle) else [x] for x in items]
         feeds = [fed_tensor(graph, part) for group in groups for part in group]
         self._widths = [
             len(g) if isinstance(x, Bundle) else 0 for x, g in zip(items, groups, strict=True)
@@ -127,7 +127,7 @@ class CompiledFunction:
         return wide
 
     def _repr_html_(self) -> str:
-        return str(HOOKS["html"](self))
+        return HOOKS.html(self)
 
     def __repr__(self) -> str:
         inputs, outputs, backend = self._signature

@@ -12,7 +12,8 @@ from autodiff.base import dtypes
 from autodiff.base.origins import Origin
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import HIGHEST_RANK, Array, Spec, check_rank, compatible, describe_shape
-from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.tensor import Tensor, TensorLike, origin_of
 from autodiff.ops.base.arrays import regular, to_array
 
 
@@ -25,7 +26,7 @@ class Feed(NamedTuple):
 
     @staticmethod
     def of(tensor: Tensor) -> Feed:
-        return Feed(tensor.name, tensor.spec, tensor.op._origin)
+        return Feed(tensor.name, tensor.spec, origin_of(tensor.op))
 
     def array(self, value: Any) -> Array:
         """The value in rows, since the order of a sum, and so its rounding, follows the layout."""

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base import nest
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.bundles import Bundle, when_fed, when_fetched
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 
 
@@ -83,8 +82,8 @@ def _flatten_nested(graph: Graph, fetches: Any) -> Fetches:
     leaves = []
     for fetch in nest.flatten(fetches):
         if type(fetch) is not Tensor and isinstance(fetch, Bundle):
-            elements += [_element(graph, part, "fetch") for part in fetch._components()]
-            leaves.append(_Leaf(len(fetch._components()), type(fetch)._fetched))
+            elements += [_element(graph, part, "fetch") for part in nest.components(fetch)]
+            leaves.append(_Leaf(len(nest.components(fetch)), when_fetched(fetch)))
         elif type(fetch) is not Tensor and isinstance(fetch, PartitionedVariable):
             elements += [_element(graph, shard, "fetch") for shard in fetch]
             leaves.append(_Leaf(len(fetch), functools.partial(np.concatenate, axis=fetch._axis)))
@@ -120,7 +119,9 @@ def flatten_feeds(graph: Graph, pairs: Iterable[tuple[Any, Any]]) -> dict[Tensor
         if type(key) is Tensor and key.op.graph is graph:
             feeds[key] = value
         elif isinstance(key, Bundle):
-            feeds |= flatten_feeds(graph, zip(key._components(), key._fed(value), strict=True))
+            feeds |= flatten_feeds(
+                graph, zip(nest.components(key), when_fed(key, value), strict=True)
+            )
         elif isinstance(key, tuple | list):
             if len(key) != len(value):
                 raise ValueError(

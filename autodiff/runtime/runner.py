@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autodiff.base.errors import OutOfRangeError
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.compiler.executable import Executable, Version
 from autodiff.compiler.failures import RunFailure
@@ -20,9 +21,7 @@ from autodiff.compiler.journals import Journal
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Program
 from autodiff.compiler.settling import LISTENER
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.runtime.feeds import Feed
 from autodiff.runtime.state import OpenRun, State
 
@@ -46,7 +45,7 @@ class Runner:
 
     def _lower(self, graph: Graph, backend: str) -> None:
         fetches, feeds = self._request
-        version, shapes_seen = graph.version, len(graph._reshaped)
+        version, shapes_seen = graph.version, len(internals(graph).reshaped)
         self.executable = Executable(lower(graph, fetches, feeds), backend)
         self.feeds = [Feed.of(tensor) for tensor in feeds]
         variables = (graph.get_operation_by_name(s.name) for s in self.executable.program.variables)
@@ -61,7 +60,7 @@ class Runner:
         """Lower again if `set_shape` has since been called on a tensor that was there already."""
         if (graph := self.graph) is None:
             return
-        numbers = graph._reshaped[self._shapes_seen :]
+        numbers = internals(graph).reshaped[self._shapes_seen :]
         if any(number <= self._graph_version for number in numbers):
             self._lower(graph, self.executable.backend)
         else:
@@ -83,7 +82,9 @@ class Runner:
 
     def run(self, values: Sequence[Any], state: State) -> list[Any]:
         """The value of each tensor among the fetches: an array, or a NumPy scalar for rank 0."""
-        if (graph := self.graph) is not None and len(graph._reshaped) != self._shapes_seen:
+        if (graph := self.graph) is not None and len(
+            internals(graph).reshaped
+        ) != self._shapes_seen:
             self.follow_set_shape()
         try:
             direct = self._direct

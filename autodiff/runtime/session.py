@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
+from autodiff.base.internals import internals
 from autodiff.compiler.executable import chosen_backend
-from autodiff.graph.graph import Graph, GraphToDraw, get_default_graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import TensorLike
+from autodiff.graph.defaults import GraphToDraw, get_default_graph
+from autodiff.graph.tensor import Graph, Operation, TensorLike
 from autodiff.runtime.fetches import flatten_feeds, flatten_fetches
 from autodiff.runtime.runner import Runner
 from autodiff.runtime.state import State
@@ -88,7 +88,9 @@ class Session:
         elements, layout = flatten_fetches(self.graph, fetches)
         feeds = flatten_feeds(self.graph, () if feed_dict is None else feed_dict.items())
         # The cache would hold a checkpoint hook's scratch ops in the graph.
-        make_runner = self._runner.__wrapped__ if self.graph._building.is_scratch else self._runner
+        make_runner = (
+            self._runner.__wrapped__ if internals(self.graph).building.is_scratch else self._runner
+        )
         runner = make_runner(elements, tuple(feeds))
         return layout.nested(runner.run(list(feeds.values()), self._state))
 

@@ -16,8 +16,8 @@ from autodiff.base.errors import NotFoundError
 from autodiff.base.files import local_path, system_errors
 from autodiff.base.locks import lock_for
 from autodiff.checkpoints.formats.wire import Malformed, damage_in, masked_crc32c
-from autodiff.graph.graph import Graph, GraphToDraw
-from autodiff.graph.tensor import TensorLike
+from autodiff.graph.defaults import GraphToDraw
+from autodiff.graph.tensor import Graph, TensorLike
 from autodiff.summaries.graph_outline import outline
 from autodiff.summaries.messages import Event, Summary
 

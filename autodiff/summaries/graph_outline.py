@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.base.protobuf import wire_field
 from autodiff.base.specs import Shape
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.tensor import Graph, Operation
 
 
 def outline(graph: Graph) -> bytes:

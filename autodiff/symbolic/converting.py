@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, nest
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.base.conversion import as_tensor, convert_to_tensor

@@ -12,8 +12,8 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec, spec_of
 from autodiff.graph import kernels
-from autodiff.graph.operation import Operation
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Operation
 from autodiff.ops.base.formulas import each
 from autodiff.symbolic.limits import MOST_ELEMENTS, CautiousSympy
 from autodiff.symbolic.numbers import as_expressions, as_numbers, held

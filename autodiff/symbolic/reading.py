@@ -10,7 +10,7 @@ import sympy
 
 from autodiff.base import dtypes, specs
 from autodiff.controlflow.subgraphs import LoopBody
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, origin_of
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
 from autodiff.ops.state.state import VARIABLE
@@ -42,7 +42,7 @@ def formula(tensor: Tensor, given: Mapping[Tensor, Any]) -> Any:
 
 
 def _value(tensor: Tensor, value: Any) -> Any:
-    with blaming(tensor.op._origin):
+    with blaming(origin_of(tensor.op)):
         check_size(tensor.spec)
         if isinstance(value, str) and tensor.dtype is not dtypes.string:
             return _symbols(tensor, value)

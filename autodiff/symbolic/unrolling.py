@@ -12,15 +12,16 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.errors import OpError
+from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.controlflow.replay import REPLAYED
 from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import PARAMETER, Composite, Expansion
-from autodiff.graph.definitions import Effect, Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Function, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.formulas import each
 from autodiff.ops.random.random import RANDOM_KEY
@@ -77,7 +78,7 @@ class Plan:
         self.ops = analysis.ops_as_built(self.live)
         self.schedule = analysis.Schedule(graph, self.live)
 
-    def ops_of(self, body: Body) -> list[Operation]:
+    def ops_of(self, body: Function) -> list[Operation]:
         return [op for op in self.schedule.ops(body) if op in self.live]
 
 
@@ -99,7 +100,7 @@ class Unrolling:
     def run(self, ops: Iterable[Operation]) -> None:
         for op in ops:
             if op.definition is not PARAMETER:
-                with blaming(self._origin or op._origin):
+                with blaming(self._origin or origin_of(op)):
                     self._budget.spend(_STEPS_FOR_AN_OP)
                     self.values.update(p for p in self._results(op) if p[0] not in self._given)
 
@@ -131,8 +132,8 @@ class Unrolling:
             raise ValueError(f"{op.type} needs inputs that are known numbers")
         expansion = definition.expansion(forms.specs_of(op, values), op.attributes)
         plan, given = _plan_of(expansion), dict(zip(expansion.inputs, values, strict=True))
-        inner = Unrolling(plan, given, self._budget, self._origin or op._origin)
-        inner.run(plan.ops_of(expansion.outputs[0].graph._top))
+        inner = Unrolling(plan, given, self._budget, self._origin or origin_of(op))
+        inner.run(plan.ops_of(internals(expansion.outputs[0].graph).top))
         return [inner.values[y] for y in expansion.outputs]
 
     def _loop(self, body: LoopBody) -> dict[Tensor, Any]:
@@ -204,12 +205,12 @@ def check(plan: Plan) -> None:
     """Refuse what can be seen to have no formula, before any work is done."""
     for op in plan.everything:
         if op.definition.effect is Effect.WRITE:
-            with blaming(op._origin):
+            with blaming(origin_of(op)):
                 raise ValueError("it changes the session's state")
     for op in plan.ops:
         definition = op.definition
         is_state = any(map(_is_hidden_state, op.inputs))
-        with blaming(op._origin):
+        with blaming(origin_of(op)):
             if is_state or (definition.effect is Effect.OUTSIDE and not definition.passes_through):
                 raise ValueError("its value is known only in a run")
             for y in op.outputs:

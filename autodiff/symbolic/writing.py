@@ -16,7 +16,8 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.locks import cached_property
-from autodiff.graph.definitions import DEFINITIONS, Definition
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import DEFINITIONS
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import elementwise, logic
 from autodiff.ops.base.broadcasting import broadcast_to
@@ -99,7 +100,7 @@ def _declared_functions() -> dict[type, Callable[..., Tensor]]:
         sympy.loggamma: lambda x: logic.where_v2(x > 0, lgamma(x), math.nan),
     }
     for definition in list(DEFINITIONS.values()):
-        if (function := _plain_function(definition)) is not None:
+        if isinstance(definition, Definition) and (function := _plain_function(definition)):
             found.setdefault(function, definition)
     return found
 

@@ -16,10 +16,10 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.checkpoints.trackable import Trackable
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.building import at_top
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import convert_to_tensor, required_value
 from autodiff.ops.state import state, tables
@@ -133,7 +133,7 @@ class DenseHashTable(Lookup):
             raise ValueError(f"initial_num_buckets must be a power of 2 from 4, not {buckets!r}.")
         graph = graph_of([default_value, empty_key, deleted_key]) or get_default_graph()
         name = name or "MutableDenseHashTable"
-        with graph._building_in(graph._top):
+        with at_top(graph):
             self._default = convert_to_tensor(default_value, value_dtype)
             self._layout = _layout(
                 dtypes.as_dtype(key_dtype), self._default, empty_key, deleted_key

@@ -10,10 +10,10 @@ import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Array
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.building import at_top
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.partitions import dynamic_partition, dynamic_stitch
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import group
@@ -73,7 +73,7 @@ class ShardedHashTable(Lookup):
                 for k in range(num_shards)
             ]
         self._layout, self._default = self.table_shards[0]._layout, self.table_shards[0]._default
-        with graph._building_in(graph._top):
+        with at_top(graph):
             self._join_checkpoints(name, checkpoint)
 
     def lookup(self, keys: Any, name: str | None = None) -> Tensor:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.specs import compatible
 from autodiff.gradients.builder import UnconnectedGradients, check_in_reach, sources_of
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
+from autodiff.graph.building import open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import node_of
-from autodiff.graph.graph import get_default_graph
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
@@ -31,7 +33,7 @@ def float_result(y: Any) -> Tensor:
 
 
 def _checked(tensor: Tensor, what: str) -> Tensor:
-    check_in_reach([tensor], get_default_graph()._building.body)
+    check_in_reach([tensor], open_function(get_default_graph()))
     if not tensor.dtype.is_floating or tensor.spec.depth:
         raise TypeError(
             f"A derivative needs a tensor of floats for {what}, not {tensor!r}.\n  at {user_line()}"
@@ -51,7 +53,7 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
     needed, paths = analysis.prune(ys[0].graph, list(map(node_of, ys))), Paths(computed, ys, ())
     for x in computed:
         # A y that is the gradient by x need not be computed from it, if the function is linear.
-        if x.op in needed or x in paths or any(x in (y._cotangent_of or ()) for y in ys):
+        if x.op in needed or x in paths or any(x in internals(y).cotangent_of for y in ys):
             continue
         if (source := shared_source(x, ys, xs)) is not None:
             raise ValueError(

@@ -12,12 +12,13 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.gradients.sweep import Paths
+from autodiff.graph.building import build_like, differentiating
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.op_types import Effect, OpType
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.slicing import SLICE_ADD
 from autodiff.ops.base import broadcasting, identities, shaping, transposing
 from autodiff.ops.base.broadcasting import broadcast_to
@@ -92,7 +93,7 @@ class Batched(NamedTuple):
             inputs = [
                 _Operand(blocks.get(x, x), x in blocks, x.spec.static_shape) for x in op.inputs
             ]
-            with op.graph._differentiating(op._forward_op or op, op.graph.get_name_scope()):
+            with differentiating(internals(op).forward_op or op, op.graph.get_name_scope()):
                 results = _apply(op, inputs, count)
                 for y, result in zip(op.outputs, results, strict=True):
                     blocks[y] = reshape(result, [count, *y.spec.static_shape])
@@ -128,10 +129,10 @@ class _Operand(NamedTuple):
 _Rule = Callable[[Operation, Sequence[_Operand]], Tensor]
 """Gives the block's elements in the right order, in any shape. No block is of integers."""
 
-_RULES: dict[Definition, _Rule] = {}
+_RULES: dict[OpType, _Rule] = {}
 
 
-def _batch_of(*definitions: Definition) -> Callable[[_Rule], _Rule]:
+def _batch_of(*definitions: OpType) -> Callable[[_Rule], _Rule]:
     def register(rule: _Rule) -> _Rule:
         _RULES.update(dict.fromkeys(definitions, rule))
         return rule
@@ -146,7 +147,7 @@ def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor
 
     def row(k: Tensor) -> list[Tensor]:
         given = [x.tensor[k] if x.is_block else x.tensor for x in inputs]
-        outputs = op.definition.build(*given, **op.attributes).outputs
+        outputs = build_like(op, given).outputs
         return [reshape(new, [1, y.spec.size]) for new, y in zip(outputs, op.outputs, strict=True)]
 
     return filled_by_rows([zeros([count, y.spec.size], y.dtype) for y in op.outputs], 1, row)
@@ -161,7 +162,7 @@ def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     operands = [x.of_rank(_rank(op)) for x in inputs]
     if op.definition is ADD_N:
         return functools.reduce(operator.add, operands)
-    return op.definition(*operands, **op.attributes)
+    return build_like(op, operands).outputs[0]
 
 
 @_batch_of(shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)

@@ -10,12 +10,11 @@ import numpy as np
 
 from autodiff.base.specs import Array, Spec, spec_of
 from autodiff.graph import kernels
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.operation import Operation
+from autodiff.graph.op_types import Effect, OpType
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.sources import PLACEHOLDER_WITH_DEFAULT
 
@@ -35,7 +34,7 @@ class Constants:
         self.shapes: dict[Tensor, Spec] = {}
         """What constants have shown of tensors whose static shapes are unknown."""
         self._supports: dict[Tensor, _Support] = {}
-        self._by_body: dict[Body, list[Tensor]] = defaultdict(list)
+        self._by_body: dict[Function, list[Tensor]] = defaultdict(list)
 
     def get(self, tensor: Tensor) -> Array | None:
         """The value, for the caller to rely on. The tensors behind it can no longer be fed."""
@@ -94,7 +93,7 @@ class Constants:
             self.shapes.pop(y, None)
             self._supports.pop(y, None)
 
-    def forget(self, body: Body) -> None:
+    def forget(self, body: Function) -> None:
         """Drop the values of one iteration of a loop."""
         for inner in [inner for inner in self._by_body if inner.is_within(body)]:
             for x in self._by_body.pop(inner):
@@ -138,7 +137,7 @@ def evaluated(op: Operation, arrays: Sequence[Array]) -> list[Array | None]:
 
 
 def _evaluated(
-    definition: Definition, attributes: dict[str, Any], arrays: Sequence[Array]
+    definition: OpType, attributes: dict[str, Any], arrays: Sequence[Array]
 ) -> list[Array | None]:
     given = list(map(spec_of, arrays))
     if isinstance(definition, Composite):

@@ -13,15 +13,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
 from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.gradients.sweep import Paths
+from autodiff.graph.building import build_like, building_in
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Effect
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Graph, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
 from autodiff.transforms import patterns
@@ -70,7 +70,7 @@ class _Search:
                 self.found.update(self._outputs(op))
             except patterns.TooDense as error:
                 raise ValueError(
-                    f"The Jacobian is not sparse: its pattern takes {error} at the {op._origin}"
+                    f"The Jacobian is not sparse: its pattern takes {error} at the {origin_of(op)}"
                 ) from None
 
     def _outputs(self, op: Operation) -> Iterable[tuple[Tensor, Pattern | None]]:
@@ -85,7 +85,7 @@ class _Search:
             return [self._passed_on(x, y)]
         if (gradient := RULES.get(rule_name(op))) is not None and gradient.transparent:
             return [(y, fitted(self.get(x), x.spec, y.spec))]  # It has the slope but not the zeros.
-        if op._gradient_name or op._gradient_function:
+        if internals(op).gradient_name or internals(op).gradient_function:
             return self._shares(op, None)
         if (twin := self._with_shapes(op)) is not None:
             self.found.update(self._outputs(twin))
@@ -128,7 +128,7 @@ class _Search:
                 for x, value in zip(op.inputs, values, strict=True)
             ]
             try:
-                twin = op.definition.build(*inputs, **op.attributes)
+                twin = build_like(op, inputs)
             except ValueError:
                 return None  # It raises again, with its line, if a run gets there.
         twin.line = op.line
@@ -155,7 +155,7 @@ class _Search:
         if op not in self._expansions:
             assert isinstance(op.definition, Composite)
             first = len(op.body.ops)
-            with op.graph._building_in(op.body, forward_op=op, overrides={}):
+            with building_in(op.body, forward_op=op, overrides={}):
                 outputs = op.definition.expand_here(op.inputs, op.attributes)
             self._expansions[op] = outputs, op.body.ops[first:]
         outputs, ops = self._expansions[op]

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from autodiff.gradients.exposure import Exposure, risk_of
 from autodiff.gradients.registry import Slope
 from autodiff.graph.definitions import Node
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import peek
 
 

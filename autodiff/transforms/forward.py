@@ -32,9 +32,8 @@ from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.masks import in_shape_of, simplified
 from autodiff.gradients.registry import Slope
 from autodiff.gradients.sweep import Paths, summed
-from autodiff.graph.bodies import CAPTURE, Body
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import CAPTURE, building_in, capture, differentiating
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.lists.lists import HISTORY_READ
@@ -90,7 +89,7 @@ class Tangents:
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in in_turn(ops, self._paths):
-            with op.graph._differentiating(op, f"{self._scope}{op.name}_tangent"):
+            with differentiating(op, f"{self._scope}{op.name}_tangent"):
                 self._step(op)
 
     def _step(self, op: Operation) -> None:
@@ -118,12 +117,12 @@ class Tangents:
 
         second = LoopBody(op.graph, [*(x.spec for x in first.state), *specs])
         _mirror(first, second)
-        with op.graph._building_in(second):
+        with building_in(second):
             state = iter(second.state[len(variables) :])
             for v, form in moving.items():
                 self.add(v.current, form.unpacked(state, v.current))
             self.run(self._paths.ops[first])
-            following = [second.capture(v.following) for v in variables]
+            following = [capture(second, v.following) for v in variables]
             following += flat(
                 form.packed(self.get(v.following), v.current) for v, form in moving.items()
             )
@@ -141,7 +140,7 @@ class Tangents:
         for x, (form, tensors) in kept.items():
             self.add(stacked[x], form.unpacked(map(second.history, tensors), stacked[x]))
 
-    def _kept(self, x: Tensor, output: Tensor, second: Body) -> tuple[Crossing, list[Tensor]]:
+    def _kept(self, x: Tensor, output: Tensor, second: Function) -> tuple[Crossing, list[Tensor]]:
         """The tangent of an inner tensor that the first op keeps as an output, for the second."""
         has_counts = (
             self._exposure.is_counted(output)
@@ -149,7 +148,7 @@ class Tangents:
             else self._exposure.wants_mask(output)
         )
         form = self._crossing(output)._replace(has_flag=False, has_counts=has_counts)
-        return form, list(map(second.capture, form.packed(self.get(x), x)))
+        return form, list(map(functools.partial(capture, second), form.packed(self.get(x), x)))
 
     def _branches(self, op: Operation, firsts: tuple[BranchBody, BranchBody]) -> None:
         wanted = {y.value_index: y for y in op.outputs if y in self._paths}
@@ -162,7 +161,7 @@ class Tangents:
         exported: dict[Tensor, tuple[BranchBody, Crossing, list[Tensor]]] = {}
         for first, second in zip(firsts, seconds, strict=True):
             Recall(first, second, functools.partial(_exported, first, second), {})
-            with op.graph._building_in(second):
+            with building_in(second):
                 self.run(self._paths.ops[first])
                 results = first.results
                 second.give(
@@ -198,4 +197,4 @@ def _mirror(first: LoopBody, second: LoopBody) -> None:
 
 
 def _exported(first: BranchBody, second: BranchBody, tensor: Tensor) -> Tensor:
-    return second.capture(first.export(tensor))
+    return capture(second, first.export(tensor))

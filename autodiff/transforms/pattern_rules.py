@@ -17,10 +17,10 @@ from autodiff.base.specs import Array, normal_axes
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import dense_sum
 from autodiff.gradients.registry import RULES, Rule, rule_name
+from autodiff.graph.building import build_like
 from autodiff.graph.definitions import Definition
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Graph, Operation
 from autodiff.ops.arrays import partitions
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
@@ -164,7 +164,7 @@ def _added(
             for k, x in enumerate(op.inputs)
         ]
         twin, grad = (
-            op.definition.build(*inputs, **op.attributes),
+            build_like(op, inputs),
             placeholder(dtypes.float64, y.shape),
         )
         wanted = [k == position for k in range(len(inputs))]

@@ -14,7 +14,8 @@ from autodiff.gradients.builder import (
     weighted,
 )
 from autodiff.gradients.flat_paths import flatly_connected
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.building import open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import name_scope
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -45,7 +46,7 @@ def jvp(
     zero_if_unconnected = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     with name_scope(name, "jvp") as scope:
         results, sources = [as_tensor(y) for y in listed(ys)], float_sources(xs)
-        check_in_reach(results, get_default_graph()._building.body)
+        check_in_reach(results, open_function(get_default_graph()))
         refuse_offshoots(results, sources, unconnected_gradients)
         seeds = directions(vs, xs, sources)
         if not results:

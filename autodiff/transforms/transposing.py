@@ -11,13 +11,14 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from autodiff.base.internals import internals
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.registry import has_users_rule, is_differentiable
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
+from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.logic import equal
@@ -35,7 +36,7 @@ class _Nearby(Paths):
         op: Operation | None = None,
     ) -> None:
         self.xs, self._ys, self.stops = set(xs), list(ys), set()
-        self.open_bodies = self._ys[0].graph._building.body.visible()
+        self.open_bodies = open_function(self._ys[0].graph).visible()
         self.originals, self.stands_for = {}, {}
         self.first = first
         self.ops = defaultdict(list)
@@ -47,7 +48,7 @@ class _Nearby(Paths):
             self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
 
     def passes(self, node: Node) -> bool:
-        return analysis.op_of(node)._number >= self.first and super().passes(node)
+        return number_of(analysis.op_of(node)) >= self.first and super().passes(node)
 
 
 def transposed_rule(
@@ -90,7 +91,7 @@ def transposed_rule(
 
 def _is_new_value(node: Node, first: int) -> bool:
     inner = analysis.op_of(node)
-    return inner._number >= first and not inner.definition.reads_only_shape
+    return number_of(inner) >= first and not inner.definition.reads_only_shape
 
 
 def _refuse_nonlinear(
@@ -101,7 +102,7 @@ def _refuse_nonlinear(
     needed = analysis.needed_by(op.graph, [node_of(t) for t in tangents], is_new)
     if any(node_of(u) in needed for u in stand_ins):
         raise ValueError(
-            f"Forward mode cannot pass the {op._origin}\nIts gradient rule is not linear in the "
+            f"Forward mode cannot pass the {origin_of(op)}\nIts gradient rule is not linear in the "
             'cotangent, so it belongs to no Jacobian. Use tf.gradients, or mode="reverse".'
         )
 
@@ -110,11 +111,11 @@ def _refuse_cut(op: Operation, shares: Collection[Tensor], paths: _Nearby) -> No
     """What a stand-in adds to a share through `stop_gradient` or `round` would be left out."""
     used = analysis.between(paths.xs, shares, functools.partial(_is_new_value, first=paths.first))
     ops = {analysis.op_of(node) for node in used - set(map(node_of, paths.xs))}
-    answered_for = {number for inner in ops for number in inner._function_ops}
-    cuts = [x for x in ops if x._number not in answered_for and _passes_no_gradient(x)]
-    if cut := min(cuts, key=lambda inner: inner._number, default=None):
+    answered_for = {number for inner in ops for number in internals(inner).function_ops}
+    cuts = [x for x in ops if number_of(x) not in answered_for and _passes_no_gradient(x)]
+    if cut := min(cuts, key=number_of, default=None):
         raise ValueError(
-            f"Forward mode cannot pass the {op._origin}\nIts gradient rule sends the cotangent "
+            f"Forward mode cannot pass the {origin_of(op)}\nIts gradient rule sends the cotangent "
             f'through {cut.type}, which has no gradient. Use tf.gradients, or mode="reverse".'
         )
 

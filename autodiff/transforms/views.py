@@ -9,12 +9,11 @@ import numpy as np
 
 from autodiff.base.specs import Array
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of
 from autodiff.ops.arrays.padding import MIRROR_PAD
 from autodiff.ops.arrays.partitions import DYNAMIC_PARTITION
 from autodiff.ops.arrays.reordering import PERMUTE
@@ -44,7 +43,7 @@ def shared_source(x: Tensor, ys: Sequence[Tensor], xs: Collection[Tensor]) -> Te
     behind = analysis.upstream(ys, passes) if sources else set()
     readers = analysis.ops_as_built({analysis.op_of(node) for node in behind if passes(node)})
     views = analysis.ops_as_built({tensor.op for tensor in (x, *sources)})
-    for source in sorted(sources, key=lambda tensor: -tensor.op._number):
+    for source in sorted(sources, key=lambda tensor: -number_of(tensor.op)):
         if node_of(source) not in behind:
             continue
         if np.any(_taken(source, views, [x]) & _taken(source, readers, ys)):

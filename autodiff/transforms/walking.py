@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
+from autodiff.base.internals import internals
 from autodiff.gradients.registry import is_differentiable, is_transparent
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
-from autodiff.graph.bodies import CAPTURE
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of
 
 Found = TypeVar("Found")
 
@@ -20,7 +20,7 @@ Found = TypeVar("Found")
 def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
     """The paths, without the insides of `custom_gradient` functions, which may have no rules."""
     paths = Paths(xs, ys, ())
-    if any(op._gradient_function for ops in paths.ops.values() for op in ops):
+    if any(internals(op).gradient_function for ops in paths.ops.values() for op in ops):
         behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
         paths.nodes = analysis.reaching(behind_rules, paths.nodes, _passed_on)
         kept = {analysis.op_of(node) for node in paths.nodes}
@@ -30,7 +30,7 @@ def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
 
 
 def _passed_on(node: Node) -> set[Node]:
-    if not isinstance(node, Operation) or node._gradient_function is None:
+    if not isinstance(node, Operation) or internals(node).gradient_function is None:
         return set()
     count = node.attributes["results"]
     return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
@@ -40,7 +40,7 @@ def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
     """Those of the ops that have work to do, first to last."""
     ops = (op for op in ops if op.definition is not PARAMETER and is_differentiable(op))
     own = (op for op in ops if not any(y in paths.originals for y in op.outputs))
-    return sorted(own, key=lambda op: op._number)
+    return sorted(own, key=number_of)
 
 
 def is_alias(op: Operation) -> bool:

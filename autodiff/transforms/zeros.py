@@ -12,8 +12,8 @@ import numpy as np
 
 from autodiff.base.specs import Array
 from autodiff.gradients.registry import RULES, rule_name
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Operation
 from autodiff.ops.math.masked import MASKED_PRODUCT
 from autodiff.transforms.constants import Constants, evaluated
 from autodiff.transforms.pattern_rules import PatternRule, integer_inputs

@@ -16,8 +16,8 @@ from autodiff.controlflow.cond import cond
 from autodiff.controlflow.replay import Replay
 from autodiff.controlflow.subgraphs import LoopBody, carried_spec
 from autodiff.controlflow.while_loop import while_loop
-from autodiff.graph.bodies import Body
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import building_in
+from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import where_v2
@@ -99,7 +99,7 @@ def steps_to_next_checkpoint(steps: Tensor, slots: Tensor) -> Tensor:
     return minimum(with_one_replay_less, steps - with_one_slot_less_too)
 
 
-def _replay(forward: LoopBody, body: Body, state: Sequence[Tensor]) -> Replay:
+def _replay(forward: LoopBody, body: Function, state: Sequence[Tensor]) -> Replay:
     stand_ins = (variable.current for variable in forward.variables)
     twins = dict(zip(stand_ins, state, strict=True))
     return Replay(forward, body, twins, lambda x: HISTORY_READ(forward.history(x), state[0]))
@@ -111,6 +111,6 @@ def _advanced(forward: LoopBody, state: list[Tensor], stop: Tensor) -> list[Tens
     )
     replay = _replay(forward, body, body.state)
     following = [replay(variable.following) for variable in forward.variables]
-    with forward.graph._building_in(body):
+    with building_in(body):
         predicate = body.state[0] < stop
     return body.complete(state, predicate, following, "advance").outputs[1:]

@@ -22,8 +22,8 @@ from autodiff.gradients.cotangents import Cotangent, sparse_sum
 from autodiff.gradients.masks import in_shape_of
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import building_in, capture
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import sources
 from autodiff.ops.base.conversion import as_tensor
@@ -53,7 +53,7 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
     crossings = {x: _crossing(x, [side.totals[x] for side in sides], outer) for x in captured}
     gathered = [x for x in captured if _is_only_gathered(x, sides)]
     for body, side in zip(backward, sides, strict=True):
-        with op.graph._building_in(body):
+        with building_in(body):
             packed = {x: crossings[x].packed(total, x) for x, total in side.totals.items()}
             extras = flat(side.values_and_indices(x, packed[x][0]) for x in gathered)
             body.give([*flat(packed.values()), *extras])
@@ -101,8 +101,8 @@ def _undo(
     earlier: dict[Tensor, Cotangent | None],
 ) -> _Side:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
-    Recall(forward, backward, lambda x: backward.capture(forward.export(x)), {})
-    with forward.graph._building_in(backward):
+    Recall(forward, backward, lambda x: capture(backward, forward.export(x)), {})
+    with building_in(backward):
         sweep = Sweep(outer.paths, outer.scope)
         for x, stand_in in forward.captures.items():
             sweep.add(stand_in, earlier.get(x))

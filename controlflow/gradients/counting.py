@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 
 from autodiff.controlflow.subgraphs import LoopBody, bodies_of
-from autodiff.graph.bodies import Body
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.conversion import peek
 from autodiff.ops.base.logic import AND, LESS, LESS_EQUAL
 
 
-def most_iterations(body: Body) -> float:
+def most_iterations(body: Function) -> float:
     """How often any op in the body may run, also in the loops within it. It may be infinite."""
     inner = [part for op in body.ops if op.definition.owns_bodies for part in bodies_of(op)]
     own = _most_trips(body, body.predicate) if isinstance(body, LoopBody) else 1

@@ -11,8 +11,7 @@ from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.gradients.cotangents import Cotangent, Mask, in_dtype, plain_sum, zero_cotangent
 from autodiff.gradients.masks import as_counts
 from autodiff.gradients.sweep import Paths
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import IDENTITY, with_shape
 

@@ -28,8 +28,8 @@ from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.rules.lists.lists import element_cotangent
 from autodiff.gradients.sweep import Sweep
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import building_in
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
@@ -53,7 +53,7 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
         op.graph, [carried_spec(forward.counter), *specs, *map(carried_spec, saved)]
     )
     countdown, state = backward.state[0], iter(backward.state[1:])
-    with op.graph._building_in(backward):
+    with building_in(backward):
         saved_next = _connect(forward, backward, backward.state[1 + len(specs) :])
         sweep = Sweep(outer.paths, outer.scope)
         for one in carried:

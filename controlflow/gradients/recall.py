@@ -1,6 +1,6 @@
 """How the body of a gradient gets at the values that the forward body had.
 
-A rule just uses the forward op's tensors. `Body.capture` sees that they belong to the mirrored
+A rule just uses the forward op's tensors. `Function.capture` sees that they belong to the mirrored
 body and asks here. What is cheap to get again, or the same in every iteration, is built again;
 the rest is read from what the forward op kept.
 """
@@ -10,12 +10,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Container, Iterator
 
+from autodiff.base.internals import internals
 from autodiff.controlflow.replay import build_again
-from autodiff.graph.bodies import CAPTURE, Body
+from autodiff.graph.building import CAPTURE, building_in, capture
 from autodiff.graph.composites import PARAMETER
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.lists.lists import HISTORY_READ
 from autodiff.ops.state.state import READ
@@ -31,8 +31,8 @@ class _Kind(enum.IntEnum):
 class Recall:
     def __init__(
         self,
-        forward: Body,
-        backward: Body,
+        forward: Function,
+        backward: Function,
         read_kept: Callable[[Tensor], Tensor],
         counters: dict[Tensor, Tensor],
     ) -> None:
@@ -90,26 +90,28 @@ class Recall:
 
     def _read(self, tensor: Tensor) -> Tensor:
         if tensor not in self._kept:
-            with tensor.graph._building_in(self._backward, forward_op=tensor.op, overrides={}):
+            with building_in(self._backward, forward_op=tensor.op, overrides={}):
                 self._kept[tensor] = self._read_kept(tensor)
             self._backward.originals[self._kept[tensor]] = tensor
         return self._kept[tensor]
 
     def _build(self, op: Operation) -> list[Tensor]:
         if op.definition is CAPTURE:
-            return [self._backward.capture(op.inputs[0])]
+            return [capture(self._backward, op.inputs[0])]
         inputs = [
             self._built[x.op][x.value_index] if x.op in self._built else self._read(x)
             for x in op.inputs
         ]
-        with op.graph._building_in(self._backward, forward_op=op, overrides={}):
+        with building_in(self._backward, forward_op=op, overrides={}):
             return build_again(op, inputs)
 
 
 def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
     is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-    has_own_rule = op._gradient_function or any(y in op.graph._stand_ins for y in op.outputs)
+    has_own_rule = internals(op).gradient_function or any(
+        y in internals(op.graph).stand_ins for y in op.outputs
+    )
     return is_pure and definition is not PARAMETER and not has_own_rule
 
 

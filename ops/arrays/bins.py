@@ -7,7 +7,7 @@ from typing import Any
 
 from autodiff.base import dtypes, specs
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.ops.arrays.segments import UNSORTED_SUM, segment_count
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
@@ -48,7 +48,7 @@ def bincount(
         if maxlength is not None:
             numbers = where_v2(cast(numbers, count.dtype) < count, numbers, -1)
         totals = UNSORTED_SUM(weights, numbers, count, name=scope)
-        totals._refine_shape([None])
+        refine_shape(totals, [None])
         return totals
 
 

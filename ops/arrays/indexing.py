@@ -12,10 +12,9 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
 from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public

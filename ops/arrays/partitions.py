@@ -10,7 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.loops.writer import Grid, Writer, formula, uniform
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import (
@@ -143,5 +143,5 @@ def dynamic_stitch(indices: Sequence[Any], data: Sequence[Any], name: str | None
     if sizes and sizes[0] is None and all(part.op.definition is CONST for part in indices):
         # A spec holds the elements of small constants only.
         last = max(int(get_static_value(part).max(initial=-1)) for part in indices)
-        result._refine_shape((last + 1, *sizes[1:]))
+        refine_shape(result, (last + 1, *sizes[1:]))
     return result

@@ -10,7 +10,7 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, tensor_of
 from autodiff.loops.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import sources
@@ -204,7 +204,7 @@ def _expand_invert_permutation(order: Tensor) -> Tensor:
     order = with_shape(order, specs.with_rank(order.spec, 1, "a permutation"))
 
     def placed(values: Tensor) -> Tensor:
-        return IndexedSlices(values, order, shape(order))._as_tensor()
+        return tensor_of(IndexedSlices(values, order, shape(order)))
 
     inverse = placed(cast(sources.range(size(order)), order.dtype))
     once_each = equal(placed(sources.ones_like(order)), 1)

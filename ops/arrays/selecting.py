@@ -12,7 +12,7 @@ from autodiff.base.specs import Array, Spec, describe_shape
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
@@ -62,8 +62,6 @@ def boolean_mask(
     axis = 0 if axis is None else required_integer(axis, "The axis of boolean_mask")
     return BOOLEAN_MASK(as_tensor(tensor), as_tensor(mask), axis=axis, name=name)
 
-
-HOOKS["boolean_mask"] = boolean_mask
 
 _NEGATIVE_REPEATS = "repeats must not be negative"
 

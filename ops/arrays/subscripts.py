@@ -252,8 +252,7 @@ def _is_never_an_index(item: Any) -> bool:
 def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tensor:
     """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
     if isinstance(key, bool) or getattr(key, "dtype", None) == np.bool_:
-        masked: Tensor = HOOKS["boolean_mask"](tensor, key)
-        return masked
+        return HOOKS.boolean_mask(tensor, key)
     if isinstance(key, list) and not any(map(_is_never_an_index, key)):
         raise TypeError(
             f"A list of indices, as in x[{brief(key)}], is ambiguous: NumPy takes those rows, and "

@@ -7,7 +7,7 @@ from typing import Any
 from autodiff.base import specs
 from autodiff.base.specs import Spec, describe_shape
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.loops.writer import Grid, Lazy, Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
@@ -61,9 +61,6 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     [[1, 2], [1, 2]]
     """
     return BROADCAST_TO(as_tensor(input), as_indices(shape), name=name)
-
-
-HOOKS["broadcast_to"] = broadcast_to
 
 
 def _infer_align(x: Spec, wanted: Spec) -> Spec:

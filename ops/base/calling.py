@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
 
 Parameters = ParamSpec("Parameters")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from autodiff.base.dtypes import DType
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.logic import equal
@@ -21,6 +21,3 @@ def checked_cast(x: Tensor, dtype: DType) -> Tensor:
         is_kept &= equal(converted < 0, x < 0)
     message = f"a value of {x.dtype.name} does not fit in {dtype.name}. To cut it, use tf.cast"
     return require(is_kept, converted, message)
-
-
-HOOKS["checked_cast"] = checked_cast

@@ -10,14 +10,17 @@ import numpy as np
 
 from autodiff.base import dtypes, nest
 from autodiff.base.dtypes import DType
+from autodiff.base.internals import internals
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, spec_of
 from autodiff.graph import kernels
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Definition, Effect
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of, name_scope
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
+from autodiff.graph.tensor import HOOKS, Tensor, TensorLike, tensor_of
 from autodiff.ops.base.arrays import brief, to_array
 from autodiff.ops.base.calling import public
 
@@ -80,11 +83,10 @@ def _packed(items: Sequence[Any], dtype: DType | None, name: str | None, convert
         if _holds_tensor(item):
             return _packed(item, dtype, None, converts)
         tensor = as_tensor(item, dtype)
-        return HOOKS["checked_cast"](tensor, dtype) if converts else tensor
+        return HOOKS.checked_cast(tensor, dtype) if converts and dtype else tensor
 
     with name_scope(name, "packed") as scope:
-        packed: Tensor = HOOKS["stack"](list(map(part, items)), name=scope)
-    return packed
+        return HOOKS.stack(list(map(part, items)), name=scope)
 
 
 def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
@@ -92,10 +94,9 @@ def as_tensor(value: Any, hint: DType | None = None) -> Tensor:
     if type(value) is Tensor and value.op.type != "VariableV2":
         return value
     if isinstance(value, Tensor):
-        read: Tensor = HOOKS["read"](value)
-        return read
+        return HOOKS.read(value)
     if isinstance(value, TensorLike):
-        return value._as_tensor()
+        return tensor_of(value)
     return convert_to_tensor(value, hint)
 
 
@@ -219,8 +220,8 @@ def forbid_feeding(tensor: Tensor) -> None:
     pending = [tensor]
     while pending:
         x = pending.pop()
-        if not x._value_was_used:
-            x._value_was_used = True
+        if not internals(x).value_was_used:
+            internals(x).value_was_used = True
             if not x.op.definition.reads_only_shape:
                 # Entries come only from entries. Any other value was folded from all the inputs.
                 is_folded = x.spec.entries is None

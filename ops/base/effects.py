@@ -8,11 +8,10 @@ import numpy as np
 
 from autodiff.base import dtypes, nest, specs
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import control_dependencies
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.loops.writer import Grid, Writer, formula
 from autodiff.ops.base.calling import public
 

@@ -11,10 +11,11 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.loops.mapping import IntegerCheck, mapped
 from autodiff.loops.writer import Grid, Writer
 from autodiff.ops.base.arrays import regular

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from autodiff.graph.operation import Operation
+from autodiff.base import nest
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.scopes import control_dependencies, name_scope
-from autodiff.graph.tensor import Bundle
+from autodiff.graph.tensor import Operation
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
@@ -40,5 +41,5 @@ def _gated(item: Any) -> Any:
     if isinstance(item, Operation):
         return group(item)
     if isinstance(item, Bundle):
-        return item._with_components([_gated(part) for part in item._components()])
+        return nest.with_components(item, [_gated(part) for part in nest.components(item)])
     return identity(item, name="control_dependency")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.base import specs
+from autodiff.base import nest, specs
 from autodiff.base.shapes import as_shape
 from autodiff.base.specs import Array, Shape
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 
@@ -35,8 +36,8 @@ STOP_GRADIENT = _passing("StopGradient")
 def _passed(primitive: Primitive, value: Any, name: str | None) -> Tensor:
     if not isinstance(value, Bundle):
         return primitive(as_tensor(value), name=name)
-    parts = [primitive(x, name=name) for x in value._components()]
-    return value._with_components(parts)  # type: ignore[no-any-return]
+    parts = [primitive(x, name=name) for x in nest.components(value)]
+    return nest.with_components(value, parts)  # type: ignore[return-value]
 
 
 @public

@@ -15,7 +15,7 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.loops.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.calling import public
@@ -155,9 +155,6 @@ def stack(values: Sequence[Any], axis: int = 0, name: str | None = "stack") -> T
         raise ValueError(f"stack along axis {axis} needs at least one tensor.")
     parts = operands(*values)
     return PACK(*parts, axis=axis, N=len(parts), name=name)
-
-
-HOOKS["stack"] = stack
 
 
 def _infer_tile(x: Spec, multiples: Spec) -> Spec:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar, cast
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels.vector_math import VECTOR_MATH
 from autodiff.loops.mapping import IntegerCheck, mapped
 from autodiff.loops.statements import calls_library, weight

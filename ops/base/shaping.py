@@ -9,9 +9,11 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor
+from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.loops.writer import Grid, Lazy, Place, Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor, required_value
@@ -68,12 +70,12 @@ def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
                 else size(sizes, name)
             )
         # A broadcast scalar has the shape, and takes no memory.
-        x = HOOKS["broadcast_to"](False, sizes)
+        x = HOOKS.broadcast_to(False, sizes)
     x = as_tensor(x)
     (result,) = query.checked_outputs([x.spec], {"out_type": dtype}, name)
     if result.is_known:
         known = convert_to_tensor(result.value, name=name or query.name)
-        known.op._measured = x
+        internals(known.op).measured = x
         return known
     return query(x, out_type=dtype, name=name)
 

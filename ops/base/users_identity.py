@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.base import nest
+from autodiff.base.internals import internals
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import identities
 from autodiff.ops.base.calling import public
@@ -25,5 +26,7 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     """
     result = identities.identity(input, name)
     for part in nest.flatten(result, expand_composites=True):
-        part.op._gradient_name = part.graph._building.overrides.get(part.op.type)
+        internals(part.op).gradient_name = internals(part.graph).building.overrides.get(
+            part.op.type
+        )
     return result

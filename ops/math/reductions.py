@@ -15,7 +15,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.loops.statements import ADDING, Fold
 from autodiff.loops.writer import Grid, Writer
 from autodiff.ops.base import formulas, shaping, sources
@@ -188,7 +188,7 @@ def reduce(
     axes = sources.range(shaping.rank(x)) if x.spec.rank is None else range(x.spec.rank)
     result = definition(x, as_indices(axes), keep_dims=bool(keepdims), name=name, **more)
     if not keepdims:
-        result._refine_shape([])
+        refine_shape(result, [])
     return result
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.errors import InvalidArgumentError
 from autodiff.base.origins import user_line
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import logic, shaping
 from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.conversion import as_tensor, get_static_value, is_tensor, operands, peek

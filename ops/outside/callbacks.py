@@ -10,7 +10,7 @@ import numpy as np
 from autodiff.base import blas, dtypes, errors
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.ops.base.arrays import encoded
 from autodiff.ops.base.calling import public

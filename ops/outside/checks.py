@@ -9,11 +9,10 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.loops.statements import Number
 from autodiff.loops.writer import Grid, Writer, formula
 from autodiff.ops.base.calling import either, public

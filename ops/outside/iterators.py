@@ -13,7 +13,7 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from autodiff.base import dtypes, nest, specs
 from autodiff.base.errors import NotFoundError
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
-from autodiff.graph.operation import Operation
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Bundle, Tensor, TensorLike
+from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, as_tensors, as_text, is_tensor
 from autodiff.ops.outside.formatting import first_elements, outer_elements
@@ -180,7 +180,7 @@ def _template(item: Any, tensors: list[Tensor]) -> str:
         tensors.append(as_tensor(item))
         return _SLOT
     if isinstance(item, Bundle) and is_tensor(item):
-        return type(item).__name__ + _template(tuple(item._components()), tensors)
+        return type(item).__name__ + _template(tuple(nest.components(item)), tensors)
     if isinstance(item, dict):
         pairs = [f"{key!r}: {_inner(item[key], tensors)}" for key in nest.keys(item)]
         return "{" + ", ".join(pairs) + "}"

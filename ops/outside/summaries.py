@@ -16,7 +16,8 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.protobuf import wire_field, wire_fields
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.building import open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
@@ -237,7 +238,7 @@ def merge_all(
     ['outside']
     """
     graph = get_default_graph()
-    visible = graph._building.body.visible()
+    visible = open_function(graph).visible()
     summaries = [
         summary
         for summary in graph.get_collection(key, scope)

@@ -17,9 +17,11 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.building import at_top, open_function
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.writer import Grid, Place, Writer, flat_index
@@ -204,8 +206,8 @@ def new_key(seed: int | None) -> Tensor:
     graph = get_default_graph()
     own = (0, graph.version) if seed is None else (1, _checked_seed(seed))
     is_seeded = seed is not None or graph.seed is not None
-    loops = [body for body in graph._building.body.outward() if body.is_loop]
-    with graph._building_in(graph._top) if loops else nullcontext():
+    loops = [body for body in open_function(graph).outward() if body.is_loop]
+    with at_top(graph) if loops else nullcontext():
         key = RANDOM_KEY(seeds=(int(graph.seed or 0), *own) if is_seeded else None)
     for loop in reversed(loops):
         key = MIX_KEY(key, loop.counter)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +12,13 @@ from autodiff.base.dtypes import NUMBERS
 from autodiff.base.specs import Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import GATHER_ADD, gather
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.elementwise import cast, multiply, truediv
+from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, not_equal, where, where_v2
@@ -217,7 +216,7 @@ def sparse_reduce_sum_sparse(
 
 
 @public
-def _with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: Any) -> SparseTensor:
+def with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: Any) -> SparseTensor:
     """Combine each stored value with the element that `other` broadcasts to its place."""
     indices, values, dense_shape = operands_of(sparse)
     values, dense = with_shape(values, (None,)), as_tensor(other, values.dtype)
@@ -235,9 +234,3 @@ def _with_dense(operation: Callable[..., Tensor], sparse: SparseTensor, other: A
     positions = flat_positions(where_v2(equal(sizes, 1), 0, inside(indices, dense_shape)), sizes)
     picked = gather(reshape(dense, [-1]), with_shape(positions, values.spec.shape))
     return sparse.with_values(operation(values, picked))
-
-
-HOOKS.update(
-    sparse_mul=functools.partial(_with_dense, multiply),
-    sparse_truediv=functools.partial(_with_dense, truediv),
-)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.base import dtypes, specs
+from autodiff.base import dtypes, nest, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape, as_shape
 from autodiff.base.specs import Array, Shape, Spec, describe_shape
-from autodiff.graph.operation import Operation
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import HOOKS, Bundle, Tensor, TensorLike
+from autodiff.graph.tensor import HOOKS, Operation, Tensor, TensorLike
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
@@ -117,16 +117,16 @@ class SparseTensor(Bundle):
 
     def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
         """Return the `SparseTensorValue`, computed in `session` or else in the default session."""
-        return HOOKS["evaluate"](self, feed_dict, session)
+        return HOOKS.evaluate(self, feed_dict, session)
 
     def __mul__(self, dense: Any) -> SparseTensor:
-        result: SparseTensor = HOOKS["sparse_mul"](self, dense)
+        result: SparseTensor = HOOKS.sparse_multiply(self, dense)
         return result
 
     __rmul__ = __mul__
 
     def __truediv__(self, dense: Any) -> SparseTensor:
-        result: SparseTensor = HOOKS["sparse_truediv"](self, dense)
+        result: SparseTensor = HOOKS.sparse_divide(self, dense)
         return result
 
     def _components(self) -> list[Tensor]:
@@ -178,7 +178,7 @@ def operands_of(value: Any) -> list[Tensor]:
     sparse = value if isinstance(value, SparseTensor) else SparseTensor.from_value(value)
     sizes = sparse.shape.sizes
     if sizes is None or sizes == sparse.dense_shape.spec.as_sizes:
-        return sparse._components()
+        return nest.components(sparse)
     given = with_shape(sparse.dense_shape, (len(sizes),))
     known = [given[axis] if n is None else n for axis, n in enumerate(sizes)]
     dense_shape = convert_to_tensor(known, dtypes.int64)

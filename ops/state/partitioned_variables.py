@@ -9,10 +9,8 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
-from autodiff.graph.graph import Graph
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
 from autodiff.ops.arrays.splitting import split
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import group

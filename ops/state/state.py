@@ -11,10 +11,12 @@ from typing import Any
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Spec
+from autodiff.graph.building import at_top
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import Definition, Effect
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.tensor import HOOKS, Tensor
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import ADD, SUB
@@ -63,7 +65,7 @@ def resource(make: Callable[[Any], Any], name: str) -> Tensor:
     It needs no initializer: each session calls `make` with its state when it first uses it.
     """
     graph = get_default_graph()
-    with graph._building_in(graph._top), graph.control_dependencies(None):
+    with at_top(graph), graph.control_dependencies(None):
         handle = VARIABLE(dtype=dtypes.string, shape=(), name=name)
     handle.op.attributes["make"] = make
     return handle
@@ -83,9 +85,6 @@ def handle_of(ref: Any) -> Tensor:
 
 def read(handle: Tensor) -> Tensor:
     return READ(handle, name=f"{handle.op.name}/read/")
-
-
-HOOKS["read"] = read
 
 
 def write(

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from autodiff.base import dtypes
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, get_collection, name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.selecting import boolean_mask
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group

@@ -7,7 +7,7 @@ from typing import Any
 from autodiff.base import dtypes, specs
 from autodiff.base.errors import OutOfRangeError
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor

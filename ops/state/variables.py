@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autodiff.base.dtypes import DType
+from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.shapes import TensorShape, as_shape
-from autodiff.graph.graph import Graph, get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.building import at_top
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
-from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
+from autodiff.graph.tensor import HOOKS, Graph, Operation, Tensor, TensorLike
 from autodiff.ops.arrays.indexing import IndexedSlices, gather
 from autodiff.ops.arrays.scattering import gather_nd
 from autodiff.ops.base.conversion import convert_to_tensor
@@ -118,12 +119,12 @@ class Variable(TensorLike):
         self.constraint = constraint
         graph = graph_of([initial_value]) or get_default_graph()
         self._request = name, user_line()
-        spares = graph._building.spare_variables
+        spares = internals(graph).building.spare_variables
         if earlier := [spare for spare in spares if spare._request == self._request]:
             vars(self).update(vars(claim(earlier[0])))
             return
         _note(self, graph)
-        with graph._building_in(graph._top), graph.name_scope(name or "Variable") as scope:
+        with at_top(graph), graph.name_scope(name or "Variable") as scope:
             self.initial_value = _initial_tensor(
                 initial_value, dtype, validate_shape and shape is None
             )
@@ -179,9 +180,9 @@ class Variable(TensorLike):
 
     def initialized_value(self) -> Tensor:
         """Return the value if there is one, and else the initial value."""
-        with self.graph._building_in(self.graph._top):
+        with at_top(self.graph):
             has_value = state.is_variable_initialized(self)
-            value: Tensor = HOOKS["cond"](has_value, self.read_value, lambda: self.initial_value)
+            value: Tensor = HOOKS.cond(has_value, self.read_value, lambda: self.initial_value)
         return value
 
     def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
@@ -198,7 +199,7 @@ class Variable(TensorLike):
         >>> v[1:].assign([8, 9]).eval().tolist()
         [1, 8, 9]
         """
-        part: Tensor = HOOKS["getitem"](self, key)
+        part: Tensor = HOOKS.subscript(self, key)
         vars(part)["assign"] = functools.partial(variable_writes.assign_slice, self, key)
         return part
 
@@ -266,21 +267,21 @@ def is_trainable(trainable: bool | None, synchronization: Any) -> bool:
 
 def claim(spare: Variable) -> Variable:
     """Take up a variable from an earlier call of the loop body that is now being called again."""
-    building = spare.graph._building
+    building = internals(spare.graph).building
     building.spare_variables[:] = [v for v in building.spare_variables if v is not spare]
     _note(spare, spare.graph)
     return spare
 
 
 def _note(variable: Variable, graph: Graph) -> None:
-    for made in graph._building.variables_made:
+    for made in internals(graph).building.variables_made:
         if not any(variable is earlier for earlier in made):
             made.append(variable)
 
 
 def _initial_tensor(value: Any, dtype: Any, needs_shape: bool) -> Tensor:
     tensor = convert_to_tensor(value() if callable(value) else value, dtype, "initial_value")
-    if tensor.op.body is not tensor.graph._top:
+    if tensor.op.body is not internals(tensor.graph).top:
         raise ValueError(
             f"The initial value {tensor!r} is inside a loop or a branch, but a variable is "
             "initialized outside. Pass a function that builds it: tf.Variable(lambda: ...)."

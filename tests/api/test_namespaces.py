@@ -52,11 +52,11 @@ import importlib, pkgutil, sys
 from concurrent.futures import ThreadPoolExecutor
 import autodiff as tf
 from autodiff.gradients.registry import RULES
-from autodiff.graph.definitions import DEFINITIONS
+from autodiff.graph.op_types import DEFINITIONS
 from autodiff.graph.tensor import HOOKS
 
 tf.Session  # The compiler has a few ops of its own, which only its programs hold.
-registered, listed = {*DEFINITIONS, *RULES, *HOOKS}, dir(tf)
+registered, listed = {*DEFINITIONS, *RULES, *vars(HOOKS)}, dir(tf)
 sys.setswitchinterval(1e-5)
 paths = "train.Saver contrib.rnn nn.rnn_cell test.check_op draw jacobian data contrib.layers layers"
 with ThreadPoolExecutor(9) as threads:
@@ -64,7 +64,7 @@ with ThreadPoolExecutor(9) as threads:
 for module in pkgutil.walk_packages(tf.__path__, "autodiff."):
     if not module.name.endswith("__main__"):
         importlib.import_module(module.name)
-print(*{*DEFINITIONS, *RULES, *HOOKS} - registered, *set(dir(tf)) ^ set(listed))
+print(*{*DEFINITIONS, *RULES, *vars(HOOKS)} - registered, *set(dir(tf)) ^ set(listed))
 """
 
 

@@ -10,7 +10,7 @@ import sympy
 import autodiff as tf
 from autodiff.base.specs import Spec
 from autodiff.gradients.registry import RULES
-from autodiff.graph.definitions import DEFINITIONS
+from autodiff.graph.op_types import DEFINITIONS
 from tests.extremes.sweeping import SYMBOLS, Case
 
 X, Y, Z, W = SYMBOLS

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.graph.definitions import DEFINITIONS, Definition
+from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import DEFINITIONS
+from autodiff.graph.tensor import origin_of
 
 
 def test_none_means_not_connected_and_zeros_can_be_asked_for(run):
@@ -13,7 +15,7 @@ def test_none_means_not_connected_and_zeros_can_be_asked_for(run):
 
 
 def test_a_missing_rule_is_an_error_that_names_the_op_and_its_line(monkeypatch):
-    monkeypatch.setattr("autodiff.graph.definitions.DEFINITIONS", dict(DEFINITIONS))
+    monkeypatch.setattr("autodiff.graph.op_types.DEFINITIONS", dict(DEFINITIONS))
     x = tf.constant(1.0)
     y = Definition("Mystery", lambda spec: spec)(x, name="mine")
     with pytest.raises(LookupError, match=r"'mine' \(Mystery\).*test_builder.py:\d+: y = "):
@@ -52,8 +54,8 @@ def test_a_gradient_op_names_the_line_of_its_forward_op():
     x = tf.constant(1.0)
     y = tf.sin(x)
     (slope,) = tf.gradients(y, x)
-    assert slope.op._origin.forward == y.op.name
-    assert "y = tf.sin(x)" in str(tf.gradients(slope, x)[0].op._origin)
+    assert origin_of(slope.op).forward == y.op.name
+    assert "y = tf.sin(x)" in str(origin_of(tf.gradients(slope, x)[0].op))
 
 
 @pytest.mark.parametrize(

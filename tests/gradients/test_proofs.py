@@ -17,7 +17,7 @@ import sympy
 import autodiff as tf
 from autodiff.gradients.registry import RULES, Rule
 from autodiff.graph.composites import Composite
-from autodiff.graph.definitions import DEFINITIONS
+from autodiff.graph.op_types import DEFINITIONS
 from autodiff.ops.math.masked import MASKED_PRODUCT
 from tests import sample_graphs
 from tests.samples import families

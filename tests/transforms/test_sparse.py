@@ -5,6 +5,7 @@ import pytest
 import scipy.optimize
 
 import autodiff as tf
+from autodiff.base.internals import internals
 from tests.samples import numbers
 
 BAND = np.eye(6, 12, 1) + 2 * np.eye(6, 12, 4)
@@ -167,7 +168,7 @@ def test_what_is_known_only_in_the_run_is_allowed_for(run, graph, name):
     x, k = tf.zeros([4], tf.float64), tf.placeholder(tf.int32, [])
     y = VARYING[name](x, k) * x[1]
     pair = tf.sparse.to_dense(tf.sparse_jacobian(y, x)), tf.jacobian(y, x, "reverse")
-    weights = {"weights:0": np.ones(4)} if graph._find_operation("weights") else {}
+    weights = {"weights:0": np.ones(4)} if internals(graph).ops.get("weights") else {}
     for count in range(4):
         sparse, dense = run(pair, {x: numbers(4, seed=count), k: count, **weights})
         np.testing.assert_allclose(sparse, dense.reshape(sparse.shape))

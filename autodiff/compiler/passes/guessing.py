@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from autodiff.compiler.intrinsics import KEEP, SETTLE
 from autodiff.compiler.program import Instruction, Node, Program, instruction, rewrite, walk
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 
 

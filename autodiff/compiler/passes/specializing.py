@@ -30,7 +30,7 @@ from autodiff.compiler.program import (
     instruction,
 )
 from autodiff.graph import kernels
-from autodiff.graph.definitions import Effect
+from autodiff.graph.op_types import Effect
 from autodiff.ops.lists.lists import HISTORY_READ
 
 _MOST_FOLDED_ELEMENTS = 1024

@@ -8,10 +8,10 @@ from typing import Any
 
 from autodiff.base import dtypes, nest
 from autodiff.checkpoints.trackable import Trackable, is_trackable
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.building import is_in_graph, open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, add_to_collection, graph_of, name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import shaping
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
@@ -246,7 +246,7 @@ class Layer(Trackable):
 
     def _forget_unreachable(self) -> bool:
         """Whether a custom getter gave tensors that have no value here, being of another body."""
-        body, count = get_default_graph()._building.body, len(self._got)
+        body, count = open_function(get_default_graph()), len(self._got)
         self._got = tuple(
             got for got in self._got if not isinstance(got, Tensor) or body.is_within(got.op.body)
         )
@@ -282,7 +282,7 @@ class Layer(Trackable):
 def _is_kept(item: Any) -> bool:
     """False for what was built in a loop's body that was then dropped, and built again."""
     op = getattr(item, "op", item)
-    return not isinstance(op, Operation) or op.graph._find_operation(op.name) is op
+    return not isinstance(op, Operation) or is_in_graph(op)
 
 
 def shards_of(got: Any) -> list[Variable]:

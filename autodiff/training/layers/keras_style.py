@@ -15,9 +15,9 @@ from typing import Any
 from autodiff.base import dtypes, nest
 from autodiff.base.left_out import KERAS
 from autodiff.base.shapes import TensorShape
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.math.reductions import reduce_sum
@@ -191,7 +191,7 @@ class Layer(base.Layer):
 
     def _own_variables(self) -> list[Variable]:
         held = [weight for item in self._held() for weight in base.shards_of(item)]
-        return sorted({*self._got, *held}, key=lambda weight: weight.op._number)
+        return sorted({*self._got, *held}, key=lambda weight: number_of(weight.op))
 
     def _in_order(
         self, kind: str, wanted: Callable[[Variable], bool] = lambda _: True

@@ -8,9 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.base.origins import user_line
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import control_dependencies
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, tensor_of
 from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import group
@@ -335,7 +334,7 @@ class AdamOptimizer(_Formula):
         return corrected * m / (sqrt(v) + epsilon), {"m": m, "v": v}
 
     def _apply_rows(self, grad: IndexedSlices, var: Variable) -> Operation:
-        dense = IndexedSlices(fitted_rows(grad, var), grad.indices, shape(var))._as_tensor()
+        dense = tensor_of(IndexedSlices(fitted_rows(grad, var), grad.indices, shape(var)))
         return self._apply_in(Whole(dense, var), var)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:

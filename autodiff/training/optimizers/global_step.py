@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from autodiff.base import dtypes
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.base.internals import internals
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Graph, Tensor
 from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.initializers import Zeros
 from autodiff.training.variables.sharing import get_variable, no_regularizer
@@ -32,7 +33,7 @@ def get_global_step(graph: Graph | None = None) -> Any:
     found = list(dict.fromkeys(graph.get_collection(GraphKeys.GLOBAL_STEP)))
     if len(found) > 1:
         raise ValueError(f"The collection GLOBAL_STEP must hold one variable, but has {found}.")
-    if not found and (op := graph._find_operation(GraphKeys.GLOBAL_STEP)) and op.outputs:
+    if not found and (op := internals(graph).ops.get(GraphKeys.GLOBAL_STEP)) and op.outputs:
         found = [v for v in graph.get_collection(GraphKeys.GLOBAL_VARIABLES) if v.op is op]
         found += op.outputs
     if not found:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
+from autodiff.base.internals import internals
 from autodiff.base.shapes import TensorShape
-from autodiff.graph.graph import get_default_graph
-from autodiff.graph.operation import Operation
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of, name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
@@ -188,7 +188,7 @@ def _by_saved_name(
 def _check_averageable(item: Any) -> None:
     if not isinstance(item, Variable | Tensor) or not item.dtype.is_floating:
         raise TypeError(f"A moving average is of a float variable or tensor, not {item!r}.")
-    if item.op.body is not item.graph._top and not item.shape.is_fully_defined():
+    if item.op.body is not internals(item.graph).top and not item.shape.is_fully_defined():
         raise ValueError(
             f"The average of {item!r} is made outside its loop or branch, so its shape must be "
             "known. Use tf.ensure_shape."

@@ -6,15 +6,15 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from autodiff.base import dtypes
+from autodiff.base import dtypes, nest
 from autodiff.base.dtypes import DType
 from autodiff.base.origins import user_line
 from autodiff.gradients.builder import gradients
 from autodiff.graph import analysis
+from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node
-from autodiff.graph.operation import Operation
 from autodiff.graph.scopes import GraphKeys, control_dependencies, init_scope, name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor, number_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.arrays.segments import unsorted_segment_sum
 from autodiff.ops.arrays.selecting import unique
@@ -241,13 +241,13 @@ class Optimizer(OptimizerState):
 
 def _warn_if_stale(loss: Tensor, variables: list[Variable]) -> None:
     """Warn if the gradient passes through a read that a loop's iterations do not repeat."""
-    loop = next((body for body in loss.graph._building.body.outward() if body.is_loop), None)
+    loop = next((body for body in open_function(loss.graph).outward() if body.is_loop), None)
     if loop is None:
         return
     path = analysis.between([v.handle for v in variables], [loss], _carries_gradient)
     reads = [op for op in map(analysis.op_of, path) if op.definition is READ]
     if stale := [op for op in reads if not op.body.is_within(loop)]:
-        first = min(stale, key=lambda op: op._number)
+        first = min(stale, key=number_of)
         warnings.warn(
             f"The loss {loss!r} uses '{handle_of(first.inputs[0]).op.name}' in a part that was "
             "built outside this loop, so every iteration gets that part's gradient at the same "
@@ -264,7 +264,9 @@ def _carries_gradient(node: Node) -> bool:
 def _apart(gradient: Gradient | None) -> Gradient | None:
     """A gradient in tensors of its own, so that feeding it changes no other variable's."""
     if isinstance(gradient, IndexedSlices):
-        return gradient._with_components([identity(part) for part in gradient._components()])
+        return nest.with_components(
+            gradient, [identity(part) for part in nest.components(gradient)]
+        )
     return None if gradient is None else identity(gradient)
 
 

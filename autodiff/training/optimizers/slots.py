@@ -7,6 +7,7 @@ from typing import Any
 
 from autodiff.base import nest
 from autodiff.base.shapes import TensorShape
+from autodiff.graph.building import at_top
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.shaping import shape
@@ -38,7 +39,7 @@ def create_slot(
     scope that reuses shares the slot of an earlier visit, if there is one.
     """
     graph, wanted = primary.graph, f"{primary.op.name}/{name}"
-    with graph._building_in(graph._top), graph.name_scope(None):
+    with at_top(graph), graph.name_scope(None):
         outer, shared = get_variable_scope(), store_of(graph).variables
         with variable_scope(None, wanted, auxiliary_name_scope=False) as own:
             key = own.name + "/"

@@ -8,7 +8,8 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.base.shapes import TensorShape
 from autodiff.checkpoints.trackable import Slot, Trackable
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Graph
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.slots import create_slot, filled_slot

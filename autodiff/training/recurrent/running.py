@@ -10,8 +10,9 @@ from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
+from autodiff.graph.bundles import Bundle
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base import identities, shaping, sources, transposing
 from autodiff.ops.base.conversion import as_tensor

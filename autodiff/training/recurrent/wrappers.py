@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from autodiff.base import nest
-from autodiff.graph.tensor import Bundle, Tensor
+from autodiff.graph.bundles import Bundle
+from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.conversion import as_tensor, is_tensor
 from autodiff.ops.base.elementwise import add

@@ -10,18 +10,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from autodiff.graph.bodies import Body
+from autodiff.graph.building import is_in_graph
+from autodiff.graph.tensor import Function
 
 
 @dataclass(eq=False)
 class _Name:
-    opener: Body | None = None
+    opener: Function | None = None
     """The body in which a scope of this name was first opened."""
     inner: dict[str, _Name] = field(default_factory=dict)
     first_free: int = 0
     """With any smaller number, this name is taken for good."""
 
-    def loops(self) -> list[Body]:
+    def loops(self) -> list[Function]:
         return [] if self.opener is None else [x for x in self.opener.outward() if x.is_loop]
 
     def is_taken(self) -> bool:
@@ -29,8 +30,8 @@ class _Name:
         return self.opener is not None and not any(map(_is_discarded, self.loops()))
 
 
-def _is_discarded(loop: Body) -> bool:
-    return loop.graph._find_operation(loop.ops[0].name) is not loop.ops[0]
+def _is_discarded(loop: Function) -> bool:
+    return not is_in_graph(loop.ops[0])
 
 
 class DefaultNames:
@@ -49,7 +50,7 @@ class DefaultNames:
         return _numbered(full_name, number)
 
     @contextmanager
-    def inside(self, full_name: str, body: Body, is_jump: bool) -> Iterator[None]:
+    def inside(self, full_name: str, body: Function, is_jump: bool) -> Iterator[None]:
         """Take a name. On leaving, free those under it, so that reuse comes to them again.
 
         After a jump to a scope object, the names are instead just as they were before.

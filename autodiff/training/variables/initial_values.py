@@ -10,7 +10,7 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays import slicing

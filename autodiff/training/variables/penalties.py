@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from autodiff.base import nest
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.building import at_top, open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
@@ -28,7 +29,7 @@ def penalties_of(weight: Variable, regularizer: Callable[[Any], Any], scope: str
     if not callable(regularizer):
         raise TypeError(f"The regularizer of {weight!r} must be a function, not {regularizer!r}.")
     graph = weight.graph
-    with graph._building_in(graph._top), graph.name_scope(scope + "Regularizer/"):
+    with at_top(graph), graph.name_scope(scope + "Regularizer/"):
         return renewable(functools.partial(regularizer, weight))
 
 
@@ -48,5 +49,5 @@ def renewable(function: Callable[[], Any]) -> list[Tensor]:
 def up_to_date(losses: Iterable[Tensor]) -> list[Tensor]:
     """In a loop, a loss that a function gave is built again, since the iterations may change it."""
     graph = get_default_graph()
-    builders = store_of(graph).penalties if graph._building.body.is_in_loop else {}
+    builders = store_of(graph).penalties if open_function(graph).is_in_loop else {}
     return [builders[loss]() if loss in builders else loss for loss in losses]

@@ -12,8 +12,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from autodiff.base import dtypes
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.base.internals import internals
+from autodiff.graph.building import open_function
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, get_collection, graph_of
+from autodiff.graph.tensor import Graph
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.default_names import DefaultNames
@@ -121,9 +124,9 @@ class Store:
 
 def store_of(graph: Graph) -> Store:
     # The graph holds it, since a table of graphs would keep them alive through their variables.
-    with graph._lock:
-        store: Store = graph._variable_store or Store()
-        graph._variable_store = store
+    with internals(graph).lock:
+        store: Store = internals(graph).variable_store or Store()
+        internals(graph).variable_store = store
     return store
 
 
@@ -209,7 +212,7 @@ class variable_scope:
         with (
             graph.as_default() if self._graph else nullcontext(),
             graph.name_scope(label) if label and self._opens_name_scope else nullcontext(),
-            position.names.inside(scope.name, graph._building.body, is_jump),
+            position.names.inside(scope.name, open_function(graph), is_jump),
         ):
             if not is_jump:
                 scope.original_name_scope = graph.get_name_scope() and graph.get_name_scope() + "/"

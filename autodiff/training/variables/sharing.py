@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
+from autodiff.base.internals import internals
 from autodiff.base.shapes import TensorShape
-from autodiff.graph.graph import get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, init_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
@@ -201,7 +202,9 @@ def _check_may_create(request: _Request) -> None:
 
 
 def _shared(request: _Request, variable: Variable) -> Variable:
-    is_spare = any(variable is spare for spare in variable.graph._building.spare_variables)
+    is_spare = any(
+        variable is spare for spare in internals(variable.graph).building.spare_variables
+    )
     if not request.reuse and not is_spare:
         raise ValueError(
             f"Variable {request.name} already exists. To share it, open the scope with reuse=True "

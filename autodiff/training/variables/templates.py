@@ -8,8 +8,9 @@ from typing import Any
 
 from autodiff.base import nest
 from autodiff.checkpoints.trackable import Trackable
-from autodiff.graph.graph import Graph, get_default_graph
+from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
+from autodiff.graph.tensor import Graph
 from autodiff.ops.state.variables import Variable
 from autodiff.training.variables.scopes import Getter, VariableScope, store_of, variable_scope
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from autodiff.base import dtypes
 from autodiff.gradients.cotangents import Update
 from autodiff.gradients.registry import Grads, gradient_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import build_like
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import indexing as ops
 from autodiff.ops.base import sources
 from autodiff.ops.base.conversion import get_static_value
@@ -43,5 +43,5 @@ def returned_to_sources(op: Operation, grad: Tensor) -> Tensor:
     x, *others = op.inputs
     count = size(x, out_type=dtypes.int64)
     numbers = reshape(sources.range(count), shape(x))
-    origins = op.definition(numbers, *others, **op.attributes)
+    origins = build_like(op, [numbers, *others]).outputs[0]
     return reshape(ops.IndexedSlices(grad, origins, reshape(count, [1])), shape(x))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, every_input, gradient_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import partitions as ops
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base import sources

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import build_like
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import reordering as ops
 from autodiff.ops.arrays.sorting import argsort
 
 
 @gradient_of(ops.REVERSE, ops.REVERSE_SEQUENCE, linear=True)
 def ReverseGrad(op: Operation, grad: Tensor) -> Grads:
-    return op.definition(grad, op.inputs[1], **op.attributes), None
+    return build_like(op, [grad, op.inputs[1]]).outputs[0], None
 
 
 @gradient_of(ops.ROLL, linear=True)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.cotangents import Update
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import scattering as ops
 from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
 from autodiff.ops.base.broadcasting import align_leading

@@ -5,8 +5,7 @@ from __future__ import annotations
 from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.rules.math.reductions import to_winners
 from autodiff.gradients.widening import in_float64
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import segments as ops
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.segment_products import PROD_OF_OTHERS

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.gradients.rules.arrays.indexing import returned_to_sources
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays import strides as ops
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import broadcasting as ops
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.math.reductions import SUM_TO

@@ -8,8 +8,7 @@ from autodiff.gradients.flat_paths import zero_slope
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, also_named, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import elementwise as ops
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term

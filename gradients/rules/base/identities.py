@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
-from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import CAPTURE
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import identities as ops
 from autodiff.ops.lists.lists import HISTORY_READ
 

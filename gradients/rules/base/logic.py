@@ -5,8 +5,7 @@ from __future__ import annotations
 from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import logic as ops
 
 not_differentiable(

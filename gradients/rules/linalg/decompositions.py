@@ -15,8 +15,8 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import build_like
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.indexing import GATHER_ADD
 from autodiff.ops.arrays.slicing import SLICE_ADD
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE_ADD
@@ -82,7 +82,7 @@ def _footprint(grad: Tensor) -> Tensor:
         others = list(op.inputs[1:])
         if op.definition in _ADDING_PARTS:
             others[0] = sources.ones_like(others[0])
-        result = op.definition(result, *others, **op.attributes)
+        result = build_like(op, [result, *others]).outputs[0]
     return result
 
 

@@ -11,8 +11,7 @@ import math
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.gradients.rules.math.reductions import SumGrad, to_winners, with_kept_axes
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.elementwise import cast, sign
 from autodiff.ops.base.logic import equal, where_v2

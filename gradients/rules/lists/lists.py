@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from autodiff.gradients.cotangents import Update
 from autodiff.gradients.registry import Grads, gradient_of, is_transparent, not_differentiable
-from autodiff.graph.bodies import CAPTURE
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.building import CAPTURE
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.lists import lists as ops

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.cotangents import zero_cotangent
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.shaping import shape, size
 from autodiff.ops.lists import ragged_lists as ops

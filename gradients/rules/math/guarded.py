@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.math import guarded as ops
 from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term
 from autodiff.ops.math.transcendental import log

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.gradients.rules.math.reductions import SumGrad, with_kept_axes
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.math.logsumexp import LOG_SUM_EXP, shifted

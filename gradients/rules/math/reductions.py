@@ -8,8 +8,7 @@ from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
 from autodiff.gradients.widening import in_float64
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast

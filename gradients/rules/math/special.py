@@ -6,8 +6,7 @@ import math
 
 from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.math import special as ops
 from autodiff.ops.math.transcendental import exp

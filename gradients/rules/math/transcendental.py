@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, Slope, gradient_of, not_differentiable
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.math import transcendental as ops
 from autodiff.ops.math.guarded import SCALED_QUOTIENT

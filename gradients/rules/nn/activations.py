@@ -6,8 +6,7 @@ from autodiff.gradients.cotangents import Cotangent
 from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.elementwise import square
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.math.transcendental import exp, sigmoid

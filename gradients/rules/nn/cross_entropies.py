@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.gradients.widening import in_float32
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.math.transcendental import sigmoid
 from autodiff.ops.nn import cross_entropies as ops
 

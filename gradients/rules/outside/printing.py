@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
-from autodiff.graph.operation import Operation
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.outside import printing as ops
 
 not_differentiable(ops.PRINT_V2, ops.STRING_FORMAT)

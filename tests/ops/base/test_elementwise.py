@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.graph.definitions import DEFINITIONS
+from autodiff.graph.op_types import DEFINITIONS
 
 INTEGER_DIVISIONS = ["floordiv", "truncatediv", "mod", "truncatemod", "div"]
 

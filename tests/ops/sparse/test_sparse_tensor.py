@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.base import nest
 
 VALUE = tf.SparseTensorValue([[0, 1], [2, 0]], [5.0, 7.0], [3, 2])
 
@@ -26,7 +27,7 @@ def test_a_named_placeholder_of_known_shape_needs_only_indices_and_values(run):
 
 def test_a_compiled_function_gives_sparse_values(backend):
     x = tf.sparse_placeholder(tf.float32, [None, 2])
-    doubled = tf.compile(x._components(), x * 2, backend=backend)(*VALUE)
+    doubled = tf.compile(nest.components(x), x * 2, backend=backend)(*VALUE)
     assert as_lists(doubled) == (VALUE.indices, [10, 14], [3, 2])
 
 
@@ -42,7 +43,7 @@ def test_a_feed_of_another_dense_shape_or_of_a_dense_array_is_refused(run):
     with pytest.raises(ValueError, match=r"dense shape \(3, 2\)"):
         run(x, {x: VALUE})
     with pytest.raises(tf.errors.InvalidArgumentError, match="not the promised"):
-        run(tf.sparse_tensor_to_dense(x), dict(zip(x._components(), VALUE, strict=True)))
+        run(tf.sparse_tensor_to_dense(x), dict(zip(nest.components(x), VALUE, strict=True)))
     with pytest.raises(TypeError, match="is fed a SparseTensorValue"):
         run(x, {x: np.ones((3, 3))})
 

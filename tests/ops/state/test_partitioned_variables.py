@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.graph.tensor import tensor_of
 
 TABLE = np.arange(30, dtype=np.float32).reshape(10, 3)
 
@@ -64,7 +65,7 @@ def test_shards_start_as_the_whole_would(run, initializer):
     whole = tf.get_variable("whole", [10, 3], initializer=initializer)
     table = partitioned(shape=[10, 3], initializer=initializer)
     run(tf.global_variables_initializer())
-    np.testing.assert_array_equal(run(table._as_tensor()), run(whole))
+    np.testing.assert_array_equal(run(tensor_of(table)), run(whole))
 
 
 def test_shards_made_in_a_body_that_is_called_twice_are_made_once(run):

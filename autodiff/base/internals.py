@@ -1,0 +1,18 @@
+"""The one way to what a public object shares with the library, and does not show to users.
+
+A public class keeps such state in a record of its own, as `_internals`. The record's members have
+plain names: `internals(graph).top`, `internals(op).forward_op`.
+"""
+
+from typing import Protocol, TypeVar
+
+Record = TypeVar("Record", covariant=True)
+
+
+class _Public(Protocol[Record]):
+    @property
+    def _internals(self) -> Record: ...
+
+
+def internals(public: _Public[Record]) -> Record:
+    return public._internals
