@@ -7,11 +7,12 @@ from autodiff.compiler.c import toolchain
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_compile_cache(tmp_path_factory):
-    """Tests start with a cold cache of their own, and with the default back end."""
+def settings(tmp_path_factory):
+    """Tests have a cold cache of their own and the default back end, and verify each stage."""
     with pytest.MonkeyPatch.context() as patch:
         if "AUTODIFF_CACHE_DIR" not in os.environ:
             patch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("AUTODIFF_STAGES", os.environ.get("AUTODIFF_STAGES", "verify"))
         patch.delenv("AUTODIFF_BACKEND", raising=False)
         yield
 

@@ -65,7 +65,7 @@ class Version:
 
     @cached_property
     def partitioned(self) -> Program:
-        return partition(self._guess or self.program)
+        return pipeline.run_pass(partition, self._guess or self.program)
 
     @cached_property
     def _first_native_run(self) -> float:
@@ -140,13 +140,13 @@ class Version:
 
 
 def _optimized_guess(program: Program, *shapes: Sequence[Any]) -> Program | None:
-    guess = guess_ordinary_run(program)
-    return guess and pipeline.optimize(guess, *shapes, in_place=False)
+    guess = pipeline.run_pass(guess_ordinary_run, program)
+    return None if guess is program else pipeline.optimize(guess, *shapes, in_place=False)
 
 
 class Executable:
     def __init__(self, program: Program, backend: str) -> None:
-        self.program = program
+        self.program = pipeline.observed("lower", program)
         self.backend = backend
         self._versions: dict[tuple[Any, ...], Version] = {}
         self._general: dict[tuple[bool, ...], Version] = {}

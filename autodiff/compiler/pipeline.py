@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from autodiff.base.collecting import collector_paused
 from autodiff.base.specs import Shape
-from autodiff.compiler.intrinsics import KEEP
+from autodiff.compiler import stages
 from autodiff.compiler.passes.accumulating import batch_thin_products
 from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers, widen_products
-from autodiff.compiler.passes.checks import guard_unknown_shapes, without
+from autodiff.compiler.passes.checks import drop_keeps, guard_unknown_shapes
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
 from autodiff.compiler.passes.invariants import (
@@ -22,7 +23,31 @@ from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
 from autodiff.compiler.passes.specializing import specialize
+from autodiff.compiler.printing import describe
 from autodiff.compiler.program import Program
+from autodiff.compiler.verifying import verify
+
+_FIRST = (multiply_out_powers, separate_transposes)
+_FOR_CONTROL_FLOW = (
+    drop_dead_code,
+    forward_unchanged_values,
+    hoist_loop_invariants,
+    forward_unchanged_values,
+    share_invariant_histories,
+    recompute_cheap_histories,
+    # What no longer comes from a stack is an invariant of the backward loop.
+    forward_unchanged_values,
+    hoist_loop_invariants,
+)
+_LAST = (
+    bypass_broadcasts,
+    merge_common_subexpressions,
+    drop_dead_code,
+    batch_thin_products,
+    fold_additions_into_products,
+    drop_keeps,
+    guard_unknown_shapes,
+)
 
 
 @collector_paused()
@@ -34,16 +59,20 @@ def optimize(
     in_place: bool = True,
 ) -> Program:
     """The program for these shapes. With `in_place` it may write to a variable's own array."""
-    program = specialize(widen_products(program), feeds, variables)
-    program = separate_transposes(multiply_out_powers(program))
-    if any(node.blocks for node in program.block.nodes):
-        program = hoist_loop_invariants(forward_unchanged_values(drop_dead_code(program)))
-        program = share_invariant_histories(forward_unchanged_values(program))
-        # What no longer comes from a stack is an invariant of the backward loop.
-        program = recompute_cheap_histories(program)
-        program = hoist_loop_invariants(forward_unchanged_values(program))
-    program = drop_dead_code(merge_common_subexpressions(bypass_broadcasts(program)))
-    program = batch_thin_products(program)
-    program = fold_additions_into_products(program)
-    program = guard_unknown_shapes(without(program, KEEP))
-    return insert_copies(journal_sparse_writes(program) if in_place else program)
+    program = run_pass(specialize, run_pass(widen_products, program), feeds, variables)
+    has_blocks = any(node.blocks for node in program.block.nodes)
+    for step in (*_FIRST, *(_FOR_CONTROL_FLOW if has_blocks else ()), *_LAST):
+        program = run_pass(step, program)
+    if in_place:
+        program = run_pass(journal_sparse_writes, program)
+    return run_pass(insert_copies, program)
+
+
+def run_pass(step: Callable[..., Program], program: Program, *arguments: Any) -> Program:
+    """What the pass gives, which `AUTODIFF_STAGES` sees if it is new."""
+    result = step(program, *arguments)
+    return program if result == program else observed(step.__name__, result)
+
+
+def observed(stage: str, program: Program) -> Program:
+    return stages.observe(stage, program, verify, describe)

@@ -132,6 +132,8 @@ class Program:
     mutable: frozenset[Value] = field(default_factory=frozenset)
     """The values that are, or may be, changed in place. No other value shares their memory."""
     journaled: tuple[Journaled, ...] = ()
+    is_specialized: bool = False
+    """Whether every spec was inferred from the parameters', so that each op can take its inputs."""
 
     @property
     def parameters(self) -> Values:
@@ -216,6 +218,11 @@ def with_inputs(node: AnyNode, renames: Mapping[Value, Value]) -> AnyNode:
     return replace(node, inputs=tuple(renames.get(value, value) for value in node.inputs))
 
 
+def with_blocks(node: AnyNode, blocks: tuple[Block, ...]) -> AnyNode:
+    """The node itself if nothing has changed, so that an idle pass gives an equal program."""
+    return node if blocks == node.blocks else replace(node, blocks=blocks)
+
+
 def rewrite(
     block: Block, visit: Callable[[Node], Iterable[Node]], renames: Mapping[Value, Value]
 ) -> Block:
@@ -227,7 +234,7 @@ def rewrite(
     for node in block.nodes:
         node = with_inputs(node, renames)
         if node.blocks:
-            node = replace(node, blocks=tuple(rewrite(b, visit, renames) for b in node.blocks))
+            node = with_blocks(node, tuple(rewrite(b, visit, renames) for b in node.blocks))
         nodes.extend(visit(node))
     return Block(tuple(nodes), tuple(renames.get(value, value) for value in block.results))
 

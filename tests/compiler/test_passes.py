@@ -252,7 +252,8 @@ def test_a_guess_gives_a_slice_its_shape_and_keeps_it_running(x):
     assert shapes == [(None,), (4,)]
     assert "Keep" in names(guessed.block.nodes)
     assert "Keep" not in names(without(guessed, KEEP).block.nodes)
-    assert guess_ordinary_run(lower(x.graph, [x[start:]], [x])) is None
+    open_ended = lower(x.graph, [x[start:]], [x])
+    assert guess_ordinary_run(open_ended) is open_ended
 
 
 @pytest.mark.parametrize(("shape", "guards"), [((3, 3), []), ((None, 3), ["Guard"])])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from autodiff.compiler.intrinsics import GUARD, ShapeRule
+from autodiff.compiler.intrinsics import GUARD, KEEP, ShapeRule
 from autodiff.compiler.program import Instruction, Node, Program, rewrite
 from autodiff.graph.primitives import Primitive
 
@@ -15,6 +15,11 @@ def without(program: Program, primitive: Primitive) -> Program:
 
     is_there = primitive in program.primitives
     return program.with_block(rewrite(program.block, visit, {})) if is_there else program
+
+
+def drop_keeps(program: Program) -> Program:
+    """Once no more dead code will be dropped, nothing needs keeping alive."""
+    return without(program, KEEP)
 
 
 def guard_unknown_shapes(program: Program) -> Program:

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-from autodiff.compiler.program import Block, Instruction, Loop, Program, Value, Values, with_inputs
+from autodiff.compiler.program import (
+    Block,
+    Instruction,
+    Loop,
+    Program,
+    Value,
+    Values,
+    with_blocks,
+    with_inputs,
+)
 from autodiff.ops.lists.lists import LIST_NEW
 
 
@@ -35,7 +43,7 @@ def merge_common_subexpressions(program: Program) -> Program:
                     if not isinstance(node, Loop):  # A loop's body sees the values of its test.
                         forget_after(count)
                 forget_after(count)
-                node = replace(node, blocks=tuple(blocks))
+                node = with_blocks(node, tuple(blocks))
             nodes.append(node)
         return Block(tuple(nodes), tuple(renames.get(value, value) for value in block.results))
 

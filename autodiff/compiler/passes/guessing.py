@@ -17,12 +17,11 @@ from autodiff.graph.op_types import Effect
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 
 
-def guess_ordinary_run(program: Program) -> Program | None:
-    """The program with its guesses, or None if there is none to make."""
+def guess_ordinary_run(program: Program) -> Program:
     instructions = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
     is_repeatable = all(node.primitive.effect is not Effect.OUTSIDE for node in instructions)
     if not (is_repeatable and (SETTLE in program.primitives or any(map(_has_span, instructions)))):
-        return None
+        return program
 
     def visit(node: Node) -> Iterable[Node]:
         if isinstance(node, Instruction) and node.primitive is SETTLE:
@@ -35,9 +34,8 @@ def guess_ordinary_run(program: Program) -> Program | None:
         )
         guessed = replace(node, attributes={"key": key})
         # The slice must run, to check itself, even if only its shape is used.
-        return guessed, instruction(
-            KEEP, node.outputs[: node.primitive is STRIDED_SLICE], node.origin
-        )
+        kept = node.outputs if node.primitive is STRIDED_SLICE else ()
+        return guessed, instruction(KEEP, kept, node.origin)
 
     return program.with_block(rewrite(program.block, visit, {}))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from autodiff.compiler.program import (
     Block,
@@ -18,6 +17,7 @@ from autodiff.compiler.program import (
     keep_positions,
     rewrite,
     set_directly_in,
+    with_blocks,
 )
 from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
 
@@ -99,7 +99,7 @@ def _without_invariants(node: Node, varying: set[Value], hoisted: list[Node]) ->
             staying.append(_without_invariants(inner, varying, hoisted) if is_branch else inner)
             varying.update(inner.outputs)
         blocks.append(Block(tuple(staying), block.results))
-    return replace(node, blocks=tuple(blocks))
+    return with_blocks(node, tuple(blocks))
 
 
 def _may_move(node: Node) -> bool:

@@ -66,6 +66,7 @@ def specialize(
         ),
         block=Block(tuple(nodes), tuple(_zeros(v.spec) if _is_blank(v) else v for v in results)),
         maybe_initialized=tuple(unsure),
+        is_specialized=True,
     )
 
 
