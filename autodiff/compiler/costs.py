@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 
 from autodiff.compiler.intrinsics import MATMUL_PLUS
+from autodiff.compiler.passes.products import product_depth
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Region, Value, walk
 from autodiff.ops.base import elementwise, logic
 from autodiff.ops.linalg.products import MATMUL
@@ -25,7 +26,7 @@ _COMPARISONS = {
     logic.GREATER: (-1, 0),
     logic.GREATER_EQUAL: (-1, 1),
 }
-"""The direction in which the left side moves to end the loop, and whether the bound is included."""
+"""The direction in which the left side moves to end the loop, and how far past the bound."""
 
 
 def runs_before_compiling(program: Program) -> float:
@@ -57,7 +58,7 @@ def _saved_on_elements(node: Instruction) -> float:
     elements = sum([value.spec.least_size for value in walked if value.spec.shape])
     each = _SAVED_PER_ELEMENT + _SAVED_PER_WEIGHT * primitive.weight
     if primitive in (MATMUL, MATMUL_PLUS) and first.is_static:
-        each += _SAVED_PER_MULTIPLICATION * first.static_shape[-1 - node.attributes["transpose_a"]]
+        each += _SAVED_PER_MULTIPLICATION * product_depth(node)
     return each * elements
 
 
@@ -69,13 +70,13 @@ class _Savings:
         total = 0.0
         for node in nodes:
             if isinstance(node, Instruction):
-                saved = _SAVED_PER_CALL * node.primitive.calls + _saved_on_elements(node)
-                total += is_native * saved
+                if is_native:
+                    total += _SAVED_PER_CALL * node.primitive.calls + _saved_on_elements(node)
                 continue
             trips = self._trip_count(node) if isinstance(node, Loop) else 1
             inner = [self.of(b.nodes, is_native or isinstance(node, Region)) for b in node.blocks]
             once = sum(inner) if isinstance(node, Loop) else max(inner)
-            total += once and trips and once * trips
+            total += once * trips if once and trips else 0  # The trips may be infinite.
         return total
 
     def _trip_count(self, loop: Loop) -> float:
@@ -84,7 +85,7 @@ class _Savings:
         test = makers.get(loop.test.results[0])
         if not isinstance(test, Instruction) or test.primitive not in _COMPARISONS:
             return math.inf
-        direction, inclusive = _COMPARISONS[test.primitive]
+        direction, overshoot = _COMPARISONS[test.primitive]
         counter, bound = test.inputs
         if bound in loop.state:
             counter, bound, direction = bound, counter, -direction
@@ -95,30 +96,22 @@ class _Savings:
         step = self._step(makers.get(loop.body.results[position]), counter)
         if start is None or limit is None or step is None or step * direction <= 0:
             return math.inf
-        trips = max(0, -(-((limit - start) * direction + inclusive) // abs(step)))
-        if (
-            loop.inputs[0].spec.integers == (0,)
-            and self._step(makers.get(loop.body.results[0]), loop.state[0]) == 1
-        ):
-            self._trip_counts[loop.outputs[0]] = (
-                trips  # The loop of the gradient counts up to this.
-            )
+        trips = max(0, -(-((limit - start) * direction + overshoot) // abs(step)))
+        first_step = self._step(makers.get(loop.body.results[0]), loop.state[0])
+        if loop.inputs[0].spec.integers == (0,) and first_step == 1:
+            self._trip_counts[loop.outputs[0]] = trips  # The gradient's loop counts up to this.
         return trips
 
     def _number(self, value: Value) -> int | None:
-        return (
-            self._trip_counts.get(value) if value.spec.integers is None else value.spec.integers[0]
-        )
+        known = value.spec.integers
+        return self._trip_counts.get(value) if known is None else known[0]
 
     def _step(self, update: Node | None, counter: Value) -> int | None:
         if not isinstance(update, Instruction) or counter not in update.inputs:
             return None
-        step = (
-            self._number(update.inputs[update.inputs[0] is counter])
-            if len(update.inputs) == 2
-            else None
-        )
-        if update.primitive is elementwise.SUB and update.inputs[0] is counter and step:
+        left, right = update.inputs[0], update.inputs[-1]
+        step = self._number(right if left is counter else left)
+        if update.primitive is elementwise.SUB and left is counter and step:
             return -step
         return step if update.primitive is elementwise.ADD else None
 

@@ -29,6 +29,7 @@ from autodiff.graph import kernels
 
 _DEEPEST_NESTING = 12  # CPython refuses more than 20 nested blocks in one function.
 _LONGEST_BLOCK = 1000
+_MOST_ELEMENTS_SPELLED_OUT = 64
 _LEAST_BYTES_TO_FREE = 1 << 16
 
 _HEADER = '''\
@@ -106,7 +107,7 @@ def standalone_source(program: Program) -> str:
 
 def _array_source(array: Array | np.generic) -> str:
     dtype = f"np.{array.dtype.type.__name__}"
-    if array.size > 64 and array.dtype != object:
+    if array.size > _MOST_ELEMENTS_SPELLED_OUT and array.dtype != object:
         data = base64.b64encode(array.astype(array.dtype.newbyteorder("<")).tobytes())
         stored = repr(array.dtype.newbyteorder("<").str)
         return f"np.frombuffer(base64.b64decode({data!r}), {stored}).reshape({array.shape})"

@@ -17,6 +17,7 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.origins import Origin
 from autodiff.compiler.passes.dead_code import drop_dead_code
+from autodiff.compiler.passes.products import product_depth
 from autodiff.compiler.program import (
     Block,
     Branch,
@@ -109,9 +110,8 @@ def _is_thin(node: Instruction) -> bool:
     specs = [value.spec for value in (*node.inputs, *node.outputs)]
     if node.primitive is not MATMUL or not all(x.is_static and x.rank == 2 for x in specs):
         return False
-    depth = specs[0].static_shape[not node.attributes["transpose_a"]]
     is_large = min(specs[2].static_shape) >= _SHORTEST_SIDE
-    return specs[2].dtype.is_floating and is_large and 0 < depth <= _DEEPEST_THIN
+    return specs[2].dtype.is_floating and is_large and 0 < product_depth(node) <= _DEEPEST_THIN
 
 
 def _integers(value: Any) -> Value:

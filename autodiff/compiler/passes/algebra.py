@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from autodiff.base import dtypes
-from autodiff.base.specs import broadcast_shapes
+from autodiff.base.specs import Array, broadcast_shapes
 from autodiff.compiler.intrinsics import FIXED_POWER
 from autodiff.compiler.program import (
     Instruction,
@@ -28,6 +28,8 @@ from autodiff.ops.math.reductions import PROD
 
 _HIGHEST_FIXED_POWER = 16
 """Products lose up to half a unit in the last place for each factor."""
+_MOST_ELEMENTS_COMPARED = 4096
+"""A larger constant is data, and not worth a search for one repeated element."""
 _PRODUCTS = (PROD, UNSORTED_PROD)
 
 
@@ -89,11 +91,8 @@ def bypass_broadcasts(program: Program) -> Program:
     renames: dict[Value, Value] = {}
 
     def behind(value: Value) -> Value:
-        array = value.constant
-        if array is not None and array.size > 1 and array.dtype != object and value not in small:
-            first = array[(0,) * array.ndim + (...,)]
-            is_uniform = array.size <= 4096 and array.tobytes() == first.tobytes() * array.size
-            small[value] = constant(first) if is_uniform else value
+        if value.constant is not None and value not in small:
+            small[value] = _repeated_element(value.constant) or value
         return small.get(value, value)
 
     def visit(node: Node) -> Iterable[Node]:
@@ -102,8 +101,10 @@ def bypass_broadcasts(program: Program) -> Program:
         if not all(value.spec.is_static for value in node.outputs):
             return (node,)
         primitive = node.primitive
-        if primitive is FILL or (primitive is BROADCAST_TO and node.inputs[1].spec.is_known):
-            small[node.outputs[0]] = behind(node.inputs[primitive is FILL])
+        if primitive is FILL:
+            small[node.outputs[0]] = behind(node.inputs[1])
+        elif primitive is BROADCAST_TO and node.inputs[1].spec.is_known:
+            small[node.outputs[0]] = behind(node.inputs[0])
         if not primitive.elementwise or len(node.inputs) < 2:
             return (node,)
         inputs, (output,) = list(node.inputs), node.outputs
@@ -112,14 +113,17 @@ def bypass_broadcasts(program: Program) -> Program:
             if broadcast_shapes(*(v.spec.shape for v in inputs)) != output.spec.shape:
                 inputs[position] = value
         specs = [value.spec for value in inputs]
-        same = (
-            primitive.shortcut(output.spec, *specs, **node.attributes)
-            if primitive.shortcut
-            else None
-        )
+        same = primitive.shortcut and primitive.shortcut(output.spec, *specs, **node.attributes)
         if same is not None:
             renames[output] = inputs[same]
             return ()
         return (node if inputs == list(node.inputs) else replace(node, inputs=tuple(inputs)),)
 
     return program.with_block(rewrite(program.block, visit, renames))
+
+
+def _repeated_element(array: Array) -> Value | None:
+    if array.dtype == object or not 1 < array.size <= _MOST_ELEMENTS_COMPARED:
+        return None
+    first = array[(0,) * array.ndim + (...,)]
+    return constant(first) if array.tobytes() == first.tobytes() * array.size else None

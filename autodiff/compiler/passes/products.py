@@ -24,6 +24,11 @@ from autodiff.ops.base.elementwise import ADD
 from autodiff.ops.linalg.products import MATMUL
 
 
+def product_depth(node: Instruction) -> int:
+    """How many terms each element of a matrix product adds up."""
+    return node.inputs[0].spec.static_shape[-2 if node.attributes["transpose_a"] else -1]
+
+
 def _kernel_sizes(node: Node) -> Sizes | None:
     """The sizes of a product that the kernels will compute."""
     if not isinstance(node, Instruction) or node.primitive is not MATMUL:
@@ -32,7 +37,7 @@ def _kernel_sizes(node: Node) -> Sizes | None:
     if not (a.is_static and b.is_static and result.dtype.is_floating):
         return None
     rows, columns = result.static_shape[-2:]
-    sizes = Sizes(rows, a.static_shape[-1 - node.attributes["transpose_a"]], columns)
+    sizes = Sizes(rows, product_depth(node), columns)
     return sizes if sizes.suit_kernels else None
 
 
