@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Spec
 from autodiff.graph.building import CAPTURE, add_output, building_in, capture, open_function
@@ -209,5 +210,5 @@ def carried_spec(tensor: Tensor, like: Tensor | None = None) -> Spec:
 
     A float may instead follow the shape of `like`.
     """
-    spec = tensor.spec if like is None or not tensor.dtype.is_floating else like.spec
+    spec = tensor.spec if like is None or not is_differentiable(tensor.dtype) else like.spec
     return Spec(tensor.dtype, None if spec.depth else spec.shape, depth=spec.depth)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from autodiff.base.collecting import collector_paused
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.specs import compatible
@@ -78,7 +79,7 @@ def gradients(
         internals(graph).gradient_scopes.add(scope)
         sweep = Sweep(paths, scope)
         for y, weight in zip(results, _weights(grad_ys, results), strict=True):
-            if y in paths and y.dtype.is_floating:
+            if y in paths and is_differentiable(y.dtype):
                 seed = _seed(y, weight, paths)
                 paths.exposure.note_seed(y, seed.mask)
                 sweep.add(y, seed)
@@ -175,7 +176,7 @@ def refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None:
             for x in outer:
                 reached = (
                     analysis.between([x], ys, passes, paths.stands_for)
-                    if x.dtype.is_floating
+                    if is_differentiable(x.dtype)
                     else set()
                 )
                 if any(_is_variable_of(body, node) for node in reached - {node_of(x)}):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Callable, Collection, Sequence
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.gradients.adjusting import WITNESS
 from autodiff.gradients.cotangents import (
@@ -49,7 +50,9 @@ def captured_by(
     tensors = {analysis.tensors_of(node)[0] for node in reached}
     # A function may use the tensor that it was given, in place of its parameter.
     given = {*arguments, *(x.op.inputs[0] for x in arguments if x not in tensors)}
-    outside = [x for x in tensors - given if number_of(x.op) < first_op and x.dtype.is_floating]
+    outside = [
+        x for x in tensors - given if number_of(x.op) < first_op and is_differentiable(x.dtype)
+    ]
     return sorted(outside, key=lambda x: (number_of(x.op), x.value_index))
 
 

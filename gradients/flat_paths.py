@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.gradients.registry import not_differentiable
 from autodiff.gradients.sweep import Paths
@@ -31,7 +32,7 @@ def zero_slope(like: Tensor, *xs: Tensor) -> Tensor:
 
 def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
     """The xs behind the choices, made by gradient rules, on which the ys depend."""
-    ys = [y for y in ys if y.dtype.is_floating]
+    ys = [y for y in ys if is_differentiable(y.dtype)]
     ops = map(analysis.op_of, analysis.upstream(ys, paths.passes, paths.stands_for) if ys else ())
     choices = [x for op in ops for x in _choices_of(op)]
     if not choices:
@@ -39,13 +40,13 @@ def flatly_connected(ys: Collection[Tensor], paths: Paths) -> list[Tensor]:
 
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
-        is_choice = not any(y.dtype.is_floating for y in analysis.tensors_of(node))
+        is_choice = not any(is_differentiable(y.dtype) for y in analysis.tensors_of(node))
         is_rules_own = internals(op).forward_op is not None and op.definition is not STOP_GRADIENT
         is_open = is_choice or is_rules_own or op.definition is ZERO_SLOPE or paths.passes(node)
         return is_open and not op.definition.reads_only_shape
 
     reached = analysis.upstream(choices, passes, paths.stands_for)
-    found = [x for x in paths.xs if x.dtype.is_floating and node_of(x) in reached]
+    found = [x for x in paths.xs if is_differentiable(x.dtype) and node_of(x) in reached]
     return sorted(found, key=lambda x: (number_of(x.op), x.value_index))
 
 
@@ -55,6 +56,6 @@ def _choices_of(op: Operation) -> list[Tensor]:
     # A rule's sparse result is added in place later, at the places that the rule chose.
     makers = [op, *(x.op for x in op.inputs if op.definition.updates)]
     is_of_rule = any(internals(maker).forward_op is not None for maker in makers)
-    if not (is_of_rule and any(y.dtype.is_floating for y in op.outputs)):
+    if not (is_of_rule and any(is_differentiable(y.dtype) for y in op.outputs)):
         return []
     return list(op.inputs)

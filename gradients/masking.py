@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from autodiff.base import dtypes
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
 from autodiff.gradients.cotangents import Cotangent, Mask, Shares, plain_sum, zero_cotangent
@@ -134,7 +135,7 @@ class Masking:
     @cached_property
     def _counts(self) -> list[Tensor | None]:
         return [
-            _counts_of(share, y) if y.dtype.is_floating else None
+            _counts_of(share, y) if is_differentiable(y.dtype) else None
             for share, y in zip(self._arriving, self._op.outputs, strict=True)
         ]
 

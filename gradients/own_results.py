@@ -14,6 +14,7 @@ import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
 from autodiff.gradients.sweep import RUNNING_RULES
@@ -50,7 +51,9 @@ class _StandIns:
 
     def __call__(self, tensor: Tensor) -> Tensor:
         op, graph = self._op, self._op.graph
-        if number_of(tensor.op) not in internals(op).function_ops or not tensor.dtype.is_floating:
+        if number_of(tensor.op) not in internals(op).function_ops or not is_differentiable(
+            tensor.dtype
+        ):
             return tensor
         if tensor not in self._made:
             with building_in(op.body, substitute=None, overrides={}):
@@ -84,7 +87,7 @@ class _StandIns:
             number_of(tensor.op) in internals(self._op).function_ops
             and tensor.op.definition not in _GIVEN
         ):
-            if tensor.dtype.is_floating and not tensor.spec.depth:
+            if is_differentiable(tensor.dtype) and not tensor.spec.depth:
                 yield tensor
             if tensor.op.definition not in _COPYING:
                 return

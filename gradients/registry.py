@@ -104,8 +104,8 @@ def rule_name(op: Operation) -> str:
     return internals(op).gradient_name or op.definition.rule_name
 
 
-def is_differentiable(op: Operation) -> bool:
-    """False only for an op that is declared so. A missing rule is an error when it is needed."""
+def passes_gradient(op: Operation) -> bool:
+    """False only if declared not differentiable. A missing rule is an error when it is needed."""
     return RULES.get(rule_name(op), True) is not None
 
 

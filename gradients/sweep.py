@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
@@ -28,7 +29,7 @@ from autodiff.gradients.cotangents import (
 )
 from autodiff.gradients.exposure import Exposure
 from autodiff.gradients.masking import Arrival
-from autodiff.gradients.registry import RULES, Rule, is_differentiable, is_transparent, rule_name
+from autodiff.gradients.registry import RULES, Rule, is_transparent, passes_gradient, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE, building_in, differentiating
 from autodiff.graph.composites import PARAMETER, Composite
@@ -58,7 +59,7 @@ class Paths:
             if stand_in.function not in RUNNING_RULES.get():
                 self.originals[x] = stand_in.original
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
-        floats = [x for x in xs if x.dtype.is_floating]
+        floats = [x for x in xs if is_differentiable(x.dtype)]
         self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
         self.ops: dict[Function, list[Operation]] = defaultdict(list)
         for op in {analysis.op_of(node) for node in self.nodes}:
@@ -81,12 +82,12 @@ class Paths:
         """Whether a cotangent goes back through this node."""
         if isinstance(node, Operation):
             is_open_variable = node.definition is PARAMETER and node.body in self.open_bodies
-            if is_open_variable or not is_differentiable(node):
+            if is_open_variable or not passes_gradient(node):
                 return False
             if len(node.outputs) != 1:
                 return True
             node = node.outputs[0]
-        return node.dtype.is_floating and node not in self.stops
+        return is_differentiable(node.dtype) and node not in self.stops
 
     def __contains__(self, tensor: Tensor) -> bool:
         return node_of(tensor) in self.nodes
@@ -173,7 +174,7 @@ class Sweep:
     def _has_work(self, op: Operation) -> bool:
         return (
             any(self._shares.get(y) and y not in self.paths.stops for y in op.outputs)
-            and is_differentiable(op)
+            and passes_gradient(op)
             and (op.definition is not CAPTURE or op.body in self.paths.open_bodies)
             and any(x in self.paths for x in op.inputs)
         )
@@ -275,6 +276,6 @@ def _rule_for(op: Operation) -> Rule | None:
 
 def or_zeros(cotangent: Cotangent | None, tensor: Tensor) -> Tensor | None:
     if cotangent is None:
-        return zero_cotangent(tensor) if tensor.dtype.is_floating else None
+        return zero_cotangent(tensor) if is_differentiable(tensor.dtype) else None
     assert isinstance(cotangent.value, Tensor)
     return cotangent.value

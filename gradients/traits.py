@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.gradients.registry import (
     RULES,
     Rule,
     Slope,
     has_users_rule,
-    is_differentiable,
+    passes_gradient,
     rule_name,
 )
 from autodiff.graph import analysis
@@ -78,7 +79,7 @@ def _summary(expansion: Expansion, varying: tuple[int, ...]) -> Traits:
 
 def _passes(node: Node) -> bool:
     op = analysis.op_of(node)
-    return is_differentiable(op) and any(y.dtype.is_floating for y in op.outputs)
+    return passes_gradient(op) and any(is_differentiable(y.dtype) for y in op.outputs)
 
 
 def slope_of(rule: Rule, op: Operation, varies: Callable[[Tensor], bool]) -> Slope:

@@ -137,5 +137,13 @@ def _is_scalar_type(value: Any) -> builtins.bool:
     return value is object or (isinstance(value, type) and issubclass(value, scalars))
 
 
+def is_differentiable(dtype: DType) -> builtins.bool:
+    """Whether a derivative flows through values of this type.
+
+    `is_floating` asks something else: whether they are real numbers that round.
+    """
+    return dtype.is_floating
+
+
 def names(dtypes: tuple[DType, ...]) -> str:
     return ", ".join(dtype.name for dtype in dtypes)

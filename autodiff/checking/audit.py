@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.errors import OpError
 from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
@@ -295,7 +296,7 @@ class Audit:
         op = site.op
         kinked = [op.graph.get_operation_by_name(origin.name) for origin in crossed]
         moved = self._evaluator.moved
-        decisions = [x.op for x in op.inputs if not x.dtype.is_floating and x.op in moved]
+        decisions = [x.op for x in op.inputs if not is_differentiable(x.dtype) and x.op in moved]
         return (
             any(k in lineage(op) or number_of(k) in internals(op).function_ops for k in kinked)
             or any(not decision.definition.reads_only_shape for decision in decisions)

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
@@ -113,7 +114,7 @@ class Evaluator:
 
         def passes(node: Any) -> bool:
             op = analysis.op_of(node)
-            is_float = any(y.dtype.is_floating for y in op.outputs)
+            is_float = any(is_differentiable(y.dtype) for y in op.outputs)
             return op in self.moved and op not in self.held and (is_float or not floats_only)
 
         behind = analysis.upstream(tensors, passes) if tensors else ()
@@ -176,7 +177,7 @@ def _held_accesses(live: set[Operation]) -> set[Operation]:
     """No gradient passes a write, so where there is one, variables keep the values they had."""
     writes = {op for op in live if op.definition.effect is Effect.WRITE}
     reads = {op for op in live if op.definition is state.READ} if writes else set()
-    return {op for op in reads | writes if op.outputs[0].dtype.is_floating}
+    return {op for op in reads | writes if is_differentiable(op.outputs[0].dtype)}
 
 
 def _moved(point: Point, sources: Sequence[Tensor]) -> set[Operation]:

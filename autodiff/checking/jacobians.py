@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, least_shape
 from autodiff.controlflow.scratch import scratch
@@ -99,7 +100,7 @@ def _jacobians(
     feeds: dict[Any, Any],
 ) -> tuple[Array, Array]:
     for what, tensor in (("x", x), ("y", y)):
-        if not tensor.dtype.is_floating:
+        if not is_differentiable(tensor.dtype):
             raise AssertionError(f"{what} must be a float tensor, not {tensor!r}.")
     refuse_masked(value)
     point = np.array(np.random.random_sample(x_shape) if value is None else value, x.dtype.numpy)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, nest
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.errors import OpError
 from autodiff.base.specs import Array, Shape
 from autodiff.checking.checker import check_gradients
@@ -108,7 +109,7 @@ class _Case:
             self.inputs = [placeholder(a.dtype, _SHAPES[shapes](a)) for a in arrays]
             self.results = self.call(self.inputs)
         self.feeds = dict(zip(self.inputs, arrays, strict=True))
-        self.xs = [x for x in self.inputs if x.dtype.is_floating]
+        self.xs = [x for x in self.inputs if is_differentiable(x.dtype)]
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         return list(map(as_tensor, nest.flatten(self.function(*inputs))))
@@ -130,7 +131,7 @@ class _Case:
             total += with_shape(reduce_sum(asinh(_flattened(self.call(inputs)))), ())
             return (
                 count + 1,
-                [x * (1 - 2**-10) if x.dtype.is_floating else x for x in inputs],
+                [x * (1 - 2**-10) if is_differentiable(x.dtype) else x for x in inputs],
                 total,
             )
 
@@ -141,7 +142,7 @@ class _Case:
 
 
 def _flattened(results: list[Tensor]) -> Tensor:
-    floats = [reshape(cast(y, dtypes.float64), [-1]) for y in results if y.dtype.is_floating]
+    floats = [reshape(cast(y, dtypes.float64), [-1]) for y in results if is_differentiable(y.dtype)]
     return concat(floats, 0)
 
 
@@ -153,7 +154,7 @@ def _failures(function: Function, arrays: list[Array], order: int) -> Iterator[s
             when = f"in {dtype} with {shapes}"
             try:
                 case = _Case(function, given, shapes)
-                has_floats = case.xs and any(y.dtype.is_floating for y in case.results)
+                has_floats = case.xs and any(is_differentiable(y.dtype) for y in case.results)
                 slopes = case.slopes() if order and has_floats else []
                 if slopes and shapes == "known shapes":
                     yield from _wrong_derivatives(case, order, dtype)
@@ -185,7 +186,7 @@ def _in_each_dtype(function: Function, arrays: list[Array]) -> Iterator[tuple[st
 
 def _wrong_derivatives(case: _Case, order: int, dtype: str) -> Iterator[str]:
     with case.graph.as_default():
-        floats = [y for y in case.results if y.dtype.is_floating]
+        floats = [y for y in case.results if is_differentiable(y.dtype)]
         flat = floats[0] if len(floats) == 1 else _flattened(floats)
         # In the loop the cotangent depends on x too, as it does in a larger graph.
         ys = {"": flat, ", inside a loop": case.looped()}

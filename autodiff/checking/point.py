@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.errors import FailedPreconditionError
 from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
@@ -17,7 +18,7 @@ from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
 from autodiff.checking.solvers import Solvers
 from autodiff.controlflow.subgraphs import WHILE
-from autodiff.gradients.registry import RULES, Rule, has_users_rule, is_differentiable, rule_name
+from autodiff.gradients.registry import RULES, Rule, has_users_rule, passes_gradient, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node
 from autodiff.graph.tensor import (
@@ -174,7 +175,7 @@ def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
                 return False
         return True
 
-    stops = (op for op in ops if op.definition is STOP_GRADIENT and not is_differentiable(op))
+    stops = (op for op in ops if op.definition is STOP_GRADIENT and not passes_gradient(op))
     return set(filter(is_held, stops))
 
 
@@ -214,7 +215,7 @@ def label(tensor: Tensor) -> str:
 def _checked(tensor: Tensor, what: str, graph: Graph) -> Tensor:
     if tensor.op.body is not internals(graph).top:
         raise ValueError(out_of_reach(tensor.op, graph))
-    if not tensor.dtype.is_floating or tensor.spec.depth:
+    if not is_differentiable(tensor.dtype) or tensor.spec.depth:
         raise TypeError(
             f"{what} must be a float tensor to have a gradient, but '{tensor.name}' is "
             f"{tensor.spec}.\n  in {origin_of(tensor.op)}"

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.taps import tap
@@ -108,10 +109,12 @@ class Recorder:
         if isinstance(node, Branch):
             return [tap(self._path(origin, is_loop=False), node.inputs, origin), node]
         assert isinstance(node, Instruction)
-        has_floats = any(value.spec.dtype.is_floating for value in node.inputs)
+        has_floats = any(is_differentiable(value.spec.dtype) for value in node.inputs)
         if origin.name not in reaching or not has_floats or node.primitive.reads_only_shape:
             return [node]
-        discrete = [v for v in node.outputs if not (v.spec.dtype.is_floating or v.spec.depth)]
+        discrete = [
+            v for v in node.outputs if not (is_differentiable(v.spec.dtype) or v.spec.depth)
+        ]
         taps = [tap(self._side(np.asarray, origin), [value], origin) for value in discrete]
         if (piece := node.primitive.piece) and origin.name in sloping:
             taps.append(tap(self._side(piece, origin), (*node.outputs, *node.inputs), origin))

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.flattening import plain, plain_cotangent
@@ -17,7 +18,7 @@ from autodiff.checking.taps import TAP, like_first
 from autodiff.gradients import masks
 from autodiff.gradients.adjusting import WITNESS, apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
-from autodiff.gradients.registry import RULES, Rule, is_differentiable, rule_name
+from autodiff.gradients.registry import RULES, Rule, passes_gradient, rule_name
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.op_types import Effect
@@ -40,10 +41,10 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
     cuts = {
         op: internals(op).gradient_name
         for op in forward.moved - forward.held
-        if not is_differentiable(op)
+        if not passes_gradient(op)
         and op.definition.effect is not Effect.WRITE
         and getattr(op.definition, "piece", None) is not staircase
-        and any(y.dtype.is_floating for y in op.outputs)
+        and any(is_differentiable(y.dtype) for y in op.outputs)
     }
     name = f"cut {id(cuts)}"
     RULES[name] = Rule(gives_nothing)
@@ -101,7 +102,9 @@ class _Witness(Observer):
         dense = _dense(op, shares, positions)
         is_tried = rule.is_users and given and len(grads) == 1 and not op.definition.elementwise
         trial = _dense(op, _tried(rule, op, grads[0], shares), positions) if is_tried else []
-        cotangents = {y: g for y, g in zip(op.outputs, grads, strict=True) if y.dtype.is_floating}
+        cotangents = {
+            y: g for y, g in zip(op.outputs, grads, strict=True) if is_differentiable(y.dtype)
+        }
         parts = list(map(plain_cotangent, dense, (op.inputs[k] for k in positions)))
         site = Site(op, rule, positions, _call(op, positions, parts, cotangents, trial))
         site.missing = [k for k in moving if k not in given]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.locks import cached_property
 from autodiff.display.folding import folded
 from autodiff.display.labels import fit_text, has_value, label_arrows
@@ -36,7 +37,7 @@ class Stage:
             outputs = box.ops[0].outputs if box.ops else []
             found = [
                 box.tensor,
-                *(y for y in outputs if y.dtype.is_floating),
+                *(y for y in outputs if is_differentiable(y.dtype)),
                 *outputs,
                 carried.get(box),
             ]
@@ -50,7 +51,9 @@ class Stage:
             return []
         is_nested = box.role == "stack" and sum(x.is_loop for x in nesting(tensor.op.body)) > 1
         line = " " * (_SCALAR_ROOM if tensor.spec.rank == 0 and not is_nested else _ARRAY_ROOM)
-        return [line] * (_STACK_ROWS if box.role == "stack" else 1 + tensor.dtype.is_floating)
+        if box.role == "stack":
+            return [line] * _STACK_ROWS
+        return [line, line] if is_differentiable(tensor.dtype) else [line]
 
     @cached_property
     def _layout(self) -> Layout:

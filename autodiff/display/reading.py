@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from itertools import accumulate
 
 from autodiff.base import dtypes
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, bodies_of
 from autodiff.gradients.registry import RULES, rule_name
@@ -165,7 +166,7 @@ class Reading:
     def is_telling(self, stacked: Tensor) -> bool:
         """Whether its stack holds the user's values: not shapes, trip counts or invariants."""
         is_own = not self.is_gradient(stacked.op) and stacked.op.definition is not WHILE
-        return (stacked.dtype.is_floating or is_own) and not is_invariant(stacked)
+        return (is_differentiable(stacked.dtype) or is_own) and not is_invariant(stacked)
 
     def _is_alias(self, op: Operation) -> bool:
         if op.definition is CAPTURE:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.specs import compatible
@@ -34,7 +35,7 @@ def float_result(y: Any) -> Tensor:
 
 def _checked(tensor: Tensor, what: str) -> Tensor:
     check_in_reach([tensor], open_function(get_default_graph()))
-    if not tensor.dtype.is_floating or tensor.spec.depth:
+    if not is_differentiable(tensor.dtype) or tensor.spec.depth:
         raise TypeError(
             f"A derivative needs a tensor of floats for {what}, not {tensor!r}.\n  at {user_line()}"
         )

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
 from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
@@ -159,7 +160,7 @@ class _Search:
                 outputs = op.definition.expand_here(op.inputs, op.attributes)
             self._expansions[op] = outputs, op.body.ops[first:]
         outputs, ops = self._expansions[op]
-        self.run(inner for inner in ops if any(y.dtype.is_floating for y in inner.outputs))
+        self.run(inner for inner in ops if any(is_differentiable(y.dtype) for y in inner.outputs))
         return list(map(self._passed_on, outputs, op.outputs))
 
     def _branches(self, op: Operation) -> dict[Tensor, Pattern | None]:

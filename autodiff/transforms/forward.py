@@ -17,6 +17,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.controlflow.gradients.crossings import Crossing, after_writes, flat
 from autodiff.controlflow.gradients.recall import Recall
 from autodiff.controlflow.replay import Replay, has_recorded_values
@@ -100,7 +101,7 @@ class Tangents:
         elif is_alias(op):
             self.add(op.outputs[0], self.get(op.inputs[0]))
         elif given := {x: t for x in op.inputs if (t := self.get(x)) is not None}:
-            outputs = [y for y in op.outputs if y in self._paths and y.dtype.is_floating]
+            outputs = [y for y in op.outputs if y in self._paths and is_differentiable(y.dtype)]
             for y, tangent in transposed_rule(
                 op, given, outputs, self._scope, self._exposure
             ).items():

@@ -13,6 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from autodiff.base import dtypes
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.specs import Array, normal_axes
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import dense_sum
@@ -128,7 +129,7 @@ def _places(send: Callable[[Array], list[Array | None]], numbers: Array) -> list
 
 
 def integer_inputs(op: Operation, constants: Constants) -> dict[int, Array] | None:
-    known = {k: constants.get(x) for k, x in enumerate(op.inputs) if not x.dtype.is_floating}
+    known = {k: constants.get(x) for k, x in enumerate(op.inputs) if not is_differentiable(x.dtype)}
     found = {k: value for k, value in known.items() if value is not None}
     return found if len(found) == len(known) else None
 

@@ -11,9 +11,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
-from autodiff.gradients.registry import has_users_rule, is_differentiable
+from autodiff.gradients.registry import has_users_rule, passes_gradient
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.building import open_function
@@ -121,7 +122,7 @@ def _refuse_cut(op: Operation, shares: Collection[Tensor], paths: _Nearby) -> No
 
 
 def _passes_no_gradient(op: Operation) -> bool:
-    return not (is_differentiable(op) and any(y.dtype.is_floating for y in op.outputs))
+    return not (passes_gradient(op) and any(is_differentiable(y.dtype) for y in op.outputs))
 
 
 def _if_zero(share: Tensor, tangent: Tensor, op: Operation) -> Tensor:

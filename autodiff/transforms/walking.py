@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 from autodiff.base.internals import internals
-from autodiff.gradients.registry import is_differentiable, is_transparent
+from autodiff.gradients.registry import is_transparent, passes_gradient
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE
@@ -38,7 +38,7 @@ def _passed_on(node: Node) -> set[Node]:
 
 def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
     """Those of the ops that have work to do, first to last."""
-    ops = (op for op in ops if op.definition is not PARAMETER and is_differentiable(op))
+    ops = (op for op in ops if op.definition is not PARAMETER and passes_gradient(op))
     own = (op for op in ops if not any(y in paths.originals for y in op.outputs))
     return sorted(own, key=number_of)
 

@@ -10,6 +10,7 @@ import functools
 
 import numpy as np
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.specs import Array
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.op_types import Effect
@@ -22,7 +23,7 @@ from autodiff.transforms.patterns import from_pairs, row_count
 
 def note_zeros(op: Operation, rule: PatternRule | None, constants: Constants) -> None:
     """Tell `constants` the zeros of the op's result. `rule` is its sparsity rule, if any."""
-    floats = {k: x for k, x in enumerate(op.inputs) if x.dtype.is_floating}
+    floats = {k: x for k, x in enumerate(op.inputs) if is_differentiable(x.dtype)}
     known = {k: constants.support(x, rely=False) for k, x in floats.items()} if rule else {}
     supports = {k: support for k, support in known.items() if support is not None}
     found = _support(op, rule, supports, constants) if rule and supports else None

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.base import dtypes
 
 NAMES = ["float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "bool"]
 
@@ -42,3 +43,7 @@ def test_kinds_and_limits():
 
 def test_dtypes_print_as_tensorflows_do():
     assert (repr(tf.float32), str(tf.string)) == ("tf.float32", "<dtype: 'string'>")
+
+
+def test_derivatives_flow_through_floats_alone():
+    assert tuple(filter(dtypes.is_differentiable, dtypes.ALL)) == dtypes.FLOATS

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from autodiff.base import dtypes, nest
-from autodiff.base.dtypes import DType
+from autodiff.base.dtypes import DType, is_differentiable
 from autodiff.base.origins import user_line
 from autodiff.gradients.builder import gradients
 from autodiff.graph import analysis
@@ -258,7 +258,7 @@ def _warn_if_stale(loss: Tensor, variables: list[Variable]) -> None:
 
 def _carries_gradient(node: Node) -> bool:
     op = analysis.op_of(node)
-    return op.type != "StopGradient" and any(y.dtype.is_floating for y in op.outputs)
+    return op.type != "StopGradient" and any(is_differentiable(y.dtype) for y in op.outputs)
 
 
 def _apart(gradient: Gradient | None) -> Gradient | None:
