@@ -25,7 +25,6 @@ from autodiff.gradients.custom import *
 from autodiff.gradients.pass_through import *
 from autodiff.gradients.registry import *
 from autodiff.gradients.registry import NoGradient as no_gradient
-from autodiff.gradients.user_ops import *
 from autodiff.graph.defaults import get_default_graph as get_default_graph
 from autodiff.graph.defaults import reset_default_graph as reset_default_graph
 from autodiff.graph.hooks import Hooks as _Hooks
@@ -149,6 +148,7 @@ if _TYPE_CHECKING:
     from autodiff.api import version as version
     from autodiff.api.logging import get_logger as get_logger
     from autodiff.cli.aliasing import install_as_tensorflow as install_as_tensorflow
+    from autodiff.compiler.user_ops import define_op as define_op
     from autodiff.display.pictures import draw as draw
     from autodiff.display.pruning import to_networkx as to_networkx
     from autodiff.display.steps import backprop_steps as backprop_steps
@@ -180,6 +180,7 @@ _publish(
         "transforms.products": "hvp jvp",
         "transforms.sparse": "sparse_hessian sparse_jacobian",
         "transforms.sparsity": "Sparsity",
+        "compiler.user_ops": "define_op",
         "display.pictures": "draw",
         "display.pruning": "to_networkx",
         "display.steps": "backprop_steps",

@@ -16,7 +16,7 @@ from autodiff.base.specs import Array, Spec
 from autodiff.checking.taps import TAP
 from autodiff.checking.widening import wide_array, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
-from autodiff.gradients.user_ops import UserPrimitive
+from autodiff.compiler.user_ops import UserPrimitive
 from autodiff.graph import kernels
 from autodiff.graph.op_types import Effect, OpType
 

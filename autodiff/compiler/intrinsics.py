@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import DType, as_dtype
+from autodiff.base.dtypes import as_dtype
 from autodiff.base.errors import FailedPreconditionError, ResourceExhaustedError
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array, Spec
@@ -18,9 +18,12 @@ from autodiff.compiler.settling import settle
 from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.kernels.native_products import flipped, multiply
-from autodiff.loops.statements import ListSlot, Number
-from autodiff.loops.writer import Grid, Listed, Writer, formula
+from autodiff.loops.expressions import Literal, Number, equal, select
+from autodiff.loops.functions import fabs, list_copy, sqrt
+from autodiff.loops.grids import Grid, Listed
+from autodiff.loops.kernels.products import flipped, multiply
+from autodiff.loops.memory import ListSlot
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.effects import holds, write_requirement
 from autodiff.ops.base.elementwise import POW
 from autodiff.ops.linalg.products import MATMUL, spell_product
@@ -57,7 +60,7 @@ def _native_copy(writer: Writer, result: Spec, x: Grid) -> Grid:
     if not isinstance(x, Listed):
         return x  # Lowering gives every mutable value, and no other, memory of its own.
     slot = ListSlot()
-    copied = formula("list_copy(&{0}, {1})", slot, x.slot)
+    copied = list_copy(slot, x.slot)
     writer.require(copied, "there is no memory to copy a list", error=ResourceExhaustedError)
     count_pass_over(writer, x)
     return Listed(result, slot)
@@ -93,34 +96,32 @@ MATMUL_PLUS = Primitive(
 """A product, and a bias or a running total that is added as each of its tiles is stored."""
 
 
-def _multiplied_out(writer: Writer, dtype: DType, base: Number, halves: int) -> Number:
-    square = writer.compute(dtype, "fabs{f}({0})" if halves % 2 else "{0}", base)
+def _multiplied_out(writer: Writer, base: Number, halves: int) -> Number:
+    square = writer.compute(fabs(base) if halves % 2 else base)
     # Unlike `sqrt`, `pow` takes -0 for 0 and -infinity for infinity.
-    root = "{0} == -INFINITY ? INFINITY : fabs{f}(sqrt{f}({0}))"
-    power = writer.compute(dtype, root if halves % 2 else "1", base)
+    root = select(equal(base, -math.inf), math.inf, fabs(sqrt(base)))
+    power = writer.compute(root if halves % 2 else 1, base.dtype)
     for bit in f"{halves // 2:b}"[::-1]:
-        power = writer.compute(dtype, "{0} * {1}", power, square) if int(bit) else power
-        square = writer.compute(dtype, "{0} * {0}", square)
+        power = writer.compute(power * square) if int(bit) else power
+        square = writer.compute(square * square)
     return power
 
 
-def _divided_out(writer: Writer, dtype: DType, base: Number, halves: int) -> Number:
+def _divided_out(writer: Writer, base: Number, halves: int) -> Number:
     """1 over a power, which would overflow where the result is subnormal. So the base is first
     scaled toward 1 by a power of 4, which is exact, and the dividend makes up for that."""
 
     def scale(bits: int) -> Number:
-        template = f"fabs{{f}}({{0}}) > 1 ? 0x1p-{bits}{{f}} : 0x1p{bits}{{f}}"
-        return writer.compute(dtype, template, base)
+        return writer.compute(select(fabs(base) > 1, Literal(2.0**-bits, base.dtype), 2.0**bits))
 
-    fours = math.ceil((np.finfo(dtype.numpy).nmant + 2) / halves)
-    scaled = writer.compute(dtype, "{0} * {1}", base, scale(2 * fours))
-    divisor = _multiplied_out(writer, dtype, scaled, halves)
-    return writer.compute(dtype, "{0} / {1}", scale(fours * halves), divisor)
+    fours = math.ceil((np.finfo(base.dtype.numpy).nmant + 2) / halves)
+    divisor = _multiplied_out(writer, writer.compute(base * scale(2 * fours)), halves)
+    return writer.compute(scale(fours * halves) / divisor)
 
 
 def _native_fixed_power(writer: Writer, result: Spec, x: Grid, y: Grid, *, halves: int) -> Grid:
     write = _divided_out if halves < 0 else _multiplied_out
-    return writer.computed(result, lambda place: write(writer, x.dtype, x[place], abs(halves)), x)
+    return writer.computed(result, lambda place: write(writer, x[place], abs(halves)), x)
 
 
 FIXED_POWER = Primitive(
@@ -140,7 +141,7 @@ def fail(*, message: str) -> None:
 
 
 def _native_fail(writer: Writer, result: None, *, message: str) -> None:
-    writer.require(formula("0"), message)
+    writer.require(False, message)
 
 
 FAIL = Primitive(

@@ -15,7 +15,10 @@ from autodiff.base import dtypes
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.writer import Grid, Stored, Writer
+from autodiff.loops.expressions import either, not_equal
+from autodiff.loops.functions import is_within
+from autodiff.loops.grids import Grid, Stored
+from autodiff.loops.writer import Writer
 from autodiff.ops.lists.lists import row_at
 
 
@@ -52,16 +55,14 @@ def _native_save_rows(
 ) -> None:
     size = table.shape[0]
     with writer.loops(indices.shape[:-1]) as place:
-        row = writer.index("{0}", indices[[*place, 0]])
-        with writer.when("0 <= {0} && {0} < {1}", row, size):
-            count, position = (writer.index("{0}", ledger[[k]]) for k in (0, row + 1 + size))
-            with writer.when(
-                "{0} >= {1} || {2} != {3}", position, count, ledger[[position + 1]], row
-            ):
+        row = writer.index(indices[[*place, 0]])
+        with writer.when(is_within(row, 0, size)):
+            count, position = (writer.index(ledger[[k]]) for k in (0, row + 1 + size))
+            with writer.when(either(position >= count, not_equal(ledger[[position + 1]], row))):
                 writer.fill(row_at(saved, [count]), row_at(table, [row]))
-                writer.assign(ledger[[count + 1]], "{0}", row)
-                writer.assign(ledger[[row + 1 + size]], "{0}", count)
-                writer.assign(ledger[[0]], "{0}", count + 1)
+                writer.assign(ledger[[count + 1]], row)
+                writer.assign(ledger[[row + 1 + size]], count)
+                writer.assign(ledger[[0]], count + 1)
 
 
 SAVE_ROWS = Primitive(

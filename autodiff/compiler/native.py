@@ -1,6 +1,6 @@
 """The native back end: builds the regions of a program, and gives the function that runs it.
 
-It is the only way into `compiler.c`. A program that stays on NumPy never imports it.
+The layers above reach `compiler.c` only through here. A program on NumPy never imports it.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ def native_function(program: Program) -> Callable[..., list[Any]]:
     regions, routines, file = translate(program)
     if not regions:
         return NumpyFunction(program)
-    library = load(file.text)
+    library = load(file.parts)
     if not all(hasattr(library, entry.name) for entry in file.entries):
         raise UnavailableError(None, None, "The C compiler left the program out of its library.")
     services = host_of(library)

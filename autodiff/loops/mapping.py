@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from autodiff.base.specs import Spec
-from autodiff.loops.statements import Number
-from autodiff.loops.writer import Grid, Place, Writer, formula
+from autodiff.loops.expressions import Number
+from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 
 
 class IntegerCheck(NamedTuple):
-    """A condition in C that integer operands must meet. The NumPy kernel checks it too."""
+    """A condition that integer operands must meet. The NumPy kernel checks it too."""
 
-    condition: str
+    condition: Callable[..., Number]
     message: str
 
 
 def mapped(
     writer: Writer,
     result: Spec,
-    template: str,
+    function: Callable[..., Number],
     inputs: Sequence[Grid],
     check: IntegerCheck | None = None,
 ) -> Grid:
-    """The template's value at each place of the broadcast inputs."""
+    """The function's value at each place of the broadcast inputs."""
     sources = {
         x: writer.in_rows(x) if x.size == result.size else writer.reusable(x) for x in inputs
     }
@@ -33,8 +35,8 @@ def mapped(
         found = {x: source.broadcast(place) for x, source in sources.items()}
         numbers = [found[x] for x in inputs]
         if check:
-            writer.require(formula(check.condition, *numbers), check.message)
-        return writer.compute(result.dtype, template, *numbers)
+            writer.require(check.condition(*numbers), check.message)
+        return writer.compute(function(*numbers), result.dtype)
 
     grid = writer.computed(result, element, *sources.values())
     # A check must see every element, whichever of them are used later.

@@ -1,140 +1,32 @@
-"""The language of loops and buffers, between a program and its C.
+"""The statements of the loop language, which stands between a program and its C.
 
-Primitives write their native form in it through a `Writer`, the compiler arranges it, and
-`compiler.native.printing` prints it. A template is a C expression with `{0}`, `{1}` for operands,
-`{T}` for the first operand's C type and `{f}` for the suffix of its <math.h> functions.
+Primitives write their native form in it through a `Writer`, `compiler.codegen` arranges it, and
+`compiler.c` prints it.
 """
 
 from __future__ import annotations
 
-import functools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from autodiff.base import dtypes
-from autodiff.base.dtypes import DType
 from autodiff.base.errors import OpError
 from autodiff.base.origins import Origin
+from autodiff.loops.expressions import Apply, Literal, Number, Operand, Register, add, leaves_of
+from autodiff.loops.memory import Address, Buffer, Element, Index, Size, Storage, as_index
 
-
-@dataclass(eq=False)
-class Register:
-    """One number."""
-
-    dtype: DType
-
-
-@dataclass(eq=False)
-class ListSlot:
-    """Holds a reference to a list, which is released when it is replaced or the call ends."""
-
-
-@dataclass(eq=False)
-class Buffer:
-    """Elements in memory: in the workspace, in an argument of the call, or borrowed from a list."""
-
-    dtype: DType
-    size: int
-    argument: int | None = None
-    borrowed: bool = False
-
-
-Storage = Register | ListSlot | Buffer
-
-
-class Literal(NamedTuple):
-    value: Any
-    dtype: DType
-
-
-@dataclass(frozen=True)
-class Index:
-    """A sum of multiples of integer registers, plus a constant."""
-
-    terms: tuple[tuple[Register, int], ...] = ()
-    constant: int = 0
-
-    @property
-    def dtype(self) -> DType:
-        return dtypes.int64
-
-    @staticmethod
-    def of(register: Register) -> Index:
-        return Index(((register, 1),))
-
-    def factor(self, register: Register) -> int:
-        return next((factor for own, factor in self.terms if own is register), 0)
-
-    def __add__(self, other: Index | int) -> Index:
-        if isinstance(other, int):
-            return Index(self.terms, self.constant + other)
-        factors = dict(self.terms)
-        for register, factor in other.terms:
-            factors[register] = factors.get(register, 0) + factor
-        terms = tuple((register, factor) for register, factor in factors.items() if factor)
-        return Index(terms, self.constant + other.constant)
-
-    def __mul__(self, scale: int) -> Index:
-        terms = tuple((register, factor * scale) for register, factor in self.terms if scale)
-        return Index(terms, self.constant * scale)
-
-    def __sub__(self, other: Index | int) -> Index:
-        return self + other * -1
-
-    def __rsub__(self, other: int) -> Index:
-        return self * -1 + other
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-
-class Element(NamedTuple):
-    buffer: Buffer
-    offset: Index
-
-    @property
-    def dtype(self) -> DType:
-        return self.buffer.dtype
-
-
-class Address(NamedTuple):
-    buffer: Buffer
-    offset: Index = Index()
-
-
-Number = Register | Literal | Index | Element
-Operand = Number | Address | ListSlot
-
-
-class Formula(NamedTuple):
-    template: str
-    operands: tuple[Operand, ...]
-
-
-_INSTRUCTIONS = {"fabs", "copysign", "isnan", "isinf", "isfinite", "floor", "ceil", "rint", "sqrt"}
-"""The functions of <math.h> that take no call."""
-
-
-def calls_library(template: str) -> bool:
-    return not _INSTRUCTIONS.issuperset(re.findall(r"(\w+)(?:\{f\})?\(", template))
-
-
-@functools.cache
-def weight(template: str) -> int:
-    """About how many additions a template costs as much as."""
-    return 1 + 4 * (template.count("/") + template.count("sqrt")) + 24 * calls_library(template)
+Step = Callable[[Number, Number], Number]
+"""Joins a running value and an element."""
 
 
 class Fold(NamedTuple):
-    """How a reduction joins a running value {0} and an element {1}, in any order."""
+    """A reduction, which may take its elements in any order."""
 
-    step: str
+    step: Step
     start: Any
 
 
-ADDING = Fold("{0} + {1}", 0)
+ADDING = Fold(add, 0)
 
 
 class Failure(NamedTuple):
@@ -148,7 +40,7 @@ class Failure(NamedTuple):
 @dataclass
 class Assign:
     target: Register | Element
-    value: Formula
+    value: Number
     declares: bool = False
 
 
@@ -162,17 +54,17 @@ class Allocate:
 @dataclass
 class Borrow:
     buffer: Buffer
-    address: Formula
+    address: Address | Apply
 
 
 @dataclass
 class Call:
-    call: Formula
+    call: Apply
 
 
 @dataclass
 class Require:
-    condition: Formula
+    condition: Number
     failure: Failure
     details: tuple[Number, ...]
     iterations: tuple[Number, ...]
@@ -181,7 +73,7 @@ class Require:
 @dataclass
 class For:
     counter: Register
-    extent: Number
+    extent: Index
     body: list[Statement] = field(default_factory=list)
     independent: bool = False
     """No iteration reads what another writes."""
@@ -193,10 +85,10 @@ class For:
 class Nest:
     """Loops over a whole shape, whose iterations may run in any order, or at once.
 
-    `compiler.native.nests` chooses the order, the vectors and the threads.
+    `compiler.codegen.scheduling` chooses the order, the vectors and the threads.
     """
 
-    extents: dict[Register, int]
+    extents: dict[Register, Size]
     body: list[Statement] = field(default_factory=list)
 
 
@@ -211,20 +103,28 @@ class Reduce:
 
 @dataclass
 class If:
-    condition: Formula
+    condition: Number
     then: list[Statement] = field(default_factory=list)
     otherwise: list[Statement] = field(default_factory=list)
 
 
 @dataclass
 class Repeat:
-    """A `while_loop`: run `test`, leave unless `condition`, run `body`, and again."""
+    """Run `test`, leave unless `condition`, run `body`, and again."""
 
     test: list[Statement]
-    condition: Formula
+    condition: Number
     body: list[Statement]
     work: int
-    """About how many operations one iteration takes, which sets how often to look for Ctrl-C."""
+    """About how many operations one iteration takes, which sets how often to look for Ctrl-C.
+    With 0 the loop does not look."""
+
+
+@dataclass
+class Return:
+    """Ends a procedure."""
+
+    value: Number
 
 
 @dataclass(eq=False)
@@ -242,9 +142,8 @@ class Tasks(Subroutine):
     count: int
 
 
-Statement = (
-    Assign | Allocate | Borrow | Call | Require | For | Nest | Reduce | If | Repeat | Subroutine
-)
+Simple = Assign | Allocate | Borrow | Call | Require | Reduce | Return
+Statement = Simple | For | Nest | If | Repeat | Subroutine
 
 
 def blocks_of(statement: Statement) -> list[list[Statement]]:
@@ -270,32 +169,38 @@ def all_statements(block: list[Statement]) -> Iterator[Statement]:
         stack.extend(map(iter, reversed(blocks_of(statement))))
 
 
+def expressions_of(statement: Statement) -> Sequence[Operand]:
+    """What the statement itself holds, leaving out the statements inside it. A target is first."""
+    match statement:
+        case Assign(target, value) | Reduce(target, value):
+            return (target, value)
+        case Allocate(buffer):
+            return (Address(buffer),)
+        case Borrow(buffer, address):
+            return (Address(buffer), address)
+        case Call(value) | Return(value) | If(value) | Repeat(condition=value):
+            return (value,)
+        case Require(condition, _, details, iterations):
+            return (condition, *details, *iterations)
+        case For(counter, extent):
+            return (counter, extent)
+        case Nest(extents):
+            return list(map(as_index, extents.values()))
+    return ()
+
+
+def operands_of(statement: Statement) -> list[Operand]:
+    return [leaf for value in expressions_of(statement) for leaf in leaves_of(value)]
+
+
 def storage_of(statement: Statement) -> Iterator[Storage]:
-    """What the statement itself reads or writes, leaving out the statements inside it."""
+    """What the statement itself reads or writes."""
+    operand: Any
     for operand in operands_of(statement):
         if isinstance(operand, Element | Address):
             yield operand.buffer
             operand = operand.offset
         if isinstance(operand, Index):
-            yield from (register for register, _ in operand.terms)
+            yield from operand.registers
         elif not isinstance(operand, Literal):
             yield operand
-
-
-def operands_of(statement: Statement) -> Sequence[Operand]:
-    match statement:
-        case Assign(target, value):
-            return (target, *value.operands)
-        case Reduce(target, value):
-            return (target, value)
-        case Allocate(buffer):
-            return (Address(buffer),)
-        case Borrow(buffer, address):
-            return (Address(buffer), *address.operands)
-        case Call(formula) | If(formula) | Repeat(condition=formula):
-            return formula.operands
-        case Require(condition, _, details, iterations):
-            return (*condition.operands, *details, *iterations)
-        case For(counter, extent):
-            return (counter, extent)
-    return ()

@@ -1,154 +1,27 @@
-"""What a primitive's native form is written with: grids of elements, and a writer of loops.
-
-A native form returns a `Lazy` grid where it can, which says how to compute the element at an
-index. The compiler fuses by leaving such a grid unstored until another op asks for its elements.
-"""
+"""The writer of statements, with which native forms and procedures are written."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.errors import InvalidArgumentError, OpError
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
-from autodiff.loops import statements as loops
-from autodiff.loops.statements import (
-    Address,
-    Buffer,
-    Element,
-    Fold,
-    Formula,
-    If,
-    Index,
-    ListSlot,
-    Literal,
-    Number,
-    Operand,
-    Register,
-    Statement,
-    Storage,
-)
+from autodiff.loops import statements
+from autodiff.loops.expressions import Apply, Literal, Number, Register, as_number, cast, leaves_of
+from autodiff.loops.functions import is_within, opaque
+from autodiff.loops.grids import Grid, Layout, Lazy, Stored, row_major, uniform
+from autodiff.loops.memory import Address, Buffer, Element, Index, Place, Size, as_index, as_size
+from autodiff.loops.statements import Fold, If, Statement
 
 _LEAST_SIZE_TO_TRANSPOSE = 1 << 16
 
-Place = Sequence[Index | int]
-"""One index for each axis."""
-
-
-@dataclass(eq=False)
-class Grid:
-    """A value of static shape in native code. `grid[place]` is an element."""
-
-    spec: Spec
-
-    reads: frozenset[Storage] = frozenset()
-    """The storage that must stay as it is for as long as the grid is used."""
-    cost: int = 0
-    """The length of the chain of arithmetic behind each element."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.spec.static_shape
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def dtype(self) -> DType:
-        return self.spec.dtype
-
-    def __getitem__(self, place: Place) -> Number:
-        raise TypeError(f"a {self.spec} has no elements of its own")
-
-    def broadcast(self, place: Place) -> Number:
-        """The element that broadcasting puts at a place of a larger shape."""
-        own = place[len(place) - len(self.shape) :]
-        return self[[0 if size == 1 else i for i, size in zip(own, self.shape, strict=True)]]
-
-
-class Stored(Grid):
-    """Elements in row-major order in a buffer, or one element in a register."""
-
-    def __init__(self, spec: Spec, storage: Register | Buffer, start: Index | None = None) -> None:
-        super().__init__(spec, frozenset([storage]))
-        self.storage = storage
-        self.start = start or Index()
-
-    def __getitem__(self, place: Place) -> Register | Element:
-        if isinstance(self.storage, Register):
-            return self.storage
-        return Element(self.storage, self.start + flat_index(place, self.shape))
-
-    def address(self, offset: Index | int = 0) -> Address:
-        assert isinstance(self.storage, Buffer)
-        return Address(self.storage, self.start + offset)
-
-    def viewed(self, spec: Spec, offset: Index | int = 0) -> Stored:
-        """The same memory, from `offset` on, under another shape."""
-        view = Stored(spec, self.storage, self.start + offset)
-        view.reads = self.reads
-        return view
-
-
-class Lazy(Grid):
-    def __init__(self, spec: Spec, element: Callable[[Place], Number], *sources: Grid) -> None:
-        reads = frozenset[Storage]().union(*(source.reads for source in sources))
-        super().__init__(spec, reads, max((source.cost for source in sources), default=0))
-        self.element = element
-        self.height: int = 1 + max((getattr(s, "height", 0) for s in sources), default=0)
-
-    def __getitem__(self, place: Place) -> Number:
-        return self.element(place)
-
-
-class Listed(Grid):
-    """A list, held in a slot."""
-
-    def __init__(self, spec: Spec, slot: ListSlot) -> None:
-        super().__init__(spec, frozenset([slot]))
-        self.slot = slot
-
-
 Target = TypeVar("Target", bound=Grid)
-
-
-class Attempt(NamedTuple):
-    """From a native form that takes only some cases. The NumPy form fills in the others."""
-
-    results: Sequence[Stored]
-    is_done: Number
-
-
-class Layout(NamedTuple):
-    start: Address
-    strides: tuple[int, ...]
-    """In elements, and 0 for an axis of size 1."""
-
-
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) * (size > 1) for axis, size in enumerate(shape))
-
-
-def flat_index(place: Place, shape: Sequence[int]) -> Index:
-    offset = Index()
-    for index, size in zip(place, shape, strict=True):
-        offset = offset * size + index
-    return offset
-
-
-def as_operand(value: Operand | int) -> Any:
-    return Index(constant=value) if isinstance(value, int) else value
-
-
-def formula(template: str, *operands: Operand | int) -> Formula:
-    return Formula(template, tuple(map(as_operand, operands)))
 
 
 class Writer:
@@ -156,8 +29,6 @@ class Writer:
 
     def __init__(self) -> None:
         self.block: list[Statement] = []
-        self.support: dict[str, None] = {}
-        """C functions that the templates call, in order."""
         self.origin: Origin | None = None
         self.iterations: tuple[Number, ...] = ()
 
@@ -169,34 +40,52 @@ class Writer:
         finally:
             self.block = outer
 
-    def include(self, *sources: str) -> None:
-        """Put C functions at the top of the file, once each."""
-        self.support.update(dict.fromkeys(sources))
-
-    def compute(self, dtype: DType, template: str, *operands: Operand | int) -> Register:
-        """A new register that holds the template's value. `assign` may change it later."""
-        register = Register(dtype)
-        self.block.append(loops.Assign(register, formula(template, *operands), declares=True))
+    def compute(self, value: Number | float, dtype: DType | None = None) -> Register:
+        """A new register that holds the value, cast to `dtype`. `assign` may change it later."""
+        number = as_number(value) if dtype is None else cast(value, dtype)
+        register = Register(number.dtype, number.lanes)
+        self.block.append(statements.Assign(register, number, declares=True))
         return register
 
-    def assign(self, target: Register | Element, template: str, *operands: Operand | int) -> None:
-        self.block.append(loops.Assign(target, formula(template, *operands)))
+    def variable(self, value: Number | int) -> Index:
+        """The same for an integer that serves as an index."""
+        return Index.of(self.compute(value, dtypes.int64))
 
-    def index(self, template: str, *operands: Operand | int) -> Index:
-        """The template's value as an index, which can be added and scaled."""
-        if template == "{0}" and isinstance(known := as_operand(operands[0]), Literal | Index):
-            return known if isinstance(known, Index) else Index(constant=int(known.value))
-        computed = Register if template == "{0}" else Register | Element
-        if any(isinstance(operand, computed) for operand in operands):
-            template = f"opaque({template})"
-        return Index.of(self.compute(dtypes.int64, template, *operands))
+    def bounded(self, value: Number, most: int) -> Index:
+        """A run-time size. The caller answers for its lying between 0 and `most`."""
+        register = self.compute(value, dtypes.int64)
+        register.most = most
+        return Index.of(register)
 
-    def call(self, template: str, *operands: Operand | int) -> None:
-        self.block.append(loops.Call(formula(template, *operands)))
+    def assign(self, target: Register | Element | Index, value: Number | float) -> None:
+        """Store the value, cast to the target's dtype. An index must be a `variable`."""
+        if isinstance(target, Index):
+            (target,) = target.registers
+        self.block.append(statements.Assign(target, cast(value, target.dtype)))
+
+    def swap(self, a: Element, b: Element) -> None:
+        kept = self.compute(a)
+        self.assign(a, b)
+        self.assign(b, kept)
+
+    def index(self, value: Number | int) -> Index:
+        """The value as an index, which can be added and scaled."""
+        if isinstance(value, Size | Literal):
+            return as_index(int(value.value) if isinstance(value, Literal) else value)
+        is_from_data = any(isinstance(x, Register | Element) for x in leaves_of(value))
+        is_computed = is_from_data and not isinstance(value, Element)
+        return self.variable(opaque(value) if is_computed else value)
+
+    def call(self, call: Apply) -> None:
+        self.block.append(statements.Call(call))
+
+    def give(self, value: Number) -> None:
+        """Leave a procedure early."""
+        self.block.append(statements.Return(value))
 
     def require(
         self,
-        condition: Formula,
+        condition: Number | bool,
         message: str,
         *details: Number | int,
         error: type[OpError] = InvalidArgumentError,
@@ -205,31 +94,46 @@ class Writer:
 
         `message` has a `{}` for each integer detail. With no details it is shown as it stands.
         """
-        failure = loops.Failure(error, message, self.origin)
+        failure = statements.Failure(error, message, self.origin)
+        numbers = tuple(map(as_number, details))
         self.block.append(
-            loops.Require(condition, failure, tuple(map(as_operand, details)), self.iterations)
+            statements.Require(as_number(condition), failure, numbers, self.iterations)
         )
 
     def checked_index(self, number: Number, size: int, what: str = "index") -> Index:
-        index = self.index("{0}", number)
-        inside = formula("0 <= {0} && {0} < {1}", index, size)
-        self.require(inside, f"{what} {{}} is not in [0, {size})", index)
+        index = self.index(number)
+        self.require(is_within(index, 0, size), f"{what} {{}} is not in [0, {size})", index)
         return index
 
     @contextmanager
-    def loop(self, extent: Number | int, **traits: bool) -> Iterator[Index]:
-        """A loop in order. The keywords are those of `loops.For`."""
-        if as_operand(extent) == Index(constant=1):
+    def loop(self, extent: Size, **traits: bool) -> Iterator[Index]:
+        """A loop in order. The keywords are those of `statements.For`."""
+        if as_size(extent) == 1:
             yield Index()
             return
-        statement = loops.For(Register(dtypes.int64), as_operand(extent), [], **traits)
+        statement = statements.For(Register(dtypes.int64), as_index(extent), [], **traits)
         self.block.append(statement)
         with self.into(statement.body):
             yield Index.of(statement.counter)
 
     @contextmanager
+    def span(self, start: Size, stop: Size, step: int = 1) -> Iterator[Index]:
+        """A loop over `range(start, stop, step)`, for a positive step."""
+        length = stop - start
+        with self.loop(length if step == 1 else self.index((length + step - 1) // step)) as index:
+            yield index * step + start
+
+    @contextmanager
+    def repeat(self, condition: Number) -> Iterator[None]:
+        """A loop that goes on while the condition holds. Ctrl-C does not stop it."""
+        statement = statements.Repeat([], condition, [], work=0)
+        self.block.append(statement)
+        with self.into(statement.body):
+            yield
+
+    @contextmanager
     def loops(
-        self, shape: Sequence[int], *, independent: bool = False
+        self, shape: Sequence[Size], *, independent: bool = False
     ) -> Iterator[tuple[Index, ...]]:
         """Nested loops over a shape. The keyword describes the innermost one."""
         last = max((axis for axis, size in enumerate(shape) if size != 1), default=None)
@@ -240,14 +144,14 @@ class Writer:
             )
 
     @contextmanager
-    def each(self, shape: Sequence[int]) -> Iterator[tuple[Index, ...]]:
+    def each(self, shape: Sequence[Size]) -> Iterator[tuple[Index, ...]]:
         """Every place of a shape, in any order. None may touch an element that another writes."""
         counters = [Register(dtypes.int64) for _ in shape]
-        nest = loops.Nest({c: n for c, n in zip(counters, shape, strict=True) if n != 1})
+        nest = statements.Nest({c: n for c, n in zip(counters, shape, strict=True) if n != 1})
         if nest.extents and 0 not in shape:
             self.block.append(nest)
         with self.into(nest.body if nest.extents else self.block):
-            yield tuple(Index.of(c) * (c in nest.extents) for c in counters)
+            yield tuple(Index.of(c) if c in nest.extents else Index() for c in counters)
 
     @contextmanager
     def tasks(self, count: int, *, is_worth_threads: bool = True) -> Iterator[Index]:
@@ -256,7 +160,7 @@ class Writer:
             with self.loop(count) as task:
                 yield task
             return
-        statement = loops.Tasks([], Register(dtypes.int64), count)
+        statement = statements.Tasks([], Register(dtypes.int64), count)
         self.block.append(statement)
         with self.into(statement.body):
             yield Index.of(statement.counter)
@@ -268,7 +172,7 @@ class Writer:
         kept = [index for axis, index in enumerate(place) if axis not in axes and index != Index()]
         sizes = tuple(size for size in output.shape if size != 1)
         target = output.viewed(Spec(output.dtype, sizes))[kept]
-        self.block.append(loops.Reduce(target, value, fold))
+        self.block.append(statements.Reduce(target, value, fold))
 
     def folded(self, result: Spec, x: Grid, axes: Sequence[int], fold: Fold) -> Grid:
         """The reduction of `x` over some axes."""
@@ -276,33 +180,40 @@ class Writer:
             return uniform(result, fold.start)
         if x.size == 1:
             start, only = Literal(fold.start, x.dtype), x[[0] * len(x.shape)]
-            return Stored(result, self.compute(x.dtype, fold.step, start, only))
+            return Stored(result, self.compute(fold.step(start, only)))
         output = self.allocate(result)
         with self.each(x.shape) as place:
             self.reduce(output, axes, place, x[place], fold)
         return output
 
     @contextmanager
-    def when(self, template: str, *operands: Operand | int) -> Iterator[If]:
+    def when(self, condition: Number) -> Iterator[If]:
         """Statements under a condition. `into(branch.otherwise)` writes the other side."""
-        branch = If(formula(template, *operands))
+        branch = If(condition)
         self.block.append(branch)
         with self.into(branch.then):
             yield branch
 
+    def room(self, dtype: DType, size: Size) -> Address:
+        """A new buffer, not yet filled."""
+        buffer = Buffer(dtype, size)
+        self.block.append(statements.Allocate(buffer))
+        return Address(buffer)
+
+    def pointer(self, dtype: DType, address: Address | Apply, size: Size = 0) -> Address:
+        """The elements at an address, which is computed here and now."""
+        buffer = Buffer(dtype, size, borrowed=True)
+        self.block.append(statements.Borrow(buffer, address))
+        return Address(buffer)
+
     def allocate(self, spec: Spec, *, addressable: bool = False) -> Stored:
         """Room for a result, not yet filled. One element goes to a register, if it may."""
         if spec.size == 1 and not addressable:
-            return Stored(spec, self.compute(spec.dtype, "0"))
-        buffer = Buffer(spec.dtype, math.prod(spec.static_shape))
-        self.block.append(loops.Allocate(buffer))
-        return Stored(spec, buffer)
+            return Stored(spec, self.compute(0, spec.dtype))
+        return Stored(spec, self.room(spec.dtype, math.prod(spec.static_shape)).buffer)
 
-    def borrow(self, spec: Spec, template: str, *operands: Operand | int) -> Stored:
-        """The elements at the address that the template gives."""
-        buffer = Buffer(spec.dtype, math.prod(spec.static_shape), borrowed=True)
-        self.block.append(loops.Borrow(buffer, formula(template, *operands)))
-        return Stored(spec, buffer)
+    def borrow(self, spec: Spec, address: Address | Apply) -> Stored:
+        return Stored(spec, self.pointer(spec.dtype, address, math.prod(spec.static_shape)).buffer)
 
     def relocate(self, grid: Grid, find_room: Callable[[], Address]) -> bool:
         """Have a grid computed elsewhere from the start, if the open block made a buffer for it.
@@ -313,9 +224,9 @@ class Writer:
         if not isinstance(buffer, Buffer) or buffer.size != grid.size:
             return False
         for position, birth in enumerate(self.block):
-            if type(birth) is loops.Allocate and birth.buffer is buffer:
+            if type(birth) is statements.Allocate and birth.buffer is buffer:
                 with self.into(before := list[Statement]()):
-                    before.append(loops.Borrow(buffer, formula("{0}", find_room())))
+                    before.append(statements.Borrow(buffer, find_room()))
                 self.block[position : position + 1], buffer.borrowed = before, True
                 return True
         return False
@@ -326,13 +237,13 @@ class Writer:
             with self.each(target.shape) as place:
                 element = target[place]
                 assert isinstance(element, Register | Element)
-                self.assign(element, "{0}", source[place])
+                self.assign(element, source[place])
         return target
 
     def copy(self, source: Grid) -> Stored:
         if source.size == 1:
             only = source[[0] * len(source.shape)]
-            return Stored(source.spec, self.compute(source.dtype, "{0}", only))
+            return Stored(source.spec, self.compute(only, source.dtype))
         return self.fill(self.allocate(source.spec), source)
 
     def stored(self, grid: Grid) -> Stored:
@@ -349,15 +260,19 @@ class Writer:
     def layout(self, grid: Grid) -> Layout | None:
         """Where the elements lie, if the grid only walks a buffer at even strides."""
         counters = [Register(dtypes.int64) for _ in grid.shape]
-        place = [Index.of(c) * (n > 1) for c, n in zip(counters, grid.shape, strict=True)]
+        place = [
+            Index.of(c) if n > 1 else Index() for c, n in zip(counters, grid.shape, strict=True)
+        ]
         written: list[Statement] = []
         with self.into(written):
             element = None if grid.cost or grid.size <= 1 else grid[place]
         if written or not isinstance(element, Element):
             return None
         factors = dict(element.offset.terms)
-        strides = tuple(factors.pop(counter, 0) for counter in counters)
+        strides = tuple(factors.pop((counter,), 0) for counter in counters)
         start = Index(tuple(factors.items()), element.offset.constant)
+        if any(register in counters for register in start.registers):
+            return None
         return Layout(Address(element.buffer, start), strides)
 
     def addressable(self, grid: Grid) -> Stored:
@@ -381,8 +296,3 @@ class Writer:
         grid = Lazy(spec, element, *sources)
         grid.cost += 1
         return grid
-
-
-def uniform(spec: Spec, value: Any) -> Lazy:
-    """A grid of one number."""
-    return Lazy(spec, lambda _: Literal(value, spec.dtype))

@@ -15,7 +15,9 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
-from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer
+from autodiff.loops.grids import Grid, Lazy, Stored
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
@@ -69,7 +71,7 @@ def _lookup(
     end = axis + len(indices.shape) - batch_dims
 
     def source(place: Place) -> Place:
-        index = writer.index("{0}", indices[[*place[:batch_dims], *place[axis:end]]])
+        index = writer.index(indices[[*place[:batch_dims], *place[axis:end]]])
         return [*place[:axis], index, *place[end:]]
 
     return indices, source
@@ -133,7 +135,7 @@ def _native_gather_add(
         start = source(outer)
         with writer.each(part.shape[count:]) as inner:
             target, place = total[[*start, *inner]], [*outer, *inner]
-            writer.assign(target, "{0} + {1}", target, part[place])
+            writer.assign(target, target + part[place])
     return total
 
 

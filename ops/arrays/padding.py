@@ -13,7 +13,10 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops.expressions import select
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Index, Place, as_index
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
@@ -123,13 +126,15 @@ def pad_with_mirror(x: Array, paddings: Array, *, mode: str) -> Any:
 
 def _native_mirror_pad(writer: Writer, result: Spec, x: Grid, paddings: Grid, *, mode: str) -> Grid:
     source, edge = writer.reusable(x), int(mode == "SYMMETRIC")
-    mirrored = "{0} < 0 ? -{0} - {2} : {0} > {1} ? 2 * {1} + {2} - {0} : {0}"
+
+    def mirrored(i: Index, last: int) -> Index:
+        return writer.index(select(i < 0, -i - edge, select(i > last, 2 * last + edge - i, i)))
 
     def element(place: Place) -> Any:
         axes = zip(place, _widths_before(paddings), x.shape, result.static_shape, strict=True)
         return source[
             [
-                i if n == padded else writer.index(mirrored, i - before, n - 1, edge)
+                i if n == padded else mirrored(as_index(i) - before, n - 1)
                 for i, before, n, padded in axes
             ]
         ]

@@ -11,7 +11,8 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor, refine_shape
-from autodiff.loops.writer import Grid, Writer, formula, uniform
+from autodiff.loops.grids import Grid, uniform
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import (
     CONST,
@@ -103,11 +104,11 @@ def _native_stitch(writer: Writer, result: Spec, *inputs: Grid, N: int) -> Grid:
     output = writer.fill(writer.allocate(result), uniform(result, 0))
     for indices, data in zip(inputs[:N], inputs[N:], strict=True):
         with writer.loops(indices.shape) as outer:
-            row = writer.index("{0}", indices[outer])
-            writer.require(formula("{0} >= 0", row), "index {} is negative", row)
+            row = writer.index(indices[outer])
+            writer.require(row >= 0, "index {} is negative", row)
             if data.size and output.size:
                 with writer.loops(output.shape[1:], independent=True) as inner:
-                    writer.assign(output[[row, *inner]], "{0}", data[[*outer, *inner]])
+                    writer.assign(output[[row, *inner]], data[[*outer, *inner]])
     return output
 
 

@@ -12,7 +12,12 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops.expressions import NOTHING, Number, both, either, select
+from autodiff.loops.functions import is_nan
+from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Address, Index
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
@@ -61,46 +66,51 @@ def top_places(x: Array, k: Array) -> Any:
     return np.take_along_axis(places, descending_places(np.take_along_axis(x, places, -1)), -1)
 
 
-# The places of the k best so far form a heap with the worst on top, which is sorted at the end.
-_HEAP = """\
-static inline int ranks_below_{name}(const {number} *x, int64_t a, int64_t b) {{
-    int nan_a = x[a] != x[a], nan_b = x[b] != x[b];
-    return nan_a != nan_b ? nan_b : x[a] < x[b] || (!(x[a] > x[b]) && a > b);
-}}
-static void sift_{name}(const {number} *x, int64_t *heap, int64_t size, int64_t at) {{
-    int64_t moving = heap[at];
-    for (int64_t child; (child = 2 * at + 1) < size; at = child) {{
-        if (child + 1 < size && ranks_below_{name}(x, heap[child + 1], heap[child])) child++;
-        if (!ranks_below_{name}(x, heap[child], moving)) break;
-        heap[at] = heap[child];
-    }}
-    heap[at] = moving;
-}}
-static void top_places_{name}(const {number} *x, int64_t length, int64_t *heap, int64_t k) {{
-    for (int64_t i = 0; i < k; i++) heap[i] = i;
-    for (int64_t i = k / 2; i-- > 0;) sift_{name}(x, heap, k, i);
-    for (int64_t i = k; i < length; i++)
-        if (ranks_below_{name}(x, heap[0], i)) heap[0] = i, sift_{name}(x, heap, k, 0);
-    while (--k > 0) {{
-        int64_t worst = heap[0];
-        heap[0] = heap[k], heap[k] = worst;
-        sift_{name}(x, heap, k, 0);
-    }}
-}}
-"""
+@procedure(Style.INLINE, gives=dtypes.bool)
+def _ranks_below(writer: Writer, x: Address, a: Index, b: Index) -> Number:
+    is_lower = either(x[a] < x[b], both(~(x[a] > x[b]), a > b))
+    return select(is_nan(x[a]) ^ is_nan(x[b]), is_nan(x[b]), is_lower)
+
+
+@procedure(gives=NOTHING)
+def _sift(writer: Writer, x: Address, heap: Address, size: Index, at: Index) -> None:
+    moving, child = writer.compute(heap[at]), writer.variable(2 * at + 1)
+    with writer.repeat(child < size):
+        with writer.when(both(child + 1 < size, _ranks_below(x, heap[child + 1], heap[child]))):
+            writer.assign(child, child + 1)
+        with writer.when(_ranks_below(x, heap[child], moving)) as sinks:
+            writer.assign(heap[at], heap[child])
+            writer.assign(at, child)
+            writer.assign(child, 2 * at + 1)
+        with writer.into(sinks.otherwise):
+            writer.assign(child, size)
+    writer.assign(heap[at], moving)
+
+
+@procedure(gives=NOTHING)
+def _top_places(writer: Writer, x: Address, length: Index, heap: Address, k: Index) -> None:
+    """The places of the k best so far form a heap with the worst on top. Last it is sorted."""
+    with writer.loop(k) as i:
+        writer.assign(heap[i], i)
+    with writer.loop(half := writer.index(k // 2)) as i:
+        writer.call(_sift(x, heap, k, half - 1 - i))
+    with writer.span(k, length) as i, writer.when(_ranks_below(x, heap[0], i)):
+        writer.assign(heap[0], i)
+        writer.call(_sift(x, heap, k, 0))
+    with writer.span(1, k) as i:
+        writer.swap(heap[0], heap[k - i])
+        writer.call(_sift(x, heap, k - i, 0))
 
 
 def _native_top_places(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
     output = writer.allocate(result, addressable=True)
     if not output.size:
         return output
-    name, length, count = x.dtype.name, x.shape[-1], output.shape[-1]
-    number = {"float32": "float", "float64": "double"}.get(name, f"{name}_t")
-    writer.include(_HEAP.format(name=name, number=number))
+    length, count = x.shape[-1], output.shape[-1]
     rows = writer.addressable(x)
     with writer.loop(output.size // count) as row:
         source, target = rows.address(row * length), output.address(row * count)
-        writer.call(f"top_places_{name}({{0}}, {{1}}, {{2}}, {{3}})", source, length, target, count)
+        writer.call(_top_places(source, length, target, count))
     return output
 
 

@@ -11,7 +11,11 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor, tensor_of
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops import expressions
+from autodiff.loops.expressions import select
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Index, Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_with_axis, broadcast_to
@@ -87,16 +91,16 @@ def _native_roll(writer: Writer, result: Spec, x: Grid, shifts: Grid, axes: Grid
     starts: dict[int, Any] = {}
     for k, axis in enumerate((axes.spec.integers or ()) if x.size else ()):
         axis %= len(x.shape)
-        operands = starts.get(axis, 0), shifts.broadcast([k]), x.shape[axis]
-        starts[axis] = writer.index("({0} + {2} - {1} % {2}) % {2}", *operands)
+        n = x.shape[axis]
+        shift = expressions.cast(shifts.broadcast([k]), dtypes.int64) % n
+        starts[axis] = writer.index((starts.get(axis, 0) + n - shift) % n)
+
+    def wrapped(i: Index, n: int) -> Index:
+        return writer.index(select(i < n, i, i - n))
 
     def element(place: Place) -> Any:
-        wrapped = "{0} < {1} ? {0} : {0} - {1}"
         return x[
-            [
-                writer.index(wrapped, starts[k] + i, x.shape[k]) if k in starts else i
-                for k, i in enumerate(place)
-            ]
+            [wrapped(starts[k] + i, x.shape[k]) if k in starts else i for k, i in enumerate(place)]
         ]
 
     return writer.computed(result, element, x)
@@ -127,7 +131,7 @@ def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
 def _native_permute(writer: Writer, result: Spec, x: Grid, order: Grid, *, axis: int) -> Grid:
     def element(place: Place) -> Any:
         source = list(place)
-        source[axis] = writer.index("{0}", order[place])
+        source[axis] = writer.index(order[place])
         return x[source]
 
     return writer.computed(result, element, x, order)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,17 @@ from autodiff.base.specs import Array, Spec, describe_shape
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.statements import Literal
-from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer, uniform
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import NOTHING, Number, as_number, both, either, not_equal
+from autodiff.loops.functions import signed
+from autodiff.loops.grids import Grid, Lazy, Stored, uniform
+from autodiff.loops.memory import Address, Index, Place
+from autodiff.loops.procedures import procedure
+from autodiff.loops.statements import Step
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands, required_integer
-from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM
 
 __all__ = [
     "gather_nd",
@@ -74,7 +80,7 @@ def _lookup(
                 writer.checked_index(indices[[*place, k]], x.shape[batch_dims + k])
 
     def source(place: Place) -> Place:
-        named = [writer.index("{0}", indices[[*place[: len(outer)], k]]) for k in range(depth)]
+        named = [writer.index(indices[[*place[: len(outer)], k]]) for k in range(depth)]
         return [*place[:batch_dims], *named, *place[len(outer) :]]
 
     return indices, source
@@ -102,8 +108,8 @@ GATHER_ND = Primitive(
 SCATTERS: list[Primitive] = []
 
 
-def _scatter(name: str, kernel: Any, step: str, among: tuple[dtypes.DType, ...]) -> Primitive:
-    """Declare a write, in which `step` joins an old element {0} and an update {1}."""
+def _scatter(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) -> Primitive:
+    """Declare a write, in which `step` joins an old element and an update."""
 
     def infer(x: Spec, indices: Spec, updates: Spec, *, batch_dims: int) -> Spec:
         wanted = _infer_gather_nd(x, indices, batch_dims=batch_dims).shape
@@ -115,13 +121,12 @@ def _scatter(name: str, kernel: Any, step: str, among: tuple[dtypes.DType, ...])
         writer: Writer, result: Spec, x: Stored, indices: Grid, updates: Grid, *, batch_dims: int
     ) -> Grid:
         _, source = _lookup(writer, x, indices, batch_dims)
-        template = step.replace("+", "|") if result.dtype.is_bool else step
         count = len(indices.shape) - 1
         with writer.loops(updates.shape[:count]) as outer:  # Two tuples may be equal.
             start = source(outer)
             with writer.each(updates.shape[count:]) as inner:
                 target = x[[*start, *inner]]
-                writer.assign(target, template, target, updates[[*outer, *inner]])
+                writer.assign(target, step(target, updates[[*outer, *inner]]))
         return x
 
     SCATTERS.append(
@@ -184,15 +189,19 @@ def write_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
     return x
 
 
-SCATTER_ADD = _scatter(
-    "TensorScatterAdd", add_at_tuples, "{0} + {1}", (*dtypes.NUMBERS, dtypes.bool)
-)
-SCATTER_UPDATE = _scatter("TensorScatterUpdate", write_at_tuples, "{1}", dtypes.ALL)
+def _added(old: Number, new: Number) -> Number:
+    return old | new if old.dtype.is_bool else old + new
+
+
+SCATTER_ADD = _scatter("TensorScatterAdd", add_at_tuples, _added, (*dtypes.NUMBERS, dtypes.bool))
+SCATTER_UPDATE = _scatter("TensorScatterUpdate", write_at_tuples, lambda old, new: new, dtypes.ALL)
 # Only writes to variables use these four, and no gradient passes a write.
-SCATTER_MULTIPLY = _scatter("TensorScatterMul", multiply_at_tuples, "{0} * {1}", dtypes.NUMBERS)
-SCATTER_DIVIDE = _scatter("TensorScatterDiv", divide_at_tuples, "{0} / {1}", dtypes.FLOATS)
-SCATTER_MINIMUM = _scatter("TensorScatterMin", lower_at_tuples, C_MINIMUM, dtypes.NUMBERS)
-SCATTER_MAXIMUM = _scatter("TensorScatterMax", raise_at_tuples, C_MAXIMUM, dtypes.NUMBERS)
+SCATTER_MULTIPLY = _scatter(
+    "TensorScatterMul", multiply_at_tuples, expressions.multiply, dtypes.NUMBERS
+)
+SCATTER_DIVIDE = _scatter("TensorScatterDiv", divide_at_tuples, expressions.divide, dtypes.FLOATS)
+SCATTER_MINIMUM = _scatter("TensorScatterMin", lower_at_tuples, functions.minimum, dtypes.NUMBERS)
+SCATTER_MAXIMUM = _scatter("TensorScatterMax", raise_at_tuples, functions.maximum, dtypes.NUMBERS)
 
 
 def _combining_form(name: str) -> Any:
@@ -203,22 +212,37 @@ def _combining_form(name: str) -> Any:
 
 SCATTER_MINIMUM.sympy, SCATTER_MAXIMUM.sympy = _combining_form("Min"), _combining_form("Max")
 
-# `seen` is a hash table of row numbers, so the cost does not depend on the indexed tensor's size.
-_MARK_LAST = """\
-static void mark_last_tuples(const int64_t *rows, int64_t count, int64_t depth,
-                             int64_t *seen, int bits, int64_t *is_last) {
-    for (int64_t row = count - 1; row >= 0; row--) {
-        uint64_t slot = 0;
-        for (int64_t k = 0; k < depth; k++)
-            slot = (slot + (uint64_t)rows[row * depth + k]) * 0x9E3779B97F4A7C15u;
-        slot >>= 64 - bits;
-        while (seen[slot] >= 0 && memcmp(rows + seen[slot] * depth, rows + row * depth, depth * 8))
-            slot = (slot + 1) & (((uint64_t)1 << bits) - 1);
-        is_last[row] = seen[slot] < 0;
-        seen[slot] = row;
-    }
-}
-"""
+_SCRAMBLER = signed(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio."""
+
+
+@procedure(gives=NOTHING)
+def _mark_last(
+    writer: Writer,
+    rows: Address,
+    count: Index,
+    seen: Address,
+    bits: Index,
+    is_last: Address,
+    *,
+    depth: int,
+) -> None:
+    """`seen` is a hash table of row numbers, so the cost does not depend on the indexed tensor."""
+    with writer.loop(count) as step:
+        row, slot = count - 1 - step, writer.variable(0)
+        own = [rows[row * depth + k] for k in range(depth)]
+        for index in own:
+            writer.assign(slot, (slot + index) * _SCRAMBLER)
+        writer.assign(slot, slot >> 64 - bits)
+        other = writer.variable(seen[slot])
+        differences = (not_equal(rows[other * depth + k], x) for k, x in enumerate(own))
+        with writer.repeat(
+            both(other >= 0, functools.reduce(either, differences, as_number(False)))
+        ):
+            writer.assign(slot, slot + 1 & (1 << bits) - 1)
+            writer.assign(other, seen[slot])
+        writer.assign(is_last[row], other < 0)
+        writer.assign(seen[slot], row)
 
 
 def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid:
@@ -233,9 +257,9 @@ def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid:
     rows, is_last = writer.fill(integers(indices.shape), indices), integers(result.static_shape)
     seen = integers((1 << bits,))
     writer.fill(seen, uniform(seen.spec, -1))
-    writer.include(_MARK_LAST)
-    arguments = rows.address(), count, depth, seen.address(), Literal(bits, dtypes.int32)
-    writer.call("mark_last_tuples({0}, {1}, {2}, {3}, {4}, {5})", *arguments, is_last.address())
+    writer.call(
+        _mark_last(rows.address(), count, seen.address(), bits, is_last.address(), depth=depth)
+    )
     return writer.fill(writer.allocate(result), is_last)
 
 

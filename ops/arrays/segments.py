@@ -16,14 +16,17 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Stored, Writer, formula, uniform
+from autodiff.loops import expressions, functions
+from autodiff.loops.grids import Grid, Stored, uniform
+from autodiff.loops.statements import Step
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.partitions import row_shape
 from autodiff.ops.base import formulas
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum, truediv
+from autodiff.ops.base.elementwise import cast, maximum, truediv
 from autodiff.ops.base.identities import identity, with_shape
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.sources import ones_like
@@ -83,20 +86,20 @@ def reduce_segments(
     return result
 
 
-def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: str) -> None:
+def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: Step) -> None:
     with writer.loops(ids.shape) as outer:
-        segment, count = writer.index("{0}", ids[outer]), output.shape[0]
+        segment, count = writer.index(ids[outer]), output.shape[0]
         message = f"segment id {{}} is not below {count}"
-        writer.require(formula("{0} < {1}", segment, count), message, segment)
+        writer.require(segment < count, message, segment)
         if output.size:
             row = output.shape[1:]
-            with writer.when("{0} >= 0", segment), writer.loops(row, independent=True) as inner:
+            with writer.when(segment >= 0), writer.loops(row, independent=True) as inner:
                 target = output[[segment, *inner]]
-                writer.assign(target, step, target, data[[*outer, *inner]])
+                writer.assign(target, step(target, data[[*outer, *inner]]))
 
 
-def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], Any]) -> Primitive:
-    """Declare a reduction by its ufunc, its passes over the rows in C, and its value for none."""
+def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType], Any]) -> Primitive:
+    """Declare a reduction by its ufunc, its native passes over the rows, and its value for none."""
 
     def first(dtype: DType) -> Any:
         return dtype.numpy.type(empty(dtype)).item()
@@ -138,14 +141,22 @@ def _unsorted(name: str, ufunc: str, steps: list[str], empty: Callable[[DType], 
     )
 
 
-UNSORTED_SUM = _unsorted("UnsortedSegmentSum", "add", ["{0} + {1}"], lambda dtype: 0)
-UNSORTED_PROD = _unsorted("UnsortedSegmentProd", "multiply", ["{0} * {1}"], lambda dtype: 1)
+UNSORTED_SUM = _unsorted("UnsortedSegmentSum", "add", [expressions.add], lambda dtype: 0)
+UNSORTED_PROD = _unsorted(
+    "UnsortedSegmentProd", "multiply", [expressions.multiply], lambda dtype: 1
+)
 # An empty segment's extreme is finite, so any other must start from a row, which may be infinite.
 UNSORTED_MAX = _unsorted(
-    "UnsortedSegmentMax", "maximum", ["{1}", C_MAXIMUM], lambda dtype: dtype.min
+    "UnsortedSegmentMax",
+    "maximum",
+    [lambda old, new: new, functions.maximum],
+    lambda dtype: dtype.min,
 )
 UNSORTED_MIN = _unsorted(
-    "UnsortedSegmentMin", "minimum", ["{1}", C_MINIMUM], lambda dtype: dtype.max
+    "UnsortedSegmentMin",
+    "minimum",
+    [lambda old, new: new, functions.minimum],
+    lambda dtype: dtype.max,
 )
 
 

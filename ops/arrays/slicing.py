@@ -13,7 +13,10 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Writer, formula
+from autodiff.loops.functions import is_within
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.subscripts import add_through, subscript
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
@@ -59,11 +62,11 @@ def take_block(x: Array, begin: Array, size: Array) -> Any:
 def _window(
     writer: Writer, x: Grid, begin: Grid, sizes: tuple[int, ...]
 ) -> Callable[[Place], Place]:
-    starts = [writer.index("{0}", begin[[axis]]) for axis in range(len(sizes))]
+    starts = [writer.index(begin[[axis]]) for axis in range(len(sizes))]
     for axis, (start, length, n) in enumerate(zip(starts, sizes, x.shape, strict=True)):
         if start.terms or not 0 <= start.constant <= n - length:
             message = f"the slice {{}}:{{}} is not within axis {axis} with size {n}"
-            inside = formula("0 <= {0} && {0} <= {1}", start, n - length)
+            inside = is_within(start, 0, n - length + 1)
             writer.require(inside, message, start, start + length)
     return lambda place: [start + index for start, index in zip(starts, place, strict=True)]
 

@@ -14,7 +14,13 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops import expressions
+from autodiff.loops.expressions import NOTHING, Number, both, select
+from autodiff.loops.functions import copy_bytes, is_nan, lesser
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Address, Index, Place
+from autodiff.loops.procedures import procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.reordering import PERMUTE
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands, required_integer, required_value
@@ -23,29 +29,37 @@ from autodiff.ops.base.sources import constant
 
 __all__ = ["argsort", "searchsorted", "sort"]
 
-_PRECEDES = "(({0} < {1}) | (({1} != {1}) & ({0} == {0})))"
 
-_MERGE_SORT = """\
-static void sorted_order_{key}(const {key} *keys, int64_t count, int descending,
-                              int32_t *order, int32_t *spare) {{
-    for (int64_t k = 0; k < count; k++) order[k] = (int32_t)k;
-    for (int64_t run = 1; run < count; run *= 2) {{
-        memcpy(spare, order, count * sizeof *order);
-        for (int64_t start = 0; start + run < count; start += 2 * run) {{
-            int64_t middle = start + run, end = middle + run < count ? middle + run : count;
-            int64_t left = start, right = middle, next = start;
-            while (left < middle && right < end) {{
-                {key} a = keys[spare[left]], b = keys[spare[right]];
-                int overtakes = descending ? {a_first} : {b_first};
-                order[next++] = spare[overtakes ? right : left];
-                right += overtakes;
-                left += !overtakes;
-            }}
-            while (left < middle) order[next++] = spare[left++];
-        }}
-    }}
-}}
-"""
+def _precedes(a: Number, b: Number) -> Number:
+    return (a < b) | (is_nan(b) & expressions.equal(a, a))
+
+
+@procedure(gives=NOTHING)
+def _merge_sort(
+    writer: Writer, keys: Address, count: Index, order: Address, spare: Address, *, descending: bool
+) -> None:
+    def merge(start: Index, middle: Index, end: Index) -> None:
+        left, right = writer.variable(start), writer.variable(middle)
+        following = order[left + right - middle]
+        with writer.repeat(both(left < middle, right < end)):
+            a, b = (writer.compute(keys[writer.index(spare[side])]) for side in (left, right))
+            overtakes = writer.variable(_precedes(a, b) if descending else _precedes(b, a))
+            writer.assign(following, spare[writer.variable(select(overtakes > 0, right, left))])
+            writer.assign(right, right + overtakes)
+            writer.assign(left, left + 1 - overtakes)
+        with writer.repeat(left < middle):
+            writer.assign(following, spare[left])
+            writer.assign(left, left + 1)
+
+    with writer.loop(count) as k:
+        writer.assign(order[k], k)
+    run = writer.variable(1)
+    with writer.repeat(run < count):
+        writer.call(copy_bytes(spare, order, count * order.buffer.dtype.size))
+        with writer.loop(writer.index((count + run - 1) // (2 * run))) as pair:
+            start = pair * 2 * run
+            merge(start, start + run, writer.index(lesser(start + 2 * run, count)))
+        writer.assign(run, 2 * run)
 
 
 def _infer_argsort(x: Spec, *, axis: int, descending: bool) -> Spec:
@@ -69,9 +83,7 @@ def _native_argsort(writer: Writer, result: Spec, x: Grid, *, axis: int, descend
         return output
     axis %= len(x.shape)
     count = x.shape[axis]
-    wide, key = (dtypes.float64, "double") if x.dtype.is_floating else (dtypes.int64, "int64_t")
-    a_first, b_first = _PRECEDES.format("a", "b"), _PRECEDES.format("b", "a")
-    writer.include(_MERGE_SORT.format(key=key, a_first=a_first, b_first=b_first))
+    wide = dtypes.float64 if x.dtype.is_floating else dtypes.int64
     keys, order, spare = (
         writer.allocate(Spec(dtype, (count,)), addressable=True)
         for dtype in (wide, dtypes.int32, dtypes.int32)
@@ -83,8 +95,8 @@ def _native_argsort(writer: Writer, result: Spec, x: Grid, *, axis: int, descend
             return Lazy(spec, lambda place: grid[[*outer[:axis], *place, *outer[axis:]]])
 
         writer.fill(keys, line(x))
-        arguments = keys.address(), count, int(descending), order.address(), spare.address()
-        writer.call(f"sorted_order_{key}({{0}}, {{1}}, {{2}}, {{3}}, {{4}})", *arguments)
+        operands = keys.address(), count, order.address(), spare.address()
+        writer.call(_merge_sort(*operands, descending=descending))
         writer.fill(line(output), order)
     return output
 
@@ -161,18 +173,18 @@ def _native_search(
     writer: Writer, result: Spec, sequence: Grid, values: Grid, *, side: str, out_type: DType
 ) -> Grid:
     lines = writer.reusable(sequence)
-    passes = _PRECEDES if side == "left" else "!" + _PRECEDES.format("{1}", "{0}")
 
     def element(place: Place) -> Any:
         # The answer lies from `low` to `low + span`. Each probe about halves the span.
-        value = writer.compute(values.dtype, "{0}", values[place])
-        low, span = writer.index("{0}", 0), lines.shape[-1]
+        value = writer.compute(values[place], values.dtype)
+        low, span = Index(), lines.shape[-1]
         while span:
             half = (span + 1) // 2
             probe = lines[[*place[: len(lines.shape) - 1], low + (half - 1)]]
-            low = writer.index(passes + " ? {2} : {3}", probe, value, low + half, low)
+            passes = _precedes(probe, value) if side == "left" else ~_precedes(value, probe)
+            low = writer.index(select(passes, low + half, low))
             span -= half
-        return writer.compute(out_type, "{0}", low)
+        return writer.compute(low, out_type)
 
     return writer.computed(result, element, lines, values)
 

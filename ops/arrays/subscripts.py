@@ -19,8 +19,11 @@ from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
-from autodiff.loops.statements import Index
-from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer, formula
+from autodiff.loops.expressions import both, equal, select
+from autodiff.loops.functions import is_within
+from autodiff.loops.grids import Grid, Lazy, Stored
+from autodiff.loops.memory import Index, Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.offsets import constant_offset
 from autodiff.ops.base.arrays import brief
 from autodiff.ops.base.calling import public
@@ -139,24 +142,20 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
 
 def _whole_start(writer: Writer, cut: Cut, given: Sequence[Grid], size: int) -> Index:
     assert isinstance(cut.start, Given) and isinstance(cut.stop, Given) and cut.span
-    start, stop = (
-        writer.index("{0}", given[bound.position][()]) for bound in (cut.start, cut.stop)
-    )
-    inside = formula(
-        "0 <= {0} && {0} <= {2} && {1} == {0} + {3}", start, stop, size - cut.span, cut.span
-    )
+    start, stop = (writer.index(given[bound.position][()]) for bound in (cut.start, cut.stop))
+    inside = both(is_within(start, 0, size - cut.span + 1), equal(stop, start + cut.span))
     writer.require(inside, "the slice {}:{} is not whole", start, stop)
     return start
 
 
 def _wrapped(writer: Writer, given: Grid, axis: int, size: int) -> Index:
-    index = writer.index("{0}", given[()])
+    index = writer.index(given[()])
     writer.require(
-        formula("-{1} <= {0} && {0} < {1}", index, size),
+        is_within(index, -size, size),
         f"index {{}} is out of bounds for axis {axis} with size {size}",
         index,
     )
-    return writer.index("{0} < 0 ? {0} + {1} : {0}", index, size)
+    return writer.index(select(index < 0, index + size, index))
 
 
 def _bounds_of_cuts(first_given: int) -> Callable[..., list[int]]:
@@ -217,7 +216,7 @@ def add_through(writer: Writer, total: Grid, part: Grid, window: Callable[[Place
     if part.size:
         with writer.each(part.shape) as place:
             target = total[window(place)]
-            writer.assign(target, "{0} + {1}", target, part[place])
+            writer.assign(target, target + part[place])
     return total
 
 

@@ -8,7 +8,8 @@ from autodiff.base import specs
 from autodiff.base.specs import Spec, describe_shape
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Writer
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.shaping import (

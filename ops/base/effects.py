@@ -12,7 +12,8 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Operation, Tensor
-from autodiff.loops.writer import Grid, Writer, formula
+from autodiff.loops.grids import Grid
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 
 __all__ = ["group", "no_op"]
@@ -59,7 +60,7 @@ def required(condition: Array, x: Array, *, message: str) -> Array:
 
 def write_requirement(writer: Writer, condition: Grid, message: str, **how: Any) -> None:
     with writer.loops(condition.shape) as place:
-        writer.require(formula("{0}", condition[place]), message, **how)
+        writer.require(condition[place], message, **how)
 
 
 def _native_require(

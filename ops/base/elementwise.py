@@ -16,8 +16,13 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import Literal, Number, Register, select
+from autodiff.loops.functions import LIBRARY, fabs
+from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import IntegerCheck, mapped
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import regular
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, convert_to_tensor, operands
@@ -71,18 +76,23 @@ ADD = pointwise(
     "AddV2",
     (*NUMBERS, dtypes.string),
     "{0} + {1}",
-    "{0} + {1}",
+    expressions.add,
     lambda sympy, x, y: x + y,
     shortcut=_neutral(0, 0, 1, integers_only=True),
 )
 SUB = pointwise(
-    "Sub", NUMBERS, "{0} - {1}", "{0} - {1}", lambda sympy, x, y: x - y, shortcut=_neutral(0, 1)
+    "Sub",
+    NUMBERS,
+    "{0} - {1}",
+    expressions.subtract,
+    lambda sympy, x, y: x - y,
+    shortcut=_neutral(0, 1),
 )
 MUL = pointwise(
     "Mul",
     NUMBERS,
     "{0} * {1}",
-    "{0} * {1}",
+    expressions.multiply,
     lambda sympy, x, y: x * y,
     shortcut=_neutral(1, 0, 1),
     factors=(0, 1),
@@ -91,39 +101,43 @@ REAL_DIV = pointwise(
     "RealDiv",
     FLOATS,
     "{0} / {1}",
-    "{0} / {1}",
+    expressions.divide,
     lambda sympy, x, y: x / y,
     shortcut=_neutral(1, 1),
     factors=(0,),
 )
-NEG = pointwise("Neg", NUMBERS, "-{0}", "-{0}", lambda sympy, x: -x)
-SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", "{0} * {0}", lambda sympy, x: x**2)
-RECIPROCAL = pointwise("Reciprocal", FLOATS, "1 / {0}", "1 / {0}", lambda sympy, x: 1 / x)
+NEG = pointwise("Neg", NUMBERS, "-{0}", lambda x: -x, lambda sympy, x: -x)
+SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", lambda x: x * x, lambda sympy, x: x**2)
+RECIPROCAL = pointwise("Reciprocal", FLOATS, "1 / {0}", lambda x: 1 / x, lambda sympy, x: 1 / x)
 ABS = pointwise(
     "Abs",
     NUMBERS,
     "np.abs({0})",
-    "fabs{f}({0})",
+    fabs,
     lambda sympy, x: sympy.Abs(x),
-    c_integer="{0} < 0 ? -{0} : {0}",
+    for_integers=lambda x: select(x < 0, -x, x),
     piece=lambda result, x: np.sign(x),
 )
+
+
+def _sign(x: Number) -> Number:
+    above, below = (expressions.cast(side, dtypes.int32) for side in (x > 0, x < 0))
+    return select(functions.is_nan(x), x, expressions.cast(above - below, x.dtype))
+
+
 SIGN = pointwise(
     "Sign",
     NUMBERS,
     "np.sign({0})",
-    "{0} != {0} ? {0} : ({T})(({0} > 0) - ({0} < 0))",
+    _sign,
     lambda sympy, x: sympy.sign(x),
     piece=staircase,
 )
-# As in NumPy, and unlike fmax and fmin, a NaN on either side wins.
-C_MAXIMUM = "({0} > {1}) | ({0} != {0}) ? {0} : {1}"
-C_MINIMUM = "({0} < {1}) | ({0} != {0}) ? {0} : {1}"
 MAXIMUM = pointwise(
     "Maximum",
     NUMBERS,
     "np.maximum({0}, {1})",
-    C_MAXIMUM,
+    functions.maximum,
     lambda sympy, x, y: sympy.Max(x, y),
     piece=lambda result, x, y: np.sign(x - y),
 )
@@ -131,7 +145,7 @@ MINIMUM = pointwise(
     "Minimum",
     NUMBERS,
     "np.minimum({0}, {1})",
-    C_MINIMUM,
+    functions.minimum,
     lambda sympy, x, y: sympy.Min(x, y),
     piece=lambda result, x, y: np.sign(x - y),
 )
@@ -140,14 +154,15 @@ SQUARED_DIFFERENCE = composed(
     "SquaredDifference", NUMBERS, lambda x, y: SQUARE(x - y), lambda sympy, x, y: (x - y) ** 2
 )
 
-_INTEGER_POWER = """\
-static inline int64_t integer_power(int64_t base, int64_t exponent) {
-    int64_t result = 1;
-    for (; exponent; exponent >>= 1, base *= base)
-        if (exponent & 1) result *= base;
-    return result;
-}
-"""
+
+@procedure(Style.INLINE)
+def _integer_power(writer: Writer, base: Register, exponent: Register) -> Number:
+    result = writer.compute(1, base.dtype)
+    with writer.repeat(exponent > 0):
+        writer.assign(result, select((exponent & 1) > 0, result * base, result))
+        writer.assign(base, base * base)
+        writer.assign(exponent, exponent >> 1)
+    return result
 
 
 def power(x: Array, y: Array) -> Any:
@@ -161,11 +176,10 @@ POW = pointwise(
     "Pow",
     NUMBERS,
     power,
-    "pow{f}({0}, {1})",
+    LIBRARY["pow"],
     lambda sympy, x, y: sympy.Pow(x, y),
-    c_integer="integer_power({0}, {1})",
-    support=[_INTEGER_POWER],
-    check=IntegerCheck("{1} >= 0", "integers to negative integer powers are not allowed"),
+    for_integers=_integer_power,
+    check=IntegerCheck(lambda x, y: y >= 0, "integers to negative integer powers are not allowed"),
     shortcut=_neutral(1, 1),
 )
 
@@ -261,14 +275,17 @@ def float_to_integer(x: Array, *, DstT: Any) -> Any:
     return np.where(np.abs(x) < -least, x, least).astype(wide).astype(DstT)
 
 
+def _converted(x: Number, dtype: DType) -> Number:
+    if x.dtype.is_bool and dtype.is_floating:  # A choice vectorises where a conversion does not.
+        return select(x, Literal(1, dtype), 0)
+    if x.dtype.is_floating and dtype.is_integer:
+        wide = dtypes.int64 if dtype is dtypes.int64 else dtypes.int32
+        return select(fabs(x) < -float(wide.min), expressions.cast(x, wide), wide.min)
+    return x
+
+
 def _native_cast(writer: Writer, result: Spec, x: Grid, *, DstT: DType) -> Grid:
-    template = "{0} != 0" if DstT.is_bool else "{0}"
-    if x.dtype.is_bool and DstT.is_floating:  # A choice vectorises where a conversion does not.
-        template = "{0} ? 1.0f : 0.0f" if DstT is dtypes.float32 else "{0} ? 1.0 : 0.0"
-    if x.dtype.is_floating and DstT.is_integer:
-        bits = 64 if DstT is dtypes.int64 else 32
-        template = f"fabs({{0}}) < 0x1p{bits - 1} ? (int{bits}_t){{0}} : INT{bits}_MIN"
-    return mapped(writer, result, template, [x])
+    return mapped(writer, result, lambda number: _converted(number, DstT), [x])
 
 
 def _spell_cast(x: Spec, *, DstT: DType) -> str | None:

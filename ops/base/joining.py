@@ -16,7 +16,9 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import (
@@ -66,7 +68,7 @@ def _native_concat(writer: Writer, result: Spec, *inputs: Grid, **_: Any) -> Gri
         if part.size:
             with writer.each(part.shape) as place:
                 moved = [*place[:axis], place[axis] + start, *place[axis + 1 :]]
-                writer.assign(output[moved], "{0}", part[place])
+                writer.assign(output[moved], part[place])
         start += part.shape[axis]
     return output
 
@@ -172,9 +174,7 @@ def _native_tile(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
 
     def element(place: Place) -> Any:
         axes = zip(place, x.shape, result.static_shape, strict=True)
-        return source[
-            [i if n == m else 0 if n == 1 else writer.index("{0} % {1}", i, n) for i, n, m in axes]
-        ]
+        return source[[i if n == m else 0 if n == 1 else writer.index(i % n) for i, n, m in axes]]
 
     return Lazy(result, element, source)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from autodiff.base.specs import Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import Number, Operator, bit_and, bit_or, bit_xor
 from autodiff.loops.mapping import mapped
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
@@ -37,60 +40,41 @@ __all__ = [
 ]
 
 
-def _comparison(name: str, sign: str, among: tuple[DType, ...] = NUMBERS) -> Primitive:
+def _comparison(
+    name: str, sign: str, element: Operator, among: tuple[DType, ...] = NUMBERS
+) -> Primitive:
     form = f"{{0}} {sign} {{1}}"
     return pointwise(
-        name, among, form, form, lambda sympy, x, y: sympy.Rel(x, y, sign), result=dtypes.bool
+        name, among, form, element, lambda sympy, x, y: sympy.Rel(x, y, sign), result=dtypes.bool
     )
 
 
-LESS = _comparison("Less", "<")
-LESS_EQUAL = _comparison("LessEqual", "<=")
-GREATER = _comparison("Greater", ">")
-GREATER_EQUAL = _comparison("GreaterEqual", ">=")
-EQUAL = _comparison("Equal", "==", ALL)
-NOT_EQUAL = _comparison("NotEqual", "!=", ALL)
-AND = pointwise("LogicalAnd", BOOL, "{0} & {1}", "{0} & {1}", lambda sympy, x, y: sympy.And(x, y))
-OR = pointwise("LogicalOr", BOOL, "{0} | {1}", "{0} | {1}", lambda sympy, x, y: sympy.Or(x, y))
-XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", "{0} ^ {1}", lambda sympy, x, y: sympy.Xor(x, y))
-NOT = pointwise("LogicalNot", BOOL, "~{0}", "!{0}", lambda sympy, x: sympy.Not(x))
+LESS = _comparison("Less", "<", expressions.less)
+LESS_EQUAL = _comparison("LessEqual", "<=", expressions.less_equal)
+GREATER = _comparison("Greater", ">", expressions.greater)
+GREATER_EQUAL = _comparison("GreaterEqual", ">=", expressions.greater_equal)
+EQUAL = _comparison("Equal", "==", expressions.equal, ALL)
+NOT_EQUAL = _comparison("NotEqual", "!=", expressions.not_equal, ALL)
+
+AND = pointwise("LogicalAnd", BOOL, "{0} & {1}", bit_and, lambda sympy, x, y: sympy.And(x, y))
+OR = pointwise("LogicalOr", BOOL, "{0} | {1}", bit_or, lambda sympy, x, y: sympy.Or(x, y))
+XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", bit_xor, lambda sympy, x, y: sympy.Xor(x, y))
+NOT = pointwise("LogicalNot", BOOL, "~{0}", lambda x: ~x, lambda sympy, x: sympy.Not(x))
 
 
-def _kind_of_number(test: Any) -> Any:
-    """The form of `np.isnan` or the like, for what is a number or can be shown to be real."""
-
+def _kind_of_number(name: str, test: np.ufunc, element: Callable[[Number], Number]) -> Primitive:
     def form(sympy: Any, x: Any) -> Any:
+        """For what is a number or can be shown to be real."""
         if x.is_real or x in (sympy.nan, sympy.oo, -sympy.oo):
             return sympy.S(bool(test(0.0 if x.is_real else float(x))))
         raise NotImplementedError("its input may not be a real number")
 
-    return form
+    return pointwise(name, FLOATS, f"np.{test.__name__}({{0}})", element, form, result=dtypes.bool)
 
 
-IS_NAN = pointwise(
-    "IsNan",
-    FLOATS,
-    "np.isnan({0})",
-    "{0} != {0}",
-    result=dtypes.bool,
-    sympy=_kind_of_number(np.isnan),
-)
-IS_INF = pointwise(
-    "IsInf",
-    FLOATS,
-    "np.isinf({0})",
-    "fabs{f}({0}) == INFINITY",
-    result=dtypes.bool,
-    sympy=_kind_of_number(np.isinf),
-)
-IS_FINITE = pointwise(
-    "IsFinite",
-    FLOATS,
-    "np.isfinite({0})",
-    "fabs{f}({0}) < INFINITY",
-    result=dtypes.bool,
-    sympy=_kind_of_number(np.isfinite),
-)
+IS_NAN = _kind_of_number("IsNan", np.isnan, functions.is_nan)
+IS_INF = _kind_of_number("IsInf", np.isinf, functions.is_infinite)
+IS_FINITE = _kind_of_number("IsFinite", np.isfinite, functions.is_finite)
 
 less = binary(LESS, "less", example("Return x < y.", "tf.less(1, 2)", "True"))
 less_equal = binary(
@@ -145,7 +129,7 @@ SELECT_V2 = Primitive(
     "SelectV2",
     _infer_select_v2,
     numpy="np.where({0}, {1}, {2})",
-    native=lambda writer, result, *inputs: mapped(writer, result, "{0} ? {1} : {2}", inputs),
+    native=lambda writer, result, *inputs: mapped(writer, result, expressions.select, inputs),
     sympy=lambda sympy, condition, x, y: sympy.Piecewise((x, condition), (y, True)),
     shortcut=_known_choice,
     elementwise=True,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from autodiff.base import dtypes, specs
@@ -14,10 +14,10 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels.vector_math import VECTOR_MATH
+from autodiff.loops.expressions import Number, Register, operators_of, weight_of
+from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import IntegerCheck, mapped
-from autodiff.loops.statements import calls_library, weight
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import published
 from autodiff.ops.base.conversion import as_tensor, operands
 
@@ -28,41 +28,40 @@ def pointwise(
     name: str,
     among: tuple[DType, ...],
     numpy: str | Callable[..., Any],
-    c: str | None,
+    element: Callable[..., Number],
     sympy: Callable[..., Any] | None = None,
     *,
-    c_integer: str | None = None,
-    c_scalar: str | None = None,
-    support: Sequence[str] = (),
+    for_integers: Callable[..., Number] | None = None,
+    for_scalars: Callable[..., Number] | None = None,
     check: IntegerCheck | None = None,
     result: DType | None = None,
     **traits: Any,
 ) -> Primitive:
     """Declare an op on broadcast operands of one dtype.
 
-    `c_integer` replaces `c` for integers, and `c_scalar` where the result is a scalar.
+    `element` is its expression in the loop language. `for_integers` replaces that for integers,
+    and `for_scalars` where the result is a scalar.
     """
-
-    vectorises = VECTOR_MATH in support or not calls_library(c or "")
+    arity = getattr(element, "arity", None) or element.__code__.co_argcount
+    sample = element(*[Register(dtypes.float64 if dtypes.float64 in among else among[0])] * arity)
+    vectorises = all(operator.vectorises for operator in operators_of(sample))
 
     def native(writer: Writer, output: Spec, *inputs: Grid) -> Grid:
-        if c_scalar and output.shape == ():
-            return mapped(writer, output, c_scalar, inputs)
-        writer.include(*support)
-        is_floating = inputs[0].dtype.is_floating
-        template = c if is_floating else c_integer or c
-        assert template is not None
-        if is_floating and not vectorises and output.least_size > 1:
+        if for_scalars and output.shape == ():
+            return mapped(writer, output, for_scalars, inputs)
+        if not inputs[0].dtype.is_floating:
+            return mapped(writer, output, for_integers or element, inputs, check)
+        if not vectorises and output.least_size > 1:
             # In a loop of its own, it keeps no other op from being vectorised.
-            return writer.copy(mapped(writer, output, template, list(map(writer.reusable, inputs))))
-        return mapped(writer, output, template, inputs, None if is_floating else check)
+            return writer.copy(mapped(writer, output, element, list(map(writer.reusable, inputs))))
+        return mapped(writer, output, element, inputs)
 
     return Primitive(
         name,
         _broadcasting(among, result),
         numpy=numpy,
-        native=native if c else None,
-        weight=weight(c or ""),
+        native=native,
+        weight=weight_of(sample),
         fuses=vectorises,
         sympy=sympy,
         elementwise=True,

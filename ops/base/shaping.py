@@ -14,7 +14,9 @@ from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor, required_value
 from autodiff.ops.base.effects import require

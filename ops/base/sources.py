@@ -15,7 +15,10 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import init_scope
 from autodiff.graph.tensor import Tensor, TensorLike
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops import expressions
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.calling import public
@@ -239,7 +242,7 @@ def _infer_range(*bounds: Spec) -> Spec:
 
 def _native_range(writer: Writer, result: Spec, start: Grid, limit: Grid, delta: Grid) -> Grid:
     def element(place: Place) -> Any:
-        return writer.compute(result.dtype, "{0} + ({T}){1} * {2}", start[()], place[0], delta[()])
+        return writer.compute(start[()] + expressions.cast(place[0], result.dtype) * delta[()])
 
     return Lazy(result, element, start, delta)
 

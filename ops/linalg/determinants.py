@@ -10,7 +10,7 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels import native_solving
+from autodiff.loops.kernels import solving as native_solving
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor

@@ -12,7 +12,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels.native_products import multiply
+from autodiff.loops.kernels.products import multiply
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands

@@ -13,9 +13,11 @@ import numpy as np
 from autodiff.base import specs
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
+from autodiff.loops.functions import is_present, list_add, list_clear, list_drop, list_size
+from autodiff.loops.grids import Grid, Listed
 from autodiff.loops.mapping import mapped
-from autodiff.loops.statements import ListSlot
-from autodiff.loops.writer import Grid, Listed, Writer, formula
+from autodiff.loops.memory import ListSlot
+from autodiff.loops.writer import Writer
 from autodiff.ops.lists.lists import (
     Items,
     borrowed,
@@ -83,7 +85,7 @@ def add_lists(items: Items, others: Items) -> Items:
 
 
 def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    require_memory(writer, "list_add(&{0}, {1}, {2})", items.slot, others.slot, result.dtype.size)
+    require_memory(writer, list_add(items.slot, others.slot, result.dtype.size))
     count_pass_over(writer, others)
     return Listed(result, items.slot)
 
@@ -109,7 +111,7 @@ def add_to_items(items: Items, rows: Any, indices: Array) -> Items:
 
 def _native_add_at(writer: Writer, result: Spec, items: Listed, rows: Grid, indices: Grid) -> Grid:
     with each_index(writer, indices) as (place, index):
-        writer.require(formula("{0} >= 0", index), "index {} is negative", index)
+        writer.require(index >= 0, "index {} is negative", index)
         put(writer, items, index, row_at(rows, place), adding=True)
     return Listed(result, items.slot)
 
@@ -135,7 +137,7 @@ def clear_items(items: Items, indices: Array) -> Items:
 
 def _native_clear(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Grid:
     with each_index(writer, indices) as (_, index):
-        writer.call("list_clear({0}, {1})", items.slot, index)
+        writer.call(list_clear(items.slot, index))
     return Listed(result, items.slot)
 
 
@@ -151,13 +153,18 @@ def cast_items(items: Items, *, dtype: Any) -> Items:
 
 def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     output, element = Listed(result, ListSlot()), items.spec.like(items.spec.shape)
-    writer.call("list_assign(&{0}, NULL)", output.slot)
+    writer.call(list_drop(output.slot))
     if items.spec.blank:
         return output
-    with writer.loop(writer.index("list_size({0})", items.slot)) as index:
+    with writer.loop(writer.index(list_size(items.slot))) as index:
         found = borrowed(writer, element, items, index)
-        with writer.when("{0} != NULL", found.address()):
-            put(writer, output, index, mapped(writer, result.like(result.shape), "{0}", [found]))
+        with writer.when(is_present(found.address())):
+            put(
+                writer,
+                output,
+                index,
+                mapped(writer, result.like(result.shape), lambda x: x, [found]),
+            )
     count_pass_over(writer, items)
     return output
 

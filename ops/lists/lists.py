@@ -1,7 +1,7 @@
 """Lists of tensors, or of lists: the stacks of loops and the storage of `TensorArray`s.
 
 In NumPy a list is a Python list with None for each unwritten element, and its elements never
-change. In C it is the `list` of `compiler/c/lists.h`.
+change. In the loop language it is held by a `ListSlot`.
 """
 
 from __future__ import annotations
@@ -17,8 +17,24 @@ from autodiff.base.dtypes import DType
 from autodiff.base.errors import ResourceExhaustedError
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.statements import Address, Index, ListSlot
-from autodiff.loops.writer import Grid, Lazy, Listed, Place, Stored, Writer, formula, uniform
+from autodiff.loops.expressions import Number
+from autodiff.loops.functions import (
+    count_work,
+    is_present,
+    is_within,
+    list_add_item,
+    list_bytes_at,
+    list_create,
+    list_drop,
+    list_element,
+    list_room,
+    list_set_item,
+    list_size,
+    list_take_item,
+)
+from autodiff.loops.grids import Grid, Lazy, Listed, Stored, uniform
+from autodiff.loops.memory import Address, Index, ListSlot, Place
+from autodiff.loops.writer import Writer
 
 Items = list[Any]
 _MOST_BYTES_TO_COPY = 1024
@@ -28,14 +44,14 @@ NO_MEMORY = (
 )
 
 
-def require_memory(writer: Writer, template: str, *operands: Any) -> None:
-    writer.require(formula(template, *operands), NO_MEMORY, error=ResourceExhaustedError)
+def require_memory(writer: Writer, is_done: Number) -> None:
+    writer.require(is_done, NO_MEMORY, error=ResourceExhaustedError)
 
 
 def count_pass_over(writer: Writer, items: Listed) -> None:
     """Bring the next look for Ctrl-C nearer, by work whose amount only the run knows."""
     cost = 1 + items.spec.least_size
-    writer.call("frame->work_left -= list_size({0}) * {1}", items.slot, cost)
+    writer.call(count_work(list_size(items.slot) * cost))
 
 
 def row_at(x: Grid, place: Place) -> Grid:
@@ -87,8 +103,8 @@ def new_list(size: Any) -> Items:
 
 def _native_new(writer: Writer, result: Spec, size: Grid, **_: Any) -> Grid:
     slot = ListSlot()
-    writer.require(formula("{0} >= 0", size[()]), "the size {} is negative", size[()])
-    require_memory(writer, "list_create(&{0}, {1})", slot, size[()])
+    writer.require(size[()] >= 0, "the size {} is negative", size[()])
+    require_memory(writer, list_create(slot, size[()]))
     count_pass_over(writer, Listed(result, slot))
     return Listed(result, slot)
 
@@ -108,7 +124,7 @@ LIST_SIZE = Primitive(
     lambda items: Spec(dtypes.int32, (), None if items.length is None else (items.length,)),
     numpy="np.int32(len({0}))",
     native=lambda writer, result, items: Stored(
-        result, writer.compute(dtypes.int32, "list_size({0})", items.slot)
+        result, writer.compute(list_size(items.slot), dtypes.int32)
     ),
     fresh=True,
     reads_only_shape=True,
@@ -116,9 +132,8 @@ LIST_SIZE = Primitive(
 
 
 def _room(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
-    operands = items.slot, index, spec.least_bytes, int(zeroed)
-    target = writer.borrow(spec, "list_room(&{0}, {1}, {2}, {3})", *operands)
-    require_memory(writer, "{0} != NULL", target.address())
+    target = writer.borrow(spec, list_room(items.slot, index, spec.least_bytes, zeroed))
+    require_memory(writer, is_present(target.address()))
     return target
 
 
@@ -127,40 +142,43 @@ def put(
 ) -> None:
     """Set an element or add to it. The list grows to hold it."""
     if isinstance(element, Listed):
-        template = f"list_add_item(&{{0}}, {{1}}, {{2}}, {element.dtype.size})"
-        template = template if adding else "list_set_item(&{0}, {1}, {2})"
-        require_memory(writer, template, items.slot, index, element.slot)
+        operands = items.slot, index, element.slot
+        is_done = (
+            list_add_item(*operands, element.dtype.size) if adding else list_set_item(*operands)
+        )
+        require_memory(writer, is_done)
         return
     target = _room(writer, items, index, element.spec, zeroed=adding)
     if element.size:
         with writer.each(element.shape) as place:
-            terms = (target[place], element[place])[not adding :]
-            writer.assign(target[place], "{0} + {1}" if adding else "{0}", *terms)
+            writer.assign(
+                target[place], target[place] + element[place] if adding else element[place]
+            )
 
 
 def borrowed(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
     """The element in the list's own memory. Its address is NULL if it is unwritten."""
-    grid = writer.borrow(element, "list_element({0}, {1})", items.slot, index)
+    grid = writer.borrow(element, list_element(items.slot, index))
     grid.reads |= items.reads
     return grid
 
 
 def inner_list(writer: Writer, result: Spec, items: Listed, index: Grid) -> Grid:
     slot = ListSlot()
-    writer.call("list_assign(&{0}, list_item({1}, {2}))", slot, items.slot, index[()])
+    writer.call(list_take_item(slot, items.slot, index[()]))
     return Listed(result, slot)
 
 
 @contextmanager
 def each_index(writer: Writer, indices: Grid) -> Iterator[tuple[Place, Index]]:
     with writer.loops(indices.shape) as place:
-        yield place, writer.index("{0}", indices[place])
+        yield place, writer.index(indices[place])
 
 
 def require_inside(writer: Writer, items: Listed, index: Index) -> None:
-    size = writer.index("list_size({0})", items.slot)
+    size = writer.index(list_size(items.slot))
     message = "index {} is not in [0, {}), the size of the TensorArray"
-    writer.require(formula("0 <= {0} && {0} < {1}", index, size), message, index, size)
+    writer.require(is_within(index, 0, size), message, index, size)
 
 
 def append(items: Items, element: Any) -> Items:
@@ -172,7 +190,7 @@ def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -
     """A large value is computed in its place on the stack, which nothing else moves meanwhile."""
 
     def end() -> Index:
-        return writer.index("list_size({0})", items.slot)
+        return writer.index(list_size(items.slot))
 
     def room() -> Address:
         return _room(writer, items, end(), element.spec, zeroed=False).address()
@@ -193,8 +211,8 @@ def _native_history_read(writer: Writer, result: Spec, items: Listed, index: Gri
     """Unlike a `TensorArray`, a history surely has the element."""
     if result.depth:
         return inner_list(writer, result, items, index)
-    offset = writer.index("{0}", index[()]) * result.least_bytes
-    grid = writer.borrow(result, "(void *)({0}->items + {1})", items.slot, offset)
+    offset = writer.index(index[()]) * result.least_bytes
+    grid = writer.borrow(result, list_bytes_at(items.slot, offset))
     grid.reads |= items.reads
     return grid
 
@@ -240,14 +258,14 @@ def _native_write(
 ) -> Grid:
     indices, seen = writer.reusable(indices), Listed(result, ListSlot())
     if indices.shape:
-        writer.call("list_assign(&{0}, NULL)", seen.slot)
+        writer.call(list_drop(seen.slot))
     with each_index(writer, indices) as (place, index):
-        with writer.when("{0} < 0 || !{1}", index, int(grows)):
+        with writer.when((index < 0) | (not grows)):
             require_inside(writer, items, index)
         if indices.shape:
-            unseen = formula("!list_element({0}, {1})", seen.slot, index)
+            unseen = ~is_present(list_element(seen.slot, index))
             writer.require(unseen, "an index is written twice at once")
-            require_memory(writer, "list_room(&{0}, {1}, 0, 0) != NULL", seen.slot, index)
+            require_memory(writer, is_present(list_room(seen.slot, index, 0, False)))
         put(writer, items, index, row_at(rows, place))
     return Listed(result, items.slot)
 
@@ -299,7 +317,7 @@ def _infer_read(items: Spec, indices: Spec, *, element_shape: Shape) -> Spec:
 def written_element(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
     found = borrowed(writer, element, items, index)
     message = "element {} of the TensorArray has not been written"
-    writer.require(formula("{0} != NULL", found.address()), message, index)
+    writer.require(is_present(found.address()), message, index)
     return found
 
 
@@ -319,7 +337,7 @@ LIST_READ = Primitive("ListRead", _infer_read, numpy=read_items, native=_native_
 
 def copy_or_zeros(writer: Writer, target: Grid, items: Listed, index: Index) -> None:
     found = borrowed(writer, target.spec, items, index)
-    with writer.when("{0} != NULL", found.address()) as branch:
+    with writer.when(is_present(found.address())) as branch:
         writer.fill(target, found)
     with writer.into(branch.otherwise):
         writer.fill(target, uniform(target.spec, 0))

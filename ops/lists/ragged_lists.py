@@ -10,7 +10,10 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.writer import Grid, Listed, Writer, formula, uniform
+from autodiff.loops.expressions import equal
+from autodiff.loops.functions import is_present, is_within, list_size
+from autodiff.loops.grids import Grid, Listed, uniform
+from autodiff.loops.writer import Writer
 from autodiff.ops.lists import lists
 from autodiff.ops.lists.lists import Items, joined_rows
 
@@ -92,11 +95,11 @@ def _native_split(
     sizes = lengths.spec.integers or ()
     if min(sizes, default=0) < 0 or sum(sizes) != rows.shape[0]:
         message = f"the lengths {list(sizes)} do not add up to the {rows.shape[0]} rows"
-        writer.require(formula("0"), message)
+        writer.require(False, message)
     elif sizes:
-        size = writer.index("list_size({0})", items.slot)
+        size = writer.index(list_size(items.slot))
         message = f"there are {len(sizes)} lengths for a TensorArray of size {{}}"
-        writer.require(formula("{0} == {1} || {2}", size, len(sizes), int(grows)), message, size)
+        writer.require(equal(size, len(sizes)) | grows, message, size)
         blocks = writer.stored(rows).viewed(rows.spec.like((len(sizes), sizes[0], *rows.shape[1:])))
         with writer.loop(len(sizes)) as index:
             lists.put(writer, items, index, lists.row_at(blocks, [index]))
@@ -132,15 +135,15 @@ def _native_concat_or_zeros(
     output = writer.fill(writer.allocate(result, addressable=True), uniform(result, 0))
     if not (items.spec.shape and items.spec.size):
         return output
-    block, end = result.like(items.spec.shape), writer.compute(dtypes.int64, "0")
+    block, end = result.like(items.spec.shape), writer.compute(0, dtypes.int64)
     rows, *row = block.static_shape
     with writer.loop(lengths.size) as index:
-        start, found = writer.index("{0}", end), lists.borrowed(writer, block, items, index)
-        with writer.when("{0} != NULL", found.address()):
-            fits = formula("0 <= {0} && {0} <= {1}", start, output.shape[0] - rows)
+        start, found = writer.index(end), lists.borrowed(writer, block, items, index)
+        with writer.when(is_present(found.address())):
+            fits = is_within(start, 0, output.shape[0] - rows + 1)
             writer.require(fits, f"the lengths do not add up to the {output.shape[0]} rows")
             writer.fill(output.viewed(block, start * math.prod(row)), found)
-        writer.assign(end, "{0} + {1}", start, lengths[[index]])
+        writer.assign(end, start + lengths[[index]])
     return output
 
 

@@ -16,8 +16,12 @@ from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.statements import Element, Index, Literal, Register
-from autodiff.loops.writer import Grid, Place, Writer, flat_index, uniform
+from autodiff.loops import expressions
+from autodiff.loops.expressions import Literal, Register, select
+from autodiff.loops.grids import Grid, uniform
+from autodiff.loops.memory import Element, Index, Place, flat_index
+from autodiff.loops.statements import Step
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.identities import with_shape
@@ -93,17 +97,17 @@ def _scanned(
                 place[axis] = shape[axis] - 1 - place[axis]
             running = state[[place[axis] for axis in beside]]
             if exclusive:
-                writer.assign(output[place], "{0}", running)
+                writer.assign(output[place], running)
             advance(running, place, step)
             if not exclusive:
-                writer.assign(output[place], "{0}", running)
+                writer.assign(output[place], running)
     return output
 
 
-def _cumulative(name: str, kernel: Callable[..., Any], step: str, start: float) -> Primitive:
+def _cumulative(name: str, kernel: Callable[..., Any], step: Step, start: float) -> Primitive:
     def native(writer: Writer, result: Spec, x: Grid, axes: Grid, **how: bool) -> Grid:
         def advance(running: Register | Element, place: Place, _: Index) -> None:
-            writer.assign(running, step, running, x[place])
+            writer.assign(running, step(running, x[place]))
 
         # Floats run in float64, here and in NumPy, so that a long float32 sum does not drift.
         running_dtype = dtypes.float64 if x.dtype.is_floating else x.dtype
@@ -121,8 +125,8 @@ def _cumulative(name: str, kernel: Callable[..., Any], step: str, start: float) 
     )
 
 
-CUMSUM = _cumulative("Cumsum", running_sum, "{0} + {1}", 0)
-CUMPROD = _cumulative("Cumprod", running_product, "{0} * {1}", 1)
+CUMSUM = _cumulative("Cumsum", running_sum, expressions.add, 0)
+CUMPROD = _cumulative("Cumprod", running_product, expressions.multiply, 1)
 
 
 def _infer_recurrence(factors: Spec, terms: Spec, axes: Spec, *, reverse: bool) -> Spec:
@@ -159,8 +163,10 @@ def _native_recurrence(
     writer: Writer, result: Spec, factors: Grid, terms: Grid, axes: Grid, *, reverse: bool
 ) -> Grid:
     def advance(running: Register | Element, place: Place, step: Index) -> None:
-        template = "{3} == 0 ? {2} : {1} * {0} + {2}"
-        writer.assign(running, template, running, factors[place], terms[place], step)
+        term = terms[place]
+        writer.assign(
+            running, select(expressions.equal(step, 0), term, factors[place] * running + term)
+        )
 
     start = Literal(0, dtypes.float64)
     return _scanned(writer, result, axes, start, advance, exclusive=True, reverse=reverse)

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import NUMBERS
+from autodiff.base.dtypes import NUMBERS, int64
 from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
+from autodiff.loops.expressions import Number, both, cast, equal, not_equal, select
+from autodiff.loops.functions import LIBRARY, copysign, floor
 from autodiff.loops.mapping import IntegerCheck
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import REAL_DIV
@@ -17,7 +21,7 @@ from autodiff.ops.base.pointwise import binary, example, pointwise, staircase
 
 __all__ = ["div", "floor_div", "floordiv", "floormod", "mod", "truncatediv", "truncatemod"]
 
-NONZERO_DIVISOR = IntegerCheck("{1} != 0", "integer division by zero")
+NONZERO_DIVISOR = IntegerCheck(lambda x, y: not_equal(y, 0), "integer division by zero")
 
 
 def checked_divisor(x: Array, y: Array) -> Array:
@@ -44,18 +48,20 @@ def truncate_mod(x: Array, y: Array) -> Any:
     return np.fmod(x, checked_divisor(x, y))
 
 
-# The least integer over -1 traps in C, so -1 goes its own way.
-_FLOOR_DIVISION = """\
-static inline int64_t floor_divide(int64_t x, int64_t y) {
-    return y == -1 ? -x : x / y - (x % y != 0 && (x < 0) != (y < 0));
-}
-"""
-_FLOOR_MOD = """\
-static inline double floor_mod(double x, double y) {
-    double rest = fmod(x, y);
-    return rest == 0 ? copysign(0, y) : (rest < 0) != (y < 0) ? rest + y : rest;
-}
-"""
+def _is_minus_one(y: Number) -> Number:
+    """The least integer over -1 traps, so -1 goes its own way."""
+    return equal(cast(y, int64), -1)
+
+
+def _floor_quotient(x: Number, y: Number) -> Number:
+    is_rounded_up = both(not_equal(x % y, 0), (x < 0) ^ (y < 0))
+    return select(_is_minus_one(y), -x, x // y - cast(is_rounded_up, x.dtype))
+
+
+@procedure(Style.INLINE)
+def _floor_mod(writer: Writer, x: Number, y: Number) -> Number:
+    rest = writer.compute(LIBRARY["fmod"](x, y))
+    return select(equal(rest, 0), copysign(0, y), select((rest < 0) ^ (y < 0), rest + y, rest))
 
 
 def _quotient(remainder: Array, x: Array, y: Array) -> Any:
@@ -66,10 +72,9 @@ FLOOR_DIV = pointwise(
     "FloorDiv",
     NUMBERS,
     floor_divide,
-    "floor{f}({0} / {1})",
+    lambda x, y: floor(x / y),
     lambda sympy, x, y: sympy.floor(x / y),
-    c_integer="floor_divide({0}, {1})",
-    support=[_FLOOR_DIVISION],
+    for_integers=_floor_quotient,
     check=NONZERO_DIVISOR,
     piece=staircase,
 )
@@ -77,10 +82,9 @@ FLOOR_MOD = pointwise(
     "FloorMod",
     NUMBERS,
     floor_mod,
-    "floor_mod({0}, {1})",
+    _floor_mod,
     lambda sympy, x, y: x - y * sympy.floor(x / y),
-    c_integer="{0} - {1} * floor_divide({0}, {1})",
-    support=[_FLOOR_DIVISION, _FLOOR_MOD],
+    for_integers=lambda x, y: x - y * _floor_quotient(x, y),
     check=NONZERO_DIVISOR,
     piece=_quotient,
 )
@@ -88,9 +92,9 @@ TRUNCATE_DIV = pointwise(
     "TruncateDiv",
     NUMBERS,
     truncate_divide,
-    "trunc{f}({0} / {1})",
+    lambda x, y: LIBRARY["trunc"](x / y),
     lambda sympy, x, y: sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
-    c_integer="{1} == -1 ? -{0} : {0} / {1}",
+    for_integers=lambda x, y: select(_is_minus_one(y), -x, x // y),
     check=NONZERO_DIVISOR,
     piece=staircase,
 )
@@ -98,9 +102,9 @@ TRUNCATE_MOD = pointwise(
     "TruncateMod",
     NUMBERS,
     truncate_mod,
-    "fmod{f}({0}, {1})",
+    LIBRARY["fmod"],
     lambda sympy, x, y: x - y * sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
-    c_integer="{1} == -1 ? 0 : {0} % {1}",
+    for_integers=lambda x, y: select(_is_minus_one(y), 0, x % y),
     check=NONZERO_DIVISOR,
     piece=_quotient,
 )

@@ -12,8 +12,11 @@ from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.statements import Literal
-from autodiff.loops.writer import Grid, Place, Writer
+from autodiff.loops import expressions
+from autodiff.loops.expressions import Literal, Operator
+from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, as_tensor
@@ -51,7 +54,7 @@ def place_of_smallest(x: Array, axis: Array, *, output_type: Any) -> Any:
     return np.argmin(without_nan(x, np.inf), int(axis)).astype(output_type)
 
 
-def _search(name: str, kernel: Callable[..., Any], beats: str, worst: float) -> Primitive:
+def _search(name: str, kernel: Callable[..., Any], beats: Operator, worst: float) -> Primitive:
     def native(writer: Writer, result: Spec, x: Grid, axis_grid: Grid, **_: DType) -> Grid:
         axis = specs.known_axis(axis_grid.spec, len(x.shape))
         assert axis is not None
@@ -59,13 +62,13 @@ def _search(name: str, kernel: Callable[..., Any], beats: str, worst: float) -> 
         with writer.loops(output.shape) as outer:
             first: Place = [*outer[:axis], 0, *outer[axis:]]
             start = Literal(worst, x.dtype) if x.dtype.is_floating else x[first]
-            best, found = writer.compute(x.dtype, "{0}", start), writer.compute(dtypes.int64, "0")
+            best, found = writer.compute(start, x.dtype), writer.compute(0, dtypes.int64)
             with writer.loop(x.shape[axis]) as index:
-                element = writer.compute(x.dtype, "{0}", x[[*outer[:axis], index, *outer[axis:]]])
-                with writer.when(beats, element, best):
-                    writer.assign(best, "{0}", element)
-                    writer.assign(found, "{0}", index)
-            writer.assign(output[outer], "{0}", found)
+                element = writer.compute(x[[*outer[:axis], index, *outer[axis:]]], x.dtype)
+                with writer.when(beats(element, best)):
+                    writer.assign(best, element)
+                    writer.assign(found, index)
+            writer.assign(output[outer], found)
         return output
 
     def form(sympy: Any, x: Array, axis: Array) -> Array:
@@ -89,8 +92,8 @@ def _search(name: str, kernel: Callable[..., Any], beats: str, worst: float) -> 
     )
 
 
-ARG_MAX = _search("ArgMax", place_of_largest, "{0} > {1}", -np.inf)
-ARG_MIN = _search("ArgMin", place_of_smallest, "{0} < {1}", np.inf)
+ARG_MAX = _search("ArgMax", place_of_largest, expressions.greater, -np.inf)
+ARG_MIN = _search("ArgMin", place_of_smallest, expressions.less, np.inf)
 
 
 def _searched(

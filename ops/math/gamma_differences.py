@@ -14,6 +14,7 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
+from autodiff.loops.kernels import gammas
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.elementwise import cast
@@ -21,7 +22,7 @@ from autodiff.ops.base.identities import identity
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.pointwise import pointwise
 from autodiff.ops.math.reductions import reduce_sum
-from autodiff.ops.math.special import C_POLYGAMMA, lgamma, log_gamma, polygamma_anywhere
+from autodiff.ops.math.special import lgamma, log_gamma, polygamma_anywhere
 
 __all__ = ["lbeta"]
 
@@ -62,32 +63,12 @@ def polygamma_rise(order: Array, start: Array, length: Array) -> Any:
     return result.astype(start.dtype)
 
 
-_C_RISE = """\
-static double rise_of_term(int j, double z, double step) {
-    double growth = log1p(step / z);
-    if (j < 0) return (fabs(growth) < 1e-17 ? step : z * growth) + step * (log(z + step) - 1);
-    return j ? tgamma(j) * pow(z, -j) * expm1(-j * growth) : -growth;
-}
-static double polygamma_rise(double order, double x, double step) {
-    if (!(fabs(step) < x / 2 && x < INFINITY))
-        return order < 0 ? lgamma(x + step) - lgamma(x)
-                         : polygamma_anywhere(order, x + step) - polygamma_anywhere(order, x);
-    int n = order + 1;
-    double total = 0;
-    for (; x < 2 * n + 20; x++) total += rise_of_term(n, x, step);
-    total += rise_of_term(n - 1, x, step) + rise_of_term(n, x, step) / 2;
-    for (int k = 0; k < 8; k++) total += stirling[k] * rise_of_term(n + 2 * k + 1, x, step);
-    return n % 2 ? -total : total;
-}
-"""
-
 POLYGAMMA_RISE = pointwise(
     "PolygammaRise",
     FLOATS,
     polygamma_rise,
-    "polygamma_rise({0}, {1}, {2})",
+    gammas.polygamma_rise,
     lambda sympy, n, x, step: sympy.polygamma(n, x + step) - sympy.polygamma(n, x),
-    support=[C_POLYGAMMA, _C_RISE],
 )
 """polygamma(order, x + step) - polygamma(order, x), where an order of -1 stands for `lgamma`."""
 

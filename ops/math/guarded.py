@@ -9,7 +9,10 @@ import numpy as np
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels.vector_math import VECTOR_MATH
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import Number, select
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import true_operands
@@ -57,26 +60,22 @@ def scaled_quotient(factor: Array, x: Array, y: Array) -> Any:
         return np.where(fits | (factor == 0) | (x == 0), product / y, factor / y * x)
 
 
-# If the product is out of range and the result is not, then y is on the same side of 1 as both
-# of the others, so the quotient is in range.
-_SCALED_QUOTIENT = "".join(
-    f"""\
-INLINE {real} scaled_quotient{f}({real} factor, {real} x, {real} y) {{
-    {real} product = factor * x, size = fabs{f}(product);
-    int fits = ((size < INFINITY) & (size >= {tiny})) | (factor == 0) | (x == 0);
-    return (fits ? product : factor) / y * (fits ? 1 : x);
-}}
-"""
-    for real, f, tiny in [("float", "f", "0x1p-126f"), ("double", "", "0x1p-1022")]
-)
+@procedure(Style.VECTOR)
+def _scaled_quotient(writer: Writer, factor: Number, x: Number, y: Number) -> Number:
+    # If the product is out of range and the result is not, then y is on the same side of 1 as both
+    # of the others, so the quotient is in range.
+    product = writer.compute(factor * x)
+    has_zero = expressions.equal(factor, 0) | expressions.equal(x, 0)
+    fits = writer.compute(functions.is_normal(product) | has_zero)
+    return select(fits, product, factor) / y * select(fits, 1, x)
+
 
 SCALED_QUOTIENT = pointwise(
     "ScaledQuotient",
     FLOATS,
     scaled_quotient,
-    "scaled_quotient{f}({0}, {1}, {2})",
+    _scaled_quotient,
     lambda sympy, factor, x, y: factor * x / y,
-    support=[VECTOR_MATH, _SCALED_QUOTIENT],
     factors=(0, 1),
 )
 """factor * x / y, in whichever order neither overflows nor underflows on the way."""

@@ -16,12 +16,15 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor, refine_shape
-from autodiff.loops.statements import ADDING, Fold
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import bit_and, bit_or
+from autodiff.loops.grids import Grid
+from autodiff.loops.statements import ADDING, Fold, Step
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import formulas, shaping, sources
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor
-from autodiff.ops.base.elementwise import C_MAXIMUM, C_MINIMUM, cast, maximum
+from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.logic import not_equal
 from autodiff.ops.base.pointwise import BOOL
 from autodiff.ops.math.division import truncatediv
@@ -88,9 +91,9 @@ def _folding(reduces: Callable[..., tuple[Sequence[int], Fold]]) -> dict[str, An
 
 
 def reduction(
-    name: str, among: tuple[DType, ...], ufunc: str, step: str, start: Callable[[DType], Any]
+    name: str, among: tuple[DType, ...], ufunc: str, step: Step, start: Callable[[DType], Any]
 ) -> Primitive:
-    """Declare a reduction by its NumPy ufunc, its step in C, and its value for no elements."""
+    """Declare a reduction by its NumPy ufunc, its native step, and its value for no elements."""
 
     def spell(x: Spec, axes: Spec, *, keep_dims: bool) -> str:
         axis = "tuple(np.ravel({1}))" if axes.integers is None else axes.integers
@@ -129,9 +132,9 @@ def _highest(dtype: DType) -> Any:
 
 
 SUM = reduction("Sum", NUMBERS, "add", ADDING.step, lambda dtype: 0)
-PROD = reduction("Prod", NUMBERS, "multiply", "{0} * {1}", lambda dtype: 1)
-MAX = reduction("Max", NUMBERS, "maximum", C_MAXIMUM, lowest)
-MIN = reduction("Min", NUMBERS, "minimum", C_MINIMUM, _highest)
+PROD = reduction("Prod", NUMBERS, "multiply", expressions.multiply, lambda dtype: 1)
+MAX = reduction("Max", NUMBERS, "maximum", functions.maximum, lowest)
+MIN = reduction("Min", NUMBERS, "minimum", functions.minimum, _highest)
 
 
 def _winners(result: Any, x: Any, axes: Any) -> Any:
@@ -140,8 +143,8 @@ def _winners(result: Any, x: Any, axes: Any) -> Any:
 
 
 MAX.piece = MIN.piece = _winners
-ALL = reduction("All", BOOL, "logical_and", "{0} & {1}", lambda dtype: True)
-ANY = reduction("Any", BOOL, "logical_or", "{0} | {1}", lambda dtype: False)
+ALL = reduction("All", BOOL, "logical_and", bit_and, lambda dtype: True)
+ANY = reduction("Any", BOOL, "logical_or", bit_or, lambda dtype: False)
 
 
 def widened(x: Tensor) -> Tensor:

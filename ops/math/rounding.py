@@ -6,6 +6,7 @@ from typing import Any
 
 from autodiff.base.dtypes import FLOATS
 from autodiff.graph.tensor import Tensor
+from autodiff.loops import functions
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.pointwise import composed, example, pointwise, staircase, unary
@@ -21,7 +22,7 @@ FLOOR = pointwise(
     "Floor",
     FLOATS,
     "np.floor({0})",
-    "floor{f}({0})",
+    functions.floor,
     lambda sympy, x: sympy.floor(x),
     piece=staircase,
 )
@@ -29,11 +30,11 @@ CEIL = pointwise(
     "Ceil",
     FLOATS,
     "np.ceil({0})",
-    "ceil{f}({0})",
+    functions.ceil,
     lambda sympy, x: sympy.ceiling(x),
     piece=staircase,
 )
-RINT = pointwise("Rint", FLOATS, "np.rint({0})", "rint{f}({0})", _nearest_even, piece=staircase)
+RINT = pointwise("Rint", FLOATS, "np.rint({0})", functions.rint, _nearest_even, piece=staircase)
 ROUND = composed("Round", FLOATS, RINT, _nearest_even)
 
 floor = unary(FLOOR, "floor", example("Return x rounded down.", "tf.floor(-1.5)", "-2.0"))

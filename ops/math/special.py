@@ -9,8 +9,9 @@ import numpy as np
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels.vector_erf import VECTOR_ERF
-from autodiff.loops.kernels.vector_math import VECTOR_MATH
+from autodiff.loops.functions import LIBRARY
+from autodiff.loops.kernels import gammas
+from autodiff.loops.kernels.erf import erf as vector_erf
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.logic import is_inf, not_equal, where_v2
@@ -55,19 +56,18 @@ ERF = pointwise(
     "Erf",
     FLOATS,
     error_function,
-    "vector_erf{f}({0})",
+    vector_erf,
     lambda sympy, x: sympy.erf(x),
-    c_scalar="erf{f}({0})",
-    support=[VECTOR_MATH, VECTOR_ERF],
+    for_scalars=LIBRARY["erf"],
 )
 ERFC = pointwise(
-    "Erfc", FLOATS, error_function_complement, "erfc{f}({0})", lambda sympy, x: sympy.erfc(x)
+    "Erfc", FLOATS, error_function_complement, LIBRARY["erfc"], lambda sympy, x: sympy.erfc(x)
 )
 LGAMMA = pointwise(
     "Lgamma",
     FLOATS,
     log_gamma,
-    "lgamma{f}({0})",
+    LIBRARY["lgamma"],
     lambda sympy, x: sympy.log(sympy.Abs(sympy.gamma(x))),
 )
 
@@ -95,41 +95,12 @@ def polygamma_anywhere(order: Array, argument: Array) -> Any:
     return result.astype(argument.dtype)
 
 
-# The recurrence takes x up to where the asymptotic series is exact to rounding. Its coefficients
-# are B(2k) / (2k)!, and 170! is the last factorial that a double holds.
-C_POLYGAMMA = """\
-static const double stirling[] = {
-    1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600, 1.0 / 47900160,
-    -691.0 / 1307674368000, 1.0 / 74724249600, -3617.0 / 10670622842880000.0,
-    43867.0 / 5109094217170944000.0, -174611.0 / 802857662698291200000.0};
-static double polygamma_of_positive(int n, double x) {
-    double steps = 0, series = 0.5, factorial = 1;
-    for (; x < n + 12; x++) steps += n ? pow(x, -n - 1) : 1 / x;
-    double rising = (n + 1) / x;
-    for (int k = 0; k < 10; k++) {
-        series += stirling[k] * rising;
-        rising *= (n + 2 * k + 2) / x * ((n + 2 * k + 3) / x);
-    }
-    if (n == 0) return log(x) - series / x - steps;
-    for (int k = 2; k <= n; k++) factorial *= k;
-    return (n % 2 ? factorial : -factorial) * (steps + pow(x, -n) * (1.0 / n + series / x));
-}
-static double polygamma_anywhere(double order, double x) {
-    if (!(order >= 0 && order <= 170 && order == floor(order))) return NAN;
-    int n = order, sign = n % 2 ? 1 : -1;
-    if (x >= 0) return polygamma_of_positive(n, fabs(x));
-    return polygamma_of_positive(n, x - floor(x)) + sign * polygamma_of_positive(n, ceil(x) - x)
-        - sign * polygamma_of_positive(n, 1 - x);
-}
-"""
-
 POLYGAMMA = pointwise(
     "Polygamma",
     FLOATS,
     polygamma_anywhere,
-    "polygamma_anywhere({0}, {1})",
+    gammas.polygamma,
     lambda sympy, n, x: sympy.polygamma(n, x),
-    support=[C_POLYGAMMA],
 )
 DIGAMMA = composed(
     "Digamma", FLOATS, lambda x: POLYGAMMA(*operands(0, x)), lambda sympy, x: sympy.polygamma(0, x)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.kernels.vector_math import VECTOR_MATH
-from autodiff.loops.kernels.vector_waves import with_whole_arrays
+from autodiff.loops import functions
+from autodiff.loops.expressions import Number
+from autodiff.loops.functions import LIBRARY
+from autodiff.loops.kernels import vector_math
+from autodiff.loops.kernels.waves import with_whole_arrays
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import minimum
@@ -42,15 +46,14 @@ __all__ = [
 ]
 
 
-def _standard(name: str, *, is_ours: bool = False, **more: Any) -> Primitive:
-    """A function that NumPy, C and SymPy all know by this name. Its C form may be our own."""
+def _standard(name: str, ours: Callable[..., Number] | None = None, **more: Any) -> Primitive:
+    """A function that NumPy, SymPy and the system's library all know by this name."""
     return pointwise(
         name.capitalize(),
         FLOATS,
         f"np.{name}({{0}})",
-        f"{'vector_' * is_ours}{name}{{f}}({{0}})",
+        ours or LIBRARY[name],
         lambda sympy, x: getattr(sympy, name)(x),
-        support=[VECTOR_MATH] * is_ours,
         **more,
     )
 
@@ -62,13 +65,13 @@ def _wave(name: str) -> Primitive:
     return primitive
 
 
-SQRT = _standard("sqrt")
+SQRT = _standard("sqrt", functions.sqrt)
 # For one number, the tables of the C library answer sooner than our series.
-EXP = _standard("exp", is_ours=True, c_scalar="exp{f}({0})")
-LOG = _standard("log", is_ours=True, c_scalar="log{f}({0})")
+EXP = _standard("exp", vector_math.exp, for_scalars=LIBRARY["exp"])
+LOG = _standard("log", vector_math.log, for_scalars=LIBRARY["log"])
 SIN = _wave("sin")
 COS = _wave("cos")
-TANH = _standard("tanh", is_ours=True)
+TANH = _standard("tanh", vector_math.tanh)
 TAN = _standard("tan")
 SINH = _standard("sinh")
 COSH = _standard("cosh")
@@ -80,7 +83,7 @@ def _inverse(name: str) -> Primitive:
         f"A{name}",
         FLOATS,
         f"np.arc{name}({{0}})",
-        f"a{name}{{f}}({{0}})",
+        LIBRARY[f"a{name}"],
         lambda sympy, x: getattr(sympy, f"a{name}")(x),
     )
 
@@ -95,35 +98,37 @@ ATAN2 = pointwise(
     "Atan2",
     FLOATS,
     "np.arctan2({0}, {1})",
-    "atan2{f}({0}, {1})",
+    LIBRARY["atan2"],
     lambda sympy, y, x: sympy.atan2(y, x),
     piece=lambda angle, y, x: angle < -3,
 )
 RSQRT = pointwise(
-    "Rsqrt", FLOATS, "1 / np.sqrt({0})", "1 / sqrt{f}({0})", lambda sympy, x: 1 / sympy.sqrt(x)
+    "Rsqrt",
+    FLOATS,
+    "1 / np.sqrt({0})",
+    lambda x: 1 / functions.sqrt(x),
+    lambda sympy, x: 1 / sympy.sqrt(x),
 )
 EXPM1 = pointwise(
     "Expm1",
     FLOATS,
     "np.expm1({0})",
-    "vector_expm1{f}({0})",
+    vector_math.expm1,
     lambda sympy, x: sympy.exp(x) - 1,
-    support=[VECTOR_MATH],
 )
 LOG1P = pointwise(
     "Log1p",
     FLOATS,
     "np.log1p({0})",
-    "vector_log1p{f}({0})",
+    vector_math.log1p,
     lambda sympy, x: sympy.log(1 + x),
-    support=[VECTOR_MATH],
 )
 
 HYPOT = pointwise(
     "Hypot",
     FLOATS,
     "np.hypot({0}, {1})",
-    "hypot{f}({0}, {1})",
+    LIBRARY["hypot"],
     lambda sympy, x, y: sympy.sqrt(x**2 + y**2),
 )
 """For rules in which x**2 + y**2 would overflow or underflow."""
@@ -149,27 +154,12 @@ def logistic(x: Array) -> Any:
     return np.where(x < 0, small, 1) / (1 + small)
 
 
-_LOGISTIC = "".join(
-    f"""\
-INLINE {real} logistic{f}({real} x) {{
-    {real} small = exp_of_negative{f}(-fabs{f}(x), 0);
-    return (x < 0 ? small : 1) / (1 + small);
-}}
-INLINE {real} sech_squared{f}({real} x) {{
-    {real} small = exp_of_negative{f}(-2 * fabs{f}(x), 0);
-    return 4 * small / ((1 + small) * (1 + small));
-}}
-"""
-    for real, f in [("float", "f"), ("double", "")]
-)
-
 SIGMOID = pointwise(
     "Sigmoid",
     FLOATS,
     logistic,
-    "logistic{f}({0})",
+    vector_math.logistic,
     lambda sympy, x: 1 / (1 + sympy.exp(-x)),
-    support=[VECTOR_MATH, _LOGISTIC],
 )
 
 
@@ -184,9 +174,8 @@ SECH_SQUARED = pointwise(
     "SechSquared",
     FLOATS,
     squared_sech,
-    "sech_squared{f}({0})",
+    vector_math.sech_squared,
     lambda sympy, x: 1 / sympy.cosh(x) ** 2,
-    support=[VECTOR_MATH, _LOGISTIC],
 )
 """The slope of tanh. Written as 1 - tanh(x)**2 it would lose every digit for large x."""
 

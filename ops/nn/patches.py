@@ -16,7 +16,9 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec, describe_shape
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Lazy, Place, Stored, Writer, uniform
+from autodiff.loops.grids import Grid, Lazy, Stored, uniform
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.windows import Integers, Padding, placement, window_counts
 from autodiff.ops.base.conversion import as_indices
 
@@ -160,7 +162,7 @@ def _add_patches(writer: Writer, canvas: Stored, layout: _Canvas, patches: Grid)
     ):
         place = [image, *where, *channel]
         total = canvas[layout.place_of(place)]
-        writer.assign(total, "{0} + {1}", total, patches[place])
+        writer.assign(total, total + patches[place])
 
 
 def _native_sum_patches(

@@ -13,8 +13,10 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Operation, Tensor, TensorLike
-from autodiff.loops.statements import Number
-from autodiff.loops.writer import Grid, Writer, formula
+from autodiff.loops.expressions import Number, cast, not_equal, reinterpret
+from autodiff.loops.functions import is_infinite, is_nan
+from autodiff.loops.grids import Grid
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_tensor, as_text, get_static_value, required_integer
 from autodiff.ops.base.effects import holds
@@ -47,15 +49,6 @@ def _infer_assert(condition: Spec, *data: Spec, **_: Any) -> list[Spec]:
     return []
 
 
-_FLOAT_BITS = """\
-static inline int64_t float_bits(double x) {
-    int64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-"""
-
-
 class _Message(str):
     """A failed assertion's message. C reports only integers, so floats come as their bits."""
 
@@ -78,17 +71,16 @@ def _native_assert(
 ) -> None:
     message = _Message("assertion failed")
     message.texts, message.shown = texts, [(x.spec, min(x.size, summarize)) for x in data]
-    writer.include(_FLOAT_BITS)
-    with writer.when("!{0}", condition[()]):
+    with writer.when(~condition[()]):
         details = [_reported(writer, x, k) for x in data for k in range(min(x.size, summarize))]
-        writer.require(formula("0"), message if details else message.format(), *details)
+        writer.require(False, message if details else message.format(), *details)
 
 
 def _reported(writer: Writer, x: Grid, position: int) -> Number:
     element = x[[int(index) for index in np.unravel_index(position, x.shape)]]
-    return writer.compute(
-        dtypes.int64, "float_bits({0})" if x.dtype.is_floating else "{0}", element
-    )
+    if x.dtype.is_floating:
+        element = reinterpret(cast(element, dtypes.float64), dtypes.int64)
+    return writer.compute(element, dtypes.int64)
 
 
 ASSERT = Primitive(
@@ -160,12 +152,13 @@ def not_finite(message: str, has_infinity: bool, has_nan: bool) -> str:
 
 def _native_check_numerics(writer: Writer, result: Spec, x: Grid, *, message: str) -> Grid:
     x = writer.reusable(x)
-    found = writer.compute(dtypes.int32, "0")
+    has_inf, has_nan = writer.compute(0, dtypes.int32), writer.compute(0, dtypes.int32)
     with writer.loops(x.shape) as place:
-        writer.assign(found, "{0} | (isinf({1}) != 0) | (isnan({1}) != 0) << 1", found, x[place])
-    for kinds in (1, 2, 3):
-        text = not_finite(message, kinds != 2, kinds != 1)
-        writer.require(formula("{0} != {1}", found, kinds), text)
+        writer.assign(has_inf, has_inf | cast(is_infinite(x[place]), dtypes.int32))
+        writer.assign(has_nan, has_nan | cast(is_nan(x[place]), dtypes.int32))
+    for inf, nan in [(True, False), (False, True), (True, True)]:
+        is_other = not_equal(has_inf, inf) | not_equal(has_nan, nan)
+        writer.require(is_other, not_finite(message, inf, nan))
     return x
 
 

@@ -24,7 +24,12 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Place, Writer, flat_index
+from autodiff.loops.expressions import Number, equal
+from autodiff.loops.functions import signed, unsigned_less, unsigned_remainder
+from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Index, Place, flat_index
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, convert_to_tensor
 from autodiff.ops.base.effects import require
@@ -48,18 +53,15 @@ def split_mix(key: Any, counter: Any) -> Any:
     return (state ^ (state >> 31)).astype(np.int64)
 
 
-_SPLIT_MIX = """\
-static inline int64_t split_mix(uint64_t key, uint64_t counter) {
-    uint64_t state = key + (counter + 1) * 0x9E3779B97F4A7C15u;
-    state = (state ^ (state >> 30)) * 0xBF58476D1CE4E5B9u;
-    state = (state ^ (state >> 27)) * 0x94D049BB133111EBu;
-    return (int64_t)(state ^ (state >> 31));
-}
-"""
+@procedure(Style.INLINE)
+def _split_mix(writer: Writer, key: Index, counter: Index) -> Number:
+    state = writer.compute(key + (counter + 1) * signed(0x9E3779B97F4A7C15))
+    writer.assign(state, (state ^ state >> 30) * signed(0xBF58476D1CE4E5B9))
+    writer.assign(state, (state ^ state >> 27) * signed(0x94D049BB133111EB))
+    return state ^ state >> 31
 
-MIX_KEY = pointwise(
-    "MixKey", (dtypes.int64,), split_mix, "split_mix({0}, {1})", support=[_SPLIT_MIX]
-)
+
+MIX_KEY = pointwise("MixKey", (dtypes.int64,), split_mix, _split_mix)
 """A new key, from a key and a counter."""
 
 
@@ -71,9 +73,8 @@ def random_bits(shape: Array, key: Array) -> Any:
 def _native_bits(writer: Writer, result: Spec, _: Grid, key: Grid) -> Grid:
     def element(place: Place) -> Any:
         counter = flat_index(place, result.static_shape)
-        return writer.compute(dtypes.int64, "split_mix({0}, {1}) & INT64_MAX", key[()], counter)
+        return writer.compute(_split_mix(key[()], counter) & dtypes.int64.max)
 
-    writer.include(_SPLIT_MIX)
     return writer.computed(result, element, key)
 
 
@@ -111,20 +112,21 @@ def evenly_below(bits: Array, limit: Array) -> Any:
     return (bits.astype(np.uint64) % width).astype(np.int64)
 
 
-_EVENLY_BELOW = """\
-static inline int64_t evenly_below(uint64_t bits, uint64_t width) {
-    do bits = split_mix(bits, 0);
-    while (width && bits < -width % width);
-    return (int64_t)(width ? bits % width : 0);
-}
-"""
+@procedure(Style.INLINE)
+def _evenly_below(writer: Writer, bits: Index, width: Index) -> Number:
+    with writer.when(equal(width, 0)):
+        writer.give(width)
+    writer.assign(bits, _split_mix(bits, 0))
+    with writer.repeat(unsigned_less(bits, unsigned_remainder(-width, width))):
+        writer.assign(bits, _split_mix(bits, 0))
+    return unsigned_remainder(bits, width)
+
 
 EVENLY_BELOW = pointwise(
     "EvenlyBelow",
     (dtypes.int64,),
     evenly_below,
-    "evenly_below({0}, {1})",
-    support=[_SPLIT_MIX, _EVENLY_BELOW],
+    _evenly_below,
 )
 """From random bits, an integer below a limit. The limit and the result are read as unsigned."""
 

@@ -12,7 +12,11 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops.expressions import Number
+from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Address, Index
+from autodiff.loops.procedures import Style, procedure
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.ranking import TOP_PLACES
 from autodiff.ops.base.calling import public
@@ -42,32 +46,30 @@ def classes_at(weights: Array, fractions: Array) -> Array:
     return found
 
 
-_CLASS_AT = """\
-static inline int64_t class_at(const double *ends, int64_t count, double fraction) {
-    double target = fraction * ends[count - 1];
-    int64_t found = 0;
-    for (int64_t half; (half = count / 2); count -= half)
-        if (ends[found + half - 1] <= target) found += half;
-    return found;
-}
-"""
+@procedure(Style.INLINE, gives=dtypes.int64)
+def _class_at(writer: Writer, ends: Address, count: Index, fraction: Number) -> Number:
+    target, found = writer.compute(fraction * ends[count - 1]), writer.variable(0)
+    with writer.repeat(count > 1):
+        half = writer.variable(count // 2)
+        with writer.when(ends[found + half - 1] <= target):
+            writer.assign(found, found + half)
+        writer.assign(count, count - half)
+    return found
 
 
 def _native_classes_at(writer: Writer, result: Spec, weights: Grid, fractions: Grid) -> Grid:
     output = writer.allocate(result)
     if not output.size or not weights.size:
         return output
-    writer.include(_CLASS_AT)
     (rows, draws), count = output.shape, weights.shape[1]
     ends = writer.allocate(weights.spec.like((count,)), addressable=True)
     with writer.loop(rows) as row:
-        total = writer.compute(dtypes.float64, "0")
+        total = writer.compute(0, dtypes.float64)
         with writer.loop(count) as column:
-            writer.assign(total, "{0} + {1}", total, weights[row, column])
-            writer.assign(ends[column,], "{0}", total)
+            writer.assign(total, total + weights[row, column])
+            writer.assign(ends[column,], total)
         with writer.loop(draws) as draw:
-            arguments = ends.address(), count, fractions[row, draw]
-            writer.assign(output[row, draw], "class_at({0}, {1}, {2})", *arguments)
+            writer.assign(output[row, draw], _class_at(ends.address(), count, fractions[row, draw]))
     return output
 
 

@@ -10,7 +10,8 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Writer, uniform
+from autodiff.loops.grids import Grid, uniform
+from autodiff.loops.writer import Writer
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -72,11 +73,11 @@ def _native(
     with writer.loop(values.size) as entry:
         row = writer.checked_index(indices[entry, int(adjoint_a)], rows)
         inner = writer.checked_index(indices[entry, int(not adjoint_a)], b.shape[adjoint_b])
-        value = writer.compute(result.dtype, "{0}", values[[entry]])
+        value = writer.compute(values[[entry]], result.dtype)
         with writer.loop(columns, independent=True) as column:
             target = output[row, column]
             element = right[(column, inner) if adjoint_b else (inner, column)]
-            writer.assign(target, "{0} + {1} * {2}", target, value, element)
+            writer.assign(target, target + value * element)
     return output
 
 

@@ -11,7 +11,8 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.writer import Grid, Writer, formula
+from autodiff.loops.grids import Grid
+from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE, Cut, Given, full_key, subscript
 from autodiff.ops.arrays.windows import sizes_of
 from autodiff.ops.base import sources
@@ -36,7 +37,7 @@ def below_limit(count: Array, limit: Array) -> Array:
 
 
 def _native_below_limit(writer: Writer, result: Spec, count: Grid, limit: Grid) -> Grid:
-    is_below = formula("{0} < {1}", count[()], limit[()])
+    is_below = count[()] < limit[()]
     writer.require(is_below, "the counter has reached its limit", error=OutOfRangeError)
     return count
 

@@ -9,7 +9,7 @@ import threadpoolctl
 
 import autodiff as tf
 from autodiff.base import blas
-from autodiff.loops.kernels import native_products
+from autodiff.loops.kernels import products
 
 
 def blas_threads():
@@ -38,7 +38,7 @@ def test_tiles_cover_the_product_exactly(monkeypatch, left, right):
 
 
 def test_no_count_of_threads_changes_a_bit(backend, monkeypatch):
-    monkeypatch.setattr(native_products, "_LEAST_WORK_FOR_BLAS", 1 << 24)
+    monkeypatch.setattr(products, "_LEAST_WORK_FOR_BLAS", 1 << 24)
     x = tf.placeholder(tf.float64, [333, 777])
     gram = tf.matmul(x + 1, x, transpose_b=True)
     long = tf.reshape(x, [1, -1])
@@ -56,7 +56,7 @@ def test_no_count_of_threads_changes_a_bit(backend, monkeypatch):
 @pytest.mark.parametrize(("ours", "limit", "count"), [("1", 2, 1), ("3", 1, 3), ("", 1, 1)])
 def test_a_large_product_has_our_count_of_threads(backend, monkeypatch, ours, limit, count):
     seen = []
-    monkeypatch.setattr(native_products, "_LEAST_WORK_FOR_BLAS", 1)
+    monkeypatch.setattr(products, "_LEAST_WORK_FOR_BLAS", 1)
     monkeypatch.setattr(blas, "share_out", lambda tasks, n: seen.append((n, blas_threads())))
     monkeypatch.setenv("AUTODIFF_THREADS", ours)
     x = tf.placeholder(tf.float32, [512, 512])

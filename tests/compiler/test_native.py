@@ -6,7 +6,7 @@ import pytest
 import autodiff as tf
 from autodiff.base.specs import Spec
 from autodiff.compiler.c.printing import print_file
-from autodiff.compiler.c.units import split_into_units
+from autodiff.compiler.c.units import Part, split_into_units
 from autodiff.compiler.codegen.arranging import plan_workspace
 from autodiff.compiler.codegen.fusion import Group, fuse
 from autodiff.compiler.codegen.lowering import Routine, lower_region
@@ -15,9 +15,12 @@ from autodiff.compiler.codegen.scheduling import schedule
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.pipeline import optimize
 from autodiff.loops import statements as loops
-from autodiff.loops.kernels.native_products import flipped
+from autodiff.loops.expressions import Literal
+from autodiff.loops.grids import Lazy, uniform
+from autodiff.loops.kernels.products import flipped
+from autodiff.loops.printing import describe
 from autodiff.loops.statements import ADDING, all_statements
-from autodiff.loops.writer import Lazy, Writer, formula, uniform
+from autodiff.loops.writer import Writer
 
 VECTOR = Spec(tf.float32, (16,))
 
@@ -42,7 +45,7 @@ def test_elementwise_ops_slices_and_a_sum_lower_to_one_loop_and_no_buffer():
 def test_a_value_that_is_broadcast_is_computed_once():
     x = tf.placeholder(tf.float32, [128])
     found = passes_over_memory(statements(tf.exp(x) * x[:, None], x))
-    assert ["exp" in repr(loop) for loop in found] == [True, False]
+    assert ["exp" in describe([loop]) for loop in found] == [True, False]
 
 
 def groups(fetches, feed):
@@ -76,7 +79,7 @@ def planned(shape, write):
 
 def test_a_schedule_joins_axes_that_follow_on_and_shares_out_only_large_work():
     def negate(writer, x):
-        writer.copy(Lazy(x.spec, lambda place: writer.compute(x.dtype, "-{0}", x[place])))
+        writer.copy(Lazy(x.spec, lambda place: writer.compute(-x[place])))
 
     small, large = planned((5, 7, 3), negate), planned((500, 700, 3), negate)
     assert [axis.extent for axis in small.axes] == [105] and small.overlaps
@@ -91,7 +94,9 @@ def test_a_schedule_walks_a_sum_along_memory_and_a_transpose_in_tiles():
 
 def test_units_define_each_function_once_and_declare_it_in_the_others():
     functions = [f"PART f{k}(void) {{\n{'    ;' * 1000}\n}}\n" for k in range(4)]
-    units = split_into_units("".join(functions), 2)
+    units = split_into_units(
+        [Part(x, f"PART f{k}(void);", len(x)) for k, x in enumerate(functions)], 2
+    )
     assert len(units) == 2
     for k, function in enumerate(functions):
         assert sorted((function in unit, f"f{k}(void);" in unit) for unit in units) == [
@@ -148,7 +153,7 @@ def test_a_buffer_that_a_loop_reads_lives_to_its_end():
     outer, body = filled(writer, uniform(VECTOR, 1)), []
     with writer.into(body):
         later = filled(writer, filled(writer, outer))
-    writer.block.append(loops.Repeat([], formula("1"), body, 1))
+    writer.block.append(loops.Repeat([], Literal(True, tf.bool), body, 1))
     offsets = plan_workspace(writer.block).offsets
     assert offsets[later.storage] != offsets[outer.storage]
 
@@ -157,9 +162,9 @@ def test_printing_gives_c_for_handwritten_loops():
     writer = Writer()
     output = writer.allocate(VECTOR)
     with writer.loop(16) as index:
-        writer.assign(output[[index]], "{0}", loops.Literal(-0.5, tf.float32))
-    text = print_file([Routine(writer.block, [], [])], [0]).text
-    assert "for (int64_t v1 = 0; v1 < 16; v1++) {\n        b0[v1] = (-0.5f);" in text
+        writer.assign(output[[index]], -0.5)
+    text = print_file([Routine(writer.block, [])], [0]).text
+    assert "for (int64_t v1 = 0; v1 < 16LL; v1++) {\n        b0[v1] = (-0.5f);" in text
 
 
 def test_long_blocks_are_split_on_both_back_ends(backend):

@@ -36,9 +36,9 @@ def sanitized(*arguments):
 PYTEST = "-m", "pytest", "-q", "-s", "-p", "tests.compiler.thresholds"
 PAST_THE_END = """
 import ctypes
-from autodiff.compiler.c import cache
+from autodiff.compiler.c import cache, units
 source = '__attribute__((visibility("default"))) int at(int *x, int k) { return x[k]; }'
-cache.load(source).at((ctypes.c_int * 1000)(), 1000)
+cache.load([units.Part(source)]).at((ctypes.c_int * 1000)(), 1000)
 """
 
 

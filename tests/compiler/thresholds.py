@@ -7,7 +7,7 @@ import pytest
 
 from autodiff.compiler.codegen import arranging, moving, scheduling
 from autodiff.compiler.passes import journaling, recomputing
-from autodiff.loops.kernels import native_products
+from autodiff.loops.kernels import products
 from autodiff.ops.arrays import padding
 from autodiff.ops.lists import lists
 
@@ -17,9 +17,9 @@ def lower_thresholds(patch, *, short_functions=False):
     patch.setattr(scheduling, "_LEAST_WORK_IN_A_TASK", 4)
     patch.setattr(scheduling, "_SHORTEST_VECTOR", 2)
     patch.setattr(scheduling, "_SHORTEST_COPY", 2)
-    patch.setattr(native_products, "_LEAST_WORK_FOR_KERNELS", 1)
-    patch.setattr(native_products, "_LEAST_WORK_FOR_THREADS", 10)
-    patch.setattr(native_products, "_LEAST_DEPTH_IN_A_TASK", 7)
+    patch.setattr(products, "_LEAST_WORK_FOR_KERNELS", 1)
+    patch.setattr(products, "_LEAST_WORK_FOR_THREADS", 10)
+    patch.setattr(products, "_LEAST_DEPTH_IN_A_TASK", 7)
     patch.setattr(moving, "_MOST_BYTES_TO_COPY", 8)
     patch.setattr(lists, "_MOST_BYTES_TO_COPY", 8)
     patch.setattr(padding, "_LEAST_SIZE_TO_SPARE", 2)

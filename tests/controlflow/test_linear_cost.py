@@ -12,6 +12,7 @@ from autodiff.compiler.lowering import lower
 from autodiff.compiler.native import translate
 from autodiff.compiler.pipeline import optimize
 from autodiff.loops import statements as loops
+from autodiff.loops.printing import describe
 from autodiff.loops.statements import all_statements
 from benchmarks.loop_cases import ACCESSES, PLACES, derivative
 
@@ -80,8 +81,7 @@ def test_an_iteration_in_c_writes_the_same_however_many_rows_there_are(graph, ac
         repeats = [s for s in all_statements(routine.statements) if isinstance(s, loops.Repeat)]
         counts.append([stores(repeat.body) for repeat in repeats])
         inside = [s for repeat in repeats for s in all_statements(repeat.body)]
-        templates = [s.condition.template for s in inside if isinstance(s, loops.Require)]
-        assert not any(text.startswith(("list_copy(", "list_add(")) for text in templates)
+        assert not any(name in describe(inside) for name in ("list_copy(", "list_add("))
     assert counts[0] == counts[1] != []
 
 

@@ -15,10 +15,12 @@ import shutil
 import tempfile
 import time
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 
 from autodiff.base.errors import UnavailableError
 from autodiff.compiler.c import toolchain
+from autodiff.compiler.c.units import Part, whole
 
 MOST_BYTES = 256 << 20
 _SUFFIX = ".dll" if os.name == "nt" else ".so"
@@ -35,10 +37,10 @@ def folder() -> Path:
     return Path(os.path.expanduser(chosen)).absolute()
 
 
-def load(source: str) -> ctypes.CDLL:
+def load(source: Sequence[Part]) -> ctypes.CDLL:
     """The library for this C source, compiled now unless the cache has it."""
     command = toolchain.require_compiler()
-    key = _digest((toolchain.identity(command) + source).encode())
+    key = _digest((toolchain.identity(command) + whole(source)).encode())
     with contextlib.suppress(OSError, UnavailableError):  # A full disk may stop the compiler, too.
         return _cached(_private(folder()), key, command, source)
     # A cache that cannot be used costs time, not the run.
@@ -64,7 +66,9 @@ def _private(path: Path) -> Path:
     return path
 
 
-def _cached(path: Path, key: str, command: toolchain.Command, source: str) -> ctypes.CDLL:
+def _cached(
+    path: Path, key: str, command: toolchain.Command, source: Sequence[Part]
+) -> ctypes.CDLL:
     for entry in path.glob(f"{key}-*{_SUFFIX}"):
         if entry.stem == f"{key}-{_digest(entry.read_bytes())}":
             with contextlib.suppress(OSError):

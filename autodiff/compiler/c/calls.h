@@ -15,16 +15,25 @@
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #define VECTOR _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
-#define UNROLLED(k, count) _Pragma("unroll") for (int k = 0; k < count; k++)
-#define KERNEL INTERNAL __attribute__((noinline)) void
+#define KERNEL INTERNAL __attribute__((noinline))
 #define FUSE_MULTIPLY_ADDS _Pragma("clang fp contract(fast)")
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
 #define VECTOR _Pragma("omp simd")
-#define UNROLLED(k, count) _Pragma("GCC unroll 8") for (int k = 0; k < count; k++)
-#define KERNEL INTERNAL __attribute__((noinline, optimize("fp-contract=fast", "no-tree-vectorize"))) void
+#define KERNEL INTERNAL __attribute__((noinline, optimize("fp-contract=fast", "no-tree-vectorize")))
 #define FUSE_MULTIPLY_ADDS
 #endif
+#ifdef FP_FAST_FMA
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+#ifdef FP_FAST_FMAF
+#define multiply_addf fmaf
+#else
+#define multiply_addf(a, b, c) ((a) * (b) + (c))
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define SELDOM INTERNAL __attribute__((noinline, unused))
 #define PART INTERNAL __attribute__((noinline)) int
@@ -34,6 +43,7 @@
 #define INTERRUPTED (-1)
 #define UNFIT (-2)
 #define WORK_BETWEEN_POLLS 2000000
+#define MOST_BYTES_AT_ONCE 1024
 
 /* For an index that is computed from data. It keeps the loop scalar: where such an index comes down
  * to a comparison, gcc 12 gathers with the comparison's mask, and so reads element -1 for 1. */
@@ -74,46 +84,25 @@ struct frame {
     int64_t work_left;
 };
 
-static inline struct array *array_at(const struct host *host, void *tuple, int64_t position) {
-    return (struct array *)((char *)host->tuple_item(tuple, position) + host->header_bytes);
-}
-
-/* `form` has the number of inputs to check, and for each its dtype, its rank and its sizes. */
-static inline int inputs_fit(const struct host *host, void *arrays, const intptr_t *form) {
-    for (intptr_t count = *form++, k = 0; k < count; k++) {
-        struct array *array = array_at(host, arrays, k);
-        if (((void **)array)[-1] != host->array_type || (intptr_t)array->dtype != *form++) return 0;
-        if (array->rank != *form++ || ~array->flags & IN_ROWS_AND_ALIGNED) return 0;
-        for (int axis = 0; axis < array->rank; axis++)
-            if (array->shape[axis] != *form++) return 0;
-    }
-    return 1;
-}
-
-/* `arrays` is a tuple of the arguments, the workspace and the form of the inputs. */
-SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count) {
-    if (!inputs_fit(host, arrays, array_at(host, arrays, count + 1)->data)) return 0;
-    for (int k = 0; k <= count; k++) arguments[k] = array_at(host, arrays, k)->data;
-    *frame = (struct frame){host, arguments, arguments[count], host->release_interpreter(), WORK_BETWEEN_POLLS};
-    return 1;
-}
+SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count);
 
 static inline void leave(struct frame *frame) { frame->host->acquire_interpreter(frame->thread); }
 
-SELDOM __attribute__((cold)) int poll_signals(struct frame *frame) {
-    frame->host->acquire_interpreter(frame->thread);
-    int raised = frame->host->check_signals();
-    frame->thread = frame->host->release_interpreter();
-    frame->work_left = WORK_BETWEEN_POLLS;
-    return raised;
-}
+SELDOM __attribute__((cold)) int poll_signals(struct frame *frame);
 
 /* Now and then, let Python run its signal handlers. One that raises ends the call. */
 static inline int interrupted(struct frame *frame, int64_t work) {
     return (frame->work_left -= work) < 0 && poll_signals(frame);
 }
 
-SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report) {
-    memcpy(frame->workspace, report, count * sizeof(int64_t));
-    return status;
+SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report);
+
+SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers);
+SELDOM void copy_long(void *to, const void *from, int64_t count);
+INLINE void copy_bytes(void *to, const void *from, int64_t count) {
+    if (count > MOST_BYTES_AT_ONCE) copy_long(to, from, count);
+    else memcpy(to, from, count);
 }
+
+typedef void task(struct frame *, void *, int64_t);
+SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count);

@@ -13,7 +13,7 @@ from autodiff.base.locks import at_fork
 from autodiff.base.threads import MOST_THREADS, thread_count
 
 _POOL_BYTES = 128 * (1 + MOST_THREADS)
-"""Of the `struct pool` of threads.h. All zeros after its first two fields is an idle pool."""
+"""Of the `struct pool` of threads.c. All zeros after its first two fields is an idle pool."""
 _lock = threading.Lock()
 at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 _lenders: list[ctypes.CDLL] = []

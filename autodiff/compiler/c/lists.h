@@ -27,21 +27,10 @@ static inline list *list_item(const list *self, int64_t index) {
     return item ? *item : NULL;
 }
 
-EXPORT void list_release(list *self);
 
-SELDOM void list_empty(list *self) {
-    for (int64_t k = 0; self->nested && k < self->size; k++) list_release(list_item(self, k));
-    if (self->size) memset(self->written, 0, self->size);
-    self->size = self->nested = 0;
-}
+SELDOM void list_empty(list *self);
 
-EXPORT __attribute__((noinline)) void list_release(list *self) {
-    if (!self || --self->references) return;
-    list_empty(self);
-    free(self->items);
-    free(self->written);
-    free(self);
-}
+EXPORT __attribute__((noinline)) void list_release(list *self);
 
 static inline void list_assign(list **slot, list *value) {
     list *old = *slot;
@@ -49,42 +38,9 @@ static inline void list_assign(list **slot, list *value) {
     list_release(old);
 }
 
-/* Make room for `size` items of `item_bytes` each, or of a size still to come if that is -1. */
-EXPORT __attribute__((noinline)) int list_grow(list **slot, int64_t size, int64_t item_bytes) {
-    if (!*slot) {
-        if (!(*slot = calloc(1, sizeof(list)))) return 0;
-        (*slot)->references = 1;
-        (*slot)->item_bytes = -1;
-    }
-    list *self = *slot;
-    int64_t capacity = self->capacity, bytes;
-    if (size < 0) return 0;
-    if (size > capacity) {
-        capacity *= capacity < 256 && self->item_bytes <= 16 ? 8 : 2; /* Inner loops make many. */
-        capacity = size > capacity ? size : capacity;
-        uint8_t *written = realloc(self->written, capacity);
-        if (!written) return 0;
-        memset(written + self->capacity, 0, capacity - self->capacity);
-        self->written = written;
-    }
-    if (item_bytes < 0) item_bytes = self->item_bytes;
-    if (item_bytes >= 0 && (capacity > self->capacity || item_bytes != self->item_bytes)) {
-        if (__builtin_mul_overflow(capacity, item_bytes, &bytes)) return 0;
-        char *items = realloc(self->items, bytes ? bytes : 1);
-        if (!items) return 0;
-        self->items = items;
-        self->item_bytes = item_bytes;
-    }
-    self->capacity = capacity;
-    if (size > self->size) self->size = size;
-    return 1;
-}
+EXPORT __attribute__((noinline)) int list_grow(list **slot, int64_t size, int64_t item_bytes);
 
-SELDOM int list_create(list **slot, int64_t size) {
-    if (*slot && (*slot)->references == 1) list_empty(*slot);
-    else list_assign(slot, NULL);
-    return size == 0 || list_grow(slot, size, -1);
-}
+SELDOM int list_create(list **slot, int64_t size);
 
 /* The address to write an item at. With `zeroed`, an unwritten item is set to zero first. */
 static inline void *list_room(list **slot, int64_t index, int64_t item_bytes, int zeroed) {
@@ -106,11 +62,7 @@ static inline list **list_item_room(list **slot, int64_t index) {
     return item;
 }
 
-EXPORT int list_set_item(list **slot, int64_t index, list *value) {
-    list **item = list_item_room(slot, index);
-    if (item) list_assign(item, value);
-    return item != NULL;
-}
+EXPORT int list_set_item(list **slot, int64_t index, list *value);
 
 static inline void list_clear(list *self, int64_t index) {
     if (!list_element(self, index)) return;
@@ -161,13 +113,4 @@ static inline int list_add(list **slot, const list *other, int number_bytes) {
     return 1;
 }
 
-/* As a call ends, each list that is nobody else's is kept, empty, for the next call to fill. */
-SELDOM void keep_lists(list **kept, list **lists, int count) {
-    for (int k = count - 1; k >= 0; k--) {
-        list *self = lists[k];
-        if (self && (self->references > 1 || self->capacity * (self->item_bytes + 2) > MOST_KEPT_BYTES))
-            list_assign(&lists[k], NULL);
-        else if (self) list_empty(self);
-        kept[k] = lists[k];
-    }
-}
+SELDOM void keep_lists(list **kept, list **lists, int count);

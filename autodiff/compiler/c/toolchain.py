@@ -10,13 +10,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from autodiff.base import processor
 from autodiff.base.errors import UnavailableError
 from autodiff.base.threads import thread_count
-from autodiff.compiler.c.units import split_into_units
+from autodiff.compiler.c.units import Part, split_into_units
 
 Command = tuple[str, ...]
 
@@ -26,7 +27,7 @@ FLAGS = (
     _NATIVE,
     "-ftree-vectorize",
     "-fopenmp-simd",
-    *["-mprefer-vector-width=512"] * (processor.VECTOR_BYTES == 64),
+    *(["-mprefer-vector-width=512"] if processor.VECTOR_BYTES == 64 else []),
     # The same roundings as NumPy: no fused multiply-add, and integers that wrap around.
     "-ffp-contract=off",
     "-fwrapv",
@@ -136,7 +137,7 @@ def _version(command: Command) -> bytes:
         return b""
 
 
-def build(command: Command, source: str, library: Path) -> None:
+def build(command: Command, source: Sequence[Part], library: Path) -> None:
     is_gcc = b"Free Software Foundation" in _version(command)
     is_posix = sys.platform != "win32" and b"-windows-msvc" not in _version(command)
     command += FLAGS + (POSIX_FLAGS if is_posix else ()) + (GCC_FLAGS if is_gcc else ())

@@ -1,35 +1,43 @@
-"""Cuts a long C file into several that compile at the same time, and link into the same library."""
+"""Deals a long C file out into several that compile at the same time, and link into one library."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-_DEFINITION = re.compile(r"^((?:EXPORT|KERNEL|PART|SELDOM|TASK) [^{};]*) \{\n.*?^\}\n", re.M | re.S)
 _LEAST_COST = 3000
 """A compiler takes as long to start as to compile this much."""
 
 
-def _cost(definition: str) -> int:
-    """Characters, and more for what expands: unrolled kernels, and the inlined vector functions."""
-    inlined = len(re.findall(r"vector_|logistic|sech_", definition))
-    return len(definition) * (2 if definition.startswith("KERNEL") else 1) + 800 * inlined
+class Part(NamedTuple):
+    """A piece of a C file."""
+
+    text: str
+    declaration: str | None = None
+    """What the other units need, if only one has the text. With None, all have it."""
+    cost: int = 0
+    """The characters to compile, with those of what is inlined."""
 
 
-def split_into_units(source: str, most: int) -> list[str]:
-    """Each unit defines some of the functions that are never inlined, and declares the others."""
-    costs = {match.start(): _cost(match[0]) for match in _DEFINITION.finditer(source)}
-    loads = [0] * min(most, sum(costs.values()) // _LEAST_COST)
+def whole(parts: Sequence[Part]) -> str:
+    return "\n".join(part.text for part in parts)
+
+
+def split_into_units(parts: Sequence[Part], most: int) -> list[str]:
+    costs = {k: part.cost for k, part in enumerate(parts) if part.declaration is not None}
+    loads = [0] * min(most, len(costs), sum(costs.values()) // _LEAST_COST)
     if len(loads) < 2:
-        return [source]
+        return [whole(parts)]
     owners = {}
-    for start in sorted(costs, key=costs.__getitem__, reverse=True):
-        owners[start] = loads.index(min(loads))
-        loads[owners[start]] += costs[start]
+    for position in sorted(costs, key=costs.__getitem__, reverse=True):
+        owners[position] = loads.index(min(loads))
+        loads[owners[position]] += costs[position]
 
     def unit(number: int) -> str:
-        text = _DEFINITION.sub(
-            lambda m: m[0] if owners[m.start()] == number else m[1] + ";\n", source
+        texts = (
+            p.text if owners.get(k, number) == number else p.declaration
+            for k, p in enumerate(parts)
         )
-        return "#define INTERNAL\n" + text
+        return "\n".join(["#define INTERNAL", *filter(None, texts)])
 
-    return [unit(number) for number in sorted(set(owners.values()))]
+    return list(map(unit, range(len(loads))))

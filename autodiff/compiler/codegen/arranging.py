@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from autodiff.loops import statements as loops
-from autodiff.loops.statements import Buffer, Statement
+from autodiff.loops.memory import Buffer
+from autodiff.loops.statements import Statement
 
 ALIGNMENT = 64
 _LONGEST_FUNCTION = 600
@@ -24,7 +25,7 @@ def plan_workspace(block: list[Statement]) -> Plan:
     alive: list[tuple[int, int, int]] = []
     size = 0
     for buffer, (birth, death) in _lives(block).items():
-        needed = -(-buffer.size * buffer.dtype.size // ALIGNMENT) * ALIGNMENT
+        needed = -(-buffer.most_bytes // ALIGNMENT) * ALIGNMENT
         alive = sorted(entry for entry in alive if entry[2] >= birth)
         start = 0
         for taken_from, taken_to, _ in alive:

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from autodiff.base.specs import Spec
 from autodiff.compiler.codegen.fusion import Group
 from autodiff.compiler.program import Value
-from autodiff.loops.statements import Number
-from autodiff.loops.writer import Grid, Lazy, Place, Writer
+from autodiff.loops.expressions import Number
+from autodiff.loops.grids import Grid, Lazy
+from autodiff.loops.memory import Place
+from autodiff.loops.writer import Writer
 
 
 def write_group(writer: Writer, group: Group, inputs: Sequence[Grid]) -> list[Grid]:
@@ -32,7 +34,7 @@ def write_group(writer: Writer, group: Group, inputs: Sequence[Grid]) -> list[Gr
                 axes, fold = node.primitive.reduces(value.spec, *(x.spec for x in node.inputs))
                 writer.reduce(output, axes, place, elements[node.inputs[0]], fold)
             else:
-                writer.assign(output[place], "{0}", elements[value])
+                writer.assign(output[place], elements[value])
     return list(outputs)
 
 

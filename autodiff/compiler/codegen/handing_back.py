@@ -8,38 +8,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from autodiff.base import dtypes
 from autodiff.base.specs import Array, Spec
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy.function import classified
 from autodiff.compiler.program import Instruction
 from autodiff.graph import kernels
-from autodiff.loops.statements import Address
-from autodiff.loops.writer import Attempt, Grid, Writer
-
-_CALL = """\
-/* An exception stays set, and ctypes raises it once the call has returned. */
-SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers) {
-    frame->host->acquire_interpreter(frame->thread);
-    void *result = frame->host->call_function(*(void **)function, "n", (intptr_t)numbers);
-    frame->host->release_object(result);
-    frame->thread = frame->host->release_interpreter();
-    return result ? 0 : INTERRUPTED;
-}
-"""
+from autodiff.loops.functions import as_integer, hand_back
+from autodiff.loops.grids import Attempt, Grid
+from autodiff.loops.memory import Address
+from autodiff.loops.writer import Writer
 
 
 def write_hand_back(
     writer: Writer, attempt: Attempt, inputs: Sequence[Grid], function: Address
 ) -> None:
     """Write the call. `function` is where an array of objects holds the op's `NumpyForm`."""
-    writer.include(_CALL)
-    with writer.when("!{0}", attempt.is_done):
+    with writer.when(~attempt.is_done):
         arrays = [*map(writer.addressable, inputs), *attempt.results]
-        numbers = [*(array.address() for array in arrays), *writer.iterations]
-        listed = ", ".join(f"(intptr_t){{{k + 1}}}" for k in range(len(numbers)))
-        writer.call(
-            f"TRY(hand_back(frame, {{0}}, ((int64_t[]){{{{{listed}}}}})))", function, *numbers
-        )
+        numbers = [*(as_integer(array.address()) for array in arrays), *writer.iterations]
+        listed = writer.room(dtypes.int64, len(numbers))
+        for position, number in enumerate(numbers):
+            writer.assign(listed[position], number)
+        writer.call(hand_back(function, listed))
 
 
 class NumpyForm:

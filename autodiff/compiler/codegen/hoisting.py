@@ -9,33 +9,34 @@ from __future__ import annotations
 from collections import Counter
 
 from autodiff.base import dtypes
-from autodiff.loops import statements as loops
-from autodiff.loops.statements import Address, Assign, For, Index, ListSlot, Register, Statement
+from autodiff.loops.expressions import Literal, Register, leaves_of
+from autodiff.loops.memory import Address, ListSlot
+from autodiff.loops.statements import Assign, For, If, Statement, blocks_of, storage_of
 
 
 def hoist_indices(block: list[Statement]) -> None:
     """In place, at any depth."""
     for position, statement in enumerate(block):
-        for inner in loops.blocks_of(statement):
+        for inner in blocks_of(statement):
             hoist_indices(inner)
         if isinstance(statement, For) and _is_plain(statement) and (taken := _taken_out(statement)):
             # In a scope of their own, since the loop over the remainder declares the same names.
-            block[position] = loops.If(loops.Formula("1", ()), [*taken, statement])
+            block[position] = If(Literal(True, dtypes.bool), [*taken, statement])
 
 
 def _is_plain(loop: For) -> bool:
     """Whether it surely runs, only assigns, and reads nothing that another iteration writes."""
-    runs = isinstance(loop.extent, Index) and not loop.extent.terms and loop.extent.constant > 0
+    runs = not loop.extent.terms and loop.extent.constant > 0
     is_independent = loop.independent or loop.is_vector
     return runs and is_independent and all(isinstance(s, Assign) for s in loop.body)
 
 
 def _taken_out(loop: For) -> list[Statement]:
-    writes = Counter([loop.counter, *(next(loops.storage_of(s)) for s in loop.body)])
+    writes = Counter([loop.counter, *(next(storage_of(s)) for s in loop.body)])
     hoisted: list[Statement] = []
     staying: list[Statement] = []
     for statement in loop.body:
-        target, *used = loops.storage_of(statement)
+        target, *used = storage_of(statement)
         if _sets_an_index(statement) and writes[target] == 1 and writes.keys().isdisjoint(used):
             hoisted.append(statement)
             del writes[target]
@@ -48,5 +49,5 @@ def _taken_out(loop: For) -> list[Statement]:
 def _sets_an_index(statement: Statement) -> bool:
     match statement:
         case Assign(Register(dtypes.int64 | dtypes.int32), value, declares=True):
-            return not any(isinstance(x, Address | ListSlot) for x in value.operands)
+            return not any(isinstance(x, Address | ListSlot) for x in leaves_of(value))
     return False

@@ -30,9 +30,16 @@ from autodiff.compiler.program import (
     free_values,
     walk,
 )
+from autodiff.compiler.stages import observe
 from autodiff.loops import statements as loops
-from autodiff.loops.statements import Buffer, Index, ListSlot, Statement, Storage
-from autodiff.loops.writer import Attempt, Grid, Lazy, Listed, Stored, Writer, formula, uniform
+from autodiff.loops.expressions import Literal, Number
+from autodiff.loops.functions import list_deliver, list_receive
+from autodiff.loops.grids import Attempt, Grid, Lazy, Listed, Stored, uniform
+from autodiff.loops.memory import Buffer, Index, ListSlot, Place, Storage
+from autodiff.loops.printing import describe
+from autodiff.loops.statements import Statement
+from autodiff.loops.verifying import verify
+from autodiff.loops.writer import Writer
 
 _TALLEST_LAZY_CHAIN = 32
 _ADDRESS = Spec(dtypes.int64, ())
@@ -46,7 +53,6 @@ class Routine(NamedTuple):
 
     statements: list[Statement]
     constants: list[Array]
-    support: list[str]
     updated: Mapping[int, int] = {}
     """For each output that is an input changed in place, the position of that input."""
     handed_back: Sequence[Instruction] = ()
@@ -54,19 +60,17 @@ class Routine(NamedTuple):
 
 
 def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
-    block = fuse(region.blocks[0], mutable)
-    lowering = _Lowering(block, len(region.inputs), mutable)
+    fused = fuse(region.blocks[0], mutable)
+    lowering = _Lowering(fused, len(region.inputs), mutable)
     for position, value in enumerate(region.inputs):
         lowering.receive(value, position)
-    for position, grid in enumerate(lowering.block(block), len(region.inputs)):
+    for position, grid in enumerate(lowering.block(fused), len(region.inputs)):
         lowering.deliver(grid, position)
-    writer = lowering.writer
-    expand_nests(writer.block, writer.support)
-    hoist_indices(writer.block)
-    support = list(writer.support)
-    return Routine(
-        writer.block, lowering.constants, support, lowering.updated, lowering.handed_back
-    )
+    block = observe("loops", lowering.writer.block, verify, describe)
+    expand_nests(block)
+    hoist_indices(observe("scheduling", block, verify, describe))
+    observe("hoisting", block, verify, describe)
+    return Routine(block, lowering.constants, lowering.updated, lowering.handed_back)
 
 
 def _used_once_in_place(top: Block) -> set[Value]:
@@ -101,9 +105,7 @@ class _Lowering:
         spec, writer = value.spec, self.writer
         if spec.depth:
             grid: Grid = Listed(spec, slot := ListSlot())
-            writer.call(
-                "list_assign(&{0}, (list *)(intptr_t){1})", slot, _argument(_ADDRESS, position)[()]
-            )
+            writer.call(list_receive(slot, _argument(_ADDRESS, position)[()]))
         else:
             grid = _argument(spec, position)
             if value in self._mutable:
@@ -113,9 +115,7 @@ class _Lowering:
 
     def deliver(self, grid: Grid, position: int) -> None:
         if isinstance(grid, Listed):
-            self.writer.assign(
-                _argument(_ADDRESS, position)[()], "(intptr_t)list_retain({0})", grid.slot
-            )
+            self.writer.assign(_argument(_ADDRESS, position)[()], list_deliver(grid.slot))
             return
         buffer = grid.storage if isinstance(grid, Stored) else None
         if (buffer, grid.shape) in self._changing:
@@ -151,10 +151,10 @@ class _Lowering:
         """Axes and sizes are read at known places, which gives literals, or else not at all."""
         passed: list[Stored] = []
 
-        def element(place: Sequence[Index | int]) -> loops.Number:
+        def element(place: Place) -> Number:
             index = Index() + place[0]
             if not index.terms and value.spec.entries is not None:
-                return loops.Literal(value.spec.entries[index.constant], value.spec.dtype)
+                return Literal(value.spec.entries[index.constant], value.spec.dtype)
             passed[:] = passed or [self._constant_argument(value)]
             return passed[0][place]
 
@@ -188,7 +188,7 @@ class _Lowering:
     def _finished(self, node: Instruction, inputs: list[Grid], attempt: Attempt) -> list[Grid]:
         self.constants.append(np.array([NumpyForm(node, len(self.writer.iterations))]))
         function = _argument(_ADDRESS, self._first_constant + len(self.constants) - 1)
-        if attempt.is_done == loops.Literal(False, dtypes.bool):
+        if attempt.is_done == Literal(False, dtypes.bool):
             self.handed_back.append(node)
         write_hand_back(self.writer, attempt, inputs, function.address())
         return list(attempt.results)
@@ -232,12 +232,12 @@ class _Lowering:
             carried.advance(state, self.block(node.body))
         writer.iterations = around
         work = sum(_work(inner) for block in node.blocks for inner in walk(block.nodes))
-        writer.block.append(loops.Repeat(test, formula("{0}", condition), body, work + 1))
+        writer.block.append(loops.Repeat(test, condition, body, work + 1))
         return state
 
     def _branch(self, node: Node, predicate: Grid) -> list[Grid]:
         writer = self.writer
-        statement = loops.If(formula("{0}", predicate[()]))
+        statement = loops.If(predicate[()])
         sides, results = (statement.then, statement.otherwise), []
         for side, block in zip(sides, node.blocks, strict=True):
             with writer.into(side):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.statements import Index, ListSlot, Register
-from autodiff.loops.writer import Grid, Lazy, Listed, Stored, Writer
+from autodiff.loops.expressions import Register
+from autodiff.loops.functions import list_assign
+from autodiff.loops.grids import Grid, Lazy, Listed, Stored
+from autodiff.loops.memory import Index, ListSlot
+from autodiff.loops.writer import Writer
 
 _MOST_BYTES_TO_COPY = 1024
 
@@ -33,7 +35,7 @@ def place_for(writer: Writer, spec: Spec) -> Grid:
 
 def _set(writer: Writer, target: Grid, source: Grid) -> Grid:
     if isinstance(target, Listed) and isinstance(source, Listed):
-        writer.call("list_assign(&{0}, {1})", target.slot, source.slot)
+        writer.call(list_assign(target.slot, source.slot))
         return target
     return writer.fill(target, source)
 
@@ -64,7 +66,7 @@ class Carried:
         writer, size = self._writer, spec.least_size
         if spec.depth or size * spec.dtype.size <= _MOST_BYTES_TO_COPY:
             return _set(writer, place_for(writer, spec), initial)
-        self._side = self._side or writer.compute(dtypes.int64, "0")
+        self._side = self._side or writer.compute(0)
         both, side = writer.allocate(Spec(spec.dtype, (2, size))), Index.of(self._side)
         writer.fill(both.viewed(spec), initial)
         current = both.viewed(spec, side * size)
@@ -80,8 +82,8 @@ class Carried:
         copied = [pair for pair in pairs if pair[0] not in self._other_halves]
         move(self._writer, [target for target, _ in copied], [source for _, source in copied])
         if self._side is not None:
-            self._writer.assign(self._side, "1 - {0}", self._side)
+            self._writer.assign(self._side, 1 - self._side)
 
     def _produce(self, half: Stored, result: Grid) -> None:
         if not self._writer.relocate(result, half.address):
-            self._writer.fill(self._writer.borrow(half.spec, "{0}", half.address()), result)
+            self._writer.fill(self._writer.borrow(half.spec, half.address()), result)

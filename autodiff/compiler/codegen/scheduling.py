@@ -10,8 +10,9 @@ import math
 from typing import NamedTuple
 
 from autodiff.base import processor
-from autodiff.loops import statements as loops
-from autodiff.loops.statements import Assign, Element, Index, Nest, Reduce, Register
+from autodiff.loops.expressions import Literal, Register, leaves_of, weight_of
+from autodiff.loops.memory import Element, Index, Size, as_size, most
+from autodiff.loops.statements import Assign, Nest, Reduce, all_statements, operands_of
 
 # Work is counted in additions of single numbers.
 _WEIGHT_OF_AN_ACCESS = 2
@@ -28,7 +29,12 @@ _HEAVY = 40
 
 class Axis(NamedTuple):
     counter: Register
-    extent: int
+    extent: Size
+
+    @property
+    def length(self) -> int:
+        """The extent to plan for. One that only the run knows never counts as a single step."""
+        return self.extent if isinstance(self.extent, int) else max(2, most(self.extent))
 
 
 class Schedule(NamedTuple):
@@ -47,8 +53,8 @@ class Schedule(NamedTuple):
     tasks: int = 1
 
     def steps(self, position: int) -> int:
-        """The trip count of one axis. The innermost counts blocks."""
-        extent = self.axes[position].extent
+        """The most trips along one axis. The innermost counts blocks."""
+        extent = self.axes[position].length
         if position < len(self.axes) - 1:
             return extent
         return -(-extent // self.width) if self.overlaps else extent // self.width
@@ -59,7 +65,7 @@ def keeps(reduction: Reduce, axis: Axis) -> bool:
     return isinstance(target, Element) and target.offset.factor(axis.counter) != 0
 
 
-def output_size(reduction: Reduce) -> int:
+def output_size(reduction: Reduce) -> Size:
     return reduction.target.buffer.size if isinstance(reduction.target, Element) else 1
 
 
@@ -67,30 +73,31 @@ class _Body:
     """What the statements of a nest touch, and what they cost."""
 
     def __init__(self, nest: Nest) -> None:
-        statements = list(loops.all_statements(nest.body))
-        operands = [x for statement in statements for x in loops.operands_of(statement)]
+        statements = list(all_statements(nest.body))
+        operands = [x for statement in statements for x in operands_of(statement)]
         assignments = [s for s in statements if isinstance(s, Assign)]
         self.reductions = [s for s in statements if isinstance(s, Reduce)]
         self.is_plain = len(assignments) + len(self.reductions) == len(statements)
         self.elements = {x for x in operands if isinstance(x, Element)}
         self.numbers = {x for x in operands if isinstance(x, Index)}
         self.written = {s.target for s in assignments if isinstance(s.target, Element)}
-        read = {x.buffer for s in assignments for x in s.value.operands if isinstance(x, Element)}
+        sources = (x for s in assignments for x in leaves_of(s.value))
+        read = {x.buffer for x in sources if isinstance(x, Element)}
         self.can_repeat = not self.reductions and read.isdisjoint(x.buffer for x in self.written)
         self.weight = _WEIGHT_OF_AN_ACCESS * len(self.elements) + sum(
-            loops.weight(s.value.template) for s in assignments
+            weight_of(s.value) for s in assignments
         )
 
     def continues(self, outer: Axis, inner: Axis) -> bool:
         """Whether one step along `outer` goes on where a walk along `inner` ends."""
         return all(
-            index.factor(outer.counter) == index.factor(inner.counter) * inner.extent
+            index.factor(outer.counter) == as_size(index.factor(inner.counter) * inner.extent)
             for index in (*self.numbers, *(x.offset for x in self.elements))
         )
 
     def jumps(self, axis: Axis) -> int:
         """How many accesses skip about if this axis is the innermost. A store counts twice."""
-        skipping = [x for x in self.elements if abs(x.offset.factor(axis.counter)) > 1]
+        skipping = [x for x in self.elements if abs(x.offset.stride(axis.counter)) > 1]
         computed = sum(index.factor(axis.counter) != 0 for index in self.numbers)
         return len(skipping) + len(self.written.intersection(skipping)) + computed
 
@@ -101,7 +108,8 @@ def schedule(nest: Nest, *, may_thread: bool) -> Schedule:
         return Schedule(axes)
     axes = _ordered(_merged(axes, body), body)
     width = _width(axes[-1], body)
-    plan = Schedule(axes, width, overlaps=body.can_repeat and width > 1)
+    is_long_enough = width > 1 and isinstance(axes[-1].extent, int)
+    plan = Schedule(axes, width, overlaps=body.can_repeat and is_long_enough)
     if _is_copy(nest, axes[-1]) and body.can_repeat:
         plan = Schedule(axes, is_copy=True)
     elif plan.overlaps:
@@ -122,7 +130,7 @@ def _merged(axes: list[Axis], body: _Body) -> list[Axis]:
 
 def _ordered(axes: list[Axis], body: _Body) -> list[Axis]:
     """The axis along which most arrays lie comes last."""
-    candidates = [axis for axis in axes if axis.extent >= _SHORTEST_VECTOR]
+    candidates = [axis for axis in axes if axis.length >= _SHORTEST_VECTOR]
     if not candidates or (axes[-1] not in candidates and body.weight < _HEAVY):
         candidates.append(axes[-1])
     inner = min(reversed(candidates), key=body.jumps)
@@ -130,25 +138,25 @@ def _ordered(axes: list[Axis], body: _Body) -> list[Axis]:
 
 
 def _width(inner: Axis, body: _Body) -> int:
-    if inner.extent < _SHORTEST_VECTOR:
+    if inner.length < _SHORTEST_VECTOR:
         return 1
     moving = [x.dtype.size for x in body.elements if x.offset.factor(inner.counter)]
-    width = processor.vector_width(min(moving, default=4), inner.extent)
+    width = processor.vector_width(min(moving, default=4), inner.length)
     # One vector of running totals would wait for each addition in turn.
     is_waiting = body.weight < 16 and any(not keeps(r, inner) for r in body.reductions)
-    fitting = (n for n in (4 * width, 2 * width) if n <= 64 and inner.extent % n < width)
-    return next(fitting, width) if is_waiting and inner.extent >= 16 * width else width
+    fitting = (n for n in (4 * width, 2 * width) if n <= 64 and inner.length % n < width)
+    return next(fitting, width) if is_waiting and inner.length >= 16 * width else width
 
 
 def _is_copy(nest: Nest, inner: Axis) -> bool:
     match nest.body:
-        case [Assign(Element() as target, loops.Formula("{0}", (Element() as source,)))]:
+        case [Assign(Element() as target, Element() as source)]:
             steps = {x.offset.factor(inner.counter) for x in (target, source)}
             # A short loop lets a local array become registers, but takes longer to compile.
             is_outer = None not in (target.buffer.argument, source.buffer.argument)
-            is_worth_it = inner.extent >= _SHORTEST_COPY or (is_outer and len(nest.extents) == 1)
-            return steps == {1} and target.dtype is source.dtype and is_worth_it
-        case [Assign(Element() as target, loops.Formula("{0}", (loops.Literal(value),)))]:
+            is_worth_it = inner.length >= _SHORTEST_COPY or (is_outer and len(nest.extents) == 1)
+            return steps == {1} and is_worth_it
+        case [Assign(Element() as target, Literal(value))]:
             is_zero = value == 0 and math.copysign(1, value) > 0
             return is_zero and target.offset.factor(inner.counter) == 1
     return False
@@ -156,32 +164,34 @@ def _is_copy(nest: Nest, inner: Axis) -> bool:
 
 def _is_transpose(nest: Nest, across: Axis, inner: Axis) -> bool:
     match nest.body:
-        case [Assign(Element() as target, loops.Formula("{0}", (Element() as source,)))]:
+        case [Assign(Element() as target, Element() as source)]:
             steps = target.offset.factor(inner.counter), source.offset.factor(across.counter)
-            is_wide = min(across.extent, inner.extent) >= _SHORTEST_TRANSPOSE
-            return steps == (1, 1) and target.dtype is source.dtype and is_wide
+            sides = across.extent, inner.extent
+            is_wide = all(isinstance(n, int) and n >= _SHORTEST_TRANSPOSE for n in sides)
+            return steps == (1, 1) and is_wide
     return False
 
 
 def _tiled(plan: Schedule, body: _Body) -> Schedule:
     *outer, inner = plan.axes
-    far = [x.offset for x in body.elements if abs(x.offset.factor(inner.counter)) >= 16]
+    far = [x.offset for x in body.elements if abs(x.offset.stride(inner.counter)) >= 16]
     across = [axis for axis in outer if any(index.factor(axis.counter) == 1 for index in far)]
-    if not across or inner.extent <= 64:
+    if not across or inner.length <= 64:
         return plan
     axes = [*(axis for axis in outer if axis is not across[0]), across[0], inner]
     return plan._replace(axes=axes, crosses=True)
 
 
 def _shared_out(plan: Schedule, body: _Body) -> Schedule:
-    size = math.prod(axis.extent for axis in plan.axes)
+    size = math.prod(axis.length for axis in plan.axes)
     if size * body.weight < _LEAST_WORK_FOR_THREADS:
         return plan
     wanted = min(_MOST_TASKS, size * body.weight // _LEAST_WORK_IN_A_TASK)
 
     def most_tasks(position: int) -> int:
         # Each task needs totals of its own for a reduction over the axis that they share out.
-        own = sum(output_size(r) for r in body.reductions if not keeps(r, plan.axes[position]))
+        axis = plan.axes[position]
+        own = sum(most(output_size(r)) for r in body.reductions if not keeps(r, axis))
         is_tiled = plan.is_copy and plan.crosses and position >= len(plan.axes) - 2
         steps = plan.steps(position) // (_SHORTEST_TRANSPOSE if is_tiled else 1)
         count = max(1, min(wanted, steps, size // (16 * own) if own else size))

@@ -19,7 +19,7 @@ from autodiff.compiler.program import (
     use_counts,
     walk,
 )
-from autodiff.loops.kernels.native_products import Sizes
+from autodiff.loops.kernels.products import Sizes
 from autodiff.ops.base.elementwise import ADD
 from autodiff.ops.linalg.products import MATMUL
 

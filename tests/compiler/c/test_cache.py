@@ -13,8 +13,9 @@ import pytest
 import autodiff as tf
 from autodiff.base import processor
 from autodiff.compiler.c import cache, toolchain
+from autodiff.compiler.c.units import Part
 
-SOURCE = '__attribute__((visibility("default"))) int answer(void) { return 42; }'
+SOURCE = [Part('__attribute__((visibility("default"))) int answer(void) { return 42; }')]
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def test_the_oldest_entries_go_when_the_cache_is_full(builds, monkeypatch):
     cache.load(SOURCE)
     (first,) = cache.folder().iterdir()
     monkeypatch.setattr(cache, "MOST_BYTES", first.stat().st_size * 3 // 2)
-    cache.load(SOURCE + "\n")
+    cache.load([*SOURCE, Part("")])
     assert not first.exists() and len(list(cache.folder().iterdir())) == 1
 
 
@@ -88,7 +89,7 @@ def test_what_a_killed_build_left_goes_and_a_running_one_stays(builds):
 
 @pytest.mark.parametrize("count", [2, pytest.param(8, marks=pytest.mark.full)])
 def test_processes_that_compile_the_same_thing_at_once_all_get_it(builds, count):
-    script = f"from {cache.__name__} import load; input(); print(load({SOURCE!r}).answer())"
+    script = f"from {cache.__name__} import Part, load; input(); print(load({SOURCE!r}).answer())"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     processes = [subprocess.Popen([sys.executable, "-c", script], **pipes) for _ in range(count)]
     for process in processes:

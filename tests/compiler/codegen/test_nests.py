@@ -14,7 +14,7 @@ import pytest
 import autodiff as tf
 from autodiff.base import processor
 from autodiff.compiler.codegen import arranging, scheduling
-from autodiff.loops.kernels import native_products
+from autodiff.loops.kernels import products as product_kernels
 from tests.compiler.array_programs import ArrayProgram
 
 SEEDS = [*range(9), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(9, 90))]
@@ -27,8 +27,8 @@ def test_a_random_array_program_gives_numpys_results(seed, monkeypatch):
     if seed % 5 < 3:  # Small arrays are then cut up as large ones are.
         monkeypatch.setattr(scheduling, "_LEAST_WORK_FOR_THREADS", 100)
         monkeypatch.setattr(scheduling, "_LEAST_WORK_IN_A_TASK", 20)
-        monkeypatch.setattr(native_products, "_LEAST_WORK_FOR_THREADS", 100)
-        monkeypatch.setattr(native_products, "_LEAST_DEPTH_IN_A_TASK", 7)
+        monkeypatch.setattr(product_kernels, "_LEAST_WORK_FOR_THREADS", 100)
+        monkeypatch.setattr(product_kernels, "_LEAST_DEPTH_IN_A_TASK", 7)
     if seed % 2:  # The loops of one nest then land in different functions.
         monkeypatch.setattr(arranging, "_LONGEST_FUNCTION", 8)
     program = ArrayProgram(seed)
@@ -49,8 +49,8 @@ def test_clang_builds_kernels_tasks_and_stacks(monkeypatch):
 @pytest.mark.parametrize("uses_blas", [False, True])
 def test_products_of_every_orientation_are_numpys(uses_blas, monkeypatch):
     if uses_blas:
-        monkeypatch.setattr(native_products, "_LEAST_WORK_FOR_BLAS", 1)
-        monkeypatch.setattr(native_products, "_LEAST_SIDE_FOR_BLAS", 2)
+        monkeypatch.setattr(product_kernels, "_LEAST_WORK_FOR_BLAS", 1)
+        monkeypatch.setattr(product_kernels, "_LEAST_SIDE_FOR_BLAS", 2)
     generator = np.random.default_rng(0)
     a, b = (generator.integers(-3, 4, shape).astype("f") for shape in [(2, 600, 600), (600, 600)])
     x, y = (tf.placeholder(tf.float32, array.shape) for array in (a, b))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.loops.kernels import native_products
+from autodiff.loops.kernels import products as product_kernels
 from tests.samples import numbers
 
 
@@ -65,8 +65,8 @@ def whole_numbers(shape, seed, dtype):
 def test_large_products_are_exact_in_every_layout(way, dtype, monkeypatch):
     backend = "numpy" if way == "numpy" else "native"
     if way == "blas":
-        monkeypatch.setattr(native_products, "_LEAST_WORK_FOR_BLAS", 1)
-        monkeypatch.setattr(native_products, "_LEAST_SIDE_FOR_BLAS", 2)
+        monkeypatch.setattr(product_kernels, "_LEAST_WORK_FOR_BLAS", 1)
+        monkeypatch.setattr(product_kernels, "_LEAST_SIDE_FOR_BLAS", 2)
     arrays = {
         name: [whole_numbers(shape, seed, dtype) for seed, shape in enumerate(shapes)]
         for name, (*shapes, _) in LARGE.items()

@@ -13,10 +13,14 @@ from typing import NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.kernels.matrix_kernels import Kernel, panel_starts
+from autodiff.loops.expressions import Literal, Number, add, equal
+from autodiff.loops.functions import lesser
+from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, row_major
+from autodiff.loops.kernels.panels import Matrix, Rows, multiply_panel, panel_starts, tile_height
 from autodiff.loops.mapping import mapped
-from autodiff.loops.statements import ADDING, Address, Index, Literal, Number
-from autodiff.loops.writer import Attempt, Grid, Layout, Lazy, Place, Writer, row_major
+from autodiff.loops.memory import Index, Place
+from autodiff.loops.statements import ADDING
+from autodiff.loops.writer import Writer
 
 # Work is counted in multiplications.
 _LEAST_WORK_FOR_KERNELS = 128
@@ -26,8 +30,6 @@ _LEAST_SIDE_FOR_BLAS = 256
 _ENOUGH_TASKS = 8
 _MOST_ROWS_IN_A_TASK = 240
 _LEAST_DEPTH_IN_A_TASK = 200
-
-_Operand = Address | Index | int
 
 
 class Sizes(NamedTuple):
@@ -68,7 +70,7 @@ def multiply(
 ) -> Grid | Attempt:
     """The product, with `plus` added if there is one."""
     rows, columns = result.static_shape[-2:]
-    sizes = Sizes(rows, a.shape[-1 - transpose_a], columns)
+    sizes = Sizes(rows, a.shape[-2 if transpose_a else -1], columns)
     is_real_work = result.dtype.is_floating and result.size
     if is_real_work and sizes.suit_blas:
         return Attempt([writer.allocate(result, addressable=True)], Literal(False, dtypes.bool))
@@ -85,14 +87,13 @@ def multiply(
 
 
 def _with_added(writer: Writer, product: Grid, plus: Grid | None) -> Grid:
-    return product if plus is None else mapped(writer, product.spec, ADDING.step, [product, plus])
+    return product if plus is None else mapped(writer, product.spec, add, [product, plus])
 
 
 def _sums_of_products(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
     def term(place: Place) -> Number:
         *batch, row, column, k = place
-        factors = a.broadcast([*batch, row, k]), b.broadcast([*batch, k, column])
-        return writer.compute(result.dtype, "{0} * {1}", *factors)
+        return writer.compute(a.broadcast([*batch, row, k]) * b.broadcast([*batch, k, column]))
 
     shape, depth = result.static_shape, a.shape[-1]
     if depth == 1:
@@ -108,13 +109,13 @@ def in_memory(writer: Writer, x: Grid, rank: int, *, in_rows: bool = False) -> L
     return layout._replace(strides=(0,) * (rank - len(x.shape)) + layout.strides)
 
 
-def address_at(layout: Layout, place: Place) -> Address:
+def matrix_at(layout: Layout, place: Place) -> Matrix:
     steps = (index * stride for index, stride in zip(place, layout.strides, strict=True))
-    return Address(layout.start.buffer, layout.start.offset + sum(steps))
+    return Matrix(layout.start + sum(steps), *layout.strides[-2:])
 
 
-def _call(writer: Writer, opening: str, *operands: _Operand) -> None:
-    writer.call(opening + ", ".join(f"{{{k}}}" for k in range(len(operands))) + ")", *operands)
+def _rows_at(layout: Layout, place: Place) -> Rows:
+    return Rows(matrix_at(layout, place).start, layout.strides[-2])
 
 
 class _Cuts(NamedTuple):
@@ -132,7 +133,7 @@ def _cuts(result: Spec, sizes: Sizes, is_threaded: bool) -> _Cuts:
     wanted = -(-_ENOUGH_TASKS // others) if is_threaded else 1
     if sizes.depth > 8 * sizes.rows and (parts := sizes.depth // _LEAST_DEPTH_IN_A_TASK) > 1:
         return _Cuts(-(-sizes.depth // min(parts, wanted)), sizes.rows, panels)
-    height = Kernel.fitting(result.dtype, sizes.rows, min(sizes.columns, panels.step)).height
+    height = tile_height(result.dtype, sizes.rows, min(sizes.columns, panels.step))
     blocks = max(wanted, -(-sizes.rows // _MOST_ROWS_IN_A_TASK))
     return _Cuts(sizes.depth, -(-sizes.rows // (blocks * height)) * height, panels)
 
@@ -140,7 +141,7 @@ def _cuts(result: Spec, sizes: Sizes, is_threaded: bool) -> _Cuts:
 def digits(writer: Writer, number: Index, counts: Sequence[int]) -> list[Index]:
     """The place in a shape that has this flat index."""
     return [
-        writer.index("{0} / {1} % {2}", number, stride, count) if count > 1 else Index()
+        writer.index(number // stride % count) if count > 1 else Index()
         for stride, count in zip(row_major(counts), counts, strict=True)
     ]
 
@@ -159,15 +160,11 @@ def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | Non
     with writer.tasks(math.prod(counts), is_worth_threads=is_threaded) as task:
         part, *batch, block, panel = digits(writer, task, counts)
         row, k, column = block * cuts.rows, part * cuts.depth, panel * cuts.panels.step
-        operands: list[_Operand] = [
-            *(address_at(target, [part, *batch, row, column]), columns),
-            address_at(added, [*batch, row, column]) if added else 0,
-            added.strides[-2] if added else 0,
-            address_at(left, [*batch, row, k]),
-            *left.strides[-2:],
-            *(address_at(right, [*batch, k, column]), right.strides[-2]),
-            writer.index("LESSER({0}, {1})", cuts.rows, rows - row),
-            writer.index("LESSER({0}, {1})", cuts.depth, sizes.depth - k),
+        c = _rows_at(target, [part, *batch, row, column])
+        operands = [
+            *(c, _rows_at(added, [*batch, row, column]) if added else c, bool(added)),
+            *(matrix_at(left, [*batch, row, k]), _rows_at(right, [*batch, k, column])),
+            *(lesser(cuts.rows, rows - row), lesser(cuts.depth, sizes.depth - k)),
         ]
         _call_kernel(writer, result, cuts.panels, column, operands)
     product = parts.viewed(result) if counts[0] == 1 else writer.folded(result, parts, [0], ADDING)
@@ -175,22 +172,17 @@ def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | Non
 
 
 def _call_kernel(
-    writer: Writer,
-    result: Spec,
-    panels: range,
-    column: Index,
-    operands: Sequence[_Operand],
+    writer: Writer, result: Spec, panels: range, column: Index, operands: Sequence[object]
 ) -> None:
     def call(width: int) -> None:
-        kernel = Kernel.fitting(result.dtype, rows, width)
-        writer.include(kernel.source)
-        _call(writer, f"{kernel.name}(", *operands)
+        height = tile_height(result.dtype, rows, width)
+        writer.call(multiply_panel(*operands, height=height, columns=width))
 
     rows, columns = result.static_shape[-2:]
     last_width = columns - panels[-1]
     if len(panels) == 1 or last_width == panels.step:
         return call(last_width)
-    with writer.when("{0} == {1}", column, panels[-1]) as branch:
+    with writer.when(equal(column, panels[-1])) as branch:
         call(last_width)
     with writer.into(branch.otherwise):
         call(panels.step)

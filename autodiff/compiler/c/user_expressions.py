@@ -1,10 +1,15 @@
-"""The C expression of a user's op, checked word by word and turned into a template."""
+"""The C expression of a user's op, checked word by word."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
+
+from autodiff.loops.expressions import divide
+from autodiff.loops.functions import CALL_WEIGHT
 
 _MATH = """
     acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs
@@ -15,6 +20,8 @@ _FUNCTIONS = {
     *(name + suffix for name in _MATH.split() for suffix in ("", "f", "{f}")),
     *("isfinite", "isinf", "isnan", "signbit"),
 }
+_INSTRUCTIONS = {"fabs", "copysign", "isnan", "isinf", "isfinite", "floor", "ceil", "rint", "sqrt"}
+"""The functions that take no call."""
 _TYPES = {"double", "float", "int", "int32_t", "int64_t", "long", "{T}"}
 _WORDS = {*_FUNCTIONS, *_TYPES, "INFINITY", "NAN"}
 _CONSTANTS = {
@@ -40,8 +47,18 @@ _ARITHMETIC = re.compile(rf"{_TERM}(?:[-+o]{_TERM})*")
 """Over the letters of `_role`. It has no place for a pointer, which could crash the process."""
 
 
-def c_template(expression: str, parameters: Sequence[str]) -> str:
-    """The expression with `{0}`, `{1}` for the inputs, however it names them."""
+class UserExpression(NamedTuple):
+    text: str
+    """With `{0}`, `{1}` for the inputs, however the user named them."""
+    inputs: int
+    """How many the op must have."""
+    weight: int
+    divides: bool
+    """Whether it divides by anything but a number that is written out and not zero."""
+    casts_to_integers: bool
+
+
+def parse(expression: str, parameters: Sequence[str]) -> UserExpression:
     inputs = {name: position for position, name in enumerate(parameters)}
     if not inputs.keys() & set(re.findall(r"\w+", expression)):
         inputs = {"x": 0, "y": 1, "z": 2}
@@ -58,7 +75,21 @@ def c_template(expression: str, parameters: Sequence[str]) -> str:
             f"`c` is not arithmetic: {expression!r}. It lacks an operand or an operator, or it "
             "uses a pointer."
         )
-    return f"({' '.join(words)})"
+    return _summary(words)
+
+
+def _summary(words: list[str]) -> UserExpression:
+    names = [word.removesuffix("{f}") for word in words if word in _FUNCTIONS]
+    calls_library = not _INSTRUCTIONS.issuperset(names)
+    divisions = words.count("/") + sum(name.startswith("sqrt") for name in names)
+    divisors = [b for a, b in itertools.pairwise(words) if a in ("/", "%")]
+    return UserExpression(
+        f"({' '.join(words)})",
+        max((int(word.strip("({})")) + 1 for word in words if word.startswith("({")), default=0),
+        divide.weight * divisions + (CALL_WEIGHT if calls_library else 0),
+        not all(re.match(r"[1-9]|\d*\.", divisor) for divisor in divisors),
+        any(word.startswith(("int", "long")) for word in words),
+    )
 
 
 def _role(word: str) -> str:
@@ -68,17 +99,6 @@ def _role(word: str) -> str:
     if word in _TYPES or word in _FUNCTIONS:
         return "t" if word in _TYPES else "f"
     return "v" if re.search(r"\w", word) else "o"
-
-
-def inputs_used(template: str) -> int:
-    """How many inputs the op must have for this template."""
-    return max((int(number) + 1 for number in re.findall(r"\{(\d+)\}", template)), default=0)
-
-
-def may_divide_by_zero(template: str, *, has_integers: bool) -> bool:
-    """Whether it may divide integers by anything but a number that is written out and not zero."""
-    has_integers = has_integers or re.search(r"\b(int|long)", template) is not None
-    return has_integers and re.search(r"[/%] (?![1-9]|\d*\.)", template) is not None
 
 
 def _translated(token: re.Match[str], inputs: dict[str, int]) -> str:

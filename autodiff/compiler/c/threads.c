@@ -4,7 +4,6 @@
  * takes from the others', so a slow or absent one holds nothing up. A worker that finds no task for
  * about a millisecond ends: none is left to take a core from Python, and the pool holds no lock that
  * a fork could copy. */
-typedef void task(struct frame *, void *, int64_t);
 
 #ifndef _WIN32
 #include <pthread.h>

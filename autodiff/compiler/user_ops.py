@@ -14,6 +14,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
+from autodiff.compiler.c.user_expressions import UserExpression, parse
 from autodiff.gradients.registry import RULES, Rule, check_op_type
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Definition
@@ -21,10 +22,11 @@ from autodiff.graph.op_types import DEFINITIONS
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import mapped
-from autodiff.loops.writer import Grid, Writer
+from autodiff.loops.procedures import Foreign
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.outside.user_expressions import c_template, inputs_used, may_divide_by_zero
 from autodiff.ops.outside.user_kernels import Kernel, parameters_of, taken_by
 
 __all__ = ["define_op"]
@@ -36,14 +38,14 @@ _NUMBERS = itertools.count(1)
 class UserPrimitive(Primitive):
     """It stays out of `DEFINITIONS`, and pickles whole, so several may share a name."""
 
-    def __init__(self, name: str, template: str | None, elementwise: bool) -> None:
-        self.template = template
+    def __init__(self, name: str, expression: UserExpression | None, elementwise: bool) -> None:
+        self.expression = expression
         super().__init__(
             name,
             self._infer,
             numpy="",
             spell=_spell,
-            native=self._native if template else None,
+            native=self._native if expression else None,
             elementwise=elementwise,
             fresh=True,
             can_fail=True,
@@ -53,7 +55,7 @@ class UserPrimitive(Primitive):
         self.rule_name = _unused_rule_name(self.name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return UserPrimitive, (self.name, self.template, self.elementwise)
+        return UserPrimitive, (self.name, self.expression, self.elementwise)
 
     def outputs(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> list[Spec]:
         # A primitive's would call the kernel on small constants while the graph is built.
@@ -61,7 +63,7 @@ class UserPrimitive(Primitive):
 
     def _infer(self, *inputs: Spec, _kernel: Kernel, _narrowest: DType, **_: Any) -> list[Spec]:
         results = _kernel.outputs(inputs, widened=_narrowest is dtypes.float64)
-        if self.template and (needed := inputs_used(self.template)) > len(inputs):
+        if self.expression and (needed := self.expression.inputs) > len(inputs):
             raise ValueError(f"`c` uses {needed} inputs")
         if not (self.elementwise or self.sympy):
             return results
@@ -74,8 +76,14 @@ class UserPrimitive(Primitive):
         return [results[0].like(shape)]
 
     def _native(self, writer: Writer, result: Spec, *inputs: Grid, **_: Any) -> Grid:
-        assert self.template is not None
-        return mapped(writer, result, self.template, inputs)
+        assert self.expression is not None
+        takes, own = tuple(x.dtype for x in inputs), self.expression
+        return mapped(
+            writer,
+            result,
+            Foreign("foreign", takes, result.dtype, own.weight, text=own.text),
+            inputs,
+        )
 
 
 def _spell(*inputs: Spec, _narrowest: DType, **_: Any) -> str:
@@ -112,16 +120,16 @@ class UserOp:
 
     def _definition_for(self, inputs: Sequence[Tensor]) -> UserPrimitive:
         """In C an integer division by zero ends the process, so the kernel takes that case."""
-        template = self._definition.template or ""
+        own = self._definition.expression
         has_integers = not all(x.dtype.is_floating for x in inputs)
-        is_unsafe = may_divide_by_zero(template, has_integers=has_integers)
+        is_unsafe = own and own.divides and (has_integers or own.casts_to_integers)
         return self._without_c if is_unsafe else self._definition
 
     def _use_rule(self, rule_name: str) -> None:
         self._definition.rule_name = self._without_c.rule_name = rule_name
 
     def _check_options(self, options: dict[str, Any]) -> None:
-        if options and self._definition.template:
+        if options and self._definition.expression:
             raise TypeError(
                 f"{self.__name__} has a C expression, which cannot see the keywords "
                 f"{sorted(options)}. Pass them as inputs."
@@ -189,8 +197,8 @@ def define_op(
     if gradient is not None and not (_takes(gradient, 2) or _needs(gradient) > 2):
         raise TypeError("`gradient` must take the op and the cotangent of each output: (op, grad).")
     is_ufunc = isinstance(kernel, np.ufunc) and kernel.signature is None and kernel.nout == 1
-    template = None if c is None else c_template(c, [] if is_ufunc else _positional_names(kernel))
-    definition = UserPrimitive(name, template, elementwise=is_ufunc or c is not None)
+    expression = None if c is None else parse(c, [] if is_ufunc else _positional_names(kernel))
+    definition = UserPrimitive(name, expression, elementwise=is_ufunc or c is not None)
     definition.sympy = None if sympy is None else _as_formula(sympy)
     rule = None if gradient is None else Rule(gradient, is_users=True)
     op = UserOp(definition, Kernel(kernel, infer), rule)

@@ -1,0 +1,53 @@
+static inline struct array *array_at(const struct host *host, void *tuple, int64_t position) {
+    return (struct array *)((char *)host->tuple_item(tuple, position) + host->header_bytes);
+}
+
+/* `form` has the number of inputs to check, and for each its dtype, its rank and its sizes. */
+static inline int inputs_fit(const struct host *host, void *arrays, const intptr_t *form) {
+    for (intptr_t count = *form++, k = 0; k < count; k++) {
+        struct array *array = array_at(host, arrays, k);
+        if (((void **)array)[-1] != host->array_type || (intptr_t)array->dtype != *form++) return 0;
+        if (array->rank != *form++ || ~array->flags & IN_ROWS_AND_ALIGNED) return 0;
+        for (int axis = 0; axis < array->rank; axis++)
+            if (array->shape[axis] != *form++) return 0;
+    }
+    return 1;
+}
+
+/* `arrays` is a tuple of the arguments, the workspace and the form of the inputs. */
+SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count) {
+    if (!inputs_fit(host, arrays, array_at(host, arrays, count + 1)->data)) return 0;
+    for (int k = 0; k <= count; k++) arguments[k] = array_at(host, arrays, k)->data;
+    *frame = (struct frame){host, arguments, arguments[count], host->release_interpreter(), WORK_BETWEEN_POLLS};
+    return 1;
+}
+
+SELDOM __attribute__((cold)) int poll_signals(struct frame *frame) {
+    frame->host->acquire_interpreter(frame->thread);
+    int raised = frame->host->check_signals();
+    frame->thread = frame->host->release_interpreter();
+    frame->work_left = WORK_BETWEEN_POLLS;
+    return raised;
+}
+
+SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report) {
+    memcpy(frame->workspace, report, count * sizeof(int64_t));
+    return status;
+}
+
+/* An exception stays set, and ctypes raises it once the call has returned. */
+SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers) {
+    frame->host->acquire_interpreter(frame->thread);
+    void *result = frame->host->call_function(*(void **)function, "n", (intptr_t)numbers);
+    frame->host->release_object(result);
+    frame->thread = frame->host->release_interpreter();
+    return result ? 0 : INTERRUPTED;
+}
+
+/* On Zen 3, a long `memcpy` is twenty times slower if it moves a few bytes on within a page. */
+SELDOM void copy_long(void *to, const void *from, int64_t count) {
+    int is_slow = ((uintptr_t)to - (uintptr_t)from - 1) % 4096 < 63;
+    int64_t step = is_slow ? MOST_BYTES_AT_ONCE : count;
+    for (int64_t k = 0; k < count; k += step)
+        memcpy((char *)to + k, (const char *)from + k, LESSER(step, count - k));
+}

@@ -1,0 +1,115 @@
+"""The C for types, literals and operators."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
+from autodiff.loops import expressions, functions
+from autodiff.loops.expressions import NOTHING, Apply, Literal, Operator
+from autodiff.loops.procedures import Foreign, Procedure
+
+_TYPES = {
+    dtypes.float32: "float",
+    dtypes.float64: "double",
+    dtypes.bool: "uint8_t",
+    NOTHING: "void",
+}
+
+# {T} is the result's type, {F} that of the first operand, and {U} that one unsigned.
+_OPERATORS = {
+    expressions.add: "{0} + {1}",
+    expressions.subtract: "{0} - {1}",
+    expressions.multiply: "{0} * {1}",
+    expressions.negative: "-{0}",
+    expressions.divide: "{0} / {1}",
+    expressions.quotient: "{0} / {1}",
+    expressions.remainder: "{0} % {1}",
+    expressions.less: "{0} < {1}",
+    expressions.less_equal: "{0} <= {1}",
+    expressions.greater: "{0} > {1}",
+    expressions.greater_equal: "{0} >= {1}",
+    expressions.equal: "{0} == {1}",
+    expressions.not_equal: "{0} != {1}",
+    expressions.bit_and: "{0} & {1}",
+    expressions.bit_or: "{0} | {1}",
+    expressions.bit_xor: "{0} ^ {1}",
+    expressions.shift_left: "({T})(({U}){0} << {1})",
+    expressions.shift_right: "({T})(({U}){0} >> {1})",
+    expressions.logical_not: "!{0}",
+    expressions.both: "{0} && {1}",
+    expressions.either: "{0} || {1}",
+    expressions.select: "{0} ? {1} : {2}",
+    expressions.CAST: "({T}){0}",
+    expressions.REINTERPRET: "(union {{ {F} from; {T} to; }}){{{0}}}.to",
+    functions.unsigned_less: "({U}){0} < ({U}){1}",
+    functions.unsigned_remainder: "({T})(({U}){0} % ({U}){1})",
+    functions.is_present: "{0} != NULL",
+    functions.as_integer: "(intptr_t){0}",
+    functions.prefetch: "__builtin_prefetch({0})",
+    functions.clear_bytes: "memset({0}, 0, {1})",
+    functions.count_work: "frame->work_left -= {0}",
+    functions.hand_back: "TRY(hand_back(frame, {0}, {1}))",
+    functions.list_drop: "list_assign(&{0}, NULL)",
+    functions.list_receive: "list_assign(&{0}, (list *)(intptr_t){1})",
+    functions.list_deliver: "(intptr_t)list_retain({0})",
+    functions.list_bytes_at: "(void *)({0}->items + {1})",
+    functions.list_take_item: "list_assign(&{0}, list_item({1}, {2}))",
+}
+_CHANGING_A_LIST = {
+    *(functions.list_create, functions.list_assign, functions.list_copy, functions.list_room),
+    *(functions.list_set_item, functions.list_add_item, functions.list_add),
+}
+"""They take their first operand by reference."""
+
+
+def c_type(dtype: DType, lanes: int = 1) -> str:
+    return f"{dtype.name}x{lanes}" if lanes > 1 else _TYPES.get(dtype) or f"{dtype.name}_t"
+
+
+def vector_type(dtype: DType, lanes: int) -> str:
+    """The declaration of its `c_type`."""
+    traits = f"vector_size({lanes * dtype.size}), aligned({dtype.size})"
+    return f"typedef {c_type(dtype)} {c_type(dtype, lanes)} __attribute__(({traits}));\n"
+
+
+def literal(x: Literal) -> str:
+    if x.lanes > 1:
+        each = literal(Literal(x.value, x.dtype))
+        return f"({c_type(x.dtype, x.lanes)}){{{', '.join([each] * x.lanes)}}}"
+    if x.dtype is dtypes.int64:
+        text = "INT64_MIN" if x.value == x.dtype.min else f"{int(x.value)}LL"
+    elif not x.dtype.is_floating:
+        text = str(int(x.value))
+    elif math.isfinite(x.value):
+        text = repr(float(x.value)) + _suffix(x.dtype)
+    else:
+        name = "NAN" if math.isnan(x.value) else "-INFINITY" if x.value < 0 else "INFINITY"
+        return f"(({c_type(x.dtype)}){name})"
+    return f"({text})" if text.startswith("-") else text
+
+
+def _suffix(dtype: DType) -> str:
+    return "f" if dtype is dtypes.float32 else ""
+
+
+def is_call(operator: Operator) -> bool:
+    """Whether its C needs no parentheses, around it or around its operands."""
+    return operator not in _OPERATORS and not isinstance(operator, Foreign)
+
+
+def applied(x: Apply, operands: Sequence[str]) -> str:
+    operator, first = x.operator, x.operands[0].dtype if x.operands else dtypes.int64
+    if isinstance(operator, Foreign):
+        text = operator.text.format(*operands, T=c_type(first), f=_suffix(first))
+        return f"({'_Bool' if x.dtype.is_bool else c_type(x.dtype)}){text}"
+    if is_call(operator):
+        name = operator.name if isinstance(operator, Procedure) else operator.name + _suffix(first)
+        return f"{name}({'&' if operator in _CHANGING_A_LIST else ''}{', '.join(operands)})"
+    text = _OPERATORS[operator].format(
+        *operands, T=c_type(x.dtype), F=c_type(first), U=f"uint{8 * first.size}_t"
+    )
+    is_promoted = x.dtype.is_integer and x.dtype.size < dtypes.int32.size  # C computes in `int`.
+    return f"({c_type(x.dtype)})({text})" if is_promoted else text

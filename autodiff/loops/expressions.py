@@ -1,0 +1,184 @@
+"""Typed expressions. Python's operators build them, and a Python number takes its partner's dtype.
+
+Integers wrap around, `//` and `%` round toward zero, and `>>` brings in zeros. `==` stays Python's
+own, so write `equal`. Of two integers, or two floats, the narrower is widened.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autodiff.base import dtypes
+from autodiff.base.dtypes import FLOATS, INTEGERS, NUMBERS, DType
+
+ADDRESS, LIST, NOTHING = (DType(name, np.void) for name in ("address", "list", "nothing"))
+"""The types of what is no number."""
+
+_BITS = (*INTEGERS, dtypes.bool)
+_ANY = (*NUMBERS, dtypes.bool)
+
+
+class Operand:
+    __slots__ = ()
+    dtype: DType
+    lanes = 1
+    """Above 1, it is a vector of so many numbers. A single number may be its partner."""
+
+
+@dataclass(eq=False)
+class Operator:
+    """What an `Apply` does. The operands for which it names several dtypes share one of those."""
+
+    name: str
+    takes: tuple[DType | tuple[DType, ...], ...]
+    gives: DType | None = None
+    """None for the dtype that the operands share."""
+    weight: int = 0
+    """About how many additions it costs as much as, beyond the first."""
+    vectorises: bool = True
+
+    @property
+    def arity(self) -> int:
+        return len(self.takes)
+
+    def __call__(self, *operands: Any) -> Apply:
+        pairs = list(zip(operands, self.takes, strict=True))
+        shared = _widest([x for x, kind in pairs if type(kind) is tuple])
+        typed = [_fitted(x, kind if isinstance(kind, DType) else shared) for x, kind in pairs]
+        return Apply(self, tuple(typed), self.gives or shared)
+
+
+def _widest(values: list[Any]) -> DType:
+    found = [x.dtype for x in values if isinstance(x, Operand)]
+    if found:
+        return max(found, key=lambda dtype: dtype.size)
+    if all(isinstance(x, bool) for x in values):
+        return dtypes.bool
+    return dtypes.float64 if any(isinstance(x, float) for x in values) else dtypes.int64
+
+
+def _fitted(x: Any, dtype: DType) -> Operand:
+    if not isinstance(x, Operand):
+        return Literal(x, dtype)
+    is_narrower = x.dtype.size < dtype.size and x.dtype.is_numeric
+    return cast(x, dtype) if is_narrower and x.dtype.is_floating == dtype.is_floating else x
+
+
+def _comparison(name: str) -> Operator:
+    return Operator(name, (_ANY, _ANY), dtypes.bool)
+
+
+add, subtract, multiply = (Operator(n, (NUMBERS, NUMBERS)) for n in ("add", "subtract", "multiply"))
+negative = Operator("negative", (NUMBERS,))
+divide = Operator("divide", (FLOATS, FLOATS), weight=4)
+quotient = Operator("quotient", (INTEGERS, INTEGERS), weight=4)
+remainder = Operator("remainder", (INTEGERS, INTEGERS))
+less, less_equal, greater = map(_comparison, ("less", "less_equal", "greater"))
+greater_equal, equal, not_equal = map(_comparison, ("greater_equal", "equal", "not_equal"))
+bit_and, bit_or, bit_xor = (Operator(f"bit_{n}", (_BITS, _BITS)) for n in ("and", "or", "xor"))
+shift_left, shift_right = (Operator(f"shift_{n}", (INTEGERS, INTEGERS)) for n in ("left", "right"))
+logical_not = Operator("logical_not", (dtypes.bool,), dtypes.bool)
+both, either = (Operator(n, (dtypes.bool, dtypes.bool), dtypes.bool) for n in ("both", "either"))
+"""Unlike `&` and `|`, these look at the second operand only if the first does not decide."""
+select = Operator("select", (dtypes.bool, (*_ANY, ADDRESS), (*_ANY, ADDRESS)))
+"""The side that is not chosen is not computed."""
+CAST, REINTERPRET = (Operator(name, (_ANY,)) for name in ("cast", "reinterpret"))
+"""These two give the dtype of their `Apply`."""
+
+
+def _both_ways(operator: Operator) -> tuple[Callable[[Any, Any], Number], ...]:
+    return (lambda a, b: operator(a, b)), (lambda a, b: operator(b, a))
+
+
+class Number(Operand):
+    __slots__ = ()
+    __add__, __radd__ = _both_ways(add)
+    __sub__, __rsub__ = _both_ways(subtract)
+    __mul__, __rmul__ = _both_ways(multiply)
+    __truediv__, __rtruediv__ = _both_ways(divide)
+    __floordiv__, __rfloordiv__ = _both_ways(quotient)
+    __mod__, __rmod__ = _both_ways(remainder)
+    __and__, __rand__ = _both_ways(bit_and)
+    __or__, __ror__ = _both_ways(bit_or)
+    __xor__, __rxor__ = _both_ways(bit_xor)
+    __lshift__, __rlshift__ = _both_ways(shift_left)
+    __rshift__, __rrshift__ = _both_ways(shift_right)
+    __lt__, __le__ = _both_ways(less)[0], _both_ways(less_equal)[0]
+    __gt__, __ge__ = _both_ways(greater)[0], _both_ways(greater_equal)[0]
+
+    def __neg__(self) -> Number:
+        return negative(self)
+
+    def __invert__(self) -> Number:
+        return logical_not(self)
+
+
+@dataclass(eq=False, slots=True)
+class Register(Number):
+    """A variable."""
+
+    dtype: DType
+    lanes: int = 1
+    most: int | None = None
+    """For a run-time size, its bound."""
+    age: int = field(default_factory=itertools.count().__next__, repr=False)
+    """Puts the factors of a product in one order."""
+
+
+@dataclass(unsafe_hash=True, slots=True)
+class Literal(Number):
+    value: Any
+    dtype: DType
+    lanes: int = 1
+
+
+class Apply(Number):
+    __slots__ = ("dtype", "lanes", "leaves", "operands", "operator", "operators")
+
+    def __init__(self, operator: Operator, operands: tuple[Operand, ...], dtype: DType) -> None:
+        self.operator, self.operands, self.dtype = operator, operands, dtype
+        self.lanes = max([x.lanes for x in operands], default=1)
+        self.leaves: tuple[Operand, ...] = tuple(y for x in operands for y in leaves_of(x))
+        self.operators: tuple[Operator, ...] = (
+            *(inner for x in operands for inner in operators_of(x)),
+            operator,
+        )
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("An expression has no value yet. Use `select`, `both` or `Writer.when`.")
+
+
+def leaves_of(operand: Operand) -> tuple[Operand, ...]:
+    return operand.leaves if isinstance(operand, Apply) else (operand,)
+
+
+def operators_of(operand: Operand) -> tuple[Operator, ...]:
+    return operand.operators if isinstance(operand, Apply) else ()
+
+
+def weight_of(operand: Operand) -> int:
+    """About how many additions it costs as much as."""
+    return 1 + sum(operator.weight for operator in operators_of(operand))
+
+
+def as_number(x: Number | float) -> Number:
+    return x if isinstance(x, Number) else Literal(x, _widest([x]))
+
+
+def cast(x: Any, dtype: DType) -> Number:
+    """The number in another dtype. A float must fit the integers that it is cast to."""
+    if not isinstance(x, Number):
+        return Literal(x, dtype)
+    if x.dtype is dtype:
+        return x
+    return not_equal(x, 0) if dtype.is_bool else Apply(CAST, (x,), dtype)
+
+
+def reinterpret(x: Number, dtype: DType) -> Number:
+    """The same bits, in another dtype of that size."""
+    return Apply(REINTERPRET, (x,), dtype)

@@ -1,0 +1,299 @@
+"""Factors one small matrix, and solves systems with it, in float64.
+
+Each routine takes room to work in, the size of the matrix, the columns of a right-hand side, its
+results and its inputs. It tells whether the matrix is clearly regular and the results finite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from autodiff.base import dtypes
+from autodiff.loops.expressions import (
+    NOTHING,
+    Literal,
+    Number,
+    Register,
+    equal,
+    not_equal,
+    select,
+)
+from autodiff.loops.functions import (
+    LIBRARY,
+    copysign,
+    fabs,
+    is_finite,
+    is_normal,
+    lesser,
+    sqrt,
+)
+from autodiff.loops.kernels.panels import Matrix, Rows
+from autodiff.loops.memory import Address, Element, Index, Size
+from autodiff.loops.procedures import procedure
+from autodiff.loops.writer import Writer
+
+PANEL_COLUMNS = 32
+"""So many right-hand sides are solved for at once."""
+_QUAD = 4
+"""While a matrix is worked on, its rows are padded to whole vectors of so many numbers."""
+_MOST_GROWTH = 1e9
+_MOST_GROWTH_OF_A_ROOT = 1e5
+"""A matrix has the square of its Cholesky factor's."""
+
+
+def room(size: int) -> int:
+    """How many float64 numbers a routine works in: two triangles, the order, and a panel."""
+    return size * (2 * (size + _QUAD - 1) + 1 + PANEL_COLUMNS)
+
+
+def _padded(writer: Writer, count: Index) -> Index:
+    return writer.variable((count + (_QUAD - 1)) & -_QUAD)
+
+
+def _fail_unless(writer: Writer, condition: Number) -> None:
+    with writer.when(~condition):
+        writer.give(Literal(False, dtypes.bool))
+
+
+def _stored(writer: Writer, target: Element, value: Number) -> Number:
+    """Store the value, and tell whether it is finite."""
+    value = writer.compute(value)
+    writer.assign(target, value)
+    return is_finite(value)
+
+
+def _load(writer: Writer, to: Rows, rows: Index, count: Index, element: Callable[..., Any]) -> None:
+    with writer.loop(rows) as i:
+        writer.assign(to.row(i + 1).vector(-_QUAD, _QUAD), Literal(0, dtypes.float64, _QUAD))
+        with writer.loop(count) as j:
+            writer.assign(to.row(i)[j], element(i, j))
+
+
+class _Blend(NamedTuple):
+    """Some rows, and a weight for each."""
+
+    rows: Address
+    weights: Address
+    length: Index
+    row_step: Size
+    weight_step: Size
+
+
+@procedure(gives=NOTHING)
+def _subtract(writer: Writer, row: Address, start: Index, end: Index, blend: _Blend) -> None:
+    """Nearly all the work is here. Like `_divide`, it may spoil the quad that `start` lies in."""
+    writer.assign(start, start & -_QUAD)
+    for length in (8 * _QUAD, 3 * _QUAD, _QUAD):
+        offsets = [start + k for k in range(0, length, _QUAD)]
+        with writer.repeat(start + length <= end):
+            rests = {offset: writer.compute(row.vector(offset, _QUAD)) for offset in offsets}
+            with writer.loop(blend.length) as k:
+                weight = writer.compute(blend.weights[k * blend.weight_step])
+                other = writer.pointer(dtypes.float64, blend.rows + k * blend.row_step)
+                for offset, rest in rests.items():
+                    writer.assign(rest, rest - weight * other.vector(offset, _QUAD))
+            for offset, rest in rests.items():
+                writer.assign(row.vector(offset, _QUAD), rest)
+            writer.assign(start, start + length)
+
+
+def _eliminate(writer: Writer, row: Address, start: Size, end: Size, blend: _Blend) -> None:
+    with writer.when(blend.length > 0):
+        writer.call(_subtract(row, start, end, blend))
+
+
+def _divide(writer: Writer, row: Address, start: Index, end: Size, divisor: Number) -> None:
+    divisor, first = writer.compute(divisor), writer.variable(start & -_QUAD)
+    with writer.span(first, end, _QUAD) as k:
+        writer.assign(row.vector(k, _QUAD), row.vector(k, _QUAD) / divisor)
+
+
+@procedure(gives=dtypes.bool)
+def _is_regular(writer: Writer, upper: Rows, n: Index, y: Address, most_growth: Number) -> bool:
+    """Small pivots alone do not show that a triangle is nearly singular.
+
+    This solves u' y = b, where b has the scale of u's columns and the signs that make y grow
+    (Cline, Moler, Stewart and Wilkinson, "An estimate for the condition number of a matrix", 1979).
+    NaN and infinity fail it too.
+    """
+    with writer.loop(n) as j:
+        pivot = writer.compute(upper.row(j)[j])
+        scale, total = writer.compute(fabs(pivot)), writer.compute(0.0)
+        with writer.loop(j) as k:
+            above = writer.compute(upper.row(k)[j])
+            writer.assign(total, total + above * y[k])
+            writer.assign(scale, select(fabs(above) > scale, fabs(above), scale))
+        writer.assign(y[j], (-total - copysign(scale, total)) / pivot)
+        _fail_unless(writer, (fabs(y[j]) < most_growth) & is_normal(pivot))
+    return True
+
+
+@procedure(gives=NOTHING)
+def _substitute(writer: Writer, x: Rows, triangle: Matrix, n: Index, is_lower: Number) -> None:
+    """Solves in place for a panel. An upper triangle is a lower one read backwards."""
+    step, first = (writer.variable(select(is_lower, *pair)) for pair in [(1, -1), (0, n - 1)])
+    with writer.loop(n) as solved:
+        i = writer.variable(first + solved * step)
+        weights = triangle.at(i, first).address
+        blend = _Blend(x.row(first), weights, solved, step * x.down, step * triangle.across)
+        _eliminate(writer, x.row(i), 0, x.down, blend)
+        _divide(writer, x.row(i), Index(), x.down, triangle.at(i, i))
+
+
+def _solve_by(
+    writer: Writer,
+    triangles: Sequence[tuple[Matrix, Number | bool]],
+    spare: Address,
+    x: Matrix,
+    shape: tuple[Index, Index],
+    right_side: Callable[[Index, Index], Number],
+    scale: Number | int = 1,
+) -> Number:
+    """Set x to `scale` times the solution. Each triangle comes with whether it is a lower one."""
+    (n, columns), are_finite = shape, writer.compute(True)
+    with writer.span(0, columns, PANEL_COLUMNS) as left:
+        count = writer.index(lesser(PANEL_COLUMNS, columns - left))
+        panel = Rows(spare, _padded(writer, count))
+        _load(writer, panel, n, count, lambda i, j: right_side(i, left + j))
+        for triangle, is_lower in triangles:
+            writer.call(_substitute(panel, triangle, n, is_lower))
+        with writer.loops([n, count]) as (i, j):
+            is_sound = _stored(writer, x.at(i, left + j), scale * panel.row(i)[j])
+            writer.assign(are_finite, are_finite & is_sound)
+    return are_finite
+
+
+class _Factors:
+    """The rows of a matrix, in `order`, are lower upper. `lower` is stored by columns."""
+
+    def __init__(self, writer: Writer, work: Address, n: Index) -> None:
+        self._writer, self._n, width = writer, n, _padded(writer, n)
+        self.lower, self.upper = Rows(work, width), Rows(work + n * width, width)
+        self.order = work + 2 * n * width
+        self.spare = self.order + n
+
+    def solve(self, x: Matrix, columns: Index, b: Matrix | None, scale: Number | int = 1) -> Number:
+        """With no `b`, the right side is the identity."""
+
+        def right_side(i: Index, j: Index) -> Number:
+            row = self._writer.variable(self.order[i])
+            return equal(row, j) if b is None else b.at(row, j)
+
+        triangles = [(Matrix(*self.lower, 1).transposed, True), (Matrix(*self.upper, 1), False)]
+        shape = self._n, columns
+        return _solve_by(self._writer, triangles, self.spare, x, shape, right_side, scale)
+
+    def determinant(self, sign: Number) -> Number:
+        """The routine fails if it leaves the range of normal numbers on the way."""
+        product = self._writer.compute(sign)
+        with self._writer.loop(self._n) as k:
+            self._writer.assign(product, product * self.upper.row(k)[k])
+            _fail_unless(self._writer, is_normal(product))
+        return product
+
+
+def _pivot(writer: Writer, factors: _Factors, n: Index, k: Index, sign: Register) -> None:
+    lower, upper, best = factors.lower, factors.upper, writer.variable(k)
+    with writer.span(k + 1, n) as i:
+        writer.assign(best, select(fabs(lower.row(k)[i]) > fabs(lower.row(k)[best]), i, best))
+    with writer.when(not_equal(best, k)):
+        with writer.loop(n) as j:
+            writer.swap(lower.row(j)[k], lower.row(j)[best])
+            writer.swap(upper.row(k)[j], upper.row(best)[j])
+        writer.swap(factors.order[k], factors.order[best])
+        writer.assign(sign, -sign)
+
+
+@procedure(gives=dtypes.float64)
+def _factor_lu(writer: Writer, work: Address, n: Index, a: Matrix) -> Number:
+    """Crout's order, with partial pivoting. Gives the sign of the order, or 0 for failure."""
+    factors, sign = _Factors(writer, work, n), writer.compute(1.0)
+    lower, upper, width = factors.lower, factors.upper, factors.lower.down
+    _load(writer, lower, n, n, a.transposed.at)
+    _load(writer, upper, n, n, a.at)
+    with writer.loop(n) as k:
+        writer.assign(factors.order[k], k)
+    with writer.loop(n) as k:
+        _eliminate(writer, lower.row(k), k, width, _Blend(work, upper.start + k, k, width, width))
+        _pivot(writer, factors, n, k, sign)
+        _eliminate(writer, upper.row(k), k, width, _Blend(upper.start, work + k, k, width, width))
+        _divide(writer, lower.row(k), k, width, lower.row(k)[k])
+    return select(_is_regular(upper, n, factors.spare, _MOST_GROWTH), sign, 0)
+
+
+def _factored(writer: Writer, work: Address, n: Index, a: Matrix) -> tuple[_Factors, Register]:
+    sign = writer.compute(_factor_lu(work, n, a))
+    _fail_unless(writer, not_equal(sign, 0))
+    return _Factors(writer, work, n), sign
+
+
+_routine = procedure(gives=dtypes.bool)
+
+
+@_routine
+def solve(
+    writer: Writer, work: Address, n: Index, columns: Index, x: Matrix, a: Matrix, b: Matrix
+) -> Number:
+    return _factored(writer, work, n, a)[0].solve(x, columns, b)
+
+
+@_routine
+def invert(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
+    return _factored(writer, work, n, a)[0].solve(x, n, None)
+
+
+@_routine
+def cofactors(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
+    factors, sign = _factored(writer, work, n, a)
+    return factors.solve(x.transposed, n, None, factors.determinant(sign))
+
+
+@_routine
+def determinant(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
+    factors, sign = _factored(writer, work, n, a)
+    return _stored(writer, x.start[0], factors.determinant(sign))
+
+
+@_routine
+def sign_and_log(
+    writer: Writer, work: Address, n: Index, _: Index, signs: Matrix, logs: Matrix, a: Matrix
+) -> Number:
+    (factors, sign), total = _factored(writer, work, n, a), writer.compute(0.0)
+    with writer.loop(n) as k:
+        pivot = factors.upper.row(k)[k]
+        writer.assign(sign, sign * copysign(1, pivot))
+        writer.assign(total, total + LIBRARY["log"](fabs(pivot)))
+    return _stored(writer, signs.start[0], sign) & _stored(writer, logs.start[0], total)
+
+
+@_routine
+def solve_triangle(
+    writer: Writer,
+    work: Address,
+    n: Index,
+    columns: Index,
+    x: Matrix,
+    a: Matrix,
+    b: Matrix,
+    is_lower: Number,
+) -> Number:
+    square = Rows(work, _padded(writer, n))
+    _load(writer, square, n, n, a.at)
+    with writer.loop(n) as k:
+        _fail_unless(writer, is_normal(square.row(k)[k]))
+    return _solve_by(writer, [(Matrix(*square, 1), is_lower)], square.row(n), x, (n, columns), b.at)
+
+
+@_routine
+def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
+    upper = Rows(work, width := _padded(writer, n))
+    _load(writer, upper, n, n, a.transposed.at)
+    with writer.loop(n) as k:
+        _eliminate(writer, upper.row(k), k, width, _Blend(work, work + k, k, width, width))
+        root = writer.compute(sqrt(upper.row(k)[k]))
+        _divide(writer, upper.row(k), k, width, root)
+        writer.assign(upper.row(k)[k], root)
+    with writer.loops([n, n]) as (i, j):
+        writer.assign(x.at(i, j), select(j <= i, upper.row(j)[i], 0))
+    return _is_regular(upper, n, upper.row(n), _MOST_GROWTH_OF_A_ROOT)
