@@ -53,6 +53,9 @@ def _need(condition: bool, cause: str) -> None:
 def _block(block: list[Statement], context: _Context) -> None:
     """Adds what the block declares to `context.known`."""
     for statement in block:
+        if type(statement) is statements.Subroutine:  # It has no scope of its own.
+            _block(statement.body, context)
+            continue
         if isinstance(statement, statements.Repeat):  # Its condition and body see into its test.
             inner = context._replace(known=set(context.known), owner=statement)
             _block(statement.test, inner)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from autodiff.compiler.c.expressions import vector_type
 from autodiff.compiler.c.statements import Printer, braced, printed
 from autodiff.compiler.c.units import Part, whole
-from autodiff.compiler.codegen.arranging import plan_workspace, split_long_blocks
 from autodiff.compiler.codegen.lowering import Routine
 from autodiff.loops import statements as loops
 from autodiff.loops.expressions import Register
@@ -44,7 +43,7 @@ class CFile(NamedTuple):
 
 
 def print_file(routines: Sequence[Routine], argument_counts: Sequence[int]) -> CFile:
-    regions = [_Region(f"region_{k}", routine.statements) for k, routine in enumerate(routines)]
+    regions = [_Region(f"region_{k}", routine) for k, routine in enumerate(routines)]
     own = [
         part
         for region, count in zip(regions, argument_counts, strict=True)
@@ -96,11 +95,10 @@ def _undeclared(part: loops.Subroutine, used: Iterable[Storage]) -> list[Storage
 class _Region(Printer):
     """Prints one routine: its entry from Python, its subroutines, and the struct they share."""
 
-    def __init__(self, name: str, statements: list[Statement]) -> None:
+    def __init__(self, name: str, routine: Routine) -> None:
         super().__init__()
         self._name = name
-        self._plan = plan_workspace(statements)
-        split_long_blocks(statements)
+        statements, self._plan = routine.statements, routine.workspace
         everything = list(loops.all_statements(statements))
         self._top = loops.Subroutine(statements)
         parts = [s for s in everything if isinstance(s, loops.Subroutine)]

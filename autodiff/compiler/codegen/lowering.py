@@ -14,6 +14,7 @@ import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Array, Spec
+from autodiff.compiler.codegen.arranging import Plan, plan_workspace, split_long_blocks
 from autodiff.compiler.codegen.fusion import Group, fuse
 from autodiff.compiler.codegen.groups import write_group
 from autodiff.compiler.codegen.handing_back import NumpyForm, write_hand_back
@@ -52,7 +53,8 @@ class Routine(NamedTuple):
     """
 
     statements: list[Statement]
-    constants: list[Array]
+    workspace: Plan
+    constants: Sequence[Array] = ()
     updated: Mapping[int, int] = {}
     """For each output that is an input changed in place, the position of that input."""
     handed_back: Sequence[Instruction] = ()
@@ -66,11 +68,20 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
         lowering.receive(value, position)
     for position, grid in enumerate(lowering.block(fused), len(region.inputs)):
         lowering.deliver(grid, position)
-    block = observe("loops", lowering.writer.block, verify, describe)
-    expand_nests(block)
+    block = lowering.writer.block
+    return Routine(
+        block, arrange(block), lowering.constants, lowering.updated, lowering.handed_back
+    )
+
+
+def arrange(block: list[Statement]) -> Plan:
+    """Run the passes over loops, in place, and give each buffer its bytes."""
+    expand_nests(observe("loops", block, verify, describe))
     hoist_indices(observe("scheduling", block, verify, describe))
-    observe("hoisting", block, verify, describe)
-    return Routine(block, lowering.constants, lowering.updated, lowering.handed_back)
+    plan = plan_workspace(observe("hoisting", block, verify, describe))
+    split_long_blocks(block)
+    observe("splitting", block, verify, describe)
+    return plan
 
 
 def _used_once_in_place(top: Block) -> set[Value]:
