@@ -265,7 +265,7 @@ def _as_formula(function: Callable[..., Any]) -> Callable[..., Any]:
         unnamed = [p for p in _positional(function) if p.name not in options]
         needed = sum(parameter.default is parameter.empty for parameter in unnamed)
         wants_module = needed > len(inputs) or _positional_names(function)[:1] == ["sympy"]
-        bound = functools.partial(function, *[sympy] * wants_module, **options)
+        bound = functools.partial(function, *([sympy] if wants_module else []), **options)
         if not any(isinstance(x, np.ndarray) for x in inputs):
             return bound(*inputs)
         # An op that is not known to be elementwise gets whole arrays.

@@ -241,10 +241,14 @@ class Writer:
         return target
 
     def copy(self, source: Grid) -> Stored:
-        if source.size == 1:
-            only = source[[0] * len(source.shape)]
-            return Stored(source.spec, self.compute(only, source.dtype))
-        return self.fill(self.allocate(source.spec), source)
+        if source.size != 1:
+            return self.fill(self.allocate(source.spec), source)
+        before = len(self.block)
+        only = source[[0] * len(source.shape)]
+        match self.block[before:]:
+            case [*_, statements.Assign(Register() as new, declares=True)] if new is only:
+                return Stored(source.spec, new)
+        return Stored(source.spec, self.compute(only, source.dtype))
 
     def stored(self, grid: Grid) -> Stored:
         """The grid with its elements in row-major order, copied only if they are not so."""

@@ -103,7 +103,8 @@ def new_list(size: Any) -> Items:
 
 def _native_new(writer: Writer, result: Spec, size: Grid, **_: Any) -> Grid:
     slot = ListSlot()
-    writer.require(size[()] >= 0, "the size {} is negative", size[()])
+    if not size.spec.is_known:
+        writer.require(size[()] >= 0, "the size {} is negative", size[()])
     require_memory(writer, list_create(slot, size[()]))
     count_pass_over(writer, Listed(result, slot))
     return Listed(result, slot)

@@ -72,7 +72,7 @@ class Printer:
         if isinstance(x, Register | ListSlot):
             return self.name(x)
         if isinstance(x, Element):
-            plain = f"{self.name(x.buffer)}[{self.text(x.offset)}]"
+            plain = f"{self.name(x.buffer)}[{x.offset.text(self.name)}]"
             return plain if x.lanes == 1 else f"(*({self._type(x)} *)&{plain})"
         if isinstance(x, Literal):
             self._type(x)
@@ -101,10 +101,10 @@ class Printer:
 
     def statement(self, statement: Statement) -> list[str]:
         match statement:
-            case statements.Assign(target, value, declares):
-                is_new = declares and isinstance(target, Register)
-                left = self.first_use(target) if is_new else self.text(target)  # type: ignore[arg-type]
-                return [f"{left} = {self.text(value)};"]
+            case statements.Assign(Register() as target, value, declares=True):
+                return [f"{self.first_use(target)} = {self.text(value)};"]
+            case statements.Assign(target, value):
+                return [f"{self.text(target)} = {self.text(value)};"]
             case statements.For(counter, extent, body):
                 name, end = self.name(counter), self.text(extent, True)
                 head = f"for ({self.first_use(counter)} = 0; {name} < {end}; {name}++)"

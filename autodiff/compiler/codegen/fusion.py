@@ -92,10 +92,11 @@ def _stages(
     last_risky = 0
     for node in nodes:
         shape, used = domains.get(node), free_values([node]) if node.blocks else node.inputs
-        stage = max((ready.get(v, 0) - (flowing.get(v, ()) == shape) for v in used), default=0)
+        waits = (ready[v] - 1 if flowing.get(v, ()) == shape else ready.get(v, 0) for v in used)
+        stage = max(waits, default=0)
         if not (shape or is_harmless(node)):  # Whatever can fail or has an effect keeps its order.
             stage = last_risky = max(stage + stage % 2, last_risky)
-        stages[node] = stage = stage + (stage % 2 != bool(shape))
+        stages[node] = stage = stage if bool(stage % 2) == bool(shape) else stage + 1
         ready.update(dict.fromkeys(node.outputs, stage + stage % 2))
         if shape and isinstance(node, Instruction) and not node.primitive.reduces:
             flowing[node.outputs[0]] = shape

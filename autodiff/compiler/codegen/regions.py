@@ -82,8 +82,8 @@ def _grouped(program: Program) -> Block:
         has_effect = any(isinstance(n, Instruction) and not n.is_pure for n in walk([node]))
         # A failed assertion must stop the run before what it guards can fail, or never end.
         waits = has_effect or not is_harmless(node)
-        stage = max([ready.get(value, 0) for value in used] + [last_effect * waits])
-        stage += (stage % 2 == 0) != is_native  # Even stages are native.
+        stage = max([ready.get(value, 0) for value in used] + [last_effect if waits else 0])
+        stage += 0 if (stage % 2 == 0) == is_native else 1  # Even stages are native.
         stages.append(stage)
         # The users of a mutable value keep their order, since the last one may change it. So does
         # the copy that is taken of a view of it.
