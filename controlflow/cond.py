@@ -9,10 +9,11 @@ from autodiff.base import dtypes, nest
 from autodiff.base.origins import user_line
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
-from autodiff.controlflow.subgraphs import BranchBody, complete_cond
+from autodiff.controlflow.subgraphs import COND
 from autodiff.graph.building import building_in, call_traced
 from autodiff.graph.defaults import get_default_graph
-from autodiff.graph.tensor import Operation, Tensor, tensor_of
+from autodiff.graph.functions import give
+from autodiff.graph.tensor import Function, Operation, Tensor, tensor_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.elementwise import cast
@@ -43,7 +44,7 @@ def cond(
     graph = get_default_graph()
     with graph.name_scope(name or "cond") as scope:
         predicate = structures.as_predicate(pred, "The predicate of cond")
-        branches = [BranchBody(graph), BranchBody(graph)]
+        branches = [COND.open(graph), COND.open(graph)]
         results, controls = [], []
         for branch, function in zip(branches, functions, strict=True):
             with building_in(branch):
@@ -53,8 +54,8 @@ def cond(
         _check_same_structure(*results)
         leaves = _paired_leaves(branches, results, controls)
         for branch, branch_leaves in zip(branches, leaves, strict=True):
-            branch.give(structures.tensors_of(branch_leaves))
-        op = complete_cond(predicate, branches, scope + "Cond/")
+            give(branch, structures.tensors_of(branch_leaves))
+        op = COND.complete(branches, [predicate], scope + "Cond/")
         outputs = [IDENTITY(output, name="Merge") for output in op.outputs]
         return structures.rebuilt(results[0], outputs, *leaves)
 
@@ -95,7 +96,7 @@ def _check_same_structure(if_true: Any, if_false: Any) -> None:
 
 
 def _paired_leaves(
-    branches: list[BranchBody], results: list[Any], controls: list[tuple[Operation, ...]]
+    branches: list[Function], results: list[Any], controls: list[tuple[Operation, ...]]
 ) -> list[list[Leaf]]:
     """Each branch's leaves. A Python number takes the dtype of the other branch's tensor."""
     sides = [nest.flatten(result) for result in results]

@@ -11,8 +11,8 @@ from typing import Any
 
 from autodiff.base.internals import internals
 from autodiff.controlflow.gradients.recall import Recall
-from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.graph.building import at_top
+from autodiff.graph.functions import functions_of
 from autodiff.graph.tensor import Graph
 
 
@@ -22,7 +22,7 @@ def scratch(graph: Graph) -> Iterator[None]:
     with internals(graph).lock:
         ops = graph.get_operations()
         tensors = [tensor for op in ops for tensor in op.outputs]
-        bodies = [body for op in ops if op.definition.owns_bodies for body in bodies_of(op)]
+        bodies = [body for op in ops for body in functions_of(op)]
         recalls = [body.recall for body in bodies if isinstance(body.recall, Recall)]
         specs = [tensor.spec for tensor in tensors]
         state, records = (

@@ -14,11 +14,12 @@ from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Spec, describe_shape
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
-from autodiff.controlflow.subgraphs import LoopBody, carried_spec
+from autodiff.controlflow.subgraphs import WHILE, carried_spec
 from autodiff.graph.building import building_in, call_traced, calling_body, discard, open_function
 from autodiff.graph.bundles import Bundle, component_shapes
 from autodiff.graph.defaults import get_default_graph
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.functions import give
+from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
@@ -28,7 +29,7 @@ __all__ = ["inside_loop", "while_loop"]
 
 
 class _Trace(NamedTuple):
-    body: LoopBody
+    body: Function
     predicate: Tensor
     structure: Any
     """The body's result as the user nested it."""
@@ -86,9 +87,10 @@ def while_loop(
         following = structures.tensors_of(trace.leaves)
         with building_in(trace.body):
             following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
+        give(trace.body, following, trace.predicate)
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
         trace.body.names = _names(body, arguments, leaves)
-        op = trace.body.complete(initial, trace.predicate, following, scope + "While/")
+        op = WHILE.complete([trace.body], initial, scope + "While/")
         leave = IDENTITY if back_prop else STOP_GRADIENT
         final = [leave(output, name="Exit") for output in op.outputs[1:]]
         result = structures.rebuilt(
@@ -153,17 +155,17 @@ def _trace(
     limit: Tensor | None,
 ) -> _Trace:
     graph = get_default_graph()
-    body = LoopBody(graph, state)
+    body = WHILE.open(graph, state)
     with building_in(body):
         goes_on, controls = call_traced(
-            graph, cond, *structures.rebuilt(arguments, body.state, leaves)
+            graph, cond, *structures.rebuilt(arguments, body.parameters, leaves)
         )
         with graph.control_dependencies(controls):
             predicate = structures.as_predicate(goes_on, "The condition of while_loop")
         if limit is not None:
             predicate = predicate & (body.counter < limit)
         returned, controls = call_traced(
-            graph, step, *structures.rebuilt(arguments, body.state, leaves)
+            graph, step, *structures.rebuilt(arguments, body.parameters, leaves)
         )
         result = _like_arguments(returned, arguments)
         with graph.control_dependencies(controls):

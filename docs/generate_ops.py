@@ -101,7 +101,9 @@ def native(definition: Definition, composites: dict[str, bool]) -> str:
         return "folded" if definition.reads_only_shape or definition.shortcut or is_check else "no"
     if definition.name in composites:
         return "yes" if composites[definition.name] else "no"
-    return "as its parts" if isinstance(definition, Composite) or definition.owns_bodies else "yes"
+    return (
+        "as its parts" if isinstance(definition, Composite) or definition.owns_functions else "yes"
+    )
 
 
 def page() -> str:

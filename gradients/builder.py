@@ -19,9 +19,9 @@ from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.gradients.traits import is_worth_masking
 from autodiff.graph import analysis
 from autodiff.graph.building import open_function
-from autodiff.graph.composites import PARAMETER
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import PARAMETER
 from autodiff.graph.tensor import Function, Operation, Tensor, out_of_reach
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.calling import public

@@ -121,5 +121,7 @@ def _refuse_solver(op: Operation, captures: list[Tensor], arguments: list[Tensor
 def _is_cut(inner: Operation, function: Operation) -> bool:
     loops = (body for body in inner.body.outward() if body.is_loop)
     is_iterated = any(not function.body.is_within(loop) for loop in loops)
-    is_decision = not inner.definition.owns_bodies and any(y.dtype.is_bool for y in inner.outputs)
+    is_decision = not inner.definition.owns_functions and any(
+        y.dtype.is_bool for y in inner.outputs
+    )
     return inner.definition is STOP_GRADIENT or (is_iterated and is_decision)

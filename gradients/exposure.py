@@ -29,7 +29,7 @@ class Exposure:
         self._seeds: dict[Node, Mask] = {}
 
     def _traits_of(self, op: Operation) -> Traits:
-        is_start = not op.definition.owns_bodies and not self._flow.before(op)
+        is_start = not op.definition.owns_functions and not self._flow.before(op)
         return Traits() if is_start else traits_of(op, self.varies)
 
     def note_seed(self, tensor: Tensor, mask: Mask | None) -> None:
@@ -122,7 +122,7 @@ class Exposure:
     def uses_all_of_inputs(self, node: Node) -> bool:
         """Whether all of each input is in use wherever all of the output is."""
         op = analysis.op_of(node)
-        if op not in self._traits or op.definition.owns_bodies or has_users_rule(op):
+        if op not in self._traits or op.definition.owns_functions or has_users_rule(op):
             return False
         traits, positions = self._traits[op], range(len(op.inputs))
         is_partial = traits.leaves_out or traits.is_soft or len(op.outputs) > 1 or _is_list(node)

@@ -17,9 +17,10 @@ from contextlib import contextmanager
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
+from autodiff.gradients.replay import Replay
 from autodiff.gradients.sweep import RUNNING_RULES
 from autodiff.graph.building import CAPTURE, building_in
-from autodiff.graph.tensor import HOOKS, Operation, StandIn, Tensor, number_of
+from autodiff.graph.tensor import Operation, StandIn, Tensor, number_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, reshape, shape
@@ -73,11 +74,11 @@ class _StandIns:
                 twins.setdefault(tensor, output if is_alike else reshape(output, shape(tensor)))
         ops, first = op.body.ops, internals(op).function_ops.start
         start, stop = (bisect.bisect_left(ops, k, key=number_of) for k in (first, number_of(op)))
+        replay = Replay(op.body, op.body, twins, lambda tensor: tensor)
         for inner in ops[start:stop]:
             is_result = all(y in twins for y in inner.outputs)
             if not is_result and not twins.keys().isdisjoint(inner.inputs):
-                again = HOOKS.built_again(inner, twins)
-                for y, twin in zip(inner.outputs, again, strict=False):
+                for y, twin in zip(inner.outputs, replay.outputs(inner), strict=False):
                     twins.setdefault(y, twin)
         return twins
 

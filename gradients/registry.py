@@ -115,6 +115,12 @@ def is_transparent(op: Operation) -> bool:
     return internals(op).gradient_name is None and rule is not None and rule.transparent
 
 
+def follows_functions(op: Operation) -> bool:
+    """Whether the op has functions and their derivative, and not a formula of its own for one."""
+    rule = RULES.get(rule_name(op)) if op.definition.owns_functions else None
+    return rule is not None and rule.takes_sweep
+
+
 def has_users_rule(op: Operation) -> bool:
     rule = RULES.get(rule_name(op))
     return internals(op).gradient_function is not None or (rule is not None and rule.is_users)

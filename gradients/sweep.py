@@ -32,8 +32,9 @@ from autodiff.gradients.masking import Arrival
 from autodiff.gradients.registry import RULES, Rule, is_transparent, passes_gradient, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE, building_in, differentiating
-from autodiff.graph.composites import PARAMETER, Composite
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import PARAMETER
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.state.state import VARIABLE
@@ -60,9 +61,13 @@ class Paths:
                 self.originals[x] = stand_in.original
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
         floats = [x for x in xs if is_differentiable(x.dtype)]
-        self.nodes = analysis.between(floats, ys, self.passes, self.stands_for)
+        self.lay(analysis.between(floats, ys, self.passes, self.stands_for))
+
+    def lay(self, nodes: set[Node]) -> None:
+        """Let the paths be these nodes."""
+        self.nodes = nodes
         self.ops: dict[Function, list[Operation]] = defaultdict(list)
-        for op in {analysis.op_of(node) for node in self.nodes}:
+        for op in {analysis.op_of(node) for node in nodes}:
             self.ops[op.body].append(op)
 
     @cached_property

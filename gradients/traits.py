@@ -20,10 +20,10 @@ from autodiff.gradients.registry import (
 )
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import Composite, Expansion
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.op_types import Effect
-from autodiff.graph.tensor import Operation, Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import peek
 from autodiff.ops.base.elementwise import NEG
 from autodiff.ops.base.identities import IDENTITY
@@ -59,8 +59,8 @@ def traits_of(op: Operation, varies: Callable[[Tensor], bool]) -> Traits:
 
 
 @functools.lru_cache(maxsize=1024)
-def _summary(expansion: Expansion, varying: tuple[int, ...]) -> Traits:
-    nodes = analysis.between([expansion.inputs[k] for k in varying], expansion.outputs, _passes)
+def _summary(expansion: Function, varying: tuple[int, ...]) -> Traits:
+    nodes = analysis.between([expansion.parameters[k] for k in varying], expansion.results, _passes)
     ops = [op for op in analysis.ops_as_built(nodes) if op.inputs]
 
     def varies(tensor: Tensor) -> bool:

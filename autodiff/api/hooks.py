@@ -6,10 +6,9 @@ import functools
 from typing import Any
 
 from autodiff.controlflow import cond as branching
-from autodiff.controlflow import replay
-from autodiff.graph import comparisons
+from autodiff.graph import comparisons, printing
 from autodiff.ops.arrays import selecting, subscripts
-from autodiff.ops.base import broadcasting, checked_casts, elementwise, joining, logic
+from autodiff.ops.base import broadcasting, checked_casts, elementwise, joining, logic, sources
 from autodiff.ops.linalg import products
 from autodiff.ops.math import division
 from autodiff.ops.sparse import sparse_arithmetic
@@ -31,7 +30,8 @@ read = state.read
 cond = branching.cond
 sparse_multiply = functools.partial(sparse_arithmetic.with_dense, multiply)
 sparse_divide = functools.partial(sparse_arithmetic.with_dense, truediv)
-built_again = replay.built_again
+constant = sources.constant
+function_text = printing.function_text
 
 
 def evaluate(fetch: Any, feed_dict: Any, session: Any) -> Any:

@@ -32,9 +32,9 @@ from autodiff.checking.sites import Call, Site
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import cuts_opened, witnessed
 from autodiff.compiler.program import Program
-from autodiff.controlflow.subgraphs import WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
+from autodiff.graph.functions import loop_of
 from autodiff.graph.tensor import Operation, number_of
 
 
@@ -286,9 +286,9 @@ class Audit:
         moved, converged = self._evaluator.moved, self.level.point.solvers.converged
 
         def is_solver(op: Operation) -> bool:
-            if op.definition is not WHILE or op is account.site.op:
+            if not (loop := loop_of(op)) or op is account.site.op:
                 return is_foreign(op.definition)
-            return op.name in converged or op.attributes["body"].predicate.op in moved
+            return op.name in converged or loop.predicate.op in moved
 
         return any(map(is_solver, moved.intersection(account.parts)))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from autodiff.compiler.executable import Executable
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Instruction, Loop, Node, Program, Value, Values
-from autodiff.controlflow.subgraphs import COND, WHILE
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
+from autodiff.graph.functions import choice_of, loop_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.base.identities import IDENTITY
@@ -67,7 +67,7 @@ class Evaluator:
         self.recorder.deciding.update(op.name for op in predicates.values() if op in self.moved)
         loops = possible_solvers(point.graph, live & self.moved) if wide else ()
         self._solvers = {op.name: predicates[op] in self.moved for op in loops}
-        undone = {internals(op).forward_op for op in live if op.definition is WHILE}
+        undone = {internals(op).forward_op for op in live if loop_of(op)}
         self.can_run_on = bool(loops) and undone.isdisjoint(loops)
         """It has solvers, and no gradient goes back through the steps of one."""
         program = lower(point.graph, targets, [*given, *self._handles], self._splice)
@@ -164,9 +164,7 @@ def _nodes(tensors: Sequence[Tensor]) -> list[Any]:
 
 
 def _predicate(op: Operation) -> Tensor | None:
-    if op.definition is WHILE:
-        return cast(Tensor, op.attributes["body"].predicate)
-    return op.inputs[0] if op.definition is COND else None
+    return loop.predicate if (loop := loop_of(op)) else choice_of(op)
 
 
 def _narrowed(array: Array, like: Tensor) -> Array:

@@ -17,10 +17,10 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
 from autodiff.checking.solvers import Solvers
-from autodiff.controlflow.subgraphs import WHILE
 from autodiff.gradients.registry import RULES, Rule, has_users_rule, passes_gradient, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node
+from autodiff.graph.functions import functions_of, loop_of
 from autodiff.graph.tensor import (
     Graph,
     Operation,
@@ -145,15 +145,14 @@ def possible_solvers(graph: Graph, ops: Collection[Operation]) -> set[Operation]
     }
 
     def is_possible(loop: Operation) -> bool:
-        body, source = loop.attributes["body"], internals(loop).forward_op
-        state = [variable.current for variable in body.variables]
+        (body,), source = functions_of(loop), internals(loop).forward_op
         return (
             (number_of(loop) in answered_for or (source is not None and has_users_rule(source)))
             and body.countdown is None
-            and not (body.holds_write or any(x.spec.depth for x in state))
+            and not (body.holds_write or any(x.spec.depth for x in body.parameters))
         )
 
-    return {op for op in ops if op.definition is WHILE and is_possible(op)}
+    return {op for op in ops if loop_of(op) and is_possible(op)}
 
 
 def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:

@@ -18,7 +18,7 @@ from autodiff.checking.taps import TAP, like_first
 from autodiff.gradients import masks
 from autodiff.gradients.adjusting import WITNESS, apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
-from autodiff.gradients.registry import RULES, Rule, passes_gradient, rule_name
+from autodiff.gradients.registry import RULES, Rule, follows_functions, passes_gradient, rule_name
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.op_types import Effect
@@ -75,7 +75,7 @@ def witnessed(level: Level, *, of_structure: bool) -> tuple[list[Tensor], list[S
 
 
 def is_structure(op: Operation) -> bool:
-    return op.definition.owns_bodies or _has_lists(op)
+    return op.definition.owns_functions or _has_lists(op)
 
 
 def _has_lists(op: Operation) -> bool:
@@ -119,8 +119,7 @@ class _Witness(Observer):
     @contextmanager
     def step(self, sweep: Sweep, op: Operation) -> Iterator[None]:
         """Tap the rule of a loop or a branch, which adds to its inputs' cotangents itself."""
-        rule = RULES.get(rule_name(op))
-        if not (self._of_structure and op.definition.owns_bodies and rule and rule.takes_sweep):
+        if not (self._of_structure and follows_functions(op) and (rule := RULES[rule_name(op)])):
             yield
             return
         positions = [k for k, x in enumerate(op.inputs) if x in sweep.paths]
@@ -158,7 +157,7 @@ def _call(
         [plain_cotangent(cotangent, y) for y, cotangent in cotangents.items()],
         list(map(plain, cotangents)),
         trial,
-        [vars(body)["iteration"] for body in loops[::-1]],
+        [body.iteration for body in loops[::-1]],
     )
 
 

@@ -34,16 +34,16 @@ from autodiff.compiler.program import (
     constant,
     instruction,
 )
-from autodiff.controlflow.replay import REPLAYED
-from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody, LoopVariable
+from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import PARAMETER, Composite, Expansion
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import node_of
+from autodiff.graph.functions import PARAMETER, choice_of, exits, functions_of, loop_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Graph, Operation, Tensor, origin_of
+from autodiff.graph.tensor import Function, Graph, LoopVariable, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE
 from autodiff.ops.lists import lists
@@ -110,12 +110,11 @@ class _Shared:
 
 
 @functools.lru_cache(maxsize=1024)
-def _schedule_of(expansion: Expansion) -> Schedule:
-    graph = expansion.outputs[0].graph
+def _schedule_of(expansion: Function) -> Schedule:
     targets, given = (
-        [node_of(x) for x in group] for group in (expansion.outputs, expansion.inputs)
+        [node_of(x) for x in group] for group in (expansion.results, expansion.parameters)
     )
-    return Schedule(graph, analysis.prune(graph, targets, given))
+    return Schedule(expansion.graph, analysis.prune(expansion.graph, targets, given))
 
 
 class _Lowering:
@@ -170,10 +169,8 @@ class _Lowering:
 
     def _results(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
         definition = op.definition
-        if definition is WHILE:
-            return self._loop(op, origin)
-        if definition is COND:
-            return self._branch(op, origin)
+        if definition.owns_functions:
+            return self._loop(op, origin) if loop_of(op) else self._branch(op, origin)
         if definition is CAPTURE:
             # A handle has no value of its own. Reads and writes follow it to the variable.
             return [(op.outputs[0], self.values[x]) for x in op.inputs if x in self.values]
@@ -215,11 +212,11 @@ class _Lowering:
         inner = _Lowering(
             self.shared,
             _schedule_of(expansion),
-            dict(zip(expansion.inputs, inputs, strict=True)),
+            dict(zip(expansion.parameters, inputs, strict=True)),
             origin,
         )
-        inner.lower_all(inner.schedule.ops(internals(expansion.outputs[0].graph).top))
-        return tuple(inner.values[y] for y in expansion.outputs)
+        inner.lower_all(inner.schedule.ops(expansion))
+        return tuple(inner.values[y] for y in expansion.results)
 
     def _emit(
         self, primitive: Primitive, inputs: Iterable[Value], origin: Origin, **attributes: Any
@@ -283,32 +280,34 @@ class _Lowering:
 
     def _branch(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
         outputs = [y for y in op.outputs if y in self.schedule.live]
+        if (choice := choice_of(op)) is None:
+            (function,) = functions_of(op)
+            self.lower_all(self.schedule.ops(function))
+            return [(y, self.values[x]) for y, x in exits(function).items() if y in outputs]
         before = self._variables(op)
 
-        def side(body: BranchBody) -> Block:
+        def side(body: Function) -> Block:
             self._set_variables(op, before)
             with self.shared.collecting() as nodes:
                 self.lower_all(self.schedule.ops(body))
-            given = [body.results.get(y.value_index) for y in outputs]
+            given = map(exits(body).get, outputs)
             results = [
                 intrinsics.blank(y.spec, origin, nodes) if x is None else self.values[x]
                 for x, y in zip(given, outputs, strict=True)
             ]
             return Block(tuple(nodes), (*results, *self._variables(op)))
 
-        blocks = tuple(map(side, op.attributes["branches"]))
+        blocks = tuple(map(side, functions_of(op)))
         values, after = [Value(y.spec) for y in outputs], self._new_variables(op)
-        self.shared.nodes.append(
-            Branch((self.values[op.inputs[0]],), (*values, *after), origin, blocks)
-        )
+        self.shared.nodes.append(Branch((self.values[choice],), (*values, *after), origin, blocks))
         self._set_variables(op, after)
         return zip(outputs, values, strict=True)
 
     def _loop(self, op: Operation, origin: Origin) -> Iterable[tuple[Tensor, Value]]:
-        body: LoopBody = op.attributes["body"]
+        (body,) = functions_of(op)
         live = self.schedule.live
         variables = [variable for variable in body.variables if variable.current.op in live]
-        histories = {tensor: stack for tensor, stack in body.histories.items() if stack in live}
+        histories = {tensor: stack for stack, tensor in body.kept.items() if stack in live}
         initial = [self.values[variable.initial] for variable in variables]
         initial += [
             intrinsics.empty_list(y.spec, origin, self.shared.nodes) for y in histories.values()
@@ -334,7 +333,7 @@ class _Lowering:
         self._set_variables(op, after)
         return zip(finals, outputs, strict=True)
 
-    def _test(self, body: LoopBody, variables: list[LoopVariable], origin: Origin) -> Block:
+    def _test(self, body: Function, variables: list[LoopVariable], origin: Origin) -> Block:
         with self.shared.collecting() as nodes:
             for x in (variable.current for variable in variables):
                 self.values[x] = self._as_asserted(x, self.values[x], origin)
@@ -348,7 +347,7 @@ class _Lowering:
         stacks: dict[Tensor, Value],
         origin: Origin,
     ) -> Block:
-        body: LoopBody = op.attributes["body"]
+        (body,) = functions_of(op)
         tested = set(self.schedule.ops_up_to(body.predicate))
         with self.shared.collecting() as nodes:
             self.lower_all(inner for inner in self.schedule.ops(body) if inner not in tested)

@@ -50,7 +50,7 @@ def _measured(graph: Graph, nodes: Iterable[Node]) -> Iterator[Tensor]:
     ops = analysis.ops_as_built(nodes)
     tensors = [x for op in ops if (x := internals(op).measured) is not None]
     for forward in {source for op in ops if (source := internals(op).forward_op)}:
-        tensors += forward.inputs if forward.definition.owns_bodies else forward.outputs
+        tensors += forward.inputs if forward.definition.owns_functions else forward.outputs
     return (x for x in tensors if is_in_graph(x.op))
 
 

@@ -52,7 +52,7 @@ def _check_feedable(feed: Tensor) -> None:
         if internals(tensor).value_was_used:
             raise _unfeedable(feed, tensor.op)
         for op in analysis.value_users(tensor) if tensor.spec.entries is not None else ():
-            if not any(x is tensor for x in op.inputs) or op.definition.owns_bodies:
+            if not any(x is tensor for x in op.inputs) or op.definition.owns_functions:
                 continue
             known = op.definition.outputs([x.spec for x in op.inputs], op.attributes)
             blind = [x.spec.without_entries() if x is tensor else x.spec for x in op.inputs]

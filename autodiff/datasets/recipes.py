@@ -11,13 +11,13 @@ import numpy as np
 from autodiff.base import nest
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array
-from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.datasets.elements import ElementType, as_tensor_structure
 from autodiff.datasets.stages import Concatenate, Stage
 from autodiff.graph import analysis
 from autodiff.graph.building import at_top, call_traced
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import node_of
+from autodiff.graph.functions import functions_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Graph, Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.sources import PLACEHOLDER
@@ -109,7 +109,7 @@ def _captures(outputs: Sequence[Tensor], start: int) -> list[Tensor]:
                 seen.add(op)
                 pending += op.inputs
                 ops += op.control_inputs
-                for body in bodies_of(op) if op.definition.owns_bodies else ():
+                for body in functions_of(op):
                     ops += body.ops
     return list(captures)
 

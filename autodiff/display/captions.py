@@ -6,14 +6,14 @@ from collections.abc import Collection, Hashable
 
 from autodiff.base import dtypes
 from autodiff.base.internals import internals
-from autodiff.controlflow.subgraphs import COND, LoopBody
 from autodiff.display.formulas import LEFT_OUT, formula, op_formula
 from autodiff.display.probing import uncaptured
-from autodiff.display.reading import Reading, loop_variable, rule_title
+from autodiff.display.reading import Reading, rule_title
 from autodiff.display.scene import Box
 from autodiff.display.text import counted, value_text
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE
+from autodiff.graph.functions import choice_of, loop_variable
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.elementwise import ADD_N
@@ -34,7 +34,7 @@ class Captions:
     def rule_of(self, op: Operation) -> Operation | None:
         """The op whose rule built this one. Seeds, carried cotangents and late sums have none."""
         forward = self._reading.differentiated(op)
-        if forward is None or forward.definition.owns_bodies:
+        if forward is None or forward.definition.owns_functions:
             return None
         is_update = op.definition.updates and internals(op).forward_op is forward
         is_late_sum = is_update and not self._shares(op.outputs[0], forward)
@@ -73,7 +73,7 @@ class Captions:
 
     def _counted_by(self, op: Operation) -> Operation | None:
         """The loop variable, if the op is the `i + 1` of a counter and nothing else uses it."""
-        if not (isinstance(op.body, LoopBody) and len(op.inputs) == 2 and len(op.outputs) == 1):
+        if not (op.body.is_loop and len(op.inputs) == 2 and len(op.outputs) == 1):
             return None
         variable, (result,) = loop_variable(op.inputs[0].op), op.outputs
         if variable is None or variable.following is not result or not result.dtype.is_integer:
@@ -81,7 +81,7 @@ class Captions:
         is_alone = set(analysis.value_users(result)) == {variable.current.op}
         return variable.current.op if is_alone and self._reading.is_literal(op.inputs[1]) else None
 
-    def condition(self, loop: LoopBody) -> str | None:
+    def condition(self, loop: Function) -> str | None:
         """The loop's test, if that is one op on its variables and on literals."""
         op, reading = loop.predicate.op, self._reading
         is_simple = all(loop_variable(x.op) or reading.is_literal(x) for x in op.inputs)
@@ -148,8 +148,8 @@ class Captions:
                 if is_literal
                 else "loop variable"
             )
-        if op.definition is COND:
-            return "the taken branch"
+        if op.definition.owns_functions:
+            return "its function" if choice_of(op) is None else "the taken branch"
         if op.definition in _SOURCES:
             return _SOURCES[op.definition]
         return "while " * is_test + op_formula(reading, op, reading.name)

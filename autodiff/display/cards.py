@@ -40,7 +40,7 @@ def _making(op: Operation) -> dict[str, str]:
     facts = {"op": op.type}
     if op.definition is CONST:
         facts["value"] = value_text(op.attributes["value"], 9)
-    elif op.inputs and not op.definition.owns_bodies:
+    elif op.inputs and not op.definition.owns_functions:
         facts["computes"] = op_formula(reading, op, reading.name)
     forward = reading.differentiated(op)
     return facts | {"gradient of": forward.name if forward else ""}

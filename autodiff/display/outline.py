@@ -10,14 +10,13 @@ from collections import deque
 from collections.abc import Collection, Hashable, Sequence
 
 from autodiff.base.internals import internals
-from autodiff.controlflow.replay import REPLAYED
-from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
 from autodiff.display.captions import Captions
-from autodiff.display.probing import is_true_branch
 from autodiff.display.pruning import live_nodes
-from autodiff.display.reading import Reading, innermost, kept_by, loop_variable
+from autodiff.display.reading import Reading, innermost
 from autodiff.display.scene import Arrow, Bond, Box, Frame, Role, Scene
+from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
+from autodiff.graph.functions import choice_of, exits, functions_of, kept_by, loop_of, loop_variable
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
@@ -67,8 +66,8 @@ class Outline:
         return self._box_of.get(op)
 
     def frame_of(self, op: Operation) -> Frame | None:
-        """The frame of a `While` or a `Cond`."""
-        return self._frames.get(op.attributes["body"] if op.definition is WHILE else op)
+        """The frame around all of an op's functions."""
+        return self._frames.get(op)
 
     def stack_box(self, base: Tensor) -> Box:
         """The box for the stack of a tensor's values, with the arrow that fills it."""
@@ -91,7 +90,7 @@ class Outline:
                 box.is_result = True
             return
         op = self.reading.source(fetch).op
-        if op.definition is WHILE or len(op.outputs) > 1 or self.reading.is_gradient(op):
+        if _is_seen_through(op) or len(op.outputs) > 1 or self.reading.is_gradient(op):
             sources = [source for source, _ in self._sources(fetch)]
             role: Role = "gradient" if self.reading.is_gradient(op) else "forward"
             box = Box(self._captions.result_title(fetch), role)
@@ -117,10 +116,9 @@ class Outline:
     def _standing_for(self, op: Operation) -> list[Box]:
         """The boxes for an op that a fetch or a control input names."""
         results = [y for y in op.outputs if kept_by(y) is None]
-        if op.definition.owns_bodies:
-            results = [y for y in results[op.definition is WHILE :] if y in self.live] or results[
-                -1:
-            ]
+        if op.definition.owns_functions:
+            without_count = results[1:] if loop_of(op) else results
+            results = [y for y in without_count if y in self.live] or results[-1:]
         return [box for y in results for box, _ in self._sources(y)] or [self._box(op)]
 
     def _link_inputs(self, op: Operation) -> None:
@@ -130,11 +128,10 @@ class Outline:
         if variable := loop_variable(op):
             self._link(variable.initial, box)
             self._link(variable.following, box, "next")
-        elif op.definition is COND:
-            self._link(op.inputs[0], box, "control")
-            for branch in op.attributes["branches"]:
-                for position, result in branch.results.items():
-                    output = op.outputs[position]
+        elif (choice := choice_of(op)) is not None:
+            self._link(choice, box, "control")
+            for branch in functions_of(op):
+                for output, result in exits(branch).items():
                     is_drawn = output in self.live or box.role == "pruned" or self._pruned
                     if is_drawn and output not in branch.kept:
                         self._link(result, box)
@@ -166,7 +163,7 @@ class Outline:
             if (stack := self._stack_behind(x)) is not None:
                 found.append((stack, carried))
             elif (behind := self._passed_on(x)) is not None:
-                is_final = self.reading.source(carried).op.definition is WHILE
+                is_final = loop_of(self.reading.source(carried).op) is not None
                 waiting += [(y, carried if is_final else y) for y in behind]
             else:
                 found.append((self._box(x.op), carried))
@@ -175,14 +172,14 @@ class Outline:
     def _stack_behind(self, tensor: Tensor) -> Box | None:
         op = tensor.op
         if op.definition is REPLAYED:
-            assert isinstance(op.body.mirror, LoopBody)
+            assert op.body.mirror is not None
             return self._checkpoints(op.body.mirror)
         if op.definition is not HISTORY_READ or tensor not in op.body.originals:
             return None
         base = innermost(op.body.originals[tensor])
         return self.stack_box(base) if self.reading.is_telling(base) else None
 
-    def _checkpoints(self, loop: LoopBody) -> Box:
+    def _checkpoints(self, loop: Function) -> Box:
         if ("checkpoints", loop) not in self._boxes:
             lines = [f"at most {loop.checkpoints} states,", "the rest is replayed"]
             box = self._boxes["checkpoints", loop] = Box(
@@ -204,14 +201,14 @@ class Outline:
             return [kept]
         if reading.is_indexing(op) and not self._detail:
             return op.inputs
-        if op.definition is WHILE:
-            variable = op.attributes["body"].variables[tensor.value_index]
+        if loop := loop_of(op):
+            variable = loop.variables[tensor.value_index]
             self._box(variable.current.op)
             last = reading.source(variable.following)
             is_made_inside = last.op.body is variable.current.op.body and last.op.inputs
             return [last if is_made_inside else variable.current]
-        if op.definition is COND and reading.is_gradient(op):
-            return [branch.results[tensor.value_index] for branch in op.attributes["branches"]]
+        if _is_seen_through(op) or (op.definition.owns_functions and reading.is_gradient(op)):
+            return [branch.results[tensor.value_index] for branch in functions_of(op)]
         return None
 
     def _box(self, op: Operation) -> Box:
@@ -245,7 +242,7 @@ class Outline:
 
     def _place(self, op: Operation, box: Box) -> None:
         body = self._captions.home(op)
-        box.frame = self._cond_frame(op) if op.definition is COND else self._frame(body)
+        box.frame = self._frame(body) if choice_of(op) is None else self._op_frame(op)
         box.lane, box.flows_up = self._lane(op), self._flows_up(op)
         if (forward := self._captions.rule_of(op)) is not None:
             partner = self._box(forward)
@@ -254,19 +251,24 @@ class Outline:
                 box.beside = partner
 
     def _frame(self, body: Function) -> Frame | None:
-        if body.owner is None or body in self._frames:
-            return self._frames.get(body)
-        if isinstance(body, LoopBody):
-            frame = self._frames[body] = self._owner_frame(body.owner, "loop")
-            if not self.reading.is_gradient(body.owner):
-                self._add_test(body, frame)
-        else:
-            around = self._cond_frame(body.owner)
-            title = "if true" if is_true_branch(body) else "if false"
-            self._frames.setdefault(body, Frame(title, around.role, around, body))
-        return self._frames[body]
+        around = None if body.owner is None else self._op_frame(body.owner)
+        if around is None or body.guard is None:
+            return around
+        title = "if true" if body.guard.holds else "if false"
+        return self._frames.setdefault(body, Frame(title, around.role, around, body))
 
-    def _add_test(self, loop: LoopBody, frame: Frame) -> None:
+    def _op_frame(self, op: Operation) -> Frame:
+        if op not in self._frames:
+            loop, is_choice = loop_of(op), choice_of(op) is not None
+            kind = "loop" if loop else "branch" if is_choice else "function"
+            frame = self._frames.setdefault(op, self._owner_frame(op, kind))
+            if loop and not self.reading.is_gradient(op):
+                self._add_test(loop, frame)
+            elif is_choice and not self.reading.is_gradient(op):
+                self._box(op)
+        return self._frames[op]
+
+    def _add_test(self, loop: Function, frame: Frame) -> None:
         """A test of the loop's own variables goes in the frame's title. Any other has a box."""
         if (condition := self._captions.condition(loop)) is None:
             for test, _ in self._sources(loop.predicate):
@@ -277,13 +279,6 @@ class Outline:
         )
         for x in loop.predicate.op.inputs:
             self._sources(x)
-
-    def _cond_frame(self, op: Operation) -> Frame:
-        if op not in self._frames:
-            self._frames.setdefault(op, self._owner_frame(op, "branch"))
-            if not self.reading.is_gradient(op):
-                self._box(op)
-        return self._frames[op]
 
     def _owner_frame(self, op: Operation, kind: str) -> Frame:
         forward = self.reading.differentiated(op)
@@ -302,3 +297,8 @@ class Outline:
         if source is not target:
             key = source, target, bond, None if tensor is None else self.reading.source(tensor)
             self._arrows.setdefault(key, Arrow(source, target, bond, tensor))
+
+
+def _is_seen_through(op: Operation) -> bool:
+    """Whether it has a frame and no box, since its functions leave no choice to show."""
+    return op.definition.owns_functions and choice_of(op) is None

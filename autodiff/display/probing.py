@@ -9,9 +9,9 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from autodiff.controlflow.subgraphs import BranchBody, LoopBody
 from autodiff.display.pruning import Request
 from autodiff.graph.building import CAPTURE
+from autodiff.graph.functions import keep
 from autodiff.graph.tensor import Function, Tensor
 from autodiff.runtime.compiling import compile
 from autodiff.runtime.session import Session
@@ -28,21 +28,14 @@ def nesting(body: Function) -> list[Function]:
     return list(body.outward())[-2::-1]
 
 
-def deciding(body: Function) -> Tensor:
-    """The tensor that says how often a body runs: a trip count, or a predicate."""
-    assert body.owner is not None
-    return body.trip_count if isinstance(body, LoopBody) else body.owner.inputs[0]
-
-
-def is_true_branch(body: Function) -> bool:
-    assert body.owner is not None
-    return body is body.owner.attributes["branches"][0]
+def _deciding(body: Function) -> list[Tensor]:
+    """What says how often a function runs: a trip count, a predicate, or nothing if it is once."""
+    return [body.trip_count] if body.is_loop else [body.guard.predicate] if body.guard else []
 
 
 def _lifted(tensor: Tensor) -> Tensor:
-    for body in reversed(nesting(tensor.op.body)):
-        assert isinstance(body, LoopBody | BranchBody)
-        tensor = body.history(tensor) if isinstance(body, LoopBody) else body.export(tensor)
+    while tensor.op.body.owner is not None:
+        tensor = keep(tensor)
     return tensor
 
 
@@ -60,7 +53,8 @@ class Probe:
         graph, fetches, feeds = request
         wanted = dict.fromkeys(map(uncaptured, tensors))
         inner = dict.fromkeys([*bodies, *(x.op.body for x in wanted)])
-        wanted |= dict.fromkeys(uncaptured(deciding(b)) for body in inner for b in nesting(body))
+        around = (outer for body in inner for outer in nesting(body))
+        wanted |= dict.fromkeys(uncaptured(x) for body in around for x in _deciding(body))
         outputs = [list(map(_lifted, wanted)), list(fetches)]
         with graph.as_default():
             function = compile(list(feeds), outputs, "numpy", session)
@@ -83,8 +77,10 @@ class Probe:
 
     def runs(self, body: Function, iterations: Mapping[Function, int]) -> int:
         """How often the body ran, in these iterations of the loops around it."""
-        decided = self.at(deciding(body), iterations)
-        return int(decided if body.is_loop else bool(decided) == is_true_branch(body))
+        if body.is_loop:
+            return int(self.at(body.trip_count, iterations))
+        guard = body.guard
+        return 0 if guard and bool(self.at(guard.predicate, iterations)) != guard.holds else 1
 
     def ran(self, body: Function) -> bool:
         return bool(self._visits(body))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autodiff.base import nest
 from autodiff.base.internals import internals
-from autodiff.controlflow.subgraphs import WHILE, BranchBody, LoopBody, bodies_of
-from autodiff.display.reading import Reading, loop_variable
+from autodiff.display.reading import Reading
 from autodiff.graph import analysis
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import choice_of, functions_of, loop_variable
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Graph, Operation, Tensor, number_of, out_of_reach
 from autodiff.runtime.fetches import flatten_feeds, flatten_fetches
@@ -102,19 +102,19 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
 
 
 def _inputs(op: Operation, live: set[Node]) -> list[tuple[Tensor, str]]:
-    """A `While` or a `Cond` comes after its bodies, and takes what it hands on from them."""
+    """An op comes after its functions, and takes what it hands on from them."""
     if variable := loop_variable(op):
         return [(variable.initial, "value"), (variable.following, "next")]
-    if not op.definition.owns_bodies:
+    if not op.definition.owns_functions:
         return [(x, "value") for x in op.inputs]
-    found = []
-    for body in bodies_of(op):
+    found = [] if (choice := choice_of(op)) is None else [(choice, "test")]
+    for body in functions_of(op):
         found += [(x, "kept") for output, x in body.kept.items() if output in live]
-        if isinstance(body, LoopBody):
+        if body.is_loop:
             found += [(body.predicate, "test")]
             found += [(v.following, "value") for v in body.variables if v.current.op in live]
         else:
-            assert isinstance(body, BranchBody)
-            given = ((op.outputs[k], x) for k, x in body.results.items())
-            found += [(x, "value") for y, x in given if y in live and y not in body.kept]
-    return found if op.definition is WHILE else [(op.inputs[0], "test"), *found]
+            found += [
+                (x, "value") for y, x in zip(op.outputs, body.results, strict=False) if y in live
+            ]
+    return found

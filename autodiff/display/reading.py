@@ -10,10 +10,10 @@ from itertools import accumulate
 from autodiff.base import dtypes
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
-from autodiff.controlflow.subgraphs import WHILE, LoopBody, LoopVariable, bodies_of
+from autodiff.gradients.counting import is_own_counter
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import PARAMETER
+from autodiff.graph.functions import PARAMETER, kept_by, loop_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
@@ -39,19 +39,6 @@ def rule_title(op: Operation) -> str:
     )
 
 
-def loop_variable(op: Operation) -> LoopVariable | None:
-    """The loop variable for which the op stands inside its body."""
-    if op.definition is not PARAMETER or not isinstance(op.body, LoopBody):
-        return None
-    return next((v for v in op.body.variables if v.current.op is op), None)
-
-
-def kept_by(tensor: Tensor) -> Tensor | None:
-    """For a stack of a loop or an export of a branch, the tensor that it keeps."""
-    bodies = bodies_of(tensor.op) if tensor.op.definition.owns_bodies else ()
-    return next((body.kept[tensor] for body in bodies if tensor in body.kept), None)
-
-
 def innermost(tensor: Tensor) -> Tensor:
     """The tensor whose values this one holds, through stacks of stacks and exports."""
     while (kept := kept_by(tensor)) is not None:
@@ -68,7 +55,7 @@ def is_invariant(tensor: Tensor) -> bool:
         if op in seen or not op.body.is_within(loop):
             continue
         seen.add(op)
-        is_pure = op.definition.effect is Effect.NONE and not op.definition.owns_bodies
+        is_pure = op.definition.effect is Effect.NONE and not op.definition.owns_functions
         is_steady = op.definition is READ and not _is_written(handle_of(op.inputs[0]), loop)
         if op.definition is PARAMETER or not (is_pure or is_steady):
             return False
@@ -83,7 +70,7 @@ def _is_written(handle: Tensor, loop: Function) -> bool:
 
 
 def scope_of(op: Operation) -> str:
-    """The name that the user gave a loop or a branch, which its `While` or `Cond` lies under."""
+    """The name that the user gave a loop or a branch, which its op lies under."""
     return op.name.rpartition("/")[0] or op.name
 
 
@@ -153,19 +140,17 @@ class Reading:
         if self.is_literal(tensor) or self.is_flag(tensor):
             return True
         is_zero = op.definition is LIST_NEW or op.name.rpartition("/")[2].startswith("zeros")
-        is_count = isinstance(op.body, LoopBody) and (
-            tensor is op.body.counter or tensor is op.body.countdown
-        )
+        is_count = is_own_counter(tensor)
         return self.is_gradient(op) and (is_zero or is_count or op.definition.reads_only_shape)
 
     def is_indexing(self, op: Operation) -> bool:
         """Whether the op is a gradient's arithmetic on shapes and indices."""
-        is_plain = op.definition is not PARAMETER and not op.definition.owns_bodies
+        is_plain = op.definition is not PARAMETER and not op.definition.owns_functions
         return self.is_gradient(op) and is_plain and all(y.dtype.is_integer for y in op.outputs)
 
     def is_telling(self, stacked: Tensor) -> bool:
         """Whether its stack holds the user's values: not shapes, trip counts or invariants."""
-        is_own = not self.is_gradient(stacked.op) and stacked.op.definition is not WHILE
+        is_own = not self.is_gradient(stacked.op) and loop_of(stacked.op) is None
         return (is_differentiable(stacked.dtype) or is_own) and not is_invariant(stacked)
 
     def _is_alias(self, op: Operation) -> bool:
@@ -207,7 +192,7 @@ class Reading:
             while waiting and verdict:
                 x = self.original(waiting.pop())
                 definition = x.op.definition
-                is_plumbing = definition in (PARAMETER, CONST, AND, OR) or definition.owns_bodies
+                is_plumbing = definition in (PARAMETER, CONST, AND, OR) or definition.owns_functions
                 verdict = self._flags.get(x, is_plumbing and self.is_gradient(x.op))
                 if definition in (AND, OR) and x not in self._flags:
                     waiting += x.op.inputs
@@ -223,13 +208,13 @@ class Reading:
     def name(self, tensor: Tensor) -> str:
         tensor = self.original(tensor)
         op = tensor.op
-        if isinstance(op.body, LoopBody) and tensor is op.body.countdown:
+        if tensor is op.body.countdown:
             return "iteration"
         if self.gradient_scope(op) and tensor.dtype is dtypes.bool:
             return "mask"
         if self.is_gradient(op) and (targets := self.targets(tensor)):
             return f"{self.name(targets[0])}.grad"
-        if isinstance(loop := op.attributes.get("body"), LoopBody):
+        if loop := loop_of(op):
             if tensor is loop.trip_count:
                 return f"{self.op_name(op)}.trips"
             return f"last_{self.name(loop.variables[tensor.value_index].current)}"
@@ -241,12 +226,10 @@ class Reading:
 
 def _path(op: Operation) -> str:
     """The op's name, which for a loop variable ends as the user's function calls it."""
-    body = op.body
-    if op.definition is PARAMETER and isinstance(body, LoopBody):
-        for tensor, name in zip(body.state, body.names, strict=False):
-            if tensor.op is op and name != "_":
-                return f"{scope_of(op)}/{name}"
-    return scope_of(op) if op.definition.owns_bodies else op.name
+    for tensor, name in zip(op.body.parameters, op.body.names, strict=False):
+        if tensor.op is op and name != "_":
+            return f"{scope_of(op)}/{name}"
+    return scope_of(op) if op.definition.owns_functions else op.name
 
 
 def _endings(path: str) -> list[str]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
-from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
 from autodiff.display.reading import Reading
@@ -17,7 +16,7 @@ from autodiff.gradients.builder import gradients
 from autodiff.gradients.cotangents import Cotangent, dense_sum
 from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
 from autodiff.graph.building import open_function
-from autodiff.graph.composites import PARAMETER
+from autodiff.graph.functions import PARAMETER, functions_of
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 
@@ -44,7 +43,7 @@ class Pass:
 
     def bodies(self) -> list[Function]:
         ops = (turn.op for inner in self.walk() for turn in inner.turns)
-        return [body for op in ops if op.definition.owns_bodies for body in bodies_of(op)]
+        return [body for op in ops for body in functions_of(op)]
 
     def tensors(self) -> Iterator[Tensor]:
         for inner in self.walk():
@@ -75,7 +74,7 @@ class _Tracer(Observer):
 
     @contextmanager
     def step(self, sweep: Sweep, op: Operation) -> Iterator[None]:
-        if self._open and not self._open[-1].op.definition.owns_bodies:
+        if self._open and not self._open[-1].op.definition.owns_functions:
             # The sweeps within a rule, or through an expansion, are part of that one turn.
             yield
             return
@@ -85,7 +84,7 @@ class _Tracer(Observer):
         self._open.append(turn)
         yield
         self._open.pop()
-        if not op.definition.owns_bodies:
+        if not op.definition.owns_functions:
             turn.formula = self._formula(turn, last_before)
 
     def share(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> None:
@@ -94,7 +93,7 @@ class _Tracer(Observer):
             return
         if turn and turn.sweep is sweep:
             turn.shares.append(self._dense(sweep, holder, share))
-        elif turn is None or turn.op.definition.owns_bodies:
+        elif turn is None or turn.op.definition.owns_functions:
             seeded = self._pass(holder.op.body)
             seeded.seeds.append(self._dense(sweep, holder, share))
             seeded.built_in = open_function(holder.graph)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from autodiff.controlflow.subgraphs import LoopBody, bodies_of
-from autodiff.display.probing import Probe, is_true_branch, nesting
-from autodiff.display.reading import Reading, innermost, kept_by, rule_title
+from autodiff.display.probing import Probe, nesting
+from autodiff.display.reading import Reading, innermost, rule_title
 from autodiff.display.text import counted, printable, sized_text
 from autodiff.display.tracing import Pass, Share, Turn
 from autodiff.graph.definitions import Node
+from autodiff.graph.functions import functions_of, kept_by
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 Kind = Literal["push", "enter", "rule", "leave"]
@@ -91,7 +91,7 @@ def cells(step: Step) -> dict[str, str]:
 
 def stacked_tensors(loop: Function, live: set[Node], reading: Reading) -> list[Tensor]:
     """The tensors of which a run keeps a stack, shapes and trip counts aside."""
-    histories = list(loop.histories.items()) if isinstance(loop, LoopBody) else []
+    histories = list(loop.keepers.items()) if loop.is_loop else []
     histories.sort(key=lambda pair: number_of(innermost(pair[0]).op))
     return [x for x, stack in histories if stack in live and reading.is_telling(innermost(x))]
 
@@ -130,14 +130,14 @@ class Walk:
     def backward(self, sweep: Pass) -> Iterator[Step]:
         self._note(sweep.seeds)
         for turn in sweep.turns:
-            if turn.op.definition.owns_bodies:
+            if turn.op.definition.owns_functions:
                 yield from self._through(turn)
             else:
                 self._note(turn.shares)
                 yield self._turn_step("rule", turn, turn.formula or "no gradient goes on")
 
     def _through(self, turn: Turn) -> Iterator[Step]:
-        counts = {body: self._probe.runs(body, self._iterations) for body in bodies_of(turn.op)}
+        counts = {body: self._probe.runs(body, self._iterations) for body in functions_of(turn.op)}
         body, runs = max(counts.items(), key=lambda pair: pair[1])
         inner = turn.inner.get(body, Pass())
         self._fill(body, runs)
@@ -232,7 +232,9 @@ def _owner(body: Function) -> Operation:
 
 
 def _plan(body: Function, runs: int) -> str:
-    if not isinstance(body, LoopBody):
-        return f"undo the {'true' if is_true_branch(body) else 'false'} branch, which was taken"
+    if body.guard:
+        return f"undo the {'true' if body.guard.holds else 'false'} branch, which was taken"
+    if not body.is_loop:
+        return "undo the function"
     replay = f", replayed from at most {counted(body.checkpoints, 'checkpoint')}"
-    return f"undo {counted(runs, 'iteration')}, last first" + replay * bool(body.checkpoints)
+    return f"undo {counted(runs, 'iteration')}, last first{replay if body.checkpoints else ''}"

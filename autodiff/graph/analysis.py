@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from autodiff.base.collecting import collector_paused
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
-from autodiff.graph.definitions import Definition, Link, Node, node_of
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import exits, functions_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor, number_of
 
@@ -59,9 +60,28 @@ def _edges(ops: Iterable[Operation]) -> Iterator[tuple[Node, Node, dict[str, boo
     for op in ops:
         for control in op.control_inputs:
             yield control, op, _ORDER
-        links = op.definition.links(op) if isinstance(op.definition, Definition) else None
-        for source, target, carries_value, is_needed in links or [Link(node_of(op.inputs[0]), op)]:
-            yield source, target, (_VALUE if carries_value else _ORDER) if is_needed else _SPARE
+        if op.definition.owns_functions:
+            yield from (edge for function in functions_of(op) for edge in _crossings(function, op))
+            yield from ((op, output, _ORDER) for output in op.outputs)
+            continue
+        spare = op.definition.differentiated_as
+        for k, x in enumerate(op.inputs):
+            yield node_of(x), op, _VALUE if spare is None else _SPARE if k == spare else _ORDER
+        if len(op.outputs) > 1:
+            yield from ((op, output, _VALUE) for output in op.outputs)
+
+
+def _crossings(function: Function, op: Operation) -> Iterator[tuple[Node, Node, dict[str, bool]]]:
+    """Values go straight into and out of a function. Its op waits only for what steers it."""
+    if function.guard:
+        yield node_of(function.guard.predicate), op, _ORDER
+    if function.is_loop:
+        for steering in (function.predicate, function.counter, function.iteration):
+            yield node_of(steering), op, _ORDER
+    for variable in function.variables:
+        yield node_of(variable.initial), variable.current.op, _VALUE
+        yield node_of(variable.following), variable.current.op, _VALUE
+    yield from ((node_of(x), output, _VALUE) for output, x in exits(function).items())
 
 
 def _reached(
@@ -96,11 +116,19 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
         return _reached(digraph, targets, needs) - given
 
 
-def needed_by(graph: Graph, targets: Collection[Node], passes: Callable[[Node], bool]) -> set[Node]:
-    """The targets and all that they wait for, as far as the nodes that do not satisfy `passes`."""
+def downstream(
+    xs: Collection[Tensor], passes: Callable[[Node], bool], *, by_order_too: bool = False
+) -> set[Node]:
+    """The xs, and the nodes that their values reach through nodes that satisfy `passes`."""
+    graph = next(iter(xs)).graph
     with internals(graph).lock:
         digraph = dependencies(graph)
-        return _reached(digraph, targets, lambda node: digraph.pred[node] if passes(node) else ())
+
+        def users(node: Node) -> list[Node]:
+            edges = digraph.succ[node].items()
+            return [n for n, edge in edges if (by_order_too or "value" in edge) and passes(n)]
+
+        return _reached(digraph, [node_of(x) for x in xs], users)
 
 
 def reaching(

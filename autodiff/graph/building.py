@@ -62,7 +62,7 @@ def add_op(
 def build_like(op: Operation, inputs: Iterable[Tensor]) -> Operation:
     """An op of the same type and attributes, on other inputs."""
     given = list(inputs)
-    graph = given[0].graph if given else get_default_graph()
+    graph = given[0].op.graph if given else get_default_graph()
     return add_op(graph, op.definition, given, op.attributes, None)
 
 

@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from autodiff.base.internals import internals
 from autodiff.base.specs import Spec
 from autodiff.graph.definitions import Definition
-from autodiff.graph.tensor import Graph, Tensor
-
-PARAMETER = Definition("Parameter", lambda *, spec: spec)
-"""A value that comes from outside: an input of an expansion, or a loop variable in a body."""
-
-
-class Expansion(NamedTuple):
-    """A composite written out in a graph of its own."""
-
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
+from autodiff.graph.functions import PARAMETER
+from autodiff.graph.tensor import Function, Graph, Tensor
 
 
 class Composite(Definition):
@@ -46,17 +38,20 @@ class Composite(Definition):
         outputs = self.expand(*inputs, **attributes)
         return [outputs] if isinstance(outputs, Tensor) else list(outputs)
 
-    def expansion(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> Expansion:
+    def expansion(self, inputs: Sequence[Spec], attributes: dict[str, Any]) -> Function:
+        """The op written out, as the top level of a graph of its own."""
         return _trace(self, tuple(inputs), tuple(attributes.items()))
 
     def _infer_by_expanding(self, *inputs: Spec, **attributes: Any) -> list[Spec]:
-        return [tensor.spec for tensor in self.expansion(inputs, attributes).outputs]
+        return [tensor.spec for tensor in self.expansion(inputs, attributes).results]
 
 
 @functools.lru_cache(maxsize=1024)
 def _trace(
     composite: Composite, inputs: tuple[Spec, ...], attributes: tuple[tuple[str, Any], ...]
-) -> Expansion:
-    with Graph().as_default():
-        parameters = tuple(PARAMETER(spec=spec) for spec in inputs)
-        return Expansion(parameters, tuple(composite.expand_here(parameters, dict(attributes))))
+) -> Function:
+    with Graph().as_default() as graph:
+        function = internals(graph).top
+        function.parameters = [PARAMETER(spec=spec) for spec in inputs]
+        function.results = composite.expand_here(function.parameters, dict(attributes))
+        return function

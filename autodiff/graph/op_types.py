@@ -26,6 +26,21 @@ class Effect(enum.Enum):
     WRITE = enum.auto()
 
 
+class Runs(enum.Enum):
+    """How an op runs its functions, and so how values cross into and out of them.
+
+    Any function may also capture tensors from outside.
+    """
+
+    ONCE = enum.auto()
+    """There is one function. Its results are the op's outputs."""
+    EITHER = enum.auto()
+    """There are two. The first runs if the op's argument is true, and else the second."""
+    REPEATEDLY = enum.auto()
+    """There is one, whose parameters start as the op's arguments. While its predicate holds, its
+    results replace them. The outputs are the trip count, and then the parameters at the end."""
+
+
 @dataclass(eq=False)
 class OpType:
     """A type of op, as far as that can be said without tensors. `Definition` builds one."""
@@ -45,7 +60,9 @@ class OpType:
     """The result is the first input, changed in place. The compiler copies it first if need be."""
     passes_through: bool = False
     """It has an effect, but its result is its first input, so a replay can leave it out."""
-    owns_bodies: bool = False
+    differentiated_as: int | None = None
+    """An input that no run needs, and whose derivative the result has in place of its own."""
+    owns_functions: bool = False
     takes_overrides: bool = True
     """Whether `gradient_override_map` reaches each op of this type, and not only a user's own."""
     rule_name: str = field(init=False)

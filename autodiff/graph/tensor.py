@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +21,7 @@ from autodiff.base.specs import Spec, describe_shape, merge_shapes
 from autodiff.graph.graph_basics import GraphBasics
 from autodiff.graph.hooks import INSTALLED, Hooks
 from autodiff.graph.names import Names
-from autodiff.graph.op_types import OpType
+from autodiff.graph.op_types import OpType, Runs
 from autodiff.graph.operators import Operators
 from autodiff.graph.returning import Call
 
@@ -235,34 +235,67 @@ def origin_of(op: Operation) -> Origin:
     return Origin(op.name, op.type, op.line, forward.name if forward else None)
 
 
+class Guard(NamedTuple):
+    """A function runs only if this tensor from outside it has this value."""
+
+    predicate: Tensor
+    holds: bool
+
+
+class LoopVariable(NamedTuple):
+    initial: Tensor
+    current: Tensor
+    """The parameter that carries it."""
+    following: Tensor
+    """The result that it is in the next iteration."""
+    final: Tensor
+
+
 class Function:
-    """The ops that run together, once for each iteration or whenever a branch is taken."""
+    """Ops that run together: a loop's body, a branch, an expansion, or the top level of a graph."""
 
-    is_loop = False
+    owner: Operation | None = None
+    """The op that runs it, once that is complete."""
+    guard: Guard | None = None
+    holds_write = False
+    mirror: Function | None = None
+    """For a function of a derivative, the forward one, whose tensors it may use."""
+
+    # For a function that repeats:
+    predicate: Tensor
+    """It runs while this holds. The ops of both the test and the step are its own."""
     counter: Tensor
-    """In a loop, the number of the iteration."""
+    """The number of the iteration, which is carried before the parameters."""
+    countdown: Tensor | None = None
+    """In the loop of a gradient, the parameter that counts the other way, down to 0."""
+    iteration: Tensor
+    """Whichever of the two is the iteration of the user's own loop."""
+    variables: Sequence[LoopVariable] = ()
+    checkpoints = 0
+    """The most copies of the state that its gradient may hold, or 0 to stack every iteration."""
+    names: Sequence[str] = ()
+    """What the user's function calls each parameter, where that is known."""
 
-    def __init__(self, graph: Graph, parent: Function | None) -> None:
-        self.graph = graph
-        self.parent = parent
+    def __init__(self, graph: Graph, parent: Function | None, runs: Runs = Runs.ONCE) -> None:
+        self.graph, self.parent, self.runs = graph, parent, runs
+        self.is_loop = runs is Runs.REPEATEDLY
         self.depth: int = 0 if parent is None else parent.depth + 1
         if self.depth > DEEPEST_NESTING:
             raise ValueError(
                 f"Loops and branches are nested more than {DEEPEST_NESTING} deep, which is the "
                 f"limit. For a long chain of conditions, use tf.case.\n  at {user_line()}"
             )
-        self.owner: Operation | None = None
-        """The `While` or `Cond`, once the body is complete."""
+        self.parameters: list[Tensor] = []
         self.captures: dict[Tensor, Tensor] = {}
-        """From each outer tensor that the body uses to its stand-in."""
-        self.kept: dict[Tensor, Tensor] = {}
-        """From each output that a gradient added to the owner, to the tensor that it keeps."""
+        """From each outer tensor that it uses to its stand-in."""
         self.ops: list[Operation] = []
-        self.holds_write = False
+        self.results: list[Tensor] = []
+        self.kept: dict[Tensor, Tensor] = {}
+        """From each output that `keep` added to the owner, to the tensor that it keeps."""
+        self.keepers: dict[Tensor, Tensor] = {}
+        """The same, the other way."""
         self.final_checks: list[Callable[[], None]] = []
         """To call once the owner is built."""
-        self.mirror: Function | None = None
-        """For the body of a gradient, the forward body."""
         self.originals: dict[Tensor, Tensor] = {}
         """From each value that `recall` has given to the tensor of `mirror` that it stands for."""
         self.recall: Callable[[Tensor], Tensor] = lambda tensor: tensor
@@ -284,20 +317,14 @@ class Function:
         return {body for around in self.outward() for body in (around, around.mirror) if body}
 
     @property
-    def own_counters(self) -> Collection[Tensor]:
-        """What numbers a loop's iterations for its histories. The user's function sees none."""
-        return ()
-
-    def first_value(self, tensor: Tensor) -> Tensor:
-        """What a loop variable starts as. Any other tensor is returned."""
-        return tensor
-
-    def is_counting(self, tensor: Tensor) -> bool:
-        """Whether the tensor is an integer that is known to differ in every iteration."""
-        return False
+    def trip_count(self) -> Tensor:
+        return self.variables[0].final
 
     def is_within(self, other: Function) -> bool:
-        return any(body is other for body in self.outward())
+        return other in self.outward()
+
+    def __str__(self) -> str:
+        return HOOKS.function_text(self)
 
 
 def out_of_reach(op: Operation, graph: Graph) -> str:
@@ -306,7 +333,8 @@ def out_of_reach(op: Operation, graph: Graph) -> str:
         return (
             f"The {origin_of(op)}\nbelongs to another graph. All inputs must come from one graph."
         )
-    place, maker = ("loop's body", "body") if op.body.is_loop else ("branch of a cond", "branch")
+    places = {Runs.REPEATEDLY: ("loop's body", "body"), Runs.EITHER: ("branch of a cond", "branch")}
+    place, maker = places.get(op.body.runs, ("function", "function"))
     return (
         f"The {origin_of(op)}\nis inside a {place} and has no value outside it. "
         f"Return it from the {maker}, and use that result."

@@ -9,7 +9,6 @@ import numpy as np
 import sympy
 
 from autodiff.base import dtypes, specs
-from autodiff.controlflow.subgraphs import LoopBody
 from autodiff.graph.tensor import Tensor, origin_of
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
@@ -24,8 +23,8 @@ def formula(tensor: Tensor, given: Mapping[Tensor, Any]) -> Any:
     if tensor.dtype is dtypes.string or tensor.spec.depth:
         raise TypeError(f"Only numbers and bools have formulas, not {tensor!r}.")
     bodies = list(tensor.op.body.outward())[::-1]
-    loops = [body for body in bodies if isinstance(body, LoopBody)]
-    names = {x: x.op.name for body in loops for x in (body.counter, *body.state)} | dict(given)
+    loops = [body for body in bodies if body.is_loop]
+    names = {x: x.op.name for body in loops for x in (body.counter, *body.parameters)} | dict(given)
     sources = (PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT, VARIABLE)
     for op in Plan([tensor], names).everything:
         if op.definition in sources and op.outputs[0].dtype is not dtypes.string:
@@ -33,7 +32,7 @@ def formula(tensor: Tensor, given: Mapping[Tensor, Any]) -> Any:
     plan = Plan([tensor], names)
     check(plan)
     used = {tensor, *(x for op in plan.ops for x in op.inputs)}
-    used |= {y for op in plan.ops for y in op.outputs if op.definition.owns_bodies}
+    used |= {y for op in plan.ops for y in op.outputs if op.definition.owns_functions}
     values = {x: _value(x, value) for x, value in names.items() if x in used and not x.spec.depth}
     unrolling = Unrolling(plan, values, Budget())
     for body in bodies:

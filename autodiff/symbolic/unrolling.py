@@ -12,14 +12,20 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.errors import OpError
-from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
-from autodiff.controlflow.replay import REPLAYED
-from autodiff.controlflow.subgraphs import COND, WHILE, BranchBody, LoopBody
+from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import PARAMETER, Composite, Expansion
+from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import (
+    PARAMETER,
+    choice_of,
+    exits,
+    functions_of,
+    loop_of,
+    possible_functions,
+)
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import CONST
@@ -83,8 +89,8 @@ class Plan:
 
 
 @functools.lru_cache(maxsize=256)
-def _plan_of(expansion: Expansion) -> Plan:
-    return Plan(expansion.outputs, expansion.inputs)
+def _plan_of(expansion: Function) -> Plan:
+    return Plan(expansion.results, expansion.parameters)
 
 
 class Unrolling:
@@ -106,12 +112,10 @@ class Unrolling:
 
     def _results(self, op: Operation) -> Iterable[tuple[Tensor, Any]]:
         definition = op.definition
-        if any(x not in self.values for x in op.inputs[:1]) and not definition.owns_bodies:
+        if definition.owns_functions:
+            return (self._loop(loop) if (loop := loop_of(op)) else self._branches(op)).items()
+        if any(x not in self.values for x in op.inputs[:1]):
             raise ValueError(f"nothing is given for {op.inputs[0]!r}")
-        if definition is WHILE:
-            return self._loop(op.attributes["body"]).items()
-        if definition is COND:
-            return self._branches(op).items()
         if definition in (CAPTURE, REPLAYED, state.READ) or definition.passes_through:
             return [(op.outputs[0], self.values[op.inputs[0]])]
         results = [op.attributes["value"]] if definition is CONST else self._applied(op)
@@ -131,15 +135,15 @@ class Unrolling:
         if not isinstance(definition, Composite):
             raise ValueError(f"{op.type} needs inputs that are known numbers")
         expansion = definition.expansion(forms.specs_of(op, values), op.attributes)
-        plan, given = _plan_of(expansion), dict(zip(expansion.inputs, values, strict=True))
+        plan, given = _plan_of(expansion), dict(zip(expansion.parameters, values, strict=True))
         inner = Unrolling(plan, given, self._budget, self._origin or origin_of(op))
-        inner.run(plan.ops_of(internals(expansion.outputs[0].graph).top))
-        return [inner.values[y] for y in expansion.outputs]
+        inner.run(plan.ops_of(expansion))
+        return [inner.values[y] for y in expansion.results]
 
-    def _loop(self, body: LoopBody) -> dict[Tensor, Any]:
+    def _loop(self, body: Function) -> dict[Tensor, Any]:
         live, values = self._plan.live, self.values
         variables = [variable for variable in body.variables if variable.current.op in live]
-        stacks: dict[Tensor, list[Any]] = {x: [] for x, y in body.histories.items() if y in live}
+        stacks: dict[Tensor, list[Any]] = {x: [] for y, x in body.kept.items() if y in live}
         test = self._plan.schedule.ops_up_to(body.predicate) if body.predicate.op in live else []
         step = [op for op in self._plan.ops_of(body) if op not in test]
         current = [values[variable.initial] for variable in variables]
@@ -150,7 +154,7 @@ class Unrolling:
                 raise ValueError(f"the trip count of the loop is not known: it tests {goes_on}")
             if not goes_on:
                 finals = dict(zip((variable.final for variable in variables), current, strict=True))
-                return finals | {body.histories[x]: stack for x, stack in stacks.items()}
+                return finals | {body.keepers[x]: stack for x, stack in stacks.items()}
             self.run(step)
             current = [values[variable.following] for variable in variables]
             for tensor, stack in stacks.items():
@@ -160,16 +164,16 @@ class Unrolling:
     def _branches(self, op: Operation) -> dict[Tensor, Any]:
         outputs = [y for y in op.outputs if y in self._plan.live]
 
-        def side(body: BranchBody) -> list[Any]:
+        def side(body: Function) -> list[Any]:
             self.run(self._plan.ops_of(body))
-            results = (body.results.get(y.value_index) for y in outputs)
-            return [None if x is None else self.values[x] for x in results]
+            return [None if x is None else self.values[x] for x in map(exits(body).get, outputs)]
 
-        predicate, branches = self.values[op.inputs[0]], op.attributes["branches"]
-        if predicate.dtype != object:
-            return dict(zip(outputs, side(branches[0 if predicate else 1]), strict=True))
-        sides = zip(outputs, *map(side, branches), strict=True)
-        return {y: self._joined(predicate.item(), a, b, y.dtype) for y, a, b in sides}
+        choice = choice_of(op)
+        test = np.array(True) if choice is None else self.values[choice]
+        if test.dtype != object:
+            return dict(zip(outputs, side(*possible_functions(op, bool(test))), strict=True))
+        sides = zip(outputs, *map(side, functions_of(op)), strict=True)
+        return {y: self._joined(test.item(), a, b, y.dtype) for y, a, b in sides}
 
     def _joined(self, condition: Any, a: Any, b: Any, dtype: DType) -> Any:
         """None is what a branch gives for the other one's exports, which are used only there."""

@@ -9,21 +9,23 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from autodiff.base.internals import internals
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.gradients.sweep import Paths
-from autodiff.graph.building import build_like, differentiating
+from autodiff.graph.building import build_like, differentiating, open_function
 from autodiff.graph.composites import Composite
+from autodiff.graph.copying import Copier
 from autodiff.graph.op_types import Effect, OpType
-from autodiff.graph.tensor import Operation, Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.arrays.slicing import SLICE_ADD
 from autodiff.ops.base import broadcasting, identities, shaping, transposing
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.elementwise import ADD_N, cast
+from autodiff.ops.base.elementwise import ADD_N
 from autodiff.ops.base.joining import concat, stack
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import reshape, shape
 from autodiff.ops.base.sources import zeros, zeros_like
 from autodiff.ops.base.transposing import transpose
@@ -52,7 +54,7 @@ def gains_from_batching(paths: Paths) -> bool:
 
 def _is_plain(op: Operation) -> bool:
     tensors = (*op.inputs, *op.outputs)
-    return not op.definition.owns_bodies and all(
+    return not op.definition.owns_functions and all(
         x.spec.is_static and not x.spec.depth for x in tensors
     )
 
@@ -61,55 +63,47 @@ def _holds_product(op: Operation) -> bool:
     if not isinstance(op.definition, Composite) or op.definition.effect is not Effect.NONE:
         return op.definition is MATMUL
     expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
-    return any(map(_holds_product, expansion.outputs[0].graph.get_operations()))
+    return any(map(_holds_product, expansion.ops))
 
 
-class Batched(NamedTuple):
-    """One sweep as it was built. Call it with a block of seeds for a block of each result."""
+def traced_sweep(sweep: Callable[[Tensor], list[Tensor]], like: Tensor) -> Function | None:
+    """One sweep as a function of its seed, or None if it cannot be built again for a block.
 
-    seed: Tensor
-    ops: list[Operation]
-    """Those that depend on the seed, in order."""
-    results: list[Tensor]
-
-    @staticmethod
-    def of(sweep: Callable[[Tensor], list[Tensor]], like: Tensor) -> Batched | None:
-        """None if the sweep holds an op that cannot be built again for a block."""
-        seed = zeros_like(like)
-        body = seed.op.body
-        first = len(body.ops)
-        results = sweep(seed)
-        ops = _depending_on({seed}, body.ops[first:])
-        is_fit = all(_is_plain(op) and op.definition.effect is Effect.NONE for op in ops)
-        return Batched(seed, ops, results) if is_fit and seed.spec.is_static else None
-
-    @property
-    def largest_size(self) -> int:
-        return max(y.spec.least_size for op in [self.seed.op, *self.ops] for y in op.outputs)
-
-    def __call__(self, seeds: Tensor) -> list[Tensor]:
-        count, blocks = seeds.spec.static_shape[0], {self.seed: seeds}
-        for op in self.ops:
-            inputs = [
-                _Operand(blocks.get(x, x), x in blocks, x.spec.static_shape) for x in op.inputs
-            ]
-            with differentiating(internals(op).forward_op or op, op.graph.get_name_scope()):
-                results = _apply(op, inputs, count)
-                for y, result in zip(op.outputs, results, strict=True):
-                    blocks[y] = reshape(result, [count, *y.spec.static_shape])
-        return [
-            blocks[y] if y in blocks else broadcast_to(y, [count, *y.spec.static_shape])
-            for y in self.results
-        ]
+    It has the ops that depend on the seed. The others stay outside, where all blocks share them.
+    """
+    seed = zeros_like(like)
+    body, moving = seed.op.body, {seed}
+    function, first = Function(seed.graph, body.parent), len(body.ops)
+    function.parameters, function.results = [seed], sweep(seed)
+    for op in body.ops[first:]:
+        if not moving.isdisjoint(op.inputs):
+            function.ops.append(op)
+            moving.update(op.outputs)
+    is_fit = all(_is_plain(op) and op.definition.effect is Effect.NONE for op in function.ops)
+    return function if is_fit and seed.spec.is_static else None
 
 
-def _depending_on(tensors: set[Tensor], ops: Iterable[Operation]) -> list[Operation]:
-    found = []
-    for op in ops:
-        if not tensors.isdisjoint(op.inputs):
-            found.append(op)
-            tensors.update(op.outputs)
-    return found
+def batched(sweep: Function, seeds: Tensor) -> list[Tensor]:
+    """A block of each result, for a block of seeds."""
+    blocks = _Batching(sweep, seeds)
+    return [
+        broadcast_to(y, [blocks.count, *y.spec.static_shape]) if blocks(y) is y else blocks(y)
+        for y in sweep.results
+    ]
+
+
+class _Batching(Copier):
+    """A tensor's twin is the block of its values."""
+
+    def __init__(self, sweep: Function, seeds: Tensor) -> None:
+        super().__init__(sweep, open_function(seeds.graph), {sweep.parameters[0]: seeds})
+        self.count = seeds.spec.static_shape[0]
+
+    def rule(self, op: Operation) -> list[Tensor]:
+        inputs = [_Operand(self.twin(x), x in self.twins, x.spec.static_shape) for x in op.inputs]
+        with differentiating(internals(op).forward_op or op, op.graph.get_name_scope()):
+            pairs = zip(op.outputs, _apply(op, inputs, self.count), strict=True)
+            return [reshape(block, [self.count, *y.spec.static_shape]) for y, block in pairs]
 
 
 class _Operand(NamedTuple):
@@ -184,7 +178,7 @@ def _summed_to(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
 
 
 def _axes_in_block(axes: Tensor) -> Tensor:
-    return axes + cast(axes >= 0, axes.dtype)
+    return where_v2(axes >= 0, axes + 1, axes)
 
 
 @_batch_of(SUM)
@@ -204,7 +198,8 @@ def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     (a, b), sizes = inputs, op.outputs[0].spec.static_shape
     flip_a, flip_b = op.attributes["transpose_a"], op.attributes["transpose_b"]
     if len(sizes) == 2 and a.is_block != b.is_block:
-        count, inner = (a if a.is_block else b).tensor.spec.static_shape[0], a.sizes[not flip_a]
+        count = (a if a.is_block else b).tensor.spec.static_shape[0]
+        inner = a.sizes[0] if flip_a else a.sizes[1]
         if a.is_block and (sizes[0] == 1 or not flip_a):
             return matmul(reshape(a.tensor, [count * sizes[0], inner]), b.tensor, False, flip_b)
         if b.is_block and sizes[1] == 1:

@@ -141,11 +141,10 @@ def _evaluated(
 ) -> list[Array | None]:
     given = list(map(spec_of, arrays))
     if isinstance(definition, Composite):
-        parameters, results = definition.expansion(given, attributes)
-        inner = Constants()
-        for parameter, array in zip(parameters, arrays, strict=True):
+        expansion, inner = definition.expansion(given, attributes), Constants()
+        for parameter, array in zip(expansion.parameters, arrays, strict=True):
             inner.assume(parameter, array)
-        return list(map(inner.peek, results))
+        return list(map(inner.peek, expansion.results))
     assert isinstance(definition, Primitive)
     outputs = definition.outputs(given, attributes)
     return list(map(np.asarray, kernels.evaluate(definition, arrays, given, outputs, attributes)))

@@ -1,7 +1,7 @@
 """Finds a Jacobian's pattern, by carrying patterns from x through the ops that lead to y.
 
 The result may hold too much but never too little, whatever is fed: an op with no sparsity rule
-counts as dense, a `Cond` as both of its branches, and a loop as any number of iterations unless its
+counts as dense, a choice as both of its branches, and a loop as any number of iterations unless its
 trip count is a constant.
 """
 
@@ -16,13 +16,13 @@ import numpy as np
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
-from autodiff.controlflow.subgraphs import COND, WHILE, LoopBody
-from autodiff.gradients.registry import RULES, rule_name
+from autodiff.gradients.registry import RULES, follows_functions, rule_name
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.building import build_like, building_in
 from autodiff.graph.composites import Composite
+from autodiff.graph.functions import choice_of, exits, functions_of, loop_of, possible_functions
 from autodiff.graph.op_types import Effect
-from autodiff.graph.tensor import Graph, Operation, Tensor, origin_of
+from autodiff.graph.tensor import Function, Graph, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
 from autodiff.transforms import patterns
@@ -75,10 +75,8 @@ class _Search:
                 ) from None
 
     def _outputs(self, op: Operation) -> Iterable[tuple[Tensor, Pattern | None]]:
-        if op.definition is WHILE:
-            return self._loop(op.attributes["body"]).items()
-        if op.definition is COND:
-            return self._branches(op).items()
+        if follows_functions(op):
+            return (self._loop(loop) if (loop := loop_of(op)) else self._branches(op)).items()
         if all(self.get(x) is None for x in op.inputs):
             return [(y, None) for y in op.outputs]
         x, y = op.inputs[0], op.outputs[0]
@@ -86,7 +84,7 @@ class _Search:
             return [self._passed_on(x, y)]
         if (gradient := RULES.get(rule_name(op))) is not None and gradient.transparent:
             return [(y, fitted(self.get(x), x.spec, y.spec))]  # It has the slope but not the zeros.
-        if internals(op).gradient_name or internals(op).gradient_function:
+        if internals(op).gradient_name or internals(op).gradient_function or functions_of(op):
             return self._shares(op, None)
         if (twin := self._with_shapes(op)) is not None:
             self.found.update(self._outputs(twin))
@@ -164,26 +162,23 @@ class _Search:
         return list(map(self._passed_on, outputs, op.outputs))
 
     def _branches(self, op: Operation) -> dict[Tensor, Pattern | None]:
-        branches, taken = op.attributes["branches"], self._constants.get(op.inputs[0])
-        if taken is not None:
-            branches = [branches[0 if taken else 1]]
+        choice = choice_of(op)
+        taken = None if choice is None else self._constants.get(choice)
+        branches = possible_functions(op, None if taken is None else bool(taken))
         for branch in branches:
             self.run(self.paths.ops[branch])
+        sides = list(map(exits, branches))
         return {
-            y: union(
-                fitted(self.get(result), result.spec, y.spec)
-                for branch in branches
-                if (result := branch.results.get(y.value_index)) is not None
-            )
+            y: union(fitted(self.get(side[y]), side[y].spec, y.spec) for side in sides if y in side)
             for y in op.outputs
             if y in self.paths
         }
 
-    def _loop(self, body: LoopBody) -> dict[Tensor, Pattern | None]:
+    def _loop(self, body: Function) -> dict[Tensor, Pattern | None]:
         moving = [variable for variable in body.variables if variable.current in self.paths]
         state = [fitted(self.get(v.initial), v.initial.spec, v.current.spec) for v in moving]
         stacks: dict[Tensor, Pattern | None] = {
-            stack: None for stack in body.histories.values() if stack in self.paths
+            stack: None for stack in body.kept if stack in self.paths
         }
 
         def iterate(state: list[Pattern | None]) -> list[Pattern | None]:
@@ -211,7 +206,7 @@ class _Search:
         }
         return finals | stacks
 
-    def _enter(self, body: LoopBody, values: list[Array | None]) -> bool | None:
+    def _enter(self, body: Function, values: list[Array | None]) -> bool | None:
         """Start an iteration with what is known of the variables. Return the test, if known."""
         self._constants.forget(body)
         for variable, value in zip(body.variables, values, strict=True):

@@ -2,38 +2,42 @@
 
 The tangent of a tensor is its derivative along the given direction. An ordinary op's forward rule
 comes from its reverse rule (`transposing.py`). Done to a loop, that would stack every iteration, so
-`While` and `Cond` have rules of their own:
+an op that owns functions gets a second op of its type:
 
 - The tangent of a loop is a second loop, which carries each variable with its tangent. It computes
   the body's values again, so it keeps nothing. What must not happen twice, such as a call to
   Python, it reads from the first loop.
-- The tangent of a `Cond` is a `Cond` on the same predicate, which reads the taken branch's values.
+- The tangent of a branch is a branch on the same predicate, which reads the first one's values.
 
 Neither changes the first op, so the direction may itself depend on that op's results.
 """
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.controlflow.gradients.crossings import Crossing, after_writes, flat
-from autodiff.controlflow.gradients.recall import Recall
-from autodiff.controlflow.replay import Replay, has_recorded_values
-from autodiff.controlflow.subgraphs import (
-    COND,
-    WHILE,
-    BranchBody,
-    LoopBody,
-    carried_spec,
-    complete_cond,
-)
+from autodiff.controlflow.gradients.recall import recall_kept
+from autodiff.controlflow.subgraphs import carried_spec
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.masks import in_shape_of, simplified
-from autodiff.gradients.registry import Slope
+from autodiff.gradients.registry import Slope, follows_functions
+from autodiff.gradients.replay import Replay, has_recorded_values
 from autodiff.gradients.sweep import Paths, summed
 from autodiff.graph.building import CAPTURE, building_in, capture, differentiating
+from autodiff.graph.copying import twin_parameters
+from autodiff.graph.functions import (
+    arguments_of,
+    complete_like,
+    exits,
+    functions_of,
+    give,
+    keep,
+    kept_by,
+    loop_of,
+    type_of,
+)
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
@@ -41,6 +45,8 @@ from autodiff.ops.lists.lists import HISTORY_READ
 from autodiff.transforms.exposure import ForwardExposure
 from autodiff.transforms.transposing import transposed_rule
 from autodiff.transforms.walking import in_turn, is_alias, looked_up
+
+_Packed = tuple[Crossing, list[Tensor]]
 
 
 def pushed_forward(paths: Paths, seeds: Sequence[tuple[Tensor, Cotangent]], scope: str) -> Tangents:
@@ -94,10 +100,8 @@ class Tangents:
                 self._step(op)
 
     def _step(self, op: Operation) -> None:
-        if op.definition is WHILE:
-            self._loop(op, op.attributes["body"])
-        elif op.definition is COND:
-            self._branches(op, op.attributes["branches"])
+        if follows_functions(op):
+            (self._branches if loop_of(op) is None else self._loop)(op)
         elif is_alias(op):
             self.add(op.outputs[0], self.get(op.inputs[0]))
         elif given := {x: t for x in op.inputs if (t := self.get(x)) is not None}:
@@ -107,84 +111,79 @@ class Tangents:
             ).items():
                 self.add(y, tangent)
 
-    def _loop(self, op: Operation, first: LoopBody) -> None:
-        if not any(x in self._paths for x in (*first.state, *first.captures.values())):
+    def _loop(self, op: Operation) -> None:
+        (first,) = functions_of(op)
+        if not any(x in self._paths for x in (*first.parameters, *first.captures.values())):
             return  # An output of the loop is itself an x.
-        variables = first.variables[1:]
-        moving = {v: self._crossing(v.current) for v in variables if v.current in self._paths}
-        stacked = {x: stack for x, stack in first.histories.items() if stack in self._paths}
+        moving = {v: self._crossing(v.current) for v in first.variables if v.current in self._paths}
         packed = {v: form.packed(self.get(v.initial), v.initial) for v, form in moving.items()}
         specs = [carried_spec(x, like=v.current) for v, tensors in packed.items() for x in tensors]
 
-        second = LoopBody(op.graph, [*(x.spec for x in first.state), *specs])
+        second = type_of(op).open(op.graph, [*(x.spec for x in first.parameters), *specs])
         _mirror(first, second)
         with building_in(second):
-            state = iter(second.state[len(variables) :])
+            state = iter(second.parameters[len(first.parameters) :])
             for v, form in moving.items():
                 self.add(v.current, form.unpacked(state, v.current))
             self.run(self._paths.ops[first])
-            following = [capture(second, v.following) for v in variables]
+            following = [capture(second, x) for x in first.results]
             following += flat(
                 form.packed(self.get(v.following), v.current) for v, form in moving.items()
             )
-            kept = {x: self._kept(x, stack, second) for x, stack in stacked.items() if self.get(x)}
-            # The last test leaves nothing on a stack, so count where effects may decide it.
+            kept = self._kept(first, second)
             is_counted = has_recorded_values(first)
             predicate = second.counter < first.trip_count if is_counted else first.predicate
-        with after_writes(op, self._paths):
-            initial = [*(v.initial for v in variables), *flat(packed.values())]
-            loop = second.complete(initial, predicate, following, "While")
-
-        results = iter(loop.outputs[1 + len(variables) :])
+            give(second, following, predicate)
+        outputs = self._complete(op, [second], flat(packed.values()), kept)
+        results = iter(outputs[len(first.variables) :])
         for v, form in moving.items():
             self.add(v.final, form.unpacked(results, v.final))
-        for x, (form, tensors) in kept.items():
-            self.add(stacked[x], form.unpacked(map(second.history, tensors), stacked[x]))
 
-    def _kept(self, x: Tensor, output: Tensor, second: Function) -> tuple[Crossing, list[Tensor]]:
-        """The tangent of an inner tensor that the first op keeps as an output, for the second."""
-        has_counts = (
-            self._exposure.is_counted(output)
-            if output.spec.depth
-            else self._exposure.wants_mask(output)
-        )
-        form = self._crossing(output)._replace(has_flag=False, has_counts=has_counts)
-        return form, list(map(functools.partial(capture, second), form.packed(self.get(x), x)))
-
-    def _branches(self, op: Operation, firsts: tuple[BranchBody, BranchBody]) -> None:
-        wanted = {y.value_index: y for y in op.outputs if y in self._paths}
-        shared = {
-            k: self._crossing(y)
-            for k, y in wanted.items()
-            if all(k in first.results for first in firsts)
-        }
-        seconds = [BranchBody(op.graph) for _ in firsts]
-        exported: dict[Tensor, tuple[BranchBody, Crossing, list[Tensor]]] = {}
-        for first, second in zip(firsts, seconds, strict=True):
-            Recall(first, second, functools.partial(_exported, first, second), {})
+    def _branches(self, op: Operation) -> None:
+        own = [y for y in op.outputs if y in self._paths and kept_by(y) is None]
+        forms, kept = {y: self._crossing(y) for y in own}, dict[Tensor, _Packed]()
+        seconds = [type_of(op).open(op.graph) for _ in functions_of(op)]
+        for first, second in zip(functions_of(op), seconds, strict=True):
+            recall_kept(first, second)
             with building_in(second):
                 self.run(self._paths.ops[first])
-                results = first.results
-                second.give(
-                    flat(
-                        form.packed(self.get(results[k]), results[k]) for k, form in shared.items()
-                    )
-                )
-                for k, y in wanted.items():
-                    if k in results and k not in shared and self.get(results[k]):
-                        exported[y] = second, *self._kept(results[k], y, second)
+                given = exits(first)
+                give(second, flat(forms[y].packed(self.get(given[y]), given[y]) for y in own))
+                kept |= self._kept(first, second)
+        results = iter(self._complete(op, seconds, [], kept))
+        for y, form in forms.items():
+            self.add(y, form.unpacked(results, y))
+
+    def _kept(self, first: Function, second: Function) -> dict[Tensor, _Packed]:
+        """For each output that keeps a tensor of the first function, its tangent in the second."""
+        found = {}
+        for y, x in list(first.kept.items()):
+            if y in self._paths and self.get(x):
+                form = self._crossing(y)
+                has_counts = form.has_counts if y.spec.depth else form.has_flag
+                form = form._replace(has_flag=False, has_counts=has_counts)
+                found[y] = form, [capture(second, part) for part in form.packed(self.get(x), x)]
+        return found
+
+    def _complete(
+        self,
+        op: Operation,
+        seconds: list[Function],
+        more: list[Tensor],
+        kept: dict[Tensor, _Packed],
+    ) -> list[Tensor]:
+        """The outputs of the second op, which has `more` arguments than the first."""
         with after_writes(op, self._paths):
-            outputs = iter(list(complete_cond(op.inputs[0], seconds, "Cond").outputs))
-        for k, form in shared.items():
-            self.add(wanted[k], form.unpacked(outputs, wanted[k]))
-        for y, (second, form, tensors) in exported.items():
-            self.add(y, form.unpacked(map(second.export, tensors), y))
+            outputs = list(complete_like(op, seconds, [*arguments_of(op), *more]).outputs)
+        for y, (form, tensors) in kept.items():
+            self.add(y, form.unpacked(map(keep, tensors), y))
+        return outputs
 
 
-def _mirror(first: LoopBody, second: LoopBody) -> None:
+def _mirror(first: Function, second: Function) -> None:
     """Let the second body use the first one's tensors, by computing them again from its state."""
-    twins = dict(zip([first.counter, *first.state], [second.counter, *second.state], strict=False))
-    replay = Replay(first, second, twins, lambda x: HISTORY_READ(first.history(x), second.counter))
+    twins = twin_parameters(first, second)
+    replay = Replay(first, second, twins, lambda x: HISTORY_READ(keep(x), second.counter))
 
     def recall(tensor: Tensor) -> Tensor:
         twin = replay(tensor)
@@ -195,7 +194,3 @@ def _mirror(first: LoopBody, second: LoopBody) -> None:
     second.mirror, second.recall = first, recall
     second.checkpoints, second.iteration = first.checkpoints, twins[first.iteration]
     second.countdown = None if first.countdown is None else twins[first.countdown]
-
-
-def _exported(first: BranchBody, second: BranchBody, tensor: Tensor) -> Tensor:
-    return capture(second, first.export(tensor))

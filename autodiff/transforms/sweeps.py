@@ -19,14 +19,14 @@ from autodiff.gradients.masks import selection
 from autodiff.gradients.registry import has_users_rule
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import zeros
-from autodiff.transforms.batching import Batched, filled_by_rows, gains_from_batching
+from autodiff.transforms.batching import batched, filled_by_rows, gains_from_batching, traced_sweep
 from autodiff.transforms.forward import pushed_forward
 from autodiff.transforms.walking import forward_paths
 
@@ -80,9 +80,9 @@ class _Sweep(NamedTuple):
 def _sweeps(sweep: _Sweep, colours: Tensor, count: Tensor) -> list[Tensor]:
     colours, dtype = reshape(colours, shape(sweep.start)), sweep.start.dtype
     if count.spec.integers not in (None, (0,)) and may_go_forward(sweep.paths):
-        batched = gains_from_batching(sweep.paths) and Batched.of(sweep.build, sweep.start)
-        if batched and all(end.spec.is_static for end in sweep.ends):
-            return _in_blocks(batched, sweep.ends, colours, math.prod(count.spec.integers or ()))
+        traced = gains_from_batching(sweep.paths) and traced_sweep(sweep.build, sweep.start)
+        if traced and all(end.spec.is_static for end in sweep.ends):
+            return _in_blocks(traced, sweep.ends, colours, math.prod(count.spec.integers or ()))
 
     def row(k: Tensor) -> list[Tensor]:
         results = sweep.build(cast(equal(colours, k), dtype))
@@ -92,15 +92,17 @@ def _sweeps(sweep: _Sweep, colours: Tensor, count: Tensor) -> list[Tensor]:
 
 
 def _in_blocks(
-    batched: Batched, ends: Sequence[Tensor], colours: Tensor, count: int
+    sweep: Function, ends: Sequence[Tensor], colours: Tensor, count: int
 ) -> list[Tensor]:
     """The same, with as many sweeps in each iteration as keep its tensors small."""
-    blocks = min(count, max(1, math.ceil(count * batched.largest_size / _MOST_ELEMENTS_IN_A_BLOCK)))
+    (seed,) = sweep.parameters
+    largest = max(y.spec.least_size for op in [seed.op, *sweep.ops] for y in op.outputs)
+    blocks = min(count, max(1, math.ceil(count * largest / _MOST_ELEMENTS_IN_A_BLOCK)))
     block = math.ceil(count / blocks)
     offsets = np.arange(block, dtype=np.int32).reshape(block, *[1] * (colours.spec.rank or 0))
 
     def rows(k: Tensor) -> list[Tensor]:
-        results = batched(cast(equal(colours - k, offsets), batched.seed.dtype))
+        results = batched(sweep, cast(equal(colours - k, offsets), seed.dtype))
         return [reshape(y, [block, size(end)]) for y, end in zip(results, ends, strict=True)]
 
     blank = [zeros([blocks * block, size(end)], end.dtype) for end in ends]

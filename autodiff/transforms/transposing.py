@@ -7,9 +7,8 @@ through what it built. The stand-in's value is never used.
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
@@ -26,30 +25,22 @@ from autodiff.ops.base.logic import equal
 from autodiff.transforms.exposure import ExposureBack, ExposureThere, ForwardExposure
 
 
-class _Nearby(Paths):
-    """Paths through `op` and the ops built from `first` on. A search costs only those."""
+class _RulePaths(Paths):
+    """The paths within one rule, in the open function. Nothing searches the graph around it."""
 
-    def __init__(
-        self,
-        xs: Collection[Tensor],
-        ys: Collection[Tensor],
-        first: int,
-        op: Operation | None = None,
-    ) -> None:
+    def __init__(self, xs: Collection[Tensor], ys: Collection[Tensor]) -> None:
         self.xs, self._ys, self.stops = set(xs), list(ys), set()
         self.open_bodies = open_function(self._ys[0].graph).visible()
         self.originals, self.stands_for = {}, {}
-        self.first = first
         self.ops = defaultdict(list)
-        if op is None:
-            self.nodes = analysis.between(xs, ys, self.passes)
-            for found in {analysis.op_of(node) for node in self.nodes}:
-                self.ops[found.body].append(found)
-        else:
-            self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
+        self.nodes = {node_of(tensor) for tensor in (*xs, *ys)}
 
-    def passes(self, node: Node) -> bool:
-        return number_of(analysis.op_of(node)) >= self.first and super().passes(node)
+
+def _made_of(
+    stand_ins: Collection[Tensor], shares: Collection[Tensor], passes: Callable[[Node], bool]
+) -> set[Node]:
+    """The nodes between the two. Only the rule has seen the stand-ins, so all are its own."""
+    return analysis.reaching(shares, analysis.downstream(stand_ins, passes), lambda node: ())
 
 
 def transposed_rule(
@@ -60,9 +51,8 @@ def transposed_rule(
     exposure: ForwardExposure,
 ) -> dict[Tensor, Cotangent]:
     """The tangents of these outputs, from those of some inputs. A missing one is zero."""
-    first = op.graph.version + 1
     stand_ins = {y: zero_cotangent(y) for y in outputs}
-    through = _Nearby(tangents, outputs, first, op)
+    through = _RulePaths(tangents, outputs)
     through.exposure = ExposureThere(exposure, op, through.__contains__)
     there = Sweep(through, scope)
     for y, stand_in in stand_ins.items():
@@ -72,7 +62,8 @@ def transposed_rule(
     if not shares:
         return {}
 
-    paths = _Nearby(stand_ins.values(), shares.values(), first)
+    paths = _RulePaths(stand_ins.values(), shares.values())
+    paths.lay(_made_of(paths.xs, shares.values(), paths.passes))
     paths.exposure = ExposureBack(exposure, op)
     back = Sweep(paths, scope)
     for x, share in shares.items():
@@ -81,8 +72,8 @@ def transposed_rule(
     found = {y: total for y, u in stand_ins.items() if (total := back.total(u))}
     if has_users_rule(op):
         values = {y: as_tensor(total.value) for y, total in found.items()}
-        _refuse_nonlinear(op, values.values(), stand_ins.values(), first)
-        _refuse_cut(op, shares.values(), paths)
+        _refuse_nonlinear(op, values.values(), paths.xs)
+        _refuse_cut(op, shares.values(), paths.xs)
         for share in shares.values():
             if share not in paths:
                 values = {y: _if_zero(share, values.get(y, u), op) for y, u in stand_ins.items()}
@@ -90,28 +81,24 @@ def transposed_rule(
     return found
 
 
-def _is_new_value(node: Node, first: int) -> bool:
-    inner = analysis.op_of(node)
-    return number_of(inner) >= first and not inner.definition.reads_only_shape
+def _uses_values(node: Node) -> bool:
+    return not analysis.op_of(node).definition.reads_only_shape
 
 
-def _refuse_nonlinear(
-    op: Operation, tangents: Collection[Tensor], stand_ins: Collection[Tensor], first: int
-) -> None:
+def _refuse_nonlinear(op: Operation, tangents: Iterable[Tensor], stand_ins: set[Tensor]) -> None:
     """If a tangent needs the value of a stand-in, the rule is not linear in it."""
-    is_new = functools.partial(_is_new_value, first=first)
-    needed = analysis.needed_by(op.graph, [node_of(t) for t in tangents], is_new)
-    if any(node_of(u) in needed for u in stand_ins):
+    needing = analysis.downstream(stand_ins, _uses_values, by_order_too=True)
+    if any(node_of(tangent) in needing for tangent in tangents):
         raise ValueError(
             f"Forward mode cannot pass the {origin_of(op)}\nIts gradient rule is not linear in the "
             'cotangent, so it belongs to no Jacobian. Use tf.gradients, or mode="reverse".'
         )
 
 
-def _refuse_cut(op: Operation, shares: Collection[Tensor], paths: _Nearby) -> None:
+def _refuse_cut(op: Operation, shares: Collection[Tensor], stand_ins: set[Tensor]) -> None:
     """What a stand-in adds to a share through `stop_gradient` or `round` would be left out."""
-    used = analysis.between(paths.xs, shares, functools.partial(_is_new_value, first=paths.first))
-    ops = {analysis.op_of(node) for node in used - set(map(node_of, paths.xs))}
+    used = _made_of(stand_ins, shares, _uses_values) - set(map(node_of, stand_ins))
+    ops = set(map(analysis.op_of, used))
     answered_for = {number for inner in ops for number in internals(inner).function_ops}
     cuts = [x for x in ops if number_of(x) not in answered_for and _passes_no_gradient(x)]
     if cut := min(cuts, key=number_of, default=None):

@@ -67,9 +67,10 @@ def _viewed(tensor: Tensor) -> Sequence[Tensor]:
     if (whole := _passed_on(op)) is not None:
         return [whole]
     if isinstance(definition, Composite) and not definition.elementwise:
-        parameters, results = definition.expansion([x.spec for x in op.inputs], op.attributes)
-        inner = {results[tensor.value_index], *_sources(results[tensor.value_index])}
-        return [x for x, parameter in zip(op.inputs, parameters, strict=True) if parameter in inner]
+        expansion = definition.expansion([x.spec for x in op.inputs], op.attributes)
+        result = expansion.results[tensor.value_index]
+        inner = {result, *_sources(result)}
+        return [x for x, own in zip(op.inputs, expansion.parameters, strict=True) if own in inner]
     if definition in _REARRANGING:
         return op.inputs[:1]
     moves = definition.moves if isinstance(definition, Primitive) else ()

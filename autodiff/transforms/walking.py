@@ -10,8 +10,8 @@ from autodiff.gradients.registry import is_transparent, passes_gradient
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import PARAMETER
 from autodiff.graph.tensor import Operation, Tensor, number_of
 
 Found = TypeVar("Found")
@@ -22,10 +22,7 @@ def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
     paths = Paths(xs, ys, ())
     if any(internals(op).gradient_function for ops in paths.ops.values() for op in ops):
         behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
-        paths.nodes = analysis.reaching(behind_rules, paths.nodes, _passed_on)
-        kept = {analysis.op_of(node) for node in paths.nodes}
-        for ops in paths.ops.values():
-            ops[:] = [op for op in ops if op in kept]
+        paths.lay(analysis.reaching(behind_rules, paths.nodes, _passed_on))
     return paths
 
 

@@ -6,16 +6,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autodiff.base.dtypes import DType
-from autodiff.controlflow.gradients.counting import most_iterations
 from autodiff.controlflow.gradients.crossings import Crossing, is_surely_used, is_wholly_used
-from autodiff.controlflow.subgraphs import COND, LoopBody, LoopVariable
 from autodiff.gradients.cotangents import Cotangent, is_cheap_to_cast
+from autodiff.gradients.counting import is_counting, most_iterations
 from autodiff.gradients.registry import is_transparent
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
-from autodiff.graph.composites import PARAMETER
 from autodiff.graph.definitions import Node, node_of
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.functions import PARAMETER, loop_of
+from autodiff.graph.tensor import Function, LoopVariable, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import ADD, ADD_N, SUB
 from autodiff.ops.lists.lists import LIST_READ
@@ -45,7 +44,7 @@ class Carried(NamedTuple):
         return self.receiver.dtype if self.first is None else as_tensor(self.first.value).dtype
 
 
-def carried_cotangents(forward: LoopBody, outer: Sweep) -> list[Carried]:
+def carried_cotangents(forward: Function, outer: Sweep) -> list[Carried]:
     paths, exposure = outer.paths, outer.paths.exposure
     variables = {v: outer.arriving(v.final) for v in forward.variables if v.current in paths}
     whole = _wholly_used(forward, variables, paths)
@@ -79,7 +78,8 @@ def _is_only_added_to(variable: LoopVariable) -> bool:
 
     def passes(node: Node) -> bool:
         op = analysis.op_of(node)
-        is_sum = op.definition in (ADD, SUB, ADD_N, COND) or is_transparent(op)
+        is_exit = op.definition.owns_functions and loop_of(op) is None
+        is_sum = op.definition in (ADD, SUB, ADD_N) or is_exit or is_transparent(op)
         return is_sum and op.body.is_within(variable.current.op.body)
 
     return node_of(variable.current) in analysis.upstream([variable.following], passes)
@@ -90,12 +90,12 @@ def _is_read_again(items: Tensor) -> bool:
     return any(
         _is_read_again(op.outputs[0])
         if is_transparent(op)
-        else op.definition is LIST_READ and not op.body.is_counting(op.inputs[1])
+        else op.definition is LIST_READ and not is_counting(op.inputs[1])
         for op in analysis.value_users(items)
     )
 
 
-def _wholly_used(forward: LoopBody, variables: Variables, paths: Paths) -> set[LoopVariable]:
+def _wholly_used(forward: Function, variables: Variables, paths: Paths) -> set[LoopVariable]:
     """The variables that need no mask, since every element of every value is in use."""
     used = {
         v for v, first in variables.items() if is_wholly_used(first) and not v.current.spec.depth
@@ -105,7 +105,7 @@ def _wholly_used(forward: LoopBody, variables: Variables, paths: Paths) -> set[L
     return _leading_to_one_another(forward, used, used, paths.exposure.uses_all_of_inputs)
 
 
-def _always_used(forward: LoopBody, variables: Variables, paths: Paths) -> set[LoopVariable]:
+def _always_used(forward: Function, variables: Variables, paths: Paths) -> set[LoopVariable]:
     """The variables that need no flag: the result is used, and so is each value before it."""
     exposure = paths.exposure
     used = {v for v, first in variables.items() if is_surely_used(first)}
@@ -115,7 +115,7 @@ def _always_used(forward: LoopBody, variables: Variables, paths: Paths) -> set[L
 
 
 def _leading_to_one_another(
-    forward: LoopBody,
+    forward: Function,
     used: set[LoopVariable],
     doubtful: set[LoopVariable],
     keeps_use: Callable[[Node], bool],

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond
-from autodiff.controlflow.replay import Replay
-from autodiff.controlflow.subgraphs import LoopBody, carried_spec
+from autodiff.controlflow.subgraphs import WHILE, carried_spec
 from autodiff.controlflow.while_loop import while_loop
+from autodiff.gradients.replay import Replay
 from autodiff.graph.building import building_in
+from autodiff.graph.functions import give, keep
 from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.identities import with_shape
@@ -45,7 +46,7 @@ class Checkpoints(NamedTuple):
         return Checkpoints(top, [LIST_WRITE(store, x, top, grows=False) for store, x in pairs])
 
 
-def first_checkpoint(forward: LoopBody) -> Checkpoints:
+def first_checkpoint(forward: Function) -> Checkpoints:
     slots = minimum(maximum(forward.trip_count, 1), forward.checkpoints)
     initial = [variable.initial for variable in forward.variables]
     stores = [LIST_NEW(slots, dtype=x.dtype, depth=x.spec.depth + 1) for x in initial]
@@ -53,7 +54,7 @@ def first_checkpoint(forward: LoopBody) -> Checkpoints:
 
 
 def replay_of(
-    forward: LoopBody, iteration: Tensor, saved: Checkpoints
+    forward: Function, iteration: Tensor, saved: Checkpoints
 ) -> tuple[Replay, Checkpoints]:
     """In the backward loop's body: that iteration's values, and the checkpoints that are left."""
 
@@ -99,18 +100,18 @@ def steps_to_next_checkpoint(steps: Tensor, slots: Tensor) -> Tensor:
     return minimum(with_one_replay_less, steps - with_one_slot_less_too)
 
 
-def _replay(forward: LoopBody, body: Function, state: Sequence[Tensor]) -> Replay:
+def _replay(forward: Function, body: Function, state: Sequence[Tensor]) -> Replay:
     stand_ins = (variable.current for variable in forward.variables)
     twins = dict(zip(stand_ins, state, strict=True))
-    return Replay(forward, body, twins, lambda x: HISTORY_READ(forward.history(x), state[0]))
+    return Replay(forward, body, twins, lambda x: HISTORY_READ(keep(x), state[0]))
 
 
-def _advanced(forward: LoopBody, state: list[Tensor], stop: Tensor) -> list[Tensor]:
-    body = LoopBody(
+def _advanced(forward: Function, state: list[Tensor], stop: Tensor) -> list[Tensor]:
+    body = WHILE.open(
         forward.graph, [carried_spec(variable.current) for variable in forward.variables]
     )
-    replay = _replay(forward, body, body.state)
+    replay = _replay(forward, body, body.parameters)
     following = [replay(variable.following) for variable in forward.variables]
     with building_in(body):
-        predicate = body.state[0] < stop
-    return body.complete(state, predicate, following, "advance").outputs[1:]
+        give(body, following, body.parameters[0] < stop)
+    return WHILE.complete([body], state, "advance").outputs[1:]

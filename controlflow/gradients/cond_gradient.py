@@ -16,14 +16,15 @@ from autodiff.controlflow.gradients.crossings import (
     is_surely_used,
     is_wholly_used,
 )
-from autodiff.controlflow.gradients.recall import Recall
-from autodiff.controlflow.subgraphs import COND, BranchBody, complete_cond
+from autodiff.controlflow.gradients.recall import recall_kept
+from autodiff.controlflow.subgraphs import COND
 from autodiff.gradients.cotangents import Cotangent, sparse_sum
 from autodiff.gradients.masks import in_shape_of
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.sweep import Sweep
-from autodiff.graph.building import building_in, capture
-from autodiff.graph.tensor import Operation, Tensor
+from autodiff.graph.building import building_in
+from autodiff.graph.functions import arguments_of, complete_like, exits, functions_of, give, type_of
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import sources
 from autodiff.ops.base.conversion import as_tensor
@@ -33,7 +34,8 @@ from autodiff.ops.base.shaping import shape
 
 @gradient_of(COND, takes_sweep=True)
 def CondGrad(op: Operation, outer: Sweep) -> None:
-    predicate, branches = op.inputs[0], op.attributes["branches"]
+    """The rule of any op whose functions run at most once."""
+    branches = functions_of(op)
     captured = {
         x: None
         for branch in branches
@@ -41,12 +43,10 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
         if inner in outer.paths
     }
     arriving = {
-        y.value_index: share
-        for y in op.outputs
-        if y not in outer.paths.stops and (share := outer.total(y))
+        y: share for y in op.outputs if y not in outer.paths.stops and (share := outer.total(y))
     }
     earlier = {x: outer.withdraw(x) for x in captured}
-    backward = [BranchBody(op.graph) for _ in branches]
+    backward = [type_of(op).open(op.graph) for _ in branches]
     sides = [
         _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
     ]
@@ -56,9 +56,9 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
         with building_in(body):
             packed = {x: crossings[x].packed(total, x) for x, total in side.totals.items()}
             extras = flat(side.values_and_indices(x, packed[x][0]) for x in gathered)
-            body.give([*flat(packed.values()), *extras])
+            give(body, [*flat(packed.values()), *extras])
     with after_writes(op, outer.paths):
-        outputs = iter(complete_cond(predicate, backward, "Cond").outputs)
+        outputs = iter(complete_like(op, backward, arguments_of(op)).outputs)
     results = {x: crossings[x].unpacked(outputs, x) for x in captured}
     rows = {x: IndexedSlices(next(outputs), next(outputs), shape(x)) for x in gathered}
     for x, result in results.items():
@@ -94,21 +94,21 @@ def _is_only_gathered(x: Tensor, sides: list[_Side]) -> bool:
 
 
 def _undo(
-    forward: BranchBody,
-    backward: BranchBody,
+    forward: Function,
+    backward: Function,
     outer: Sweep,
-    arriving: dict[int, Cotangent],
+    arriving: dict[Tensor, Cotangent],
     earlier: dict[Tensor, Cotangent | None],
 ) -> _Side:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
-    Recall(forward, backward, lambda x: capture(backward, forward.export(x)), {})
+    recall_kept(forward, backward)
     with building_in(backward):
         sweep = Sweep(outer.paths, outer.scope)
         for x, stand_in in forward.captures.items():
             sweep.add(stand_in, earlier.get(x))
-        for position, result in list(forward.results.items()):
-            if position in arriving:
-                sweep.add(result, in_shape_of(arriving[position], result))
+        for output, result in exits(forward).items():
+            if output in arriving:
+                sweep.add(result, in_shape_of(arriving[output], result))
         sweep.run(outer.paths.ops[forward])
         shares = {x: sweep.shares(stand_in) for x, stand_in in forward.captures.items()}
         rows = {

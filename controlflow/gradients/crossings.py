@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from autodiff.base.dtypes import DType
-from autodiff.controlflow.subgraphs import bodies_of
 from autodiff.gradients.cotangents import Cotangent, Mask, in_dtype, plain_sum, zero_cotangent
 from autodiff.gradients.masks import as_counts
 from autodiff.gradients.sweep import Paths
+from autodiff.graph.functions import functions_of, kept_by
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import IDENTITY, with_shape
@@ -74,8 +74,8 @@ def after_writes(op: Operation, paths: Paths) -> AbstractContextManager[None]:
     A run that fetched only the gradient would otherwise prune them, and differentiate a forward
     pass that read other values.
     """
-    graph, bodies = op.graph, bodies_of(op)
-    if op.body not in paths.open_bodies or not any(body.holds_write for body in bodies):
+    graph = op.graph
+    if op.body not in paths.open_bodies or not any(body.holds_write for body in functions_of(op)):
         return graph.control_dependencies([])
-    own = [y for y in op.outputs if not any(y in body.kept for body in bodies)]
+    own = [y for y in op.outputs if kept_by(y) is None]
     return graph.control_dependencies([IDENTITY(y) for y in own if y in paths.needed])

@@ -22,23 +22,25 @@ from autodiff.controlflow.gradients.carrying import carried_cotangents
 from autodiff.controlflow.gradients.checkpointing import Checkpoints, first_checkpoint, replay_of
 from autodiff.controlflow.gradients.crossings import after_writes, flat
 from autodiff.controlflow.gradients.recall import Recall
-from autodiff.controlflow.replay import REPLAYED
-from autodiff.controlflow.subgraphs import WHILE, LoopBody, carried_spec
+from autodiff.controlflow.subgraphs import WHILE, carried_spec
 from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.registry import gradient_of
+from autodiff.gradients.replay import REPLAYED
 from autodiff.gradients.rules.lists.lists import element_cotangent
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.building import building_in
-from autodiff.graph.tensor import Operation, Tensor
+from autodiff.graph.functions import functions_of, give, keep
+from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
 
 @gradient_of(WHILE, takes_sweep=True)
 def WhileGrad(op: Operation, outer: Sweep) -> None:
-    forward: LoopBody = op.attributes["body"]
+    """The rule of any op whose function repeats."""
+    (forward,) = functions_of(op)
     stacked = {
-        x: share for x, stack in list(forward.histories.items()) if (share := outer.arriving(stack))
+        x: share for stack, x in list(forward.kept.items()) if (share := outer.arriving(stack))
     }
     carried = carried_cotangents(forward, outer)
     initial = [one.crossing.packed(one.first, one.giver) for one in carried]
@@ -49,12 +51,12 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
         for one, tensors in zip(carried, initial, strict=True)
         for x in tensors
     ]
-    backward = LoopBody(
+    backward = WHILE.open(
         op.graph, [carried_spec(forward.counter), *specs, *map(carried_spec, saved)]
     )
-    countdown, state = backward.state[0], iter(backward.state[1:])
+    countdown, state = backward.parameters[0], iter(backward.parameters[1:])
     with building_in(backward):
-        saved_next = _connect(forward, backward, backward.state[1 + len(specs) :])
+        saved_next = _connect(forward, backward, backward.parameters[1 + len(specs) :])
         sweep = Sweep(outer.paths, outer.scope)
         for one in carried:
             sweep.add(one.end, one.crossing.unpacked(state, one.end))
@@ -62,11 +64,10 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
             sweep.add(x, _in_iteration(stack, countdown, x))
         sweep.run(outer.paths.ops[forward])
         totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
-        following = [countdown - 1, *totals, *saved_next]
-        predicate = backward.counter < forward.trip_count
+        give(backward, [countdown - 1, *totals, *saved_next], backward.counter < forward.trip_count)
     first = [forward.trip_count - 1, *flat(initial), *saved]
     with after_writes(op, outer.paths):
-        results = iter(backward.complete(first, predicate, following, "While").outputs[2:])
+        results = iter(WHILE.complete([backward], first).outputs[2:])
 
     for one in carried:
         total = one.crossing.unpacked(results, one.receiver)
@@ -81,19 +82,19 @@ def _in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
     return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
 
 
-def _connect(forward: LoopBody, backward: LoopBody, saved: list[Tensor]) -> list[Tensor]:
+def _connect(forward: Function, backward: Function, saved: list[Tensor]) -> list[Tensor]:
     """Give each backward iteration the values of the forward one that it undoes.
 
     For a checkpointed loop they come from a replay, and this returns the checkpoints after it.
     """
-    countdown = backward.countdown = backward.state[0]
+    countdown = backward.countdown = backward.parameters[0]
     counters = {forward.counter: countdown}
     if forward.countdown is not None:
         counters[forward.countdown] = backward.counter
     backward.iteration = counters[forward.iteration]
 
     def stacked(tensor: Tensor) -> Tensor:
-        return HISTORY_READ(forward.history(tensor), countdown)
+        return HISTORY_READ(keep(tensor), countdown)
 
     if not saved:
         Recall(forward, backward, stacked, counters)

@@ -1,6 +1,6 @@
 """How the body of a gradient gets at the values that the forward body had.
 
-A rule just uses the forward op's tensors. `Function.capture` sees that they belong to the mirrored
+A rule just uses the forward op's tensors. `capture` sees that they belong to the mirrored
 body and asks here. What is cheap to get again, or the same in every iteration, is built again;
 the rest is read from what the forward op kept.
 """
@@ -10,10 +10,10 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Container, Iterator
 
-from autodiff.base.internals import internals
-from autodiff.controlflow.replay import build_again
+from autodiff.gradients.replay import has_own_rule
 from autodiff.graph.building import CAPTURE, building_in, capture
-from autodiff.graph.composites import PARAMETER
+from autodiff.graph.copying import Copier
+from autodiff.graph.functions import PARAMETER, keep
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
@@ -28,7 +28,7 @@ class _Kind(enum.IntEnum):
     KEPT = 2
 
 
-class Recall:
+class Recall(Copier):
     def __init__(
         self,
         forward: Function,
@@ -36,23 +36,30 @@ class Recall:
         read_kept: Callable[[Tensor], Tensor],
         counters: dict[Tensor, Tensor],
     ) -> None:
-        self._backward = backward
+        super().__init__(forward, backward, dict(counters))
         self._read_kept = read_kept
         self._kinds = {counter.op: _Kind.INDEXED for counter in counters}
         self._steady: dict[Operation, bool] = {}
-        self._kept: dict[Tensor, Tensor] = {}
-        self._built = {counter.op: [twin] for counter, twin in counters.items()}
+        self._built = {counter.op for counter in counters}
         backward.mirror, backward.recall = forward, self
 
     def __call__(self, tensor: Tensor) -> Tensor:
         for op in _inputs_first(tensor.op, self._kinds, _sources):
             self._kinds[op] = self._kind(op)
-        if not self._is_rebuilt(tensor.op):
-            return self._read(tensor)
-        for op in _inputs_first(tensor.op, self._built, self._rebuilt_sources):
-            self._built[op] = self._build(op)
-            self._backward.originals.update(zip(self._built[op], op.outputs, strict=True))
-        return self._built[tensor.op][tensor.value_index]
+        if self._is_rebuilt(tensor.op):
+            for op in _inputs_first(tensor.op, self._built, self._rebuilt_sources):
+                self.copy(op)
+                self._built.add(op)
+                self.target.originals.update({self.twins[y]: y for y in op.outputs})
+        return self.twin(tensor)
+
+    def twin(self, tensor: Tensor) -> Tensor:
+        """What has not been built again is read."""
+        if tensor not in self.twins:
+            with building_in(self.target, forward_op=tensor.op, overrides={}):
+                self.twins[tensor] = self._read_kept(tensor)
+            self.target.originals[self.twins[tensor]] = tensor
+        return self.twins[tensor]
 
     def _kind(self, op: Operation) -> _Kind:
         if op.definition in (CAPTURE, CONST):
@@ -88,31 +95,16 @@ class Recall:
     def _rebuilt_sources(self, op: Operation) -> list[Operation]:
         return list(filter(self._is_rebuilt, _sources(op)))
 
-    def _read(self, tensor: Tensor) -> Tensor:
-        if tensor not in self._kept:
-            with building_in(self._backward, forward_op=tensor.op, overrides={}):
-                self._kept[tensor] = self._read_kept(tensor)
-            self._backward.originals[self._kept[tensor]] = tensor
-        return self._kept[tensor]
-
-    def _build(self, op: Operation) -> list[Tensor]:
-        if op.definition is CAPTURE:
-            return [capture(self._backward, op.inputs[0])]
-        inputs = [
-            self._built[x.op][x.value_index] if x.op in self._built else self._read(x)
-            for x in op.inputs
-        ]
-        with building_in(self._backward, forward_op=op, overrides={}):
-            return build_again(op, inputs)
-
 
 def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
-    is_pure = definition.effect is Effect.NONE and not definition.owns_bodies
-    has_own_rule = internals(op).gradient_function or any(
-        y in internals(op.graph).stand_ins for y in op.outputs
-    )
-    return is_pure and definition is not PARAMETER and not has_own_rule
+    is_pure = definition.effect is Effect.NONE and not definition.owns_functions
+    return is_pure and definition is not PARAMETER and not any(map(has_own_rule, op.outputs))
+
+
+def recall_kept(forward: Function, backward: Function) -> None:
+    """For a function that runs at most once, what is not built again is an output of its op."""
+    Recall(forward, backward, lambda x: capture(backward, keep(x)), {})
 
 
 def _sources(op: Operation) -> list[Operation]:

@@ -29,7 +29,7 @@ def _terms(x: Tensor, depth: int) -> Counter[Any]:
         not depth
         or not op.inputs
         or op.definition.effect is not Effect.NONE
-        or op.definition.owns_bodies
+        or op.definition.owns_functions
     ):
         return Counter({x: 1})
     first, *rest = parts = [_terms(operand, depth - 1) for operand in op.inputs[:3]]

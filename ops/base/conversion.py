@@ -203,9 +203,9 @@ def output_for(tensor: Tensor, arrays: Sequence[Array]) -> Array | None:
     op, definition, inputs = tensor.op, tensor.op.definition, list(map(spec_of, arrays))
     try:
         if isinstance(definition, Composite):
-            parameters, results = definition.expansion(inputs, op.attributes)
-            inner = dict(zip(parameters, arrays, strict=True))
-            return _folded(results[tensor.value_index], inner, _DEEPEST_FOLDING)
+            expansion = definition.expansion(inputs, op.attributes)
+            inner = dict(zip(expansion.parameters, arrays, strict=True))
+            return _folded(expansion.results[tensor.value_index], inner, _DEEPEST_FOLDING)
         if not isinstance(definition, Primitive):
             return None
         outputs = definition.outputs(inputs, op.attributes)

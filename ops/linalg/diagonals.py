@@ -129,7 +129,7 @@ def _check_options(x: Spec, k: Spec, align: str, padding: Spec | None = None) ->
 
 
 def _by_expansion(composite: Composite, *inputs: Spec, **attributes: Any) -> Spec:
-    return composite.expansion(inputs, attributes).outputs[0].spec
+    return composite.expansion(inputs, attributes).results[0].spec
 
 
 def _infer_diag_part(x: Spec, k: Spec, padding: Spec, *, align: str) -> Spec:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autodiff.gradients.cotangents import Update
+from autodiff.gradients.counting import first_value, is_counting, is_own_counter
 from autodiff.gradients.registry import Grads, gradient_of, is_transparent, not_differentiable
 from autodiff.graph.building import CAPTURE
 from autodiff.graph.tensor import Operation, Tensor
@@ -31,7 +32,7 @@ def element_cotangent(cotangents: Tensor, indices: Tensor, element: Tensor) -> T
 
 def _unless_history(op: Operation) -> tuple[int, ...]:
     """A loop's derivative reads every element of a history, or of its cotangent, in turn."""
-    is_history = op.definition is ops.HISTORY_READ or op.inputs[1] in op.body.own_counters
+    is_history = op.definition is ops.HISTORY_READ or is_own_counter(op.inputs[1])
     return () if is_history else (0,)
 
 
@@ -56,7 +57,7 @@ def ListStackGrad(op: Operation, grad: Tensor) -> Grads:
 def _if_overwriting(op: Operation) -> tuple[int, ...]:
     """The first write to a list overwrites nothing, nor do a loop's at a counting index."""
     items, _, index = op.inputs
-    first = op.body.first_value(items) if op.body.is_counting(index) else items
+    first = first_value(items) if is_counting(index) else items
     return () if _is_new(first) else (0,)
 
 
