@@ -80,7 +80,7 @@ def _is_pair(value: Any) -> bool:
 def _call(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     graph = get_default_graph()
     arguments = [IDENTITY(as_tensor(value)) for value in nest.flatten(args)]
-    first_op = graph.version + 1
+    first_op = internals(graph).last_number + 1
     returned = function(*nest.pack_sequence_as(args, arguments))
     if not (_is_pair(returned) and callable(returned[1])):
         raise TypeError(

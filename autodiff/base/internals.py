@@ -4,6 +4,8 @@ A public class keeps such state in a record of its own, as `_internals`. The rec
 plain names: `internals(graph).top`, `internals(op).forward_op`.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 Record = TypeVar("Record", covariant=True)
@@ -14,5 +16,4 @@ class _Public(Protocol[Record]):
     def _internals(self) -> Record: ...
 
 
-def internals(public: _Public[Record]) -> Record:
-    return public._internals
+internals: Callable[[_Public[Record]], Record] = operator.attrgetter("_internals")

@@ -26,8 +26,8 @@ from autodiff.checking.report import Report, Verdict
 from autodiff.checking.search import Fault
 from autodiff.checking.sites import Site
 from autodiff.checking.witnessing import gives_nothing
-from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.registry import RULES, rule_name
+from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of
 from autodiff.runtime.session import Session
 
@@ -58,7 +58,7 @@ def check_gradients(
         raise TypeError(f"order must be an integer, not {order!r}.")
     if order < 1:
         raise ValueError(f"order must be at least 1, not {order}.")
-    with scratch(y.graph), closing(Point(y, xs, feed_dict, session)) as point:
+    with without_trace(y.graph), closing(Point(y, xs, feed_dict, session)) as point:
         return np.errstate(all="ignore")(_check)(point, order)
 
 

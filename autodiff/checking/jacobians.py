@@ -11,8 +11,8 @@ import numpy as np
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, least_shape
-from autodiff.controlflow.scratch import scratch
 from autodiff.gradients.builder import gradients
+from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.arrays import refuse_masked
 from autodiff.ops.base.conversion import as_tensor
@@ -106,7 +106,7 @@ def _jacobians(
     point = np.array(np.random.random_sample(x_shape) if value is None else value, x.dtype.numpy)
     if point.shape != x_shape:
         raise AssertionError(f"x_shape is {x_shape}, but x_init_value has the shape {point.shape}.")
-    with scratch(y.graph):
+    with without_trace(y.graph):
         y = as_tensor(y)
         seed = placeholder(y.dtype, _shape_of(y, y_shape, feeds | {x: point}))
         (gradient,) = gradients(y, [x], [seed])

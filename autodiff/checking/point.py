@@ -44,7 +44,7 @@ class Point:
 
     def __init__(self, y: TensorLike, xs: Any, feed_dict: Any, session: Session | None) -> None:
         self.graph = graph = y.graph
-        self.last_op = graph.version
+        self.last_op = internals(graph).last_number
         """The number of the user's last op. Later ones are the checker's."""
         self.y = _checked(tensor_of(y), "y", graph)
         self.xs = _checked_xs(xs, graph)

@@ -14,6 +14,7 @@ from typing import Any
 from autodiff.base import nest
 from autodiff.base.dtypes import as_dtype
 from autodiff.base.errors import InvalidArgumentError
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array, compatible, describe_shape
 from autodiff.checkpoints import session_state
 from autodiff.checkpoints.adapters import VARIABLE_KEY, PythonSaveable, VariableSaveable
@@ -158,7 +159,7 @@ class Restoration:
     def _restore_ops(
         self, session: Session, saveable: SaveableObject, arrays: list[Array]
     ) -> list[Operation]:
-        graph, version = session.graph, session.graph.version
+        graph, version = session.graph, internals(session.graph).last_number
         shapes = [_restored_shape(spec) for spec in saveable.specs] if self._reshape else None
         try:
             result = saveable.restore([from_array(array) for array in arrays], shapes)

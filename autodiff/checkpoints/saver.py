@@ -18,7 +18,7 @@ from autodiff.checkpoints.session_state import checked_session, step_number
 from autodiff.checkpoints.state_file import Kept
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys
-from autodiff.graph.scratch import with_scratch_ops
+from autodiff.graph.scratch import scratch
 from autodiff.runtime.session import Session
 
 _SECONDS_IN_HOUR = 3600
@@ -97,7 +97,8 @@ class Saver:
         items = SaveList(var_list)
         if not (items.fixed or items.trackables or self._allow_empty):
             raise ValueError("No variables to save. Build the Saver after the model.")
-        with_scratch_ops(graph_under(items.trackables), lambda: check_names(items.saveables()))
+        with scratch(graph_under(items.trackables)):
+            check_names(items.saveables())
         self._list = items
 
     def _items(self) -> SaveList | None:

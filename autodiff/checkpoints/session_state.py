@@ -12,7 +12,7 @@ from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checkpoints.adapters import handle_in
 from autodiff.checkpoints.formats.header import Counter
-from autodiff.graph.scratch import with_scratch_ops
+from autodiff.graph.scratch import scratch
 from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.random.random import RANDOM_KEY
 from autodiff.runtime.runner import Runner
@@ -37,8 +37,8 @@ def given_or_default(session: Any) -> Session:
 
 def calling_hooks(session: Session, function: Callable[[], T]) -> T:
     """Call `function` with the variables locked. The ops that it builds do not stay."""
-    with session._state.lock, session.as_default():
-        return with_scratch_ops(session.graph, function)
+    with session._state.lock, session.as_default(), scratch(session.graph):
+        return function()
 
 
 def run_once(session: Session, fetches: Sequence[Tensor | Operation]) -> list[Any]:

@@ -11,7 +11,7 @@ from autodiff.checkpoints.restoring import Restoration
 from autodiff.checkpoints.session_state import given_or_default
 from autodiff.checkpoints.sources import Source, listed
 from autodiff.checkpoints.state_file import LOG
-from autodiff.graph.scratch import with_scratch_ops
+from autodiff.graph.scratch import scratch
 from autodiff.graph.tensor import Operation
 from autodiff.runtime.session import Session
 
@@ -47,16 +47,13 @@ class RestoreStatus:
         return self._source
 
     def _report(self, restore_python: bool = False) -> _Report:
-        def report() -> _Report:
+        with self._opened() as source, scratch(graph_under(self._root)):
             found = match(walk(self._root), source)
             self._restoration.check(found.saveables)
             if restore_python:
                 self._restoration.restore_python(found.saveables)
             awaits = not all(isinstance(saveable, PythonSaveable) for saveable in found.saveables)
             return _Report(found.restored, found.unrestored, found.unused, awaits)
-
-        with self._opened() as source:
-            return with_scratch_ops(graph_under(self._root), report)
 
     def assert_existing_objects_matched(self) -> Self:
         """Return this status, or raise AssertionError if an object has no saved value."""

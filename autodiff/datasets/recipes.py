@@ -72,7 +72,7 @@ def trace(function: Callable[..., Any], element: ElementType, what: str) -> Trac
         raise TypeError(f"{what} needs a function, not {function!r}.")
     graph = get_default_graph()
     with at_top(graph), graph.name_scope(what):
-        start = graph.version
+        start = internals(graph).last_number
         inputs = [PLACEHOLDER(dtype=s.dtype, shape=s.shape, name="args") for s in element.specs]
         argument = element.packed(inputs)
         arguments = argument if type(argument) is tuple else (argument,)

@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from autodiff.controlflow.scratch import scratch
 from autodiff.display.folding import LIMIT, folded, with_updates_folded
 from autodiff.display.labels import branches, fit_text, label_arrows, label_boxes, valued
 from autodiff.display.layout import lay_out, require_graphviz
@@ -16,6 +15,7 @@ from autodiff.display.pruning import Request
 from autodiff.display.scene import Scene
 from autodiff.display.svg import paint
 from autodiff.display.text import printable, shortened
+from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import number_of
 from autodiff.runtime.session import Session
 
@@ -73,7 +73,7 @@ def draw(
     scene, _ = folded(scene if detail else with_updates_folded(scene), outline.reading, limit)
     probe = None
     if feed_dict is not None or session is not None:
-        with scratch(request.graph):
+        with without_trace(request.graph):
             probe = Probe(request, session, valued(scene, outline.live), branches(scene).values())
     label_arrows(scene, probe, outline)
     label_boxes(scene, probe)

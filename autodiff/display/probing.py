@@ -40,7 +40,7 @@ def _lifted(tensor: Tensor) -> Tensor:
 
 
 class Probe:
-    """Runs a request, and keeps the values of `tensors`. Make it inside `scratch`."""
+    """Runs a request, and keeps the values of `tensors`. Make it inside `without_trace`."""
 
     def __init__(
         self,

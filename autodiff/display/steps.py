@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, overload
 
 from autodiff.base.internals import internals
-from autodiff.controlflow.scratch import scratch
 from autodiff.display.cards import table
 from autodiff.display.folding import LIMIT
 from autodiff.display.labels import wrapped
@@ -19,6 +18,7 @@ from autodiff.display.reading import innermost
 from autodiff.display.text import counted, elided, escaped
 from autodiff.display.tracing import trace
 from autodiff.display.walking import Step, Walk, cells, stacked_tensors
+from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.runtime.session import Session
@@ -135,7 +135,7 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
     if others or not isinstance(result, Tensor):
         raise TypeError(f"backprop_steps starts from one tensor, not from {y!r}.")
     handles = [getattr(x, "handle", x) for x in sources]
-    with scratch(graph):
+    with without_trace(graph):
         outline = Outline(*request, shown=[x for x in handles if isinstance(x, Tensor)])
         reading = outline.reading
         top, found = trace(result, sources, reading)

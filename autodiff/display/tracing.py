@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
+from autodiff.base.internals import internals
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
 from autodiff.display.reading import Reading
@@ -68,7 +69,7 @@ class _Tracer(Observer):
     def __init__(self, reading: Reading) -> None:
         self.top = Pass()
         self._reading = reading
-        self._last_own = reading.graph.version
+        self._last_own = internals(reading.graph).last_number
         self._open: list[Turn] = []
         self._totals: dict[tuple[Sweep, Tensor], tuple[int, Tensor]] = {}
 
@@ -79,7 +80,7 @@ class _Tracer(Observer):
             yield
             return
         arriving = {y: dense_sum(y, [total]) for y in op.outputs if (total := sweep.arriving(y))}
-        turn, last_before = Turn(op, sweep, arriving), op.graph.version
+        turn, last_before = Turn(op, sweep, arriving), internals(op.graph).last_number
         self._pass(op.body).turns.append(turn)
         self._open.append(turn)
         yield
@@ -134,7 +135,7 @@ class _Tracer(Observer):
 
 
 def trace(y: Tensor, xs: Sequence[Any], reading: Reading) -> tuple[Pass, list[Any]]:
-    """The backward pass, and the gradients that it ends with. Call it inside `scratch`."""
+    """The backward pass, and the gradients that it ends with. Call it inside `without_trace`."""
     tracer = _Tracer(reading)
     token = OBSERVER.set(tracer)
     try:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from autodiff.base.collecting import collector_paused
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
+from autodiff.graph.building import rejoin
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.functions import exits, functions_of
 from autodiff.graph.op_types import Effect
@@ -42,17 +43,20 @@ def ops_as_built(nodes: Iterable[Node]) -> list[Operation]:
 
 
 @collector_paused()
-def dependencies(graph: Graph) -> nx.DiGraph[Any]:
-    """The graph's dependencies, brought up to date. Hold `graph.lock` while reading them."""
+def dependencies(graph: Graph, used: Iterable[Node] = ()) -> nx.DiGraph[Any]:
+    """The graph's dependencies, with those of the nodes in use. Hold its lock to read them."""
     import networkx as nx
 
-    if internals(graph).dependencies is None:
-        internals(graph).dependencies = nx.DiGraph()
-    digraph: nx.DiGraph[Any] = internals(graph).dependencies
-    if ops := dict.fromkeys(internals(graph).unlinked):
+    state = internals(graph)
+    if state.has_had_scratch:
+        rejoin(graph, map(op_of, used))
+    if state.dependencies is None:
+        state.dependencies = nx.DiGraph()
+    digraph: nx.DiGraph[Any] = state.dependencies
+    if ops := dict.fromkeys(state.unlinked):
         digraph.add_nodes_from(ops)
         digraph.add_edges_from(_edges(ops))
-        internals(graph).unlinked.clear()
+        state.unlinked.clear()
     return digraph
 
 
@@ -105,7 +109,7 @@ def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -
     """The nodes that must run for the targets, when the `fed` ones are given."""
     given = set(fed)
     with internals(graph).lock:
-        digraph = dependencies(graph)
+        digraph = dependencies(graph, [*targets, *given])
         before, edge = digraph.predecessors, digraph.get_edge_data
 
         def needs(node: Node) -> list[Node]:
@@ -122,7 +126,7 @@ def downstream(
     """The xs, and the nodes that their values reach through nodes that satisfy `passes`."""
     graph = next(iter(xs)).graph
     with internals(graph).lock:
-        digraph = dependencies(graph)
+        digraph = dependencies(graph, xs)
 
         def users(node: Node) -> list[Node]:
             edges = digraph.succ[node].items()
@@ -155,7 +159,7 @@ def upstream(
     """
     graph = next(iter(ys)).graph
     with internals(graph).lock:
-        digraph = dependencies(graph)
+        digraph = dependencies(graph, ys)
         before, edge = digraph.predecessors, digraph.get_edge_data
 
         def sources(node: Node) -> list[Node]:
@@ -225,7 +229,7 @@ class Flow:
 
 def value_users(tensor: Tensor) -> list[Operation]:
     with internals(tensor.graph).lock:
-        edges = dependencies(tensor.graph).succ[node_of(tensor)].items()
+        edges = dependencies(tensor.graph, [tensor]).succ[node_of(tensor)].items()
         return [op_of(node) for node, edge in edges if "value" in edge]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -15,12 +16,12 @@ from autodiff.graph.graph_basics import check_not_finalized
 from autodiff.graph.op_types import OpType
 from autodiff.graph.returning import Call
 from autodiff.graph.tensor import (
-    Building,
     Function,
     Graph,
     GraphInternals,
     Operation,
     Tensor,
+    number_of,
     out_of_reach,
 )
 
@@ -49,9 +50,11 @@ def add_op(
         inputs = [x if x.op.body is body else capture(body, x) for x in inputs]
     specs = definition.checked_outputs([x.spec for x in inputs], attributes, name)
     with state.lock:
+        if state.has_had_scratch:
+            rejoin(graph, [*(x.op for x in inputs), *building.controls])
         name = _op_name(state, definition, name)
         op = state.ops[name] = Operation(body, definition, name, tuple(inputs), attributes)
-        _place(op, building)
+        _place(op, state)
         state.unlinked.append(op)
         for spec in specs:
             is_blank_tensor = spec.blank and not spec.depth
@@ -80,15 +83,35 @@ def _op_name(state: GraphInternals, definition: OpType, name: str | None) -> str
     return state.names.unused(f"{scope}/{name}" if scope else name)
 
 
-def _place(op: Operation, building: Building) -> None:
-    record = internals(op)
+def _place(op: Operation, state: GraphInternals) -> None:
+    record, building = internals(op), state.building
     op.control_inputs = [c for c in building.controls if op.body.is_within(c.body)]
     forward = record.forward_op = building.forward_op
     op.line = user_line() if forward is None else forward.line
     if op.definition.takes_overrides:
         record.gradient_name = building.overrides.get(op.definition.name)
-    record.number = op.graph.version = op.graph.version + 1
+    record.number = state.last_number = state.last_number + 1
+    op.graph.version += 1
     op.body.ops.append(op)
+
+
+def rejoin(graph: Graph, used: Iterable[Operation]) -> None:
+    """Bring back those of the ops that have left as scratch, with all that they need."""
+    state, pending, returning = internals(graph), list(used), []
+    while pending:
+        if internals(op := pending.pop()).has_left:
+            internals(op).has_left = False
+            returning.append(op)
+            pending += [*(x.op for x in op.inputs), *op.control_inputs]
+            for function in op.attributes["functions"] if op.definition.owns_functions else ():
+                pending += function.ops
+    for op in sorted(returning, key=number_of):
+        op.name = _op_name(state, op.definition, op.name + "/")
+        state.ops[op.name] = op
+        state.unlinked.append(op)
+        graph.version += 1
+        if op.body is state.top:
+            bisect.insort(state.top.ops, op, key=number_of)
 
 
 def add_output(op: Operation, spec: Spec) -> Tensor:
@@ -178,5 +201,5 @@ def discard(body: Function) -> None:
 
 
 def is_in_graph(op: Operation) -> bool:
-    """False once it has been discarded."""
+    """False once it has been discarded, or has left as scratch."""
     return internals(op.graph).ops.get(op.name) is op

@@ -36,3 +36,8 @@ class Names:
 
     def free(self, name: str) -> None:
         self._counts.pop(name.lower(), None)
+
+    def __copy__(self) -> Names:
+        twin = Names()
+        twin._counts = self._counts.copy()
+        return twin

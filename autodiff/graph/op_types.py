@@ -63,6 +63,8 @@ class OpType:
     differentiated_as: int | None = None
     """An input that no run needs, and whose derivative the result has in place of its own."""
     owns_functions: bool = False
+    holds_state: bool = False
+    """A session keeps a value under the op's name."""
     takes_overrides: bool = True
     """Whether `gradient_override_map` reaches each op of this type, and not only a user's own."""
     rule_name: str = field(init=False)

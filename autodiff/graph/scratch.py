@@ -1,64 +1,106 @@
-"""Ops that are built for one job, such as a save, and leave the graph when it is done."""
+"""Ops that are built for one job, such as a save or a picture, and leave the graph afterwards.
+
+A copy of the graph would not do: users' hooks and rules are closures over the original's tensors.
+If one of them holds on to a tensor, its ops come back when it is used (`building.rejoin`).
+"""
 
 from __future__ import annotations
 
 import copy
-import gc
-import weakref
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from autodiff.base.internals import internals
-from autodiff.graph.building import at_top
-from autodiff.graph.tensor import Graph, Operation, number_of
+from autodiff.graph.building import at_top, rejoin
+from autodiff.graph.functions import functions_of
+from autodiff.graph.tensor import Graph, Operation
 
-T = TypeVar("T")
 
-
-def with_scratch_ops(graph: Graph, function: Callable[[], T]) -> T:
-    """Call `function` at the top level, then forget the ops it built that nothing refers to.
-
-    It may build even in a finalized graph. Other threads wait to build until it returns.
-    """
-    with internals(graph).lock:
-        version, counts, was_finalized = (
-            graph.version,
-            copy.deepcopy(internals(graph).names),
-            graph.finalized,
-        )
-        graph.finalized = False
+@contextmanager
+def scratch(graph: Graph) -> Iterator[None]:
+    """Build at the top of `graph`, even if it is finalized. Other threads wait to build."""
+    state = internals(graph)
+    with state.lock:
+        count, names = len(state.ops), copy.copy(state.names)
+        version, was_finalized, graph.finalized = graph.version, graph.finalized, False
         try:
             with at_top(graph, scope="", is_scratch=True):
-                return function()
+                yield
         finally:
-            graph.finalized = was_finalized
-            if graph.version > version and not _keep_referenced(graph, version):
-                graph.version, internals(graph).names = version, counts
+            graph.version, graph.finalized, state.names = version, was_finalized, names
+            if len(state.ops) > count:
+                _take_out(graph, list(state.ops.values())[count:])
 
 
-def _keep_referenced(graph: Graph, version: int) -> bool:
-    """Drop the scratch ops that the collector frees. True if one after `version` stays."""
-    earlier, new = internals(graph).kept_scratch, set(range(version + 1, graph.version + 1))
-    references = _detach(graph, earlier | new)
-    for generation in (1, 2):  # They are usually young, and a full collection is slow.
-        if any(reference() for reference in references):
-            gc.collect(generation)
-    kept = [op for reference in references if (op := reference())]
-    internals(graph).kept_scratch = {number_of(op) for op in kept}
-    if kept:
-        ops = sorted([*internals(graph).ops.values(), *kept], key=number_of)
-        internals(graph).ops = {op.name: op for op in ops}
-        internals(graph).top.ops[:] = [op for op in ops if op.body is internals(graph).top]
-        internals(graph).forget_dependencies()
-    return not new.isdisjoint(internals(graph).kept_scratch)
+def _take_out(graph: Graph, ops: list[Operation]) -> None:
+    state, leaving = internals(graph), set(ops)
+    state.has_had_scratch = True
+    for op in ops:
+        internals(op).has_left = True
+        del state.ops[op.name]
+        if state.dependencies is not None:
+            state.dependencies.remove_nodes_from([op, *op.outputs])
+    for listed in (state.top.ops, state.unlinked):
+        listed[:] = [op for op in listed if op not in leaving]
+    # A session finds a variable by its name, and an older loop may now keep a tensor of these.
+    in_older = [op for op in ops if op.body.owner is not None and op.body.owner not in leaving]
+    rejoin(graph, [*(op for op in ops if op.definition.holds_state), *in_older])
 
 
-def _detach(graph: Graph, numbers: set[int]) -> list[weakref.ref[Operation]]:
-    detached = [op for op in internals(graph).ops.values() if number_of(op) in numbers]
-    for op in detached:
-        del internals(graph).ops[op.name]
-        if internals(graph).dependencies is not None:
-            internals(graph).dependencies.remove_nodes_from([op, *op.outputs])
-    for ops in (internals(graph).top.ops, internals(graph).unlinked):
-        ops[:] = [op for op in ops if number_of(op) not in numbers]
-    return [weakref.ref(op) for op in detached]
+@contextmanager
+def without_trace(graph: Graph) -> Iterator[None]:
+    """`scratch`, which also takes back all that is done to older ops, as a gradient does.
+
+    It takes time in proportion to the whole graph.
+    """
+    state = internals(graph)
+    with state.lock:
+        ops = graph.get_operations()
+        specs = {y: y.spec for op in ops for y in op.outputs}
+        functions = [state.top, *(function for op in ops for function in functions_of(op))]
+        parts: list[object] = [graph, state, state.names, *ops, *functions]
+        parts += [function.recall for function in functions]
+        parts += [internals(op) for op in ops] + [internals(y) for y in specs]
+        undo = [_saved(vars(part)) for part in parts]
+        undo += [_saved_items(graph.get_collection_ref(name)) for name in graph.collections]
+        try:
+            with scratch(graph), at_top(graph, overrides={}, forward_op=None, is_scratch=False):
+                yield
+        finally:
+            last_number = state.last_number
+            for restore in undo:
+                restore()
+            state.last_number, state.has_had_scratch = last_number, True
+            for tensor, spec in specs.items():
+                tensor.spec = spec
+            state.forget_dependencies()
+
+
+def _saved(fields: dict[str, Any]) -> Callable[[], None]:
+    containers = [value for value in fields.values() if type(value) in (list, dict, set)]
+    undo = [_saved_items(container) for container in (fields, *containers)]
+
+    def restore() -> None:
+        for step in undo:
+            step()
+
+    return restore
+
+
+def _saved_items(container: Any) -> Callable[[], None]:
+    items = container.copy()
+
+    def restore() -> None:
+        if isinstance(container, list):
+            container[:] = items
+            return
+        # Other threads may be running the graph, so what stays is never missing for a moment.
+        container.update(items)
+        if isinstance(container, set):
+            container.intersection_update(items)
+            return
+        for key in container.keys() - items.keys():
+            del container[key]
+
+    return restore

@@ -5,6 +5,7 @@ They hold state, and little behaviour: `building` adds to them, and `analysis` s
 
 from __future__ import annotations
 
+import operator
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -141,6 +142,8 @@ def refine_shape(tensor: Tensor, shape: Any) -> bool:
 class OpInternals:
     number: int
     """Its place in the order of building, which is also an order in which the ops can run."""
+    has_left = False
+    """Whether it was built as scratch, and has not been used since."""
     forward_op: Operation | None = None
     """For an op that a gradient rule built, the op that was being differentiated."""
     measured: Tensor | None = None
@@ -224,13 +227,12 @@ class Operation:
         return f"<tf.Operation '{self.name}' type={self.type}>"
 
 
-def number_of(op: Operation) -> int:
-    return op._internals.number
+number_of: Callable[[Operation], int] = operator.attrgetter("_internals.number")
 
 
 def origin_of(op: Operation) -> Origin:
-    forward = op._internals.forward_op
-    while forward is not None and (earlier := forward._internals.forward_op) is not None:
+    forward = internals(op).forward_op
+    while forward is not None and (earlier := internals(forward).forward_op) is not None:
         forward = earlier
     return Origin(op.name, op.type, op.line, forward.name if forward else None)
 
@@ -382,6 +384,8 @@ class GraphInternals:
         self.lock = lock_for(self, "lock", GraphInternals.forget_dependencies)
         self.ops: dict[str, Operation] = {}
         self.names = Names()
+        self.last_number = 0
+        """That of the newest op. Unlike `version`, it also counts those that have left."""
         self.unlinked: list[Operation] = []
         """Ops that are new, or have a new output, since `analysis` last looked."""
         self.dependencies: Any = None
@@ -390,8 +394,7 @@ class GraphInternals:
         self.gradient_scopes: set[str] = set()
         """The name scopes that hold gradients."""
         self.stand_ins: dict[Tensor, StandIn] = {}
-        self.kept_scratch: set[int] = set()
-        """The numbers of the scratch ops that something still referred to at the last look."""
+        self.has_had_scratch = False
         self.reshaped: list[int] = []
         """The number of the op behind each `set_shape`, which outdates programs that hold it."""
 

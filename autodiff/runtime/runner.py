@@ -45,7 +45,7 @@ class Runner:
 
     def _lower(self, graph: Graph, backend: str) -> None:
         fetches, feeds = self._request
-        version, shapes_seen = graph.version, len(internals(graph).reshaped)
+        version, shapes_seen = internals(graph).last_number, len(internals(graph).reshaped)
         self.executable = Executable(lower(graph, fetches, feeds), backend)
         self.feeds = [Feed.of(tensor) for tensor in feeds]
         variables = (graph.get_operation_by_name(s.name) for s in self.executable.program.variables)

@@ -23,7 +23,7 @@ from autodiff.ops.base.elementwise import ADD, SUB
 
 __all__ = ["assign", "assign_add", "assign_sub", "is_variable_initialized"]
 
-VARIABLE = Definition("VariableV2", lambda *, dtype, shape: Spec(dtype, shape))
+VARIABLE = Definition("VariableV2", lambda *, dtype, shape: Spec(dtype, shape), holds_state=True)
 READ = Definition("ReadVariableOp", lambda handle: handle, effect=Effect.READ)
 IS_INITIALIZED = Definition(
     "IsVariableInitialized", lambda handle: Spec(dtypes.bool, ()), effect=Effect.READ
