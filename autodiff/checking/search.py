@@ -33,6 +33,66 @@ _CANCELLATION = 1e3
 _SLACK = 1e-3
 """The relative error that a solver's tolerance is taken to leave in a slope."""
 _USUAL_EVALUATIONS, _MOST_EVALUATIONS = 48, 150
+"""The budget of a search. It is larger while no element at all has been verified."""
+_TINY = 1e-300
+"""The least divisor, so that a ratio stays defined where a size is 0."""
+
+# Steps, as parts of an element's size.
+_EXACT_STEP = 1e-4
+"""The first step in float64, short enough for curvature and long enough for rounding."""
+_ROUGH_STEP = 1e-2
+"""The first step where float32 or a staircase adds noise, and an audit's second try."""
+_LONGEST_STEP = 1e30
+"""Longer than any element's reach, so that each moves as far as it may."""
+_STEP_ON_A_KINK = 1e-9
+"""A kink that a shorter step still crosses is taken to be at the point itself."""
+
+# Shortening a step.
+_FLIPS_FOR_A_KINK = 25
+"""A probe that a tolerated kink spoiled counts as this many flips: a step 100 times shorter."""
+_SHRINK_PER_FLIP = 4
+"""If kinks are evenly spread, a step that is shorter by this for each likely crosses none."""
+_CALMING_SHRINKS = 10, 1000
+"""The least and the most for one obstacle: few tries are needed, and none goes down to noise."""
+_ROUGHNESS_SHRINK, _SMOOTHEST_SCALE = 100, 1e-3
+"""A rough op gets two shorter steps. Roughness that outlasts them is no curvature."""
+_REPEAT_SHRINKS = 1.7, 1e5
+"""The least and the most for a repeated probe: its noise must differ, and x must still move."""
+_CONFIRMING_SHRINKS = 1.27, 1.73
+"""No round ratios, so that the points of the three steps, and their roundings, all differ."""
+
+# Telling a signal from noise.
+_CLEAR_OF_ROUNDING = 100
+"""So many times the rounding floor is surely more than rounding."""
+_NEAR_ROUNDING = 10
+"""An error within so many times the rounding floor says nothing about curvature."""
+_DROWNING = 1e3
+"""A rounding floor so many times y's own movement leaves no slope to measure."""
+_CLEAR_OF_BOUND = 10
+"""A disagreement that no rule explains is reported only at so many times its error bound."""
+_DISCREPANCY_MARGIN = 2
+"""A probe vouches for no less than so many times its discrepancy, which could cancel an error."""
+_CONSTANTS_MARGIN, _ARITHMETIC_MARGIN = 2, 3
+"""Jitter only samples what rounding can do, so an error must exceed it by these factors."""
+_KINKED_ERROR = 1e-6
+"""Past this part of a probe's size, its error shows that the slopes differ across a kink."""
+_STEADY_ERROR = 1e-2
+"""Up to this part of y's movement, the differences are converging, so their error holds."""
+_REPEAT_TOLERANCE = 0.1
+"""A wrong rule's residual scales with the step to within this, and noise does not."""
+_FLAT_FALL = 1e-5
+"""A kink's roughness falls about as the step does. One that falls to this part is no kink."""
+
+# Finding the rule.
+_MOST_SUSPECTS = 3
+"""Confirming a suspect costs evaluations, so only those with the largest residuals are tried."""
+_STRUCTURE_SHARE = 10
+"""A loop, branch or list is a suspect if it explains one part in so many of y's error."""
+_CUT_SHARE = 100
+"""A cut gradient is a fault if it explains one part in so many of y's error."""
+_BAND_WIDTH = 1e-5
+"""Elements with less than this part of the largest leverage would be hidden beside it."""
+
 _NOISE = "There is too much noise to measure the slope"
 
 
@@ -52,7 +112,7 @@ class Search:
     def __init__(self, level: Level, audit: Audit | None = None) -> None:
         self.level, self._audit = level, audit
         is_exact = level.point.foreign.rounding == EPSILON and not level.stair_noise
-        self.first_step = 1e-4 if is_exact else 1e-2
+        self.first_step = _EXACT_STEP if is_exact else _ROUGH_STEP
         self.remaining = np.ones(len(level.x), bool)
         self._start = level.point.evaluations
         self._noise = 0.0
@@ -120,7 +180,7 @@ class Search:
             if disagrees and (outcome := self._dispute(direction, probe)):
                 return outcome, nothing
             parts = np.abs(level.gradient * direction)
-            bound = max(self._bound(probe), 2 * abs(probe.discrepancy))
+            bound = max(self._bound(probe), _DISCREPANCY_MARGIN * abs(probe.discrepancy))
             if (verified := FINEST * parts > bound).any():
                 self._step = ladder.step
                 return None, verified
@@ -128,7 +188,7 @@ class Search:
             noise = max(probe.floor, self._noise)
             if not self._may_go_on() or FINEST * furthest <= noise:
                 break
-            ladder.missed(probe.estimate.error, noise, bound / max(FINEST * parts.max(), 1e-300))
+            ladder.missed(probe.estimate.error, noise, bound / max(FINEST * parts.max(), _TINY))
         return None, nothing
 
     def _bound(self, probe: Probe) -> float:
@@ -142,8 +202,9 @@ class Search:
         tie. Such kinks are crossed from then on, and count only if the two sides' slopes differ.
         """
         if isinstance(probe, Probe):
-            ladder.blocked(25)
-            return Obstacle.of_flips(probe.crossed).reason if ladder.step < 1e-9 else None
+            ladder.blocked(_FLIPS_FOR_A_KINK)
+            is_on_kink = ladder.step < _STEP_ON_A_KINK
+            return Obstacle.of_flips(probe.crossed).reason if is_on_kink else None
         self._obstacle, step = probe, ladder.step
         ladder.blocked(probe.flips.total())
         if step > SHORTEST:
@@ -157,8 +218,8 @@ class Search:
 
     def _dispute(self, direction: Array, probe: Probe) -> Outcome:
         """Repeat a disagreement at the shortest step that would show it, and then explain it."""
-        clearance = abs(probe.discrepancy) / max(100 * probe.floor, 1e-300)
-        shrink = float(np.clip(clearance, 1.7, 1e5))
+        clearance = abs(probe.discrepancy) / max(_CLEAR_OF_ROUNDING * probe.floor, _TINY)
+        shrink = float(np.clip(clearance, *_REPEAT_SHRINKS))
         second = self.level.probe(direction / shrink)
         if isinstance(second, Obstacle):
             return None
@@ -172,13 +233,13 @@ class Search:
         scale, found = findings
         if fault := self._fault(found, direction * scale, abs(probe.discrepancy) * scale):
             return fault
-        if probe.floor > 1e3 * probe.estimate.movement > 0:
+        if probe.floor > _DROWNING * probe.estimate.movement > 0:
             return f"{_NOISE}: by the gradient, rounding the xs alone moves y across its range."
         explained = sum(float(finding.residual.sum()) for finding in found) / scale
         if abs(probe.discrepancy - explained) <= max(abs(explained), self._bound(probe)):
             self._noise = max(self._noise, abs(probe.discrepancy))
             return Obstacle.of_flips(probe.crossed).reason if probe.crossed else None
-        if abs(probe.discrepancy) < 10 * self._bound(probe):
+        if abs(probe.discrepancy) < _CLEAR_OF_BOUND * self._bound(probe):
             return None
         structural = Search(self.level, Audit(self.level, of_structure=True))
         return structural._fault_of_structure(direction, abs(probe.discrepancy - explained)) or (
@@ -200,7 +261,7 @@ class Search:
             own[op] += total
             own[op.body.owner] -= total
         seen = unexplained * scale
-        large = {op for op, total in own.items() if abs(total) > seen / 10}
+        large = {op for op, total in own.items() if abs(total) > seen / _STRUCTURE_SHARE}
         suspects = [f for f in found if (op := f.account.site.op) in large and is_structure(op)]
         return self._fault(suspects, direction * scale, seen)
 
@@ -212,12 +273,12 @@ class Search:
             findings = self.audit.along(direction * scale)
             if isinstance(findings, Obstacle):
                 obstacle = findings
-                scale /= np.clip(4 * findings.flips.total(), 10, 1000)
+                scale /= np.clip(_SHRINK_PER_FLIP * findings.flips.total(), *_CALMING_SHRINKS)
                 continue
             best = scale, list(map(_forgiven, findings, best[1])) if best else findings
-            if scale < 1e-3 or not any(finding.roughness for finding in best[1]):
+            if scale < _SMOOTHEST_SCALE or not any(finding.roughness for finding in best[1]):
                 break
-            scale /= 100
+            scale /= _ROUGHNESS_SHRINK
         found = best or obstacle
         assert found is not None
         return found
@@ -226,10 +287,10 @@ class Search:
         """The rule with the largest residual beyond doubt. `seen` is the error that y showed."""
         suspects = [(finding, finding.faults()) for finding in findings]
         suspects.sort(key=lambda suspect: -np.abs(suspect[1]).sum())
-        for finding, faults in suspects[:3]:
+        for finding, faults in suspects[:_MOST_SUSPECTS]:
             # Cutting off a value that the result does not depend on, such as a scale, is no fault.
             is_cut = finding.account.site.rule.function is gives_nothing
-            if not faults.any() or (is_cut and not 0 < seen < 100 * np.abs(faults).sum()):
+            if not faults.any() or (is_cut and not 0 < seen < _CUT_SHARE * np.abs(faults).sum()):
                 continue
             fault = Fault(self.audit, finding, int(np.abs(faults).argmax()), direction, seen > 0)
             if not self._is_confirmed(fault):
@@ -248,11 +309,12 @@ class Search:
         account = fault.finding.account
         origin = origin_of(self.level.point.users_op(account.site.op))
         if errors[fault.entry] < _CANCELLATION * account.epsilon * fault.finding.size[fault.entry]:
-            errors = np.where(errors > 2 * self._jitter.of_constants(fault.finding), errors, 0)
+            excused = _CONSTANTS_MARGIN * self._jitter.of_constants(fault.finding)
+            errors = np.where(errors > excused, errors, 0)
             if not errors.any():
                 return errors
             fault = fault._replace(entry=int(errors.argmax()))
-        allowed = 3 * self._jitter.of_arithmetic(fault.finding, errors)
+        allowed = _ARITHMETIC_MARGIN * self._jitter.of_arithmetic(fault.finding, errors)
         if errors[fault.entry] <= allowed[fault.entry]:
             self.misgiving = (
                 "There is too much noise: the rule disagrees, but by no more than it or its "
@@ -270,7 +332,7 @@ class Search:
         audit, finding, entry, direction, shows_in_y = fault
         if finding.account.site.is_opaque and finding.is_flat[entry]:
             # The user's function may be a fine staircase, through rounding or by design.
-            room = self.level.directions.reach / np.maximum(np.abs(direction), 1e-300)
+            room = self.level.directions.reach / np.maximum(np.abs(direction), _TINY)
             longer = audit.along(direction * room.min(), [finding.account])
             if isinstance(longer, Obstacle):
                 return self._obstacle is None
@@ -280,12 +342,11 @@ class Search:
             shorter = audit.along(direction / shrink, [finding.account])
             if isinstance(shorter, Obstacle):
                 return False
-            return bool(
-                abs(shrink * shorter[0].residual[entry] / finding.residual[entry] - 1) < 0.1
-            )
+            ratio = shrink * shorter[0].residual[entry] / finding.residual[entry]
+            return bool(abs(ratio - 1) < _REPEAT_TOLERANCE)
 
         # Among many entries, noise makes one look wrong now and then, but not at three steps.
-        return shows_in_y or (repeats(1.27) and repeats(1.73))
+        return shows_in_y or all(map(repeats, _CONFIRMING_SHRINKS))
 
     def _audited(self) -> Outcome:
         """The verdict on the elements that y did not show."""
@@ -304,7 +365,7 @@ class Search:
     def _audit_band(self, band: Array, *, must_show: bool) -> Outcome:
         """With `must_show`, nothing else has tried these rules, so each must be resolved here."""
         level, unresolved = self.level, None
-        for step in (self._audit_step, 1e-2, 1e30):
+        for step in (self._audit_step, _ROUGH_STEP, _LONGEST_STEP):
             direction = level.directions.draw(level.gradient, band, step)
             findings = self._calm(direction)
             if isinstance(findings, Obstacle):
@@ -341,20 +402,22 @@ class Search:
 
 def _forgiven(finding: Finding, longer: Finding) -> Finding:
     """Roughness that falls much faster than the step is flatness, like that of x**8 at 0."""
-    is_flat = 0 < finding.roughness < 1e-5 * longer.roughness
+    is_flat = 0 < finding.roughness < _FLAT_FALL * longer.roughness
     return finding._replace(roughness=0, is_resolved=True) if is_flat else finding
 
 
 def _is_kinked(probe: Probe) -> bool:
-    return bool(probe.crossed) and probe.estimate.error > 100 * probe.floor + 1e-6 * probe.size
+    smooth_error = _CLEAR_OF_ROUNDING * probe.floor + _KINKED_ERROR * probe.size
+    return bool(probe.crossed) and probe.estimate.error > smooth_error
 
 
 def _is_steady(probe: Probe) -> bool:
     """Whether the function is close enough to a polynomial for the measured error to hold."""
-    return bool(probe.estimate.error <= 1e-2 * probe.estimate.movement + 10 * probe.floor)
+    allowed = _STEADY_ERROR * probe.estimate.movement + _NEAR_ROUNDING * probe.floor
+    return bool(probe.estimate.error <= allowed)
 
 
 def _bands(leverage: Array, chosen: Array) -> list[Array]:
     """The chosen elements in at most two groups, so that the largest do not hide the rest."""
-    upper = chosen & (leverage > 1e-5 * leverage[chosen].max())
+    upper = chosen & (leverage > _BAND_WIDTH * leverage[chosen].max())
     return [band for band in (upper, chosen & ~upper) if band.any()]
