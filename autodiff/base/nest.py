@@ -29,11 +29,11 @@ C = TypeVar("C", bound=Composite)
 
 
 def components(composite: Composite) -> list[Any]:
-    return composite._components()
+    return composite._components()  # noqa: SLF001
 
 
 def with_components(composite: C, parts: Sequence[Any], *others: Any) -> C:
-    like: C = composite._with_components(parts, *others)
+    like: C = composite._with_components(parts, *others)  # noqa: SLF001
     return like
 
 
@@ -75,7 +75,7 @@ def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """
     if not is_nested(structure):
         is_expanded = expand_composites and isinstance(structure, Composite)
-        return structure._components() if is_expanded else [structure]
+        return components(structure) if is_expanded else [structure]
     return [leaf for child in _children(structure) for leaf in flatten(child, expand_composites)]
 
 
@@ -108,7 +108,7 @@ def pack_sequence_as(
 
 def _rebuilt(leaf: Any, leaves: Iterator[Any]) -> Any:
     if isinstance(leaf, Composite):
-        return leaf._with_components([next(leaves) for _ in leaf._components()])
+        return with_components(leaf, [next(leaves) for _ in components(leaf)])
     return next(leaves)
 
 

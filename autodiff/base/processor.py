@@ -6,7 +6,7 @@ import numpy as np
 
 FEATURES: list[str] = sorted(
     name
-    for name, has in np._core._multiarray_umath.__cpu_features__.items()  # type: ignore[attr-defined]
+    for name, has in np._core._multiarray_umath.__cpu_features__.items()  # type: ignore[attr-defined]  # noqa: SLF001
     if has
 )
 VECTOR_BYTES = 64 if "AVX512F" in FEATURES else 32 if "AVX" in FEATURES else 16

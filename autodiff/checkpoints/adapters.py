@@ -8,7 +8,7 @@ from typing import Any
 
 from autodiff.base import dtypes
 from autodiff.base.errors import NotFoundError
-from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
+from autodiff.checkpoints.saveable import SaveableObject, SaveSpec, unevaluated
 from autodiff.checkpoints.sources import listed
 from autodiff.checkpoints.trackable import PythonState, Trackable, is_partitioned, overrides
 from autodiff.graph.tensor import Tensor
@@ -89,7 +89,7 @@ class TensorsSaveable(SaveableObject):
 
 def _spec(item: Any, slice_spec: str, name: str) -> SaveSpec:
     if isinstance(item, SaveSpec):
-        return SaveSpec(item._tensor, slice_spec or item.slice_spec, name, item.dtype)
+        return SaveSpec(unevaluated(item), slice_spec or item.slice_spec, name, item.dtype)
     return SaveSpec(item, slice_spec, name)
 
 

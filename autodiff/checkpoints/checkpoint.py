@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base.files import PathLike, local_path
+from autodiff.base.internals import internals
 from autodiff.checkpoints import saving, session_state
 from autodiff.checkpoints.formats.object_graph import OBJECT_GRAPH_KEY
 from autodiff.checkpoints.objects import ATTRIBUTES, encode_graph, graph_under, walk
@@ -20,7 +21,7 @@ from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Graph
 from autodiff.ops.state.variables import Variable
-from autodiff.runtime.session import Session
+from autodiff.runtime.session import Session, state_of
 
 
 class Checkpoint(Trackable):
@@ -38,8 +39,7 @@ class Checkpoint(Trackable):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        self._counter: Variable | None = None
-        self._is_counting = False
+        self._internals = _SaveCounter()
         for name, value in sorted(kwargs.items()):
             if not is_trackable(value) and not is_container(value):
                 raise ValueError(
@@ -53,33 +53,25 @@ class Checkpoint(Trackable):
             setattr(self, name, value)
         # Built now, so that a restore cannot shift the seeds of random ops that are built later.
         graph = graph_of(kwargs.values()) or get_default_graph()
-        self._counter = None if graph.finalized else _new_counter(graph)
+        self._internals.variable = None if graph.finalized else _new_counter(graph)
 
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        children = super()._trackable_children()
-        children.pop("_counter", None)
-        return children | ({"save_counter": self._counter} if self._is_counting else {})
+        children, counter = super()._trackable_children(), self._internals
+        return children | ({"save_counter": counter.variable} if counter.is_counting else {})
 
     @property
     def save_counter(self) -> Variable:
         """The number of calls of `save`. Its first use makes it a child and a global variable."""
-        if self._counter is None or not self._is_counting:
-            return self._start_counting(graph_under(self))
-        return self._counter
-
-    def _start_counting(self, graph: Graph) -> Variable:
-        if self._counter is None or (not self._is_counting and self._counter.graph is not graph):
-            self._counter = _new_counter(graph)
-        if not self._is_counting and not graph.finalized:
-            graph.add_to_collection(GraphKeys.GLOBAL_VARIABLES, self._counter)
-        self._is_counting = True
-        return self._counter
+        counter = self._internals
+        if counter.variable is None or not counter.is_counting:
+            return counter.start(graph_under(self))
+        return counter.variable
 
     def write(self, file_prefix: PathLike, session: Session | None = None) -> str:
         """Return `file_prefix`, under which the objects are now saved. No state file is written."""
         session, prefix = session_state.given_or_default(session), local_path(file_prefix)
-        if self._is_counting:
-            self._add_to_count(session, 0)
+        if self._internals.is_counting:
+            self._internals.add(session, 0)
         saving.save(session, prefix, self._saveables)
         return prefix
 
@@ -91,30 +83,9 @@ class Checkpoint(Trackable):
 
     def save(self, file_prefix: PathLike, session: Session | None = None) -> str:
         """Return the prefix of a new checkpoint, numbered by `save_counter`, now the latest."""
-        prefix = self._write_numbered(local_path(file_prefix), None, session)
+        prefix = write_numbered(self, local_path(file_prefix), None, session)
         update_checkpoint_state(os.path.dirname(prefix), prefix)
         return prefix
-
-    def _write_numbered(self, stem: str, number: Any, session: Session | None) -> str:
-        session = session_state.given_or_default(session)
-        count = self._add_to_count(session, 1)
-        try:
-            number = count if number is None else session_state.step_number(session, number)
-            return self.write(f"{stem}-{number}", session)
-        except BaseException:
-            with session._state.lock:
-                if self._add_to_count(session, 0) == count:  # No other thread has counted on.
-                    self._add_to_count(session, -1)
-            raise
-
-    def _add_to_count(self, session: Session, change: int) -> int:
-        """The new count. A counter that was never initialized starts from 0."""
-        with session._state.lock:
-            handle = self._start_counting(session.graph).handle
-            has_value = session_state.is_initialized(session, handle)
-            count = change + (session_state.step_number(session, handle) if has_value else 0)
-            session_state.give_value(session, handle, np.array(count, np.int64))
-        return count
 
     def read(self, save_path: PathLike | None) -> RestoreStatus:
         """Return the status of a restore from what `write` wrote, with no save counter."""
@@ -128,6 +99,42 @@ class Checkpoint(Trackable):
         """
         self.save_counter  # noqa: B018 (its first use makes it a child)
         return self.read(save_path)
+
+
+def write_numbered(checkpoint: Checkpoint, stem: str, number: Any, session: Session | None) -> str:
+    """Count a save, and write it under `number`, or else under that count."""
+    session, counter = session_state.given_or_default(session), internals(checkpoint)
+    count = counter.add(session, 1)
+    try:
+        number = count if number is None else session_state.step_number(session, number)
+        return checkpoint.write(f"{stem}-{number}", session)
+    except BaseException:
+        with state_of(session).lock:
+            if counter.add(session, 0) == count:  # No other thread has counted on.
+                counter.add(session, -1)
+        raise
+
+
+class _SaveCounter:
+    variable: Variable | None = None
+    is_counting = False
+
+    def start(self, graph: Graph) -> Variable:
+        if self.variable is None or (not self.is_counting and self.variable.graph is not graph):
+            self.variable = _new_counter(graph)
+        if not self.is_counting and not graph.finalized:
+            graph.add_to_collection(GraphKeys.GLOBAL_VARIABLES, self.variable)
+        self.is_counting = True
+        return self.variable
+
+    def add(self, session: Session, change: int) -> int:
+        """The new count. A counter that was never initialized starts from 0."""
+        with state_of(session).lock:
+            handle = self.start(session.graph).handle
+            has_value = session_state.is_initialized(session, handle)
+            count = change + (session_state.step_number(session, handle) if has_value else 0)
+            session_state.give_value(session, handle, np.array(count, np.int64))
+        return count
 
 
 def _new_counter(graph: Graph) -> Variable:

@@ -10,7 +10,7 @@ from typing import Any
 from autodiff.base.files import PathLike, local_path
 from autodiff.base.locks import lock_for
 from autodiff.checkpoints import state_file
-from autodiff.checkpoints.checkpoint import Checkpoint
+from autodiff.checkpoints.checkpoint import Checkpoint, write_numbered
 from autodiff.checkpoints.session_state import given_or_default, step_number
 from autodiff.checkpoints.state_file import Kept, identity
 
@@ -89,7 +89,7 @@ class CheckpointManager:
             wait = self.checkpoint_interval if check_interval else 0
             if step == self._last_step or (wait and step < self._last_step + wait):
                 return None
-        prefix = self.checkpoint._write_numbered(self._stem, checkpoint_number, None)
+        prefix = write_numbered(self.checkpoint, self._stem, checkpoint_number, None)
         with self._recording:
             self._record(Kept.of(prefix, time.time()))
         self._last_step = step

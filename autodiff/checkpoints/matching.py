@@ -44,9 +44,11 @@ def match(nodes: Sequence[Node], source: Source, call_hooks: bool = True) -> Mat
             is_found = partner in keys
             if is_found and keys_of(saveables) != keys[partner]:
                 raise KeyMismatchError.of(f"'{node.path}'", keys_of(saveables), keys[partner])
-        if saveables:
-            (result.restored if is_found else result.unrestored).append(node)
-            result.saveables.extend(saveables * is_found)
+        if saveables and is_found:
+            result.restored.append(node)
+            result.saveables.extend(saveables)
+        elif saveables:
+            result.unrestored.append(node)
     result.unused.extend(sorted(set[str]().union(*keys.values()) - keys_of(result.saveables)))
     return result
 

@@ -18,7 +18,7 @@ from autodiff.checkpoints.objects import Node, walk
 from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.checkpoints.sources import listed
 from autodiff.checkpoints.state_file import LOG
-from autodiff.checkpoints.trackable import Trackable, is_partitioned
+from autodiff.checkpoints.trackable import Trackable, is_partitioned, slots_of
 
 _LISTS = (list, tuple, Set, ValuesView, Iterator)
 
@@ -136,9 +136,8 @@ def _reached_from(root: Trackable, name: str | None) -> Iterator[SaveableObject]
     for node in walk(root):
         if node.has_hooks or (node.is_variable and ".OPTIMIZER_SLOT" not in node.path):
             yield from saveables_by_name(node, _path(node, name))
-        if isinstance(node.value, Trackable):
-            for _, _, slot in node.value._slot_variables():
-                yield from adapters.named_as_built(slot)
+        for _, _, slot in slots_of(node.value):
+            yield from adapters.named_as_built(slot)
 
 
 def _path(node: Node, root_name: str | None) -> str | None:

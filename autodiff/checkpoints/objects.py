@@ -16,6 +16,7 @@ from autodiff.checkpoints.trackable import (
     is_container,
     is_partitioned,
     is_trackable,
+    slots_of,
     stores_itself,
 )
 from autodiff.graph.defaults import get_default_graph
@@ -43,7 +44,9 @@ class Node:
         """The variable, or each of its shards."""
         if isinstance(self.value, _SlotShards):
             return [variable for variable, _ in self.value.shards]
-        return list(self.value) if is_partitioned(self.value) else [self.value] * self.is_variable
+        if not self.is_variable:
+            return []
+        return list(self.value) if is_partitioned(self.value) else [self.value]
 
     @property
     def has_hooks(self) -> bool:
@@ -117,8 +120,8 @@ def _add_slots(nodes: list[Node], places: dict[int, int]) -> None:
         if is_partitioned(node.value)
         for shard in node.value
     }
-    for owner in [node for node in nodes if isinstance(node.value, Trackable)]:
-        for name, primary, slot in owner.value._slot_variables():
+    for owner in list(nodes):
+        for name, primary, slot in slots_of(owner.value):
             place = wholes.get(id(primary), places.get(id(primary)))
             if place is None:
                 continue

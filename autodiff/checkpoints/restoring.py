@@ -19,7 +19,7 @@ from autodiff.base.specs import Array, compatible, describe_shape
 from autodiff.checkpoints import session_state
 from autodiff.checkpoints.adapters import VARIABLE_KEY, PythonSaveable, VariableSaveable
 from autodiff.checkpoints.formats.slices import Region, parse_slice
-from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
+from autodiff.checkpoints.saveable import SaveableObject, SaveSpec, unevaluated
 from autodiff.checkpoints.sources import Request, Source
 from autodiff.checkpoints.trackable import PythonState
 from autodiff.graph.analysis import op_of, with_owners
@@ -27,7 +27,7 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of, origin_of
 from autodiff.ops.base.conversion import convert_to_tensor, from_array
 from autodiff.ops.base.shaping import shape as shape_of
-from autodiff.runtime.session import Session
+from autodiff.runtime.session import Session, state_of
 
 
 class Restoration:
@@ -86,7 +86,7 @@ class Restoration:
         raise self._mismatch(saveable.specs[0], "shape", saved, describe_shape(own))
 
     def _mismatch(self, spec: SaveSpec, what: str, saved: Any, own: Any) -> InvalidArgumentError:
-        tensor = spec._tensor
+        tensor = unevaluated(spec)
         origin = f"\n  in {origin_of(tensor.op)}" if isinstance(tensor, Tensor) else ""
         return InvalidArgumentError(
             None,
@@ -136,7 +136,7 @@ class Restoration:
             raise
 
     def run(self, session: Session, gather: Callable[[], Sequence[SaveableObject]]) -> None:
-        with self._undoing_python(), session._state.transaction():
+        with self._undoing_python(), state_of(session).transaction():
             session_state.calling_hooks(session, lambda: self._apply(session, gather()))
             session_state.set_random_counters(session, self._source.counters)
         self._python_before.clear()

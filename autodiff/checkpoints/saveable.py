@@ -41,6 +41,11 @@ class SaveSpec:
         return self._tensor() if callable(self._tensor) else self._tensor
 
 
+def unevaluated(spec: SaveSpec) -> Any:
+    """The spec's tensor as it was given: a function is not called."""
+    return spec._tensor  # noqa: SLF001
+
+
 class SaveableObject:
     """Something that a checkpoint stores as the tensors in `specs`. A subclass defines `restore`.
 

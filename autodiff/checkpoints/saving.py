@@ -22,12 +22,12 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import convert_to_tensor
-from autodiff.runtime.session import Session
+from autodiff.runtime.session import Session, state_of
 
 
 def save(session: Session, prefix: str, gather: Callable[[], Sequence[SaveableObject]]) -> None:
     """Write the state of one moment. Other threads' runs wait for the write, but not the sync."""
-    with ExitStack() as syncing, session._state.lock:
+    with ExitStack() as syncing, state_of(session).lock:
         tensors = session_state.calling_hooks(session, lambda: _evaluated(session, gather()))
         file = syncing.enter_context(replacing(prefix + SUFFIX))
         write_tensors(file, tensors, session_state.random_counters(session))

@@ -16,7 +16,7 @@ from autodiff.graph.scratch import scratch
 from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.random.random import RANDOM_KEY
 from autodiff.runtime.runner import Runner
-from autodiff.runtime.session import Session, get_default_session
+from autodiff.runtime.session import Session, check_open, get_default_session, state_of
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 def checked_session(session: Any) -> Session:
     if not isinstance(session, Session):
         raise TypeError(f"'sess' must be a Session, not {session!r}.")
-    session._check_open()
+    check_open(session)
     return session
 
 
@@ -37,7 +37,7 @@ def given_or_default(session: Any) -> Session:
 
 def calling_hooks(session: Session, function: Callable[[], T]) -> T:
     """Call `function` with the variables locked. The ops that it builds do not stay."""
-    with session._state.lock, session.as_default(), scratch(session.graph):
+    with state_of(session).lock, session.as_default(), scratch(session.graph):
         return function()
 
 
@@ -46,7 +46,7 @@ def run_once(session: Session, fetches: Sequence[Tensor | Operation]) -> list[An
     if not fetches:
         return []
     elements = [session.graph.as_graph_element(fetch) for fetch in fetches]
-    return Runner(session.graph, elements, [], "numpy").run([], session._state)
+    return Runner(session.graph, elements, [], "numpy").run([], state_of(session))
 
 
 def _name(session: Session, handle: Tensor) -> str:
@@ -56,7 +56,7 @@ def _name(session: Session, handle: Tensor) -> str:
 
 
 def is_initialized(session: Session, handle: Tensor) -> bool:
-    return _name(session, handle) in session._state.values
+    return _name(session, handle) in state_of(session).values
 
 
 def borrowed_value(session: Session, handle: Tensor) -> Array:
@@ -68,15 +68,15 @@ def borrowed_value(session: Session, handle: Tensor) -> Array:
             f"Attempting to use uninitialized value {handle.op.name}. Run its initializer, or "
             f"tf.global_variables_initializer().\n  in {origin_of(handle.op)}",
         )
-    session._state.separate([handle.op.name])
-    return np.asarray(session._state.values[handle.op.name])
+    state_of(session).separate([handle.op.name])
+    return np.asarray(state_of(session).values[handle.op.name])
 
 
 def give_value(session: Session, handle: Tensor, array: Array) -> None:
     """Set a variable to an array that nothing else refers to."""
-    with session._state.lock:
-        session._state.check_writable([handle.op.name])
-        session._state.values[_name(session, handle)] = array
+    with state_of(session).lock:
+        state_of(session).check_writable([handle.op.name])
+        state_of(session).values[_name(session, handle)] = array
 
 
 def step_number(session: Session, step: Any) -> int:
@@ -86,7 +86,7 @@ def step_number(session: Session, step: Any) -> int:
     if isinstance(step, float | np.generic | np.ndarray):
         raise TypeError(f"A step must be an integer, a variable or a tensor, not {step!r}.")
     element = session.graph.as_graph_element(step, allow_operation=False)
-    with session._state.lock:
+    with state_of(session).lock:
         handle = handle_in(element)
         value = (
             run_once(session, [element])[0] if handle is None else borrowed_value(session, handle)
@@ -97,7 +97,7 @@ def step_number(session: Session, step: Any) -> int:
 def random_counters(session: Session) -> dict[str, Counter]:
     """The counters of the seeded ops. To rewind an unseeded op would only repeat its numbers."""
     return {
-        op.name: Counter(seeds, session._state.draws.get(op.name, 0))
+        op.name: Counter(seeds, state_of(session).draws.get(op.name, 0))
         for op in session.graph.get_operations()
         if op.definition is RANDOM_KEY and (seeds := op.attributes["seeds"])
     }
@@ -108,4 +108,4 @@ def set_random_counters(session: Session, counters: Mapping[str, Counter]) -> No
     for name, counter in counters.items():
         op = internals(session.graph).ops.get(name)
         if op is None or op.attributes.get("seeds") == counter.seeds:
-            session._state.draws[name] = counter.draws
+            state_of(session).draws[name] = counter.draws

@@ -13,7 +13,7 @@ from autodiff.checkpoints.sources import Source, listed
 from autodiff.checkpoints.state_file import LOG
 from autodiff.graph.scratch import scratch
 from autodiff.graph.tensor import Operation
-from autodiff.runtime.session import Session
+from autodiff.runtime.session import Session, state_of
 
 _COUNTER = "save_counter"
 
@@ -101,7 +101,7 @@ class RestoreStatus:
     def initialize_or_restore(self, session: Session | None = None) -> None:
         """Restore the objects that the checkpoint has, if there is one, and initialize the rest."""
         session = given_or_default(session)
-        with session.graph.as_default(), session._state.transaction():
+        with session.graph.as_default(), state_of(session).transaction():
             nodes = walk(self._root) if self._source is None else self._restore(session)
             owners = [owner for node in nodes for owner in node.variables or [node.value]]
             initializers = [getattr(owner, "initializer", None) for owner in owners]

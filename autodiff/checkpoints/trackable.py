@@ -124,6 +124,10 @@ def stores_itself(trackable: Trackable) -> bool:
     )
 
 
+def slots_of(value: Any) -> Iterable[tuple[str, Any, Any]]:
+    return value._slot_variables() if isinstance(value, Trackable) else ()  # noqa: SLF001
+
+
 def is_partitioned(value: Any) -> bool:
     return isinstance(value, PartitionedVariable)
 

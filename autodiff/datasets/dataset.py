@@ -12,7 +12,7 @@ from autodiff.base.specs import Spec
 from autodiff.datasets import iterator, stages
 from autodiff.datasets.arguments import batched, building, padding, scalar
 from autodiff.datasets.elements import ElementType, Generator, as_tensor_structure, outer_leaves
-from autodiff.datasets.iterator import Iterator, Pipeline, check_dataset
+from autodiff.datasets.iterator import Iterator, Pipeline, Plan, plan_of
 from autodiff.datasets.recipes import Recipe, trace
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
@@ -40,12 +40,12 @@ class Dataset(Pipeline):
         settings: Sequence[Any] = (),
     ) -> None:
         self._graph, self._element = get_default_graph(), element
-        graphs = {*(source._graph for source in sources), *(x.graph for x in tensors)}
-        if graphs - {self._graph}:
+        plans = list(map(plan_of, sources))
+        if {*(plan.graph for plan in plans), *(x.graph for x in tensors)} - {self._graph}:
             raise ValueError("The parts of a dataset must all come from one graph.")
-        self._tensors = [x for source in sources for x in source._tensors] + list(tensors)
-        recipes = [source._recipe for source in sources]
-        self._recipe = Recipe.of(make, recipes, settings, len(tensors))
+        recipe = Recipe.of(make, [plan.recipe for plan in plans], settings, len(tensors))
+        arguments = [x for plan in plans for x in plan.tensors] + list(tensors)
+        self._internals = Plan(self._graph, element, recipe, arguments)
 
     def _then(self, make: Callable[..., stages.Stage], **counts: Any) -> Dataset:
         """A dataset of the same kind of elements, from integer arguments."""
@@ -112,11 +112,10 @@ class Dataset(Pipeline):
             raise TypeError("Dataset.zip takes either a tuple or dict of datasets, or datasets.")
         structure = datasets if not args else args[0] if len(args) == 1 else args
         sources = outer_leaves(structure)
-        for source in sources or [structure]:
-            check_dataset(source)
+        plans = list(map(plan_of, sources or [structure]))
         types = nest.map_structure(lambda source: source.output_types, structure)
-        element = ElementType(types, tuple(s for source in sources for s in source._element.specs))
-        with building(sources[0]._graph):
+        element = ElementType(types, tuple(s for plan in plans for s in plan.element.specs))
+        with building(plans[0].graph):
             return Dataset(stages.Zip, element, sources=sources)
 
     def map(
@@ -219,10 +218,10 @@ class Dataset(Pipeline):
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """Return a dataset of these elements and then those of `dataset`."""
-        check_dataset(dataset)
+        other = plan_of(dataset).element
         if self.output_types != dataset.output_types:
             raise TypeError(f"Cannot concatenate {self} and {dataset}: their types differ.")
-        joined = tuple(map(specs.join, self._element.specs, dataset._element.specs))
+        joined = tuple(map(specs.join, self._element.specs, other.specs))
         with building(self._graph):
             element = self._element._replace(specs=joined)
             return Dataset(stages.Concatenate, element, sources=[self, dataset])
@@ -235,7 +234,7 @@ class Dataset(Pipeline):
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
         """Return `transformation_func` of this dataset."""
         dataset = transformation_func(self)
-        check_dataset(dataset)
+        plan_of(dataset)  # It refuses anything else.
         return dataset
 
     def make_one_shot_iterator(self) -> Iterator:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes, errors, nest, specs
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
 from autodiff.datasets.elements import ElementType, HasElements
 from autodiff.datasets.recipes import Function, Recipe
@@ -26,13 +27,18 @@ from autodiff.ops.state import state
 from autodiff.runtime.state import State
 
 
-class Pipeline(HasElements):
+class Plan(NamedTuple):
     """What an iterator needs of a dataset."""
 
-    _graph: Graph
-    _recipe: Recipe
-    _tensors: list[Tensor]
+    graph: Graph
+    element: ElementType
+    recipe: Recipe
+    tensors: list[Tensor]
     """The arguments of the recipe."""
+
+
+class Pipeline(HasElements):
+    _internals: Plan
 
 
 class _Start(NamedTuple):
@@ -110,11 +116,15 @@ class Iterator(HasElements):
     """
 
     def __init__(
-        self, element: ElementType, first: _Start | None = None, chosen: Tensor | None = None
+        self,
+        element: ElementType,
+        first: _Start | None = None,
+        chosen: Tensor | None = None,
+        dataset: Pipeline | None = None,
     ) -> None:
         self._element, self._chosen = element, chosen
         self._position = state.resource(functools.partial(_Position, first), "IteratorV2")
-        self._initializer: Operation | None = None
+        self._initializer = None if dataset is None else self.make_initializer(dataset)
 
     @staticmethod
     def from_structure(
@@ -149,17 +159,17 @@ class Iterator(HasElements):
 
     def make_initializer(self, dataset: Pipeline, name: str | None = None) -> Operation:
         """Return an op that starts this iterator at the first element of `dataset`."""
-        check_dataset(dataset)
+        plan = plan_of(dataset)
         if self._chosen is not None:
             raise ValueError("Initialize the iterator that the string handle names instead.")
-        if dataset._graph is not self._position.graph:
+        if plan.graph is not self._position.graph:
             raise ValueError("The dataset and the iterator belong to different graphs.")
         nest.assert_same_structure(self.output_types, dataset.output_types)
-        for ours, theirs in zip(self._element.specs, dataset._element.specs, strict=True):
+        for ours, theirs in zip(self._element.specs, plan.element.specs, strict=True):
             if ours.dtype is not theirs.dtype or not specs.compatible(ours.shape, theirs.shape):
                 raise TypeError(f"The iterator gives {ours} where the dataset has {theirs}.")
         position = state.read(self._position)
-        return MAKE_ITERATOR.build(position, *dataset._tensors, recipe=dataset._recipe, name=name)
+        return MAKE_ITERATOR.build(position, *plan.tensors, recipe=plan.recipe, name=name)
 
     def get_next(self, name: str | None = None) -> Any:
         """Return the tensors of the next element: one for each run, or iteration inside a body.
@@ -183,9 +193,10 @@ class Iterator(HasElements):
         return ITERATOR_TO_STRING_HANDLE(state.read(self._position), handle=handle, name=name)
 
 
-def check_dataset(dataset: Any) -> None:
+def plan_of(dataset: Any) -> Plan:
     if not isinstance(dataset, Pipeline):
         raise TypeError(f"Expected a tf.data.Dataset, not {dataset!r}.")
+    return internals(dataset)
 
 
 def _check_classes(output_classes: Any) -> None:
@@ -207,12 +218,10 @@ def make_initializable_iterator(dataset: Pipeline, shared_name: str | None = Non
     >>> print(iterator.get_next().eval())
     [0 1 2]
     """
-    check_dataset(dataset)
+    plan = plan_of(dataset)
     _check_unshared(shared_name)
-    with dataset._graph.as_default():
-        iterator = Iterator(dataset._element)
-        iterator._initializer = iterator.make_initializer(dataset)
-    return iterator
+    with plan.graph.as_default():
+        return Iterator(plan.element, dataset=dataset)
 
 
 def make_one_shot_iterator(dataset: Pipeline) -> Iterator:
@@ -222,12 +231,12 @@ def make_one_shot_iterator(dataset: Pipeline) -> Iterator:
     >>> print(element.eval(), element.eval())
     0 1
     """
-    check_dataset(dataset)
-    arguments = Function(dataset._graph, [], dataset._tensors)
-    for function in (arguments, *dataset._recipe.functions()):
+    plan = plan_of(dataset)
+    arguments = Function(plan.graph, [], plan.tensors)
+    for function in (arguments, *plan.recipe.functions()):
         if found := function.placeholders + function.variables:
             raise ValueError(
                 f"A one-shot iterator cannot use the {found[0]}\nUse make_initializable_iterator."
             )
-    with dataset._graph.as_default():
-        return Iterator(dataset._element, _Start(dataset._recipe, arguments))
+    with plan.graph.as_default():
+        return Iterator(plan.element, _Start(plan.recipe, arguments))

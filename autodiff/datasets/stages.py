@@ -285,6 +285,7 @@ class Shuffle(_Choice):
         self._passes = 0
 
     def begin(self) -> Cursor:
-        self._passes += self._reshuffles
+        if self._reshuffles:
+            self._passes += 1
         seeds = np.random.SeedSequence(self._entropy, spawn_key=[self._passes])
         return cursors.Shuffling(self._source.begin(), self._size, np.random.default_rng(seeds))

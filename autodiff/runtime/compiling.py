@@ -19,7 +19,7 @@ from autodiff.graph.tensor import HOOKS, Graph, Operation, Tensor
 from autodiff.runtime.explanation import Explanation, explain
 from autodiff.runtime.fetches import fed_tensor, flatten_fetches
 from autodiff.runtime.runner import Runner
-from autodiff.runtime.session import Session, get_default_session
+from autodiff.runtime.session import Session, check_open, get_default_session, state_of
 from autodiff.runtime.state import State
 
 __all__ = ["CompiledFunction", "compile"]
@@ -59,7 +59,7 @@ class CompiledFunction:
         fetches, self._layout = flatten_fetches(graph, outputs)
         self._signature = Signature([*map(_described, feeds)], [*map(_described, fetches)], backend)
         self._runner = Runner(graph, fetches, feeds, backend)
-        self._state = session._state if session else initial_state(graph, self._variables())
+        self._state = state_of(session) if session else initial_state(graph, self._variables())
 
     def __call__(self, *arrays: Any) -> Any:
         if self._is_sparse or len(arrays) != len(self._widths):
@@ -109,7 +109,7 @@ class CompiledFunction:
     def in_float64(self) -> CompiledFunction:
         """Return the same function with every float widened, and a copy of its variables."""
         wide = copy.copy(self)
-        wide._runner = runner = copy.copy(self._runner)
+        wide._runner = runner = copy.copy(self._runner)  # noqa: SLF001
         runner.executable = Executable(
             retype_to_float64(runner.executable.program), runner.executable.backend
         )
@@ -119,11 +119,8 @@ class CompiledFunction:
             else feed
             for feed in runner.feeds
         ]
-        wide._state.values.update(
-            (name, value.astype("float64"))
-            for name, value in wide._state.values.items()
-            if value.dtype.kind == "f"
-        )
+        values = wide._state.values  # noqa: SLF001
+        values |= {name: x.astype("float64") for name, x in values.items() if x.dtype.kind == "f"}
         return wide
 
     def _repr_html_(self) -> str:
@@ -175,7 +172,7 @@ def compile(
     if session is None and (default := get_default_session()) and default.graph is graph:
         session = default
     if session is not None:
-        session._check_open()
+        check_open(session)
         if session.graph is not graph:
             raise ValueError("The session runs another graph than that of the inputs and outputs.")
     return CompiledFunction(graph, inputs, outputs, chosen_backend(backend), session)

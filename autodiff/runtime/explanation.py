@@ -76,7 +76,7 @@ def _headline(version: Version, backend: str) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _outside_regions(block: Block) -> Iterator[Node]:

@@ -11,7 +11,7 @@ import numpy as np
 from autodiff.base import nest
 from autodiff.graph.bundles import Bundle, when_fed, when_fetched
 from autodiff.graph.tensor import Graph, Operation, Tensor
-from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.partitioned_variables import PartitionedVariable, cut_axis
 
 
 class _Leaf:
@@ -86,7 +86,8 @@ def _flatten_nested(graph: Graph, fetches: Any) -> Fetches:
             leaves.append(_Leaf(len(nest.components(fetch)), when_fetched(fetch)))
         elif type(fetch) is not Tensor and isinstance(fetch, PartitionedVariable):
             elements += [_element(graph, shard, "fetch") for shard in fetch]
-            leaves.append(_Leaf(len(fetch), functools.partial(np.concatenate, axis=fetch._axis)))
+            join = functools.partial(np.concatenate, axis=cut_axis(fetch))
+            leaves.append(_Leaf(len(fetch), join))
         else:
             elements.append(_element(graph, fetch, "fetch"))
             leaves.append(_TENSOR if isinstance(elements[-1], Tensor) else _OP)

@@ -143,6 +143,14 @@ class Session:
         self.close()
 
 
+def state_of(session: Session) -> State:
+    return session._state  # noqa: SLF001
+
+
+def check_open(session: Session) -> None:
+    session._check_open()  # noqa: SLF001
+
+
 @contextmanager
 def _traced(options: Any, run_metadata: Any) -> Iterator[None]:
     """Ops are fused and have no times of their own, so the one entry is for the whole run."""

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,24 @@ def _unused_stored_name(graph: Graph, name: str) -> str:
     return next(x for x in itertools.chain([name], numbered) if x not in taken)
 
 
+class Storage(NamedTuple):
+    """A whole table in the graph."""
+
+    handle: Tensor
+    layout: Layout
+    default: Tensor
+
+    def rows(self, method: str) -> tuple[Tensor, Tensor]:
+        table = state.read(self.handle)
+        keys, values = tables.EXPORT.build(table, method=method, layout=self.layout).outputs
+        return keys, values
+
+    def write(self, definition: state.Write, *operands: Any) -> Operation:
+        columns = self.layout.keys, self.layout.values
+        tensors = map(convert_to_tensor, operands, (column.dtype for column in columns))
+        return state.write(definition, self.handle, *tensors, name=None, layout=self.layout).op
+
+
 class Lookup(Trackable, abc.ABC):
     """What a whole table and a sharded one have in common. Each restores the other's file."""
 
@@ -86,11 +104,16 @@ class Lookup(Trackable, abc.ABC):
     def _join_checkpoints(self, name: str, by_default: bool) -> None:
         self._stored_name = _unused_stored_name(self._graph, name)
         if by_default:
-            saveable = _Saveable(self, self._stored_name)
+            saveable = self._saveable(self._stored_name)
             self._graph.add_to_collection(GraphKeys.SAVEABLE_OBJECTS, saveable)
 
     def _gather_saveables_for_checkpoint(self) -> Mapping[str, Any]:
-        return {"table": functools.partial(_Saveable, self, name=self._stored_name)}
+        return {"table": functools.partial(self._saveable, name=self._stored_name)}
+
+    def _saveable(self, name: str) -> SaveableObject:
+        keys, values = self._stored()
+        specs = [SaveSpec(keys, "", f"{name}-keys"), SaveSpec(values, "", f"{name}-values")]
+        return _Saveable(self, specs, name)
 
     @abc.abstractmethod
     def _stored(self) -> Sequence[Tensor]:
@@ -115,6 +138,7 @@ class DenseHashTable(Lookup):
     """
 
     resource_handle: Tensor
+    _internals: Storage
 
     def __init__(
         self,
@@ -140,6 +164,7 @@ class DenseHashTable(Lookup):
             )
             make = functools.partial(_empty_table, self._layout, int(buckets))
             self.resource_handle = state.resource(make, name)
+            self._internals = Storage(self.resource_handle, self._layout, self._default)
             self.name = self.resource_handle.op.name.rpartition("/")[2]
             self._join_checkpoints(name, checkpoint)
 
@@ -155,7 +180,7 @@ class DenseHashTable(Lookup):
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation:
         """Return an op that gives the keys these values. Of equal keys, the last one counts."""
         with self._scope(name, "lookup_table_insert"):
-            return self._write(tables.INSERT, keys, values)
+            return self._internals.write(tables.INSERT, keys, values)
 
     insert_or_assign = insert
 
@@ -164,7 +189,7 @@ class DenseHashTable(Lookup):
         with self._scope(name, "lookup_table_remove"):
             if isinstance(keys, Tensor) and keys.dtype is not self.key_dtype:
                 raise TypeError(f"The table's keys are {self.key_dtype.name}, not {keys!r}.")
-            return self._write(tables.REMOVE, keys)
+            return self._internals.write(tables.REMOVE, keys)
 
     erase = remove
 
@@ -176,33 +201,18 @@ class DenseHashTable(Lookup):
     def export(self, name: str | None = None) -> tuple[Tensor, Tensor]:
         """Return matrices of keys and values. A spare row has `empty_key` and a value of zero."""
         with self._scope(name, "lookup_table_export_values"):
-            return self._rows("export")
+            return self._internals.rows("export")
 
     _stored = export
 
-    def _rows(self, method: str) -> tuple[Tensor, Tensor]:
-        table = state.read(self.resource_handle)
-        keys, values = tables.EXPORT.build(table, method=method, layout=self._layout).outputs
-        return keys, values
-
     def _load(self, keys: Tensor, values: Tensor) -> Operation:
-        return self._write(tables.IMPORT, keys, values)
-
-    def _write(self, definition: state.Write, *operands: Any) -> Operation:
-        tensors = map(convert_to_tensor, operands, (self.key_dtype, self.value_dtype))
-        handle = self.resource_handle
-        return state.write(definition, handle, *tensors, name=None, layout=self._layout).op
+        return self._internals.write(tables.IMPORT, keys, values)
 
 
 class _Saveable(SaveableObject):
-    def __init__(self, table: Lookup, name: str) -> None:
-        keys, values = table._stored()
-        specs = [SaveSpec(keys, "", f"{name}-keys"), SaveSpec(values, "", f"{name}-values")]
-        super().__init__(table, specs, name)
-
     def restore(self, restored_tensors: Sequence[Any], restored_shapes: Any) -> Any:
-        with self.op._scope(None, "table_restore"):
-            return self.op._load(*restored_tensors)
+        with self.op._scope(None, "table_restore"):  # noqa: SLF001
+            return self.op._load(*restored_tensors)  # noqa: SLF001
 
 
 class MutableDenseHashTable(DenseHashTable):

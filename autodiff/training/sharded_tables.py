@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes
+from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.graph.building import at_top
 from autodiff.graph.defaults import get_default_graph
@@ -72,7 +73,8 @@ class ShardedHashTable(Lookup):
                 )
                 for k in range(num_shards)
             ]
-        self._layout, self._default = self.table_shards[0]._layout, self.table_shards[0]._default
+        first = internals(self.table_shards[0])
+        self._layout, self._default = first.layout, first.default
         with at_top(graph):
             self._join_checkpoints(name, checkpoint)
 
@@ -128,13 +130,14 @@ class ShardedHashTable(Lookup):
     def _stored(self) -> list[Tensor]:
         """The keys in use, as one table, so that any number of shards can take them back."""
         with self._scope(None, "items"):
-            parts = [shard._rows("items") for shard in self.table_shards]
+            parts = [internals(shard).rows("items") for shard in self.table_shards]
             return [concat(list(column), 0) for column in zip(*parts, strict=True)]
 
     def _load(self, keys: Tensor, values: Tensor) -> Operation:
         shards = self._shards_of(keys[:, 0])
-        parts = self._split(keys, shards), self._split(values, shards)
-        return group(list(map(DenseHashTable._load, self.table_shards, *parts)))
+        parts = self.table_shards, self._split(keys, shards), self._split(values, shards)
+        loads = zip(*parts, strict=True)
+        return group([internals(shard).write(tables.IMPORT, *rows) for shard, *rows in loads])
 
     def _checked(self, keys: Any, *values: Tensor) -> Tensor:
         """Routing flattens keys and values, which would hide a wrong shape from the shards."""

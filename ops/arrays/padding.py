@@ -38,7 +38,7 @@ def _padded_spec(x: Spec, paddings: Spec) -> Spec:
     if any(width is not None and width < 0 for width in widths):
         raise ValueError("paddings must not be negative")
     axes = zip(x.shape or (None,) * rank, widths[::2], widths[1::2], strict=True)
-    return x.like(tuple(None if None in parts else sum(n or 0 for n in parts) for parts in axes))
+    return x.like(tuple(None if None in parts else sum(specs.least_shape(parts)) for parts in axes))
 
 
 def _infer_pad(x: Spec, paddings: Spec, value: Spec) -> Spec:
@@ -107,7 +107,7 @@ PAD = Composite("Pad", lambda x, paddings: PAD_V2(x, paddings, sources.zeros([],
 
 def check_mirror_widths(shape: Any, widths: Any, mode: str) -> None:
     for axis, (n, width) in enumerate(zip(shape, widths, strict=True)):
-        if n is not None and width > max(n - (mode == "REFLECT"), 0):
+        if n is not None and width > (max(n - 1, 0) if mode == "REFLECT" else n):
             raise ValueError(f"{mode} cannot pad axis {axis}, of size {n}, by {width}")
 
 

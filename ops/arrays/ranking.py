@@ -139,7 +139,7 @@ def take_from_rows(x: Tensor, indices: Tensor) -> Tensor:
 def _infer_top_k(x: Spec, k: Spec, *, sorted: bool, index_type: DType) -> list[Spec]:
     places = Spec(index_type, _infer_top_places(x, k).shape)
     specs.same_dtype(places, among=(dtypes.int16, *dtypes.INDICES))
-    if x.shape and (x.shape[-1] or 0) - 1 > index_type.max:
+    if x.shape and specs.least_shape(x.shape)[-1] - 1 > index_type.max:
         raise ValueError(f"{index_type.name} cannot hold the indices of {x.shape[-1]} elements")
     return [x.like(places.shape), places]
 

@@ -77,8 +77,8 @@ def _range(cut: Cut, size: int | None, given: Sequence[Spec]) -> range | None:
     bounds: list[Any] = [_known(bound, given) for bound in cut.bounds]
     if bounds[2] == 0:
         raise ValueError("a slice's step cannot be 0")
-    known = size is not None and not any(isinstance(bound, Given) for bound in bounds)
-    return range(size or 0)[slice(*bounds)] if known else None
+    is_fixed = not any(isinstance(bound, Given) for bound in bounds)
+    return range(size)[slice(*bounds)] if is_fixed and size is not None else None
 
 
 def _infer(x: Spec, *given: Spec, key: Key) -> Spec:

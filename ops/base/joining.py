@@ -51,8 +51,8 @@ def _infer_concat(*inputs: Spec, **_: Any) -> Spec:
     except ValueError:
         raise ValueError(f"the parts must agree in every axis but {axis}") from None
     assert others is not None
-    lengths = [shape[axis] for shape in shapes]
-    total = None if None in lengths else sum(n or 0 for n in lengths)
+    lengths = tuple(shape[axis] for shape in shapes)
+    total = None if None in lengths else sum(specs.least_shape(lengths))
     return Spec(dtype, (*others[:axis], total, *others[axis:]))
 
 

@@ -74,7 +74,8 @@ def cholesky(input: Any, name: str | None = None) -> Tensor:
 
 def _infer_eig(x: Spec, *, compute_v: bool) -> list[Spec]:
     batch, size = square_size(x)
-    return [batched(x, batch, size), batched(x, batch, size, size)][: 1 + compute_v]
+    values, vectors = batched(x, batch, size), batched(x, batch, size, size)
+    return [values, vectors] if compute_v else [values]
 
 
 def eigendecomposition(x: Array, *, compute_v: bool) -> Any:
@@ -167,7 +168,7 @@ def _infer_svd(x: Spec, *, full_matrices: bool, compute_uv: bool) -> list[Spec]:
     batch, rows, columns = matrix_sizes(x)
     count = _smaller(rows, columns)
     sides = [batched(x, batch, n, n if full_matrices else count) for n in (rows, columns)]
-    return [batched(x, batch, count), *sides * compute_uv]
+    return [batched(x, batch, count), *(sides if compute_uv else [])]
 
 
 def singular_factors(x: Array, *, full_matrices: bool, compute_uv: bool) -> Any:

@@ -56,8 +56,7 @@ def _parse(equation: str) -> tuple[list[str], str]:
 
 def _span(labels: str, position: int) -> slice:
     """The axes of the label at this position. Those after an ellipsis count from the end."""
-    start = position - len(labels) * ("." in labels[:position])
-    stop = position + 1 - len(labels) * ("." in labels[: position + 1])
+    start, stop = (k - len(labels) if "." in labels[:k] else k for k in (position, position + 1))
     return slice(start, stop or None)
 
 

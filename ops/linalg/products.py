@@ -46,7 +46,7 @@ def _infer(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> Spec:
 
 def spell_product(a: Spec, b: Spec, *, transpose_a: bool, transpose_b: bool) -> str:
     sides = (a, transpose_a), (b, transpose_b)
-    left, right = (f"{{{k}}}{'.mT' * is_flipped}" for k, (_, is_flipped) in enumerate(sides))
+    left, right = "{0}.mT" if transpose_a else "{0}", "{1}.mT" if transpose_b else "{1}"
     is_large = blas.may_be_tiled(*(_flipped(x) if is_flipped else x for x, is_flipped in sides))
     return f"matmul({left}, {right})" if is_large else f"{left} @ {right}"
 

@@ -289,7 +289,7 @@ def joined_rows(rows: Items, dtype: Any, shape: Any) -> Array:
     if first is None:
         if shape is None or (rows and None in shape[1:]):
             raise ValueError("no element was written, and the TensorArray has no element_shape")
-        first = np.empty([size or 0 for size in shape[1:]])
+        first = np.empty([0 if size is None else size for size in shape[1:]])
     result = np.full((len(rows), *first.shape), b"" if dtype is np.object_ else 0, dtype)
     for position, row in enumerate(rows):
         if row is not None and row.shape != first.shape:

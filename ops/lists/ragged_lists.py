@@ -69,8 +69,9 @@ LIST_LENGTHS = Primitive(
 
 def _equal_lengths(items: Spec) -> tuple[int, ...] | None:
     rows = items.shape[0] if items.shape else None
-    is_small = items.length is not None and items.length <= specs.MOST_ENTRIES
-    return (rows,) * (items.length or 0) if is_small and rows is not None else None
+    if rows is None or items.length is None or items.length > specs.MOST_ENTRIES:
+        return None
+    return (rows,) * items.length
 
 
 def _block_spec(rows: Spec, lengths: Spec) -> Spec:

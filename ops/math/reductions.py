@@ -56,8 +56,9 @@ def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...])
     if axes.integers is None:
         return x.like((None,) * (len(x.shape) - (0 if keep_dims else axes.size)))
     reduced = specs.normal_axes(axes.integers, len(x.shape))
-    sizes = [(1,) * keep_dims if axis in reduced else (n,) for axis, n in enumerate(x.shape)]
-    return x.like(tuple(n for group in sizes for n in group))
+    if keep_dims:
+        return x.like(tuple(1 if axis in reduced else n for axis, n in enumerate(x.shape)))
+    return x.like(tuple(n for axis, n in enumerate(x.shape) if axis not in reduced))
 
 
 def accumulating_dtype(dtype: DType, terms: float) -> DType:

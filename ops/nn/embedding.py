@@ -26,14 +26,14 @@ from autodiff.ops.math.guarded import div_no_nan
 from autodiff.ops.math.reductions import widened
 from autodiff.ops.math.transcendental import sqrt
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
-from autodiff.ops.state.partitioned_variables import PartitionedVariable
+from autodiff.ops.state.partitioned_variables import PartitionedVariable, cut_axis
 
 __all__ = ["embedding_lookup", "embedding_lookup_sparse"]
 
 
 def _shards_of(params: Any) -> list[Tensor]:
     """A list holds shards, and so does a partitioned variable. Anything else is one table."""
-    if isinstance(params, PartitionedVariable) and params._axis != 0:
+    if isinstance(params, PartitionedVariable) and cut_axis(params) != 0:
         return operands(params)  # It is cut along another axis, so no shard holds a whole row.
     shards = list(params) if isinstance(params, list | PartitionedVariable) else [params]
     if params is None or not shards:

@@ -144,7 +144,7 @@ def sum_patches(
     targets = windows_view(canvas, axes, window, strides, dilations)
     # Windows overlap, so one addition would lose terms. On each axis, fix either the window or
     # the place in it, whichever has fewer values: what is left then overlaps nowhere.
-    fixed = [1 + k + count * (window[k] <= axes[k][2]) for k in range(count)]
+    fixed = [1 + count + k if window[k] <= axes[k][2] else 1 + k for k in range(count)]
     targets, parts = (np.moveaxis(a, fixed, range(count)) for a in (targets, patches))
     for place in np.ndindex(parts.shape[:count]):
         target = targets[place]

@@ -168,7 +168,7 @@ def _assert_rank(
     x = as_tensor(x) if shape is None else x
     wanted = [_checked_rank(rank) for rank in ranks]
     known = [get_static_value(rank) for rank in wanted]
-    claim = f"{getattr(x, 'name', 'x')} must have rank{' at least' * (sign == '>=')}"
+    claim = f"{getattr(x, 'name', 'x')} must have rank{' at least' if sign == '>=' else ''}"
     if x.shape.rank is not None and None not in known:
         if not any(compare(x.shape.rank, rank) for rank in known):
             raise ValueError(

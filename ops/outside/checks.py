@@ -146,7 +146,7 @@ def checked_numerics(x: Array, *, message: str) -> Array:
 
 
 def not_finite(message: str, has_infinity: bool, has_nan: bool) -> str:
-    found = " and ".join(["Inf"] * has_infinity + ["NaN"] * has_nan)
+    found = " and ".join(name for name, has in [("Inf", has_infinity), ("NaN", has_nan)] if has)
     return f"{message} : Tensor had {found} values"
 
 

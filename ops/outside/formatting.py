@@ -31,14 +31,14 @@ def leading_words(words: list[str], shape: tuple[int, ...]) -> str:
     def row(words: list[str], shape: tuple[int, ...]) -> str:
         if len(shape) > 1:
             return f"[{rows(words, shape)}]"
-        return f"[{' '.join(words)}{'...' * (len(words) < shape[0])}]"
+        return f"[{' '.join(words)}{'...' if len(words) < shape[0] else ''}]"
 
     def rows(words: list[str], shape: tuple[int, ...]) -> str:
         step = max(int(np.prod(shape[1:])), 1)
         return "".join(row(words[k : k + step], shape[1:]) for k in range(0, len(words), step))
 
     text = rows(words, shape) if len(shape) > 1 else " ".join(words)
-    return f"[{text}{'...' * (len(words) < int(np.prod(shape)))}]"
+    return f"[{text}{'...' if len(words) < int(np.prod(shape)) else ''}]"
 
 
 def outer_elements(array: Any, count: int, depth: int = 0) -> str:

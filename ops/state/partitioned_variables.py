@@ -26,7 +26,8 @@ def layout(name: str, shape: Sequence[int], partitions: Sequence[int]) -> list[S
 
     def cut(size: int, count: int) -> list[tuple[int, int]]:
         short, extras = divmod(size, count)
-        return [(k * short + min(k, extras), short + (k < extras)) for k in range(count)]
+        starts = [k * short + min(k, extras) for k in range(count + 1)]
+        return [(start, stop - start) for start, stop in itertools.pairwise(starts)]
 
     return [
         SaveSliceInfo(name, shape, [start for start, _ in spans], [size for _, size in spans])
@@ -139,6 +140,10 @@ class PartitionedVariable(TensorLike):
             f"<tf.PartitionedVariable '{self.name}' shape={self.shape} dtype={self.dtype.name} "
             f"shards={len(self)}>"
         )
+
+
+def cut_axis(variable: PartitionedVariable) -> int:
+    return variable._axis  # noqa: SLF001
 
 
 def split_axis(partitions: Any, shape: TensorShape) -> int:

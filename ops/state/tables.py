@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,12 +110,12 @@ class Table:
     def insert(self, keys: Array, values: Array) -> Table:
         self.layout.check_pairs(keys.shape, values.shape)
         changes = dict(zip(self._checked(keys), self.layout.values.encoded(values), strict=True))
-        return replace(self, contents=self.contents.changed(changes))._with_room()
+        return self._holding(self.contents.changed(changes), self.buckets)
 
     def remove(self, keys: Array) -> Table:
         self.layout.value_shape(keys.shape)
         changes = dict.fromkeys(self._checked(keys))
-        return replace(self, contents=self.contents.changed(changes))._with_room()
+        return self._holding(self.contents.changed(changes), self.buckets)
 
     def load(self, keys: Array, values: Array) -> Table:
         """The table that `items` or `export` describes, whether ours or TensorFlow's."""
@@ -133,13 +133,14 @@ class Table:
                 "a stored key repeats, so the saved table had another empty_key or deleted_key"
             )
         buckets = max(1 << (len(keys) - 1).bit_length(), 4)
-        return Table(layout, PersistentMap(entries), buckets)._with_room()
+        return self._holding(PersistentMap(entries), buckets)
 
-    def _with_room(self) -> Table:
-        buckets, count = self.buckets, self.size()
-        while count > _MOST_LOAD * buckets:
-            buckets *= 2
-        return self if buckets == self.buckets else replace(self, buckets=buckets)
+    def _holding(self, contents: PersistentMap, buckets: int) -> Table:
+        """A table of these contents, with at least that many buckets."""
+        with contents.entries() as entries:
+            while len(entries) > _MOST_LOAD * buckets:
+                buckets *= 2
+        return Table(self.layout, contents, buckets)
 
     def _checked(self, keys: Array) -> list[Hashable]:
         items = self.layout.keys.encoded(keys)

@@ -120,7 +120,7 @@ class Variable(TensorLike):
         graph = graph_of([initial_value]) or get_default_graph()
         self._request = name, user_line()
         spares = internals(graph).building.spare_variables
-        if earlier := [spare for spare in spares if spare._request == self._request]:
+        if earlier := [spare for spare in spares if spare._request == self._request]:  # noqa: SLF001
             vars(self).update(vars(claim(earlier[0])))
             return
         _note(self, graph)
@@ -139,7 +139,9 @@ class Variable(TensorLike):
         # The schedule and `compile` find a variable's initializer from its handle.
         self.handle.op.attributes["initializer"] = self.initializer
         names = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
-        graph.add_to_collections(names + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
+        if self.trainable:
+            names.append(GraphKeys.TRAINABLE_VARIABLES)
+        graph.add_to_collections(names, self)
 
     @property
     def graph(self) -> Graph:

@@ -24,6 +24,7 @@ from autodiff.training.variables.scopes import (
     Getter,
     VariableScope,
     get_variable_scope,
+    name_in,
     store_of,
     variable_scope,
 )
@@ -106,7 +107,7 @@ class Layer(Trackable):
     def variables(self) -> list[Variable]:
         """Its own and those of the layers that it holds, the trainable ones first."""
         # A layer that was first called elsewhere did not get its variables through this one.
-        found = [v for layer in self._with_held_layers() for v in layer._own_variables()]
+        found = [v for layer in with_held_layers(self) for v in layer._own_variables()]  # noqa: SLF001
         return sorted(dict.fromkeys(found), key=lambda variable: not variable.trainable)
 
     @property
@@ -125,13 +126,13 @@ class Layer(Trackable):
     @property
     def losses(self) -> list[Tensor]:
         """What it and the layers that it holds added to `REGULARIZATION_LOSSES`."""
-        kept = [x for layer in self._with_held_layers() for x in layer._losses if _is_kept(x)]
+        kept = [x for layer in with_held_layers(self) for x in layer._losses if _is_kept(x)]  # noqa: SLF001
         return up_to_date(losses_in([x() if callable(x) else x for x in kept]))
 
     @property
     def updates(self) -> list[Tensor | Operation]:
         """What it and the layers that it holds added to `UPDATE_OPS`."""
-        return [x for layer in self._with_held_layers() for x in layer._updates if _is_kept(x)]
+        return [x for layer in with_held_layers(self) for x in layer._updates if _is_kept(x)]  # noqa: SLF001
 
     def build(self, input_shape: Any) -> None:
         """Make the variables, given the static shapes of the inputs."""
@@ -175,7 +176,7 @@ class Layer(Trackable):
         """Return a variable in the layer's scope. The keywords are those of `get_variable`."""
         is_open = self._scope is not None and get_variable_scope().name == self._scope.name
         with nullcontext() if is_open else self._in_own_scope(None):
-            full_name, store = get_variable_scope()._full_name(name), store_of(get_default_graph())
+            full_name, store = name_in(get_variable_scope(), name), store_of(get_default_graph())
             is_new = full_name not in store.variables and full_name not in store.partitioned
             how.update(trainable=trainable, constraint=constraint)
             weight = get_variable(
@@ -252,16 +253,6 @@ class Layer(Trackable):
         )
         return len(self._got) < count
 
-    def _with_held_layers(self) -> list[Layer]:
-        """This layer, and then those that it holds at any depth."""
-        layers, seen = [self], {id(self)}
-        for layer in layers:
-            for item in nest.flatten(list(vars(layer).values())):
-                if isinstance(item, Layer) and id(item) not in seen:
-                    layers.append(item)
-                    seen.add(id(item))
-        return layers
-
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
         """What it tracks by name; then attributes that hold more; then its other variables."""
         children = super()._trackable_children(save_type, **kwargs)
@@ -271,12 +262,23 @@ class Layer(Trackable):
             held = {id(item) for item in nest.flatten(child) if is_trackable(item)}
             if name != "_got" and not held <= covered:
                 kept[name], covered = child, covered | held
-        covered |= {id(got) for layer in self._with_held_layers()[1:] for got in layer._got}
+        covered |= {id(got) for layer in with_held_layers(self)[1:] for got in layer._got}  # noqa: SLF001
         prefix = "" if self._scope is None else f"{self._scope.name}/"
         for got in self._got:
             if id(got) not in covered and shards_of(got):
                 kept[got.name.removesuffix(":0").removeprefix(prefix)] = got
         return kept
+
+
+def with_held_layers(root: Layer) -> list[Layer]:
+    """This layer, and then those that it holds at any depth."""
+    layers, seen = [root], {id(root)}
+    for layer in layers:
+        for item in nest.flatten(list(vars(layer).values())):
+            if isinstance(item, Layer) and id(item) not in seen:
+                layers.append(item)
+                seen.add(id(item))
+    return layers
 
 
 def _is_kept(item: Any) -> bool:
@@ -286,4 +288,6 @@ def _is_kept(item: Any) -> bool:
 
 
 def shards_of(got: Any) -> list[Variable]:
-    return list(got) if isinstance(got, PartitionedVariable) else [got] * isinstance(got, Variable)
+    if isinstance(got, PartitionedVariable):
+        return list(got)
+    return [got] if isinstance(got, Variable) else []

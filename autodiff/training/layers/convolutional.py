@@ -99,7 +99,7 @@ class Conv1D(_Convolution):
         layout = self._layout.replace("H", "")
         if self.padding == "causal":
             reach = (self.kernel_size[0] - 1) * self.dilation_rate[0]
-            inputs = pad(inputs, [[reach * (axis == "W"), 0] for axis in layout])
+            inputs = pad(inputs, [[reach if axis == "W" else 0, 0] for axis in layout])
         padding = "SAME" if self.padding == "same" else "VALID"
         outputs = convolution.conv1d(
             inputs, self.kernel, self.strides, padding, None, layout, dilations=self.dilation_rate
@@ -162,7 +162,7 @@ class Conv2DTranspose(_Convolution):
 
 
 class _Pooling(_Sliding):
-    _pool: ClassVar[Callable[..., Tensor]]
+    _pool: Callable[..., Tensor]
 
     def __init__(
         self,
@@ -178,7 +178,7 @@ class _Pooling(_Sliding):
         self._slide(strides, padding, data_format)
 
     def call(self, inputs: Tensor) -> Tensor:
-        pool, how = type(self)._pool, (self.padding.upper(), self._layout)
+        pool, how = self._pool, (self.padding.upper(), self._layout)
         if self._rank == 2:
             return pool(inputs, self.pool_size, self.strides, *how)
         height = self._layout.index("H")
@@ -189,29 +189,29 @@ class _Pooling(_Sliding):
 class MaxPooling1D(_Pooling):
     """Gives the largest element of each window along a sequence."""
 
-    _rank, _pool = 1, pooling.max_pool
+    _rank, _pool = 1, staticmethod(pooling.max_pool)
 
 
 class MaxPooling2D(_Pooling):
     """Gives the largest element of each window of an image."""
 
-    _pool = pooling.max_pool
+    _pool = staticmethod(pooling.max_pool)
 
 
 class AveragePooling1D(_Pooling):
     """Gives the mean of each window along a sequence. Padding is not counted."""
 
-    _rank, _pool = 1, pooling.avg_pool
+    _rank, _pool = 1, staticmethod(pooling.avg_pool)
 
 
 class AveragePooling2D(_Pooling):
     """Gives the mean of each window of an image. Padding is not counted."""
 
-    _pool = pooling.avg_pool
+    _pool = staticmethod(pooling.avg_pool)
 
 
 def _function(layer: type[_Sliding], name: str, sizes: str, result: str) -> Callable[..., Tensor]:
-    shape = [1, *[6] * layer._rank, 3]
+    shape = [1, *[6] * layer._rank, 3]  # noqa: SLF001
     example = f">>> print(tf.layers.{name}(tf.ones({shape}), {sizes}).shape)\n{result}\n"
     doc = f"Return what a new `{layer.__name__}` gives for the inputs.\n\n{example}"
     return as_function(layer, name, doc)

@@ -187,7 +187,7 @@ class Layer(base.Layer):
     def _children(self) -> list[base.Layer]:
         """The layers among its attributes, but for any that holds this one in turn."""
         found = {id(item): item for item in self._held() if isinstance(item, base.Layer)}
-        return [x for x in found.values() if all(y is not self for y in x._with_held_layers())]
+        return [x for x in found.values() if all(y is not self for y in base.with_held_layers(x))]
 
     def _own_variables(self) -> list[Variable]:
         held = [weight for item in self._held() for weight in base.shards_of(item)]

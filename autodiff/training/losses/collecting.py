@@ -52,7 +52,8 @@ def get_total_loss(
     >>> print(tf.losses.get_total_loss().eval())
     5.0
     """
-    losses = get_losses(scope) + get_regularization_losses(scope) * bool(add_regularization_losses)
+    losses, penalties = get_losses(scope), get_regularization_losses(scope)
+    losses = losses + penalties if add_regularization_losses else losses
     if not losses:
         raise ValueError("There is no loss to add up. Build one with tf.losses, or use add_loss.")
     return add_n(losses, name=name)

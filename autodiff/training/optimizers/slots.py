@@ -14,7 +14,7 @@ from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import fill
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import SaveSliceInfo, Variable
-from autodiff.training.variables.scopes import get_variable_scope, store_of, variable_scope
+from autodiff.training.variables.scopes import get_variable_scope, name_in, store_of, variable_scope
 
 
 def listed(variables: Any) -> list[Any]:
@@ -50,19 +50,19 @@ def create_slot(
             initial_value,
             trainable=False,
             validate_shape=sizes.is_fully_defined(),
-            name=outer._full_name(wanted),
+            name=name_in(outer, wanted),
             shape=sizes,
         )
     shared.setdefault(key, slot)
     if place := getattr(primary, "_save_slice_info", None):
-        _slice_alike(slot, place, slot.op.name.removeprefix(outer._full_name(primary.op.name)))
+        _slice_alike(slot, place, slot.op.name.removeprefix(name_in(outer, primary.op.name)))
     return slot
 
 
 def reused_slot(primary: Variable, name: str) -> Variable | None:
     """In a scope that reuses, the first slot that was made there under this name."""
     scope = get_variable_scope()
-    key = scope._full_name(f"{primary.op.name}/{name}/")
+    key = name_in(scope, f"{primary.op.name}/{name}/")
     return store_of(primary.graph).variables.get(key) if scope.reuse else None
 
 

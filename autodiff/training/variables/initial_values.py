@@ -17,7 +17,7 @@ from autodiff.ops.arrays import slicing
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.state.variables import SaveSliceInfo
-from autodiff.training.variables.initializers import GlorotUniform, Initializer, Zeros
+from autodiff.training.variables.initializers import GlorotUniform, Zeros, fills_whole
 
 
 def dtype_of(given: Any, initializer: Any, inherited: DType) -> DType | None:
@@ -50,9 +50,8 @@ def shard_values_of(
 ) -> Callable[[SaveSliceInfo], Any]:
     """A shard's initial value, from its place. Where it can be, the whole is built just once."""
     initializer = _or_default(initializer, dtype)
-    is_ours = type(initializer).__call__ is Initializer.__call__
     takes_shape = callable(initializer) and not _takes_nothing(initializer)
-    if takes_shape and not (is_ours and initializer._fills(shape.as_list())):
+    if takes_shape and not fills_whole(initializer, shape.as_list()):
         return lambda place: _call(initializer, place.var_shape, dtype, place)
     value = initial_value_of(name, initializer, shape, dtype)
     whole = functools.cache(lambda: value() if callable(value) else value)

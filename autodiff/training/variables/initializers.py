@@ -79,6 +79,12 @@ class Initializer:
         return cls(**config)
 
 
+def fills_whole(initializer: Any, full_shape: list[Any]) -> bool:
+    """Whether it is called as ours are, and cuts each shard from one value for the whole."""
+    is_ours = type(initializer).__call__ is Initializer.__call__
+    return is_ours and initializer._fills(full_shape)  # noqa: SLF001
+
+
 @dataclass(eq=False)
 class Zeros(Initializer):
     """Gives zeros.

@@ -83,12 +83,9 @@ class VariableScope:
         """A hint, which changes nothing: there is one kind of variable."""
         self.use_resource = use_resource
 
-    def _full_name(self, name: str) -> str:
-        return f"{self.name}/{name}" if self.name else name
-
     def get_collection(self, name: str) -> list[Any]:
         """Return the items of a collection whose names lie in this scope."""
-        prefix = self._full_name("")
+        prefix = name_in(self, "")
         return [x for x in get_collection(name) if getattr(x, "name", "").startswith(prefix)]
 
     def global_variables(self) -> list[Variable]:
@@ -99,6 +96,10 @@ class VariableScope:
 
     def trainable_variables(self) -> list[Variable]:
         return self.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+
+
+def name_in(scope: VariableScope, name: str) -> str:
+    return f"{scope.name}/{name}" if scope.name else name
 
 
 class _Position(threading.local):
@@ -206,7 +207,7 @@ class variable_scope:
             scope, label = self._adjusted(target), target.name.rpartition("/")[2]
         else:
             scope, label = self._adjusted(position.scope), target or self._default_name
-            scope.name = scope._full_name(label if target is None else target)
+            scope.name = name_in(scope, label if target is None else target)
             if target is None:
                 scope.name = position.names.unused(scope.name)
         with (

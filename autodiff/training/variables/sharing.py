@@ -24,6 +24,7 @@ from autodiff.training.variables.scopes import (
     Getter,
     Reuse,
     get_variable_scope,
+    name_in,
     store_of,
 )
 
@@ -63,7 +64,7 @@ def get_variable(
     initializer = scope.initializer if initializer is None else initializer
     partitioner = scope.partitioner if partitioner is None else partitioner
     request = {
-        "name": scope._full_name(name),
+        "name": name_in(scope, name),
         "shape": shape,
         "dtype": dtype_of(dtype, initializer, scope.dtype),
         "initializer": initializer,

@@ -12,7 +12,13 @@ from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Graph
 from autodiff.ops.state.variables import Variable
-from autodiff.training.variables.scopes import Getter, VariableScope, store_of, variable_scope
+from autodiff.training.variables.scopes import (
+    Getter,
+    VariableScope,
+    name_in,
+    store_of,
+    variable_scope,
+)
 
 __all__ = ["make_template"]
 
@@ -21,13 +27,21 @@ class Template(Trackable):
     """A function with a variable scope of its own. A checkpoint saves the variables there."""
 
     def __init__(
-        self, name: str, func: Callable[..., Any], unique_name: str | None, getter: Getter | None
+        self,
+        name: str,
+        func: Callable[..., Any],
+        unique_name: str | None,
+        getter: Getter | None,
+        opens_now: bool,
     ) -> None:
         self.name, self.func = name, func
         self.variable_scope: VariableScope | None = None
         self._unique_name, self._getter = unique_name, getter
         self._graph: Graph = get_default_graph()
         self._was_called = False
+        if opens_now:
+            with self._scope(names_ops=False) as scope:
+                self._settle(scope)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         graph = graph_of(nest.flatten([args, list(kwargs.values())])) or get_default_graph()
@@ -68,7 +82,7 @@ class Template(Trackable):
 
     @property
     def variable_scope_name(self) -> str | None:
-        return None if self.variable_scope is None else self.variable_scope._full_name("")
+        return None if self.variable_scope is None else name_in(self.variable_scope, "")
 
     def _collected(self, key: str) -> list[Variable]:
         with self._graph.as_default():
@@ -135,8 +149,4 @@ def make_template(
     if not callable(func_):
         raise TypeError(f"A template needs a function, not {func_!r}.")
     function = functools.partial(func_, **kwargs) if kwargs else func_
-    template = Template(name_, function, unique_name_, custom_getter_)
-    if create_scope_now_:
-        with template._scope(names_ops=False) as scope:
-            template._settle(scope)
-    return template
+    return Template(name_, function, unique_name_, custom_getter_, create_scope_now_)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.graph.tensor import Operation, Tensor
-from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.arrays.indexing import GATHER_ADD
+from autodiff.ops.base.conversion import as_indices
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import zeros
 from autodiff.ops.nn import pooling as ops
@@ -14,6 +15,7 @@ from autodiff.ops.nn import pooling as ops
 def MaxPoolGrad(op: Operation, grad: Tensor) -> Grads:
     x = op.inputs[0]
     winners = reshape(ops.max_pool_winners(x, **op.attributes), [-1])
-    won = IndexedSlices(reshape(grad, [-1]), winners)
+    won = reshape(grad, [-1])
     # An element wins in few windows, so the sum needs no wider dtype.
-    return reshape(won._add(zeros([size(x)], x.dtype), won.values), shape(x))
+    total = GATHER_ADD(zeros([size(x)], x.dtype), won, winners, as_indices(0), batch_dims=0)
+    return reshape(total, shape(x))

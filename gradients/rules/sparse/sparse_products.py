@@ -15,7 +15,7 @@ def SparseTensorDenseMatMulGrad(op: Operation, grad: Tensor) -> Grads:
     """As for a dense product, but of grad @ b.T only the stored places are computed."""
     indices, values, dense_shape, b = op.inputs
     adjoint_a, adjoint_b = op.get_attr("adjoint_a"), op.get_attr("adjoint_b")
-    rows, inner = indices[:, int(adjoint_a)], indices[:, int(not adjoint_a)]
+    rows, inner = (indices[:, column] for column in ((1, 0) if adjoint_a else (0, 1)))
     values_grad = reduce_sum(
         gather(grad, rows) * gather(transpose(b) if adjoint_b else b, inner), 1
     )
