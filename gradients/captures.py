@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
@@ -16,14 +16,14 @@ from autodiff.gradients.cotangents import (
     plain_sum,
     sparse_sum,
 )
+from autodiff.gradients.registry import answers_for
 from autodiff.gradients.sweep import OBSERVER, Observer, Paths, Sweep
 from autodiff.graph import analysis
+from autodiff.graph.analysis import Passes
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.tensor import Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.ops.state import state
-
-Passes = Callable[[Node], bool]
 
 
 def _passing(results: Sequence[Tensor], arguments: Collection[Tensor], first_op: int) -> Passes:
@@ -74,7 +74,7 @@ def shares_of_captures(op: Operation, weights: Shares, outer: Sweep) -> Shares:
 
 def _as_used(x: Tensor, op: Operation) -> Tensor:
     """The function has reads of its own of a variable."""
-    is_own_read = x.op.definition is state.READ and number_of(x.op) in internals(op).function_ops
+    is_own_read = x.op.definition is state.READ and answers_for(op, x.op)
     return x.op.inputs[0] if is_own_read else x
 
 

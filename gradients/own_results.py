@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
+from autodiff.gradients.registry import answers_for
 from autodiff.gradients.replay import Replay
 from autodiff.gradients.sweep import RUNNING_RULES
 from autodiff.graph.building import CAPTURE, building_in
@@ -52,9 +53,7 @@ class _StandIns:
 
     def __call__(self, tensor: Tensor) -> Tensor:
         op, graph = self._op, self._op.graph
-        if number_of(tensor.op) not in internals(op).function_ops or not is_differentiable(
-            tensor.dtype
-        ):
+        if not answers_for(op, tensor.op) or not is_differentiable(tensor.dtype):
             return tensor
         if tensor not in self._made:
             with building_in(op.body, substitute=None, overrides={}):
@@ -84,10 +83,7 @@ class _StandIns:
 
     def _with_same_elements(self, tensor: Tensor) -> Iterator[Tensor]:
         """A result, and what it is a copy of, as far as the function computed them."""
-        while (
-            number_of(tensor.op) in internals(self._op).function_ops
-            and tensor.op.definition not in _GIVEN
-        ):
+        while answers_for(self._op, tensor.op) and tensor.op.definition not in _GIVEN:
             if is_differentiable(tensor.dtype) and not tensor.spec.depth:
                 yield tensor
             if tensor.op.definition not in _COPYING:

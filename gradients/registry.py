@@ -7,13 +7,13 @@ builds only ordinary ops, so what it builds can be differentiated again.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from autodiff.base.internals import internals
 from autodiff.graph.op_types import OpType
-from autodiff.graph.tensor import Operation
+from autodiff.graph.tensor import Operation, number_of
 
 __all__ = ["NoGradient", "NotDifferentiable", "RegisterGradient"]
 
@@ -124,6 +124,16 @@ def follows_functions(op: Operation) -> bool:
 def has_users_rule(op: Operation) -> bool:
     rule = RULES.get(rule_name(op))
     return internals(op).gradient_function is not None or (rule is not None and rule.is_users)
+
+
+def answers_for(op: Operation, inner: Operation) -> bool:
+    """Whether `inner` is part of the `custom_gradient` function whose rule `op` has."""
+    return number_of(inner) in internals(op).function_ops
+
+
+def answered_for(ops: Iterable[Operation]) -> set[int]:
+    """The numbers of all that these ops answer for."""
+    return {number for op in ops for number in internals(op).function_ops}
 
 
 class RegisterGradient:

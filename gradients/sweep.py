@@ -73,7 +73,7 @@ class Paths:
     @cached_property
     def needed(self) -> set[Node]:
         """All that a run of the ys takes, differentiated or not."""
-        return analysis.prune(self._ys[0].graph, [node_of(y) for y in self._ys])
+        return analysis.prune([node_of(y) for y in self._ys])
 
     @cached_property
     def exposure(self) -> Exposure:

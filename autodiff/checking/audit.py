@@ -32,10 +32,11 @@ from autodiff.checking.sites import Call, Site
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import cuts_opened, witnessed
 from autodiff.compiler.program import Program
+from autodiff.gradients.registry import answers_for
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
 from autodiff.graph.functions import loop_of
-from autodiff.graph.tensor import Operation, number_of
+from autodiff.graph.tensor import Operation
 
 
 class Account:
@@ -298,7 +299,7 @@ class Audit:
         moved = self._evaluator.moved
         decisions = [x.op for x in op.inputs if not is_differentiable(x.dtype) and x.op in moved]
         return (
-            any(k in lineage(op) or number_of(k) in internals(op).function_ops for k in kinked)
+            any(k in lineage(op) or answers_for(op, k) for k in kinked)
             or any(not decision.definition.reads_only_shape for decision in decisions)
             or _has_jumping_input(site, kinked, moved)
         )
@@ -314,7 +315,7 @@ def _has_jumping_input(
     op, asked = site.op, {*site.positions, *site.missing}
     first = len(op.outputs) if internals(op).gradient_function else 0
     others = [x for k, x in enumerate(op.inputs) if k >= first and k not in asked and x.op in moved]
-    behind = analysis.prune(op.graph, list(map(node_of, others))) if others else set()
+    behind = analysis.prune(map(node_of, others))
     return any(owner in behind for kink in kinked for owner in analysis.with_owners(kink))
 
 

@@ -26,9 +26,9 @@ from autodiff.checking.report import Report, Verdict
 from autodiff.checking.search import Fault
 from autodiff.checking.sites import Site
 from autodiff.checking.witnessing import gives_nothing
-from autodiff.gradients.registry import RULES, rule_name
+from autodiff.gradients.registry import RULES, answers_for, rule_name
 from autodiff.graph.scratch import without_trace
-from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of
+from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.runtime.session import Session
 
 __all__ = ["assert_gradients", "check_gradients"]
@@ -228,9 +228,7 @@ def _blaming(level: Level, site: Site, reason: str, **details: Any) -> Report:
 def _answering_for(cut: Operation) -> Operation:
     """The op whose rule built this one, or whose `custom_gradient` function did, or else itself."""
     *_, root = lineage(cut)
-    functions = (
-        op for op in cut.graph.get_operations() if number_of(root) in internals(op).function_ops
-    )
+    functions = (op for op in cut.graph.get_operations() if answers_for(op, root))
     return next(functions, root) if root is cut else root
 
 

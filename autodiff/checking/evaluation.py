@@ -55,7 +55,7 @@ class Evaluator:
         self.recorder = Recorder(point.overlooks)
         # With y among the fetches, every program has the effects that a run of y has.
         targets, given = [*fetches, point.y], [*point.feeds, *weights]
-        live = ops_of(analysis.prune(point.graph, _nodes(targets), _nodes(given)))
+        live = ops_of(analysis.prune(_nodes(targets), _nodes(given)))
         self._handles = [op.outputs[0] for op in live if op.definition is state.VARIABLE]
         self.held = held_stops(point.graph, live) | _held_accesses(live)
         self.moved = _moved(point, [*point.xs, *weights])

@@ -17,7 +17,14 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
 from autodiff.checking.solvers import Solvers
-from autodiff.gradients.registry import RULES, Rule, has_users_rule, passes_gradient, rule_name
+from autodiff.gradients.registry import (
+    RULES,
+    Rule,
+    answered_for,
+    has_users_rule,
+    passes_gradient,
+    rule_name,
+)
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node
 from autodiff.graph.functions import functions_of, loop_of
@@ -140,14 +147,12 @@ def is_ours(rule: Rule | None) -> bool:
 
 def possible_solvers(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
     """The loops in users' functions and rules that fill no list and undo no other loop."""
-    answered_for = {
-        number for op in graph.get_operations() for number in internals(op).function_ops
-    }
+    in_functions = answered_for(graph.get_operations())
 
     def is_possible(loop: Operation) -> bool:
         (body,), source = functions_of(loop), internals(loop).forward_op
         return (
-            (number_of(loop) in answered_for or (source is not None and has_users_rule(source)))
+            (number_of(loop) in in_functions or (source is not None and has_users_rule(source)))
             and body.countdown is None
             and not (body.holds_write or any(x.spec.depth for x in body.parameters))
         )
@@ -161,16 +166,14 @@ def held_stops(graph: Graph, ops: Collection[Operation]) -> set[Operation]:
     One in a user's rule, or in the forward function of a `custom_gradient`, is not: the rule must
     give the true derivative all the same.
     """
-    answered_for = {
-        number for op in graph.get_operations() for number in internals(op).function_ops
-    }
+    in_functions = answered_for(graph.get_operations())
 
     def is_held(stop: Operation) -> bool:
         # A gradient may build a forward op again, and then names the original as its forward op.
         for op in lineage(stop):
             if op.definition is not STOP_GRADIENT:
                 return internals(op).gradient_function is None and is_ours(RULES.get(rule_name(op)))
-            if number_of(op) in answered_for:
+            if number_of(op) in in_functions:
                 return False
         return True
 

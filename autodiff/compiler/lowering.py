@@ -111,10 +111,8 @@ class _Shared:
 
 @functools.lru_cache(maxsize=1024)
 def _schedule_of(expansion: Function) -> Schedule:
-    targets, given = (
-        [node_of(x) for x in group] for group in (expansion.results, expansion.parameters)
-    )
-    return Schedule(expansion.graph, analysis.prune(expansion.graph, targets, given))
+    targets, given = map(node_of, expansion.results), map(node_of, expansion.parameters)
+    return Schedule(expansion.graph, analysis.prune(targets, given))
 
 
 class _Lowering:

@@ -25,28 +25,28 @@ def witnesses(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
         return set()
     found: set[Node] = set()
     given = live | fed
-    for node in filter(_has_promise, _behind(graph, live, fed) - given):
-        needed = analysis.prune(graph, [node, *analysis.with_owners(analysis.op_of(node))], given)
+    for node in filter(_has_promise, _behind(live, fed) - given):
+        needed = analysis.prune([node, *analysis.with_owners(analysis.op_of(node))], given)
         if not any(map(_is_out_of_reach, analysis.ops_as_built(needed))):
             found |= needed
             given |= needed
     return found
 
 
-def _behind(graph: Graph, live: set[Node], fed: set[Node]) -> set[Node]:
+def _behind(live: set[Node], fed: set[Node]) -> set[Node]:
     """The nodes whose static shapes may have gone into the live ops."""
     seen, new = live | fed, live
 
     def is_new(node: Node) -> bool:
         return node not in seen
 
-    while measured := [x for x in _measured(graph, new) if is_new(node_of(x))]:
+    while measured := [x for x in _measured(new) if is_new(node_of(x))]:
         new = analysis.upstream(measured, is_new) - seen
         seen |= new
     return seen
 
 
-def _measured(graph: Graph, nodes: Iterable[Node]) -> Iterator[Tensor]:
+def _measured(nodes: Iterable[Node]) -> Iterator[Tensor]:
     ops = analysis.ops_as_built(nodes)
     tensors = [x for op in ops if (x := internals(op).measured) is not None]
     for forward in {source for op in ops if (source := internals(op).forward_op)}:

@@ -26,9 +26,9 @@ def schedule(
     for feed in feeds:
         _check_feedable(feed)
     fed = [node_of(feed) for feed in feeds]
-    live = analysis.prune(graph, [node_of(x) if isinstance(x, Tensor) else x for x in fetches], fed)
+    live = analysis.prune([node_of(x) if isinstance(x, Tensor) else x for x in fetches], fed)
     extra = witnesses(graph, live, set(fed))
-    found = Schedule(graph, live | extra, lambda ops: _initial_reads(graph, ops, fed), extra)
+    found = Schedule(graph, live | extra, lambda ops: _initial_reads(ops, fed), extra)
     _check_all_fed(found.as_built)
     return found
 
@@ -74,14 +74,12 @@ def _unfeedable(feed: Tensor, user: Operation) -> ValueError:
     )
 
 
-def _initial_reads(
-    graph: Graph, ops: list[Operation], fed: list[Node]
-) -> Iterator[tuple[Operation, Operation]]:
+def _initial_reads(ops: list[Operation], fed: list[Node]) -> Iterator[tuple[Operation, Operation]]:
     """In an initial value, a read of another variable follows that one's initializer."""
     writes = [op for op in ops if op.definition.effect is Effect.WRITE]
     initializers = {op for op in writes if _initializer(op) is op}
     if len(initializers) > 1:
-        for node in analysis.prune(graph, initializers, fed):
+        for node in analysis.prune(initializers, fed):
             is_read = isinstance(node, Operation) and node.definition is state.READ
             if is_read and (first := _initializer(analysis.op_of(node))) and first in initializers:
                 yield first, analysis.op_of(node)

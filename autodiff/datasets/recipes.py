@@ -33,7 +33,7 @@ class Function:
     """A part of the graph that an iterator runs by itself, inside the run that draws from it."""
 
     def __init__(self, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        live = analysis.prune(graph, list(map(node_of, outputs)), list(map(node_of, inputs)))
+        live = analysis.prune(map(node_of, outputs), map(node_of, inputs))
         ops = analysis.ops_as_built(live)
         for op in ops:
             if op.definition.effect is Effect.WRITE:

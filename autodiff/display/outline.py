@@ -37,7 +37,7 @@ class Outline:
         self._live_ops = set(map(analysis.op_of, self.live))
         self._fed, self._pruned, self._detail = set(fed), pruned, detail
         differentiated = {source for op in self._live_ops if (source := internals(op).forward_op)}
-        named = {*self._live_ops, *map(analysis.op_of, analysis.prune(graph, differentiated))}
+        named = {*self._live_ops, *map(analysis.op_of, analysis.prune(differentiated))}
         constants = [x for x in fetches if isinstance(x, Tensor) and not x.op.inputs]
         self.reading = Reading(
             graph, graph.get_operations() if pruned else named, {*fed, *shown, *constants}

@@ -54,7 +54,7 @@ def live_nodes(
     targets = {node_of(x) if isinstance(x, Tensor) else x for x in fetches}
     given = set(map(node_of, fed))
     with internals(graph).lock:
-        live = analysis.prune(graph, targets, given)
+        live = analysis.prune(targets, given)
         users = analysis.dependencies(graph).succ
         return live | {x for x in given if x in targets or not live.isdisjoint(users[x])}
 

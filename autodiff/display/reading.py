@@ -84,10 +84,9 @@ class Reading:
         self._flags: dict[Tensor, bool] = {}
         self._targets: dict[Tensor, list[Tensor]] = {}
         for y in (y for op in graph.get_operations() for y in op.outputs):
-            if internals(y).cotangent_of and (scope := self.gradient_scope(self.source(y).op)):
-                outside = (
-                    x for x in internals(y).cotangent_of if self.gradient_scope(x.op) != scope
-                )
+            owners = internals(y).cotangent_of
+            if owners and (scope := self.gradient_scope(self.source(y).op)):
+                outside = (x for x in owners if self.gradient_scope(x.op) != scope)
                 self._targets.setdefault(self.source(y), []).extend(outside)
         self._pairs = {(y, x) for y, group in self._targets.items() for x in group}
         self._shown = {*shown, *(x for _, x in self._pairs)}
@@ -101,9 +100,7 @@ class Reading:
         """
         if op not in self._scopes:
             prefixes = accumulate(part + "/" for part in op.name.split("/")[:-1])
-            found = (
-                prefix for prefix in prefixes if prefix in internals(self.graph).gradient_scopes
-            )
+            found = (x for x in prefixes if x in internals(self.graph).gradient_scopes)
             self._scopes[op] = next(found, None if internals(op).forward_op is None else "")
         return self._scopes[op]
 

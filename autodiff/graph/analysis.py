@@ -7,6 +7,7 @@ with no fixpoint for each loop.
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _ORDER: dict[str, bool] = {}
 _VALUE = {"value": True}
 _SPARE = {"value": True, "spare": True}
+
+Passes = Callable[[Node], bool]
 
 
 def op_of(node: Node) -> Operation:
@@ -105,95 +108,87 @@ def _reached(
         digraph.remove_node(root)
 
 
-def prune(graph: Graph, targets: Collection[Node], fed: Collection[Node] = ()) -> set[Node]:
+def _search(
+    starts: Collection[Node], step: Callable[[nx.DiGraph[Any], Node], Iterable[Node]]
+) -> set[Node]:
+    """`_reached` in the dependencies of the starts' graph."""
+    if not starts:
+        return set()
+    graph = next(iter(starts)).graph
+    with internals(graph).lock:
+        digraph = dependencies(graph, starts)
+        return _reached(digraph, starts, functools.partial(step, digraph))
+
+
+def _sources(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+    return [n for n in digraph.predecessors(node) if "value" in digraph.get_edge_data(n, node)]
+
+
+def _users(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+    return [n for n in digraph.successors(node) if "value" in digraph.get_edge_data(node, n)]
+
+
+def prune(targets: Iterable[Node], fed: Iterable[Node] = ()) -> set[Node]:
     """The nodes that must run for the targets, when the `fed` ones are given."""
     given = set(fed)
-    with internals(graph).lock:
-        digraph = dependencies(graph, [*targets, *given])
-        before, edge = digraph.predecessors, digraph.get_edge_data
 
-        def needs(node: Node) -> list[Node]:
-            return (
-                [] if node in given else [n for n in before(node) if "spare" not in edge(n, node)]
-            )
+    def needs(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+        before = () if node in given else digraph.predecessors(node)
+        return [n for n in before if "spare" not in digraph.get_edge_data(n, node)]
 
-        return _reached(digraph, targets, needs) - given
+    return _search([*targets, *given], needs) - given
 
 
-def downstream(
-    xs: Collection[Tensor], passes: Callable[[Node], bool], *, by_order_too: bool = False
-) -> set[Node]:
+def downstream(xs: Iterable[Tensor], passes: Passes, *, by_order_too: bool = False) -> set[Node]:
     """The xs, and the nodes that their values reach through nodes that satisfy `passes`."""
-    graph = next(iter(xs)).graph
-    with internals(graph).lock:
-        digraph = dependencies(graph, xs)
 
-        def users(node: Node) -> list[Node]:
-            edges = digraph.succ[node].items()
-            return [n for n, edge in edges if (by_order_too or "value" in edge) and passes(n)]
+    def users(digraph: nx.DiGraph[Any], node: Node) -> Iterable[Node]:
+        return filter(passes, digraph.successors(node) if by_order_too else _users(digraph, node))
 
-        return _reached(digraph, [node_of(x) for x in xs], users)
+    return _search([node_of(x) for x in xs], users)
 
 
 def reaching(
-    ys: Collection[Tensor], within: Collection[Node], skipped: Callable[[Node], Collection[Node]]
+    ys: Iterable[Tensor], within: Collection[Node], skipped: Callable[[Node], Collection[Node]]
 ) -> set[Node]:
     """The nodes of `within` whose values reach a y, without each node's `skipped` sources."""
-    graph = next(iter(ys)).graph
-    with internals(graph).lock:
-        digraph = dependencies(graph)
 
-        def sources(node: Node) -> list[Node]:
-            found = [n for n, edge in digraph.pred[node].items() if "value" in edge and n in within]
-            return [n for n in found if n not in skipped(node)]
+    def sources(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+        return [n for n in _sources(digraph, node) if n in within and n not in skipped(node)]
 
-        return _reached(digraph, [node_of(y) for y in ys if node_of(y) in within], sources)
+    return _search([node_of(y) for y in ys if node_of(y) in within], sources)
 
 
 def upstream(
-    ys: Collection[Tensor], passes: Callable[[Node], bool], stands_for: Mapping[Node, Node] = {}
+    ys: Iterable[Tensor], passes: Passes, stands_for: Mapping[Node, Node] = {}
 ) -> set[Node]:
     """The nodes whose values reach a y. The search stops at one that does not satisfy `passes`.
 
     From a node in `stands_for` it goes to the node that that one stands for, and not to its inputs.
     """
-    graph = next(iter(ys)).graph
-    with internals(graph).lock:
-        digraph = dependencies(graph, ys)
-        before, edge = digraph.predecessors, digraph.get_edge_data
 
-        def sources(node: Node) -> list[Node]:
-            if node in stands_for:
-                return [stands_for[node]]
-            return [n for n in before(node) if "value" in edge(n, node)] if passes(node) else []
+    def sources(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+        if node in stands_for:
+            return [stands_for[node]]
+        return _sources(digraph, node) if passes(node) else []
 
-        return _reached(digraph, [node_of(y) for y in ys], sources)
+    return _search([node_of(y) for y in ys], sources)
 
 
 def between(
-    xs: Collection[Tensor],
-    ys: Collection[Tensor],
-    passes: Callable[[Node], bool],
-    stands_for: Mapping[Node, Node] = {},
+    xs: Iterable[Tensor], ys: Iterable[Tensor], passes: Passes, stands_for: Mapping[Node, Node] = {}
 ) -> set[Node]:
     """The nodes on a path of values from an x to a y, on which all but the x satisfy `passes`."""
-    graph = next(iter(ys)).graph
-    with internals(graph).lock:
-        behind = upstream(ys, passes, stands_for)
-        after, direct = internals(graph).dependencies.succ, behind - stands_for.keys()
-        stand_ins: dict[Node, list[Node]] = defaultdict(list)
-        for node in behind - direct:
-            stand_ins[stands_for[node]].append(node)
+    behind = upstream(ys, passes, stands_for)
+    direct, stand_ins = behind - stands_for.keys(), defaultdict[Node, list[Node]](list)
+    for node in behind - direct:
+        stand_ins[stands_for[node]].append(node)
 
-        def users(node: Node) -> list[Node]:
-            found = [
-                n for n, e in after[node].items() if n in direct and "value" in e and passes(n)
-            ]
-            return found + stand_ins.get(node, [])
+    def users(digraph: nx.DiGraph[Any], node: Node) -> list[Node]:
+        found = [n for n in _users(digraph, node) if n in direct and passes(n)]
+        return found + stand_ins.get(node, [])
 
-        return _reached(
-            internals(graph).dependencies, [node_of(x) for x in xs if node_of(x) in behind], users
-        )
+    return _search([node_of(x) for x in xs if node_of(x) in behind], users)
 
 
 class Flow:
@@ -205,10 +200,8 @@ class Flow:
         self._digraph: nx.DiGraph[Any] = nx.DiGraph()
         self._digraph.add_nodes_from({*nodes, *map(op_of, nodes)})
         for node in nodes:
-            graph = op_of(node).graph
-            with internals(graph).lock:
-                edges = dependencies(graph).pred[node].items()
-                sources = [source for source, edge in edges if "value" in edge]
+            with internals(node.graph).lock:
+                sources = _sources(dependencies(node.graph), node)
             sources = [stands_for[node]] if node in stands_for else sources
             self._digraph.add_edges_from((source, node) for source in sources if source in nodes)
 
@@ -229,8 +222,7 @@ class Flow:
 
 def value_users(tensor: Tensor) -> list[Operation]:
     with internals(tensor.graph).lock:
-        edges = dependencies(tensor.graph, [tensor]).succ[node_of(tensor)].items()
-        return [op_of(node) for node, edge in edges if "value" in edge]
+        return list(map(op_of, _users(dependencies(tensor.graph, [tensor]), node_of(tensor))))
 
 
 class Schedule:
@@ -302,7 +294,7 @@ class Schedule:
         return [op for op in self.ops(body) if op in needed]
 
     def _priority(self, op: Operation) -> tuple[int, int]:
-        return 2 if op in self._writers else int(op.definition.updates), number_of(op)
+        return 2 if op in self._writers else 1 if op.definition.updates else 0, number_of(op)
 
 
 def with_owners(op: Operation) -> Iterator[Operation]:

@@ -1,16 +1,18 @@
-"""The part of a graph that knows no tensors: its collections, and which graph is the default."""
+"""The part of a graph that knows no tensors: its names, scopes and collections."""
 
 from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 from autodiff.graph.hooks import INSTALLED
 
 NO_GRAPH_DEF = "Saved graphs, such as GraphDef, are left out. Build the graph in code."
+_VALID_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\\/>-]*")
 
 
 class _Opened(threading.local):
@@ -22,10 +24,70 @@ OPENED = _Opened()
 """The graphs whose `as_default` blocks this thread is in."""
 
 
+class Names:
+    """Those that are taken. As in TensorFlow, two that differ only in case count as the same."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+
+    def unused(self, name: str, mark_as_used: bool = True) -> str:
+        """`name`, with a number after it if it is taken."""
+        if not _VALID_NAME.fullmatch(name):
+            raise ValueError(
+                f"{name!r} is not a valid name. Use letters, digits and _ . - /, "
+                "and start with a letter, a digit or a dot."
+            )
+        unique, count = name, self._counts.get(name.lower(), 0)
+        while unique.lower() in self._counts:
+            unique, count = f"{name}_{count}", count + 1
+        if mark_as_used:
+            self._counts[name.lower()] = count
+            self._counts[unique.lower()] = 1
+        return unique
+
+    def take(self, name: str) -> str:
+        """Mark exactly this name as used, whether or not it was."""
+        if name.lower() not in self._counts:
+            self.unused(name)
+        return name
+
+    def free(self, name: str) -> None:
+        self._counts.pop(name.lower(), None)
+
+    def __copy__(self) -> Names:
+        twin = Names()
+        twin._counts = self._counts.copy()
+        return twin
+
+
+class Scoping(threading.local):
+    scope = ""
+    overrides: Mapping[str, str] = MappingProxyType({})
+
+    @contextmanager
+    def changed(self, **changes: Any) -> Iterator[None]:
+        state = vars(self)
+        before = {key: getattr(self, key) for key in changes}
+        state.update(changes)
+        try:
+            yield
+        finally:
+            state.update(before)
+
+
+class Naming:
+    names: Names
+    building: Scoping
+    lock: threading.RLock
+
+
 class GraphBasics:
+    _internals: Naming
+
     def __init__(self) -> None:
         self.seed: int | None = None
         self.finalized = False
+        self.version = 0
         self._collections: dict[Any, list[Any]] = {}
 
     @contextmanager
@@ -37,6 +99,33 @@ class GraphBasics:
         finally:
             stack = OPENED.stack
             del stack[len(stack) - 1 - stack[::-1].index(self)]
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """Return `name` in the current scope, with a number after it if it is taken."""
+        scope = self._internals.building.scope
+        with self._internals.lock:
+            return self._internals.names.unused(f"{scope}/{name}" if scope else name, mark_as_used)
+
+    @contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix the names of new ops. A name that ends in "/" re-enters that scope."""
+        if not isinstance(name, str | None):
+            raise TypeError(f"The name of a scope must be a string, not {name!r}.")
+        scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
+        with self._internals.building.changed(scope=scope):
+            yield scope and scope + "/"
+
+    def get_name_scope(self) -> str:
+        return self._internals.building.scope
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Give new ops of each type the rule registered under another name."""
+        if not isinstance(op_type_map, Mapping) or not all(
+            isinstance(name, str) for pair in op_type_map.items() for name in pair
+        ):
+            raise TypeError(f"op_type_map must be a dict of strings, not {op_type_map!r}.")
+        building = self._internals.building
+        return building.changed(overrides={**building.overrides, **op_type_map})
 
     def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
         """A hint, which changes nothing: every op runs on the CPU."""

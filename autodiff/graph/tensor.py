@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import operator
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,9 +18,8 @@ from autodiff.base.locks import cached_property, lock_for
 from autodiff.base.origins import Line, Origin, user_line
 from autodiff.base.shapes import TensorShape, as_shape
 from autodiff.base.specs import Spec, describe_shape, merge_shapes
-from autodiff.graph.graph_basics import GraphBasics
+from autodiff.graph.graph_basics import GraphBasics, Names, Naming, Scoping
 from autodiff.graph.hooks import INSTALLED, Hooks
-from autodiff.graph.names import Names
 from autodiff.graph.op_types import OpType, Runs
 from autodiff.graph.operators import Operators
 from autodiff.graph.returning import Call
@@ -331,14 +329,13 @@ class Function:
 
 def out_of_reach(op: Operation, graph: Graph) -> str:
     """Why an op cannot be used where it was."""
+    origin = origin_of(op)
     if op.graph is not graph:
-        return (
-            f"The {origin_of(op)}\nbelongs to another graph. All inputs must come from one graph."
-        )
+        return f"The {origin}\nbelongs to another graph. All inputs must come from one graph."
     places = {Runs.REPEATEDLY: ("loop's body", "body"), Runs.EITHER: ("branch of a cond", "branch")}
     place, maker = places.get(op.body.runs, ("function", "function"))
     return (
-        f"The {origin_of(op)}\nis inside a {place} and has no value outside it. "
+        f"The {origin}\nis inside a {place} and has no value outside it. "
         f"Return it from the {maker}, and use that result."
     )
 
@@ -350,15 +347,13 @@ class StandIn(NamedTuple):
     function: Operation
 
 
-class Building(threading.local):
+class Building(Scoping):
     """Where and how this thread's next op is built."""
 
     def __init__(self, top: Function) -> None:
         self.body = top
-        self.scope = ""
         self.controls: tuple[Operation, ...] = ()
         self.call: Call[Operation] | None = None
-        self.overrides: Mapping[str, str] = {}
         self.forward_op: Operation | None = None
         self.spare_variables: list[Any] = []
         self.variables_made: tuple[list[Any], ...] = ()
@@ -366,18 +361,10 @@ class Building(threading.local):
         self.substitute: Callable[[Tensor], Tensor] | None = None
         """Gives the tensor that a new op gets in place of one that it was given."""
 
-    @contextmanager
-    def changed(self, **changes: Any) -> Iterator[None]:
-        state = vars(self)
-        before = {key: state[key] for key in changes}
-        state.update(changes)
-        try:
-            yield
-        finally:
-            state.update(before)
 
+class GraphInternals(Naming):
+    building: Building
 
-class GraphInternals:
     def __init__(self, graph: Graph) -> None:
         self.top = Function(graph, None)
         self.building = Building(self.top)
@@ -412,28 +399,11 @@ class Graph(GraphBasics):
     True
     """
 
+    _internals: GraphInternals
+
     def __init__(self) -> None:
         super().__init__()
-        self.version = 0
         self._internals = GraphInternals(self)
-
-    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
-        """Return `name` in the current scope, with a number after it if it is taken."""
-        scope = self._internals.building.scope
-        with self._internals.lock:
-            return self._internals.names.unused(f"{scope}/{name}" if scope else name, mark_as_used)
-
-    @contextmanager
-    def name_scope(self, name: str | None) -> Iterator[str]:
-        """Prefix the names of new ops. A name that ends in "/" re-enters that scope."""
-        if not isinstance(name, str | None):
-            raise TypeError(f"The name of a scope must be a string, not {name!r}.")
-        scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
-        with self._internals.building.changed(scope=scope):
-            yield scope and scope + "/"
-
-    def get_name_scope(self) -> str:
-        return self._internals.building.scope
 
     def control_dependencies(
         self, control_inputs: Iterable[Any] | None
@@ -464,16 +434,6 @@ class Graph(GraphBasics):
             if op.body not in visible:
                 raise ValueError(out_of_reach(op, self))
         return ops
-
-    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
-        """Give new ops of each type the rule registered under another name."""
-        if not isinstance(op_type_map, Mapping) or not all(
-            isinstance(name, str) for pair in op_type_map.items() for name in pair
-        ):
-            raise TypeError(f"op_type_map must be a dict of strings, not {op_type_map!r}.")
-        return self._internals.building.changed(
-            overrides={**self._internals.building.overrides, **op_type_map}
-        )
 
     def as_graph_element(
         self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True

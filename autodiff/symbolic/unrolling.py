@@ -69,7 +69,7 @@ class Plan:
     def __init__(self, tensors: Sequence[Tensor], given: Collection[Tensor]) -> None:
         graph, targets = tensors[0].graph, list(map(node_of, tensors))
         cut: list[Node] = list(map(node_of, given))
-        self.everything = analysis.ops_as_built(analysis.prune(graph, targets, cut))
+        self.everything = analysis.ops_as_built(analysis.prune(targets, cut))
         # What was worked out from a constant no longer holds if something else stands for it.
         only_shapes = any(x.spec.entries and x.op.definition is not PARAMETER for x in given)
         self.known = {
@@ -80,7 +80,7 @@ class Plan:
             if y.spec.is_known and not y.dtype.is_floating and op.definition is not PARAMETER
         }
         cut += [*map(node_of, self.known), *(op for op in self.everything if not op.outputs)]
-        self.live = analysis.prune(graph, targets, cut)
+        self.live = analysis.prune(targets, cut)
         self.ops = analysis.ops_as_built(self.live)
         self.schedule = analysis.Schedule(graph, self.live)
 

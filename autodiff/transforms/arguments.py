@@ -51,7 +51,7 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
     computed = [x for x in xs if x.op.inputs]
     if UnconnectedGradients(unconnected) is UnconnectedGradients.ZERO or not (ys and computed):
         return
-    needed, paths = analysis.prune(ys[0].graph, list(map(node_of, ys))), Paths(computed, ys, ())
+    needed, paths = analysis.prune(map(node_of, ys)), Paths(computed, ys, ())
     for x in computed:
         # A y that is the gradient by x need not be computed from it, if the function is linear.
         if x.op in needed or x in paths or any(x in internals(y).cotangent_of for y in ys):

@@ -11,9 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from autodiff.base.dtypes import is_differentiable
-from autodiff.base.internals import internals
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
-from autodiff.gradients.registry import has_users_rule, passes_gradient
+from autodiff.gradients.registry import answered_for, has_users_rule, passes_gradient
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.building import open_function
@@ -99,8 +98,8 @@ def _refuse_cut(op: Operation, shares: Collection[Tensor], stand_ins: set[Tensor
     """What a stand-in adds to a share through `stop_gradient` or `round` would be left out."""
     used = _made_of(stand_ins, shares, _uses_values) - set(map(node_of, stand_ins))
     ops = set(map(analysis.op_of, used))
-    answered_for = {number for inner in ops for number in internals(inner).function_ops}
-    cuts = [x for x in ops if number_of(x) not in answered_for and _passes_no_gradient(x)]
+    in_functions = answered_for(ops)
+    cuts = [x for x in ops if number_of(x) not in in_functions and _passes_no_gradient(x)]
     if cut := min(cuts, key=number_of, default=None):
         raise ValueError(
             f"Forward mode cannot pass the {origin_of(op)}\nIts gradient rule sends the cotangent "

@@ -26,7 +26,6 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     """
     result = identities.identity(input, name)
     for part in nest.flatten(result, expand_composites=True):
-        internals(part.op).gradient_name = internals(part.graph).building.overrides.get(
-            part.op.type
-        )
+        overrides = internals(part.graph).building.overrides
+        internals(part.op).gradient_name = overrides.get(part.op.type)
     return result
