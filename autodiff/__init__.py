@@ -42,7 +42,6 @@ from autodiff.ops.arrays.patterns import *
 from autodiff.ops.arrays.patterns import linspace as lin_space
 from autodiff.ops.arrays.reordering import *
 from autodiff.ops.arrays.reordering import reverse as reverse_v2
-from autodiff.ops.arrays.scaling import *
 from autodiff.ops.arrays.scattering import *
 from autodiff.ops.arrays.scattering import tensor_scatter_nd_add as tensor_scatter_add
 from autodiff.ops.arrays.scattering import tensor_scatter_nd_sub as tensor_scatter_sub

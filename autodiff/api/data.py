@@ -3,23 +3,14 @@
 from typing import Any
 
 from autodiff.api.namespaces import publish as _publish
-from autodiff.api.namespaces import small_namespace
-from autodiff.datasets.dataset import AUTOTUNE, Dataset
-from autodiff.datasets.iterator import Iterator, make_initializable_iterator, make_one_shot_iterator
+from autodiff.api.namespaces import small_namespace as _small_namespace
+from autodiff.datasets.dataset import AUTOTUNE as AUTOTUNE
+from autodiff.datasets.dataset import Dataset as Dataset
+from autodiff.datasets.iterator import Iterator as Iterator
+from autodiff.datasets.iterator import make_initializable_iterator as make_initializable_iterator
+from autodiff.datasets.iterator import make_one_shot_iterator as make_one_shot_iterator
 
-__all__ = [
-    "AUTOTUNE",
-    "Dataset",
-    "Iterator",
-    "experimental",
-    "get_output_classes",
-    "get_output_shapes",
-    "get_output_types",
-    "make_initializable_iterator",
-    "make_one_shot_iterator",
-]
-
-experimental = small_namespace(f"{__name__}.experimental", AUTOTUNE=AUTOTUNE)
+experimental = _small_namespace(f"{__name__}.experimental", AUTOTUNE=AUTOTUNE)
 
 
 def get_output_types(dataset_or_iterator: Dataset | Iterator) -> Any:

@@ -8,24 +8,6 @@ from typing import Any
 from autodiff.api.io import gfile as _files
 from autodiff.api.namespaces import publish as _publish
 
-__all__ = [
-    "Copy",
-    "DeleteRecursively",
-    "Exists",
-    "FastGFile",
-    "GFile",
-    "Glob",
-    "IsDirectory",
-    "ListDirectory",
-    "MakeDirs",
-    "MkDir",
-    "Open",
-    "Remove",
-    "Rename",
-    "Stat",
-    "Walk",
-]
-
 Open = FastGFile = GFile = _files.GFile
 
 

@@ -8,9 +8,12 @@ from autodiff.training.losses import keras_style as _losses
 __all__ = ["Model", "layers", "losses", "models"]
 
 layers = small_namespace(f"{__name__}.layers", Dense=Dense, Layer=Layer)
-losses = small_namespace(
-    f"{__name__}.losses", **{name: getattr(_losses, name) for name in _losses.__all__}
-)
+_defined = {
+    name: value
+    for name, value in vars(_losses).items()
+    if getattr(value, "__module__", None) == _losses.__name__
+}
+losses = small_namespace(f"{__name__}.losses", **_defined)
 models = small_namespace(f"{__name__}.models", Model=Model)
 del Dense, Layer
 

@@ -1,66 +1,42 @@
 """`tf.linalg`: products, diagonals, linear systems and decompositions."""
 
 from autodiff.api.namespaces import publish as _publish
-from autodiff.ops.arrays.patterns import eye
-from autodiff.ops.linalg.decompositions import cholesky, qr, svd
-from autodiff.ops.linalg.decompositions import self_adjoint_eig as eigh
-from autodiff.ops.linalg.decompositions import self_adjoint_eigvals as eigvalsh
-from autodiff.ops.linalg.determinants import logdet, slogdet
-from autodiff.ops.linalg.determinants import matrix_determinant as det
-from autodiff.ops.linalg.diagonals import diag as tensor_diag
-from autodiff.ops.linalg.diagonals import diag_part as tensor_diag_part
-from autodiff.ops.linalg.diagonals import matrix_band_part as band_part
-from autodiff.ops.linalg.diagonals import matrix_diag as diag
-from autodiff.ops.linalg.diagonals import matrix_diag_part as diag_part
-from autodiff.ops.linalg.diagonals import matrix_set_diag as set_diag
-from autodiff.ops.linalg.diagonals import trace
-from autodiff.ops.linalg.einsum import einsum
-from autodiff.ops.linalg.matrices import adjoint, matrix_transpose
-from autodiff.ops.linalg.matrices import matrix_transpose as transpose
-from autodiff.ops.linalg.matrix_exponential import expm
-from autodiff.ops.linalg.norms import global_norm, norm
-from autodiff.ops.linalg.products import cross, matmul, matvec, tensordot
-from autodiff.ops.linalg.solving import cholesky_solve
-from autodiff.ops.linalg.solving import matrix_inverse as inv
-from autodiff.ops.linalg.solving import matrix_solve as solve
-from autodiff.ops.linalg.solving import matrix_solve_ls as lstsq
-from autodiff.ops.linalg.solving import matrix_triangular_solve as triangular_solve
-from autodiff.ops.nn.normalization import l2_normalize
+from autodiff.ops.arrays.patterns import eye as eye
+from autodiff.ops.linalg import decompositions as _decompositions
+from autodiff.ops.linalg import determinants as _determinants
+from autodiff.ops.linalg import diagonals as _diagonals
+from autodiff.ops.linalg import matrices as _matrices
+from autodiff.ops.linalg import solving as _solving
+from autodiff.ops.linalg.decompositions import cholesky as cholesky
+from autodiff.ops.linalg.decompositions import qr as qr
+from autodiff.ops.linalg.decompositions import svd as svd
+from autodiff.ops.linalg.determinants import logdet as logdet
+from autodiff.ops.linalg.determinants import slogdet as slogdet
+from autodiff.ops.linalg.diagonals import trace as trace
+from autodiff.ops.linalg.einsum import einsum as einsum
+from autodiff.ops.linalg.matrices import adjoint as adjoint
+from autodiff.ops.linalg.matrices import matrix_transpose as matrix_transpose
+from autodiff.ops.linalg.matrix_exponential import expm as expm
+from autodiff.ops.linalg.norms import global_norm as global_norm
+from autodiff.ops.linalg.norms import norm as norm
+from autodiff.ops.linalg.products import *
+from autodiff.ops.linalg.products import matvec as matvec
+from autodiff.ops.linalg.solving import cholesky_solve as cholesky_solve
+from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
 
-__all__ = [
-    "adjoint",
-    "band_part",
-    "cholesky",
-    "cholesky_solve",
-    "cross",
-    "det",
-    "diag",
-    "diag_part",
-    "eigh",
-    "eigvalsh",
-    "einsum",
-    "expm",
-    "eye",
-    "global_norm",
-    "inv",
-    "l2_normalize",
-    "logdet",
-    "lstsq",
-    "matmul",
-    "matrix_transpose",
-    "matvec",
-    "norm",
-    "qr",
-    "set_diag",
-    "slogdet",
-    "solve",
-    "svd",
-    "tensor_diag",
-    "tensor_diag_part",
-    "tensordot",
-    "trace",
-    "transpose",
-    "triangular_solve",
-]
+band_part = _diagonals.matrix_band_part
+det = _determinants.matrix_determinant
+diag = _diagonals.matrix_diag
+diag_part = _diagonals.matrix_diag_part
+eigh = _decompositions.self_adjoint_eig
+eigvalsh = _decompositions.self_adjoint_eigvals
+inv = _solving.matrix_inverse
+lstsq = _solving.matrix_solve_ls
+set_diag = _diagonals.matrix_set_diag
+solve = _solving.matrix_solve
+tensor_diag = _diagonals.diag
+tensor_diag_part = _diagonals.diag_part
+transpose = _matrices.matrix_transpose
+triangular_solve = _solving.matrix_triangular_solve
 
 _publish(__name__)

@@ -1,207 +1,64 @@
 """`tf.math`: elementwise functions, reductions and segments."""
 
 from autodiff.api.namespaces import publish as _publish
-from autodiff.ops.arrays.bins import bincount
-from autodiff.ops.arrays.counting import confusion_matrix, zero_fraction
-from autodiff.ops.arrays.ranking import in_top_k, top_k
-from autodiff.ops.arrays.reordering import invert_permutation
-from autodiff.ops.arrays.scaling import scalar_mul
-from autodiff.ops.arrays.segments import (
-    segment_max,
-    segment_mean,
-    segment_min,
-    segment_prod,
-    segment_sum,
-    unsorted_segment_max,
-    unsorted_segment_mean,
-    unsorted_segment_min,
-    unsorted_segment_prod,
-    unsorted_segment_sum,
-)
-from autodiff.ops.arrays.sorting import bucketize
-from autodiff.ops.base.elementwise import (
-    abs,
-    add,
-    add_n,
-    divide,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    pow,
-    reciprocal,
-    sign,
-    square,
-    squared_difference,
-    subtract,
-    truediv,
-)
-from autodiff.ops.base.logic import (
-    equal,
-    greater,
-    greater_equal,
-    is_finite,
-    is_inf,
-    is_nan,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
-)
-from autodiff.ops.linalg.norms import reduce_std, reduce_variance
-from autodiff.ops.math.cumulative import cumprod, cumsum
-from autodiff.ops.math.division import floordiv, floormod, mod
-from autodiff.ops.math.extremes import argmax, argmin
-from autodiff.ops.math.gamma_differences import lbeta
-from autodiff.ops.math.guarded import div_no_nan as divide_no_nan
-from autodiff.ops.math.guarded import multiply_no_nan, xlogy
-from autodiff.ops.math.logsumexp import reduce_logsumexp
-from autodiff.ops.math.reductions import (
-    count_nonzero,
-    reduce_all,
-    reduce_any,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_prod,
-    reduce_sum,
-)
-from autodiff.ops.math.rounding import ceil, floor, rint, round
-from autodiff.ops.math.special import digamma, erf, erfc, lgamma, polygamma
-from autodiff.ops.math.transcendental import (
-    acos,
-    acosh,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    cos,
-    cosh,
-    exp,
-    expm1,
-    log,
-    log1p,
-    log_sigmoid,
-    rsqrt,
-    sigmoid,
-    sin,
-    sinh,
-    sqrt,
-    tan,
-    tanh,
-)
-from autodiff.ops.nn.activations import softplus, softsign
-from autodiff.ops.nn.normalization import l2_normalize
-from autodiff.ops.nn.softmax import log_softmax, softmax
+from autodiff.ops.arrays.bins import bincount as bincount
+from autodiff.ops.arrays.counting import confusion_matrix as confusion_matrix
+from autodiff.ops.arrays.counting import zero_fraction as zero_fraction
+from autodiff.ops.arrays.indexing import scalar_mul as scalar_mul
+from autodiff.ops.arrays.ranking import *
+from autodiff.ops.arrays.reordering import invert_permutation as invert_permutation
+from autodiff.ops.arrays.segments import *
+from autodiff.ops.arrays.sorting import bucketize as bucketize
+from autodiff.ops.base.elementwise import abs as abs
+from autodiff.ops.base.elementwise import add as add
+from autodiff.ops.base.elementwise import add_n as add_n
+from autodiff.ops.base.elementwise import divide as divide
+from autodiff.ops.base.elementwise import maximum as maximum
+from autodiff.ops.base.elementwise import minimum as minimum
+from autodiff.ops.base.elementwise import multiply as multiply
+from autodiff.ops.base.elementwise import negative as negative
+from autodiff.ops.base.elementwise import pow as pow
+from autodiff.ops.base.elementwise import reciprocal as reciprocal
+from autodiff.ops.base.elementwise import sign as sign
+from autodiff.ops.base.elementwise import square as square
+from autodiff.ops.base.elementwise import squared_difference as squared_difference
+from autodiff.ops.base.elementwise import subtract as subtract
+from autodiff.ops.base.elementwise import truediv as truediv
+from autodiff.ops.base.logic import equal as equal
+from autodiff.ops.base.logic import greater as greater
+from autodiff.ops.base.logic import greater_equal as greater_equal
+from autodiff.ops.base.logic import is_finite as is_finite
+from autodiff.ops.base.logic import is_inf as is_inf
+from autodiff.ops.base.logic import is_nan as is_nan
+from autodiff.ops.base.logic import less as less
+from autodiff.ops.base.logic import less_equal as less_equal
+from autodiff.ops.base.logic import logical_and as logical_and
+from autodiff.ops.base.logic import logical_not as logical_not
+from autodiff.ops.base.logic import logical_or as logical_or
+from autodiff.ops.base.logic import logical_xor as logical_xor
+from autodiff.ops.base.logic import not_equal as not_equal
+from autodiff.ops.linalg.norms import reduce_std as reduce_std
+from autodiff.ops.linalg.norms import reduce_variance as reduce_variance
+from autodiff.ops.math import guarded as _guarded
+from autodiff.ops.math.cumulative import *
+from autodiff.ops.math.division import floordiv as floordiv
+from autodiff.ops.math.division import floormod as floormod
+from autodiff.ops.math.division import mod as mod
+from autodiff.ops.math.extremes import argmax as argmax
+from autodiff.ops.math.extremes import argmin as argmin
+from autodiff.ops.math.gamma_differences import lbeta as lbeta
+from autodiff.ops.math.guarded import multiply_no_nan as multiply_no_nan
+from autodiff.ops.math.guarded import xlogy as xlogy
+from autodiff.ops.math.logsumexp import reduce_logsumexp as reduce_logsumexp
+from autodiff.ops.math.reductions import *
+from autodiff.ops.math.rounding import *
+from autodiff.ops.math.special import *
+from autodiff.ops.math.transcendental import *
+from autodiff.ops.nn.activations import softplus as softplus
+from autodiff.ops.nn.activations import softsign as softsign
+from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
+from autodiff.ops.nn.softmax import *
 
-__all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "add_n",
-    "argmax",
-    "argmin",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bincount",
-    "bucketize",
-    "ceil",
-    "confusion_matrix",
-    "cos",
-    "cosh",
-    "count_nonzero",
-    "cumprod",
-    "cumsum",
-    "digamma",
-    "divide",
-    "divide_no_nan",
-    "equal",
-    "erf",
-    "erfc",
-    "exp",
-    "expm1",
-    "floor",
-    "floordiv",
-    "floormod",
-    "greater",
-    "greater_equal",
-    "in_top_k",
-    "invert_permutation",
-    "is_finite",
-    "is_inf",
-    "is_nan",
-    "l2_normalize",
-    "lbeta",
-    "less",
-    "less_equal",
-    "lgamma",
-    "log",
-    "log1p",
-    "log_sigmoid",
-    "log_softmax",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "maximum",
-    "minimum",
-    "mod",
-    "multiply",
-    "multiply_no_nan",
-    "negative",
-    "not_equal",
-    "polygamma",
-    "pow",
-    "reciprocal",
-    "reduce_all",
-    "reduce_any",
-    "reduce_logsumexp",
-    "reduce_max",
-    "reduce_mean",
-    "reduce_min",
-    "reduce_prod",
-    "reduce_std",
-    "reduce_sum",
-    "reduce_variance",
-    "rint",
-    "round",
-    "rsqrt",
-    "scalar_mul",
-    "segment_max",
-    "segment_mean",
-    "segment_min",
-    "segment_prod",
-    "segment_sum",
-    "sigmoid",
-    "sign",
-    "sin",
-    "sinh",
-    "softmax",
-    "softplus",
-    "softsign",
-    "sqrt",
-    "square",
-    "squared_difference",
-    "subtract",
-    "tan",
-    "tanh",
-    "top_k",
-    "truediv",
-    "unsorted_segment_max",
-    "unsorted_segment_mean",
-    "unsorted_segment_min",
-    "unsorted_segment_prod",
-    "unsorted_segment_sum",
-    "xlogy",
-    "zero_fraction",
-]
+divide_no_nan = _guarded.div_no_nan
 
 _publish(__name__)

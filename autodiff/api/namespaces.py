@@ -18,6 +18,8 @@ _HOMES: dict[str, str] = {}
 def publish(module: str, on_first_use: dict[str, str] | None = None, modules: str = "") -> None:
     """Give the module its public name, `__all__`, `__dir__` and `__getattr__`. Call it last.
 
+    Without an `__all__` of its own, it offers all that is ours and has no leading underscore.
+
     `on_first_use` has, for a module under `autodiff`, the names to take from it, and `modules`
     the namespaces directly under this one. Type checkers cannot read these, so the caller also
     imports them under `TYPE_CHECKING`. Such a module must add nothing to the op library.
@@ -42,7 +44,7 @@ def publish(module: str, on_first_use: dict[str, str] | None = None, modules: st
         if isinstance(member := scope.get(name), ModuleType):
             # So `from autodiff.nn.rnn_cell import ...` works, wherever that module's file is.
             sys.modules.setdefault(f"{namespace}.{name}", member)
-            if "__all__" in vars(member) and "__dir__" not in vars(member):
+            if "__dir__" not in vars(member):
                 publish(member.__name__)
     scope["__getattr__"] = load
     scope["__dir__"] = lambda: [*public, *(name for name in scope if name.startswith("__"))]
@@ -113,12 +115,12 @@ class Alias:
 
 
 def _loaded(scope: dict[str, Any]) -> list[str]:
-    """The public names so far, without the submodules that Python adds to a package by itself."""
+    """The public names so far, less imports from other libraries, and a package's submodules."""
 
-    def is_submodule(name: str, value: Any) -> bool:
-        is_loaded = isinstance(value, ModuleType) and value.__spec__ is not None
-        return is_loaded and value.__name__ == f"{scope['__name__']}.{name}"
+    def is_offered(name: str, value: Any) -> bool:
+        if not isinstance(value, ModuleType):
+            return str(getattr(value, "__module__", "autodiff")).startswith("autodiff")
+        is_submodule = value.__spec__ and value.__name__ == f"{scope['__name__']}.{name}"
+        return value.__name__.startswith("autodiff") and not is_submodule
 
-    return [
-        name for name, value in scope.items() if name[0] != "_" and not is_submodule(name, value)
-    ]
+    return [name for name, value in scope.items() if name[0] != "_" and is_offered(name, value)]

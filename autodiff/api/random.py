@@ -1,30 +1,17 @@
 """`tf.random`: the random ops under their short names."""
 
 from autodiff.api.namespaces import publish as _publish
-from autodiff.ops.random.random import random_normal as normal
-from autodiff.ops.random.random import random_uniform as uniform
-from autodiff.ops.random.random import set_random_seed, truncated_normal
-from autodiff.ops.random.random import set_random_seed as set_seed
-from autodiff.ops.random.sampling import categorical, multinomial
-from autodiff.ops.random.sampling import random_shuffle as shuffle
-from autodiff.training.losses.candidates import (
-    fixed_unigram_candidate_sampler,
-    log_uniform_candidate_sampler,
-    uniform_candidate_sampler,
-)
+from autodiff.ops.random import random as _random
+from autodiff.ops.random import sampling as _sampling
+from autodiff.ops.random.random import set_random_seed as set_random_seed
+from autodiff.ops.random.random import truncated_normal as truncated_normal
+from autodiff.ops.random.sampling import categorical as categorical
+from autodiff.ops.random.sampling import multinomial as multinomial
+from autodiff.training.losses.candidates import *
 
-__all__ = [
-    "categorical",
-    "fixed_unigram_candidate_sampler",
-    "log_uniform_candidate_sampler",
-    "multinomial",
-    "normal",
-    "set_random_seed",
-    "set_seed",
-    "shuffle",
-    "truncated_normal",
-    "uniform",
-    "uniform_candidate_sampler",
-]
+normal = _random.random_normal
+set_seed = _random.set_random_seed
+shuffle = _sampling.random_shuffle
+uniform = _random.random_uniform
 
 _publish(__name__)

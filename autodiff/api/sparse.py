@@ -1,29 +1,19 @@
 """`tf.sparse`: sparse tensors and their ops."""
 
 from autodiff.api.namespaces import publish as _publish
-from autodiff.ops.sparse.sparse import sparse_reorder as reorder
-from autodiff.ops.sparse.sparse import sparse_tensor_to_dense as to_dense
-from autodiff.ops.sparse.sparse import sparse_transpose as transpose
-from autodiff.ops.sparse.sparse_arithmetic import sparse_add as add
-from autodiff.ops.sparse.sparse_arithmetic import sparse_reduce_sum as reduce_sum
-from autodiff.ops.sparse.sparse_arithmetic import sparse_reduce_sum_sparse as reduce_sum_sparse
-from autodiff.ops.sparse.sparse_products import sparse_tensor_dense_matmul as matmul
-from autodiff.ops.sparse.sparse_tensor import SparseTensor
-from autodiff.ops.sparse.sparse_tensor import sparse_placeholder as placeholder
+from autodiff.ops.sparse import sparse as _sparse
+from autodiff.ops.sparse import sparse_arithmetic as _sparse_arithmetic
+from autodiff.ops.sparse import sparse_products as _sparse_products
+from autodiff.ops.sparse import sparse_tensor as _sparse_tensor
+from autodiff.ops.sparse.sparse_tensor import SparseTensor as SparseTensor
 
-__all__ = [
-    "SparseTensor",
-    "add",
-    "matmul",
-    "placeholder",
-    "reduce_sum",
-    "reduce_sum_sparse",
-    "reorder",
-    "sparse_dense_matmul",
-    "to_dense",
-    "transpose",
-]
-
-sparse_dense_matmul = matmul
+add = _sparse_arithmetic.sparse_add
+matmul = sparse_dense_matmul = _sparse_products.sparse_tensor_dense_matmul
+placeholder = _sparse_tensor.sparse_placeholder
+reduce_sum = _sparse_arithmetic.sparse_reduce_sum
+reduce_sum_sparse = _sparse_arithmetic.sparse_reduce_sum_sparse
+reorder = _sparse.sparse_reorder
+to_dense = _sparse.sparse_tensor_to_dense
+transpose = _sparse.sparse_transpose
 
 _publish(__name__)

@@ -11,18 +11,6 @@ from autodiff.checking.jacobians import compute_gradient as compute_gradient
 from autodiff.checking.jacobians import compute_gradient_error as compute_gradient_error
 from autodiff.checking.op_tests import check_op as check_op
 
-__all__ = [
-    "assert_gradients",
-    "check_gradients",
-    "check_op",
-    "compute_gradient",
-    "compute_gradient_error",
-    "gpu_device_name",
-    "is_built_with_cuda",
-    "is_built_with_gpu_support",
-    "is_gpu_available",
-]
-
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:
     """Return False: every op runs on the CPU.

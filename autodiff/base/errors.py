@@ -4,44 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-__all__ = [
-    "ABORTED",
-    "ALREADY_EXISTS",
-    "AbortedError",
-    "AlreadyExistsError",
-    "CANCELLED",
-    "CancelledError",
-    "DATA_LOSS",
-    "DEADLINE_EXCEEDED",
-    "DataLossError",
-    "DeadlineExceededError",
-    "FAILED_PRECONDITION",
-    "FailedPreconditionError",
-    "INTERNAL",
-    "INVALID_ARGUMENT",
-    "InternalError",
-    "InvalidArgumentError",
-    "NOT_FOUND",
-    "NotFoundError",
-    "OK",
-    "OUT_OF_RANGE",
-    "OpError",
-    "OperatorNotAllowedInGraphError",
-    "OutOfRangeError",
-    "PERMISSION_DENIED",
-    "PermissionDeniedError",
-    "RESOURCE_EXHAUSTED",
-    "ResourceExhaustedError",
-    "UNAUTHENTICATED",
-    "UNAVAILABLE",
-    "UNIMPLEMENTED",
-    "UNKNOWN",
-    "UnauthenticatedError",
-    "UnavailableError",
-    "UnimplementedError",
-    "UnknownError",
-]
-
 OK, CANCELLED, UNKNOWN, INVALID_ARGUMENT, DEADLINE_EXCEEDED, NOT_FOUND, ALREADY_EXISTS = range(7)
 PERMISSION_DENIED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION, ABORTED, OUT_OF_RANGE = range(7, 12)
 UNIMPLEMENTED, INTERNAL, UNAVAILABLE, DATA_LOSS, UNAUTHENTICATED = range(12, 17)

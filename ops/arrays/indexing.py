@@ -20,11 +20,12 @@ from autodiff.loops.memory import Place
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
-from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.conversion import as_indices, as_tensor, operands, required_integer
+from autodiff.ops.base.elementwise import cast, multiply
+from autodiff.ops.base.identities import with_shape
 from autodiff.ops.math.reductions import accumulating_dtype
 
-__all__ = ["IndexedSlices", "IndexedSlicesValue", "batch_gather", "gather"]
+__all__ = ["IndexedSlices", "IndexedSlicesValue", "batch_gather", "gather", "scalar_mul"]
 
 
 def _infer_gather(x: Spec, indices: Spec, axis_spec: Spec, *, batch_dims: int) -> Spec:
@@ -191,6 +192,11 @@ def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
     return gather(params, indices, name=name or "BatchGather", batch_dims=indices.spec.rank - 1)
 
 
+def add_rows(total: Tensor, rows: Tensor, indices: Tensor) -> Tensor:
+    """`total`, with each of the rows added at its index."""
+    return GATHER_ADD(total, rows, indices, as_indices(0), batch_dims=0)
+
+
 def most_repeats(indices: Tensor) -> float:
     """A bound on how often the indices name one place."""
     return math.inf if indices.spec.size is None else indices.spec.size
@@ -249,7 +255,7 @@ class IndexedSlices(TensorLike, Bundle):
         return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
     def _add(self, total: Tensor, values: Tensor) -> Tensor:
-        return GATHER_ADD(total, values, self.indices, as_indices(0), batch_dims=0)
+        return add_rows(total, values, self.indices)
 
     def _as_tensor(self) -> Tensor:
         if self._dense is not None:
@@ -282,3 +288,18 @@ class IndexedSlices(TensorLike, Bundle):
 
     def __repr__(self) -> str:
         return f"IndexedSlices(values={self.values}, indices={self.indices})"
+
+
+@public
+def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor | IndexedSlices:
+    """Return scalar * x, as `IndexedSlices` if x is.
+
+    >>> tf.scalar_mul(2, [1.0, 2.5]).eval().tolist()
+    [2.0, 5.0]
+    """
+    is_sparse = isinstance(x, IndexedSlices)
+    values, factor = operands(x.values if is_sparse else x, scalar)
+    if factor.spec.rank not in (0, None):
+        raise ValueError(f"scalar_mul takes a scalar first, not {factor.spec}. Use tf.multiply.")
+    product = multiply(with_shape(factor, ()), values, name=name)
+    return IndexedSlices(product, x.indices, x.dense_shape) if is_sparse else product

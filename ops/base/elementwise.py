@@ -126,12 +126,7 @@ def _sign(x: Number) -> Number:
 
 
 SIGN = pointwise(
-    "Sign",
-    NUMBERS,
-    "np.sign({0})",
-    _sign,
-    lambda sympy, x: sympy.sign(x),
-    piece=staircase,
+    "Sign", NUMBERS, "np.sign({0})", _sign, lambda sympy, x: sympy.sign(x), piece=staircase
 )
 MAXIMUM = pointwise(
     "Maximum",

@@ -28,13 +28,7 @@ def _form(sympy: Any, product: Any, left: Any, left_used: Any, right: Any, right
     return sympy.S.Zero if is_unused else product
 
 
-MASKED_PRODUCT = Composite(
-    "MaskedProduct",
-    _expand,
-    infer=_infer,
-    sympy=_form,
-    elementwise=True,
-)
+MASKED_PRODUCT = Composite("MaskedProduct", _expand, infer=_infer, sympy=_form, elementwise=True)
 """Its first input, which is `left * right` in any arrangement, with 0 where a factor is not used.
 
 A factor that is not used is zero. Unlike `where`, this op keeps its slope by that factor. The two

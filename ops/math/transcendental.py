@@ -110,18 +110,10 @@ RSQRT = pointwise(
     lambda sympy, x: 1 / sympy.sqrt(x),
 )
 EXPM1 = pointwise(
-    "Expm1",
-    FLOATS,
-    "np.expm1({0})",
-    vector_math.expm1,
-    lambda sympy, x: sympy.exp(x) - 1,
+    "Expm1", FLOATS, "np.expm1({0})", vector_math.expm1, lambda sympy, x: sympy.exp(x) - 1
 )
 LOG1P = pointwise(
-    "Log1p",
-    FLOATS,
-    "np.log1p({0})",
-    vector_math.log1p,
-    lambda sympy, x: sympy.log(1 + x),
+    "Log1p", FLOATS, "np.log1p({0})", vector_math.log1p, lambda sympy, x: sympy.log(1 + x)
 )
 
 HYPOT = pointwise(
@@ -155,11 +147,7 @@ def logistic(x: Array) -> Any:
 
 
 SIGMOID = pointwise(
-    "Sigmoid",
-    FLOATS,
-    logistic,
-    vector_math.logistic,
-    lambda sympy, x: 1 / (1 + sympy.exp(-x)),
+    "Sigmoid", FLOATS, logistic, vector_math.logistic, lambda sympy, x: 1 / (1 + sympy.exp(-x))
 )
 
 

@@ -103,14 +103,7 @@ def _infer(*inputs: Spec, Tout: tuple[DType, ...], narrowest_float: DType, **_: 
 
 
 PY_FUNC, PY_FUNC_STATELESS = (
-    Primitive(
-        name,
-        _infer,
-        numpy=call_python,
-        effect=Effect.OUTSIDE,
-        can_fail=True,
-        ends_loop=True,
-    )
+    Primitive(name, _infer, numpy=call_python, effect=Effect.OUTSIDE, can_fail=True, ends_loop=True)
     for name in ("PyFunc", "PyFuncStateless")
 )
 

@@ -122,12 +122,7 @@ def _evenly_below(writer: Writer, bits: Index, width: Index) -> Number:
     return unsigned_remainder(bits, width)
 
 
-EVENLY_BELOW = pointwise(
-    "EvenlyBelow",
-    (dtypes.int64,),
-    evenly_below,
-    _evenly_below,
-)
+EVENLY_BELOW = pointwise("EvenlyBelow", (dtypes.int64,), evenly_below, _evenly_below)
 """From random bits, an integer below a limit. The limit and the result are read as unsigned."""
 
 

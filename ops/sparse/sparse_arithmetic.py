@@ -13,7 +13,7 @@ from autodiff.base.specs import Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.indexing import GATHER_ADD, gather
+from autodiff.ops.arrays.indexing import add_rows, gather
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, as_tensor
@@ -36,10 +36,6 @@ from autodiff.ops.sparse.sparse_tensor import (
 __all__ = ["sparse_add", "sparse_reduce_sum", "sparse_reduce_sum_sparse"]
 
 
-def _added_at(total: Tensor, values: Tensor, positions: Tensor) -> Tensor:
-    return GATHER_ADD(total, values, positions, as_indices(0), batch_dims=0)
-
-
 def _coalesced(indices: Tensor, *vectors: Tensor) -> list[Tensor]:
     """The distinct indices in order, and for each vector of values its sum at each of them."""
     order = ROW_ORDER(indices)
@@ -47,8 +43,8 @@ def _coalesced(indices: Tensor, *vectors: Tensor) -> list[Tensor]:
     differs = reduce_any(not_equal(rows[1:], rows[:-1]), 1)
     is_first = concat([[True], differs], 0)[: size(order)]
     firsts = where(is_first)[:, 0]
-    groups = _added_at(sources.zeros_like(order), cumsum(cast(is_first, dtypes.int64)) - 1, order)
-    sums = [_added_at(sources.zeros_like(firsts, v.dtype), v, groups) for v in vectors]
+    groups = add_rows(sources.zeros_like(order), cumsum(cast(is_first, dtypes.int64)) - 1, order)
+    sums = [add_rows(sources.zeros_like(firsts, v.dtype), v, groups) for v in vectors]
     return [gather(rows, firsts), *sums]
 
 
@@ -108,7 +104,7 @@ SPARSE_ADD = Composite("SparseAdd", _expand_add, infer=_infer_add)
 def _expand_dense_add(indices: Tensor, values: Tensor, dense_shape: Tensor, b: Tensor) -> Tensor:
     sizes = shape(b, out_type=dtypes.int64)
     indices = inside(require(equal(dense_shape, sizes), indices, _SHAPES_DIFFER), sizes)
-    return reshape(_added_at(reshape(b, [-1]), values, flat_positions(indices, sizes)), sizes)
+    return reshape(add_rows(reshape(b, [-1]), values, flat_positions(indices, sizes)), sizes)
 
 
 SPARSE_DENSE_ADD = Composite(
@@ -153,7 +149,7 @@ def _expand_sum(
     kept = KEPT_AXES(size(dense_shape), axes)
     sizes = gather(dense_shape, kept)
     positions = flat_positions(gather(inside(indices, dense_shape), kept, axis=1), sizes)
-    flat = _added_at(reshape(sources.zeros(sizes, values.dtype), [-1]), values, positions)
+    flat = add_rows(reshape(sources.zeros(sizes, values.dtype), [-1]), values, positions)
     return EXPAND_DIMS(reshape(flat, sizes), axes) if keep_dims else reshape(flat, sizes)
 
 

@@ -12,7 +12,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays import scattering
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import published
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import expand_dims, shape
@@ -72,15 +72,14 @@ def _published(definition: Write, name: str, does: str, result: str) -> Callable
 
     WRITES.append(definition)
     indices = "[[2], [0], [2]]" if "_nd_" in name else "[2, 0, 2]"
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = (
+    doc = (
         f"Return the new value of a variable, {does}.\n\n"
         "Run the result's `op` where the value is not needed, since fetching copies it.\n\n"
         ">>> v = tf.Variable([6.0, 6.0, 6.0])\n"
         ">>> v.initializer.run()\n"
         f">>> tf.{name}(v, {indices}, [1.0, 8.0, 2.0]).eval().tolist()\n{result}\n"
     )
-    return public(function)
+    return published(function, name, doc)
 
 
 scatter_update = _published(

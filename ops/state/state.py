@@ -7,6 +7,7 @@ their first input, bodies capture it, and a gradient with respect to it sums ove
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from autodiff.base import dtypes, specs
@@ -16,6 +17,7 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
+from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -171,3 +173,16 @@ def is_variable_initialized(variable: Any) -> Tensor:
     False
     """
     return IS_INITIALIZED(handle_of(variable))
+
+
+TAKE_TURN = Write("TakeTurn", lambda current: current, lambda variable: variable)
+"""Changes nothing, but waits as a write does for the writes that were built before it."""
+
+
+def in_turn(variable: Any) -> AbstractContextManager[None]:
+    """A block whose reads follow each earlier write that the run has, without forcing any.
+
+    Reads otherwise come before all writes, so of two steps in one run, the second would compute
+    from the old state and write over what the first did.
+    """
+    return control_dependencies([write(TAKE_TURN, variable, name=None)])

@@ -20,11 +20,7 @@ from autodiff.ops.arrays.scattering import gather_nd
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.state import sparse_writes, state, variable_writes
 
-__all__ = [
-    "Variable",
-    "VariableAggregation",
-    "VariableSynchronization",
-]
+__all__ = ["Variable", "VariableAggregation", "VariableSynchronization"]
 
 VariableAggregation = enum.Enum("VariableAggregation", "NONE SUM MEAN ONLY_FIRST_REPLICA", start=0)
 VariableSynchronization = enum.Enum(

@@ -91,7 +91,8 @@ def test_a_star_import_gives_what_type_checkers_see(namespace):
     seen, starred = {}, {}
     exec(compile(ast.Module(lines, []), namespace, "exec"), seen)
     exec(f"from {namespace} import *", starred)
-    starred.pop("newaxis", None)
+    assigned = [node.targets[0].id for node in body if isinstance(node, ast.Assign)]
+    seen |= {name: getattr(module, name) for name in assigned}
     assert {k: v for k, v in seen.items() if k[0] != "_"} == {
         k: v for k, v in starred.items() if k[0] != "_"
     }

@@ -14,7 +14,4 @@ if _TYPE_CHECKING:
     from autodiff.api.contrib import seq2seq as seq2seq
     from autodiff.api.contrib import training as training
 
-_publish(
-    __name__,
-    modules="framework layers legacy_seq2seq lookup opt rnn seq2seq training",
-)
+_publish(__name__, modules="framework layers legacy_seq2seq lookup opt rnn seq2seq training")

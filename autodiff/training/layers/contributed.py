@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from autodiff.graph.scopes import GraphKeys, control_dependencies, get_collection_ref, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.windows import image_format
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.identities import identity
 from autodiff.ops.nn.activations import relu
 from autodiff.training.layers import convolutional, core
@@ -192,9 +192,8 @@ def _pooling(layer: type[Any], name: str, default_scope: str) -> Callable[..., T
         outputs: Tensor = pool(inputs)
         return _collect(outputs, outputs_collections)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"Return what `tf.layers.{layer.__name__}` gives, by default with stride 2."
-    return public(function)
+    doc = f"Return what `tf.layers.{layer.__name__}` gives, by default with stride 2."
+    return published(function, name, doc)
 
 
 max_pool2d = _pooling(convolutional.MaxPooling2D, "max_pool2d", "MaxPool2D")

@@ -12,8 +12,8 @@ from autodiff.ops.arrays.windows import sizes_of, spatial_part
 from autodiff.ops.base.shaping import expand_dims, squeeze
 from autodiff.ops.nn import convolution, pooling
 from autodiff.training.layers.arguments import as_choice, as_count, as_counts, as_data_format
+from autodiff.training.layers.base import OneInput
 from autodiff.training.layers.core import Affine
-from autodiff.training.layers.one_input import OneInput
 from autodiff.training.layers.signatures import as_function, passing_on_to
 
 __all__ = [

@@ -15,7 +15,7 @@ from autodiff.ops.math.reductions import reduce_prod
 from autodiff.ops.nn import regularization
 from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers import arguments
-from autodiff.training.layers.one_input import OneInput
+from autodiff.training.layers.base import OneInput
 from autodiff.training.layers.signatures import as_function, passing_on_to
 from autodiff.training.variables.initializers import Zeros
 

@@ -14,7 +14,7 @@ from autodiff.ops.base.logic import where_v2
 from autodiff.ops.nn import normalization
 from autodiff.ops.state.variable_writes import blend
 from autodiff.training.layers.arguments import by_phase
-from autodiff.training.layers.one_input import OneInput
+from autodiff.training.layers.base import OneInput
 from autodiff.training.layers.signatures import as_function
 from autodiff.training.variables.initializers import Ones, Zeros
 from autodiff.training.variables.sharing import no_partitioner

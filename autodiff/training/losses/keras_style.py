@@ -26,40 +26,6 @@ from autodiff.ops.nn.cross_entropies import (
 from autodiff.ops.nn.normalization import l2_normalize
 from autodiff.ops.nn.softmax import SOFTMAX, log_softmax
 
-__all__ = [
-    "KLD",
-    "MAE",
-    "MAPE",
-    "MSE",
-    "MSLE",
-    "binary_crossentropy",
-    "binary_focal_crossentropy",
-    "categorical_crossentropy",
-    "categorical_focal_crossentropy",
-    "categorical_hinge",
-    "cosine",
-    "cosine_proximity",
-    "cosine_similarity",
-    "hinge",
-    "huber",
-    "kl_divergence",
-    "kld",
-    "kullback_leibler_divergence",
-    "log_cosh",
-    "logcosh",
-    "mae",
-    "mape",
-    "mean_absolute_error",
-    "mean_absolute_percentage_error",
-    "mean_squared_error",
-    "mean_squared_logarithmic_error",
-    "mse",
-    "msle",
-    "poisson",
-    "sparse_categorical_crossentropy",
-    "squared_hinge",
-]
-
 EPSILON = 1e-7
 """Keras keeps probabilities and divisors this far from 0, which is part of each definition."""
 

@@ -14,7 +14,7 @@ from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.pairing import labels_and_predictions, without_spare_axis
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import abs, cast, square
 from autodiff.ops.base.identities import identity
@@ -108,6 +108,24 @@ def _errors(labels: Any, predictions: Any) -> Tensor:
     return cast(predictions, dtype) - cast(labels, dtype)
 
 
+def _metric(measure: Callable[[Metric, Any, Any], Pair]) -> Callable[..., Pair]:
+    """The public function of a measure of labels and predictions, in a scope of its name."""
+
+    def function(
+        labels: Any,
+        predictions: Any,
+        weights: Any = None,
+        metrics_collections: Any = None,
+        updates_collections: Any = None,
+        name: str | None = None,
+    ) -> Pair:
+        with variable_scope(name, measure.__name__):
+            metric = Metric(weights, metrics_collections, updates_collections)
+            return measure(metric, labels, predictions)
+
+    return published(function, measure.__name__, measure.__doc__ or "")
+
+
 @public
 def mean(
     values: Any,
@@ -128,15 +146,8 @@ def mean(
         return Metric(weights, metrics_collections, updates_collections).mean(values)
 
 
-@public
-def accuracy(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def accuracy(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the share of predictions so far that equal their labels, and its update.
 
     >>> _, update = tf.metrics.accuracy([1, 2], [1, 0])
@@ -144,23 +155,14 @@ def accuracy(
     >>> print(update.eval())
     0.5
     """
-    with variable_scope(name, "accuracy"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        labels, predictions = labels_and_predictions(labels, predictions)
-        if labels.dtype is not predictions.dtype:
-            labels, predictions = (cast(x, dtypes.float64) for x in (labels, predictions))
-        return metric.mean(equal(labels, predictions))
+    labels, predictions = labels_and_predictions(labels, predictions)
+    if labels.dtype is not predictions.dtype:
+        labels, predictions = (cast(x, dtypes.float64) for x in (labels, predictions))
+    return metric.mean(equal(labels, predictions))
 
 
-@public
-def mean_absolute_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def mean_absolute_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the mean size of the errors so far, and its update.
 
     >>> _, update = tf.metrics.mean_absolute_error([1.0, 2.0], [0.0, 4.0])
@@ -168,20 +170,11 @@ def mean_absolute_error(
     >>> print(update.eval())
     1.5
     """
-    with variable_scope(name, "mean_absolute_error"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        return metric.mean(abs(_errors(labels, predictions)))
+    return metric.mean(abs(_errors(labels, predictions)))
 
 
-@public
-def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the mean square of the errors so far, and its update.
 
     >>> _, update = tf.metrics.mean_squared_error([1.0, 2.0], [0.0, 4.0])
@@ -189,20 +182,11 @@ def mean_squared_error(
     >>> print(update.eval())
     2.5
     """
-    with variable_scope(name, "mean_squared_error"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        return metric.mean(square(_errors(labels, predictions)))
+    return metric.mean(square(_errors(labels, predictions)))
 
 
-@public
-def root_mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def root_mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the root of `mean_squared_error`, and its update.
 
     >>> _, update = tf.metrics.root_mean_squared_error([1.0, 7.0], [0.0, 0.0])
@@ -210,20 +194,11 @@ def root_mean_squared_error(
     >>> print(update.eval())
     5.0
     """
-    with variable_scope(name, "root_mean_squared_error"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        return metric.mean(square(_errors(labels, predictions)), sqrt)
+    return metric.mean(square(_errors(labels, predictions)), sqrt)
 
 
-@public
-def precision(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def precision(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the share of positive predictions so far that were right, and its update.
 
     >>> _, update = tf.metrics.precision([1, 0], [1, 1])
@@ -231,20 +206,11 @@ def precision(
     >>> print(update.eval())
     0.5
     """
-    with variable_scope(name, "precision"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        return metric.share_right(labels, predictions, "false_positives")
+    return metric.share_right(labels, predictions, "false_positives")
 
 
-@public
-def recall(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: str | None = None,
-) -> Pair:
+@_metric
+def recall(metric: Metric, labels: Any, predictions: Any) -> Pair:
     """Return the share of positive labels so far that were predicted, and its update.
 
     >>> _, update = tf.metrics.recall([1, 1], [1, 0])
@@ -252,6 +218,4 @@ def recall(
     >>> print(update.eval())
     0.5
     """
-    with variable_scope(name, "recall"):
-        metric = Metric(weights, metrics_collections, updates_collections)
-        return metric.share_right(labels, predictions, "false_negatives")
+    return metric.share_right(labels, predictions, "false_negatives")

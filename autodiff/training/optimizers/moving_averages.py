@@ -16,8 +16,7 @@ from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
 from autodiff.ops.base.elementwise import cast, minimum
-from autodiff.ops.state.ordering import in_turn
-from autodiff.ops.state.state import assign, assign_sub, handle_of
+from autodiff.ops.state.state import assign, assign_sub, handle_of, in_turn
 from autodiff.ops.state.variable_collections import (
     global_variables,
     moving_average_variables,

@@ -23,8 +23,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
 from autodiff.ops.base.identities import identity
 from autodiff.ops.base.shaping import size
-from autodiff.ops.state.ordering import in_turn
-from autodiff.ops.state.state import READ, assign_add, handle_of
+from autodiff.ops.state.state import READ, assign_add, handle_of, in_turn
 from autodiff.ops.state.variable_collections import trainable_variables
 from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.slots import listed

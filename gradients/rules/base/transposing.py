@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
 from autodiff.graph.tensor import Operation, Tensor
-from autodiff.ops.arrays.indexing import GATHER_ADD
+from autodiff.ops.arrays.indexing import add_rows
 from autodiff.ops.base import sources
 from autodiff.ops.base import transposing as ops
-from autodiff.ops.base.conversion import as_indices
 from autodiff.ops.base.shaping import size
 
 not_differentiable(ops.REVERSED_AXES)
@@ -19,7 +18,5 @@ def TransposeGrad(op: Operation, grad: Tensor) -> Grads:
     count = size(order, out_type=order.dtype)
     places = sources.range(count)
     # The inverse permutation has k at place order[k].
-    inverse = GATHER_ADD(
-        sources.zeros_like(places), places, order % count, as_indices(0), batch_dims=0
-    )
+    inverse = add_rows(sources.zeros_like(places), places, order % count)
     return ops.transpose(grad, inverse), None

@@ -18,12 +18,7 @@ def CumsumGrad(op: Operation, grad: Tensor) -> Grads:
     return CUMSUM(grad, op.inputs[1], exclusive=exclusive, reverse=not reverse), None
 
 
-@gradient_of(
-    CUMPROD,
-    footprint=CumsumGrad,
-    slope=Slope.SMOOTH,
-    leaves_out=_last_if_exclusive,
-)
+@gradient_of(CUMPROD, footprint=CumsumGrad, slope=Slope.SMOOTH, leaves_out=_last_if_exclusive)
 @in_float64
 def CumprodGrad(op: Operation, grad: Tensor) -> Grads:
     """The factors before an element, times each later cotangent with the factors up to it."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from autodiff.gradients.registry import Grads, gradient_of
 from autodiff.graph.tensor import Operation, Tensor
-from autodiff.ops.arrays.indexing import GATHER_ADD
-from autodiff.ops.base.conversion import as_indices
+from autodiff.ops.arrays.indexing import add_rows
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import zeros
 from autodiff.ops.nn import pooling as ops
@@ -17,5 +16,5 @@ def MaxPoolGrad(op: Operation, grad: Tensor) -> Grads:
     winners = reshape(ops.max_pool_winners(x, **op.attributes), [-1])
     won = reshape(grad, [-1])
     # An element wins in few windows, so the sum needs no wider dtype.
-    total = GATHER_ADD(zeros([size(x)], x.dtype), won, winners, as_indices(0), batch_dims=0)
+    total = add_rows(zeros([size(x)], x.dtype), won, winners)
     return reshape(total, shape(x))

@@ -1,8 +1,0 @@
-"""As in TensorFlow, no gradient passes a write to a variable."""
-
-from __future__ import annotations
-
-from autodiff.gradients.registry import not_differentiable
-from autodiff.ops.state import sparse_writes as ops
-
-not_differentiable(*ops.WRITES)
