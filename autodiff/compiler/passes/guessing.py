@@ -34,8 +34,8 @@ def guess_ordinary_run(program: Program) -> Program:
         )
         guessed = replace(node, attributes={"key": key})
         # The slice must run, to check itself, even if only its shape is used.
-        kept = node.outputs if node.primitive is STRIDED_SLICE else ()
-        return guessed, instruction(KEEP, kept, node.origin)
+        keep = instruction(KEEP, node.outputs, node.origin)
+        return (guessed, keep) if node.primitive is STRIDED_SLICE else (guessed,)
 
     return program.with_block(rewrite(program.block, visit, {}))
 

@@ -137,14 +137,14 @@ def share_invariant_histories(program: Program) -> Program:
                 if len(real) == 1:
                     note(output, repeated.get(real[0]), inner)
         elif isinstance(node, Instruction):
-            return visit_instruction(node)
+            note_instruction(node)
         return (node,)
 
     def note(stack: Value, element: Value | None, inner: set[Value]) -> None:
         if element is not None and element not in inner:
             repeated[stack] = element
 
-    def visit_instruction(node: Instruction) -> Iterable[Node]:
+    def note_instruction(node: Instruction) -> None:
         if node.primitive is LIST_APPEND:
             appended[node.outputs[0]] = node
         elif node.primitive is LIST_NEW:
@@ -152,7 +152,5 @@ def share_invariant_histories(program: Program) -> Program:
         elif node.primitive is HISTORY_READ and node.inputs[0] in repeated:
             (output,) = node.outputs
             (repeated if output.spec.depth else renames)[output] = repeated[node.inputs[0]]
-            return (node,) if output.spec.depth else ()
-        return (node,)
 
     return program.with_block(rewrite(program.block, visit, renames))

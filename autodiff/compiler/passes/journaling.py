@@ -63,7 +63,7 @@ def journal_sparse_writes(program: Program) -> Program:
 
 def _is_large(table: Value) -> bool:
     spec = table.spec
-    return not spec.blank and spec.dtype is not dtypes.string and spec.least_size >= _LEAST_ELEMENTS
+    return spec.dtype is not dtypes.string and spec.least_size >= _LEAST_ELEMENTS
 
 
 def _is_by_rows(node: Node) -> bool:

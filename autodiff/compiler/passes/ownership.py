@@ -83,7 +83,7 @@ def sources_of_merges(top: Block) -> dict[Value, Values]:
 def _find_mutable(top: Block, given: set[Value], handed_back: Sequence[Value]) -> set[Value]:
     becomes, instructions = sources_of_merges(top), [n for n in walk(top.nodes) if _makes_memory(n)]
     updates = [n for n in instructions if isinstance(n, Instruction) and n.primitive.updates]
-    pending = [*given, *handed_back, *(node.inputs[0] for node in updates)]
+    pending = [*handed_back, *(node.inputs[0] for node in updates)]
     made = given | {value for node in instructions for value in node.outputs}
     mutable: set[Value] = set()
     while pending:

@@ -26,7 +26,7 @@ from autodiff.ops.arrays.indexing import GATHER
 from autodiff.ops.arrays.slicing import SLICE
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE
 from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE
-from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND, LIST_NEW
+from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND
 
 _SELECTING = (EXPAND_DIMS, GATHER, RESHAPE, SLICE, STRIDED_SLICE)
 _LEAST_BYTES = 1024
@@ -38,7 +38,6 @@ def recompute_cheap_histories(program: Program) -> Program:
     if HISTORY_READ not in program.primitives:
         return program
     instructions = [node for node in walk(program.block.nodes) if isinstance(node, Instruction)]
-    makers = {value: node for node in instructions for value in node.outputs}
     uses = use_counts(program.block)
     uses.subtract(node.inputs[0] for node in instructions if node.primitive is HISTORY_READ)
     dropped: dict[Value, tuple[_Histories, Value]] = {}
@@ -46,7 +45,7 @@ def recompute_cheap_histories(program: Program) -> Program:
 
     def visit(node: Node) -> Iterable[Node]:
         if isinstance(node, Loop):
-            histories = _Histories(node, makers)
+            histories = _Histories(node)
             for value, stack in histories.in_order():
                 if not uses[stack] and histories.try_to_drop(value):
                     dropped[stack] = histories, value
@@ -64,19 +63,16 @@ def recompute_cheap_histories(program: Program) -> Program:
 class _Histories:
     """The stacks of one loop, by the value that each holds."""
 
-    def __init__(self, loop: Loop, makers: dict[Value, Instruction]) -> None:
+    def __init__(self, loop: Loop) -> None:
         self.loop, self.new_lists = loop, list[Node]()
         self.stacks: dict[Value, Value] = {}
         self._varying = set_directly_in(loop)
         inner = [n for block in loop.blocks for n in block.nodes if isinstance(n, Instruction)]
         self._makers = {value: node for node in inner for value in node.outputs}
-        for k, following in enumerate(loop.body.results):
-            append, first = self._makers.get(following), makers.get(loop.inputs[k])
-            is_new = first and first.primitive is LIST_NEW and first.inputs[0].spec.integers == (0,)
-            if is_new and append and append.primitive is LIST_APPEND:
-                stack, value = append.inputs
-                if stack is loop.state[k] and value in self._varying and not value.spec.depth:
-                    self.stacks[value] = loop.outputs[k]
+        for following, stack in zip(loop.body.results, loop.outputs, strict=True):
+            # Only a history is appended to: it starts empty, and gets one value an iteration.
+            if (append := self._makers.get(following)) and append.primitive is LIST_APPEND:
+                self.stacks[append.inputs[1]] = stack
 
     def in_order(self) -> list[tuple[Value, Value]]:
         """Each computed value that is stacked, and its stack, before those that follow from it."""

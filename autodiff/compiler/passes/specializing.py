@@ -51,7 +51,6 @@ def specialize(
             spec._replace(blank=True) if isinstance(found, bool) else spec.like(found)
         )
         known[slot.is_initialized] = inference.constant(np.array(found is not False))
-    known.update((key.value, key.value) for key in program.keys)
     nodes: list[Node] = []
     results = inference.block(program.block, nodes)
     first_flag = len(results) - len(program.maybe_initialized)
@@ -126,10 +125,6 @@ class _Inference:
             new = self.known[old] = old if old.constant is None else self.constant(old.constant)
         return new
 
-    def fresh(self, spec: Spec) -> Value:
-        array = spec.value
-        return Value(spec) if array is None else self.constant(array)
-
     def block(self, block: Block, nodes: list[Node]) -> Values:
         for node in block.nodes:
             inputs = tuple(map(self.value, node.inputs))
@@ -171,7 +166,7 @@ class _Inference:
 
     def _folded(self, node: Instruction, inputs: Values, found: list[Spec]) -> Values:
         if all(spec.is_known for spec in found):
-            return tuple(map(self.fresh, found))
+            return tuple(self._or_constant(Value(spec)) for spec in found)
         arrays = [value.constant for value in inputs if value.constant is not None]
         if len(arrays) < len(inputs):
             return ()
@@ -201,21 +196,13 @@ class _Inference:
         results = [self.block(block, side) for block, side in zip(node.blocks, sides, strict=True)]
         joined = [specs.join(a.spec, b.spec) for a, b in zip(*results, strict=True)]
         given = [_handed_over(values, joined) for values in results]
-        outputs = tuple(map(Value, joined))
-        nodes.append(
-            Branch(
-                (predicate,),
-                outputs,
-                node.origin,
-                tuple(
-                    Block(tuple(side), values) for side, values in zip(sides, given, strict=True)
-                ),
-            )
-        )
-        return tuple(self._or_constant(value) for value in outputs)
+        outputs, blocks = tuple(map(Value, joined)), tuple(map(Block, map(tuple, sides), given))
+        nodes.append(Branch((predicate,), outputs, node.origin, blocks))
+        return tuple(map(self._or_constant, outputs))
 
     def _or_constant(self, value: Value) -> Value:
-        return self.fresh(value.spec) if value.spec.is_known and not value.spec.blank else value
+        array = None if value.spec.blank else value.spec.value
+        return value if array is None else self.constant(array)
 
     def _loop(self, node: Loop, initial: Values, nodes: list[Node]) -> Values:
         state = [value.spec for value in initial]

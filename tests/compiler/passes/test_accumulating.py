@@ -94,3 +94,8 @@ def with_another_term(total, other, product, outside):
 def test_a_total_that_is_more_than_a_sum_of_products_is_kept_up_to_date(step):
     (a, b), outside = factors(), fed(1024)
     assert not is_batched(three_times(lambda *s: step(*s, a @ b, outside), fed(32, 32), fed()))
+
+
+def test_a_total_of_unknown_shape_is_not_batched():
+    (a, b), shape = factors(), fed(2, dtype=tf.int32)
+    assert not is_batched(three_times(lambda t: (t + tf.reshape(a @ b, shape),), fed(None, None)))

@@ -37,8 +37,8 @@ def test_small_powers_become_products_and_others_stay(run, power, steps):
 
 
 def test_a_fed_exponent_and_a_high_power_of_integers_stay():
-    powers = [fed() ** fed(), fed(dtype=tf.int32) ** 5]
-    assert names(after(multiply_out_powers, of=powers)) == ["Pow", "Pow"]
+    powers = [fed() ** fed(), fed(dtype=tf.int32) ** 5 + 2]
+    assert names(after(multiply_out_powers, of=powers)) == ["Pow", "Pow", "AddV2"]
 
 
 def test_a_product_of_narrow_floats_does_not_overflow_on_the_way(run):

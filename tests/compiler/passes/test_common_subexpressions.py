@@ -24,3 +24,8 @@ def test_effects_and_new_lists_do_not_merge():
     lists = [tf.TensorArray(x.dtype, 1).write(0, y).stack() for y in (x, -x)]
     found = merged([*lists, tf.check_numerics(x, "x"), tf.check_numerics(x, "x")])
     assert (found.count("ListNew"), found.count("CheckNumerics")) == (2, 2)
+
+
+def test_instructions_with_other_attributes_do_not_merge():
+    x = fed()
+    assert merged([tf.cast(x, tf.float32), tf.cast(x, tf.int32)]) == ["Cast", "Cast"]

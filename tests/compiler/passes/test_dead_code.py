@@ -1,7 +1,8 @@
 import pytest
 
 import autodiff as tf
-from tests.compiler.programs import after, fed, names, three_times
+from autodiff.compiler.passes.dead_code import drop_dead_code
+from tests.compiler.programs import after, fed, names, specialized, three_times
 
 
 def test_state_that_only_a_shape_needed_is_dead():
@@ -25,3 +26,17 @@ def test_a_check_keeps_the_loops_and_branches_around_it(run, outer, inner):
     y = outer(lambda: inner(lambda: tf.check_numerics(tf.log(x), "the logarithm"), x), x)
     with pytest.raises(tf.errors.InvalidArgumentError, match="the logarithm"):
         run(tf.shape(y), {x: [-1]})
+
+
+def test_a_branch_computes_only_the_outputs_that_are_used():
+    x = fed(None)
+    y, sized = tf.cond(x[0] > 0, lambda: (tf.exp(x), tf.sin(x[0])), lambda: (x, x[0]))
+    found = names(after(of=y + tf.ones_like(sized)))
+    assert "Exp" in found and "Sin" not in found
+
+
+def test_what_only_a_folded_shape_needed_is_dead():
+    x = tf.placeholder(tf.float64)
+    y, sized = tf.cond(x[0] > 0, lambda: (x, tf.sin(x)), lambda: (-x, x))
+    program = specialized(y + tf.ones_like(sized), (2,))
+    assert "Sin" in names(program) and "Sin" not in names(drop_dead_code(program))

@@ -1,4 +1,7 @@
+import numpy as np
+
 import autodiff as tf
+from autodiff.compiler.numpy.function import NumpyFunction
 from autodiff.compiler.passes.guessing import guess_ordinary_run
 from autodiff.compiler.passes.specializing import specialize
 from autodiff.compiler.pipeline import optimize
@@ -30,3 +33,10 @@ def test_a_guess_takes_no_loop_to_end_early():
     with tf.control_dependencies([written]):
         program = lowered(tf.Variable(0).count_up_to(3))
     assert "Settle" in names(program) and "Settle" not in names(guess_ordinary_run(program))
+
+
+def test_a_guess_leaves_an_open_ended_cut_beside_a_span_as_it_is():
+    start, at = fed(dtype=tf.int32), np.arange(25.0).reshape(5, 5)
+    guessed = guess_ordinary_run(lowered(fed(5, 5)[start : start + 2, start:]))
+    (got,) = NumpyFunction(optimize(guessed, [(), (5, 5)], []))(np.int32(1), at)
+    np.testing.assert_array_equal(got, at[1:3, 1:])

@@ -119,3 +119,14 @@ def test_a_variable_that_a_loop_only_reads_is_not_stacked(run, place, factors):
     assert (5,) in stacked_shapes() and (5,) not in stacked_shapes(share_invariant_histories)
     run(weight.initializer)
     np.testing.assert_array_equal(run(slope, {x: np.ones(5)}), np.arange(1.0, 6) ** factors)
+
+
+def test_a_loop_that_ends_at_its_first_test_keeps_its_counter(run):
+    tests, x = tf.Variable(0), fed()
+
+    def never(y):
+        with tf.control_dependencies([tests.assign_add(1)]):
+            return tf.constant(False)
+
+    run(tests.initializer)
+    assert (run(tf.while_loop(never, lambda y: y + 1, [x]), {x: 5}), run(tests)) == (5, 1)

@@ -4,7 +4,7 @@ import pytest
 import autodiff as tf
 from autodiff.compiler.passes.journaling import journal_sparse_writes
 from autodiff.ops.arrays.scattering import SCATTER_ADD
-from tests.compiler.programs import after, fed, names
+from tests.compiler.programs import after, fed, names, three_times
 
 ROWS = 5000
 
@@ -72,3 +72,10 @@ def test_another_kind_of_update_is_no_scatter(table):
 def test_strings_are_not_journaled():
     words = tf.Variable(np.full(ROWS, b"a", object))
     assert journals(tf.scatter_update(words, [0], [b"b"])) == 0
+
+
+def test_a_variable_that_a_loop_reads_and_scatters_into_is_journaled(table):
+    def step(y):
+        return (tf.cond(y > 0, lambda: tf.scatter_add(table, 0, y)[1], lambda: table[2]),)
+
+    assert journals(three_times(step, fed())) == 1

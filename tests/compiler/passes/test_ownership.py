@@ -137,3 +137,22 @@ def test_a_variable_may_be_initialized_in_a_branch_beside_an_update(x, run):
     write = tf.cond(x[0] > 0, lambda: variable.assign(bumped(x)), lambda: x)
     run(write, {x: START})
     np.testing.assert_array_equal(run(variable), START + FIRST)
+
+
+def test_a_view_is_copied_before_an_update(x, run):
+    old = -x
+    y = bumped(old[::-1]) + old
+    np.testing.assert_array_equal(run(y, {x: START}), FIRST - START[::-1] - START)
+
+
+def test_state_that_a_branch_may_leave_alone_is_updated_with_no_copy(x):
+    flag = fed(dtype=tf.bool)
+    y = three_times(lambda y: (tf.cond(flag, lambda: bumped(y), lambda: y),), x)
+    assert copies_in_loops(y) == 0
+
+
+def test_a_predicate_is_not_updated_before_its_branch_reads_it():
+    flag = fed() > 0
+    lowered = tf.tensor_scatter_nd_update(flag, np.zeros((1, 0), np.int32), [False])
+    chosen = tf.cond(flag, lambda: tf.logical_not(lowered), lambda: False)
+    assert copies(tf.logical_not(chosen)) == 1

@@ -79,3 +79,24 @@ def test_recomputed_values_give_the_gradient_of_the_unrolled_loop(session):
     slopes = [tf.gradients(tf.gradients(h, xs)[0] ** 2, xs)[0] for h in (looped, unrolled)]
     got, want = session.run(slopes, {xs: np.random.default_rng(0).normal(0, 0.2, (3, 20, 20))})
     np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-12)
+
+
+def test_a_value_is_computed_from_the_nearest_one_that_is_stacked_or_small():
+    def step(i, h):
+        total = h + tf.stop_gradient(tf.cos(h))
+        return tf.sin(total) + tf.sin(-total)
+
+    x, w, column = fed(200), fed(32), fed(32, 1)
+    assert stacked_shapes(slope_through(step, x, x)) == [(200,)]
+
+    def outer(i, h):
+        small = h + tf.stop_gradient(tf.cos(h))
+        return tf.reduce_sum(tf.sin(small + w), 1, keepdims=True)
+
+    assert stacked_shapes(slope_through(outer, column, column)) == [(32, 1)]
+
+
+def test_a_row_is_not_traded_for_a_table_of_unknown_size():
+    x = fed(None, 200)
+    slope = slope_through(lambda i, h: h + tf.sin(h[i]), x, x)
+    assert (None, 200) not in stacked_shapes(slope)

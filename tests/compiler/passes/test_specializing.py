@@ -41,7 +41,8 @@ def test_nested_loops_do_not_multiply_the_visits_to_the_innermost(monkeypatch):
         (lambda: tf.sin(np.ones(5000)), ["Sin"]),
         (lambda: tf.where(np.arange(5000) % 2 == 0), []),
         (lambda: tf.range(5000), ["Range"]),
-        (lambda: tf.py_func(abs, [1.0], tf.float32), ["PyFunc"]),
+        (lambda: tf.Print(1.0, [2.0]), ["Print"]),
+        (lambda: tf.print(1.0), ["PrintV2"]),
     ],
 )
 def test_small_results_and_constant_indices_fold_but_not_large_ones_or_effects(make, steps):
@@ -139,3 +140,10 @@ def test_a_variable_with_no_value_does_not_hide_the_writes_that_stand_at_the_end
     with pytest.raises(tf.errors.OutOfRangeError):
         run(tf.while_loop(lambda i: i < 99, step, [0]))
     assert run([counter, total]) == [2, 3]
+
+
+def test_a_size_that_a_loop_keeps_is_a_constant_unless_the_loop_is_endless(x):
+    (size,) = three_times(lambda _: (tf.size(x),), tf.size(x))
+    endless = tf.while_loop(lambda n: n > 0, lambda _: tf.size(x), [tf.size(x)])
+    results = specialized([size, endless], (4,)).block.results
+    assert [result.constant for result in results] == [4, None]
