@@ -14,6 +14,7 @@ SHAPE_KINDS = {
     "none_dimensions": lambda array: [None] * array.ndim,
     "unknown_rank": lambda array: None,
 }
+PARTS = ("values", "float32", "first", "second")
 _KINDS_FOR_NEED = {"": list(SHAPE_KINDS), "rank": ["known", "none_dimensions"], "shape": ["known"]}
 
 
@@ -61,28 +62,28 @@ def differentiated(sample):
 class Built(NamedTuple):
     feeds: dict
     fetches: dict
-    """Lists of tensors under "values", "float32", "first" and "second"."""
+    """A list of tensors for each of the `PARTS` that were asked for."""
 
 
-def build(sample, kind):
+def build(sample, kind, parts=PARTS):
     inputs = placeholders(tf, sample.arrays, kind)
     feeds = dict(zip(inputs, sample.arrays, strict=True))
     values = listed(sample.build(tf, *inputs))
     fetches = {"values": values, "float32": [], "first": [], "second": []}
-    if any(map(is_float, sample.arrays)):
+    if "float32" in parts and any(map(is_float, sample.arrays)):
         arrays = narrowed(sample.arrays)
         narrow = placeholders(tf, arrays, kind)
         feeds.update(zip(narrow, arrays, strict=True))
         fetches["float32"] = listed(sample.build(tf, *narrow))
-    if positions := differentiated(sample):
+    if ("first" in parts or "second" in parts) and (positions := differentiated(sample)):
         xs = [inputs[k] for k in positions]
         terms = [(a + b * values[k]) * values[k] for k, (a, b) in _weights(sample).items()]
         fetches["first"] = first = _dense_gradients(terms, xs)
-        if sample.order > 1:
+        if "second" in parts and sample.order > 1:
             directions = directions_of(sample)
             along = [g * directions[k] for g, k in zip(first, positions, strict=True)]
             fetches["second"] = _dense_gradients(along, xs)
-    return Built(feeds, fetches)
+    return Built(feeds, {part: fetches[part] for part in parts})
 
 
 def _dense_gradients(ys, xs):
@@ -90,7 +91,15 @@ def _dense_gradients(ys, xs):
 
 
 @functools.cache
-def expected(sample):
+def expected(sample, part):
+    if part == "values":
+        return sample.expected()
+    if part == "float32":
+        pairs = zip(narrowed(sample.arrays), sample.arrays, strict=True)
+        rounded = [x.astype(y.dtype) for x, y in pairs]
+        return narrowed(sample.expected(rounded)) if any(map(is_float, sample.arrays)) else []
+    if part == "second" and sample.order < 2:
+        return []
     weights, directions = _weights(sample), directions_of(sample)
 
     def loss(*arrays):
@@ -100,18 +109,8 @@ def expected(sample):
     def slope(*arrays):
         return differences.directional(loss, arrays, directions)
 
-    positions = differentiated(sample)
-    rounded = [
-        x.astype(y.dtype) for x, y in zip(narrowed(sample.arrays), sample.arrays, strict=True)
-    ]
-    return {
-        "values": sample.expected(),
-        "float32": narrowed(sample.expected(rounded)) if any(map(is_float, sample.arrays)) else [],
-        "first": [differences.gradient(loss, sample.arrays, k) for k in positions],
-        "second": [
-            differences.gradient(slope, sample.arrays, k) for k in positions if sample.order > 1
-        ],
-    }
+    function = loss if part == "first" else slope
+    return [differences.gradient(function, sample.arrays, k) for k in differentiated(sample)]
 
 
 _TOLERANCES = {"values": 1e-11, "float32": 2e-5, "first": 1e-7, "second": 1e-5}
@@ -131,6 +130,6 @@ def assert_same(got, want, part="values"):
 
 
 def check(sample, results):
-    for part, wanted in expected(sample).items():
-        for got, want in zip(results[part], wanted, strict=True):
+    for part, arrays in results.items():
+        for got, want in zip(arrays, expected(sample, part), strict=True):
             assert_same(got, want, part)

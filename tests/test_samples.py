@@ -22,7 +22,7 @@ COMPILERS_OWN = [*vars(intrinsics).values(), SAVE_ROWS]
 OURS = [d for d in DEFINITIONS.values() if d not in COMPILERS_OWN or d.name in RULES]
 
 
-def rows(marks):
+def rows(marks, kinds=sample_graphs.SHAPE_KINDS):
     return [
         pytest.param(
             family, sample, kind, id=f"{family}-{sample}-{kind}", marks=marks(family, kind)
@@ -30,6 +30,7 @@ def rows(marks):
         for family, samples in FAMILIES.items()
         for sample in samples
         for kind in sample_graphs.kinds_of(sample)
+        if kind in kinds
     ]
 
 
@@ -38,7 +39,7 @@ def compiled(built, backend):
 
 
 def quick_for(*kinds):
-    return lambda family, kind: [pytest.mark.full] * (kind not in kinds)
+    return lambda family, kind: [] if kind in kinds else [pytest.mark.full]
 
 
 @pytest.mark.parametrize(("family", "sample", "kind"), rows(quick_for("known")))
@@ -47,17 +48,27 @@ def test_numpy_gives_the_values_and_derivatives(family, sample, kind):
     function = compiled(built, "numpy")
     sample_graphs.check(sample, function(*built.feeds.values()))
 
-    for part, arrays in sample_graphs.expected(sample).items():
-        for tensor, array in zip(built.fetches[part], arrays, strict=True):
+    for part, tensors in built.fetches.items():
+        for tensor, array in zip(tensors, sample_graphs.expected(sample, part), strict=True):
             assert tensor.shape.is_compatible_with(array.shape)
             assert tensor.dtype == array.dtype
     if sample.native:
         assert function.explain(*built.feeds.values()).fallbacks == []
 
 
-@pytest.mark.parametrize(("family", "sample", "kind"), rows(quick_for("unknown_rank")))
+@pytest.mark.parametrize(("family", "sample", "kind"), rows(quick_for()))
 def test_the_source_for_all_shapes_gives_them_too(family, sample, kind):
-    built = sample_graphs.build(sample, kind)
+    check_source(sample, sample_graphs.build(sample, kind))
+
+
+@pytest.mark.parametrize(
+    ("family", "sample", "kind"), rows(quick_for("unknown_rank"), ["unknown_rank"])
+)
+def test_the_source_for_unknown_ranks_gives_values_and_first_derivatives(family, sample, kind):
+    check_source(sample, sample_graphs.build(sample, kind, ["values", "first"]))
+
+
+def check_source(sample, built):
     module = {}
     exec(compiled(built, "numpy").source, module)
     extra = module["run"].__wrapped__.__code__.co_varnames[len(built.feeds) :]
@@ -77,23 +88,9 @@ def native_results(family, kind):
     return dict(zip(samples, results, strict=True))
 
 
-QUICK_IN_C = {
-    "division",
-    "elementwise",
-    "indexing",
-    "joining",
-    "lists",
-    "products",
-    "reductions",
-    "scattering",
-}
-"""Compiling every family takes minutes, so `make test-full` has the rest."""
-
-
 def native_marks(family, kind):
-    together = pytest.mark.xdist_group(f"{family}-{kind}")
-    is_quick = kind == "known" and family in QUICK_IN_C
-    return [together] if is_quick else [together, pytest.mark.full]
+    """Compiling all this takes minutes. `test_kernels.py` is its quick counterpart."""
+    return [pytest.mark.xdist_group(f"{family}-{kind}"), pytest.mark.full]
 
 
 @pytest.mark.parametrize(("family", "sample", "kind"), rows(native_marks))

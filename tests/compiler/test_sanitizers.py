@@ -53,6 +53,6 @@ def test_extreme_inputs_and_a_random_program_run_clean_where_a_bad_read_does_not
 
 if __name__ == "__main__":
     chosen = "native or cut_up or wholly_in_c or mixes_c"
-    files = EXTREMES, SOLVING, RANDOM, "tests/test_samples.py"
+    files = EXTREMES, SOLVING, RANDOM, "tests/test_samples.py", "tests/test_kernels.py"
     status = sanitized(*PYTEST, *files, "-k", chosen, "-m", "", "-n", "2")
     sys.exit("gcc with its sanitizers is needed." if status is None else status)
