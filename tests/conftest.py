@@ -1,9 +1,17 @@
+import gc
 import os
 
 import pytest
 
 import autodiff as tf
 from autodiff.compiler.c import toolchain
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """What outlives a module of tests lives to the end. A collection would walk it for seconds."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
