@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip
 
 # Many tests start Python anew, which without bytecode compiles the whole library each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo notebooks test test-full lint fuzz sanitize conformance benchmark
+.PHONY: demo notebooks test quick-tests test-full lint fuzz sanitize conformance benchmark
 
 demo: .venv/installed
 	$(BIN)/autodiff demo
@@ -15,7 +16,9 @@ notebooks: .venv/installed-notebook
 	$(BIN)/jupyter trust notebooks/[0-9][0-9]_*.ipynb
 	$(BIN)/jupyter lab --notebook-dir=. notebooks/01_graphs.ipynb $(LAB_OPTIONS)
 
-test: lint
+test: lint quick-tests
+
+quick-tests: .venv/installed-dev
 	$(BIN)/pytest -q -rs -n 2
 
 test-full: lint
@@ -38,7 +41,7 @@ conformance: .venv-tensorflow/installed
 	touch $@
 
 fuzz: .venv/installed-dev
-	$(BIN)/python -m pip install --quiet --editable ".[fuzz]"
+	$(PIP) install --quiet --editable ".[fuzz]"
 	$(BIN)/python -m tests.fuzz -max_total_time=120
 
 sanitize: .venv/installed-dev
@@ -51,13 +54,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(PIP) install --quiet --editable .
 	touch $@
 
 .venv/installed-notebook: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[notebook]"
+	$(PIP) install --quiet --editable ".[notebook]"
 	touch $@ .venv/installed
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev,notebook,tensorboard]"
+	$(PIP) install --quiet --no-compile --editable ".[dev,notebook,tensorboard]"
 	touch $@ .venv/installed
