@@ -265,7 +265,8 @@ def summed(tensor: Tensor, shares: list[Cotangent]) -> Cotangent:
 def _label(cotangent: object, tensor: Tensor) -> None:
     value = cotangent.values if isinstance(cotangent, IndexedSlices) else cotangent
     if isinstance(value, Tensor):
-        internals(value).cotangent_of.append(tensor)
+        owners = internals(value).cotangent_of = internals(value).cotangent_of or []
+        owners.append(tensor)
 
 
 def _rule_for(op: Operation) -> Rule | None:

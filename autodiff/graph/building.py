@@ -85,7 +85,8 @@ def _op_name(state: GraphInternals, definition: OpType, name: str | None) -> str
 
 def _place(op: Operation, state: GraphInternals) -> None:
     record, building = internals(op), state.building
-    op.control_inputs = [c for c in building.controls if op.body.is_within(c.body)]
+    controls = building.controls
+    op.control_inputs = [c for c in controls if op.body.is_within(c.body)] if controls else []
     forward = record.forward_op = building.forward_op
     op.line = user_line() if forward is None else forward.line
     if op.definition.takes_overrides:

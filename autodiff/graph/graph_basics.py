@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
 from autodiff.graph.hooks import INSTALLED
@@ -60,19 +59,28 @@ class Names:
         return twin
 
 
-class Scoping(threading.local):
-    scope = ""
-    overrides: Mapping[str, str] = MappingProxyType({})
+class _Changed:
+    """Entered several times for each op of a gradient, where a generator costs too much."""
 
-    @contextmanager
-    def changed(self, **changes: Any) -> Iterator[None]:
-        state = vars(self)
-        before = {key: getattr(self, key) for key in changes}
-        state.update(changes)
-        try:
-            yield
-        finally:
-            state.update(before)
+    def __init__(self, state: dict[str, Any], changes: dict[str, Any]) -> None:
+        self._state, self._changes = state, changes
+
+    def __enter__(self) -> None:
+        self._before = self._state.copy()
+        self._state.update(self._changes)
+
+    def __exit__(self, *error: object) -> None:
+        for key in self._changes:
+            self._state[key] = self._before[key]
+
+
+class Scoping(threading.local):
+    def __init__(self) -> None:
+        self.scope = ""
+        self.overrides: Mapping[str, str] = {}
+
+    def changed(self, **changes: Any) -> AbstractContextManager[None]:
+        return _Changed(vars(self), changes)
 
 
 class Naming:

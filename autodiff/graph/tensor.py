@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autodiff.base import nest
 from autodiff.base.dtypes import DType
 from autodiff.base.internals import internals
-from autodiff.base.locks import cached_property, lock_for
+from autodiff.base.locks import lock_for
 from autodiff.base.origins import Line, Origin, user_line
 from autodiff.base.shapes import TensorShape, as_shape
 from autodiff.base.specs import Spec, describe_shape, merge_shapes
@@ -57,10 +57,8 @@ class TensorInternals:
     """Whether that was the user's word, and did not follow from an op's own rule."""
     value_was_used = False
     """Whether the graph was built on the known value, so that a feed must not replace it."""
-
-    def __init__(self) -> None:
-        self.cotangent_of: list[Tensor] = []
-        """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled so."""
+    cotangent_of: list[Tensor] | None = None
+    """In a gradient, the tensors whose cotangents it adds to. Pictures are labelled with them."""
 
 
 class Tensor(TensorLike):
@@ -70,16 +68,13 @@ class Tensor(TensorLike):
     <tf.Tensor 'x:0' shape=(?, 3) dtype=float32>
     """
 
-    __slots__ = ("__dict__", "__weakref__", "op", "spec", "value_index")
+    __slots__ = ("__dict__", "__weakref__", "_internals", "op", "spec", "value_index")
 
     def __init__(self, op: Operation, value_index: int, spec: Spec) -> None:
         self.op = op
         self.value_index = value_index
         self.spec = spec
-
-    @cached_property
-    def _internals(self) -> TensorInternals:
-        return TensorInternals()
+        self._internals = TensorInternals()
 
     @property
     def graph(self) -> Graph:
@@ -351,6 +346,7 @@ class Building(Scoping):
     """Where and how this thread's next op is built."""
 
     def __init__(self, top: Function) -> None:
+        super().__init__()
         self.body = top
         self.controls: tuple[Operation, ...] = ()
         self.call: Call[Operation] | None = None

@@ -54,7 +54,7 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
     needed, paths = analysis.prune(map(node_of, ys)), Paths(computed, ys, ())
     for x in computed:
         # A y that is the gradient by x need not be computed from it, if the function is linear.
-        if x.op in needed or x in paths or any(x in internals(y).cotangent_of for y in ys):
+        if x.op in needed or x in paths or any(x in (internals(y).cotangent_of or ()) for y in ys):
             continue
         if (source := shared_source(x, ys, xs)) is not None:
             raise ValueError(
