@@ -35,6 +35,7 @@ class Operator:
     """What an `Apply` does. The operands for which it names several dtypes share one of those."""
 
     name: str
+    """A word, or the sign that stands between its operands."""
     takes: tuple[DType | tuple[DType, ...], ...]
     gives: DType | None = None
     """None for the dtype that the operands share."""
@@ -69,19 +70,15 @@ def _fitted(x: Any, dtype: DType) -> Operand:
     return cast(x, dtype) if is_narrower and x.dtype.is_floating == dtype.is_floating else x
 
 
-def _comparison(name: str) -> Operator:
-    return Operator(name, (_ANY, _ANY), dtypes.bool)
-
-
-add, subtract, multiply = (Operator(n, (NUMBERS, NUMBERS)) for n in ("add", "subtract", "multiply"))
+add, subtract, multiply = (Operator(sign, (NUMBERS, NUMBERS)) for sign in "+-*")
 negative = Operator("negative", (NUMBERS,))
-divide = Operator("divide", (FLOATS, FLOATS), weight=4)
-quotient = Operator("quotient", (INTEGERS, INTEGERS), weight=4)
-remainder = Operator("remainder", (INTEGERS, INTEGERS))
-less, less_equal, greater = map(_comparison, ("less", "less_equal", "greater"))
-greater_equal, equal, not_equal = map(_comparison, ("greater_equal", "equal", "not_equal"))
-bit_and, bit_or, bit_xor = (Operator(f"bit_{n}", (_BITS, _BITS)) for n in ("and", "or", "xor"))
-shift_left, shift_right = (Operator(f"shift_{n}", (INTEGERS, INTEGERS)) for n in ("left", "right"))
+divide = Operator("/", (FLOATS, FLOATS), weight=4)
+quotient = Operator("//", (INTEGERS, INTEGERS), weight=4)
+remainder, shift_left, shift_right = (Operator(s, (INTEGERS, INTEGERS)) for s in ("%", "<<", ">>"))
+less, less_equal, greater, greater_equal, equal, not_equal = (
+    Operator(sign, (_ANY, _ANY), dtypes.bool) for sign in ("<", "<=", ">", ">=", "==", "!=")
+)
+bit_and, bit_or, bit_xor = (Operator(sign, (_BITS, _BITS)) for sign in "&|^")
 logical_not = Operator("logical_not", (dtypes.bool,), dtypes.bool)
 both, either = (Operator(n, (dtypes.bool, dtypes.bool), dtypes.bool) for n in ("both", "either"))
 """Unlike `&` and `|`, these look at the second operand only if the first does not decide."""

@@ -9,24 +9,6 @@ from autodiff.loops.expressions import Apply, Literal, Operand, Register
 from autodiff.loops.memory import Address, Buffer, Element, Index, ListSlot, Storage, as_index
 from autodiff.loops.statements import Statement
 
-_SIGNS = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "quotient": "//",
-    "remainder": "%",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
-    "bit_and": "&",
-    "bit_or": "|",
-    "both": "and",
-    "either": "or",
-}
 _PREFIXES = {Register: "v", Buffer: "b", ListSlot: "list"}
 
 
@@ -55,9 +37,9 @@ class _Printer:
                 return f"&{self.name(buffer)}[{self.text(offset)}]"
             case Index():
                 text = x.text(self.name)
-            case Apply(operator=operator) if operator.name in _SIGNS:
+            case Apply(operator=operator) if not operator.name.isidentifier():
                 sides = (self.text(y, is_inner=True) for y in x.operands)
-                text = f" {_SIGNS[operator.name]} ".join(sides)
+                text = f" {operator.name} ".join(sides)
             case Apply(operator=operator):
                 name = x.dtype.name if operator is expressions.CAST else operator.name
                 return f"{name}({', '.join(map(self.text, x.operands))})"

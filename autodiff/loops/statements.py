@@ -37,32 +37,32 @@ class Failure(NamedTuple):
     origin: Origin | None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Assign:
     target: Register | Element
     value: Number
     declares: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Allocate:
     """The buffer's life begins here. It ends with its last use."""
 
     buffer: Buffer
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Borrow:
     buffer: Buffer
     address: Address | Apply
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Call:
     call: Apply
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Require:
     condition: Number
     failure: Failure
@@ -70,7 +70,7 @@ class Require:
     iterations: tuple[Number, ...]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class For:
     counter: Register
     extent: Index
@@ -81,7 +81,7 @@ class For:
     """It is independent, and as long as a few vectors: it is meant to leave no loop behind."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Nest:
     """Loops over a whole shape, whose iterations may run in any order, or at once.
 
@@ -92,7 +92,7 @@ class Nest:
     body: list[Statement] = field(default_factory=list)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Reduce:
     """In a `Nest`: each element of the target's storage becomes the fold of what is sent to it."""
 
@@ -101,14 +101,14 @@ class Reduce:
     fold: Fold
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class If:
     condition: Number
     then: list[Statement] = field(default_factory=list)
     otherwise: list[Statement] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Repeat:
     """Run `test`, leave unless `condition`, run `body`, and again."""
 
@@ -120,21 +120,21 @@ class Repeat:
     With 0 the loop does not look."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Return:
     """Ends a procedure."""
 
     value: Number
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Subroutine:
     """Statements that are printed as a function of their own, and called here."""
 
     body: list[Statement]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Tasks(Subroutine):
     """The body runs once for each value of the counter, on any thread. It cannot fail."""
 

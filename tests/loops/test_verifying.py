@@ -41,7 +41,7 @@ def with_a_mistake(writer, x):
 
 
 MISTAKES = {
-    r"add\(float32, int32\) does not give": lambda w, x, n: w.compute(x + n),
+    r"\+\(float32, int32\) does not give": lambda w, x, n: w.compute(x + n),
     r"sqrt\(int32\) does not give": lambda w, x, n: w.compute(sqrt(n)),
     r"does not give float64": lambda w, x, n: w.compute(Apply(add, (x, x), tf.float64)),
     r"reinterpret\(float32\)": lambda w, x, n: w.compute(reinterpret(x, tf.int64)),
@@ -59,7 +59,7 @@ MISTAKES = {
     "borrows what it may not": lambda w, x, n: w.pointer(n.dtype, w.room(x.dtype, 2)),
     "in a nest": lambda w, x, n: w.block.append(statements.Reduce(x, x, statements.ADDING)),
     "does not end with its result": lambda w, x, n: w.compute(without_a_result(x)),
-    r"bit_and\(float32, float32\)": lambda w, x, n: w.compute(with_a_mistake(x)),
+    r"&\(float32, float32\)": lambda w, x, n: w.compute(with_a_mistake(x)),
 }
 
 

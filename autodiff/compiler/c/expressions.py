@@ -18,24 +18,11 @@ _TYPES = {
     NOTHING: "void",
 }
 
-# {T} is the result's type, {F} that of the first operand, and {U} that one unsigned.
+# Any other operator keeps its sign, or is a call. {T} is the result's type, {F} that of the
+# first operand, and {U} that one unsigned.
 _OPERATORS = {
-    expressions.add: "{0} + {1}",
-    expressions.subtract: "{0} - {1}",
-    expressions.multiply: "{0} * {1}",
     expressions.negative: "-{0}",
-    expressions.divide: "{0} / {1}",
     expressions.quotient: "{0} / {1}",
-    expressions.remainder: "{0} % {1}",
-    expressions.less: "{0} < {1}",
-    expressions.less_equal: "{0} <= {1}",
-    expressions.greater: "{0} > {1}",
-    expressions.greater_equal: "{0} >= {1}",
-    expressions.equal: "{0} == {1}",
-    expressions.not_equal: "{0} != {1}",
-    expressions.bit_and: "{0} & {1}",
-    expressions.bit_or: "{0} | {1}",
-    expressions.bit_xor: "{0} ^ {1}",
     expressions.shift_left: "({T})(({U}){0} << {1})",
     expressions.shift_right: "({T})(({U}){0} >> {1})",
     expressions.logical_not: "!{0}",
@@ -97,7 +84,8 @@ def _suffix(dtype: DType) -> str:
 
 def is_call(operator: Operator) -> bool:
     """Whether its C needs no parentheses, around it or around its operands."""
-    return operator not in _OPERATORS and not isinstance(operator, Foreign)
+    is_plain = operator not in _OPERATORS and not isinstance(operator, Foreign)
+    return is_plain and operator.name.isidentifier()
 
 
 def applied(x: Apply, operands: Sequence[str]) -> str:
@@ -108,7 +96,7 @@ def applied(x: Apply, operands: Sequence[str]) -> str:
     if is_call(operator):
         name = operator.name if isinstance(operator, Procedure) else operator.name + _suffix(first)
         return f"{name}({'&' if operator in _CHANGING_A_LIST else ''}{', '.join(operands)})"
-    text = _OPERATORS[operator].format(
+    text = _OPERATORS.get(operator, f"{{0}} {operator.name} {{1}}").format(
         *operands, T=c_type(x.dtype), F=c_type(first), U=f"uint{8 * first.size}_t"
     )
     is_promoted = x.dtype.is_integer and x.dtype.size < dtypes.int32.size  # C computes in `int`.

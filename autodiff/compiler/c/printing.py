@@ -104,7 +104,7 @@ class _Region(Printer):
         parts = [s for s in everything if isinstance(s, loops.Subroutine)]
         self._functions = {part: f"{name}_part_{k}" for k, part in enumerate([self._top, *parts])}
         self._requirements = [s for s in everything if isinstance(s, loops.Require)]
-        self._statuses = {id(s): k for k, s in enumerate(self._requirements, 1)}
+        self._statuses = {s: k for k, s in enumerate(self._requirements, 1)}
         self._uses = {
             part: dict.fromkeys(x for s in _own_statements(part.body) for x in loops.storage_of(s))
             for part in self._functions
@@ -201,7 +201,7 @@ class _Region(Printer):
                 return []
             case loops.Require(condition, _, details, iterations):
                 report = [self.text(number) for number in (*details, *iterations)]
-                status = str(self._statuses[id(statement)])
+                status = str(self._statuses[statement])
                 if report:
                     status = (
                         f"fail(frame, {status}, {len(report)}, (int64_t[]){{{', '.join(report)}}})"

@@ -124,7 +124,7 @@ class Printer:
                 return [f"{self.text(call)};"]
             case statements.Return(value):
                 return [f"return {self.text(value)};"]
-        raise AssertionError(f"C has no form for {statement} here.")
+        raise AssertionError(f"C has no form for {type(statement).__name__} here.")
 
 
 def _hints(loop: statements.For) -> list[str]:
