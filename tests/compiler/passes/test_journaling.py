@@ -78,4 +78,4 @@ def test_a_variable_that_a_loop_reads_and_scatters_into_is_journaled(table):
     def step(y):
         return (tf.cond(y > 0, lambda: tf.scatter_add(table, 0, y)[1], lambda: table[2]),)
 
-    assert journals(three_times(step, fed())) == 1
+    assert names(after(journal_sparse_writes, of=three_times(step, fed()))).count("SaveRows") == 1

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from tests.compiler.programs import fed, loops, optimized
+from autodiff.compiler.passes.recomputing import recompute_cheap_histories
+from autodiff.compiler.program import Block, instruction
+from autodiff.ops.lists.lists import LIST_SIZE
+from tests.compiler.programs import after, fed, loops, optimized
 
 
 def stacked_shapes(fetches):
@@ -100,3 +103,13 @@ def test_a_row_is_not_traded_for_a_table_of_unknown_size():
     x = fed(None, 200)
     slope = slope_through(lambda i, h: h + tf.sin(h[i]), x, x)
     assert (None, 200) not in stacked_shapes(slope)
+
+
+def test_a_stack_that_is_not_only_read_is_not_replaced():
+    w, x = fed(32), fed(32, 1)
+    slope = slope_through(lambda i, h: tf.reduce_sum(tf.sin(h * w), 1, keepdims=True), x, x)
+    program = after(of=slope)
+    (stack,) = [v for v in loops(program)[0].outputs if v.spec.depth and v.spec.shape == (32, 32)]
+    size = instruction(LIST_SIZE, [stack], program.block.nodes[0].origin)
+    sized = program.with_block(Block((*program.block.nodes, size), size.outputs))
+    assert recompute_cheap_histories(sized) == sized
