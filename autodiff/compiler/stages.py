@@ -10,6 +10,7 @@ from typing import TypeVar
 Form = TypeVar("Form")
 
 _SETTINGS = ("", "verify", "print")
+_last_printed = [""]
 
 
 def observe(
@@ -19,8 +20,9 @@ def observe(
     setting = os.environ.get("AUTODIFF_STAGES", "")
     if setting not in _SETTINGS:
         raise ValueError(f"AUTODIFF_STAGES must be 'verify' or 'print', not {setting!r}.")
-    if setting == "print":
-        print(f"---- {stage} ----\n{describe(form)}", file=sys.stderr)
+    if setting == "print" and _last_printed != [text := describe(form)]:
+        print(f"---- {stage} ----\n{text}", file=sys.stderr)
+        _last_printed[:] = [text]
     if setting:
         try:
             verify(form)

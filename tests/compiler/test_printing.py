@@ -39,4 +39,4 @@ def test_the_setting_prints_each_stage_that_changes_the_program(monkeypatch, cap
     x = fed()
     tf.compile([x], x**2, backend="numpy")(3.0)
     stages = re.findall("---- (.*) ----", capsys.readouterr().err)
-    assert stages == ["lower", "specialize", "multiply_out_powers"]
+    assert stages == ["lower", "multiply_out_powers"]
