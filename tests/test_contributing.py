@@ -22,8 +22,8 @@ def test_the_steps_add_an_op(tmp_path):
         textwrap.dedent, re.findall(r"```\w+\n(.*?) *```", page, re.S)
     )
 
-    def append(folder, code):
-        with open(copy / folder / "math/transcendental.py", "a", encoding="utf-8") as file:
+    def append(path, code):
+        with open(copy / path, "a", encoding="utf-8") as file:
             file.write(code)
 
     def printed(command):
@@ -32,10 +32,10 @@ def test_the_steps_add_an_op(tmp_path):
         environment = os.environ | {"PYTHONPATH": str(copy)}
         return subprocess.run(arguments, cwd=copy, env=environment, capture_output=True).stdout
 
-    append("ops", f"{declaration}__all__ += ['sech']\n")
+    append("ops/math/transcendental.py", f"{declaration}__all__ += ['sech']\n")
     assert b"2 failed" in printed(re.search("`(.venv/bin/pytest .*?)`", page)[1])
-    append("gradients/rules", rule)
-    append("tests/samples", row)
+    append("gradients/rules/math.py", rule)
+    append("tests/samples/math/transcendental.py", row)
     *_, report = map(printed, commands.splitlines())
     assert "`Sech`" in (copy / "docs/ops.md").read_text("utf-8")
     assert "\ntf.sech :: " in (copy / "tests/public_api.txt").read_text("utf-8")

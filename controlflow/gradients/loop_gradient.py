@@ -26,7 +26,7 @@ from autodiff.controlflow.subgraphs import WHILE, carried_spec
 from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.replay import REPLAYED
-from autodiff.gradients.rules.lists.lists import element_cotangent
+from autodiff.gradients.rules.lists import element_cotangent
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.building import building_in
 from autodiff.graph.functions import functions_of, give, keep

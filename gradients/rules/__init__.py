@@ -1,4 +1,1 @@
-"""The rule of each op, in the module that has the same path as the op's own under `ops`.
-
-A family with few rules has one module for all of them.
-"""
+"""A module of rules for each family of `ops`. Reductions and decompositions have their own."""

@@ -1,15 +1,19 @@
-"""Rules for lists. Reading an element and adding to one are each other's gradient."""
+"""Rules for lists. Reading an element and adding to one are each other's gradient.
+
+So are splitting a tensor into a list and joining it again.
+"""
 
 from __future__ import annotations
 
-from autodiff.gradients.cotangents import Update
+from autodiff.gradients.cotangents import Update, zero_cotangent
 from autodiff.gradients.counting import first_value, is_counting, is_own_counter
 from autodiff.gradients.registry import Grads, gradient_of, is_transparent, not_differentiable
 from autodiff.graph.building import CAPTURE
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import sources
-from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.shaping import shape, size
 from autodiff.ops.lists import lists as ops
+from autodiff.ops.lists import ragged_lists as ragged
 from autodiff.ops.lists.cotangent_lists import (
     LIST_ADD,
     LIST_ADD_AT,
@@ -93,3 +97,25 @@ def ListCastGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(LIST_ADD, linear=True)
 def ListAddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, grad
+
+
+not_differentiable(ragged.LIST_LENGTHS)
+
+
+@gradient_of(ragged.LIST_CONCAT, linear=True)
+def ListConcatGrad(op: Operation, grad: Tensor) -> Grads:
+    (items,) = op.inputs
+    return ragged.LIST_SPLIT(zero_cotangent(items), grad, ragged.LIST_LENGTHS(items), grows=True)
+
+
+@gradient_of(ragged.LIST_CONCAT_OR_ZEROS, linear=True)
+def ListConcatOrZerosGrad(op: Operation, grad: Tensor) -> Grads:
+    items, lengths, _ = op.inputs
+    return ragged.LIST_SPLIT(zero_cotangent(items), grad, lengths, grows=True), None, None
+
+
+@gradient_of(ragged.LIST_SPLIT, linear=True, leaves_out=(0,))
+def ListSplitGrad(op: Operation, grad: Tensor) -> Grads:
+    _, rows, lengths = op.inputs
+    to_rows = ragged.LIST_CONCAT_OR_ZEROS(grad, lengths, shape(rows))
+    return LIST_CLEAR(grad, sources.range(size(lengths))), to_rows, None

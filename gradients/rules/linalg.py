@@ -1,0 +1,180 @@
+"""Rules for products, linear systems, determinants and norms."""
+
+from __future__ import annotations
+
+import math
+
+from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.rules.reductions import SumGrad, to_winners, with_kept_axes
+from autodiff.gradients.widening import in_float32, in_float64
+from autodiff.graph.tensor import Operation, Tensor
+from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.elementwise import cast, sign
+from autodiff.ops.base.identities import stop_gradient
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.base.sources import zeros_like
+from autodiff.ops.linalg import determinants, solving
+from autodiff.ops.linalg.diagonals import matrix_band_part
+from autodiff.ops.linalg.matrices import matrix_transpose
+from autodiff.ops.linalg.matrix_exponential import MATRIX_EXPONENTIAL, expm
+from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
+from autodiff.ops.linalg.products import AXES_LAST, MATMUL, matmul
+from autodiff.ops.linalg.solving import matrix_inverse
+from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
+from autodiff.ops.math.transcendental import sqrt
+
+not_differentiable(AXES_LAST)
+
+
+@gradient_of(MATMUL)
+def MatMulGrad(op: Operation, grad: Tensor) -> Grads:
+    a, b = op.inputs
+    flip_a, flip_b = op.get_attr("transpose_a"), op.get_attr("transpose_b")
+    to_a = matmul(b, grad, flip_b, True) if flip_a else matmul(grad, b, False, not flip_b)
+    to_b = matmul(grad, a, True, flip_a) if flip_b else matmul(a, grad, not flip_a, False)
+    if a.spec.rank == b.spec.rank == 2:
+        return to_a, to_b
+    return SUM_TO(to_a, shape(a)), SUM_TO(to_b, shape(b))
+
+
+# The rule of an inverse or a linear system solves the transposed system.
+def _unbroadcast(op: Operation, *grads: Tensor) -> list[Tensor]:
+    return [SUM_TO(grad, shape(x)) for grad, x in zip(grads, op.inputs, strict=True)]
+
+
+def _to_matrix(op: Operation, to_rhs: Tensor) -> Tensor:
+    """The cotangent of a system's matrix, from that of its right-hand side."""
+    x = op.outputs[0]
+    left, right = (x, to_rhs) if op.get_attr("adjoint") else (to_rhs, x)
+    return -matmul(left, right, transpose_b=True)
+
+
+@gradient_of(solving.MATRIX_INVERSE)
+@in_float32
+def MatrixInverseGrad(op: Operation, grad: Tensor) -> Grads:
+    return _to_matrix(op, matmul(op.outputs[0], grad, transpose_a=True))
+
+
+@gradient_of(solving.MATRIX_SOLVE)
+@in_float32
+def MatrixSolveGrad(op: Operation, grad: Tensor) -> Grads:
+    to_rhs = solving.matrix_solve(op.inputs[0], grad, adjoint=not op.get_attr("adjoint"))
+    return _unbroadcast(op, _to_matrix(op, to_rhs), to_rhs)
+
+
+@gradient_of(solving.MATRIX_TRIANGULAR_SOLVE)
+@in_float32
+def MatrixTriangularSolveGrad(op: Operation, grad: Tensor) -> Grads:
+    lower = op.get_attr("lower")
+    to_rhs = solving.matrix_triangular_solve(op.inputs[0], grad, lower, not op.get_attr("adjoint"))
+    triangle = (-1, 0) if lower else (0, -1)
+    return _unbroadcast(op, matrix_band_part(_to_matrix(op, to_rhs), *triangle), to_rhs)
+
+
+@gradient_of(solving.RIDGE_SOLVE)
+def RidgeSolveGrad(op: Operation, x_grad: Tensor, y_grad: Tensor) -> Grads:
+    (a, _, _, penalty), (x, y) = op.inputs, op.outputs
+    to_c, to_b = solving.RIDGE_SOLVE.build(a, y_grad, x_grad, penalty, **op.attributes).outputs
+    to_a = -(matmul(to_b, x, transpose_b=True) + matmul(y, to_c, transpose_b=True))
+    is_wide = shape(a)[-2] < shape(a)[-1]
+    to_penalty = where_v2(is_wide, -reduce_sum(to_b * y), reduce_sum(to_c * x))
+    return _unbroadcast(op, to_a, to_b, to_c, to_penalty)
+
+
+# Of the determinants' rules, only that of the logarithm needs an inverse.
+@gradient_of(determinants.MATRIX_DETERMINANT)
+@in_float64
+def MatrixDeterminantGrad(op: Operation, grad: Tensor) -> Grads:
+    return grad[..., None, None] * determinants.COFACTORS(op.inputs[0])
+
+
+@gradient_of(determinants.COFACTORS)
+def CofactorsGrad(op: Operation, grad: Tensor) -> Grads:
+    return determinants.COFACTOR_SLOPES(op.inputs[0], grad)
+
+
+@gradient_of(determinants.COFACTOR_SLOPES)
+def CofactorSlopesGrad(op: Operation, grad: Tensor) -> Grads:
+    # A higher derivative is linear in each direction, and their order does not matter.
+    x, *directions = op.inputs
+    others = [directions[:k] + directions[k + 1 :] for k in range(len(directions))]
+    return [determinants.COFACTOR_SLOPES(x, *rest, grad) for rest in [directions, *others]]
+
+
+@gradient_of(determinants.LOG_MATRIX_DETERMINANT)
+@in_float64
+def LogMatrixDeterminantGrad(op: Operation, sign_grad: Tensor, grad: Tensor) -> Grads:
+    return grad[..., None, None] * matrix_inverse(op.inputs[0], adjoint=True)
+
+
+@gradient_of(MATRIX_EXPONENTIAL)
+def MatrixExponentialGrad(op: Operation, grad: Tensor) -> Grads:
+    """The exponential of [[a, e], [0, a]] holds, at top right, the derivative at a along e."""
+    a = matrix_transpose(op.inputs[0])
+    # The result is linear in e, but a large e would have `a` scaled down until it lost its digits.
+    largest = stop_gradient(reduce_max(abs(grad), [-2, -1], keepdims=True))
+    scale = where_v2(largest > 0, largest, 1)
+    blocks = concat([concat([a, grad / scale], -1), concat([zeros_like(a), a], -1)], -2)
+    size = shape(a)[-1]
+    return expm(blocks)[..., :size, size:] * scale
+
+
+# At the origin a norm has the subgradient 0 and no second derivative. Each slope below is 0 there,
+# and itself has a slope of NaN there, so a higher order is never a quiet, wrong number.
+def _if_largest(op: Operation) -> tuple[int, ...]:
+    return (0,) if op.attributes["ord"] == math.inf else ()
+
+
+@gradient_of(NORM, footprint=SumGrad, reduces=True, leaves_out=_if_largest)
+@in_float32
+def NormGrad(op: Operation, grad: Tensor) -> Grads:
+    x, axes = op.inputs
+    ord, norm = op.attributes["ord"], with_kept_axes(op, op.outputs[0])
+    if ord == math.inf:
+        winners = equal(abs(x), norm)
+        chosen = cast(winners, x.dtype)
+        slope = _flat_slope(x, norm) * chosen / reduce_sum(chosen, axes, keepdims=True)
+        return to_winners(with_kept_axes(op, grad) * slope, winners, norm), None
+    slope = (
+        _flat_slope(x, norm) if ord == 1 else _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
+    )
+    return with_kept_axes(op, grad) * slope, None
+
+
+def _flat_slope(x: Tensor, norm: Tensor) -> Tensor:
+    # This factor is 1 wherever it matters. The root is there for its infinite slope at 0.
+    return sign(x) * sign(sqrt(norm))
+
+
+def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:
+    if ord % 2 == 0:
+        return direction if ord == 2 else direction ** (ord - 1)
+    at_origin = cast(equal(norm, 0), norm.dtype)
+    return sign(direction) * (abs(direction) + at_origin) ** (ord - 1)
+
+
+not_differentiable(LEADS)
+
+
+def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
+    """Each element of a direction depends on all of its vector."""
+    x, axes = op.inputs
+    return broadcast_to(reduce_sum(counts, axes, keepdims=True), shape(x)), None
+
+
+@gradient_of(DIRECTION, footprint=_whole_vectors)
+def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
+    """(grad - slope * sum(direction * grad)) / norm, where `slope` is the norm's.
+
+    If one element makes up most of the norm, its two terms all but cancel. The formula maps any
+    multiple of `slope` to 0, so first take away the one that leaves that element no cotangent.
+    """
+    (x, axes), direction, ord = op.inputs, op.outputs[0], op.attributes["ord"]
+    norm = NORM(x, axes, ord=ord, keep_dims=True)
+    slope, scaled = _round_slope(direction, ord, norm), grad / norm
+    leads = LEADS(slope * direction)
+    multiple = reduce_sum(where_v2(leads, scaled / slope, 0), axes, keepdims=True)
+    rest = where_v2(leads, 0, scaled - multiple * slope)
+    return rest - slope * reduce_sum(direction * rest, axes, keepdims=True), None
