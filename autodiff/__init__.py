@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from autodiff.api import hooks as _hooks
 from autodiff.api.configuration import *
-from autodiff.api.modes import *
 from autodiff.api.namespaces import publish as _publish
 from autodiff.api.version import *
 from autodiff.base import errors as errors

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from autodiff.api import flags
-from autodiff.api.namespaces import publish as _publish
 
 __all__ = ["flags", "run"]
 
@@ -37,6 +36,3 @@ def _abseil_app() -> Any:
     app = importlib.import_module("absl.app")
     own.using_default_value = was_default
     return app
-
-
-_publish(__name__)

@@ -7,7 +7,6 @@ from typing import Any
 
 import autodiff as v1
 from autodiff.api.namespaces import Alias, namespace_at
-from autodiff.api.namespaces import publish as _publish
 from autodiff.base.shapes import dimension_at_index, dimension_value
 
 __all__ = [
@@ -55,6 +54,3 @@ def as_str_any(value: Any, encoding: str = "utf-8") -> str:
     ('a', '1')
     """
     return value.decode(encoding) if isinstance(value, bytes) else str(value)
-
-
-_publish(__name__)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.api.namespaces import small_namespace
 
 __all__ = ["PhysicalDevice", "experimental", "list_physical_devices"]
@@ -30,5 +29,3 @@ def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice
 experimental = small_namespace(
     f"{__name__}.experimental", list_physical_devices=list_physical_devices
 )
-
-_publish(__name__)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.api.namespaces import small_namespace as _small_namespace
 from autodiff.datasets.dataset import AUTOTUNE as AUTOTUNE
 from autodiff.datasets.dataset import Dataset as Dataset
@@ -38,6 +37,3 @@ def get_output_classes(dataset_or_iterator: Dataset | Iterator) -> Any:
     True
     """
     return dataset_or_iterator.output_classes
-
-
-_publish(__name__)

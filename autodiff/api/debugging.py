@@ -1,6 +1,5 @@
 """`tf.debugging`: assertions and checks of numbers."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.base.logic import is_finite as is_finite
 from autodiff.ops.base.logic import is_inf as is_inf
 from autodiff.ops.base.logic import is_nan as is_nan
@@ -10,5 +9,3 @@ from autodiff.ops.outside.checks import Assert as Assert
 from autodiff.ops.outside.checks import check_numerics as check_numerics
 
 assert_all_finite = _checks.verify_tensor_all_finite
-
-_publish(__name__)

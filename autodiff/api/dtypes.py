@@ -1,8 +1,5 @@
 """`tf.dtypes`: the element types, and conversions between them."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.base.dtypes import *
 from autodiff.ops.base.elementwise import cast as cast
 from autodiff.ops.strings.strings import as_string as as_string
-
-_publish(__name__)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from autodiff.api.io import gfile as _files
-from autodiff.api.namespaces import publish as _publish
 
 Open = FastGFile = GFile = _files.GFile
 
@@ -69,6 +68,3 @@ def Copy(oldpath: Any, newpath: Any, overwrite: bool = False) -> None:
 def Rename(oldname: Any, newname: Any, overwrite: bool = False) -> None:
     """Do what `tf.io.gfile.rename` does."""
     _files.rename(oldname, newname, overwrite)
-
-
-_publish(__name__)

@@ -1,6 +1,5 @@
 """`tf.initializers`: the initializers under their short names."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.state import variable_collections as _collections
 from autodiff.training.variables import initializers as _initializers
 
@@ -25,5 +24,3 @@ global_variables = _collections.global_variables_initializer
 local_variables = _collections.local_variables_initializer
 tables_initializer = _collections.tables_initializer
 variables = _collections.variables_initializer
-
-_publish(__name__)

@@ -1,6 +1,5 @@
 """`tf.keras`: the base classes and loss functions that TensorFlow 1 programs borrow from Keras."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.api.namespaces import small_namespace
 from autodiff.training.layers.keras_style import Dense, Layer, Model
 from autodiff.training.losses import keras_style as _losses
@@ -16,5 +15,3 @@ _defined = {
 losses = small_namespace(f"{__name__}.losses", **_defined)
 models = small_namespace(f"{__name__}.models", Model=Model)
 del Dense, Layer
-
-_publish(__name__)

@@ -1,6 +1,5 @@
 """`tf.linalg`: products, diagonals, linear systems and decompositions."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.arrays.patterns import eye as eye
 from autodiff.ops.linalg import decompositions as _decompositions
 from autodiff.ops.linalg import determinants as _determinants
@@ -38,5 +37,3 @@ tensor_diag = _diagonals.diag
 tensor_diag_part = _diagonals.diag_part
 transpose = _matrices.matrix_transpose
 triangular_solve = _solving.matrix_triangular_solve
-
-_publish(__name__)

@@ -8,7 +8,6 @@ from collections import Counter
 from logging import DEBUG, ERROR, FATAL, INFO, WARN
 from typing import Any
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.base.origins import Line, user_line
 
 __all__ = [
@@ -133,6 +132,3 @@ def flush() -> None:
     for handler in [*_logger.handlers, *logging.getLogger().handlers]:
         handler.flush()
     sys.stderr.flush()
-
-
-_publish(__name__)

@@ -1,6 +1,5 @@
 """`tf.math`: elementwise functions, reductions and segments."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.arrays.bins import bincount as bincount
 from autodiff.ops.arrays.counting import confusion_matrix as confusion_matrix
 from autodiff.ops.arrays.counting import zero_fraction as zero_fraction
@@ -60,5 +59,3 @@ from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
 from autodiff.ops.nn.softmax import *
 
 divide_no_nan = _guarded.div_no_nan
-
-_publish(__name__)

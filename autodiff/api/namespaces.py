@@ -16,7 +16,10 @@ _HOMES: dict[str, str] = {}
 
 
 def publish(module: str, on_first_use: dict[str, str] | None = None, modules: str = "") -> None:
-    """Give the module its public name, `__all__`, `__dir__` and `__getattr__`. Call it last.
+    """Give the module its public name, `__all__`, `__dir__` and `__getattr__`.
+
+    The import of a public path does this. Only a module with names that load on first use calls
+    it itself, last.
 
     Without an `__all__` of its own, it offers all that is ours and has no leading underscore.
 
@@ -44,10 +47,15 @@ def publish(module: str, on_first_use: dict[str, str] | None = None, modules: st
         if isinstance(member := scope.get(name), ModuleType):
             # So `from autodiff.nn.rnn_cell import ...` works, wherever that module's file is.
             sys.modules.setdefault(f"{namespace}.{name}", member)
-            if "__dir__" not in vars(member):
-                publish(member.__name__)
+            _published(member)
     scope["__getattr__"] = load
     scope["__dir__"] = lambda: [*public, *(name for name in scope if name.startswith("__"))]
+
+
+def _published(module: ModuleType) -> ModuleType:
+    if "__dir__" not in vars(module):
+        publish(module.__name__)
+    return module
 
 
 class _PublicPaths:
@@ -61,7 +69,7 @@ class _PublicPaths:
         return None
 
     def exec_module(self, blank: ModuleType) -> None:
-        sys.modules[blank.__name__] = importlib.import_module(_HOMES[blank.__name__])
+        sys.modules[blank.__name__] = _published(importlib.import_module(_HOMES[blank.__name__]))
 
 
 sys.meta_path.insert(0, _PublicPaths())
@@ -71,8 +79,7 @@ def small_namespace(name: str, **members: Any) -> ModuleType:
     """A public namespace that has no file of its own."""
     module = sys.modules[name] = ModuleType(name)
     vars(module).update(members)
-    publish(name)
-    return module
+    return _published(module)
 
 
 def namespace_at(path: str) -> ModuleType | None:
@@ -86,7 +93,7 @@ def namespace_at(path: str) -> ModuleType | None:
     return found
 
 
-class Alias:
+class Alias(_PublicPaths):
     """An import hook that answers every import below `root`, with the module that `find` gives.
 
     `find` gets the rest of the path. Nothing is loaded twice, so a program may mix the two names.
@@ -104,9 +111,6 @@ class Alias:
             raise missing_module(f"tensorflow.{inner}")
         loader: Any = self
         return ModuleSpec(name, loader, loader_state=module)
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
 
     def exec_module(self, blank: Any) -> None:
         module = sys.modules[blank.__name__] = blank.__spec__.loader_state

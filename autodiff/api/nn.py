@@ -1,6 +1,5 @@
 """`tf.nn`: activations, layers and losses."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.arrays.counting import zero_fraction as zero_fraction
 from autodiff.ops.arrays.ranking import *
 from autodiff.ops.math.transcendental import sigmoid as sigmoid
@@ -17,8 +16,4 @@ from autodiff.ops.nn.softmax import *
 from autodiff.training.losses.candidates import *
 from autodiff.training.losses.sampled import *
 from autodiff.training.recurrent import rnn_cell as rnn_cell
-from autodiff.training.recurrent.bidirectional import *
-from autodiff.training.recurrent.running import dynamic_rnn as dynamic_rnn
-from autodiff.training.recurrent.running import static_rnn as static_rnn
-
-_publish(__name__)
+from autodiff.training.recurrent.running import *

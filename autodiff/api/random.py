@@ -1,6 +1,5 @@
 """`tf.random`: the random ops under their short names."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.random import random as _random
 from autodiff.ops.random import sampling as _sampling
 from autodiff.ops.random.random import set_random_seed as set_random_seed
@@ -13,5 +12,3 @@ normal = _random.random_normal
 set_seed = _random.set_random_seed
 shuffle = _sampling.random_shuffle
 uniform = _random.random_uniform
-
-_publish(__name__)

@@ -1,6 +1,5 @@
 """`tf.sparse`: sparse tensors and their ops."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.ops.sparse import sparse as _sparse
 from autodiff.ops.sparse import sparse_arithmetic as _sparse_arithmetic
 from autodiff.ops.sparse import sparse_products as _sparse_products
@@ -15,5 +14,3 @@ reduce_sum_sparse = _sparse_arithmetic.sparse_reduce_sum_sparse
 reorder = _sparse.sparse_reorder
 to_dense = _sparse.sparse_tensor_to_dense
 transpose = _sparse.sparse_transpose
-
-_publish(__name__)

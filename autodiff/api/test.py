@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.checking.checker import assert_gradients as assert_gradients
 from autodiff.checking.checker import check_gradients as check_gradients
 from autodiff.checking.jacobians import compute_gradient as compute_gradient
@@ -40,6 +39,3 @@ def gpu_device_name() -> str:
     ''
     """
     return ""
-
-
-_publish(__name__)

@@ -13,11 +13,11 @@ from autodiff.training.optimizers.schedules import *
 
 if _TYPE_CHECKING:
     from autodiff.checkpoints.checkpoint import Checkpoint as Checkpoint
+    from autodiff.checkpoints.checkpoint import CheckpointManager as CheckpointManager
     from autodiff.checkpoints.inspection import NewCheckpointReader as NewCheckpointReader
     from autodiff.checkpoints.inspection import list_variables as list_variables
     from autodiff.checkpoints.inspection import load_checkpoint as load_checkpoint
     from autodiff.checkpoints.inspection import load_variable as load_variable
-    from autodiff.checkpoints.manager import CheckpointManager as CheckpointManager
     from autodiff.checkpoints.saveable import SaveableObject as SaveableObject
     from autodiff.checkpoints.saveable import SaveSpec as SaveSpec
     from autodiff.checkpoints.saver import Saver as Saver
@@ -36,10 +36,9 @@ experimental = _small_namespace(f"{__name__}.experimental", PythonState=_PythonS
 _publish(
     __name__,
     on_first_use={
-        "checkpoints.checkpoint": "Checkpoint",
+        "checkpoints.checkpoint": "Checkpoint CheckpointManager",
         "checkpoints.inspection": "NewCheckpointReader list_variables "
         "load_checkpoint load_variable",
-        "checkpoints.manager": "CheckpointManager",
         "checkpoints.saveable": "SaveableObject SaveSpec",
         "checkpoints.saver": "Saver SaverDef",
         "checkpoints.sources": "checkpoint_exists remove_checkpoint",

@@ -7,8 +7,7 @@ from typing import Any
 
 from autodiff.base.dtypes import DType
 from autodiff.base.files import PathLike, local_path
-from autodiff.checkpoints.formats.foreign import saved_model_advice
-from autodiff.checkpoints.sources import Source, checkpoint_exists
+from autodiff.checkpoints.sources import Source, checkpoint_exists, saved_model_advice
 from autodiff.checkpoints.state_file import latest_checkpoint
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Self
@@ -12,11 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from autodiff.base import dtypes, errors
-from autodiff.base.files import PathLike, local_path
+from autodiff.base.files import PathLike, local_path, system_errors
 from autodiff.base.locks import cached_property
 from autodiff.base.specs import Array
-from autodiff.checkpoints.formats import foreign
-from autodiff.checkpoints.formats.bundle_entries import BundleEntry
 from autodiff.checkpoints.formats.header import Entry
 from autodiff.checkpoints.formats.object_graph import (
     OBJECT_GRAPH_KEY,
@@ -24,14 +23,17 @@ from autodiff.checkpoints.formats.object_graph import (
     parse_object_graph,
 )
 from autodiff.checkpoints.formats.slices import Region
+from autodiff.checkpoints.formats.sorted_table import MAGIC
 from autodiff.checkpoints.formats.storage import SUFFIX, Block, CheckpointFile
-from autodiff.checkpoints.formats.tensorflow_bundle import TensorFlowBundle
+from autodiff.checkpoints.formats.tensorflow_bundle import BundleEntry, TensorFlowBundle
+
+_SHARDS = re.compile(r"-\?{5}-of-\d{5}$")
 
 
 def main_file(prefix: str) -> str | None:
     """The file that shows that there is a checkpoint, whether or not it can be read."""
     own = filter(os.path.isfile, (prefix + SUFFIX, prefix + ".index"))
-    return next(own, None) or next(iter(foreign.version_1_files(prefix) or _remains(prefix)), None)
+    return next(own, None) or next(iter(_version_1_files(prefix) or _remains(prefix)), None)
 
 
 def _shards(prefix: str) -> list[str]:
@@ -48,8 +50,13 @@ def readable_file(prefix: str) -> str:
     ours, index, path = prefix + SUFFIX, prefix + ".index", main_file(prefix)
     if path is None:
         raise errors.NotFoundError(None, None, no_checkpoint_at(prefix))
-    if path not in (ours, index) and foreign.version_1_files(prefix):
-        raise foreign.version_1_error(prefix)
+    if path not in (ours, index) and _version_1_files(prefix):
+        raise errors.UnimplementedError(
+            None,
+            None,
+            f"{prefix} is a checkpoint in TensorFlow's V1 format (write_version=1), which autodiff "
+            "does not read. Restore it in TensorFlow, and save it with a default tf.train.Saver.",
+        )
     if path not in (ours, index) or not os.path.isfile(path):
         cause = f"{path} is a link to nothing" if path in (ours, index) else f"{index} is missing"
         raise errors.NotFoundError(None, None, f"The checkpoint {prefix} is incomplete: {cause}.")
@@ -78,7 +85,7 @@ def remove_checkpoint(
 ) -> None:
     """Delete the files of a checkpoint, in any format."""
     prefix = local_path(checkpoint_prefix)
-    theirs = [prefix + ".index", *_shards(prefix), *foreign.version_1_files(prefix)]
+    theirs = [prefix + ".index", *_shards(prefix), *_version_1_files(prefix)]
     for path in [*theirs, f"{prefix}.{meta_graph_suffix}", prefix + SUFFIX]:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path)
@@ -87,7 +94,7 @@ def remove_checkpoint(
 def no_checkpoint_at(prefix: str) -> str:
     """What to tell someone whose prefix names no checkpoint."""
     text = f"{prefix} is not a valid checkpoint: "
-    if advice := foreign.saved_model_advice(prefix):
+    if advice := saved_model_advice(prefix):
         return text + advice
     if os.path.isdir(prefix):
         return text + "it is a folder. tf.train.latest_checkpoint finds the newest one in it."
@@ -191,3 +198,38 @@ def listed(names: list[str], most: int = 30) -> str:
     """The first few of some names, for a message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return f"{names[:most]}{rest}"
+
+
+def _version_1_files(prefix: str) -> list[str]:
+    """The files of a checkpoint in TensorFlow's V1 format: sorted tables with no ending.
+
+    For a sharded one, the state file has a pattern such as "model-?????-of-00002".
+    """
+    first = glob.escape(stem := _SHARDS.sub("", prefix)) + "-?????-of-?????"
+    is_sharded = stem != prefix or not os.path.lexists(prefix)
+    paths = sorted(glob.glob(first)) if is_sharded else [prefix]
+    return [path for path in paths if not path.endswith(".index") and _is_table(path)]
+
+
+def _is_table(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with system_errors(f"read {path}"), open(path, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - len(MAGIC), 0))
+        return file.read() == MAGIC
+
+
+def saved_model_advice(path: str) -> str | None:
+    """What to pass instead, if this is a SavedModel, its graph, or its folder of variables."""
+    path = os.path.normpath(path)
+    is_part = os.path.basename(path) in ("saved_model.pb", "saved_model.pbtxt", "variables")
+    folder = os.path.dirname(path) if is_part else path
+    if not any(os.path.isfile(os.path.join(folder, f"saved_model.{x}")) for x in ("pb", "pbtxt")):
+        return None
+    what = (
+        f"it is {'a part of ' if is_part else ''}a SavedModel, whose graph autodiff does not read"
+    )
+    prefix = os.path.join(folder, "variables", "variables")
+    if not os.path.isfile(prefix + ".index"):
+        return f"{what}, and which has no variables."
+    return f"{what}. For its variables, pass the prefix {prefix}."

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.checkpoints.formats.bundle_entries import Extent, slice_key
 from autodiff.checkpoints.formats.object_graph import OBJECT_GRAPH_KEY, parse_object_graph
+from autodiff.checkpoints.formats.tensorflow_bundle import Extent, slice_key
 from autodiff.checkpoints.formats.wire import Message, masked_crc32c
 from autodiff.checkpoints.sources import Source
 from tests.bundles import LACKING, MANY, OBJECTS, PLAIN, SAMPLES, SLICED, forging, same

@@ -1,6 +1,5 @@
 """`tf.contrib.framework`: scopes, nests and the global step."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.base import nest as nest
 from autodiff.graph.scopes import get_name_scope as get_name_scope
 from autodiff.ops.base.conversion import is_tensor as is_tensor
@@ -9,5 +8,3 @@ from autodiff.training.optimizers.global_step import get_global_step as get_glob
 from autodiff.training.optimizers.global_step import (
     get_or_create_global_step as get_or_create_global_step,
 )
-
-_publish(__name__)

@@ -1,11 +1,8 @@
 """`tf.contrib.rnn`: recurrent cells and networks."""
 
-from autodiff.api.namespaces import publish as _publish
-from autodiff.training.recurrent.bidirectional import (
+from autodiff.training.recurrent.rnn_cell import *
+from autodiff.training.recurrent.running import (
     static_bidirectional_rnn as static_bidirectional_rnn,
 )
-from autodiff.training.recurrent.rnn_cell import *
 from autodiff.training.recurrent.running import static_rnn as static_rnn
 from autodiff.training.recurrent.wrappers import OutputProjectionWrapper as OutputProjectionWrapper
-
-_publish(__name__)

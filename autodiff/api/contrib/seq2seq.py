@@ -1,6 +1,3 @@
 """`tf.contrib.seq2seq`: the loss over a batch of sequences."""
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.training.recurrent.sequences import sequence_loss as sequence_loss
-
-_publish(__name__)

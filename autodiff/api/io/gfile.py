@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
-from autodiff.api.namespaces import publish as _publish
 from autodiff.base import errors
 from autodiff.base.files import as_op_error, local_path, system_errors
 
@@ -172,6 +171,3 @@ def copy(src: Any, dst: Any, overwrite: bool = False) -> None:
 def rename(src: Any, dst: Any, overwrite: bool = False) -> None:
     """Move a file or a folder. Without `overwrite`, a `dst` that exists raises."""
     os.replace(local_path(src), _target(dst, overwrite))
-
-
-_publish(__name__)

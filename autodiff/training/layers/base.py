@@ -17,8 +17,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import Variable
-from autodiff.training.layers.arguments import as_initializer, snake_case
-from autodiff.training.layers.phases import call_in_phase
+from autodiff.training.layers.arguments import as_initializer, call_in_phase, snake_case
 from autodiff.training.variables.penalties import losses_in, regularize, renewable, up_to_date
 from autodiff.training.variables.scopes import (
     Getter,

@@ -1,10 +1,11 @@
-"""The layers of `tf.contrib.layers`, which have their own names and defaults."""
+"""The layers and initializers of `tf.contrib.layers`, with their own names, defaults and scales."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys, control_dependencies, get_collection_ref, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.windows import image_format
@@ -12,10 +13,15 @@ from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.identities import identity
 from autodiff.ops.nn.activations import relu
 from autodiff.training.layers import convolutional, core
-from autodiff.training.layers.arguments import as_activation
+from autodiff.training.layers.arguments import as_activation, as_choice
 from autodiff.training.layers.base import Layer, shards_of
 from autodiff.training.layers.normalization import BatchNormalization
-from autodiff.training.variables.initializers import GlorotUniform, Zeros
+from autodiff.training.variables.initializers import (
+    TRUNCATED_DEVIATION,
+    GlorotUniform,
+    VarianceScaling,
+    Zeros,
+)
 from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
@@ -27,9 +33,15 @@ __all__ = [
     "flatten",
     "fully_connected",
     "max_pool2d",
+    "variance_scaling_initializer",
+    "xavier_initializer",
+    "xavier_initializer_conv2d",
 ]
 
 Item = TypeVar("Item")
+
+_TRUNCATION_ALLOWANCE = 1.3
+"""The round figure by which `contrib` raises the variance of a normal that is to be truncated."""
 
 
 class _FullyConnected(core.Dense):
@@ -251,3 +263,36 @@ def _collect(item: Item, keys: Any) -> Item:
         if item not in (collection := get_collection_ref(key)):
             collection.append(item)
     return item
+
+
+def variance_scaling_initializer(
+    factor: float = 2.0,
+    mode: str = "FAN_IN",
+    uniform: bool = False,
+    seed: int | None = None,
+    dtype: Any = dtypes.float32,
+) -> VarianceScaling:
+    """Return an initializer of variance near `factor / n`, with n the fan that `mode` names.
+
+    >>> print(tf.contrib.layers.variance_scaling_initializer()([2, 5000]).eval().var().round())
+    1.0
+    """
+    mode = as_choice(mode, "mode", "fan_in", "fan_out", "fan_avg")
+    if uniform:
+        return VarianceScaling(factor, mode, "uniform", seed, dtype)
+    scale = factor * _TRUNCATION_ALLOWANCE * TRUNCATED_DEVIATION**2
+    return VarianceScaling(scale, mode, "truncated_normal", seed, dtype)
+
+
+def xavier_initializer(
+    uniform: bool = True, seed: int | None = None, dtype: Any = dtypes.float32
+) -> VarianceScaling:
+    """Return an initializer of variance `2 / (fan_in + fan_out)`.
+
+    >>> bool(abs(tf.contrib.layers.xavier_initializer()([10, 14]).eval()).max() <= 0.5)
+    True
+    """
+    return variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)
+
+
+xavier_initializer_conv2d = xavier_initializer

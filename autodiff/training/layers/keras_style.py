@@ -22,7 +22,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.state.variables import Variable, is_trainable
-from autodiff.training.layers import base, core, phases
+from autodiff.training.layers import arguments, base, core
 from autodiff.training.layers.arguments import as_initializer, snake_case
 from autodiff.training.variables.initial_values import initial_value_of
 from autodiff.training.variables.penalties import penalties_of
@@ -111,10 +111,10 @@ class Layer(base.Layer):
         if not args:
             first = next(iter(inspect.signature(self.call).parameters), "inputs")
             args = (kwargs.pop(first),) if first in kwargs else ()
-        training = phases.given_training(self.call, args, kwargs)
-        if not phases.takes_training(self.call):
+        training = arguments.given_training(self.call, args, kwargs)
+        if not arguments.takes_training(self.call):
             kwargs.pop("training", None)
-        with phases.phase(training):
+        with arguments.phase(training):
             return self._call_in_scope(*args, **kwargs)
 
     def build(self, input_shape: Any) -> None:

@@ -1,24 +1,32 @@
-"""From a loss for each element to one number, which joins the collection `LOSSES`."""
+"""From a loss for each element to one number, and the collections that gather such numbers."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from autodiff.base import dtypes
-from autodiff.graph.scopes import GraphKeys, name_scope
+from autodiff.graph.scopes import GraphKeys, add_to_collection, get_collection, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base import broadcasting, identities, shaping
+from autodiff.ops.base import broadcasting, identities, shaping, sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.elementwise import add_n, cast
 from autodiff.ops.base.logic import equal
 from autodiff.ops.math.guarded import div_no_nan
 from autodiff.ops.math.reductions import count_nonzero, reduce_sum
 from autodiff.ops.nn.softmax import wide_floats
-from autodiff.training.losses.collecting import add_loss
+from autodiff.training.variables.penalties import up_to_date
 
-__all__ = ["Reduction", "compute_weighted_loss"]
+__all__ = [
+    "Reduction",
+    "add_loss",
+    "compute_weighted_loss",
+    "get_losses",
+    "get_regularization_loss",
+    "get_regularization_losses",
+    "get_total_loss",
+]
 
 
 class Reduction:
@@ -89,3 +97,43 @@ def spread_weights(weights: Tensor, losses: Tensor) -> Tensor:
         fits = equal(found, 0) | equal(found, shaping.rank(losses))
         weights = require(fits, weights, f"the {message}")
     return broadcasting.broadcast_to(weights, shaping.shape(losses))
+
+
+def add_loss(loss: Any, loss_collection: Any = GraphKeys.LOSSES) -> None:
+    """Add a loss of your own to the collection, unless that is None."""
+    if loss_collection:
+        add_to_collection(loss_collection, loss)
+
+
+def get_losses(scope: str | None = None, loss_collection: Any = GraphKeys.LOSSES) -> list[Tensor]:
+    """Return the losses of the collection, or those whose names start with `scope`."""
+    return get_collection(loss_collection, scope)
+
+
+def get_regularization_losses(scope: str | None = None) -> list[Tensor]:
+    """Return the losses that regularizers gave, or those whose names start with `scope`."""
+    return up_to_date(get_collection(GraphKeys.REGULARIZATION_LOSSES, scope))
+
+
+def get_regularization_loss(
+    scope: str | None = None, name: str = "total_regularization_loss"
+) -> Tensor:
+    """Return the sum of `get_regularization_losses`, or 0 if there are none."""
+    losses = get_regularization_losses(scope)
+    return add_n(losses, name=name) if losses else sources.constant(0.0)
+
+
+def get_total_loss(
+    add_regularization_losses: bool = True, name: str = "total_loss", scope: str | None = None
+) -> Tensor:
+    """Return the sum of the losses, by default with those of the regularizers.
+
+    >>> _ = tf.losses.mean_squared_error(0.0, 2.0), tf.losses.add_loss(tf.constant(1.0))
+    >>> print(tf.losses.get_total_loss().eval())
+    5.0
+    """
+    losses, penalties = get_losses(scope), get_regularization_losses(scope)
+    losses = losses + penalties if add_regularization_losses else losses
+    if not losses:
+        raise ValueError("There is no loss to add up. Build one with tf.losses, or use add_loss.")
+    return add_n(losses, name=name)

@@ -26,8 +26,7 @@ from autodiff.ops.base.shaping import size
 from autodiff.ops.state.state import READ, assign_add, handle_of, in_turn
 from autodiff.ops.state.variable_collections import trainable_variables
 from autodiff.ops.state.variables import Variable
-from autodiff.training.optimizers.slots import listed
-from autodiff.training.optimizers.state import OptimizerState
+from autodiff.training.optimizers.slots import OptimizerState, listed
 
 __all__ = ["Optimizer"]
 

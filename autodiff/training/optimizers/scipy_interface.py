@@ -22,7 +22,7 @@ from autodiff.ops.state.variable_collections import trainable_variables
 from autodiff.ops.state.variables import Variable
 from autodiff.runtime.session import Session, get_default_session
 from autodiff.training.optimizers import packing
-from autodiff.training.optimizers.curvature import Curvature, Run, never_flat, products_of
+from autodiff.training.optimizers.packing import Curvature, Run, never_flat, products_of
 from autodiff.training.optimizers.slots import listed
 
 __all__ = ["ScipyOptimizerInterface"]

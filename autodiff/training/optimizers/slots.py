@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from autodiff.base import nest
+from autodiff.base import dtypes, nest
 from autodiff.base.shapes import TensorShape
+from autodiff.checkpoints.trackable import Slot, Trackable
 from autodiff.graph.building import at_top
-from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.graph.defaults import get_default_graph
+from autodiff.graph.tensor import Graph, Tensor, TensorLike
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import fill
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import SaveSliceInfo, Variable
+from autodiff.training.variables.initial_values import initial_value_of
 from autodiff.training.variables.scopes import get_variable_scope, name_in, store_of, variable_scope
 
 
@@ -83,3 +86,84 @@ def filled_slot(primary: Variable | Tensor, name: str, value: float) -> Variable
         return fill(sizes, as_tensor(value, primary.dtype))
 
     return create_slot(primary, name, filled, primary.shape)
+
+
+class OptimizerState(Trackable):
+    """Slots, each of which belongs to one trained variable, and variables that belong to none."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, dict[Variable, Variable]] = {}
+        self._non_slot_dict: dict[tuple[str, Graph], Variable] = {}
+
+    def get_slot(self, var: Variable, name: str) -> Any:
+        """Return the variable that this optimizer keeps for `var` under `name`, or None."""
+        return self._slots.get(name, {}).get(var)
+
+    def get_slot_names(self) -> list[str]:
+        """Return the names that `get_slot` takes, in order."""
+        return sorted(self._slots)
+
+    def variables(self) -> list[Variable]:
+        """Return this optimizer's own variables in the default graph, in order of their names."""
+        slots = [slot.variable for slot in self._slot_variables()]
+        own = [v for v in (*slots, *self._non_slot_variables()) if v.graph is get_default_graph()]
+        return sorted(own, key=lambda variable: variable.name)
+
+    def _slot_dict(self, slot_name: str) -> dict[Variable, Variable]:
+        return self._slots.setdefault(slot_name, {})
+
+    def _slot(self, var: Variable, slot_name: str, create: Callable[[], Variable]) -> Variable:
+        slots = self._slot_dict(slot_name)
+        if var not in slots:
+            slots[var] = create()
+        return slots[var]
+
+    def _zeros_slot(self, var: Variable, slot_name: str, op_name: str) -> Variable:
+        """Return a slot, which is made as zeros called `var/op_name` if it is new."""
+        return self._filled_slot(var, 0, slot_name, op_name)
+
+    def _filled_slot(self, var: Variable, value: float, slot_name: str, op_name: str) -> Variable:
+        return self._slot(var, slot_name, lambda: filled_slot(var, op_name, value))
+
+    def _get_or_make_slot(self, var: Variable, val: Any, slot_name: str, op_name: str) -> Variable:
+        value = as_tensor(val)
+        return self._slot(var, slot_name, lambda: create_slot(var, op_name, value, value.shape))
+
+    def _get_or_make_slot_with_initializer(
+        self, var: Variable, initializer: Any, shape: Any, dtype: Any, slot_name: str, op_name: str
+    ) -> Variable:
+        sizes = TensorShape(shape)
+        value = initial_value_of(var.op.name, initializer, sizes, dtypes.as_dtype(dtype))
+        return self._slot(var, slot_name, lambda: create_slot(var, op_name, value, sizes))
+
+    def _create_non_slot_variable(
+        self, initial_value: Any, name: str, colocate_with: Variable
+    ) -> Variable:
+        """Return a variable of the optimizer as a whole, one for each graph."""
+        key = name, colocate_with.graph
+        if key not in self._non_slot_dict:
+            with colocate_with.graph.as_default():
+                self._non_slot_dict[key] = Variable(initial_value, trainable=False, name=name)
+        return self._non_slot_dict[key]
+
+    def _get_non_slot_variable(self, name: str, graph: Graph | None = None) -> Any:
+        return self._non_slot_dict.get((name, graph or get_default_graph()))
+
+    def _non_slot_variables(self) -> Iterable[Variable]:
+        return self._non_slot_dict.values()
+
+    def _slot_variables(self) -> list[Slot]:
+        return [
+            Slot(name, primary, variable)
+            for name in self.get_slot_names()
+            for primary, variable in self._slots[name].items()
+        ]
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        """The non-slot variables, and whatever was tracked by name.
+
+        As in TensorFlow, attributes are not followed, not even a variable learning rate.
+        """
+        graph = get_default_graph()
+        own = {name: v for (name, home), v in self._non_slot_dict.items() if home is graph}
+        return {**dict(sorted(own.items())), **vars(self).get("_tracked_children", {})}

@@ -22,8 +22,12 @@ from autodiff.ops.math.transcendental import sigmoid, tanh
 from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers.arguments import as_activation, as_count
 from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell
-from autodiff.training.recurrent.stacked import MultiRNNCell
-from autodiff.training.recurrent.wrappers import DeviceWrapper, DropoutWrapper, ResidualWrapper
+from autodiff.training.recurrent.wrappers import (
+    DeviceWrapper,
+    DropoutWrapper,
+    MultiRNNCell,
+    ResidualWrapper,
+)
 from autodiff.training.variables.initializers import Ones, Zeros
 from autodiff.training.variables.partitioners import fixed_size_partitioner
 
