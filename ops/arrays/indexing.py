@@ -14,7 +14,7 @@ from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
+from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.loops.grids import Grid, Lazy, Stored
 from autodiff.loops.memory import Place
 from autodiff.loops.writer import Writer
@@ -225,10 +225,6 @@ class IndexedSlices(TensorLike, Bundle):
         self.values = as_tensor(values)
         self.indices = as_indices(indices)
         self.dense_shape = None if dense_shape is None else as_indices(dense_shape)
-
-    @property
-    def graph(self) -> Graph:
-        return self.values.graph
 
     @property
     def op(self) -> Operation:

@@ -125,7 +125,7 @@ def pad_with_mirror(x: Array, paddings: Array, *, mode: str) -> Any:
 
 
 def _native_mirror_pad(writer: Writer, result: Spec, x: Grid, paddings: Grid, *, mode: str) -> Grid:
-    source, edge = writer.reusable(x), int(mode == "SYMMETRIC")
+    source, edge = writer.reusable(x), 1 if mode == "SYMMETRIC" else 0
 
     def mirrored(i: Index, last: int) -> Index:
         return writer.index(select(i < 0, -i - edge, select(i > last, 2 * last + edge - i, i)))

@@ -20,7 +20,7 @@ from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.identities import identity, with_shape
 from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import cast_counts, expand_dims, reshape, shape, size
+from autodiff.ops.base.shaping import cast_counts, expand_dims, known_count, reshape, shape, size
 from autodiff.ops.math.reductions import reduce_max, widened
 
 __all__ = ["eye", "linspace", "meshgrid", "one_hot", "sequence_mask"]
@@ -68,12 +68,9 @@ def eye(
 
 def _infer_one_hot(indices: Spec, depth: Spec, on: Spec, off: Spec, *, axis: int) -> Spec:
     specs.same_dtype(indices, among=dtypes.INTEGERS)
-    specs.same_dtype(depth, among=dtypes.INDICES)
-    for scalar, what in [(depth, "depth"), (on, "on_value"), (off, "off_value")]:
-        specs.with_rank(scalar, 0, what)
-    (count,) = depth.integers or (None,)
-    if count is not None and count < 0:
-        raise ValueError(f"depth must not be negative, but is {count}")
+    count = known_count(depth, "depth")
+    specs.with_rank(on, 0, "on_value")
+    specs.with_rank(off, 0, "off_value")
     if indices.shape is None:
         return Spec(specs.same_dtype(on, off), None)
     axis = specs.normal_axis(axis, len(indices.shape) + 1)

@@ -25,7 +25,7 @@ from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import reshape, shape, size
+from autodiff.ops.base.shaping import known_count, reshape, shape, size
 from autodiff.ops.math.reductions import reduce_all, reduce_any, reduce_sum
 
 __all__ = ["in_top_k", "top_k"]
@@ -33,11 +33,7 @@ __all__ = ["in_top_k", "top_k"]
 
 def _infer_top_places(x: Spec, k: Spec) -> Spec:
     specs.same_dtype(x, among=dtypes.NUMBERS)
-    specs.same_dtype(k, among=dtypes.INTEGERS)
-    specs.with_rank(k, 0, "k")
-    count = None if k.integers is None else k.integers[0]
-    if count is not None and count < 0:
-        raise ValueError(f"k must not be negative, but is {count}")
+    count = known_count(k, "k", dtypes.INTEGERS)
     if x.shape is None:
         return Spec(dtypes.int64, None)
     if not x.shape:

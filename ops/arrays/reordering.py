@@ -25,7 +25,7 @@ from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import shape, size
+from autodiff.ops.base.shaping import rearrangement, shape, size
 
 __all__ = ["invert_permutation", "reverse", "reverse_sequence", "roll"]
 
@@ -47,15 +47,12 @@ def _native_reverse(writer: Writer, result: Spec, x: Grid, axes: Grid) -> Grid:
     return Lazy(result, element, x)
 
 
-REVERSE = Primitive(
+REVERSE = rearrangement(
     "ReverseV2",
     _infer_reverse,
     numpy="np.flip({0}, tuple({1}))",
     spell=lambda x, axes: f"np.flip({{0}}, {axes.integers})" if axes.is_known else None,
     native=_native_reverse,
-    constant_inputs=(1,),
-    moves=(0,),
-    can_fail=lambda x, axes: not axes.is_known,
 )
 
 

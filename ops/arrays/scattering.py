@@ -105,11 +105,10 @@ GATHER_ND = Primitive(
 )
 
 
-SCATTERS: list[Primitive] = []
-
-
-def _scatter(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) -> Primitive:
-    """Declare a write, in which `step` joins an old element and an update."""
+def _scatter(
+    name: str, ufunc: str | None, step: Step, among: tuple[dtypes.DType, ...]
+) -> Primitive:
+    """Declare a write, in which a ufunc, or natively `step`, joins an old element and an update."""
 
     def infer(x: Spec, indices: Spec, updates: Spec, *, batch_dims: int) -> Spec:
         wanted = _infer_gather_nd(x, indices, batch_dims=batch_dims).shape
@@ -129,18 +128,18 @@ def _scatter(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]
                 writer.assign(target, step(target, updates[[*outer, *inner]]))
         return x
 
-    SCATTERS.append(
-        Primitive(
-            name,
-            infer,
-            numpy=kernel,
-            native=native,
-            updates=True,
-            can_fail=True,
-            symbolic_inputs=(0, 2),
-        )
+    return Primitive(
+        name,
+        infer,
+        numpy=combine_at_tuples if ufunc else write_at_tuples,
+        spell=lambda *_, **__: (
+            ufunc and f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {{batch_dims}})"
+        ),
+        native=native,
+        updates=True,
+        can_fail=True,
+        symbolic_inputs=(0, 2),
     )
-    return SCATTERS[-1]
 
 
 def combine_at_tuples(
@@ -149,26 +148,6 @@ def combine_at_tuples(
     x = np.asarray(x)
     ufunc.at(*tuples_key(x, indices, batch_dims), updates)
     return x
-
-
-def add_at_tuples(x: Array, indices: Array, updates: Array, *, batch_dims: int) -> Array:
-    return combine_at_tuples(np.add, x, indices, updates, batch_dims)
-
-
-def multiply_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
-    return combine_at_tuples(np.multiply, x, indices, updates)
-
-
-def divide_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
-    return combine_at_tuples(np.divide, x, indices, updates)
-
-
-def lower_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
-    return combine_at_tuples(np.minimum, x, indices, updates)
-
-
-def raise_at_tuples(x: Array, indices: Array, updates: Array) -> Array:
-    return combine_at_tuples(np.maximum, x, indices, updates)
 
 
 def last_of_equal_tuples(indices: Array) -> Any:
@@ -193,15 +172,15 @@ def _added(old: Number, new: Number) -> Number:
     return old | new if old.dtype.is_bool else old + new
 
 
-SCATTER_ADD = _scatter("TensorScatterAdd", add_at_tuples, _added, (*dtypes.NUMBERS, dtypes.bool))
-SCATTER_UPDATE = _scatter("TensorScatterUpdate", write_at_tuples, lambda old, new: new, dtypes.ALL)
+SCATTER_ADD = _scatter("TensorScatterAdd", "add", _added, (*dtypes.NUMBERS, dtypes.bool))
+SCATTER_UPDATE = _scatter("TensorScatterUpdate", None, lambda old, new: new, dtypes.ALL)
 # Only writes to variables use these four, and no gradient passes a write.
-SCATTER_MULTIPLY = _scatter(
-    "TensorScatterMul", multiply_at_tuples, expressions.multiply, dtypes.NUMBERS
-)
-SCATTER_DIVIDE = _scatter("TensorScatterDiv", divide_at_tuples, expressions.divide, dtypes.FLOATS)
-SCATTER_MINIMUM = _scatter("TensorScatterMin", lower_at_tuples, functions.minimum, dtypes.NUMBERS)
-SCATTER_MAXIMUM = _scatter("TensorScatterMax", raise_at_tuples, functions.maximum, dtypes.NUMBERS)
+SCATTER_MULTIPLY = _scatter("TensorScatterMul", "multiply", expressions.multiply, dtypes.NUMBERS)
+SCATTER_DIVIDE = _scatter("TensorScatterDiv", "divide", expressions.divide, dtypes.FLOATS)
+SCATTER_MINIMUM = _scatter("TensorScatterMin", "minimum", functions.minimum, dtypes.NUMBERS)
+SCATTER_MAXIMUM = _scatter("TensorScatterMax", "maximum", functions.maximum, dtypes.NUMBERS)
+SCATTERS = [SCATTER_ADD, SCATTER_UPDATE, SCATTER_MULTIPLY, SCATTER_DIVIDE]
+SCATTERS += [SCATTER_MINIMUM, SCATTER_MAXIMUM]
 
 
 def _combining_form(name: str) -> Any:

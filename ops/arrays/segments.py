@@ -23,12 +23,13 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.partitions import row_shape
 from autodiff.ops.base import formulas
 from autodiff.ops.base.broadcasting import align_leading
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, snake_case, with_example
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, maximum, truediv
 from autodiff.ops.base.identities import identity, with_shape
 from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.shaping import known_count
 from autodiff.ops.base.sources import ones_like
 from autodiff.ops.math.division import truncatediv
 from autodiff.ops.math.reductions import LONGEST_FLOAT32_SUM, reduce_max
@@ -53,11 +54,7 @@ _LONGEST_SUMS = {dtypes.float16: 0, dtypes.float32: LONGEST_FLOAT32_SUM}
 
 def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
     specs.same_dtype(data, among=dtypes.NUMBERS)
-    specs.same_dtype(count, among=dtypes.INDICES)
-    specs.with_rank(count, 0, "num_segments")
-    (length,) = count.integers or (None,)
-    if length is not None and length < 0:
-        raise ValueError(f"num_segments must not be negative, but is {length}")
+    length = known_count(count, "num_segments")
     row = row_shape(data, ids)
     return data.like(None if row is None else (length, *row))
 
@@ -195,123 +192,88 @@ def _infer_sorted(data: Spec, ids: Spec) -> Spec:
     return _infer_unsorted(data, ids, Spec(dtypes.int32, ()))
 
 
-def _sorted(name: str, reduce: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Composite:
+def _sorted(
+    op_type: str, reduce: Callable[..., Tensor], summary: str, output: str
+) -> Callable[..., Tensor]:
     def expand(data: Tensor, ids: Tensor) -> Tensor:
         ids = with_shape(ids, (None,))
         message = "segment_ids must be sorted, and not negative"
         checked = require(ids[1:] >= ids[:-1], require(ids >= 0, ids, message), message)
         return reduce(data, checked, segment_count(ids))
 
-    return Composite(name, expand, infer=_infer_sorted)
+    composite = Composite(op_type, expand, infer=_infer_sorted)
+
+    def function(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+        return composite(as_tensor(data), as_indices(segment_ids), name=name)
+
+    return with_example(function, summary, f"{snake_case(op_type)}([2, 4, 3], [0, 0, 2])", output)
 
 
-SEGMENT_SUM = _sorted("SegmentSum", UNSORTED_SUM)
-SEGMENT_PROD = _sorted("SegmentProd", UNSORTED_PROD)
-SEGMENT_MEAN = _sorted("SegmentMean", _mean)
-SEGMENT_MAX = _sorted("SegmentMax", functools.partial(_extreme, UNSORTED_MAX))
-SEGMENT_MIN = _sorted("SegmentMin", functools.partial(_extreme, UNSORTED_MIN))
-
-
-@public
-def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    """Return the sum of the rows of each id. The ids are sorted, and a missing one gives 0.
-
-    >>> tf.segment_sum([2, 4, 3], [0, 0, 2]).eval().tolist()
-    [6, 0, 3]
-    """
-    return SEGMENT_SUM(as_tensor(data), as_indices(segment_ids), name=name)
-
-
-@public
-def segment_prod(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    """Return the product of the rows of each id. The ids are sorted, and a missing one gives 1.
-
-    >>> tf.segment_prod([2, 4, 3], [0, 0, 2]).eval().tolist()
-    [8, 1, 3]
-    """
-    return SEGMENT_PROD(as_tensor(data), as_indices(segment_ids), name=name)
-
-
-@public
-def segment_mean(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    """Return the mean of the rows of each sorted id, or 0. For integers it is cut toward 0.
-
-    >>> tf.segment_mean([2, 4, 3], [0, 0, 2]).eval().tolist()
-    [3, 0, 3]
-    """
-    return SEGMENT_MEAN(as_tensor(data), as_indices(segment_ids), name=name)
-
-
-@public
-def segment_max(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    """Return the largest of the rows of each sorted id, or 0. Ties share the gradient equally.
-
-    >>> tf.segment_max([2, 4, 3], [0, 0, 2]).eval().tolist()
-    [4, 0, 3]
-    """
-    return SEGMENT_MAX(as_tensor(data), as_indices(segment_ids), name=name)
-
-
-@public
-def segment_min(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
-    """Return the smallest of the rows of each sorted id, or 0. Ties share the gradient equally.
-
-    >>> tf.segment_min([2, 4, 3], [0, 0, 2]).eval().tolist()
-    [2, 0, 3]
-    """
-    return SEGMENT_MIN(as_tensor(data), as_indices(segment_ids), name=name)
+segment_sum = _sorted(
+    "SegmentSum",
+    UNSORTED_SUM,
+    "Return the sum of the rows of each id. The ids are sorted, and a missing one gives 0.",
+    "[6, 0, 3]",
+)
+segment_prod = _sorted(
+    "SegmentProd",
+    UNSORTED_PROD,
+    "Return the product of the rows of each id. The ids are sorted, and a missing one gives 1.",
+    "[8, 1, 3]",
+)
+segment_mean = _sorted(
+    "SegmentMean",
+    _mean,
+    "Return the mean of the rows of each sorted id, or 0. For integers it is cut toward 0.",
+    "[3, 0, 3]",
+)
+segment_max = _sorted(
+    "SegmentMax",
+    functools.partial(_extreme, UNSORTED_MAX),
+    "Return the largest of the rows of each sorted id, or 0. Ties share the gradient equally.",
+    "[4, 0, 3]",
+)
+segment_min = _sorted(
+    "SegmentMin",
+    functools.partial(_extreme, UNSORTED_MIN),
+    "Return the smallest of the rows of each sorted id, or 0. Ties share the gradient equally.",
+    "[2, 0, 3]",
+)
 
 
 def _unsorted_inputs(data: Any, ids: Any, count: Any) -> tuple[Tensor, Tensor, Tensor]:
     return as_tensor(data), as_indices(ids), as_indices(count)
 
 
-@public
-def unsorted_segment_sum(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
-) -> Tensor:
-    """Return the sum of the rows of each id. Rows with a negative id are left out.
+def _of_unsorted(primitive: Primitive, summary: str, output: str) -> Callable[..., Tensor]:
+    def function(data: Any, segment_ids: Any, num_segments: Any, name: str | None = None) -> Tensor:
+        return primitive(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
 
-    >>> tf.unsorted_segment_sum([2, 3, 4], [1, 0, 1], 2).eval().tolist()
-    [3, 6]
-    """
-    return UNSORTED_SUM(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+    return with_example(
+        function, summary, f"{snake_case(primitive.name)}([2, 3, 4], [1, 0, 1], 2)", output
+    )
 
 
-@public
-def unsorted_segment_prod(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
-) -> Tensor:
-    """Return the product of the rows of each id. Rows with a negative id are left out.
-
-    >>> tf.unsorted_segment_prod([2, 3, 4], [1, 0, 1], 2).eval().tolist()
-    [3, 8]
-    """
-    return UNSORTED_PROD(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
-
-
-@public
-def unsorted_segment_max(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
-) -> Tensor:
-    """Return the largest of the rows of each id, or the dtype's least finite number.
-
-    >>> tf.unsorted_segment_max([2, 3, 4], [1, 0, 1], 2).eval().tolist()
-    [3, 4]
-    """
-    return UNSORTED_MAX(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
-
-
-@public
-def unsorted_segment_min(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
-) -> Tensor:
-    """Return the smallest of the rows of each id, or the dtype's greatest finite number.
-
-    >>> tf.unsorted_segment_min([2, 3, 4], [1, 0, 1], 2).eval().tolist()
-    [3, 2]
-    """
-    return UNSORTED_MIN(*_unsorted_inputs(data, segment_ids, num_segments), name=name)
+unsorted_segment_sum = _of_unsorted(
+    UNSORTED_SUM,
+    "Return the sum of the rows of each id. Rows with a negative id are left out.",
+    "[3, 6]",
+)
+unsorted_segment_prod = _of_unsorted(
+    UNSORTED_PROD,
+    "Return the product of the rows of each id. Rows with a negative id are left out.",
+    "[3, 8]",
+)
+unsorted_segment_max = _of_unsorted(
+    UNSORTED_MAX,
+    "Return the largest of the rows of each id, or the dtype's least finite number.",
+    "[3, 4]",
+)
+unsorted_segment_min = _of_unsorted(
+    UNSORTED_MIN,
+    "Return the smallest of the rows of each id, or the dtype's greatest finite number.",
+    "[3, 2]",
+)
 
 
 @public

@@ -10,15 +10,10 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.writer import Writer
+from autodiff.ops.base import shaping
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
-from autodiff.ops.base.shaping import (
-    fits_target_shortcut,
-    rank,
-    reshaped,
-    same_shape_shortcut,
-    spelled,
-)
+from autodiff.ops.base.shaping import rank
 
 __all__ = ["broadcast_to"]
 
@@ -41,16 +36,13 @@ def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid
     return Lazy(result, source.broadcast, source)
 
 
-BROADCAST_TO = Primitive(
+BROADCAST_TO = shaping.rearrangement(
     "BroadcastTo",
     _infer_broadcast_to,
     numpy="np.broadcast_to({0}, {1})",
-    spell=spelled("np.broadcast_to({0}, {result_shape})"),
+    spell=shaping.spelled("np.broadcast_to({0}, {result_shape})"),
     native=_native_broadcast_to,
-    constant_inputs=(1,),
-    shortcut=fits_target_shortcut,
-    moves=(0,),
-    can_fail=lambda x, sizes: not sizes.is_known,
+    shortcut=shaping.fits_target_shortcut,
 )
 
 
@@ -74,9 +66,9 @@ ALIGN_LEADING = Primitive(
     "AlignLeading",
     _infer_align,
     numpy="{0}.reshape({0}.shape + (1,) * ({1} - {0}.ndim))",
-    native=reshaped,
+    native=shaping.reshaped,
     constant_inputs=(1,),
-    shortcut=same_shape_shortcut,
+    shortcut=shaping.same_shape_shortcut,
     symbolic_inputs=(0,),
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -68,6 +69,20 @@ def published(function: Callable[..., Result], name: str, doc: str) -> Callable[
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return public(function)
+
+
+def with_example(
+    function: Callable[..., Result], summary: str, call: str, output: str
+) -> Callable[..., Result]:
+    """`published`, under the name that `call` uses. `tf.{call}` is its example, and a doctest."""
+    name = call.partition("(")[0].rpartition(".")[2]
+    shown = f"tf.{call}.eval().tolist()" if output.startswith("[") else f"print(tf.{call}.eval())"
+    return published(function, name, f"{summary}\n\n>>> {shown}\n{output}\n")
+
+
+def snake_case(op_type: str) -> str:
+    """The name of an op's function: `segment_sum` for "SegmentSum"."""
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", op_type).lower()
 
 
 def either(name: str, value: Any, other_name: str, other_value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.loops import expressions, functions
-from autodiff.loops.expressions import Literal, Number, Register, select
+from autodiff.loops.expressions import Literal, Number, Operator, Register, select
 from autodiff.loops.functions import LIBRARY, fabs
 from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import IntegerCheck, mapped
@@ -26,15 +27,7 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import regular
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, convert_to_tensor, operands
-from autodiff.ops.base.pointwise import (
-    also_sparse,
-    binary,
-    composed,
-    example,
-    pointwise,
-    staircase,
-    unary,
-)
+from autodiff.ops.base.pointwise import also_sparse, binary, composed, pointwise, staircase, unary
 
 __all__ = [
     "abs",
@@ -71,40 +64,27 @@ def _neutral(
     return shortcut
 
 
+def _arithmetic(
+    name: str, among: tuple[DType, ...], element: Operator, python: Any, **traits: Any
+) -> Primitive:
+    form = f"{{0}} {element.name} {{1}}"
+    return pointwise(name, among, form, element, lambda sympy, x, y: python(x, y), **traits)
+
+
 # Adding 0.0 is not neutral: it turns -0.0 into 0.0.
-ADD = pointwise(
+ADD = _arithmetic(
     "AddV2",
     (*NUMBERS, dtypes.string),
-    "{0} + {1}",
     expressions.add,
-    lambda sympy, x, y: x + y,
+    operator.add,
     shortcut=_neutral(0, 0, 1, integers_only=True),
 )
-SUB = pointwise(
-    "Sub",
-    NUMBERS,
-    "{0} - {1}",
-    expressions.subtract,
-    lambda sympy, x, y: x - y,
-    shortcut=_neutral(0, 1),
+SUB = _arithmetic("Sub", NUMBERS, expressions.subtract, operator.sub, shortcut=_neutral(0, 1))
+MUL = _arithmetic(
+    "Mul", NUMBERS, expressions.multiply, operator.mul, shortcut=_neutral(1, 0, 1), factors=(0, 1)
 )
-MUL = pointwise(
-    "Mul",
-    NUMBERS,
-    "{0} * {1}",
-    expressions.multiply,
-    lambda sympy, x, y: x * y,
-    shortcut=_neutral(1, 0, 1),
-    factors=(0, 1),
-)
-REAL_DIV = pointwise(
-    "RealDiv",
-    FLOATS,
-    "{0} / {1}",
-    expressions.divide,
-    lambda sympy, x, y: x / y,
-    shortcut=_neutral(1, 1),
-    factors=(0,),
+REAL_DIV = _arithmetic(
+    "RealDiv", FLOATS, expressions.divide, operator.truediv, shortcut=_neutral(1, 1), factors=(0,)
 )
 NEG = pointwise("Neg", NUMBERS, "-{0}", lambda x: -x, lambda sympy, x: -x)
 SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", lambda x: x * x, lambda sympy, x: x**2)
@@ -114,7 +94,7 @@ ABS = pointwise(
     NUMBERS,
     "np.abs({0})",
     fabs,
-    lambda sympy, x: sympy.Abs(x),
+    "Abs",
     for_integers=lambda x: select(x < 0, -x, x),
     piece=lambda result, x: np.sign(x),
 )
@@ -125,24 +105,18 @@ def _sign(x: Number) -> Number:
     return select(functions.is_nan(x), x, expressions.cast(above - below, x.dtype))
 
 
-SIGN = pointwise(
-    "Sign", NUMBERS, "np.sign({0})", _sign, lambda sympy, x: sympy.sign(x), piece=staircase
-)
+SIGN = pointwise("Sign", NUMBERS, "np.sign({0})", _sign, "sign", piece=staircase)
+
+
+def _larger_side(result: Array, x: Array, y: Array) -> Any:
+    return np.sign(x - y)
+
+
 MAXIMUM = pointwise(
-    "Maximum",
-    NUMBERS,
-    "np.maximum({0}, {1})",
-    functions.maximum,
-    lambda sympy, x, y: sympy.Max(x, y),
-    piece=lambda result, x, y: np.sign(x - y),
+    "Maximum", NUMBERS, "np.maximum({0}, {1})", functions.maximum, "Max", piece=_larger_side
 )
 MINIMUM = pointwise(
-    "Minimum",
-    NUMBERS,
-    "np.minimum({0}, {1})",
-    functions.minimum,
-    lambda sympy, x, y: sympy.Min(x, y),
-    piece=lambda result, x, y: np.sign(x - y),
+    "Minimum", NUMBERS, "np.minimum({0}, {1})", functions.minimum, "Min", piece=_larger_side
 )
 
 SQUARED_DIFFERENCE = composed(
@@ -172,36 +146,26 @@ POW = pointwise(
     NUMBERS,
     power,
     LIBRARY["pow"],
-    lambda sympy, x, y: sympy.Pow(x, y),
+    "Pow",
     for_integers=_integer_power,
     check=IntegerCheck(lambda x, y: y >= 0, "integers to negative integer powers are not allowed"),
     shortcut=_neutral(1, 1),
 )
 
-subtract = binary(SUB, "subtract", example("Return x - y.", "tf.subtract(5, 2)", "3"))
-multiply = binary(MUL, "multiply", example("Return x * y.", "tf.multiply(5, 2)", "10"))
-realdiv = binary(
-    REAL_DIV, "realdiv", example("Return x / y, for floats.", "tf.realdiv(5.0, 2)", "2.5")
-)
+subtract = binary(SUB, "Return x - y.", "subtract(5, 2)", "3")
+multiply = binary(MUL, "Return x * y.", "multiply(5, 2)", "10")
+realdiv = binary(REAL_DIV, "Return x / y, for floats.", "realdiv(5.0, 2)", "2.5")
 squared_difference = binary(
-    SQUARED_DIFFERENCE,
-    "squared_difference",
-    example("Return (x - y) ** 2.", "tf.squared_difference(5, 2)", "9"),
+    SQUARED_DIFFERENCE, "Return (x - y) ** 2.", "squared_difference(5, 2)", "9"
 )
-pow = binary(POW, "pow", example("Return x to the power y.", "tf.pow(2, 3)", "8"))
-maximum = binary(
-    MAXIMUM, "maximum", example("Return the larger, or NaN if either is.", "tf.maximum(1, 2)", "2")
-)
-minimum = binary(
-    MINIMUM, "minimum", example("Return the smaller, or NaN if either is.", "tf.minimum(1, 2)", "1")
-)
-negative = also_sparse(unary(NEG, "negative", example("Return -x.", "tf.negative(2)", "-2")))
-square = also_sparse(unary(SQUARE, "square", example("Return x * x.", "tf.square(3)", "9")))
-reciprocal = unary(RECIPROCAL, "reciprocal", example("Return 1 / x.", "tf.reciprocal(4.0)", "0.25"))
-abs = also_sparse(unary(ABS, "abs", example("Return the absolute value.", "tf.abs(-2)", "2")))
-sign = also_sparse(
-    unary(SIGN, "sign", example("Return -1, 0 or 1, or NaN for NaN.", "tf.sign(-2)", "-1"))
-)
+pow = binary(POW, "Return x to the power y.", "pow(2, 3)", "8")
+maximum = binary(MAXIMUM, "Return the larger, or NaN if either is.", "maximum(1, 2)", "2")
+minimum = binary(MINIMUM, "Return the smaller, or NaN if either is.", "minimum(1, 2)", "1")
+negative = also_sparse(unary(NEG, "Return -x.", "negative(2)", "-2"))
+square = also_sparse(unary(SQUARE, "Return x * x.", "square(3)", "9"))
+reciprocal = unary(RECIPROCAL, "Return 1 / x.", "reciprocal(4.0)", "0.25")
+abs = also_sparse(unary(ABS, "Return the absolute value.", "abs(-2)", "2"))
+sign = also_sparse(unary(SIGN, "Return -1, 0 or 1, or NaN for NaN.", "sign(-2)", "-1"))
 
 
 @public

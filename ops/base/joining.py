@@ -179,15 +179,8 @@ def _native_tile(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
     return Lazy(result, element, source)
 
 
-TILE = Primitive(
-    "Tile",
-    _infer_tile,
-    numpy="np.tile({0}, {1})",
-    native=_native_tile,
-    constant_inputs=(1,),
-    moves=(0,),
-    fresh=True,
-    can_fail=lambda x, multiples: not multiples.is_known,
+TILE = shaping.rearrangement(
+    "Tile", _infer_tile, numpy="np.tile({0}, {1})", native=_native_tile, fresh=True
 )
 
 

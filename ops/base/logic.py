@@ -19,7 +19,7 @@ from autodiff.loops.mapping import mapped
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
-from autodiff.ops.base.pointwise import BOOL, binary, example, pointwise, unary
+from autodiff.ops.base.pointwise import BOOL, binary, pointwise, unary
 
 __all__ = [
     "equal",
@@ -40,26 +40,25 @@ __all__ = [
 ]
 
 
-def _comparison(
-    name: str, sign: str, element: Operator, among: tuple[DType, ...] = NUMBERS
-) -> Primitive:
-    form = f"{{0}} {sign} {{1}}"
-    return pointwise(
-        name, among, form, element, lambda sympy, x, y: sympy.Rel(x, y, sign), result=dtypes.bool
-    )
+def _comparison(name: str, element: Operator, among: tuple[DType, ...] = NUMBERS) -> Primitive:
+    def formula(sympy: Any, x: Any, y: Any) -> Any:
+        return sympy.Rel(x, y, element.name)
+
+    form = f"{{0}} {element.name} {{1}}"
+    return pointwise(name, among, form, element, formula, result=dtypes.bool)
 
 
-LESS = _comparison("Less", "<", expressions.less)
-LESS_EQUAL = _comparison("LessEqual", "<=", expressions.less_equal)
-GREATER = _comparison("Greater", ">", expressions.greater)
-GREATER_EQUAL = _comparison("GreaterEqual", ">=", expressions.greater_equal)
-EQUAL = _comparison("Equal", "==", expressions.equal, ALL)
-NOT_EQUAL = _comparison("NotEqual", "!=", expressions.not_equal, ALL)
+LESS = _comparison("Less", expressions.less)
+LESS_EQUAL = _comparison("LessEqual", expressions.less_equal)
+GREATER = _comparison("Greater", expressions.greater)
+GREATER_EQUAL = _comparison("GreaterEqual", expressions.greater_equal)
+EQUAL = _comparison("Equal", expressions.equal, ALL)
+NOT_EQUAL = _comparison("NotEqual", expressions.not_equal, ALL)
 
-AND = pointwise("LogicalAnd", BOOL, "{0} & {1}", bit_and, lambda sympy, x, y: sympy.And(x, y))
-OR = pointwise("LogicalOr", BOOL, "{0} | {1}", bit_or, lambda sympy, x, y: sympy.Or(x, y))
-XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", bit_xor, lambda sympy, x, y: sympy.Xor(x, y))
-NOT = pointwise("LogicalNot", BOOL, "~{0}", lambda x: ~x, lambda sympy, x: sympy.Not(x))
+AND = pointwise("LogicalAnd", BOOL, "{0} & {1}", bit_and, "And")
+OR = pointwise("LogicalOr", BOOL, "{0} | {1}", bit_or, "Or")
+XOR = pointwise("LogicalXor", BOOL, "{0} ^ {1}", bit_xor, "Xor")
+NOT = pointwise("LogicalNot", BOOL, "~{0}", lambda x: ~x, "Not")
 
 
 def _kind_of_number(name: str, test: np.ufunc, element: Callable[[Number], Number]) -> Primitive:
@@ -76,38 +75,20 @@ IS_NAN = _kind_of_number("IsNan", np.isnan, functions.is_nan)
 IS_INF = _kind_of_number("IsInf", np.isinf, functions.is_infinite)
 IS_FINITE = _kind_of_number("IsFinite", np.isfinite, functions.is_finite)
 
-less = binary(LESS, "less", example("Return x < y.", "tf.less(1, 2)", "True"))
-less_equal = binary(
-    LESS_EQUAL, "less_equal", example("Return x <= y.", "tf.less_equal(2, 2)", "True")
-)
-greater = binary(GREATER, "greater", example("Return x > y.", "tf.greater(1, 2)", "False"))
-greater_equal = binary(
-    GREATER_EQUAL, "greater_equal", example("Return x >= y.", "tf.greater_equal(2, 2)", "True")
-)
-equal = binary(EQUAL, "equal", example("Return whether x equals y.", "tf.equal(1, 2)", "False"))
-not_equal = binary(
-    NOT_EQUAL, "not_equal", example("Return whether x and y differ.", "tf.not_equal(1, 2)", "True")
-)
-logical_and = binary(
-    AND, "logical_and", example("Return x and y.", "tf.logical_and(True, False)", "False")
-)
-logical_or = binary(
-    OR, "logical_or", example("Return x or y.", "tf.logical_or(True, False)", "True")
-)
-logical_xor = binary(
-    XOR,
-    "logical_xor",
-    example("Return whether just one holds.", "tf.logical_xor(True, True)", "False"),
-)
-logical_not = unary(NOT, "logical_not", example("Return not x.", "tf.logical_not(True)", "False"))
-is_nan = unary(IS_NAN, "is_nan", example("Return whether x is NaN.", "tf.is_nan(np.nan)", "True"))
-is_inf = unary(
-    IS_INF, "is_inf", example("Return whether x is infinite.", "tf.is_inf(-np.inf)", "True")
-)
+less = binary(LESS, "Return x < y.", "less(1, 2)", "True")
+less_equal = binary(LESS_EQUAL, "Return x <= y.", "less_equal(2, 2)", "True")
+greater = binary(GREATER, "Return x > y.", "greater(1, 2)", "False")
+greater_equal = binary(GREATER_EQUAL, "Return x >= y.", "greater_equal(2, 2)", "True")
+equal = binary(EQUAL, "Return whether x equals y.", "equal(1, 2)", "False")
+not_equal = binary(NOT_EQUAL, "Return whether x and y differ.", "not_equal(1, 2)", "True")
+logical_and = binary(AND, "Return x and y.", "logical_and(True, False)", "False")
+logical_or = binary(OR, "Return x or y.", "logical_or(True, False)", "True")
+logical_xor = binary(XOR, "Return whether just one holds.", "logical_xor(True, True)", "False")
+logical_not = unary(NOT, "Return not x.", "logical_not(True)", "False")
+is_nan = unary(IS_NAN, "Return whether x is NaN.", "is_nan(np.nan)", "True")
+is_inf = unary(IS_INF, "Return whether x is infinite.", "is_inf(-np.inf)", "True")
 is_finite = unary(
-    IS_FINITE,
-    "is_finite",
-    example("Return whether x is neither infinite nor NaN.", "tf.is_finite(np.nan)", "False"),
+    IS_FINITE, "Return whether x is neither infinite nor NaN.", "is_finite(np.nan)", "False"
 )
 
 

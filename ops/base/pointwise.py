@@ -18,7 +18,7 @@ from autodiff.loops.expressions import Number, Register, operators_of, weight_of
 from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import IntegerCheck, mapped
 from autodiff.loops.writer import Writer
-from autodiff.ops.base.calling import published
+from autodiff.ops.base.calling import with_example
 from autodiff.ops.base.conversion import as_tensor, operands
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,7 +29,7 @@ def pointwise(
     among: tuple[DType, ...],
     numpy: str | Callable[..., Any],
     element: Callable[..., Number],
-    sympy: Callable[..., Any] | None = None,
+    sympy: str | Callable[..., Any] | None = None,
     *,
     for_integers: Callable[..., Number] | None = None,
     for_scalars: Callable[..., Number] | None = None,
@@ -40,7 +40,7 @@ def pointwise(
     """Declare an op on broadcast operands of one dtype.
 
     `element` is its expression in the loop language. `for_integers` replaces that for integers,
-    and `for_scalars` where the result is a scalar.
+    and `for_scalars` where the result is a scalar. `sympy` may name one of SymPy's functions.
     """
     arity = getattr(element, "arity", None) or element.__code__.co_argcount
     sample = element(*[Register(dtypes.float64 if dtypes.float64 in among else among[0])] * arity)
@@ -63,12 +63,19 @@ def pointwise(
         native=native,
         weight=weight_of(sample),
         fuses=vectorises,
-        sympy=sympy,
+        sympy=_calling(sympy, arity) if isinstance(sympy, str) else sympy,
         elementwise=True,
         fresh=True,
         can_fail=lambda x, *_: check is not None and not x.dtype.is_floating,
         **traits,
     )
+
+
+def _calling(name: str, arity: int) -> Callable[..., Any]:
+    """A SymPy form has a parameter for each input."""
+    if arity == 1:
+        return lambda sympy, x: getattr(sympy, name)(x)
+    return lambda sympy, x, y: getattr(sympy, name)(x, y)
 
 
 def staircase(result: Any, *_: Any) -> Any:
@@ -99,22 +106,22 @@ def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Call
     return infer
 
 
-def unary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
+def unary(definition: Definition, summary: str, call: str, output: str) -> Callable[..., Tensor]:
     """The public function `(x, name=None)` of an op."""
 
     def function(x: Any, name: str | None = None) -> Tensor:
         return definition(as_tensor(x), name=name)
 
-    return published(function, name, doc)
+    return with_example(function, summary, call, output)
 
 
-def binary(definition: Definition, name: str, doc: str) -> Callable[..., Tensor]:
+def binary(definition: Definition, summary: str, call: str, output: str) -> Callable[..., Tensor]:
     """The public function `(x, y, name=None)` of an op."""
 
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
         return definition(*operands(x, y), name=name)
 
-    return published(function, name, doc)
+    return with_example(function, summary, call, output)
 
 
 def also_sparse(function: Function) -> Function:
@@ -129,11 +136,6 @@ def also_sparse(function: Function) -> Function:
         return function(x, *args, **kwargs)
 
     return cast(Function, entry)
-
-
-def example(summary: str, call: str, output: str) -> str:
-    """A docstring whose example runs as a doctest."""
-    return f"{summary}\n\n>>> print({call}.eval())\n{output}\n"
 
 
 BOOL = (dtypes.bool,)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,15 @@ SIZE = _shape_query("Size", "{out_type}({0}.size)", lambda x: _one(x.size))
 RANK = _shape_query("Rank", "{out_type}({0}.ndim)", lambda x: _one(x.rank))
 
 
+def known_count(count: Spec, what: str, among: tuple[DType, ...] = dtypes.INDICES) -> int | None:
+    """The number that a scalar holds, if that is known. It must not be negative."""
+    specs.same_dtype(count, among=among)
+    specs.with_rank(count, 0, what)
+    if count.integers is not None and count.integers[0] < 0:
+        raise ValueError(f"{what} must not be negative, but is {count.integers[0]}")
+    return None if count.integers is None else count.integers[0]
+
+
 def cast_counts(counts: Tensor, dtype: DType, what: str, name: str | None = None) -> Tensor:
     """`cast`, for integers that must not wrap round."""
     if counts.dtype.size > dtype.size:
@@ -65,12 +75,10 @@ def cast_counts(counts: Tensor, dtype: DType, what: str, name: str | None = None
 def _ask(query: Primitive, x: Any, out_type: Any, name: str | None) -> Tensor:
     dtype = dtypes.as_dtype(out_type)
     if isinstance(x, Bundle) and (sizes := getattr(x, "dense_shape", None)) is not None:
-        if query is not SIZE:
-            return (
-                cast_counts(sizes, dtype, "the sizes of a sparse tensor", name)
-                if query is SHAPE
-                else size(sizes, name)
-            )
+        if query is SHAPE:
+            return cast_counts(sizes, dtype, "the sizes of a sparse tensor", name)
+        if query is RANK:
+            return size(sizes, name)
         # A broadcast scalar has the shape, and takes no memory.
         x = HOOKS.broadcast_to(False, sizes)
     x = as_tensor(x)
@@ -140,6 +148,15 @@ def spelled(template: str) -> Any:
     return lambda x, sizes: template if x.is_static and sizes.is_known else None
 
 
+def rearrangement(name: str, infer: Callable[..., Spec], **forms: Any) -> Primitive:
+    """Declare an op that only moves elements, as its second input of sizes or axes says."""
+
+    def can_fail(x: Spec, how: Spec) -> bool:
+        return not how.is_known
+
+    return Primitive(name, infer, constant_inputs=(1,), moves=(0,), can_fail=can_fail, **forms)
+
+
 def _infer_reshape(x: Spec, target: Spec) -> Spec:
     specs.same_dtype(target, among=dtypes.INDICES)
     sizes = target.as_sizes
@@ -171,16 +188,13 @@ def reshape_array(x: Array, shape: Array) -> Array:
     return x.reshape(sizes)
 
 
-RESHAPE = Primitive(
+RESHAPE = rearrangement(
     "Reshape",
     _infer_reshape,
     numpy=reshape_array,
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
-    constant_inputs=(1,),
     shortcut=fits_target_shortcut,
-    moves=(0,),
-    can_fail=lambda x, sizes: not sizes.is_known,
 )
 
 
@@ -205,16 +219,13 @@ def _infer_expand_dims(x: Spec, axes: Spec) -> Spec:
     return x.like(tuple(1 if axis in new else next(old) for axis in range(new_rank)))
 
 
-EXPAND_DIMS = Primitive(
+EXPAND_DIMS = rearrangement(
     "ExpandDims",
     _infer_expand_dims,
     numpy="np.expand_dims({0}, tuple(np.ravel({1})))",
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
-    constant_inputs=(1,),
     shortcut=same_shape_shortcut,
-    moves=(0,),
-    can_fail=lambda x, axes: not axes.is_known,
 )
 """Unlike the public function it takes several axes, which undoes a reduction over them."""
 

@@ -14,6 +14,7 @@ from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.shaping import rearrangement
 
 __all__ = ["transpose"]
 
@@ -34,16 +35,13 @@ def _native_transpose(writer: Writer, result: Spec, x: Grid, order: Grid) -> Gri
     return Lazy(result, lambda place: x[[place[axes.index(k)] for k in range(len(axes))]], x)
 
 
-TRANSPOSE = Primitive(
+TRANSPOSE = rearrangement(
     "Transpose",
     _infer_transpose,
     numpy="np.transpose({0}, {1})",
     spell=lambda x, order: f"{{0}}.transpose({order.integers})" if order.is_known else None,
     native=_native_transpose,
-    constant_inputs=(1,),
     shortcut=lambda result, x, order: 0 if order.integers == tuple(range(x.rank or 0)) else None,
-    moves=(0,),
-    can_fail=lambda x, order: not order.is_known,
 )
 
 REVERSED_AXES = Primitive(

@@ -50,17 +50,13 @@ class _Measured(NamedTuple):
     """The norm of `scaled`, with its axes kept."""
 
 
-def _euclidean_unit(largest: Tensor) -> Tensor:
-    """A power of two, and 1 for ordinary sizes, so the result has the plain formula's digits."""
+def _unit(largest: Tensor, ord: float) -> Tensor:
+    if ord != 2:
+        return where_v2((largest > 0) & is_finite(largest), largest, 1)
+    # A power of two, and 1 for ordinary sizes, so the result has the plain formula's digits.
     limit, unit = (2.0**400, 2.0**700) if largest.dtype is dtypes.float64 else (2.0**40, 2.0**90)
     one = sources.ones([], largest.dtype)
     return where_v2(largest > limit, unit, where_v2(largest < 1 / limit, 1 / unit, one))
-
-
-def _unit(largest: Tensor, ord: float) -> Tensor:
-    if ord == 2:
-        return _euclidean_unit(largest)
-    return where_v2((largest > 0) & is_finite(largest), largest, 1)
 
 
 def _measured(x: Tensor, axes: Tensor, ord: float) -> _Measured:

@@ -199,10 +199,8 @@ def _with_paired_sizes(x: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 def _infer_cross(a: Spec, b: Spec) -> Spec:
-    dtype, sizes = (
-        specs.same_dtype(a, b, among=dtypes.NUMBERS),
-        specs.merge_shapes(a.shape, b.shape),
-    )
+    dtype = specs.same_dtype(a, b, among=dtypes.NUMBERS)
+    sizes = specs.merge_shapes(a.shape, b.shape)
     if sizes is None:
         return Spec(dtype, None)
     if not specs.compatible(sizes[-1:], (3,)):

@@ -159,12 +159,8 @@ def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     with writer.loop(writer.index(list_size(items.slot))) as index:
         found = borrowed(writer, element, items, index)
         with writer.when(is_present(found.address())):
-            put(
-                writer,
-                output,
-                index,
-                mapped(writer, result.like(result.shape), lambda x: x, [found]),
-            )
+            converted = mapped(writer, result.like(result.shape), lambda x: x, [found])
+            put(writer, output, index, converted)
     count_pass_over(writer, items)
     return output
 

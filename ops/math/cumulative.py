@@ -59,14 +59,6 @@ def accumulated(ufunc: Any, x: Array, axes: Array, exclusive: bool, reverse: boo
     return along_lanes(run, [x], axes, reverse)
 
 
-def running_sum(x: Array, axes: Array, *, exclusive: bool, reverse: bool) -> Any:
-    return accumulated(np.add, x, axes, exclusive, reverse)
-
-
-def running_product(x: Array, axes: Array, *, exclusive: bool, reverse: bool) -> Any:
-    return accumulated(np.multiply, x, axes, exclusive, reverse)
-
-
 def _scanned(
     writer: Writer,
     result: Spec,
@@ -104,7 +96,7 @@ def _scanned(
     return output
 
 
-def _cumulative(name: str, kernel: Callable[..., Any], step: Step, start: float) -> Primitive:
+def _cumulative(name: str, ufunc: str, step: Step, start: float) -> Primitive:
     def native(writer: Writer, result: Spec, x: Grid, axes: Grid, **how: bool) -> Grid:
         def advance(running: Register | Element, place: Place, _: Index) -> None:
             writer.assign(running, step(running, x[place]))
@@ -116,7 +108,8 @@ def _cumulative(name: str, kernel: Callable[..., Any], step: Step, start: float)
     return Primitive(
         name,
         lambda x, axes, **_: _infer(x, axes, NUMBERS),
-        numpy=kernel,
+        numpy=accumulated,
+        spell=lambda *_, **__: f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{exclusive}}, {{reverse}})",
         native=native,
         constant_inputs=(1,),
         fresh=True,
@@ -125,8 +118,8 @@ def _cumulative(name: str, kernel: Callable[..., Any], step: Step, start: float)
     )
 
 
-CUMSUM = _cumulative("Cumsum", running_sum, expressions.add, 0)
-CUMPROD = _cumulative("Cumprod", running_product, expressions.multiply, 1)
+CUMSUM = _cumulative("Cumsum", "add", expressions.add, 0)
+CUMPROD = _cumulative("Cumprod", "multiply", expressions.multiply, 1)
 
 
 def _infer_recurrence(factors: Spec, terms: Spec, axes: Spec, *, reverse: bool) -> Spec:
@@ -150,7 +143,8 @@ def linear_recurrence(factors: Array, terms: Array, axes: Array, *, reverse: boo
         if len(result) == 1:
             return
         if result.shape[1] >= 8:
-            result[1:] = recurrence_steps(a.astype(np.float64), b.astype(np.float64))
+            wide = np.result_type(a, b, np.float64)  # SymPy's expressions stay objects.
+            result[1:] = recurrence_steps(a.astype(wide), b.astype(wide))
             return
         # For a few lanes, Python's floats are quicker than NumPy's rows.
         for lane in range(result.shape[1]):
@@ -172,17 +166,6 @@ def _native_recurrence(
     return _scanned(writer, result, axes, start, advance, exclusive=True, reverse=reverse)
 
 
-def _recurrence_form(
-    sympy: Any, factors: Array, terms: Array, axes: Array, *, reverse: bool
-) -> Any:
-    def run(result: Array, a: Any, b: Any) -> None:
-        result[0] = 0
-        if len(result) > 1:
-            result[1:] = recurrence_steps(a, b)
-
-    return along_lanes(run, [factors, terms], axes, reverse)
-
-
 LINEAR_RECURRENCE = Primitive(
     "LinearRecurrence",
     _infer_recurrence,
@@ -191,7 +174,7 @@ LINEAR_RECURRENCE = Primitive(
     constant_inputs=(2,),
     fresh=True,
     can_fail=lambda factors, terms, axes: not axes.is_known,
-    sympy=_recurrence_form,
+    sympy=lambda sympy, *inputs, reverse: linear_recurrence(*inputs, reverse=reverse),
 )
 """y[i] is the sum over j < i of terms[j] times the factors strictly between j and i.
 

@@ -17,7 +17,7 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import REAL_DIV
-from autodiff.ops.base.pointwise import binary, example, pointwise, staircase
+from autodiff.ops.base.pointwise import binary, pointwise, staircase
 
 __all__ = ["div", "floor_div", "floordiv", "floormod", "mod", "truncatediv", "truncatemod"]
 
@@ -109,22 +109,12 @@ TRUNCATE_MOD = pointwise(
     piece=_quotient,
 )
 
-floordiv = binary(
-    FLOOR_DIV, "floordiv", example("Return x / y rounded down.", "tf.floordiv(-5, 2)", "-3")
-)
-truncatediv = binary(
-    TRUNCATE_DIV,
-    "truncatediv",
-    example("Return x / y rounded toward 0.", "tf.truncatediv(-5, 2)", "-2"),
-)
-mod = binary(
-    FLOOR_MOD, "mod", example("Return the remainder, with the sign of y.", "tf.mod(-5, 3)", "1")
-)
+floordiv = binary(FLOOR_DIV, "Return x / y rounded down.", "floordiv(-5, 2)", "-3")
+truncatediv = binary(TRUNCATE_DIV, "Return x / y rounded toward 0.", "truncatediv(-5, 2)", "-2")
+mod = binary(FLOOR_MOD, "Return the remainder, with the sign of y.", "mod(-5, 3)", "1")
 floor_div, floormod = floordiv, mod
 truncatemod = binary(
-    TRUNCATE_MOD,
-    "truncatemod",
-    example("Return the remainder, with the sign of x.", "tf.truncatemod(-5, 3)", "-2"),
+    TRUNCATE_MOD, "Return the remainder, with the sign of x.", "truncatemod(-5, 3)", "-2"
 )
 
 

@@ -18,7 +18,7 @@ from autodiff.loops.grids import Grid
 from autodiff.loops.memory import Place
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import formulas
-from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.calling import either, with_example
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.math.reductions import reduced_spec
 
@@ -41,20 +41,14 @@ def _infer(x: Spec, axis_spec: Spec, *, output_type: DType) -> Spec:
     return result
 
 
-def without_nan(x: Array, stand_in: float) -> Any:
+def place_of_best(search: Any, worst: float, x: Array, axis: Array, output_type: Any) -> Any:
     is_nan = x != x
-    return np.where(is_nan, stand_in, x) if is_nan.any() else x
+    return search(np.where(is_nan, worst, x) if is_nan.any() else x, int(axis)).astype(output_type)
 
 
-def place_of_largest(x: Array, axis: Array, *, output_type: Any) -> Any:
-    return np.argmax(without_nan(x, -np.inf), int(axis)).astype(output_type)
+def _search(name: str, beats: Operator, worst: float) -> Primitive:
+    call = f"{{kernel}}(np.{name.lower()}, float('{worst}'), {{0}}, {{1}}, {{output_type}})"
 
-
-def place_of_smallest(x: Array, axis: Array, *, output_type: Any) -> Any:
-    return np.argmin(without_nan(x, np.inf), int(axis)).astype(output_type)
-
-
-def _search(name: str, kernel: Callable[..., Any], beats: Operator, worst: float) -> Primitive:
     def native(writer: Writer, result: Spec, x: Grid, axis_grid: Grid, **_: DType) -> Grid:
         axis = specs.known_axis(axis_grid.spec, len(x.shape))
         assert axis is not None
@@ -82,7 +76,8 @@ def _search(name: str, kernel: Callable[..., Any], beats: Operator, worst: float
     return Primitive(
         name,
         _infer,
-        numpy=kernel,
+        numpy=place_of_best,
+        spell=lambda *_, **__: call,
         native=native,
         constant_inputs=(1,),
         fresh=True,
@@ -92,71 +87,41 @@ def _search(name: str, kernel: Callable[..., Any], beats: Operator, worst: float
     )
 
 
-ARG_MAX = _search("ArgMax", place_of_largest, expressions.greater, -np.inf)
-ARG_MIN = _search("ArgMin", place_of_smallest, expressions.less, np.inf)
+ARG_MAX = _search("ArgMax", expressions.greater, -np.inf)
+ARG_MIN = _search("ArgMin", expressions.less, np.inf)
 
 
-def _searched(
-    primitive: Primitive, x: Any, axis: Any, dimension: Any, output_type: Any, name: str | None
-) -> Tensor:
-    axis = either("axis", axis, "dimension", dimension)
-    if isinstance(axis, list | tuple):
-        raise TypeError(f"{primitive.name} takes one axis, as an integer, not {axis!r}.")
-    axis, dtype = as_indices(0 if axis is None else axis), dtypes.as_dtype(output_type)
-    return primitive(as_tensor(x), axis, output_type=dtype, name=name)
+def _published(
+    primitive: Primitive, short: str, extreme: str, places: list[int]
+) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    """The function of a search, and its older name. `places` is what the examples give."""
+
+    def function(
+        input: Any,
+        axis: Any = None,
+        name: str | None = None,
+        dimension: Any = None,
+        output_type: Any = dtypes.int64,
+    ) -> Tensor:
+        axis = either("axis", axis, "dimension", dimension)
+        if isinstance(axis, list | tuple):
+            raise TypeError(f"{primitive.name} takes one axis, as an integer, not {axis!r}.")
+        axis, dtype = as_indices(0 if axis is None else axis), dtypes.as_dtype(output_type)
+        return primitive(as_tensor(input), axis, output_type=dtype, name=name)
+
+    def older(
+        input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
+    ) -> Tensor:
+        return function(input, dimension, name, output_type=output_type)
+
+    does = f"Return the first place of the {extreme} element along `axis`, or axis 0."
+    same = f"Return what `arg{short}` does. This older name takes its arguments in another order."
+    call = f"arg{short}([[1, 5, 5], [7, 2, 3]], 1)"
+    return (
+        with_example(function, f"{does} NaN never wins.", call, str(places)),
+        with_example(older, same, f"arg_{short}([1, 5, 2], 0, tf.int32)", str(places[0])),
+    )
 
 
-@public
-def argmax(
-    input: Any,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """Return the first place of the largest element along `axis`, or axis 0. NaN never wins.
-
-    >>> tf.argmax([[1, 5, 5], [7, 2, 3]], 1).eval().tolist()
-    [1, 0]
-    """
-    return _searched(ARG_MAX, input, axis, dimension, output_type, name)
-
-
-@public
-def argmin(
-    input: Any,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = None,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """Return the first place of the smallest element along `axis`, or axis 0. NaN never wins.
-
-    >>> tf.argmin([[1, 5, 5], [7, 2, 3]], 1).eval().tolist()
-    [0, 1]
-    """
-    return _searched(ARG_MIN, input, axis, dimension, output_type, name)
-
-
-@public
-def arg_max(
-    input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    """Return what `argmax` does. This older name takes its arguments in another order.
-
-    >>> print(tf.arg_max([1, 5, 2], 0, tf.int32).eval())
-    1
-    """
-    return argmax(input, dimension, name, output_type=output_type)
-
-
-@public
-def arg_min(
-    input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None
-) -> Tensor:
-    """Return what `argmin` does. This older name takes its arguments in another order.
-
-    >>> print(tf.arg_min([1, 5, 2], 0, tf.int32).eval())
-    0
-    """
-    return argmin(input, dimension, name, output_type=output_type)
+argmax, arg_max = _published(ARG_MAX, "max", "largest", [1, 0])
+argmin, arg_min = _published(ARG_MIN, "min", "smallest", [0, 1])

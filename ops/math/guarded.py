@@ -18,7 +18,7 @@ from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import true_operands
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.logic import equal, is_finite, where_v2
-from autodiff.ops.base.pointwise import binary, composed, example, pointwise
+from autodiff.ops.base.pointwise import binary, composed, pointwise
 from autodiff.ops.math.transcendental import log
 
 __all__ = ["div_no_nan", "xlogy"]
@@ -155,9 +155,7 @@ def log_power_term(scale: Tensor, factor: Any, x: Tensor, y: Tensor, logs: Any) 
     return LOG_POWER_TERM(*operands(scale, factor, x, y, logs))
 
 
-xlogy = binary(
-    XLOGY, "xlogy", example("Return x * log(y), and 0 where x is 0.", "tf.xlogy(0.0, 0.0)", "0.0")
-)
+xlogy = binary(XLOGY, "Return x * log(y), and 0 where x is 0.", "xlogy(0.0, 0.0)", "0.0")
 
 
 @public

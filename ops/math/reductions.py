@@ -258,11 +258,8 @@ def reduce_min(
 
 def _as_flags(x: Any) -> Tensor:
     """A tensor for which an empty list holds bools."""
-    return (
-        convert_to_tensor(x, preferred_dtype=dtypes.bool)
-        if isinstance(x, list | tuple)
-        else as_tensor(x)
-    )
+    is_list = isinstance(x, list | tuple)
+    return convert_to_tensor(x, preferred_dtype=dtypes.bool) if is_list else as_tensor(x)
 
 
 @public

@@ -9,7 +9,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.loops import functions
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.pointwise import composed, example, pointwise, staircase, unary
+from autodiff.ops.base.pointwise import composed, pointwise, staircase, unary
 
 __all__ = ["ceil", "floor", "rint", "round"]
 
@@ -18,32 +18,14 @@ def _nearest_even(sympy: Any, x: Any) -> Any:
     return sympy.ceiling((2 * x - 1) / 4) + sympy.floor((2 * x + 1) / 4)
 
 
-FLOOR = pointwise(
-    "Floor",
-    FLOATS,
-    "np.floor({0})",
-    functions.floor,
-    lambda sympy, x: sympy.floor(x),
-    piece=staircase,
-)
-CEIL = pointwise(
-    "Ceil",
-    FLOATS,
-    "np.ceil({0})",
-    functions.ceil,
-    lambda sympy, x: sympy.ceiling(x),
-    piece=staircase,
-)
+FLOOR = pointwise("Floor", FLOATS, "np.floor({0})", functions.floor, "floor", piece=staircase)
+CEIL = pointwise("Ceil", FLOATS, "np.ceil({0})", functions.ceil, "ceiling", piece=staircase)
 RINT = pointwise("Rint", FLOATS, "np.rint({0})", functions.rint, _nearest_even, piece=staircase)
 ROUND = composed("Round", FLOATS, RINT, _nearest_even)
 
-floor = unary(FLOOR, "floor", example("Return x rounded down.", "tf.floor(-1.5)", "-2.0"))
-ceil = unary(CEIL, "ceil", example("Return x rounded up.", "tf.ceil(-1.5)", "-1.0"))
-rint = unary(
-    RINT,
-    "rint",
-    example("Return the nearest whole number, the even one at a tie.", "tf.rint(2.5)", "2.0"),
-)
+floor = unary(FLOOR, "Return x rounded down.", "floor(-1.5)", "-2.0")
+ceil = unary(CEIL, "Return x rounded up.", "ceil(-1.5)", "-1.0")
+rint = unary(RINT, "Return the nearest whole number, the even one at a tie.", "rint(2.5)", "2.0")
 
 
 @public

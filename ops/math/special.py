@@ -15,7 +15,7 @@ from autodiff.loops.kernels.erf import erf as vector_erf
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.logic import is_inf, not_equal, where_v2
-from autodiff.ops.base.pointwise import also_sparse, composed, example, pointwise, unary
+from autodiff.ops.base.pointwise import also_sparse, composed, pointwise, unary
 from autodiff.ops.math.guarded import power_term
 from autodiff.ops.math.transcendental import exp
 
@@ -52,17 +52,8 @@ def log_gamma(x: Array) -> Any:
     return np.where(np.isinf(x), np.inf, result).astype(x.dtype)
 
 
-ERF = pointwise(
-    "Erf",
-    FLOATS,
-    error_function,
-    vector_erf,
-    lambda sympy, x: sympy.erf(x),
-    for_scalars=LIBRARY["erf"],
-)
-ERFC = pointwise(
-    "Erfc", FLOATS, error_function_complement, LIBRARY["erfc"], lambda sympy, x: sympy.erfc(x)
-)
+ERF = pointwise("Erf", FLOATS, error_function, vector_erf, "erf", for_scalars=LIBRARY["erf"])
+ERFC = pointwise("Erfc", FLOATS, error_function_complement, LIBRARY["erfc"], "erfc")
 LGAMMA = pointwise(
     "Lgamma",
     FLOATS,
@@ -95,13 +86,7 @@ def polygamma_anywhere(order: Array, argument: Array) -> Any:
     return result.astype(argument.dtype)
 
 
-POLYGAMMA = pointwise(
-    "Polygamma",
-    FLOATS,
-    polygamma_anywhere,
-    gammas.polygamma,
-    lambda sympy, n, x: sympy.polygamma(n, x),
-)
+POLYGAMMA = pointwise("Polygamma", FLOATS, polygamma_anywhere, gammas.polygamma, "polygamma")
 DIGAMMA = composed(
     "Digamma", FLOATS, lambda x: POLYGAMMA(*operands(0, x)), lambda sympy, x: sympy.polygamma(0, x)
 )
@@ -124,16 +109,10 @@ POLYGAMMA_TERM = composed(
 )
 """A cotangent times a polygamma, which alone may overflow."""
 
-erf = also_sparse(unary(ERF, "erf", example("Return the error function.", "tf.erf(np.inf)", "1.0")))
-erfc = unary(
-    ERFC,
-    "erfc",
-    example("Return 1 - erf(x), with all its digits for large x.", "tf.erfc(0.0)", "1.0"),
-)
-lgamma = unary(LGAMMA, "lgamma", example("Return log(abs(gamma(x))).", "tf.lgamma(2.0)", "0.0"))
-digamma = unary(
-    DIGAMMA, "digamma", example("Return the derivative of lgamma.", "tf.digamma(1.0)", "-0.5772157")
-)
+erf = also_sparse(unary(ERF, "Return the error function.", "erf(np.inf)", "1.0"))
+erfc = unary(ERFC, "Return 1 - erf(x), with all its digits for large x.", "erfc(0.0)", "1.0")
+lgamma = unary(LGAMMA, "Return log(abs(gamma(x))).", "lgamma(2.0)", "0.0")
+digamma = unary(DIGAMMA, "Return the derivative of lgamma.", "digamma(1.0)", "-0.5772157")
 
 
 @public

@@ -19,7 +19,7 @@ from autodiff.loops.kernels.waves import with_whole_arrays
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import minimum
-from autodiff.ops.base.pointwise import also_sparse, composed, example, pointwise, unary
+from autodiff.ops.base.pointwise import also_sparse, composed, pointwise, unary
 
 __all__ = [
     "acos",
@@ -48,14 +48,8 @@ __all__ = [
 
 def _standard(name: str, ours: Callable[..., Number] | None = None, **more: Any) -> Primitive:
     """A function that NumPy, SymPy and the system's library all know by this name."""
-    return pointwise(
-        name.capitalize(),
-        FLOATS,
-        f"np.{name}({{0}})",
-        ours or LIBRARY[name],
-        lambda sympy, x: getattr(sympy, name)(x),
-        **more,
-    )
+    element = ours or LIBRARY[name]
+    return pointwise(name.capitalize(), FLOATS, f"np.{name}({{0}})", element, name, **more)
 
 
 def _wave(name: str) -> Primitive:
@@ -75,31 +69,18 @@ TANH = _standard("tanh", vector_math.tanh)
 TAN = _standard("tan")
 SINH = _standard("sinh")
 COSH = _standard("cosh")
-
-
-def _inverse(name: str) -> Primitive:
-    """The inverse of the function of this name."""
-    return pointwise(
-        f"A{name}",
-        FLOATS,
-        f"np.arc{name}({{0}})",
-        LIBRARY[f"a{name}"],
-        lambda sympy, x: getattr(sympy, f"a{name}")(x),
-    )
-
-
-ASIN = _inverse("sin")
-ACOS = _inverse("cos")
-ATAN = _inverse("tan")
-ASINH = _inverse("sinh")
-ACOSH = _inverse("cosh")
-ATANH = _inverse("tanh")
+ASIN = _standard("asin")
+ACOS = _standard("acos")
+ATAN = _standard("atan")
+ASINH = _standard("asinh")
+ACOSH = _standard("acosh")
+ATANH = _standard("atanh")
 ATAN2 = pointwise(
     "Atan2",
     FLOATS,
     "np.arctan2({0}, {1})",
     LIBRARY["atan2"],
-    lambda sympy, y, x: sympy.atan2(y, x),
+    "atan2",
     piece=lambda angle, y, x: angle < -3,
 )
 RSQRT = pointwise(
@@ -167,40 +148,28 @@ SECH_SQUARED = pointwise(
 )
 """The slope of tanh. Written as 1 - tanh(x)**2 it would lose every digit for large x."""
 
-sqrt = also_sparse(unary(SQRT, "sqrt", example("Return the square root.", "tf.sqrt(4.0)", "2.0")))
-exp = unary(EXP, "exp", example("Return e to the power x.", "tf.exp(0.0)", "1.0"))
-log = unary(LOG, "log", example("Return the natural logarithm.", "tf.log(1.0)", "0.0"))
-sin = unary(SIN, "sin", example("Return the sine.", "tf.sin(0.0)", "0.0"))
-cos = unary(COS, "cos", example("Return the cosine.", "tf.cos(0.0)", "1.0"))
-tanh = also_sparse(
-    unary(TANH, "tanh", example("Return the hyperbolic tangent.", "tf.tanh(0.0)", "0.0"))
-)
-sigmoid = unary(SIGMOID, "sigmoid", example("Return 1 / (1 + exp(-x)).", "tf.sigmoid(0.0)", "0.5"))
-rsqrt = unary(RSQRT, "rsqrt", example("Return 1 / sqrt(x).", "tf.rsqrt(4.0)", "0.5"))
-expm1 = unary(
-    EXPM1,
-    "expm1",
-    example("Return exp(x) - 1, with all its digits near 0.", "tf.expm1(1e-20)", "1e-20"),
-)
-log1p = unary(
-    LOG1P,
-    "log1p",
-    example("Return log(1 + x), with all its digits near 0.", "tf.log1p(1e-20)", "1e-20"),
-)
+sqrt = also_sparse(unary(SQRT, "Return the square root.", "sqrt(4.0)", "2.0"))
+exp = unary(EXP, "Return e to the power x.", "exp(0.0)", "1.0")
+log = unary(LOG, "Return the natural logarithm.", "log(1.0)", "0.0")
+sin = unary(SIN, "Return the sine.", "sin(0.0)", "0.0")
+cos = unary(COS, "Return the cosine.", "cos(0.0)", "1.0")
+tanh = also_sparse(unary(TANH, "Return the hyperbolic tangent.", "tanh(0.0)", "0.0"))
+sigmoid = unary(SIGMOID, "Return 1 / (1 + exp(-x)).", "sigmoid(0.0)", "0.5")
+rsqrt = unary(RSQRT, "Return 1 / sqrt(x).", "rsqrt(4.0)", "0.5")
+expm1 = unary(EXPM1, "Return exp(x) - 1, with all its digits near 0.", "expm1(1e-20)", "1e-20")
+log1p = unary(LOG1P, "Return log(1 + x), with all its digits near 0.", "log1p(1e-20)", "1e-20")
 log_sigmoid = unary(
-    LOG_SIGMOID,
-    "log_sigmoid",
-    example("Return log(sigmoid(x)), without overflow.", "tf.log_sigmoid(-1000.0)", "-1000.0"),
+    LOG_SIGMOID, "Return log(sigmoid(x)), without overflow.", "log_sigmoid(-1000.0)", "-1000.0"
 )
-tan = unary(TAN, "tan", example("Return the tangent.", "tf.tan(0.0)", "0.0"))
-sinh = unary(SINH, "sinh", example("Return the hyperbolic sine.", "tf.sinh(0.0)", "0.0"))
-cosh = unary(COSH, "cosh", example("Return the hyperbolic cosine.", "tf.cosh(0.0)", "1.0"))
-asin = unary(ASIN, "asin", example("Return the inverse sine.", "tf.asin(0.0)", "0.0"))
-acos = unary(ACOS, "acos", example("Return the inverse cosine.", "tf.acos(1.0)", "0.0"))
-atan = unary(ATAN, "atan", example("Return the inverse tangent.", "tf.atan(0.0)", "0.0"))
-asinh = unary(ASINH, "asinh", example("Return the inverse of sinh.", "tf.asinh(0.0)", "0.0"))
-acosh = unary(ACOSH, "acosh", example("Return the inverse of cosh.", "tf.acosh(1.0)", "0.0"))
-atanh = unary(ATANH, "atanh", example("Return the inverse of tanh.", "tf.atanh(1.0)", "inf"))
+tan = unary(TAN, "Return the tangent.", "tan(0.0)", "0.0")
+sinh = unary(SINH, "Return the hyperbolic sine.", "sinh(0.0)", "0.0")
+cosh = unary(COSH, "Return the hyperbolic cosine.", "cosh(0.0)", "1.0")
+asin = unary(ASIN, "Return the inverse sine.", "asin(0.0)", "0.0")
+acos = unary(ACOS, "Return the inverse cosine.", "acos(1.0)", "0.0")
+atan = unary(ATAN, "Return the inverse tangent.", "atan(0.0)", "0.0")
+asinh = unary(ASINH, "Return the inverse of sinh.", "asinh(0.0)", "0.0")
+acosh = unary(ACOSH, "Return the inverse of cosh.", "acosh(1.0)", "0.0")
+atanh = unary(ATANH, "Return the inverse of tanh.", "atanh(1.0)", "inf")
 
 
 @public

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, with_example
 from autodiff.ops.base.conversion import as_tensor, is_tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum, sign
 from autodiff.ops.base.logic import equal, where_v2
@@ -65,24 +66,47 @@ SOFTSIGN = composed(
 )
 
 
-@public
-def relu(features: Any, name: str | None = None) -> Tensor:
-    """Return max(features, 0). The slope at 0 is 0.
+def _published(definition: Composite, *example: str) -> Callable[..., Tensor]:
+    def function(features: Any, name: str | None = None) -> Tensor:
+        return definition(as_tensor(features), name=name)
 
-    >>> tf.nn.relu([-1.0, 2.0]).eval().tolist()
-    [0.0, 2.0]
-    """
-    return RELU(as_tensor(features), name=name)
+    return with_example(function, *example)
 
 
-@public
-def relu6(features: Any, name: str | None = None) -> Tensor:
-    """Return the features held within [0, 6]. The slope at either end is 0.
-
-    >>> tf.nn.relu6([-1.0, 2.0, 7.0]).eval().tolist()
-    [0.0, 2.0, 6.0]
-    """
-    return RELU6(as_tensor(features), name=name)
+relu = _published(
+    RELU, "Return max(features, 0). The slope at 0 is 0.", "nn.relu([-1.0, 2.0])", "[0.0, 2.0]"
+)
+relu6 = _published(
+    RELU6,
+    "Return the features held within [0, 6]. The slope at either end is 0.",
+    "nn.relu6([-1.0, 2.0, 7.0])",
+    "[0.0, 2.0, 6.0]",
+)
+elu = _published(
+    ELU,
+    "Return exp(x) - 1 where x < 0, and x elsewhere. Derivatives at 0 are those from the right.",
+    "nn.elu([-100.0, 2.0])",
+    "[-1.0, 2.0]",
+)
+selu = _published(
+    SELU,
+    "Return `elu` scaled on each side so that it keeps a mean of 0 and a variance of 1.\n\n"
+    "Derivatives at 0 are those from the right.",
+    "nn.selu(1.0)",
+    "1.050701",
+)
+softplus = _published(
+    SOFTPLUS,
+    "Return log(1 + exp(x)), without overflow.",
+    "nn.softplus([-1000.0, 1000.0])",
+    "[0.0, 1000.0]",
+)
+softsign = _published(
+    SOFTSIGN,
+    "Return x / (1 + |x|). Each derivative at 0 is the mean of those from the two sides.",
+    "nn.softsign([-1.0, 3.0])",
+    "[-0.5, 0.75]",
+)
 
 
 @public
@@ -99,48 +123,6 @@ def leaky_relu(features: Any, alpha: Any = 0.2, name: str | None = None) -> Tens
     if is_tensor(alpha) or np.ndim(alpha) > 0:
         return where_v2(x > 0, x, x * alpha, name=name or "LeakyRelu")
     return LEAKY_RELU(x, alpha=float(alpha), name=name)
-
-
-@public
-def elu(features: Any, name: str | None = None) -> Tensor:
-    """Return exp(x) - 1 where x < 0, and x elsewhere. Derivatives at 0 are those from the right.
-
-    >>> tf.nn.elu([-100.0, 2.0]).eval().tolist()
-    [-1.0, 2.0]
-    """
-    return ELU(as_tensor(features), name=name)
-
-
-@public
-def selu(features: Any, name: str | None = None) -> Tensor:
-    """Return `elu` scaled on each side so that it keeps a mean of 0 and a variance of 1.
-
-    Derivatives at 0 are those from the right.
-
-    >>> print(tf.nn.selu(1.0).eval())
-    1.050701
-    """
-    return SELU(as_tensor(features), name=name)
-
-
-@public
-def softplus(features: Any, name: str | None = None) -> Tensor:
-    """Return log(1 + exp(x)), without overflow.
-
-    >>> tf.nn.softplus([-1000.0, 1000.0]).eval().tolist()
-    [0.0, 1000.0]
-    """
-    return SOFTPLUS(as_tensor(features), name=name)
-
-
-@public
-def softsign(features: Any, name: str | None = None) -> Tensor:
-    """Return x / (1 + |x|). Each derivative at 0 is the mean of those from the two sides.
-
-    >>> tf.nn.softsign([-1.0, 3.0]).eval().tolist()
-    [-0.5, 0.75]
-    """
-    return SOFTSIGN(as_tensor(features), name=name)
 
 
 @public

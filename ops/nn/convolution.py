@@ -35,21 +35,13 @@ _FROM_NHWC = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 3, 1, 2)}
 _ANY_IMAGE = (None,) * 4
 
 
-def _sliding(
-    *,
-    strides: Integers,
-    dilations: Integers,
-    padding: str,
-    explicit_paddings: Integers,
-    data_format: str,
-) -> dict[str, Any]:
+def _sliding(attributes: dict[str, Any]) -> dict[str, Any]:
     """From the attributes of a convolution to those of its patches."""
-    amounts = windows.padding_of(padding, explicit_paddings)
-    return {
-        "strides": spatial_part(strides, data_format),
-        "dilations": spatial_part(dilations, data_format),
-        "padding": amounts if isinstance(amounts, str) else spatial_part(amounts, data_format),
-    }
+    layout = attributes["data_format"]
+    amounts = windows.padding_of(attributes["padding"], attributes["explicit_paddings"])
+    steps = {key: spatial_part(attributes[key], layout) for key in ("strides", "dilations")}
+    padding = amounts if isinstance(amounts, str) else spatial_part(amounts, layout)
+    return steps | {"padding": padding}
 
 
 def _reordered(sizes: Sizes, order: Integers) -> Sizes:
@@ -72,7 +64,7 @@ def _infer_conv(x: Spec, filters: Spec, **attributes: Any) -> Spec:
             )
         if outputs is not None and outputs % (channels // depth):
             raise ValueError(f"{outputs} filters cannot be shared by {channels // depth} groups")
-    counts = windows.window_counts(image[1:3], kernel[:2], **_sliding(**attributes))
+    counts = windows.window_counts(image[1:3], kernel[:2], **_sliding(attributes))
     return Spec(dtype, _reordered((image[0], *counts, outputs), _FROM_NHWC[layout]))
 
 
@@ -90,7 +82,7 @@ def _expand_conv(x: Tensor, filters: Tensor, **attributes: Any) -> Tensor:
     layout = attributes["data_format"]
     height, width, depth, outputs = sizes_of(filters, 4)
     image = _transposed(x, _TO_NHWC[layout])
-    patches = patches_of(image, [height, width], **_sliding(**attributes))
+    patches = patches_of(image, [height, width], **_sliding(attributes))
     batch, down, across, _, _, channels = sizes_of(patches, 6)
     rows, taps, groups = batch * down * across, height * width, _group_count(channels, depth)
     grouped = transpose(reshape(patches, [rows, taps, groups, depth]), [2, 0, 1, 3])
@@ -118,9 +110,7 @@ def _infer_depthwise(x: Spec, filters: Spec, **attributes: Any) -> Spec:
 def _expand_depthwise(x: Tensor, filters: Tensor, **attributes: Any) -> Tensor:
     height, width, channels, multiplier = sizes_of(filters, 4)
     layout = attributes["data_format"]
-    patches = patches_of(
-        _transposed(x, _TO_NHWC[layout]), [height, width], **_sliding(**attributes)
-    )
+    patches = patches_of(_transposed(x, _TO_NHWC[layout]), [height, width], **_sliding(attributes))
     sums = reduce_sum(expand_dims(patches, -1) * filters, [3, 4])
     result = reshape(sums, [*sizes_of(patches, 6)[:3], channels * multiplier])
     return _transposed(result, _FROM_NHWC[layout])
@@ -158,7 +148,7 @@ def _expand_conv_transpose(sizes: Tensor, filters: Tensor, y: Tensor, **attribut
     )
     grouped = transpose(reshape(products, [groups, rows, taps, depth]), [1, 2, 0, 3])
     patches = reshape(grouped, [batch, down, across, height, width, groups * depth])
-    image = SUM_PATCHES(patches, image_shape, **_sliding(**attributes))
+    image = SUM_PATCHES(patches, image_shape, **_sliding(attributes))
     return _transposed(image, _FROM_NHWC[layout])
 
 

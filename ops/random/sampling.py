@@ -26,7 +26,7 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import is_finite
-from autodiff.ops.base.shaping import expand_dims, reshape, shape
+from autodiff.ops.base.shaping import expand_dims, known_count, reshape, shape
 from autodiff.ops.math.reductions import reduce_max
 from autodiff.ops.math.transcendental import exp
 from autodiff.ops.random.random import RANDOM_BITS, RANDOM_UNIFORM, new_key
@@ -85,12 +85,8 @@ CLASSES_AT = Primitive(
 
 def _infer_multinomial(logits: Spec, count: Spec, key: Spec, *, output_dtype: DType) -> Spec:
     specs.same_dtype(logits, among=dtypes.FLOATS)
-    specs.same_dtype(count, among=dtypes.INDICES)
-    specs.with_rank(count, 0, "num_samples")
+    draws = known_count(count, "num_samples")
     rows, classes = specs.with_rank(logits, 2, "the logits")
-    draws = None if count.integers is None else count.integers[0]
-    if draws is not None and draws < 0:
-        raise ValueError(f"num_samples must not be negative, but is {draws}")
     if classes == 0:
         raise ValueError("there is no class to draw")
     if output_dtype not in dtypes.INDICES:

@@ -81,15 +81,8 @@ def _infer_add(*inputs: Spec) -> list[Spec]:
 _SHAPES_DIFFER = "the two tensors must have the same dense shape"
 
 
-def _expand_add(
-    a_indices: Tensor,
-    a_values: Tensor,
-    a_shape: Tensor,
-    b_indices: Tensor,
-    b_values: Tensor,
-    b_shape: Tensor,
-    threshold: Tensor,
-) -> list[Tensor]:
+def _expand_add(*inputs: Tensor) -> list[Tensor]:
+    a_indices, a_values, a_shape, b_indices, b_values, b_shape, threshold = inputs
     fits = equal(a_shape, b_shape)
     indices = require(fits, concat([a_indices, b_indices], 0), _SHAPES_DIFFER)
     values = concat([a_values, b_values], 0)

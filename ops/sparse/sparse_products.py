@@ -68,11 +68,11 @@ def _native(
     adjoint_b: bool,
 ) -> Grid:
     rows, columns = result.static_shape
-    right = writer.reusable(b)
+    right, inner_size = writer.reusable(b), b.shape[1 if adjoint_b else 0]
     output = writer.fill(writer.allocate(result), uniform(result, 0))
     with writer.loop(values.size) as entry:
-        row = writer.checked_index(indices[entry, int(adjoint_a)], rows)
-        inner = writer.checked_index(indices[entry, int(not adjoint_a)], b.shape[adjoint_b])
+        row = writer.checked_index(indices[entry, 1 if adjoint_a else 0], rows)
+        inner = writer.checked_index(indices[entry, 0 if adjoint_a else 1], inner_size)
         value = writer.compute(values[[entry]], result.dtype)
         with writer.loop(columns, independent=True) as column:
             target = output[row, column]

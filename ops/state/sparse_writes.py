@@ -12,7 +12,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays import scattering
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.calling import published
+from autodiff.ops.base.calling import published, snake_case
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import expand_dims, shape
@@ -63,7 +63,7 @@ def _by_tuples(name: str, scatter: Primitive, negates: bool = False) -> Write:
     return Write(name, expand, lambda *inputs: scatter.outputs(inputs, {"batch_dims": 0})[0])
 
 
-def _published(definition: Write, name: str, does: str, result: str) -> Callable[..., Tensor]:
+def _published(definition: Write, does: str, result: str) -> Callable[..., Tensor]:
     def function(
         ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None
     ) -> Tensor:
@@ -71,6 +71,7 @@ def _published(definition: Write, name: str, does: str, result: str) -> Callable
         return write(definition, ref, as_indices(indices), updates, name=name)
 
     WRITES.append(definition)
+    name = snake_case(definition.name)
     indices = "[[2], [0], [2]]" if "_nd_" in name else "[2, 0, 2]"
     doc = (
         f"Return the new value of a variable, {does}.\n\n"
@@ -84,61 +85,51 @@ def _published(definition: Write, name: str, does: str, result: str) -> Callable
 
 scatter_update = _published(
     _by_rows("ScatterUpdate", scattering.SCATTER_UPDATE, dtypes.ALL),
-    "scatter_update",
     "with these rows replaced. The last of equal indices wins",
     "[8.0, 6.0, 2.0]",
 )
 scatter_add = _published(
     _by_rows("ScatterAdd", scattering.SCATTER_ADD),
-    "scatter_add",
     "with each update added to its row",
     "[14.0, 6.0, 9.0]",
 )
 scatter_sub = _published(
     _by_rows("ScatterSub", scattering.SCATTER_ADD, negates=True),
-    "scatter_sub",
     "with each update taken from its row",
     "[-2.0, 6.0, 3.0]",
 )
 scatter_mul = _published(
     _by_rows("ScatterMul", scattering.SCATTER_MULTIPLY),
-    "scatter_mul",
     "with these rows multiplied by their updates",
     "[48.0, 6.0, 12.0]",
 )
 scatter_div = _published(
     _by_rows("ScatterDiv", scattering.SCATTER_DIVIDE, dtypes.FLOATS),
-    "scatter_div",
     "with these rows divided by their updates",
     "[0.75, 6.0, 3.0]",
 )
 scatter_min = _published(
     _by_rows("ScatterMin", scattering.SCATTER_MINIMUM),
-    "scatter_min",
     "with these rows lowered to their updates",
     "[6.0, 6.0, 1.0]",
 )
 scatter_max = _published(
     _by_rows("ScatterMax", scattering.SCATTER_MAXIMUM),
-    "scatter_max",
     "with these rows raised to their updates",
     "[8.0, 6.0, 6.0]",
 )
 scatter_nd_update = _published(
     _by_tuples("ScatterNdUpdate", scattering.SCATTER_UPDATE),
-    "scatter_nd_update",
     "with each update written at its tuple of indices",
     "[8.0, 6.0, 2.0]",
 )
 scatter_nd_add = _published(
     _by_tuples("ScatterNdAdd", scattering.SCATTER_ADD),
-    "scatter_nd_add",
     "with each update added at its tuple of indices",
     "[14.0, 6.0, 9.0]",
 )
 scatter_nd_sub = _published(
     _by_tuples("ScatterNdSub", scattering.SCATTER_ADD, negates=True),
-    "scatter_nd_sub",
     "with each update taken away at its tuple of indices",
     "[-2.0, 6.0, 3.0]",
 )
