@@ -32,7 +32,6 @@ from autodiff.graph.scopes import *
 from autodiff.graph.tensor import Graph as Graph
 from autodiff.graph.tensor import Operation as Operation
 from autodiff.graph.tensor import Tensor as Tensor
-from autodiff.ops.arrays.bins import *
 from autodiff.ops.arrays.counting import *
 from autodiff.ops.arrays.indexing import *
 from autodiff.ops.arrays.padding import *
@@ -49,9 +48,9 @@ from autodiff.ops.arrays.segments import *
 from autodiff.ops.arrays.selecting import *
 from autodiff.ops.arrays.slicing import *
 from autodiff.ops.arrays.sorting import *
-from autodiff.ops.arrays.splitting import *
 from autodiff.ops.arrays.strides import *
 from autodiff.ops.base.broadcasting import *
+from autodiff.ops.base.casts import *
 from autodiff.ops.base.conversion import *
 from autodiff.ops.base.conversion import get_static_value as constant_value
 from autodiff.ops.base.effects import *
@@ -61,9 +60,7 @@ from autodiff.ops.base.identities import *
 from autodiff.ops.base.joining import *
 from autodiff.ops.base.logic import *
 from autodiff.ops.base.shaping import *
-from autodiff.ops.base.short_casts import *
 from autodiff.ops.base.sources import *
-from autodiff.ops.base.transposing import *
 from autodiff.ops.base.users_identity import *
 from autodiff.ops.linalg.clipping import *
 from autodiff.ops.linalg.decompositions import *
@@ -78,9 +75,7 @@ from autodiff.ops.linalg.solving import *
 from autodiff.ops.math.cumulative import *
 from autodiff.ops.math.division import *
 from autodiff.ops.math.extremes import *
-from autodiff.ops.math.gamma_differences import *
 from autodiff.ops.math.guarded import *
-from autodiff.ops.math.logsumexp import *
 from autodiff.ops.math.reductions import *
 from autodiff.ops.math.rounding import *
 from autodiff.ops.math.special import *
@@ -93,16 +88,13 @@ from autodiff.ops.random.random import *
 from autodiff.ops.random.sampling import *
 from autodiff.ops.sparse.sparse import *
 from autodiff.ops.sparse.sparse_arithmetic import *
-from autodiff.ops.sparse.sparse_products import *
 from autodiff.ops.sparse.sparse_tensor import *
 from autodiff.ops.state.partitioned_variables import *
-from autodiff.ops.state.sparse_writes import *
 from autodiff.ops.state.state import *
 from autodiff.ops.state.variable_collections import *
 from autodiff.ops.state.variable_writes import *
 from autodiff.ops.state.variables import *
 from autodiff.ops.strings.string_patterns import *
-from autodiff.ops.strings.string_splitting import *
 from autodiff.ops.strings.strings import *
 from autodiff.training.variables.initializers import *
 from autodiff.training.variables.partitioners import *

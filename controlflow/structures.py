@@ -10,7 +10,7 @@ from autodiff.base.origins import user_line
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
-from autodiff.ops.base.checked_casts import checked_cast
+from autodiff.ops.base.casts import checked_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import reshape

@@ -31,7 +31,7 @@ from autodiff.ops.base.elementwise import ADD, cast
 from autodiff.ops.base.logic import equal, logical_and, not_equal, where_v2
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import ones_like, zeros_like
-from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.math.reductions import SUM_TO
 
 

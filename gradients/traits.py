@@ -27,7 +27,7 @@ from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import peek
 from autodiff.ops.base.elementwise import NEG
 from autodiff.ops.base.identities import IDENTITY
-from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.math.guarded import MASKED_PRODUCT
 
 _MOST_FACTORS = 16
 """How far a chain of products is searched for a zero, so that a long one stays linear to build."""

@@ -8,7 +8,7 @@ from typing import Any
 from autodiff.controlflow import cond as branching
 from autodiff.graph import comparisons, printing
 from autodiff.ops.arrays import selecting, subscripts
-from autodiff.ops.base import broadcasting, checked_casts, elementwise, joining, logic, sources
+from autodiff.ops.base import broadcasting, casts, elementwise, joining, logic, sources
 from autodiff.ops.linalg import products
 from autodiff.ops.math import division
 from autodiff.ops.sparse import sparse_arithmetic
@@ -25,7 +25,7 @@ greater, greater_equal = logic.greater, logic.greater_equal
 matmul = products.matmul
 subscript, boolean_mask = subscripts.subscript, selecting.boolean_mask
 broadcast_to, stack = broadcasting.broadcast_to, joining.stack
-checked_cast = checked_casts.checked_cast
+checked_cast = casts.checked_cast
 read = state.read
 cond = branching.cond
 sparse_multiply = functools.partial(sparse_arithmetic.with_dense, multiply)

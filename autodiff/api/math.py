@@ -1,6 +1,6 @@
 """`tf.math`: elementwise functions, reductions and segments."""
 
-from autodiff.ops.arrays.bins import bincount as bincount
+from autodiff.ops.arrays.counting import bincount as bincount
 from autodiff.ops.arrays.counting import confusion_matrix as confusion_matrix
 from autodiff.ops.arrays.counting import zero_fraction as zero_fraction
 from autodiff.ops.arrays.indexing import scalar_mul as scalar_mul
@@ -45,13 +45,13 @@ from autodiff.ops.math.division import floormod as floormod
 from autodiff.ops.math.division import mod as mod
 from autodiff.ops.math.extremes import argmax as argmax
 from autodiff.ops.math.extremes import argmin as argmin
-from autodiff.ops.math.gamma_differences import lbeta as lbeta
 from autodiff.ops.math.guarded import multiply_no_nan as multiply_no_nan
 from autodiff.ops.math.guarded import xlogy as xlogy
-from autodiff.ops.math.logsumexp import reduce_logsumexp as reduce_logsumexp
 from autodiff.ops.math.reductions import *
+from autodiff.ops.math.reductions import reduce_logsumexp as reduce_logsumexp
 from autodiff.ops.math.rounding import *
 from autodiff.ops.math.special import *
+from autodiff.ops.math.special import lbeta as lbeta
 from autodiff.ops.math.transcendental import *
 from autodiff.ops.nn.activations import softplus as softplus
 from autodiff.ops.nn.activations import softsign as softsign

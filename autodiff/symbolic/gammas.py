@@ -18,8 +18,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.sources import ones_like, zeros_like
 from autodiff.ops.math import rounding
-from autodiff.ops.math.gamma_differences import lgamma_rise
-from autodiff.ops.math.special import lgamma
+from autodiff.ops.math.special import lgamma, lgamma_rise
 from autodiff.ops.math.transcendental import exp, log, sin
 
 

@@ -21,14 +21,13 @@ from autodiff.graph.copying import Copier
 from autodiff.graph.op_types import Effect, OpType
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.arrays.slicing import SLICE_ADD
-from autodiff.ops.base import broadcasting, identities, shaping, transposing
+from autodiff.ops.base import broadcasting, identities, shaping
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.elementwise import ADD_N
 from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import where_v2
-from autodiff.ops.base.shaping import reshape, shape
+from autodiff.ops.base.shaping import reshape, shape, transpose
 from autodiff.ops.base.sources import zeros, zeros_like
-from autodiff.ops.base.transposing import transpose
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.math.reductions import SUM, SUM_TO, reduce_sum
 
@@ -186,7 +185,7 @@ def _summed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return reduce_sum(inputs[0].tensor, _axes_in_block(inputs[1].tensor))
 
 
-@_batch_of(transposing.TRANSPOSE)
+@_batch_of(shaping.TRANSPOSE)
 def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     order = _axes_in_block(inputs[1].tensor)
     return transpose(inputs[0].tensor, concat([zeros([1], order.dtype), order], 0))

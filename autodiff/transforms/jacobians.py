@@ -15,8 +15,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import add_n, cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
-from autodiff.ops.base.shaping import reshape, shape, size
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import reshape, shape, size, transpose
 from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
 from autodiff.transforms.sweeps import forward_sweeps, may_go_forward, reverse_sweeps
 

@@ -28,8 +28,8 @@ from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.linalg import products
 from autodiff.ops.math import cumulative
-from autodiff.ops.math.masked import MASKED_PRODUCT
-from autodiff.ops.sparse.sparse_products import SPARSE_MATMUL
+from autodiff.ops.math.guarded import MASKED_PRODUCT
+from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
 from autodiff.transforms.constants import Constants, evaluated
 from autodiff.transforms.patterns import (
     Pattern,

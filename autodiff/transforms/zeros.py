@@ -15,7 +15,7 @@ from autodiff.base.specs import Array
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Operation
-from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.transforms.constants import Constants, evaluated
 from autodiff.transforms.pattern_rules import PatternRule, integer_inputs
 from autodiff.transforms.patterns import from_pairs, row_count

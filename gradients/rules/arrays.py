@@ -22,8 +22,13 @@ from autodiff.ops.arrays.partitions import (
     dynamic_stitch,
 )
 from autodiff.ops.arrays.reordering import PERMUTE, REVERSE, REVERSE_SEQUENCE, ROLL, roll
-from autodiff.ops.arrays.segment_products import PROD_OF_OTHERS
-from autodiff.ops.arrays.segments import UNSORTED_MAX, UNSORTED_MIN, UNSORTED_PROD, UNSORTED_SUM
+from autodiff.ops.arrays.segments import (
+    PROD_OF_OTHERS,
+    UNSORTED_MAX,
+    UNSORTED_MIN,
+    UNSORTED_PROD,
+    UNSORTED_SUM,
+)
 from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD, slice
 from autodiff.ops.arrays.sorting import argsort
 from autodiff.ops.arrays.strides import SLICE_BY_MASKS

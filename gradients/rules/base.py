@@ -22,8 +22,15 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 from autodiff.ops.base.joining import CONCAT, TILE, stack
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import rank, reshape, shape, size
-from autodiff.ops.base.transposing import REVERSED_AXES, TRANSPOSE, transpose
+from autodiff.ops.base.shaping import (
+    REVERSED_AXES,
+    TRANSPOSE,
+    rank,
+    reshape,
+    shape,
+    size,
+    transpose,
+)
 from autodiff.ops.lists.lists import HISTORY_READ
 from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term
 from autodiff.ops.math.reductions import SUM_TO, reduce_sum

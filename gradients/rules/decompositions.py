@@ -26,8 +26,7 @@ from autodiff.ops.base.elementwise import CAST, cast, minimum
 from autodiff.ops.base.identities import ENSURE_SHAPE, stop_gradient
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, not_equal, where_v2
-from autodiff.ops.base.shaping import RESHAPE, shape
-from autodiff.ops.base.transposing import TRANSPOSE
+from autodiff.ops.base.shaping import RESHAPE, TRANSPOSE, shape
 from autodiff.ops.linalg import decompositions as ops
 from autodiff.ops.linalg.diagonals import matrix_band_part, matrix_diag, matrix_diag_part
 from autodiff.ops.linalg.matrices import matrix_transpose

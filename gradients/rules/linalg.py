@@ -18,9 +18,8 @@ from autodiff.ops.base.sources import zeros_like
 from autodiff.ops.linalg import determinants, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
 from autodiff.ops.linalg.matrices import matrix_transpose
-from autodiff.ops.linalg.matrix_exponential import MATRIX_EXPONENTIAL, expm
 from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
-from autodiff.ops.linalg.products import AXES_LAST, MATMUL, matmul
+from autodiff.ops.linalg.products import AXES_LAST, MATMUL, MATRIX_EXPONENTIAL, expm, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
 from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
 from autodiff.ops.math.transcendental import sqrt

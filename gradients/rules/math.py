@@ -15,10 +15,8 @@ from autodiff.ops.math import guarded, rounding, special
 from autodiff.ops.math import transcendental as ops
 from autodiff.ops.math.division import FLOOR_DIV, FLOOR_MOD, TRUNCATE_DIV, TRUNCATE_MOD
 from autodiff.ops.math.extremes import ARG_MAX, ARG_MIN
-from autodiff.ops.math.gamma_differences import POLYGAMMA_RISE
-from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term
-from autodiff.ops.math.masked import MASKED_PRODUCT
-from autodiff.ops.math.special import POLYGAMMA_TERM, polygamma
+from autodiff.ops.math.guarded import MASKED_PRODUCT, SCALED_QUOTIENT, log_power_term, power_term
+from autodiff.ops.math.special import POLYGAMMA_RISE, POLYGAMMA_TERM, polygamma
 
 
 def unary_rule(

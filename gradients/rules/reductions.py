@@ -16,8 +16,7 @@ from autodiff.ops.base.logic import equal, not_equal, where_v2
 from autodiff.ops.base.shaping import EXPAND_DIMS, shape
 from autodiff.ops.math import reductions as ops
 from autodiff.ops.math.cumulative import CUMPROD, CUMSUM, LINEAR_RECURRENCE
-from autodiff.ops.math.logsumexp import LOG_SUM_EXP, shifted
-from autodiff.ops.math.reductions import reduce_sum, widened
+from autodiff.ops.math.reductions import LOG_SUM_EXP, reduce_sum, shifted, widened
 
 not_differentiable(ops.ALL, ops.ANY, ops.KEPT_AXES)
 

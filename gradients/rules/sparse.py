@@ -7,11 +7,10 @@ from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.reordering import invert_permutation
 from autodiff.ops.base import sources
-from autodiff.ops.base.shaping import size
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import size, transpose
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.sparse.sparse import ROW_ORDER, SPARSE_REORDER, sparse_reorder
-from autodiff.ops.sparse.sparse_products import SPARSE_MATMUL
+from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
 
 not_differentiable(ROW_ORDER)

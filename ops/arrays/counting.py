@@ -1,25 +1,75 @@
-"""Counts that describe a model's answers."""
+"""Counts of integers, of zeros, and of a model's answers."""
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import Any
 
-from autodiff.base import dtypes
+from autodiff.base import dtypes, specs
 from autodiff.graph.scopes import name_scope
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.ops.arrays.pairing import labels_and_predictions, shaped_alike
 from autodiff.ops.arrays.scattering import scatter_nd
+from autodiff.ops.arrays.segments import UNSORTED_SUM, segment_count
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.elementwise import cast, maximum
+from autodiff.ops.base.elementwise import cast, maximum, minimum
 from autodiff.ops.base.identities import identity, with_shape
 from autodiff.ops.base.joining import stack
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import ones_like
 from autodiff.ops.math.reductions import count_nonzero, reduce_max
 
-__all__ = ["confusion_matrix"]
+__all__ = ["bincount", "confusion_matrix"]
+
+
+@public
+def bincount(
+    arr: Any,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """Return how often each of 0, 1, ... occurs, or the sum of the weights of its occurrences.
+
+    Numbers from `maxlength` up are left out. `dtype` is that of the counts; weights keep theirs.
+
+    >>> tf.bincount([1, 3, 1]).eval().tolist()
+    [0, 2, 0, 1]
+    """
+    with name_scope(name, "bincount") as scope:
+        numbers = as_indices(arr)
+        specs.same_dtype(numbers.spec, among=dtypes.INDICES)
+        weights = ones_like(numbers, dtype) if weights is None else as_tensor(weights)
+        if not specs.compatible(numbers.spec.shape, weights.spec.shape):
+            raise ValueError(
+                f"bincount needs weights in the shape of {numbers.spec}, not {weights.spec}."
+            )
+        count = _bin_count(numbers, minlength, maxlength)
+        numbers = require(numbers >= 0, numbers, "bincount takes no negative numbers")
+        if maxlength is not None:
+            numbers = where_v2(cast(numbers, count.dtype) < count, numbers, -1)
+        totals = UNSORTED_SUM(weights, numbers, count, name=scope)
+        refine_shape(totals, [None])
+        return totals
+
+
+def _bin_count(numbers: Tensor, least: Any, most: Any) -> Tensor:
+    def length(bound: Any) -> Tensor:
+        return cast(as_indices(bound), dtypes.int64)
+
+    are_numbers = isinstance(least, Integral) and isinstance(most, Integral)
+    if are_numbers and least > most:
+        raise ValueError(f"bincount got a minlength of {least}, above its maxlength of {most}.")
+    if most is not None and (least is most or (are_numbers and least == most)):
+        return length(most)  # The shape is then fixed, so the op can run natively.
+    count = segment_count(numbers)
+    count = count if least is None else maximum(count, length(least))
+    return count if most is None else minimum(count, length(most))
 
 
 @public

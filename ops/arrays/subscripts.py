@@ -7,6 +7,7 @@ are its last inputs. So the NumPy form is the subscript as the user wrote it.
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
@@ -17,6 +18,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.loops.expressions import both, equal, select
@@ -24,7 +26,6 @@ from autodiff.loops.functions import is_within
 from autodiff.loops.grids import Grid, Lazy, Stored
 from autodiff.loops.memory import Index, Place
 from autodiff.loops.writer import Writer
-from autodiff.ops.arrays.offsets import constant_offset
 from autodiff.ops.base.arrays import brief
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -285,3 +286,43 @@ def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tens
     if entries.count(...) > 1:
         raise ValueError("A subscript may hold only one ellipsis.")
     return STRIDED_SLICE(as_tensor(tensor), *given, key=entries, name=name)
+
+
+_DEEPEST = 6
+_SAME_VALUE = ("Capture", "Cast", "EnsureShape", "Identity")
+
+
+def constant_offset(start: Tensor, stop: Tensor) -> int | None:
+    """stop - start, if they seem to differ by a constant, as in `x[i * 4 : (i + 1) * 4]`.
+
+    It is a guess, which a feed or an overflow can make wrong.
+    """
+    terms = _terms(stop, _DEEPEST)
+    terms.subtract(_terms(start, _DEEPEST))
+    offset = terms.pop(None, 0)
+    return None if any(terms.values()) else offset
+
+
+def _terms(x: Tensor, depth: int) -> Counter[Any]:
+    """The tensor as a sum: the factor of each term, with the constant under None."""
+    op = x.op
+    if x.spec.integers is not None and x.dtype.is_integer and x.spec.rank == 0:
+        return Counter({None: x.spec.integers[0]})
+    if (
+        not depth
+        or not op.inputs
+        or op.definition.effect is not Effect.NONE
+        or op.definition.owns_functions
+    ):
+        return Counter({x: 1})
+    first, *rest = parts = [_terms(operand, depth - 1) for operand in op.inputs[:3]]
+    if op.type in _SAME_VALUE:
+        return first
+    if op.type in ("AddV2", "Sub"):
+        (first.update if op.type == "AddV2" else first.subtract)(rest[0])
+        return first
+    if op.type == "Mul" and any(part.keys() == {None} for part in parts):
+        other, factor = parts if rest[0].keys() == {None} else parts[::-1]
+        return Counter({term: count * factor[None] for term, count in other.items()})
+    # Two ops that are built alike count as one term.
+    return Counter({(op.type, x.value_index, *(frozenset(part.items()) for part in parts)): 1})

@@ -21,8 +21,7 @@ from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, operands
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
-from autodiff.ops.base.shaping import rank, reshape, shape
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import rank, reshape, shape, transpose
 from autodiff.ops.linalg.diagonals import matrix_diag_part
 from autodiff.ops.linalg.matrices import element_count
 from autodiff.ops.linalg.products import matmul

@@ -17,8 +17,7 @@ from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.joining import concat
-from autodiff.ops.base.shaping import rank, size
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import rank, size, transpose
 
 __all__ = ["matrix_transpose"]
 

@@ -21,8 +21,7 @@ from autodiff.ops.base.elementwise import cast, maximum, square
 from autodiff.ops.base.identities import identity, stop_gradient
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, is_finite, where_v2
-from autodiff.ops.base.shaping import EXPAND_DIMS, rank, reshape
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import EXPAND_DIMS, rank, reshape, transpose
 from autodiff.ops.linalg.decompositions import svd
 from autodiff.ops.math.reductions import (
     KEPT_AXES,

@@ -1,4 +1,4 @@
-"""Matrix products, and the other products of vectors and tensors."""
+"""Matrix products and exponentials, and the other products of vectors and tensors."""
 
 from __future__ import annotations
 
@@ -20,9 +20,8 @@ from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import equal
-from autodiff.ops.base.shaping import expand_dims, rank, reshape, shape, size, squeeze
-from autodiff.ops.base.transposing import transpose
-from autodiff.ops.linalg.matrices import element_count
+from autodiff.ops.base.shaping import expand_dims, rank, reshape, shape, size, squeeze, transpose
+from autodiff.ops.linalg.matrices import element_count, infer_square, nan_unless_finite
 
 __all__ = ["cross", "matmul", "tensordot"]
 
@@ -224,3 +223,24 @@ def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
     [0, 0, 1]
     """
     return CROSS(*operands(a, b), name=name)
+
+
+def matrix_exponentials(x: Array) -> Any:
+    from scipy import linalg
+
+    return nan_unless_finite(linalg.expm, x) if x.size else x.copy()
+
+
+MATRIX_EXPONENTIAL = Primitive(
+    "MatrixExponential", infer_square, numpy=matrix_exponentials, fresh=True
+)
+
+
+@public
+def expm(input: Any, name: str | None = None) -> Tensor:
+    """Return the exponential of each matrix: the sum of its powers over their factorials.
+
+    >>> tf.linalg.expm([[0.0, 3.0], [0.0, 0.0]]).eval().tolist()
+    [[1.0, 3.0], [0.0, 1.0]]
+    """
+    return MATRIX_EXPONENTIAL(as_tensor(input), name=name)

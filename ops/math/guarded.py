@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
+from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
 from autodiff.loops.expressions import Number, select
@@ -17,7 +19,7 @@ from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
 from autodiff.ops.base.elementwise import true_operands
 from autodiff.ops.base.identities import stop_gradient
-from autodiff.ops.base.logic import equal, is_finite, where_v2
+from autodiff.ops.base.logic import equal, is_finite, logical_and, where_v2
 from autodiff.ops.base.pointwise import binary, composed, pointwise
 from autodiff.ops.math.transcendental import log
 
@@ -179,3 +181,31 @@ def multiply_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
     # What made x infinite or NaN has no finite slope either, so those elements are left out.
     guarded = where_v2(equal(y, 0) & ~is_finite(x), stop_gradient(x), x)
     return MUL_NO_NAN(guarded, y, name=name or "multiply_no_nan")
+
+
+def _expand_masked(
+    product: Tensor, left: Tensor, left_used: Tensor, right: Tensor, right_used: Tensor
+) -> Tensor:
+    marks = [used for used in (left_used, right_used) if used.spec.entries != (True,)]
+    return where_v2(functools.reduce(logical_and, marks), product, 0) if marks else product
+
+
+def _masked_form(
+    sympy: Any, product: Any, left: Any, left_used: Any, right: Any, right_used: Any
+) -> Any:
+    is_unused = any(sympy.sympify(used) is sympy.false for used in (left_used, right_used))
+    return sympy.S.Zero if is_unused else product
+
+
+MASKED_PRODUCT = Composite(
+    "MaskedProduct",
+    _expand_masked,
+    infer=lambda product, *_: product.like(product.shape),
+    sympy=_masked_form,
+    elementwise=True,
+)
+"""Its first input, which is `left * right` in any arrangement, with 0 where a factor is not used.
+
+A factor that is not used is zero. Unlike `where`, this op keeps its slope by that factor. The two
+factors are inputs only for the sake of its rule, so a run does not compute them.
+"""

@@ -22,8 +22,7 @@ from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, operands
 from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.identities import with_shape
-from autodiff.ops.base.shaping import expand_dims, reshape, squeeze
-from autodiff.ops.base.transposing import transpose
+from autodiff.ops.base.shaping import expand_dims, reshape, squeeze, transpose
 from autodiff.ops.linalg.products import matmul
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.nn.patches import SUM_PATCHES, patches_of

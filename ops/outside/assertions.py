@@ -19,7 +19,7 @@ from autodiff.ops.base.conversion import as_tensor, get_static_value, is_tensor,
 from autodiff.ops.base.effects import no_op
 from autodiff.ops.math.reductions import reduce_all
 from autodiff.ops.outside.checks import Assert, failed_assertion, listed_data, shown_count
-from autodiff.ops.outside.formatting import first_elements
+from autodiff.ops.outside.printing import first_elements
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
 
 __all__ = [

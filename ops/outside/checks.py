@@ -20,7 +20,7 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_tensor, as_text, get_static_value, required_integer
 from autodiff.ops.base.effects import holds
-from autodiff.ops.outside.formatting import first_elements, leading_words, word_for
+from autodiff.ops.outside.printing import first_elements, leading_words, word_for
 
 __all__ = ["Assert", "check_numerics", "verify_tensor_all_finite"]
 

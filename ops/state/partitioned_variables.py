@@ -11,7 +11,7 @@ from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Graph, Operation, Tensor, TensorLike
-from autodiff.ops.arrays.splitting import split
+from autodiff.ops.arrays.slicing import split
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import group
 from autodiff.ops.base.identities import ensure_shape

@@ -18,7 +18,7 @@ from autodiff.graph.tensor import HOOKS, Graph, Operation, Tensor, TensorLike
 from autodiff.ops.arrays.indexing import IndexedSlices, gather
 from autodiff.ops.arrays.scattering import gather_nd
 from autodiff.ops.base.conversion import convert_to_tensor
-from autodiff.ops.state import sparse_writes, state, variable_writes
+from autodiff.ops.state import state, variable_writes
 
 __all__ = ["Variable", "VariableAggregation", "VariableSynchronization"]
 
@@ -228,16 +228,16 @@ class Variable(TensorLike):
     ) -> Any:
         return _result(state.assign_sub(self, delta, name=name), read_value)
 
-    scatter_update = _by_rows(sparse_writes.scatter_update)
-    scatter_add = _by_rows(sparse_writes.scatter_add)
-    scatter_sub = _by_rows(sparse_writes.scatter_sub)
-    scatter_mul = _by_rows(sparse_writes.scatter_mul)
-    scatter_div = _by_rows(sparse_writes.scatter_div)
-    scatter_min = _by_rows(sparse_writes.scatter_min)
-    scatter_max = _by_rows(sparse_writes.scatter_max)
-    scatter_nd_update = _by_tuples(sparse_writes.scatter_nd_update)
-    scatter_nd_add = _by_tuples(sparse_writes.scatter_nd_add)
-    scatter_nd_sub = _by_tuples(sparse_writes.scatter_nd_sub)
+    scatter_update = _by_rows(variable_writes.scatter_update)
+    scatter_add = _by_rows(variable_writes.scatter_add)
+    scatter_sub = _by_rows(variable_writes.scatter_sub)
+    scatter_mul = _by_rows(variable_writes.scatter_mul)
+    scatter_div = _by_rows(variable_writes.scatter_div)
+    scatter_min = _by_rows(variable_writes.scatter_min)
+    scatter_max = _by_rows(variable_writes.scatter_max)
+    scatter_nd_update = _by_tuples(variable_writes.scatter_nd_update)
+    scatter_nd_add = _by_tuples(variable_writes.scatter_nd_add)
+    scatter_nd_sub = _by_tuples(variable_writes.scatter_nd_sub)
 
     def count_up_to(self, limit: Any) -> Tensor:
         return variable_writes.count_up_to(self, limit)

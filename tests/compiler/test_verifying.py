@@ -21,7 +21,7 @@ from autodiff.compiler.program import (
 from autodiff.compiler.verifying import verify
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE_ADD
 from autodiff.ops.base.elementwise import ADD, NEG
-from autodiff.ops.base.transposing import TRANSPOSE
+from autodiff.ops.base.shaping import TRANSPOSE
 from autodiff.ops.lists.lists import LIST_APPEND, LIST_NEW
 
 HERE = Origin("here", "Test", Line("", 0))

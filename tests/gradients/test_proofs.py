@@ -18,7 +18,7 @@ import autodiff as tf
 from autodiff.gradients.registry import RULES, Rule
 from autodiff.graph.composites import Composite
 from autodiff.graph.op_types import DEFINITIONS
-from autodiff.ops.math.masked import MASKED_PRODUCT
+from autodiff.ops.math.guarded import MASKED_PRODUCT
 from tests import sample_graphs
 from tests.samples import families
 

@@ -36,9 +36,8 @@ from autodiff.graph.primitives import Primitive
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE_ADD, Given
 from autodiff.ops.base.elementwise import ADD, CAST
 from autodiff.ops.base.logic import EQUAL
-from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE
+from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE, SQUEEZE, TRANSPOSE
 from autodiff.ops.base.sources import FILL
-from autodiff.ops.base.transposing import TRANSPOSE
 from autodiff.ops.linalg.products import MATMUL
 
 _RESHAPING = (EXPAND_DIMS, RESHAPE, SQUEEZE)

@@ -8,7 +8,7 @@ from typing import Any
 
 from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base import identities, shaping, transposing
+from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.linalg.products import matmul, tensordot
 from autodiff.ops.math.reductions import reduce_prod
@@ -114,7 +114,7 @@ class Flatten(OneInput):
         if inputs.shape.rank == 0:
             raise ValueError(f"The layer '{self.name}' needs a batch axis, but got {inputs!r}.")
         if self.data_format == "channels_first" and inputs.shape.rank not in (1, 2):
-            inputs = transposing.transpose(inputs, [0, *range(2, len(inputs.shape)), 1])
+            inputs = shaping.transpose(inputs, [0, *range(2, len(inputs.shape)), 1])
         rest, sizes = inputs.shape[1:], shaping.shape(inputs)
         width = math.prod(map(int, rest)) if rest.is_fully_defined() else reduce_prod(sizes[1:])
         return shaping.reshape(inputs, [sizes[0], width])

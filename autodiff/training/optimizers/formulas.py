@@ -18,7 +18,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.math.reductions import accumulating_dtype
 from autodiff.ops.math.transcendental import sqrt
-from autodiff.ops.state.sparse_writes import scatter_sub
+from autodiff.ops.state.variable_writes import scatter_sub
 from autodiff.ops.state.variables import Variable
 from autodiff.training.optimizers.optimizer import Optimizer
 from autodiff.training.optimizers.regions import Region, Rows, Whole, fitted_rows

@@ -16,7 +16,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import shape, size
-from autodiff.ops.state.sparse_writes import scatter_update
+from autodiff.ops.state.variable_writes import scatter_update
 from autodiff.ops.state.variables import Variable
 
 

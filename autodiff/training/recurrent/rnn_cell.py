@@ -13,7 +13,7 @@ from autodiff.base import nest
 from autodiff.base.shapes import TensorShape
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.splitting import split
+from autodiff.ops.arrays.slicing import split
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.joining import concat

@@ -16,7 +16,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.reordering import reverse, reverse_sequence
 from autodiff.ops.arrays.slicing import unstack
-from autodiff.ops.base import identities, shaping, sources, transposing
+from autodiff.ops.base import identities, shaping, sources
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, minimum
@@ -153,7 +153,7 @@ def _sequences(x: Tensor, time_major: bool) -> Tensor:
 
 
 def _swapped(x: Tensor) -> Tensor:
-    return transposing.transpose(x, [1, 0, *range(2, len(x.shape))])
+    return shaping.transpose(x, [1, 0, *range(2, len(x.shape))])
 
 
 def _common_size(inputs: list[Tensor], axis: int, what: str) -> int | Tensor:

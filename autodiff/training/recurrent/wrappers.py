@@ -11,7 +11,7 @@ from autodiff.base import nest
 from autodiff.base.origins import user_line
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.splitting import split
+from autodiff.ops.arrays.slicing import split
 from autodiff.ops.base import sources
 from autodiff.ops.base.conversion import as_tensor, is_tensor
 from autodiff.ops.base.elementwise import add

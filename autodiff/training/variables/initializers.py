@@ -15,7 +15,7 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays import slicing
 from autodiff.ops.arrays.patterns import eye
-from autodiff.ops.base import shaping, sources, transposing
+from autodiff.ops.base import shaping, sources
 from autodiff.ops.base.conversion import required_value
 from autodiff.ops.base.elementwise import cast, multiply
 from autodiff.ops.base.logic import where_v2
@@ -349,7 +349,7 @@ class Orthogonal(Initializer):
         q, r = qr(random.random_normal(tall, dtype=dtypes.float64, seed=self.seed))
         # QR picks signs by a convention; undoing it makes every orthogonal matrix equally likely.
         q = where_v2(diag_part(r) < 0, -q, q)
-        matrix = transposing.transpose(q) if rows < columns else q
+        matrix = shaping.transpose(q) if rows < columns else q
         return multiply(cast(shaping.reshape(matrix, sizes), dtype), self.gain)
 
 

@@ -1,17 +1,33 @@
-"""TensorFlow 1's short names for four casts."""
+"""Two uses of `cast`: the one that must lose no value, and TensorFlow 1's short names."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import published
+from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.logic import equal
 
 __all__ = ["to_double", "to_float", "to_int32", "to_int64"]
+
+
+def checked_cast(x: Tensor, dtype: DType) -> Tensor:
+    """`x` in `dtype`. A float may be rounded, but a run raises if an integer would differ."""
+    converted = cast(x, dtype)
+    if dtype.is_floating or np.can_cast(x.dtype.numpy, dtype.numpy):
+        return converted
+    is_kept = equal(cast(converted, x.dtype), x)
+    if x.dtype.is_integer and dtype.is_integer:  # A round trip hides the wrapping of a sign.
+        is_kept &= equal(converted < 0, x < 0)
+    message = f"a value of {x.dtype.name} does not fit in {dtype.name}. To cut it, use tf.cast"
+    return require(is_kept, converted, message)
 
 
 def _cast_to(dtype: DType, function_name: str, op_name: str) -> Callable[..., Tensor]:
