@@ -6,7 +6,6 @@ It checks them, undoes broadcasting, and carries the masks back through the op (
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 from autodiff.base.specs import compatible
@@ -19,9 +18,6 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.math.reductions import SUM_TO
-
-WITNESS: ContextVar[Callable[..., Shares] | None] = ContextVar("witness")
-"""While set, it gets `(rule, op, grads, wanted, shares)`, and gives the shares to go on with."""
 
 
 def apply_rule(
@@ -54,12 +50,10 @@ def apply_rule(
     if rows is not None and rule.of_rows is not None:
         pairs = zip(parts, rule.of_rows(op, rows), strict=True)
         parts = [part and part._replace(rows=own) for part, own in pairs]
-    return witness(rule, op, grads, wanted, parts) if (witness := WITNESS.get(None)) else parts
+    return parts
 
 
-def _as_cotangents(
-    results: Any, rule: Rule, op: Operation, wanted: list[bool]
-) -> list[Cotangent | None]:
+def _as_cotangents(results: Any, rule: Rule, op: Operation, wanted: list[bool]) -> Shares:
     is_several = isinstance(results, list | tuple) and not isinstance(results, Cotangent | Update)
     results = list(results) if is_several else [results]
     if len(results) != len(op.inputs):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextvars
 from collections.abc import Collection, Sequence
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
-from autodiff.gradients.adjusting import WITNESS
 from autodiff.gradients.cotangents import (
     Cotangent,
     Shares,
@@ -17,7 +15,7 @@ from autodiff.gradients.cotangents import (
     sparse_sum,
 )
 from autodiff.gradients.registry import answers_for
-from autodiff.gradients.sweep import OBSERVER, Observer, Paths, Sweep
+from autodiff.gradients.sweep import Observer, Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Passes
 from autodiff.graph.definitions import Node, node_of
@@ -66,9 +64,18 @@ def shares_of_captures(op: Operation, weights: Shares, outer: Sweep) -> Shares:
     if not wanted:
         return [None] * len(inputs[covered:])
     _refuse_solver(op, wanted, inputs[:covered])
-    sweep = contextvars.copy_context().run(
-        _swept, Paths(wanted, results, inputs), results, weights, outer.scope
-    )
+    paths = Paths(wanted, results, inputs)
+
+    def swept() -> Sweep:
+        sweep = Sweep(paths, outer.scope)
+        for y, weight in zip(results, weights, strict=True):
+            paths.exposure.note_seed(y, weight and weight.mask)
+            sweep.add(y, weight)
+        sweep.run(paths.open_ops())
+        return sweep
+
+    # To the checker and to pictures, this sweep is a part of the function's one step.
+    sweep = Observer().watch(swept)
     return [_as_one(sweep.shares(x), x) if x in wanted else None for x in inputs[covered:]]
 
 
@@ -76,18 +83,6 @@ def _as_used(x: Tensor, op: Operation) -> Tensor:
     """The function has reads of its own of a variable."""
     is_own_read = x.op.definition is state.READ and answers_for(op, x.op)
     return x.op.inputs[0] if is_own_read else x
-
-
-def _swept(paths: Paths, results: Sequence[Tensor], weights: Shares, scope: str) -> Sweep:
-    """To the checker and to pictures, this sweep is a part of the function's one step."""
-    WITNESS.set(None)
-    OBSERVER.set(Observer())
-    sweep = Sweep(paths, scope)
-    for y, weight in zip(results, weights, strict=True):
-        paths.exposure.note_seed(y, weight and weight.mask)
-        sweep.add(y, weight)
-    sweep.run(paths.open_ops())
-    return sweep
 
 
 def _as_one(shares: list[Cotangent], x: Tensor) -> Cotangent | None:

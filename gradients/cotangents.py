@@ -10,7 +10,7 @@ from typing import NamedTuple
 from autodiff.base.dtypes import DType
 from autodiff.graph.building import open_function
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.indexing import IndexedSlices, most_repeats
+from autodiff.ops.arrays.indexing import IndexedSlices, add_rows, most_repeats
 from autodiff.ops.base.conversion import as_indices
 from autodiff.ops.base.elementwise import add_n, cast
 from autodiff.ops.base.joining import concat
@@ -74,7 +74,8 @@ def is_dense(share: Cotangent) -> bool:
 def _as_update(value: IndexedSlices | Update) -> Update:
     if isinstance(value, Update):
         return value
-    return Update(value.values, value._add, most_repeats(value.indices))
+    add = functools.partial(add_rows, indices=value.indices)
+    return Update(value.values, add, most_repeats(value.indices))
 
 
 def _sum_in_order(terms: Sequence[Tensor], run: int = 64) -> Tensor:

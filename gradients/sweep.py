@@ -10,9 +10,10 @@ Nothing is computed here: each step builds ops, so a gradient is a graph like an
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
@@ -21,6 +22,7 @@ from autodiff.gradients import masks
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import (
     Cotangent,
+    Shares,
     dense_sum,
     in_dtype,
     is_dense,
@@ -38,6 +40,8 @@ from autodiff.graph.functions import PARAMETER
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.state.state import VARIABLE
+
+Built = TypeVar("Built")
 
 RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", default=())
 """The `custom_gradient` ops whose rules are building now."""
@@ -99,7 +103,7 @@ class Paths:
 
 
 class Observer:
-    """Is told what the sweeps do. This one does nothing, and `backprop_steps` has its own."""
+    """Is told what the sweeps do. This one does nothing, unlike a check's or a picture's."""
 
     def step(self, sweep: Sweep, op: Operation) -> AbstractContextManager[None]:
         """Surrounds the op's turn."""
@@ -108,8 +112,20 @@ class Observer:
     def share(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> None:
         """Follows each addition to a cotangent."""
 
+    def rule(
+        self, rule: Rule, op: Operation, grads: list[Any], wanted: list[bool], shares: Shares
+    ) -> Shares:
+        """Follows a rule that is given cotangents, and gives the shares to go on with."""
+        return shares
 
-OBSERVER: ContextVar[Observer] = ContextVar("observer")
+    def watch(self, build: Callable[[], Built]) -> Built:
+        """Call `build`, as the observer of its sweeps."""
+        context = copy_context()
+        context.run(_OBSERVER.set, self)
+        return context.run(build)
+
+
+_OBSERVER: ContextVar[Observer] = ContextVar("observer")
 
 
 class Sweep:
@@ -120,7 +136,7 @@ class Sweep:
         self.scope = scope
         self._shares: dict[Tensor, list[Cotangent]] = defaultdict(list)
         self._holders: dict[Tensor, Tensor] = {}
-        self._observer = OBSERVER.get(Observer())
+        self._observer = _OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in sorted(ops, key=number_of, reverse=True):
@@ -145,6 +161,7 @@ class Sweep:
         grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
         wanted = [x in self.paths for x in op.inputs]
         shares = apply_rule(rule, op, grads, Arrival(arriving, self.paths.exposure), wanted, rows)
+        shares = self._observer.rule(rule, op, grads, wanted, shares)
         for x, share in zip(op.inputs, shares, strict=True):
             if share and share.value is grads[0] and (wide := self.total(op.outputs[0])):
                 share = share._replace(value=wide.value)  # A long sum goes on without rounding.
@@ -219,7 +236,7 @@ class Sweep:
             return None
         rows = sparse_sum(shares, in_any_form=tensor.op.definition is VARIABLE)
         if rows is not None and any(share.rows is not None for share in shares):
-            rows._dense = dense_sum(tensor, shares)
+            internals(rows).dense = dense_sum(tensor, shares)
         result = in_dtype(dense_sum(tensor, shares), tensor.dtype) if rows is None else rows
         _label(result, tensor)
         return result

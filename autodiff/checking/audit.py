@@ -12,8 +12,8 @@ They also show a fault that is too small to see in y, since each is measured on 
 from __future__ import annotations
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,33 +27,34 @@ from autodiff.checking.differences import NOISE_GAIN, extrapolated, length
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import EPSILON, is_foreign
 from autodiff.checking.level import TOLERANCE, Level
-from autodiff.checking.point import Parts, lineage, parts_of
+from autodiff.checking.point import Point, lineage
+from autodiff.checking.rewriting import Visit
 from autodiff.checking.sites import Call, Site
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import cuts_opened, witnessed
-from autodiff.compiler.program import Program
 from autodiff.gradients.registry import answers_for
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
 from autodiff.graph.functions import loop_of
-from autodiff.graph.tensor import Operation
+from autodiff.graph.tensor import Operation, number_of, origin_of
 
 
 class Account:
     """A site at the point itself. Its *entries* are its calls, or the elements of those."""
 
-    def __init__(self, site: Site, parts: Parts) -> None:
+    def __init__(
+        self, site: Site, origin: Origin, function: set[Operation], rule: list[Operation]
+    ) -> None:
+        """`function` has the op and those of its `custom_gradient` function. `rule` has the ops
+        that its rule built, and `origin` names the op of the user's graph."""
         self.site, self.calls, self.base = site, site.calls(), site.columns()
-        self.function, self.parts = parts.function, [*parts.function, *parts.rule]
+        self.origin, self.function, self.parts = origin, function, [*function, *rule]
         types = {x.dtype for op in self.parts for x in op.outputs if x.dtype.is_floating}
         types.update(x.dtype for x in site.tensors.inputs)
         self.epsilon = max(float(np.finfo(dtype.numpy).eps) for dtype in types)
-        self.is_misshapen = any(
-            share.shape != x.shape
-            for call in self.calls
-            for share, x in zip(call.shares, call.inputs, strict=True)
-        )
-        self.is_diagonal = not self.is_misshapen and site.is_diagonal(self.calls)
+        pairs = (pair for call in self.calls for pair in zip(call.shares, call.inputs, strict=True))
+        self.misshapen = [(share.shape, x.shape) for share, x in pairs if share.shape != x.shape]
+        self.is_diagonal = not self.misshapen and site.is_diagonal(self.calls)
         sizes = [[x.size for x in (*call.inputs, *call.outputs)] for call in self.calls]
         self._owners = [np.repeat(np.arange(len(sizes)), n) for n in zip(*sizes, strict=True)]
         self.values = [*self.base.inputs, *self.base.outputs]
@@ -155,10 +156,9 @@ class Audit:
         )
         self._evaluator.anchor(self._weights)
         self.is_complete = not any(site.is_full for site in self._sites)
-        parts = parts_of(level.point.graph)
-        self.accounts = [Account(site, parts(site.op)) for site in self._sites if site.was_called]
+        self.accounts = list(_accounts(level.point, self._sites))
 
-    def variant(self, finish: Callable[[Program], Program]) -> Evaluator:
+    def variant(self, finish: Visit) -> Evaluator:
         """The same program with changes, for `rerun`."""
         variant = Evaluator(self.level.point, self._fetches, self.level.placeholders, finish=finish)
         variant.recorder.usual = self._evaluator.recorder.usual
@@ -250,7 +250,7 @@ class Audit:
         )
         floor, hidden = self._floors(account)
         floor = floor + account.stair_noise / 2
-        error = estimate.error + floor + hidden * ~has_output_moved
+        error = estimate.error + floor + np.where(has_output_moved, 0, hidden)
         counts = has_input_moved & (size > 0)
         is_rough = counts & (estimate.error > np.maximum(100 * (floor + hidden), 1e-2 * size))
         return Finding(
@@ -274,7 +274,9 @@ class Audit:
         if not account.site.is_opaque:
             return EPSILON * rounded, 0.0
         count = len(account.base.inputs)
-        ones = [np.full(len(value), float(k >= count)) for k, value in enumerate(account.values)]
+        ones = [
+            np.full(len(value), 0.0 if k < count else 1.0) for k, value in enumerate(account.values)
+        ]
         rounding = self.level.point.foreign.rounding
         return rounding / 2 * rounded, NOISE_GAIN * rounding * account.norm(account.weighted(ones))
 
@@ -303,6 +305,17 @@ class Audit:
             or any(not decision.definition.reads_only_shape for decision in decisions)
             or _has_jumping_input(site, kinked, moved)
         )
+
+
+def _accounts(point: Point, sites: list[Site]) -> Iterator[Account]:
+    by_number = {number_of(op): op for op in point.graph.get_operations()}
+    built_for = defaultdict(list)
+    for op in by_number.values():
+        built_for[internals(op).forward_op].append(op)
+    for site in (site for site in sites if site.was_called):
+        op = site.op
+        inside = [by_number[number] for number in internals(op).function_ops if number in by_number]
+        yield Account(site, origin_of(point.users_op(op)), {op, *inside}, built_for[op])
 
 
 def _has_jumping_input(

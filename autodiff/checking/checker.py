@@ -16,15 +16,14 @@ from autodiff.base.origins import Line
 from autodiff.base.specs import Array
 from autodiff.checking import explaining, precision
 from autodiff.checking.audit import Audit
-from autodiff.checking.directions import Directions
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.judging import judged
 from autodiff.checking.level import Level
-from autodiff.checking.overflow import first_cause
 from autodiff.checking.point import Layout, Point, joined, label, lineage
 from autodiff.checking.report import Report, Verdict
 from autodiff.checking.search import Fault
 from autodiff.checking.sites import Site
+from autodiff.checking.steps import Directions
 from autodiff.checking.witnessing import gives_nothing
 from autodiff.gradients.registry import RULES, answers_for, rule_name
 from autodiff.graph.scratch import without_trace
@@ -112,7 +111,7 @@ def _offsets(level: Level) -> dict[Tensor, Array]:
     directions, moved = level.directions, level.forward.moved
     offsets = level.inputs.split(3e-3 * directions.scale * directions.signs(len(level.x)))
     return {
-        x: offset * all(source.op not in moved for source in x.op.inputs)
+        x: np.zeros_like(offset) if any(source.op in moved for source in x.op.inputs) else offset
         for x, offset in zip(level.point.xs, offsets, strict=True)
     }
 
@@ -126,7 +125,7 @@ def _unfit(point: Point, y: Array, x: Array, layout: Layout) -> str | None:
         return f"The point itself is not finite: {layout.describe(position)} is {what}."
     if not np.isfinite(y).all():
         what = "a NaN" if np.isnan(y).any() else "an infinity"
-        cause = first_cause(point, [point.y], {}, wide=False)
+        cause = precision.first_cause(point, [point.y], {}, wide=False)
         return f"y is not finite at the point itself: it holds {what}.\n{cause}"
     return None
 
@@ -200,11 +199,9 @@ def _wrong(level: Level, fault: Fault, reason: str) -> Report:
 def _misshapen(level: Level) -> Report:
     reason = "The gradient does not have the shape of its x."
     for account in Audit(level).accounts:
-        for call in account.calls:
-            for share, x in zip(call.shares, call.inputs, strict=True):
-                if share.shape != x.shape:
-                    hint = f"The rule gives the shape {share.shape} for an input of {x.shape}."
-                    return _blaming(level, account.site, reason, hint=hint)
+        for given, wanted in account.misshapen:
+            hint = f"The rule gives the shape {given} for an input of {wanted}."
+            return _blaming(level, account.site, reason, hint=hint)
     return _report(level, "inconclusive", reason)
 
 
@@ -241,6 +238,4 @@ def _rule_name(op: Operation) -> str:
     if code := getattr(function, "__code__", None):
         line = Line(code.co_filename, code.co_firstlineno)
         name += f" ({os.path.basename(line.source)}:{line.number})"
-    return name + (
-        f", registered as '{internals(op).gradient_name}'" if internals(op).gradient_name else ""
-    )
+    return f"{name}, registered as '{rule_name(op)}'" if internals(op).gradient_name else name

@@ -13,13 +13,19 @@ from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.checking.point import Point, held_stops, ops_of, possible_solvers
+from autodiff.checking.rewriting import (
+    Visit,
+    instrumented,
+    narrowest_float,
+    tap,
+    wide_array,
+    widened,
+)
 from autodiff.checking.switches import Obstacle, Recorder
-from autodiff.checking.taps import instrumented, tap
-from autodiff.checking.widening import narrowest_float, wide_array, widened
 from autodiff.compiler.executable import Executable
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.lowering import lower
-from autodiff.compiler.program import Instruction, Loop, Node, Program, Value, Values
+from autodiff.compiler.program import Instruction, Loop, Node, Value, Values
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
 from autodiff.graph.functions import choice_of, loop_of
@@ -47,7 +53,7 @@ class Evaluator:
         *,
         wide: bool = True,
         watched: Sequence[Tensor] = (),
-        finish: Callable[[Program], Program] = lambda program: program,
+        finish: Visit | None = None,
     ) -> None:
         self._point, self._count, self._wide = point, len(fetches), wide
         self._weights = list(weights)
@@ -55,10 +61,10 @@ class Evaluator:
         self.recorder = Recorder(point.overlooks)
         # With y among the fetches, every program has the effects that a run of y has.
         targets, given = [*fetches, point.y], [*point.feeds, *weights]
-        live = ops_of(analysis.prune(_nodes(targets), _nodes(given)))
+        live = ops_of(analysis.prune(map(node_of, targets), map(node_of, given)))
         self._handles = [op.outputs[0] for op in live if op.definition is state.VARIABLE]
         self.held = held_stops(point.graph, live) | _held_accesses(live)
-        self.moved = _moved(point, [*point.xs, *weights])
+        self.moved = ops_of(analysis.downstream([*point.xs, *weights], lambda node: True))
         self._reaching = self._behind(watched, floats_only=False)
         self._sloping = self._behind(watched, floats_only=True)
         self.calls_python = any(is_foreign(op.definition) for op in live & self.moved)
@@ -73,12 +79,17 @@ class Evaluator:
         program = lower(point.graph, targets, [*given, *self._handles], self._splice)
         self.narrowest = narrowest_float(program)
         program = program.with_block(instrumented(program.block, self._instrument))
-        self._executable = Executable(finish(widened(program) if wide else program), "numpy")
+        program = self.program = widened(program) if wide else program
+        if finish:
+            program = program.with_block(instrumented(program.block, finish))
+        self._executable = Executable(program, "numpy")
 
     def anchor(self, weights: Weights) -> list[Array]:
         """The values at the point itself. Later runs are held to this one."""
         point = self._point
-        chosen = [weights[w] if self._wide else _narrowed(weights[w], w) for w in self._weights]
+        chosen = [
+            weights[w] if self._wide else weights[w].astype(w.dtype.numpy) for w in self._weights
+        ]
         arrays = [*point.feeds.values(), *chosen, *point.variables(self._handles)]
         self._arguments = list(map(wide_array, arrays)) if self._wide else arrays
         self.recorder.rewind(recording=True)
@@ -159,16 +170,8 @@ class Evaluator:
         return [*self.recorder.watched(node, self._reaching, self._sloping), *after]
 
 
-def _nodes(tensors: Sequence[Tensor]) -> list[Any]:
-    return list(map(node_of, tensors))
-
-
 def _predicate(op: Operation) -> Tensor | None:
     return loop.predicate if (loop := loop_of(op)) else choice_of(op)
-
-
-def _narrowed(array: Array, like: Tensor) -> Array:
-    return array.astype(like.dtype.numpy)
 
 
 def _held_accesses(live: set[Operation]) -> set[Operation]:
@@ -176,12 +179,3 @@ def _held_accesses(live: set[Operation]) -> set[Operation]:
     writes = {op for op in live if op.definition.effect is Effect.WRITE}
     reads = {op for op in live if op.definition is state.READ} if writes else set()
     return {op for op in reads | writes if is_differentiable(op.outputs[0].dtype)}
-
-
-def _moved(point: Point, sources: Sequence[Tensor]) -> set[Operation]:
-    """The ops whose values depend on the sources."""
-    import networkx as nx
-
-    digraph = analysis.dependencies(point.graph)
-    values = nx.subgraph_view(digraph, filter_edge=lambda a, b: "value" in digraph[a][b])
-    return ops_of(node for layer in nx.bfs_layers(values, _nodes(sources)) for node in layer)

@@ -53,7 +53,7 @@ def worst_element(level: Level, fault: Fault) -> Element:
     measured = claimed - discrepancy(np.array([position])) / direction[position]
     if len(level.values) > 1:
         return Element(x, index, "a weighted sum of the outputs", claimed, measured)
-    weight = joined(level.weights[seed] for seed in level.seeds).item()
+    weight = level.output_weights.item()
     return Element(x, index, level.layout.describe(0), claimed / weight, measured / weight)
 
 
@@ -83,15 +83,14 @@ def _worst(positions: Array, discrepancy: Callable[[Array], float], steps: Array
     while len(positions) > 1:
         first, second = np.array_split(positions, 2)
         part = discrepancy(first)
-        positions, total = (
-            (first, part) if abs(part) >= abs(total - part) else (second, total - part)
-        )
+        rest = total - part
+        positions, total = (first, part) if abs(part) >= abs(rest) else (second, rest)
     return int(positions[0])
 
 
 def _worst_row(level: Level, position: int, slopes: Array, most: int) -> tuple[int, float]:
     """The output whose derivative by this element is off, and what the gradient gives for it."""
-    weights = joined(level.weights[seed] for seed in level.seeds)
+    weights = level.output_weights
 
     def claimed(rows: Array) -> float:
         chosen = np.zeros_like(weights)
@@ -162,7 +161,7 @@ def _mendings(
     if len(shares) == 2 and len(shares[0]) == len(shares[1]):
         swapped = paired(shares[1], 0) + paired(shares[0], 1)
         yield "The gradients for the two inputs are swapped.", swapped
-    for k, (subject, part) in enumerate(subjects[len(parts) > 1 :]):
+    for k, (subject, part) in enumerate(subjects[1:] or subjects):
         if all(call.shares[k].ndim > 1 for call in account.calls):
             transposed = joined(call.shares[k].mT for call in account.calls)
             yield f"{subject} is transposed.", claimed - part + paired(transposed, k)

@@ -13,8 +13,7 @@ import numpy as np
 
 from autodiff.base.errors import OpError
 from autodiff.base.specs import Array, Spec
-from autodiff.checking.taps import TAP
-from autodiff.checking.widening import wide_array, wide_attribute, wide_spec
+from autodiff.checking.rewriting import TAP, wide_array, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
 from autodiff.compiler.user_ops import UserPrimitive
 from autodiff.graph import kernels

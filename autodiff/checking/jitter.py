@@ -7,7 +7,6 @@ rule, and by the rule's constants, which were rounded to the graph's dtype when 
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -16,15 +15,13 @@ import numpy as np
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Audit, Finding
 from autodiff.checking.foreign import EPSILON
-from autodiff.checking.taps import instrumented, tap
-from autodiff.compiler.program import Instruction, Node, Program, Value, Values, with_inputs
+from autodiff.checking.rewriting import tap
+from autodiff.compiler.program import Instruction, Node, Value, Values, with_inputs
 from autodiff.ops.base.elementwise import CAST
 from autodiff.ops.base.identities import IDENTITY
 
 _SAMPLES = 4
 _USUAL, _LOUD = 4 * EPSILON, 1000 * EPSILON
-
-Visit = Callable[[Node, Values], list[Node]]
 
 
 class Jitter:
@@ -36,7 +33,7 @@ class Jitter:
     def __init__(self, audit: Audit) -> None:
         self._audit, self._random = audit, np.random.default_rng(0)
         self._amount = _USUAL
-        self._arithmetic = audit.variant(_finish(self._with_arithmetic_moved))
+        self._arithmetic = audit.variant(self._with_arithmetic_moved)
 
     def of_arithmetic(self, finding: Finding, errors: Array) -> Array:
         """All of it is off by a few units in the last place of a float64.
@@ -65,7 +62,7 @@ class Jitter:
             is_part = isinstance(node, Instruction) and node.origin.name in names
             return self._with_constants_moved(node, account.epsilon / 2) if is_part else [node]
 
-        evaluator = self._audit.variant(_finish(visit))
+        evaluator = self._audit.variant(visit)
         for _ in range(_SAMPLES):
             if moved := self._audit.rerun(evaluator, account):
                 noise = np.maximum(noise, _in_rule(finding, moved.factors))
@@ -80,18 +77,14 @@ class Jitter:
 
     def _with_constants_moved(self, node: Node, amount: float) -> list[Node]:
         taps = {
-            value: tap(partial(self._moved, amount * is_rounded), [value], node.origin, results=1)
+            value: tap(partial(self._moved, amounts), [value], node.origin, results=1)
             for value in node.inputs
-            if (is_rounded := _is_rounded(value)).any()
+            if (amounts := np.where(_is_rounded(value), amount, 0)).any()
         }
         return [*taps.values(), with_inputs(node, {v: t.outputs[0] for v, t in taps.items()})]
 
     def _moved(self, amount: float | Array, array: Array) -> Array:
         return array * (1 + 2 * amount * (self._random.random(array.shape or None) - 0.5))
-
-
-def _finish(visit: Visit) -> Callable[[Program], Program]:
-    return lambda program: program.with_block(instrumented(program.block, visit))
 
 
 def _in_rule(finding: Finding, factors: list[Array]) -> Array:

@@ -17,10 +17,10 @@ from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.differences import NODES, NOISE_GAIN, Estimate, extrapolated, length
-from autodiff.checking.directions import Directions
 from autodiff.checking.evaluation import Evaluator, Weights
 from autodiff.checking.foreign import EPSILON
 from autodiff.checking.point import Layout, Point, joined, label
+from autodiff.checking.steps import Directions
 from autodiff.checking.switches import Obstacle
 from autodiff.gradients.builder import gradients
 from autodiff.gradients.registry import has_users_rule
@@ -109,9 +109,9 @@ class Level:
     def gradient_for(self, weights: Weights) -> Array:
         return joined(self.for_each_x(self.backward.anchor(weights)))
 
-    def gradient_at(self, shift: Array) -> Array | Obstacle:
-        """The gradient beside the point, on whatever path a run takes there."""
-        results = self.backward.shifted(self.inputs.split(shift), freely=True)
+    def gradient_at(self, shift: Array, *, freely: bool) -> Array | Obstacle:
+        """The gradient beside the point. With `freely`, on whatever path a run takes there."""
+        results = self.backward.shifted(self.inputs.split(shift), freely=freely)
         return results if isinstance(results, Obstacle) else joined(self.for_each_x(results))
 
     def follow(self) -> bool:
@@ -120,7 +120,7 @@ class Level:
 
     def anchor(self) -> bool:
         """Likewise, with the same weights, after a change in how the programs run."""
-        return self._start_again(lambda: self._weigh(self._weights))
+        return self._start_again(lambda: self._weigh(self.output_weights))
 
     def _start_again(self, weigh: Callable[[], None]) -> bool:
         try:
@@ -145,7 +145,7 @@ class Level:
         count, step = len(self.values), 1e-6
         slope, roughness = np.zeros(count), np.zeros(count)
         # These steps also show whether users' Python keeps to float32.
-        for _ in range(2 if count > 1 else self.forward.calls_python):
+        for _ in range(2 if count > 1 else 1 if self.forward.calls_python else 0):
             direction = step * self.directions.scale * self.directions.signs(len(self.x))
             ahead, behind = self._change(direction), self._change(-direction)
             if not isinstance(ahead, Obstacle) and not isinstance(behind, Obstacle):
@@ -166,13 +166,13 @@ class Level:
             self._weigh(plain / plain.max() / (2 if leaks else 1))
 
     def _weigh(self, weights: Array) -> None:
-        self._weights = weights
+        self.output_weights = weights
         self.weights |= self.seeded(weights)
         self.gradient = self.gradient_for(self.weights)
 
     def _is_in_proportion(self, factor: float) -> bool:
         """Whether the gradient follows the weights when they are scaled, as a true one does."""
-        scaled = self.gradient_for(self.weights | self.seeded(factor * self._weights))
+        scaled = self.gradient_for(self.weights | self.seeded(factor * self.output_weights))
         return np.allclose(scaled / factor, self.gradient, rtol=1e-6, atol=1e-30, equal_nan=True)
 
     @contextmanager
@@ -182,7 +182,7 @@ class Level:
         A rule with the `abs` or the square of its cotangent is right where that happens to be 1.
         One that clips it, and did not at the first weights, does not at these.
         """
-        weights = self._weights
+        weights = self.output_weights
         if not self.has_users_rules or self._is_in_proportion(_TURN):
             yield False
             return
@@ -225,9 +225,8 @@ class Level:
 
     def floor(self, direction: Array) -> float:
         """The error of a slope that rounding the inputs and outputs alone would cause."""
-        rounded = length(self._weights * self.values) + length(
-            self.gradient * self.x * (direction != 0)
-        )
+        of_inputs = np.where(direction != 0, self.gradient * self.x, 0)
+        rounded = length(self.output_weights * self.values) + length(of_inputs)
         rounding = self.point.foreign.rounding
         noise = rounded * (EPSILON if rounding == EPSILON else rounding / 4)
         return NOISE_GAIN * (noise + self.stair_noise / 2)
@@ -235,7 +234,7 @@ class Level:
     def rise(self, shift: Array, *, freely: bool = False) -> float | Obstacle:
         """How far the weighted sum moves."""
         change = self._change(shift, freely=freely)
-        return change if isinstance(change, Obstacle) else float(self._weights @ change)
+        return change if isinstance(change, Obstacle) else float(self.output_weights @ change)
 
     def column(self, direction: Array) -> Estimate | None:
         """The slope of each output along a step."""

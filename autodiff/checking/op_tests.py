@@ -129,11 +129,8 @@ class _Case:
 
         def step(count: Tensor, inputs: list[Tensor], total: Tensor) -> Any:
             total += with_shape(reduce_sum(asinh(_flattened(self.call(inputs)))), ())
-            return (
-                count + 1,
-                [x * (1 - 2**-10) if is_differentiable(x.dtype) else x for x in inputs],
-                total,
-            )
+            moved = [x * (1 - 2**-10) if is_differentiable(x.dtype) else x for x in inputs]
+            return count + 1, moved, total
 
         with self.graph.as_default():
             start = [0, self.inputs, constant(0, dtypes.float64)]
@@ -161,13 +158,9 @@ def _failures(function: Function, arrays: list[Array], order: int) -> Iterator[s
                 reference = reference or case.run(case.results + slopes, "numpy")
                 yield from _wrong_values(case, case.results + slopes, reference, when)
             except (LookupError, OpError, TypeError, ValueError) as error:
-                if not (shapes == "unknown ranks" and _is_refusal(error)):
+                # An op may need to know its inputs' ranks, if it says so while the graph is built.
+                if not (shapes == "unknown ranks" and isinstance(error, TypeError | ValueError)):
                     yield f"{when}: {type(error).__name__}: {error}"
-
-
-def _is_refusal(error: Exception) -> bool:
-    """An op may need to know its inputs' ranks, if it says so while the graph is built."""
-    return isinstance(error, TypeError | ValueError)
 
 
 def _in_each_dtype(function: Function, arrays: list[Array]) -> Iterator[tuple[str, list[Array]]]:

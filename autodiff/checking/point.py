@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import ForeignCalls
 from autodiff.checking.solvers import Solvers
+from autodiff.gradients.builder import listed
 from autodiff.gradients.registry import (
     RULES,
     Rule,
@@ -26,6 +26,7 @@ from autodiff.gradients.registry import (
     rule_name,
 )
 from autodiff.graph import analysis
+from autodiff.graph.building import CAPTURE
 from autodiff.graph.definitions import Node
 from autodiff.graph.functions import functions_of, loop_of
 from autodiff.graph.tensor import (
@@ -42,7 +43,7 @@ from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.runtime.compiling import initial_state
 from autodiff.runtime.feeds import Feed
 from autodiff.runtime.fetches import flatten_feeds
-from autodiff.runtime.session import Session, get_default_session
+from autodiff.runtime.session import Session, check_open, get_default_session, state_of
 from autodiff.runtime.state import State
 
 
@@ -60,7 +61,7 @@ class Point:
         fed = flatten_feeds(graph, () if feed_dict is None else feed_dict.items())
         self.feeds = {tensor: Feed.of(tensor).array(value) for tensor, value in fed.items()}
         self._session = _session_for(graph, session)
-        self.state = self._session._state.copy(()) if self._session else State()
+        self.state = state_of(self._session).copy(()) if self._session else State()
         self.foreign = ForeignCalls()
         self.solvers = Solvers()
         self.overlooked: set[Operation] = set()
@@ -75,7 +76,9 @@ class Point:
         values = self.state.values
         if missing := [handle.op.name for handle in handles if handle.op.name not in values]:
             session = self._session
-            source = session._state if session else initial_state(self.graph, missing, self.feeds)
+            source = (
+                state_of(session) if session else initial_state(self.graph, missing, self.feeds)
+            )
             for op in (handle.op for handle in handles if "make" in handle.op.attributes):
                 source.provide(op.name, op.attributes["make"])
             values.update(source.copy(missing).values | values)
@@ -108,9 +111,8 @@ class Point:
 
     def users_op(self, op: Operation) -> Operation:
         """The op itself if the user's graph has it, else the one that it was built for."""
-        return next(
-            (source for source in lineage(op) if number_of(source) <= self.last_op), self.y.op
-        )
+        own = (source for source in lineage(op) if number_of(source) <= self.last_op)
+        return next(own, self.y.op)
 
 
 def lineage(op: Operation) -> Iterator[Operation]:
@@ -119,26 +121,6 @@ def lineage(op: Operation) -> Iterator[Operation]:
     while source is not None:
         yield source
         source = internals(source).forward_op
-
-
-class Parts(NamedTuple):
-    function: set[Operation]
-    """An op, and those of its `custom_gradient` function."""
-    rule: list[Operation]
-
-
-def parts_of(graph: Graph) -> Callable[[Operation], Parts]:
-    """A function that gives what an op of the graph is made of."""
-    by_number = {number_of(op): op for op in graph.get_operations()}
-    built_for = defaultdict(list)
-    for op in by_number.values():
-        built_for[internals(op).forward_op].append(op)
-
-    def parts(op: Operation) -> Parts:
-        inside = [by_number[number] for number in internals(op).function_ops if number in by_number]
-        return Parts({op, *inside}, built_for[op])
-
-    return parts
 
 
 def is_ours(rule: Rule | None) -> bool:
@@ -196,6 +178,10 @@ class Layout:
         parts = np.split(vector, self._starts[1:-1])
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=False)]
 
+    def spread(self, summary: Callable[[Array], Any], vector: Array) -> Array:
+        """For each element, the summary of all the elements of its tensor."""
+        return joined(np.full(part.size, summary(part)) for part in self.split(vector))
+
     def locate(self, position: int) -> tuple[int, tuple[int, ...]]:
         """Which tensor has this element, and at what index."""
         k = int(np.searchsorted(self._starts, position, side="right")) - 1
@@ -208,6 +194,12 @@ class Layout:
 
 def joined(arrays: Iterable[Any]) -> Array:
     return np.concatenate([np.zeros(0), *map(np.ravel, arrays)])
+
+
+def uncaptured(tensor: Tensor) -> Tensor:
+    while tensor.op.definition is CAPTURE:
+        tensor = tensor.op.inputs[0]
+    return tensor
 
 
 def label(tensor: Tensor) -> str:
@@ -226,9 +218,7 @@ def _checked(tensor: Tensor, what: str, graph: Graph) -> Tensor:
 
 
 def _checked_xs(xs: Any, graph: Graph) -> list[Tensor]:
-    tensors: list[Any] = [
-        getattr(x, "handle", x) for x in (xs if isinstance(xs, list | tuple) else [xs])
-    ]
+    tensors = [getattr(x, "handle", x) for x in listed(xs)]
     if not tensors:
         raise ValueError("xs is empty, so there is no gradient to check.")
     for x in tensors:
@@ -246,5 +236,5 @@ def _session_for(graph: Graph, session: Session | None) -> Session | None:
     elif session.graph is not graph:
         raise ValueError("The session runs another graph than the one that y is in.")
     if session is not None:
-        session._check_open()
+        check_open(session)
     return session

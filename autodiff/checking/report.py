@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from autodiff.checking.point import label
-from autodiff.checking.taps import describe_iterations
+from autodiff.checking.rewriting import describe_iterations
 from autodiff.graph.tensor import Operation, Tensor
 
 Verdict = Literal["ok", "wrong", "inconclusive"]

@@ -24,7 +24,7 @@ from autodiff.checking.point import is_ours
 from autodiff.checking.steps import SHORTEST, Ladder
 from autodiff.checking.switches import Obstacle
 from autodiff.checking.witnessing import gives_nothing, is_structure
-from autodiff.graph.tensor import Operation, origin_of
+from autodiff.graph.tensor import Operation
 
 _MARGIN = 6
 """By how much the true error of an estimate may exceed the measured one."""
@@ -295,7 +295,7 @@ class Search:
             fault = Fault(self.audit, finding, int(np.abs(faults).argmax()), direction, seen > 0)
             if not self._is_confirmed(fault):
                 if seen:
-                    origin = origin_of(self.level.point.users_op(finding.account.site.op))
+                    origin = finding.account.origin
                     self.misgiving = f"{_NOISE}: the function is flat over short steps, at {origin}"
                 continue
             faults = self._beyond_excuse(fault, np.abs(faults))
@@ -307,7 +307,6 @@ class Search:
     def _beyond_excuse(self, fault: Fault, errors: Array) -> Array:
         """The errors that neither rounding nor a solver's own tolerance could have made."""
         account = fault.finding.account
-        origin = origin_of(self.level.point.users_op(account.site.op))
         if errors[fault.entry] < _CANCELLATION * account.epsilon * fault.finding.size[fault.entry]:
             excused = _CONSTANTS_MARGIN * self._jitter.of_constants(fault.finding)
             errors = np.where(errors > excused, errors, 0)
@@ -318,13 +317,13 @@ class Search:
         if errors[fault.entry] <= allowed[fault.entry]:
             self.misgiving = (
                 "There is too much noise: the rule disagrees, but by no more than it or its "
-                f"function loses to rounding, at {origin}"
+                f"function loses to rounding, at {account.origin}"
             )
         elif self.audit.may_stop_short(account):
             allowed = np.maximum(allowed, _SLACK * fault.finding.size)
             self.misgiving = (
                 f"The rule is off by less than {_SLACK:g} of its result, as an exact one would be "
-                f"if a solver in the function stopped short of its limit, at {origin}"
+                f"if a solver in the function stopped short of its limit, at {account.origin}"
             )
         return np.where(errors > allowed, errors, 0)
 
@@ -351,13 +350,10 @@ class Search:
     def _audited(self) -> Outcome:
         """The verdict on the elements that y did not show."""
         level = self.level
-        parts = level.inputs.split(self.remaining)
-        unseen = np.concatenate([np.full(part.size, part.all()) for part in parts])
+        unseen = level.inputs.spread(np.all, self.remaining) > 0
         for band in _bands(np.abs(level.gradient) * level.directions.scale, self.remaining):
             must_show = bool((band & unseen).any())
-            unseen &= ~np.concatenate(
-                [np.full(part.size, part.any()) for part in level.inputs.split(band)]
-            )
+            unseen &= level.inputs.spread(np.any, band) == 0
             if outcome := self._audit_band(band, must_show=must_show):
                 return outcome
         return None
@@ -373,24 +369,23 @@ class Search:
             scale, found = findings
             if fault := self._fault(found, direction * scale):
                 return fault
-            if doubt := self._doubt(found, is_first=unresolved is None):
+            if unresolved is None and (doubt := self._doubt(found)):
                 return doubt
             failing = [f.account for f in found if not (f.is_resolved or self._is_trusted(f))]
             unresolved = [a for a in failing if unresolved is None or a in unresolved]
             if not (unresolved and must_show):
                 return None
         assert unresolved
-        origin = origin_of(level.point.users_op(unresolved[0].site.op))
-        return self._obstacle.reason if self._obstacle else f"{_NOISE} at {origin}"
+        return self._obstacle.reason if self._obstacle else f"{_NOISE} at {unresolved[0].origin}"
 
     def _is_trusted(self, finding: Finding) -> bool:
         """No step shows what a sum does with a term below its rounding. Our own rule may pass
         unseen there, unless y shows nothing at all."""
         return is_ours(finding.account.site.rule) and not self.remaining.all()
 
-    def _doubt(self, findings: list[Finding], *, is_first: bool) -> str | None:
-        for finding in findings if is_first else ():
-            origin = origin_of(self.level.point.users_op(finding.account.site.op))
+    def _doubt(self, findings: list[Finding]) -> str | None:
+        for finding in findings:
+            origin = finding.account.origin
             # A user's function that was excused, and that y did not show, was not checked at all.
             is_unseen = finding.account.site.is_opaque and self.remaining.all()
             if finding.is_excused and (finding.roughness or is_unseen):

@@ -15,7 +15,7 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.differences import FINEST
 from autodiff.checking.foreign import EPSILON
-from autodiff.checking.taps import tap
+from autodiff.checking.rewriting import is_float_array, tap
 from autodiff.compiler.program import Block, Loop, Node, Value
 
 
@@ -35,7 +35,7 @@ class Solvers:
     def prolonged(self, loop: Loop, *, is_adaptive: bool) -> list[Node]:
         """The loop with a tap, and another one after it. `is_adaptive`: the xs decide its end."""
         run, origin = _Run(self, loop.origin, is_adaptive), loop.origin
-        floats = [k for k, value in enumerate(loop.state) if _is_float_array(value)]
+        floats = [k for k, value in enumerate(loop.state) if is_float_array(value)]
         if not floats:
             return [loop]
         watched = [*loop.test.results, loop.iteration, *(loop.state[k] for k in floats)]
@@ -47,10 +47,6 @@ class Solvers:
             replace(loop, blocks=blocks, outputs=outputs),
             replace(ending, outputs=tuple(loop.outputs[k] for k in floats)),
         ]
-
-
-def _is_float_array(value: Value) -> bool:
-    return value.spec.dtype.is_floating and not value.spec.depth
 
 
 class _Run:

@@ -1,11 +1,57 @@
-"""The search for a step between too much curvature and too much noise."""
+"""Random steps, scaled to each element of the xs, and the search for their length.
+
+That must lie between too much curvature and too much noise.
+"""
 
 from __future__ import annotations
 
 import math
 
+import numpy as np
+
+from autodiff.base.specs import Array
+from autodiff.checking.point import Layout
+
+_WIDEST_LEVELLING = 1e3
+
 SHORTEST = 1e-12
 """The shortest step, as a part of an element's size. It still spans thousands of floats."""
+
+
+class Directions:
+    """Draws steps for one gradient. The same check always draws the same ones."""
+
+    def __init__(self, layout: Layout, x: Array) -> None:
+        self.typical = layout.spread(_typical_size, x)
+        self.scale = np.where(np.abs(x) > 1e-290, np.abs(x), self.typical)
+        self.reach = 0.05 * np.maximum(self.scale, 1)
+        """The longest step for each element. A tiny x may be in a function of ordinary scale."""
+        self.random = np.random.default_rng(20_170_215)
+
+    def signs(self, count: int) -> Array:
+        """Random signs, of unequal sizes so that two equal faults do not cancel."""
+        uniform = self.random.uniform(-0.5, 0.5, count)
+        signs: Array = uniform + np.copysign(0.5, uniform)
+        return signs
+
+    def draw(self, gradient: Array, chosen: Array, step: float) -> Array:
+        """A step in which each chosen element moves by `step` times its size, or less.
+
+        Those that matter most move less, so that they do not drown out the others.
+        """
+        leverage = np.where(chosen, np.abs(gradient) * self.scale, 0)
+        if leverage.any():
+            level = max(np.median(leverage[leverage > 0]), leverage.max() / _WIDEST_LEVELLING)
+            share = level / np.maximum(leverage, level)
+        else:
+            share = 1.0
+        lengths = np.minimum(step * self.scale * share, self.reach)
+        return np.where(chosen, lengths * self.signs(len(gradient)), 0)
+
+
+def _typical_size(array: Array) -> float:
+    sizes = np.abs(array[np.abs(array) > 1e-290])
+    return float(np.median(sizes)) if sizes.size else 1.0
 
 
 class Ladder:

@@ -17,7 +17,7 @@ import numpy as np
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
-from autodiff.checking.taps import tap
+from autodiff.checking.rewriting import tap
 from autodiff.compiler.program import Branch, Instruction, Loop, Node
 
 
@@ -39,11 +39,6 @@ class Tape:
     def __init__(self) -> None:
         self.entries: list[Array] = []
         self.position = 0
-
-    def next(self) -> Array | None:
-        """None past the end, which only a run on another path gets to."""
-        self.position += 1
-        return self.entries[self.position - 1] if self.position <= len(self.entries) else None
 
 
 class Recorder:
@@ -91,9 +86,11 @@ class Recorder:
         return hold
 
     def _recorded(self, tape: Tape, array: Array) -> Array | None:
+        """None past the tape's end, which only a run on another path gets to."""
         if self._is_recording:
             tape.entries.append(np.array(array))
-        return tape.next()
+        tape.position += 1
+        return tape.entries[tape.position - 1] if tape.position <= len(tape.entries) else None
 
     def watched(self, node: Node, reaching: Container[str], sloping: Container[str]) -> list[Node]:
         """The node, with taps on its decisions.

@@ -1,4 +1,7 @@
-"""Builds a gradient again, with a site on each rule."""
+"""Builds a gradient again, with a site on each rule.
+
+A site records plain tensors, so lists and variables are first made into those.
+"""
 
 from __future__ import annotations
 
@@ -8,23 +11,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
+from autodiff.base.specs import Array, Spec
 from autodiff.checking.evaluation import Evaluator
-from autodiff.checking.flattening import plain, plain_cotangent
 from autodiff.checking.level import Level
+from autodiff.checking.point import joined, uncaptured
+from autodiff.checking.rewriting import TAP, like_first
 from autodiff.checking.sites import Call, Site, pattern
-from autodiff.checking.taps import TAP, like_first
 from autodiff.gradients import masks
-from autodiff.gradients.adjusting import WITNESS, apply_rule
+from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
 from autodiff.gradients.registry import RULES, Rule, follows_functions, passes_gradient, rule_name
-from autodiff.gradients.sweep import OBSERVER, Observer, Sweep
+from autodiff.gradients.sweep import Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.logic import not_equal
 from autodiff.ops.base.pointwise import staircase
+from autodiff.ops.state import state
 
 
 def gives_nothing(op: Operation, *grads: Any) -> list[None]:
@@ -65,13 +72,7 @@ def witnessed(level: Level, *, of_structure: bool) -> tuple[list[Tensor], list[S
     long as a loop, in each of its iterations.
     """
     witness = _Witness(of_structure)
-
-    def differentiated() -> list[Tensor]:
-        WITNESS.set(witness.rule)
-        OBSERVER.set(witness)
-        return [g for g in level.differentiated() if g is not None]
-
-    return contextvars.copy_context().run(differentiated), witness.sites
+    return [g for g in witness.watch(level.differentiated) if g is not None], witness.sites
 
 
 def is_structure(op: Operation) -> bool:
@@ -105,15 +106,13 @@ class _Witness(Observer):
         cotangents = {
             y: g for y, g in zip(op.outputs, grads, strict=True) if is_differentiable(y.dtype)
         }
-        parts = list(map(plain_cotangent, dense, (op.inputs[k] for k in positions)))
-        site = Site(op, rule, positions, _call(op, positions, parts, cotangents, trial))
+        parts = list(map(_plain_cotangent, dense, (op.inputs[k] for k in positions)))
+        site = _site(op, rule, positions, parts, cotangents, trial)
         site.missing = [k for k in moving if k not in given]
         shares = list(shares)
         for position, value in zip(positions, self._tapped(site, dense), strict=True):
-            share = _with_value(shares[position], value)
-            shares[position] = (
-                _unmasked(share, value, op.inputs[position]) if rule.linear else share
-            )
+            share, x = _with_value(shares[position], value), op.inputs[position]
+            shares[position] = _unmasked(share, value, x) if rule.linear else share
         return shares
 
     @contextmanager
@@ -131,8 +130,7 @@ class _Witness(Observer):
         yield
         after = list(map(sweep.withdraw, inputs))
         earlier, totals = (list(map(_value, inputs, group)) for group in (before, after))
-        parts = list(map(_added, inputs, earlier, totals))
-        site = Site(op, rule, positions, _call(op, positions, parts, cotangents, []))
+        site = _site(op, rule, positions, list(map(_added, inputs, earlier, totals)), cotangents)
         for x, total, value in zip(inputs, after, self._tapped(site, totals), strict=True):
             sweep.add(x, _with_value(total, value))
 
@@ -143,22 +141,19 @@ class _Witness(Observer):
         return TAP.build(*values, *recorded, call=site, results=like_first(len(values))).outputs
 
 
-def _call(
+def _site(
     op: Operation,
+    rule: Rule,
     positions: list[int],
     shares: list[Tensor],
     cotangents: dict[Tensor, Tensor],
-    trial: list[Tensor],
-) -> Call:
+    trial: Sequence[Tensor] = (),
+) -> Site:
     loops = [body for body in open_function(op.graph).outward() if body.is_loop]
-    return Call(
-        shares,
-        [plain(op.inputs[k]) for k in positions],
-        [plain_cotangent(cotangent, y) for y, cotangent in cotangents.items()],
-        list(map(plain, cotangents)),
-        trial,
-        [body.iteration for body in loops[::-1]],
-    )
+    inputs = [_plain(op.inputs[k]) for k in positions]
+    grads = [_plain_cotangent(cotangent, y) for y, cotangent in cotangents.items()]
+    outputs, iterations = list(map(_plain, cotangents)), [body.iteration for body in loops[::-1]]
+    return Site(op, rule, positions, Call(shares, inputs, grads, outputs, trial, iterations))
 
 
 def _value(x: Tensor, share: Cotangent | None) -> Tensor:
@@ -179,7 +174,7 @@ def _unmasked(share: Cotangent, value: Tensor, x: Tensor) -> Cotangent:
 
 def _added(x: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """A loop may add in a wider dtype, which is no matter in the float64 twin."""
-    totals = plain_cotangent(after, x), plain_cotangent(before, x)
+    totals = _plain_cotangent(after, x), _plain_cotangent(before, x)
     return TAP(*totals, call=operator.sub, results=like_first(1))
 
 
@@ -192,3 +187,31 @@ def _tried(rule: Rule, op: Operation, grad: Tensor, shares: Shares) -> Shares:
     wanted = [share is not None for share in shares]
     unwitnessed = contextvars.Context()
     return unwitnessed.run(apply_rule, rule, op, [patterned], None, wanted)
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    """A variable's value, or a list's elements end to end, or else the tensor itself."""
+    source = uncaptured(tensor)
+    is_handle = source.op.definition is state.VARIABLE
+    return state.read(source) if is_handle else _plain_cotangent(tensor, tensor)
+
+
+def _plain_cotangent(cotangent: Tensor, tensor: Tensor) -> Tensor:
+    """The cotangent, laid out as `_plain(tensor)` is."""
+    if not tensor.spec.depth:
+        return cotangent
+    return TAP(cotangent, tensor, call=_end_to_end, results=lambda xs: [Spec(xs[0].dtype, (None,))])
+
+
+def _end_to_end(items: list[Any], like: list[Any]) -> Array:
+    return joined(_aligned(items, like))
+
+
+def _aligned(items: list[Any], like: list[Any]) -> Iterator[Array]:
+    """An element for each written one of `like`. In a cotangent, a missing one is zero."""
+    for position, model in enumerate(like):
+        item = items[position] if position < len(items) else None
+        if isinstance(model, list):
+            yield from _aligned(item or [], model)
+        elif model is not None:
+            yield np.zeros_like(model) if item is None else item

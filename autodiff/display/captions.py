@@ -6,8 +6,8 @@ from collections.abc import Collection, Hashable
 
 from autodiff.base import dtypes
 from autodiff.base.internals import internals
+from autodiff.checking.point import uncaptured
 from autodiff.display.formulas import LEFT_OUT, formula, op_formula
-from autodiff.display.probing import uncaptured
 from autodiff.display.reading import Reading, rule_title
 from autodiff.display.scene import Box
 from autodiff.display.text import counted, value_text
@@ -142,17 +142,14 @@ class Captions:
         reading = self._reading
         if variable := loop_variable(op):
             first = reading.source(variable.initial)
-            is_literal = reading.is_literal(first)
-            return (
-                f"starts at {value_text(first.op.attributes['value'])}"
-                if is_literal
-                else "loop variable"
-            )
+            if reading.is_literal(first):
+                return f"starts at {value_text(first.op.attributes['value'])}"
+            return "loop variable"
         if op.definition.owns_functions:
             return "its function" if choice_of(op) is None else "the taken branch"
         if op.definition in _SOURCES:
             return _SOURCES[op.definition]
-        return "while " * is_test + op_formula(reading, op, reading.name)
+        return ("while " if is_test else "") + op_formula(reading, op, reading.name)
 
     def _joining_line(self, op: Operation) -> str:
         reading = self._reading
@@ -196,11 +193,8 @@ class Captions:
         if lines:
             return lines
         last = tensors[-1]
-        return [
-            self._joining_line(last.op)
-            if scope and last.op.definition in _SUMS
-            else formula(reading, last, symbol)
-        ]
+        is_sum = scope and last.op.definition in _SUMS
+        return [self._joining_line(last.op) if is_sum else formula(reading, last, symbol)]
 
 
 def incoming_name(op: Operation, output: Tensor) -> str:

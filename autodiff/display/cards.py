@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from autodiff.base.internals import internals
 from autodiff.display.formulas import op_formula
 from autodiff.display.reading import Reading
 from autodiff.display.text import counted, escaped, shortened, value_text
@@ -76,18 +77,13 @@ def _graph(graph: Graph) -> str:
 
 def _few(ops: list[Operation]) -> str:
     lines = [f"{op.name}: {op.outputs[0].spec}" for op in ops[:5]]
-    return "\n".join(lines + [f"and {len(ops) - 5:,} more"] * (len(ops) > 5))
+    return "\n".join([*lines, f"and {len(ops) - 5:,} more"] if len(ops) > 5 else lines)
 
 
 def _function(function: CompiledFunction) -> str:
-    inputs, outputs, backend = function._signature
-    return _card(
-        {
-            "compiled function of": "\n".join(inputs) or "nothing",
-            "returns": "\n".join(outputs),
-            "back end": backend,
-        }
-    )
+    inputs, outputs, backend = internals(function)
+    takes, returns = "\n".join(inputs) or "nothing", "\n".join(outputs)
+    return _card({"compiled function of": takes, "returns": returns, "back end": backend})
 
 
 def card_of(thing: Any) -> str:

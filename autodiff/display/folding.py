@@ -130,13 +130,12 @@ def _member(box: Box, reading: Reading) -> _Member:
 
 def _groups(root: _Group, limit: int) -> list[_Group]:
     groups = [root]
-    while True:
+    while not all(group.is_leaf for group in groups):
         opened = [part for group in groups for part in group.parts()]
-        if all(group.is_leaf for group in groups):
-            return groups
         if _cost(opened) > limit:
             return _with_largest_opened(groups, limit)
         groups = opened
+    return groups
 
 
 def _with_largest_opened(groups: list[_Group], limit: int) -> list[_Group]:
@@ -159,14 +158,12 @@ def _cost(groups: list[_Group]) -> int:
 def _runs(parts: list[_Group], most: int) -> list[_Group]:
     size = math.ceil(len(parts) / max(most, 1))
     runs = [parts[start : start + size] for start in range(0, len(parts), size)]
-    return [
-        _Group(
-            run[0].title + f" … {run[-1].title.rpartition('/')[2]}" * (len(run) > 1),
-            [member for part in run for member in part.members],
-            run[0].depth,
-        )
-        for run in runs
-    ]
+    return [_joined(run) if len(run) > 1 else run[0] for run in runs]
+
+
+def _joined(run: list[_Group]) -> _Group:
+    title = f"{run[0].title} … {run[-1].title.rpartition('/')[2]}"
+    return _Group(title, [member for part in run for member in part.members], run[0].depth)
 
 
 def _merged(title: str, role: Role, boxes: list[Box]) -> Box:
@@ -189,7 +186,7 @@ def _merged(title: str, role: Role, boxes: list[Box]) -> Box:
 
 
 def _common_frame(boxes: list[Box]) -> Frame | None:
-    chains = [frame.outward() if frame else [] for frame in {box.frame for box in boxes}]
+    chains = [box.frames[::-1] for box in {box.frame: box for box in boxes}.values()]
     return next((frame for frame in chains[0] if all(frame in chain for chain in chains)), None)
 
 

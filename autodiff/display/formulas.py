@@ -107,17 +107,15 @@ def _same_value(reading: Reading, tensor: Tensor) -> Tensor | None:
     op = tensor.op
     if (original := reading.original(tensor)) is not tensor:
         return original
-    if op.type == "SelectV2" and reading.is_flag(op.inputs[0]):
+    if op.type == "Fill" or (op.type == "SelectV2" and reading.is_flag(op.inputs[0])):
         return op.inputs[1]
-    if op.type == "MaskedProduct":
-        return op.inputs[0]
-    if op.type == "AlignLeading" and op.inputs[0].spec.rank == tensor.spec.rank is not None:
-        return op.inputs[0]
-    if op.type == "Cast" and op.inputs[0].dtype.is_integer:
-        return op.inputs[0]
-    if op.type == "FloorDiv" and op.inputs[1].spec.entries == (1,) and tensor.dtype.is_integer:
-        return op.inputs[0]
-    return op.inputs[1] if op.type == "Fill" else None
+    is_first_input = (
+        op.type == "MaskedProduct"
+        or (op.type == "AlignLeading" and op.inputs[0].spec.rank == tensor.spec.rank is not None)
+        or (op.type == "Cast" and op.inputs[0].dtype.is_integer)
+        or (op.type == "FloorDiv" and op.inputs[1].spec.entries == (1,) and tensor.dtype.is_integer)
+    )
+    return op.inputs[0] if is_first_input else None
 
 
 def _applied(tensor: Tensor, operands: list[_Term]) -> _Term:
@@ -133,7 +131,7 @@ def _written(op: Operation, operands: list[_Term]) -> _Term:
     if op.type in _INFIX:
         sign, binding = _INFIX[op.type]
         first, *rest = operands
-        left = first.within(binding + (binding in (_POWER, _COMPARISON)))
+        left = first.within(binding + 1 if binding in (_POWER, _COMPARISON) else binding)
         return _Term(f" {sign} ".join([left, *(x.within(binding + 1) for x in rest)]), binding)
     if op.type == "SechSquared":
         return _Term(f"sech({operands[0].text}) ** 2", _POWER)

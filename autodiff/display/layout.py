@@ -2,14 +2,20 @@
 
 Graphviz gets only sizes and numbers. So no name can be taken for markup, and since the text is
 monospaced, it fits its box whatever fonts the reader has.
+
+It does not know of the arrows within a row, which we draw ourselves. So a label is moved along its
+arrow, if something lies where Graphviz put it.
 """
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from autodiff.base.locks import at_fork
 from autodiff.display.scene import Arrow, Box, Frame, Scene
@@ -30,6 +36,8 @@ at_fork(
     after_in_parent=_graphviz_lock.release,
     after_in_child=_graphviz_lock.release,
 )
+
+_SPACING, _GAP = 4, 6
 
 
 class Area(NamedTuple):
@@ -109,17 +117,14 @@ class _Source:
             'node [shape=box, fixedsize=true, label=""]; edge [dir=none];',
         ]
         lines += self._contents(None)
-        lines += [self._edge(arrow) for arrow in self._arrows if not self._is_in_row(arrow)]
+        row = self._rows.get
+        apart = (a for a in self._arrows if row(a.source, a.source) is not row(a.target, a.target))
+        lines += map(self._edge, apart)
         rows = defaultdict(list)
         for box, leader in self._rows.items():
             rows[leader].append(self._boxes[box])
-        lines += [f"{{rank=same; {'; '.join(row)}}}" for row in rows.values()]
+        lines += [f"{{rank=same; {'; '.join(names)}}}" for names in rows.values()]
         return "\n".join([*lines, "}"])
-
-    def _is_in_row(self, arrow: Arrow) -> bool:
-        return self._rows.get(arrow.source, arrow.source) is self._rows.get(
-            arrow.target, arrow.target
-        )
 
     def _contents(self, parent: Frame | None) -> list[str]:
         lanes: dict[int, list[str]] = defaultdict(list)
@@ -153,7 +158,7 @@ class _Source:
             options.append(f"label={label}")
         if arrow.source.role == "input" and arrow.target.frame and self._looping:
             # An input that a loop captures goes above the loop, out of the way of the stacks.
-            options.append(f"minlen={1 + (arrow.target not in self._looping)}")
+            options.append(f"minlen={1 if arrow.target in self._looping else 2}")
         if arrow.bond != "value" or arrow.source.lane != arrow.target.lane:
             options.append("weight=0" if arrow.bond in ("next", "origin") else "weight=1")
         else:
@@ -173,10 +178,8 @@ class _Source:
         boxes, frames, routes = {}, {}, {}
         for box, name in self._boxes.items():
             found = graph.get_node(name).attr
-            (x, y), across, down = (
-                point(found["pos"]),
-                *(_INCH * float(found[k]) for k in ("width", "height")),
-            )
+            x, y = point(found["pos"])
+            across, down = _INCH * float(found["width"]), _INCH * float(found["height"])
             boxes[box] = Area(x - across / 2, y - down / 2, across, down)
         corners, waiting = {}, list(graph.subgraphs())
         while waiting:
@@ -185,9 +188,8 @@ class _Source:
             corners[cluster.name] = cluster.graph_attr.get("bb")
         for frame, name in self._frames.items():
             left, bottom, right, top = _numbers(corners[name])
-            frames[frame] = Area(
-                width - right if is_mirrored else left, height - top, right - left, top - bottom
-            )
+            x = width - right if is_mirrored else left
+            frames[frame] = Area(x, height - top, right - left, top - bottom)
         edges = {edge.attr["id"]: edge.attr for edge in graph.edges()}
         for arrow, name in self._arrows.items():
             if name in edges and edges[name]["pos"]:
@@ -229,3 +231,68 @@ def _blank(width: float, height: float) -> str:
 
 def _numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
+
+
+def label_places(curves: Mapping[Arrow, Sequence[Point]], layout: Layout) -> dict[Arrow, Point]:
+    """The centre of each label. `curves` has the control points of every arrow."""
+    labels = {
+        arrow: _around(route.label, arrow.lines)
+        for arrow, route in layout.routes.items()
+        if arrow.lines and route.label
+    }
+    if not labels:
+        return {}
+    traces = {arrow: _traced(points) for arrow, points in curves.items()}
+    ink = np.vstack(list(traces.values()))
+    for arrow, first in labels.items():
+        if not _struck(first, ink):
+            continue
+        taken = [*layout.boxes.values(), *(labels[x] for x in labels if x is not arrow)]
+        near = sorted(
+            _beside(traces[arrow], arrow), key=lambda a: math.dist(a.center, first.center)
+        )
+        free = [a for a in near if _has_room(a, taken, layout) and not _struck(a, ink)]
+        # Just over or under another arrow, a label would seem to be that one's.
+        others = np.vstack([traces[x] for x in traces if x is not arrow] or [np.empty((0, 2))])
+        apart = (a for a in free if not _struck(a, others, margin=SMALL_LINE))
+        labels[arrow] = next(apart, free[0] if free else first)
+    return {arrow: area.center for arrow, area in labels.items()}
+
+
+def _around(center: Point, lines: Sequence[str]) -> Area:
+    width, height = text_width(lines, SMALL_FONT), len(lines) * SMALL_LINE
+    return Area(center[0] - width / 2, center[1] - height / 2, width, height)
+
+
+def _beside(trace: Any, arrow: Arrow) -> Iterator[Area]:
+    reach = text_width(arrow.lines, SMALL_FONT) / 2
+    for x, y in trace[:: 1 + len(trace) // 40].tolist():
+        for shift in (reach + _GAP, -reach - _GAP, reach + 2 * _GAP, -reach - 2 * _GAP):
+            yield _around((x + shift, y), arrow.lines)
+
+
+def _traced(points: Sequence[Point]) -> Any:
+    """Points close together along a chain of Bézier curves."""
+    pieces = []
+    for start in range(0, len(points) - 3, 3):
+        controls = np.array(points[start : start + 4])
+        length = np.linalg.norm(np.diff(controls, axis=0), axis=1).sum()
+        t = np.linspace(0, 1, 2 + int(length / _SPACING))[:, None]
+        weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+        pieces.append(weights @ controls)
+    return np.vstack([*pieces, points[-1]])
+
+
+def _struck(area: Area, ink: Any, margin: float = 0) -> bool:
+    reach = area.width / 2, area.height / 2 + margin
+    return bool((np.abs(ink - area.center) < reach).all(axis=1).any())
+
+
+def _has_room(area: Area, taken: Sequence[Area], layout: Layout) -> bool:
+    return 0 <= area.left <= layout.width - area.width and not any(
+        area.left < other.right + 2
+        and other.left < area.right + 2
+        and area.top < other.bottom + 2
+        and other.top < area.bottom + 2
+        for other in taken
+    )

@@ -107,10 +107,8 @@ class Outline:
         """Start from each op that nothing uses. Rules leave some that are nobody's cotangent."""
         used = {x.op for op in graph.get_operations() for x in op.inputs}
         for op in internals(graph).top.ops:
-            is_spare = self.reading.is_gradient(op) and not any(
-                map(self.reading.targets, op.outputs)
-            )
-            if op not in used and op not in self._live_ops and not is_spare:
+            matters = not self.reading.is_gradient(op) or any(map(self.reading.targets, op.outputs))
+            if op not in used and op not in self._live_ops and matters:
                 self._standing_for(op)
 
     def _standing_for(self, op: Operation) -> list[Box]:
@@ -182,9 +180,8 @@ class Outline:
     def _checkpoints(self, loop: Function) -> Box:
         if ("checkpoints", loop) not in self._boxes:
             lines = [f"at most {loop.checkpoints} states,", "the rest is replayed"]
-            box = self._boxes["checkpoints", loop] = Box(
-                "checkpoints", "stack", lines=lines, lane=1
-            )
+            box = Box("checkpoints", "stack", lines=lines, lane=1)
+            self._boxes["checkpoints", loop] = box
             for variable in loop.variables[1:]:
                 box.beside = self._box(variable.current.op)
                 self._arrow(box.beside, box, "stack")
@@ -274,9 +271,8 @@ class Outline:
             for test, _ in self._sources(loop.predicate):
                 test.is_test = test.frame is frame
             return
-        frame.title = f"{frame.title.removesuffix(' (loop)')}: while {condition}".removeprefix(
-            "while: "
-        )
+        name = frame.title.removesuffix(" (loop)")
+        frame.title = f"{name}: while {condition}".removeprefix("while: ")
         for x in loop.predicate.op.inputs:
             self._sources(x)
 
@@ -284,9 +280,8 @@ class Outline:
         forward = self.reading.differentiated(op)
         name = self.reading.op_name(forward or op)
         if forward and self.reading.is_gradient(forward):
-            name = (
-                f"the gradient of {self.reading.op_name(internals(forward).forward_op or forward)}"
-            )
+            first = internals(forward).forward_op or forward
+            name = f"the gradient of {self.reading.op_name(first)}"
         noun = "gradient" if self.reading.gradient_scope(op) else "derivative"
         title = f"{noun} of {name}" if forward else f"{name} ({kind})"
         role = self._role(op)

@@ -9,18 +9,12 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from autodiff.checking.point import uncaptured
 from autodiff.display.pruning import Request
-from autodiff.graph.building import CAPTURE
 from autodiff.graph.functions import keep
 from autodiff.graph.tensor import Function, Tensor
 from autodiff.runtime.compiling import compile
 from autodiff.runtime.session import Session
-
-
-def uncaptured(tensor: Tensor) -> Tensor:
-    while tensor.op.definition is CAPTURE:
-        tensor = tensor.op.inputs[0]
-    return tensor
 
 
 def nesting(body: Function) -> list[Function]:

@@ -13,7 +13,7 @@ from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.functions import choice_of, functions_of, loop_variable
 from autodiff.graph.scopes import graph_of
-from autodiff.graph.tensor import Graph, Operation, Tensor, number_of, out_of_reach
+from autodiff.graph.tensor import Graph, Operation, Tensor, out_of_reach
 from autodiff.runtime.fetches import flatten_feeds, flatten_fetches
 from autodiff.runtime.session import Session
 
@@ -75,7 +75,7 @@ def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
 
     graph, elements, feeds = Request.of(fetches, feed_dict)
     live = live_nodes(graph, elements, feeds)
-    ops = sorted(set(map(analysis.op_of, live)), key=number_of)
+    ops = analysis.ops_as_built(set(map(analysis.op_of, live)))
     reading = Reading(graph, (), ())
     result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
     for op in ops:

@@ -32,11 +32,9 @@ def rule_title(op: Operation) -> str:
     name = str(getattr(function, "__name__", "<lambda>"))
     if name != "<lambda>":
         return name
-    return (
-        "custom_gradient"
-        if internals(op).gradient_function
-        else internals(op).gradient_name or f"{op.type}Grad"
-    )
+    if internals(op).gradient_function:
+        return "custom_gradient"
+    return internals(op).gradient_name or f"{op.type}Grad"
 
 
 def innermost(tensor: Tensor) -> Tensor:
@@ -125,7 +123,7 @@ class Reading:
         """Whether the op runs against the forward pass. Each differentiation turns it around."""
         turns, current = 0, op
         while self.is_gradient(current):
-            turns += bool(self.gradient_scope(current))
+            turns += 1 if self.gradient_scope(current) else 0
             if (forward := self.differentiated(current)) is None:
                 break
             current = forward

@@ -20,12 +20,6 @@ class Frame:
     body: Function | None = None
     lane: int = 0
 
-    def outward(self) -> list[Frame]:
-        frames = [self]
-        while frames[-1].parent is not None:
-            frames.append(frames[-1].parent)
-        return frames
-
 
 @dataclass(eq=False)
 class Box:
@@ -45,6 +39,14 @@ class Box:
     """It decides whether its loop goes on."""
     tensor: Tensor | None = None
     """The tensor whose value it shows: a result's, or that of which it is the stack."""
+
+    @property
+    def frames(self) -> list[Frame]:
+        """Those around it, from the outside in."""
+        frames, frame = list[Frame](), self.frame
+        while frame is not None:
+            frames, frame = [frame, *frames], frame.parent
+        return frames
 
 
 @dataclass(eq=False)
@@ -72,5 +74,4 @@ class Scene:
 
     def frames(self) -> list[Frame]:
         """Each after those around it."""
-        around = (box.frame.outward()[::-1] for box in self.boxes if box.frame)
-        return list(dict.fromkeys(frame for frames in around for frame in frames))
+        return list(dict.fromkeys(frame for box in self.boxes for frame in box.frames))

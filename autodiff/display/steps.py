@@ -1,23 +1,29 @@
-"""`backprop_steps`: the backward pass as a sequence, a slider and a table."""
+"""`backprop_steps`: the backward pass as a sequence, a slider and a table.
+
+The picture of one step is the forward graph, with each op's value and its cotangent so far.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, overload
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
+from autodiff.base.locks import cached_property
 from autodiff.display.cards import table
-from autodiff.display.folding import LIMIT
-from autodiff.display.labels import wrapped
-from autodiff.display.marking import Stage
+from autodiff.display.folding import LIMIT, folded
+from autodiff.display.layout import Layout, lay_out
 from autodiff.display.outline import Outline
-from autodiff.display.pictures import Picture
-from autodiff.display.probing import Probe
+from autodiff.display.pictures import Picture, fit_text, has_value, label_arrows, wrapped
+from autodiff.display.probing import Probe, nesting
 from autodiff.display.pruning import Request, live_nodes
 from autodiff.display.reading import innermost
-from autodiff.display.text import counted, elided, escaped
-from autodiff.display.tracing import trace
-from autodiff.display.walking import Step, Walk, cells, stacked_tensors
+from autodiff.display.scene import Box, Frame
+from autodiff.display.svg import Note, Overlay, paint
+from autodiff.display.text import counted, elided, escaped, shortened, value_text
+from autodiff.display.walking import Step, Tracer, Walk, cells, moment, stacked_tensors
+from autodiff.gradients.builder import gradients, listed
 from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
@@ -26,6 +32,8 @@ from autodiff.runtime.session import Session
 __all__ = ["backprop_steps"]
 
 _MOST_ROWS = 30
+
+_SCALAR_ROOM, _ARRAY_ROOM, _STACK_ROWS = 16, 30, 4
 
 
 class Steps(Sequence[Step]):
@@ -86,16 +94,16 @@ class Steps(Sequence[Step]):
             return self._page(0)
         rows = [["…", "", "", ""] if k is None else self._row(k) for k in self._shown()]
         heading = ["step", "formula", "cotangents in, then out", "stacks"]
-        width = 3 + any(row[3] for row in rows)
+        width = 4 if any(row[3] for row in rows) else 3
         return table([row[:width] for row in rows], heading[:width])
 
     def _row(self, index: int) -> list[str]:
         """The stacks are given where they have changed."""
-        row, before = cells(self[index]), cells(self[index - 1])["stacks"] if index else ""
-        place = row["op"] + f", iteration {row['iteration']}" * bool(row["iteration"])
+        step, before = self[index], cells(self[index - 1])["stacks"] if index else ""
+        row = cells(step)
         texts = [
-            f"{index}. {row['rule']}; at {place}",
-            "; ".join("…" if x is ... else x for x in elided(row["formula"].split("; "), 6)),
+            f"{index}. {step.rule}; at {row['place']}",
+            "; ".join("…" if x is ... else x for x in elided(step.formula.split("; "), 6)),
             "; ".join(filter(None, [row["in"], row["out"]])),
             "" if row["stacks"] == before else row["stacks"],
         ]
@@ -129,7 +137,7 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
       in: mul.grad = 1
       out: x.grad += 3
     """
-    sources = list(xs) if isinstance(xs, list | tuple) else [xs]
+    sources = listed(xs)
     request = Request.of(y, feed_dict, session)
     graph, (result, *others), feeds = request.graph, request.fetches or (None,), request.feeds
     if others or not isinstance(result, Tensor):
@@ -137,8 +145,8 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
     handles = [getattr(x, "handle", x) for x in sources]
     with without_trace(graph):
         outline = Outline(*request, shown=[x for x in handles if isinstance(x, Tensor)])
-        reading = outline.reading
-        top, found = trace(result, sources, reading)
+        reading, tracer = outline.reading, Tracer(outline.reading)
+        top, found = tracer.top, tracer.watch(lambda: gradients(result, sources))
         dense = [None if gradient is None else as_tensor(gradient) for gradient in found]
         results = [gradient for gradient in dense if gradient is not None]
         live = live_nodes(graph, [result, *results], feeds)
@@ -150,5 +158,97 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
         probe = Probe(request, session, tensors, [*top.bodies(), *(x.op.body for x in bases)])
         walk = Walk(reading, probe, stacked, set(map(reading.source, stage.shown.values())))
         steps = [*walk.forward(internals(graph).top), *walk.backward(top)]
-        gradients = [None if gradient is None else probe.at(gradient, {}) for gradient in dense]
-    return Steps(steps, gradients, stage, probe)
+        arrays = [None if gradient is None else probe.at(gradient, {}) for gradient in dense]
+    return Steps(steps, arrays, stage, probe)
+
+
+class Stage:
+    """One layout for all steps, so that only the numbers and the marks move."""
+
+    def __init__(self, outline: Outline, stacked: list[Tensor], limit: int) -> None:
+        for tensor in stacked:
+            outline.stack_box(tensor)
+        self._outline, self._source = outline, outline.reading.source
+        self._scene, self._home = folded(outline.scene(), outline.reading, limit)
+        label_arrows(self._scene, None, outline)
+        fit_text(self._scene)
+        carried = {a.source: a.tensor for a in reversed(self._scene.arrows) if a.tensor is not None}
+        self.shown: dict[Box, Tensor] = {}
+        """The tensor whose value and cotangent each box shows."""
+        for box in self._scene.boxes:
+            outputs = box.ops[0].outputs if box.ops else []
+            floats = [y for y in outputs if is_differentiable(y.dtype)]
+            found = [box.tensor, *floats, *outputs, carried.get(box)]
+            valued = [x for x in found if x is not None and has_value(x, outline.live)]
+            if valued and not box.is_folded and box.role != "stack":
+                self.shown[box] = valued[0]
+
+    def _room(self, box: Box) -> list[str]:
+        tensor = self.shown.get(box, box.tensor)
+        if tensor is None:
+            return []
+        is_nested = box.role == "stack" and sum(x.is_loop for x in nesting(tensor.op.body)) > 1
+        line = " " * (_SCALAR_ROOM if tensor.spec.rank == 0 and not is_nested else _ARRAY_ROOM)
+        if box.role == "stack":
+            return [line] * _STACK_ROWS
+        return [line, line] if is_differentiable(tensor.dtype) else [line]
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return lay_out(self._scene, {box: self._room(box) for box in self._scene.boxes})
+
+    def svg(self, step: Step, probe: Probe) -> str:
+        now = moment(step)
+        notes = {}
+        for box in self._scene.boxes:
+            pairs = zip(self._notes(box, step, probe), self._room(box), strict=False)
+            notes[box] = [Note(shortened(text, len(room)), role) for (text, role), room in pairs]
+        marked = self._marked(step)
+        flowing = [
+            arrow
+            for arrow in self._scene.arrows
+            if arrow.tensor is not None
+            and arrow.bond == "value"
+            and self._source(arrow.tensor) in now.receivers
+            and (arrow.target in marked or _is_entering(arrow.source, arrow.target, marked))
+        ]
+        return paint(self._scene, self._layout, Overlay(notes, marked, flowing))
+
+    def _marked(self, step: Step) -> list[Box | Frame]:
+        frame = self._outline.frame_of(step.op)
+        if frame in self._layout.frames:
+            return [frame] if frame else []
+        boxes = [box for box in self._home if frame in box.frames]
+        own = self._outline.box_of(step.op)
+        return [self._home[box] for box in boxes or ([own] if own else [])]
+
+    def _notes(self, box: Box, step: Step, probe: Probe) -> list[Note]:
+        if (tensor := self.shown.get(box)) is None:
+            return self._stack_notes(box, step) if box.role == "stack" else []
+        now, source = moment(step), self._source(tensor)
+        if step.kind == "push" and tensor.op.inputs and number_of(tensor.op) > number_of(step.op):
+            return []
+        is_running = all(body in now.iterations for body in nesting(tensor.op.body) if body.is_loop)
+        value = probe.at(tensor, now.iterations) if is_running else None
+        return [
+            Note(_noted("value", value), "forward"),
+            Note(_noted("grad", now.totals.get(source)), "gradient"),
+        ]
+
+    def _stack_notes(self, box: Box, step: Step) -> list[Note]:
+        """A line for each entry. In nested loops, the top one is the inner stack as it is now."""
+        stacks = [stack for stack in moment(step).stacks if stack.of is box.tensor]
+        entries: list[Any] = []
+        for depth, stack in enumerate(sorted(stacks, key=lambda x: -len(nesting(x.loop)))):
+            held = stack.entries[: stack.height]
+            entries = [*(held if step.kind == "push" else held[:-1]), entries] if depth else held
+        texts = [value_text(entry) for entry in elided(entries[::-1], _STACK_ROWS)]
+        return [Note(text, "stack") for text in [""] * (_STACK_ROWS - len(texts)) + texts]
+
+
+def _noted(word: str, value: Any) -> str:
+    return "" if value is None else f"{word} {value_text(value, 3)}"
+
+
+def _is_entering(source: Box, target: Box, marked: list[Box | Frame]) -> bool:
+    return any(frame in marked for frame in target.frames if frame not in source.frames)

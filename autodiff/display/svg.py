@@ -7,7 +7,7 @@ Ito's, which colour-blind readers tell apart, and each role also has an outline 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from autodiff.display.layout import (
@@ -19,9 +19,9 @@ from autodiff.display.layout import (
     Area,
     Layout,
     Point,
+    label_places,
     text_width,
 )
-from autodiff.display.placing import label_places
 from autodiff.display.scene import Arrow, Box, Frame, Role, Scene
 from autodiff.display.text import escaped, shortened
 
@@ -43,7 +43,8 @@ PALETTE: dict[Role, Colours] = {
     "stack": Colours("#007a59", "#e4f4ee", PAPER, "#00624a"),
     "pruned": Colours("#a0a0a0", "#f0f0f0", "#fafafa", "#686868"),
 }
-_KEY: dict[Role, str] = {role: role for role in ("forward", "gradient", "stack", "pruned")}
+_KEY: tuple[Role, ...] = ("forward", "gradient", "stack", "pruned")
+_BOLD = ' font-weight="bold"'
 _DASHES = {"next": "6 3", "origin": "1 4", "control": "3 3"}
 
 
@@ -68,7 +69,7 @@ def paint(scene: Scene, layout: Layout, overlay: Overlay | None = None) -> str:
     key, key_width = _key([role for role in _KEY if role in roles], scene.note)
     overlay = overlay or Overlay()
     inner = max(layout.width, key_width)
-    width, height = inner + 2 * _MARGIN, layout.height + 2 * _MARGIN + _KEY_HEIGHT * bool(key)
+    width, height = inner + 2 * _MARGIN, layout.height + 2 * _MARGIN + (_KEY_HEIGHT if key else 0)
     arrows = sorted(
         scene.arrows, key=lambda arrow: (arrow.bond != "origin", arrow in overlay.flowing)
     )
@@ -113,7 +114,7 @@ def _shape(area: Area, role: Role, options: str = "") -> str:
         left, top, width, height = map(round, area)
         path = f"M{left} {top}v{height}h{width}v-{height}"
         return f'<path d="{path}" fill="{colours.fill}" stroke="{colours.line}" stroke-width="2"/>'
-    dashes = ' stroke-dasharray="4 3"' * (role == "pruned")
+    dashes = ' stroke-dasharray="4 3"' if role == "pruned" else ""
     radius = 0 if role == "gradient" else min(9, area.height / 3)
     return _rectangle(area, radius, colours.fill, colours.line, options + dashes)
 
@@ -142,34 +143,34 @@ def _box(box: Box, area: Area, overlay: Overlay) -> str:
         parts.append(_rectangle(area, 9, "none", MARK, ' stroke-width="11"'))
     if box.is_folded:
         parts.append(_shape(area._replace(left=area.left + 3, top=area.top + 3), box.role))
-    parts.append(_shape(area, box.role, ' stroke-width="2.5"' * (box.is_result or is_marked)))
+    is_thick = box.is_result or is_marked
+    parts.append(_shape(area, box.role, ' stroke-width="2.5"' if is_thick else ""))
     ink = PALETTE["pruned"].text if box.role == "pruned" else INK
-    lines = [(box.title, ink, ' font-weight="bold"'), *((line, ink, "") for line in box.lines)]
+    lines = [(box.title, ink, _BOLD), *((line, ink, "") for line in box.lines)]
     lines += [
-        (text, PALETTE[role].text, ' font-weight="bold"' * (role == "gradient"))
+        (text, PALETTE[role].text, _BOLD if role == "gradient" else "")
         for text, role in overlay.notes.get(box, ())
     ]
     for row, (text, colour, options) in enumerate(lines):
         if text:
             place = area.center[0], area.top + PADDING / 2 + (row + 1) * LINE - 3.5
             parts.append(_text(place, text, colour, options))
-    return f'<g class="box {box.role}{" current" * is_marked}">{"".join(parts)}</g>'
+    return f'<g class="box {box.role}{" current" if is_marked else ""}">{"".join(parts)}</g>'
 
 
 def _arrow(arrow: Arrow, points: list[Point], is_flowing: bool) -> str:
     colour = PALETTE["gradient" if is_flowing else arrow.role].line
     *curve, tip = points[::-1] if is_flowing else points
     behind = next((p for p in reversed(curve) if math.dist(p, tip) > 2), curve[0])
-    head = _HEAD + 3 * is_flowing
+    head = _HEAD + 3 if is_flowing else _HEAD
     angle = math.atan2(tip[1] - behind[1], tip[0] - behind[0])
 
     def back(distance: float, turn: float = 0) -> Point:
-        return tip[0] - distance * math.cos(angle + turn), tip[1] - distance * math.sin(
-            angle + turn
-        )
+        heading = angle + turn
+        return tip[0] - distance * math.cos(heading), tip[1] - distance * math.sin(heading)
 
     dashes = f' stroke-dasharray="{_DASHES[arrow.bond]}"' if arrow.bond in _DASHES else ""
-    dots = ' stroke-linecap="round" stroke-opacity=".7"' * (arrow.bond == "origin")
+    dots = ' stroke-linecap="round" stroke-opacity=".7"' if arrow.bond == "origin" else ""
     width = 2.6 if is_flowing else 1.5 if arrow.bond == "origin" else 1.2
     path = f"M{_places(curve[:1])}C{_places([*curve[1:], back(head / 2)])}"
     return (
@@ -189,7 +190,9 @@ def _across(arrow: Arrow, layout: Layout) -> list[Point]:
     is_rightward = source.center[0] < target.center[0]
     start = (source.right if is_rightward else source.left), source.center[1]
     end = (target.left if is_rightward else target.right), target.center[1]
-    between = list(_between(start, end, layout.boxes.values()))
+    low, high = sorted([start[0], end[0]])
+    level_with = (area for area in layout.boxes.values() if area.top < start[1] < area.bottom)
+    between = [area for area in level_with if low < area.center[0] < high]
     if not between or abs(start[1] - end[1]) > 1:
         middle = (start[0] + end[0]) / 2
         return [start, (middle, start[1]), (middle, end[1]), end]
@@ -204,11 +207,6 @@ def _across(arrow: Arrow, layout: Layout) -> list[Point]:
         *[(near, level), (far, level), (far, level)],
         *[(x1 - 10 * sign, level), (x1 - 16 * sign, y1), (x1, y1)],
     ]
-
-
-def _between(start: Point, end: Point, areas: Collection[Area]) -> Iterator[Area]:
-    low, high = sorted([start[0], end[0]])
-    return (a for a in areas if low < a.center[0] < high and a.top < start[1] < a.bottom)
 
 
 def _label(arrow: Arrow, center: Point) -> str:

@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 
 def columns(text: str) -> int:
     """The width in a monospaced font."""
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in printable(text))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in printable(text))
 
 
 def shortened(text: str, most: int) -> str:
@@ -32,7 +32,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def number(value: Any) -> str:

@@ -1,20 +1,147 @@
-"""Unrolls a traced backward pass into steps, with the values, trip counts and branches of a run."""
+"""The backward pass as steps.
+
+A `Tracer` watches the real builder differentiate, and notes what each op's turn took and gave. A
+`Walk` unrolls that, with the values, trip counts and branches of a run.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from autodiff.base import dtypes
+from autodiff.base.internals import internals
+from autodiff.display.captions import incoming_name
+from autodiff.display.formulas import formula
 from autodiff.display.probing import Probe, nesting
 from autodiff.display.reading import Reading, innermost, rule_title
 from autodiff.display.text import counted, printable, sized_text
-from autodiff.display.tracing import Pass, Share, Turn
+from autodiff.gradients.cotangents import Cotangent, dense_sum
+from autodiff.gradients.sweep import Observer, Sweep
+from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node
-from autodiff.graph.functions import functions_of, kept_by
+from autodiff.graph.functions import PARAMETER, functions_of, kept_by
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 Kind = Literal["push", "enter", "rule", "leave"]
+
+
+class Share(NamedTuple):
+    receiver: Tensor
+    value: Tensor
+    total: Tensor
+    """The receiver's cotangent so far, with this share."""
+
+
+@dataclass
+class Pass:
+    """One sweep: over the top level, an iteration of a loop, or a branch."""
+
+    seeds: list[Share] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    built_in: Function | None = None
+
+    def walk(self) -> Iterator[Pass]:
+        yield self
+        for turn in self.turns:
+            for inner in turn.inner.values():
+                yield from inner.walk()
+
+    def bodies(self) -> list[Function]:
+        ops = (turn.op for inner in self.walk() for turn in inner.turns)
+        return [body for op in ops for body in functions_of(op)]
+
+    def tensors(self) -> Iterator[Tensor]:
+        for inner in self.walk():
+            yield from (share.total for share in inner.seeds)
+            for turn in inner.turns:
+                yield from turn.arriving.values()
+                yield from (x for share in turn.shares for x in (share.value, share.total))
+
+
+@dataclass
+class Turn:
+    op: Operation
+    sweep: Sweep
+    arriving: dict[Tensor, Tensor]
+    """From each output to its cotangent."""
+    shares: list[Share] = field(default_factory=list)
+    inner: dict[Function, Pass] = field(default_factory=lambda: defaultdict(Pass))
+    formula: str = ""
+
+
+class Tracer(Observer):
+    """`top` is the backward pass that it has watched. Use it inside `without_trace`."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.top = Pass()
+        self._reading = reading
+        self._last_own = internals(reading.graph).last_number
+        self._open: list[Turn] = []
+        self._totals: dict[tuple[Sweep, Tensor], tuple[int, Tensor]] = {}
+
+    @contextmanager
+    def step(self, sweep: Sweep, op: Operation) -> Iterator[None]:
+        if self._open and not self._open[-1].op.definition.owns_functions:
+            # The sweeps within a rule, or through an expansion, are part of that one turn.
+            yield
+            return
+        arriving = {y: dense_sum(y, [total]) for y in op.outputs if (total := sweep.arriving(y))}
+        turn, last_before = Turn(op, sweep, arriving), internals(op.graph).last_number
+        self._pass(op.body).turns.append(turn)
+        self._open.append(turn)
+        yield
+        self._open.pop()
+        if not op.definition.owns_functions:
+            turn.formula = self._formula(turn, last_before)
+
+    def share(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> None:
+        turn = self._open[-1] if self._open else None
+        if number_of(holder.op) > self._last_own:
+            return
+        if turn and turn.sweep is sweep:
+            turn.shares.append(self._dense(sweep, holder, share))
+        elif turn is None or turn.op.definition.owns_functions:
+            seeded = self._pass(holder.op.body)
+            seeded.seeds.append(self._dense(sweep, holder, share))
+            seeded.built_in = open_function(holder.graph)
+
+    def _pass(self, body: Function) -> Pass:
+        return self._open[-1].inner[body] if self._open else self.top
+
+    def _dense(self, sweep: Sweep, holder: Tensor, share: Cotangent) -> Share:
+        value, shares = dense_sum(holder, [share]), sweep.shares(holder)
+        count, before = self._totals.get((sweep, holder), (-1, value))
+        if len(shares) == count + 1:
+            shares = [Cotangent(before), Cotangent(value)]
+        total = dense_sum(holder, shares) if len(shares) > 1 else value
+        self._totals[sweep, holder] = len(sweep.shares(holder)), total
+        return Share(holder, value, total)
+
+    def _formula(self, turn: Turn, last_before: int) -> str:
+        reading = self._reading
+        incoming = {reading.source(x): incoming_name(turn.op, y) for y, x in turn.arriving.items()}
+
+        def symbol(x: Tensor) -> str | None:
+            if x in incoming:
+                return incoming[x]
+            if reading.original(x) is not x or reading.is_literal(x):
+                return None
+            if number_of(x.op) <= self._last_own:
+                return reading.name(x)
+            if x.dtype is dtypes.bool and number_of(x.op) <= last_before:
+                return "mask"
+            return reading.name(x) if x.op.definition is PARAMETER else None
+
+        parts: dict[str, str] = {}
+        lines = [
+            f"{reading.name(receiver)}.grad += {formula(reading, value, symbol, parts)}"
+            for receiver, value, _ in turn.shares
+        ]
+        return "; ".join([*(f"{name} = {text}" for text, name in parts.items()), *lines])
 
 
 class Stack(NamedTuple):
@@ -60,10 +187,7 @@ class Step:
 
     def __repr__(self) -> str:
         row = cells(self)
-        head = f"{row['rule']} at {row['op']}" + f", iteration {row['iteration']}" * bool(
-            self.iteration
-        )
-        lines = [f"{head}: {self.formula}"]
+        lines = [f"{self.rule} at {row['place']}: {self.formula}"]
         lines += [f"  {key}: {row[key]}" for key in ("in", "out", "stacks") if row[key]]
         return printable("\n".join(lines))
 
@@ -78,11 +202,9 @@ def cells(step: Step) -> dict[str, str]:
     def listed(values: Mapping[str, Any], sign: str) -> str:
         return "; ".join(f"{name}{sign}{sized_text(value)}" for name, value in values.items())
 
+    iteration = ", ".join(map(str, step.iteration))
     return {
-        "op": step.name,
-        "iteration": ", ".join(map(str, step.iteration)),
-        "rule": step.rule,
-        "formula": step.formula,
+        "place": f"{step.name}, iteration {iteration}" if iteration else step.name,
         "in": listed(step.cotangents_in, ".grad = "),
         "out": listed(step.cotangents_out, ".grad += " if step.kind == "rule" else ".grad = "),
         "stacks": listed(step.stacks, ": "),
@@ -203,7 +325,8 @@ class Walk:
         receivers = frozenset(self._reading.source(share.receiver) for share in shares)
         step = self._step(kind, turn.op, rule_title(turn.op), formula, turn.op.body, receivers)
         for y, cotangent in () if kind == "leave" else turn.arriving.items():
-            name = "stack of " * (kept_by(y) is not None and y.spec.depth) + self._reading.name(y)
+            depth = 0 if kept_by(y) is None else y.spec.depth
+            name = "stack of " * depth + self._reading.name(y)
             step.cotangents_in[name] = self._at(cotangent)
         for share in shares:
             name, given = self._reading.name(share.receiver), step.cotangents_out

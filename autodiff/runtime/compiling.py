@@ -57,7 +57,7 @@ class CompiledFunction:
         if len(set(feeds)) < len(feeds):
             raise ValueError(f"The inputs name a tensor twice: {feeds}.")
         fetches, self._layout = flatten_fetches(graph, outputs)
-        self._signature = Signature([*map(_described, feeds)], [*map(_described, fetches)], backend)
+        self._internals = Signature([*map(_described, feeds)], [*map(_described, fetches)], backend)
         self._runner = Runner(graph, fetches, feeds, backend)
         self._state = state_of(session) if session else initial_state(graph, self._variables())
 
@@ -127,7 +127,7 @@ class CompiledFunction:
         return HOOKS.html(self)
 
     def __repr__(self) -> str:
-        inputs, outputs, backend = self._signature
+        inputs, outputs, backend = self._internals
         return f"<compiled function ({', '.join(inputs)}) -> ({', '.join(outputs)}) on {backend}>"
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from autodiff.ops.base.shaping import reshape
 from autodiff.ops.base.sources import zeros
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
 from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
-from autodiff.transforms.colouring import colour
+from autodiff.transforms.colouring import Colouring, colour
 from autodiff.transforms.dependence import find_pattern
 from autodiff.transforms.jacobians import check_mode
 from autodiff.transforms.sparsity import Sparsity
@@ -106,13 +106,13 @@ def _sparse(y: Tensor, x: Tensor, mode: str, title: str) -> SparseDerivative:
     if mode == "auto" and not may_go_forward(Paths([x], [y], ())):
         mode = "reverse"
     pattern = find_pattern(y, x)
-    sparsity = Sparsity(title, pattern, colour(pattern, mode))
-    return SparseDerivative(sparsity, _values(y, x, sparsity))
+    colouring = colour(pattern, mode)
+    sparsity = Sparsity(title, pattern, colouring)
+    return SparseDerivative(sparsity, _values(y, x, sparsity, colouring))
 
 
-def _values(y: Tensor, x: Tensor, sparsity: Sparsity) -> Tensor:
+def _values(y: Tensor, x: Tensor, sparsity: Sparsity, colouring: Colouring) -> Tensor:
     """Each entry, picked from the result of its sweep."""
-    colouring, (height, width) = sparsity._colouring, sparsity.shape
     results = []
     if count := colouring.reverse_sweeps:
         results += reverse_sweeps(y, [x], as_tensor(colouring.rows), as_tensor(count))
@@ -120,13 +120,8 @@ def _values(y: Tensor, x: Tensor, sparsity: Sparsity) -> Tensor:
         results.append(forward_sweeps(y, x, as_tensor(colouring.columns), as_tensor(count)))
     if not results:
         return zeros([0], x.dtype)
-    rows, columns = sparsity.indices.T
-    by_row, by_column = (
-        c.astype(np.int64) for c in (colouring.rows[rows], colouring.columns[columns])
-    )
-    places = np.where(
-        by_row >= 0,
-        by_row * width + columns,
-        colouring.reverse_sweeps * width + by_column * height + rows,
-    )
+    (height, width), (rows, columns) = sparsity.shape, sparsity.indices.T
+    sweep, reverse = sparsity.colours.astype(np.int64), colouring.reverse_sweeps
+    forward_places = reverse * width + (sweep - reverse) * height + rows
+    places = np.where(sweep < reverse, sweep * width + columns, forward_places)
     return gather(concat([reshape(cast(result, x.dtype), [-1]) for result in results], 0), places)

@@ -208,6 +208,11 @@ class IndexedSlicesValue(NamedTuple):
     dense_shape: Array | None = None
 
 
+class IndexedSlicesInternals:
+    dense: Tensor | None = None
+    """The same as a tensor, where a gradient has it already. Its shapes are better known."""
+
+
 class IndexedSlices(TensorLike, Bundle):
     """Rows of a larger tensor that is zero elsewhere. Rows with the same index add up.
 
@@ -218,13 +223,11 @@ class IndexedSlices(TensorLike, Bundle):
     [0.0, 0.0, 3.0]
     """
 
-    _dense: Tensor | None = None
-    """The same as a tensor, where a gradient has it already. Its shapes are better known."""
-
     def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
         self.values = as_tensor(values)
         self.indices = as_indices(indices)
         self.dense_shape = None if dense_shape is None else as_indices(dense_shape)
+        self._internals = IndexedSlicesInternals()
 
     @property
     def op(self) -> Operation:
@@ -250,18 +253,15 @@ class IndexedSlices(TensorLike, Bundle):
         parts = self._components()
         return list(dict.fromkeys(op for part in parts for op in part.consumers()))
 
-    def _add(self, total: Tensor, values: Tensor) -> Tensor:
-        return add_rows(total, values, self.indices)
-
     def _as_tensor(self) -> Tensor:
-        if self._dense is not None:
-            return self._dense
+        if self._internals.dense is not None:
+            return self._internals.dense
         if self.dense_shape is None:
             raise ValueError(f"{self!r} has no dense_shape, so it cannot become a tensor.")
         with self.graph.as_default():
             wide = accumulating_dtype(self.dtype, most_repeats(self.indices))
-            total = self._add(sources.zeros(self.dense_shape, wide), cast(self.values, wide))
-            return cast(total, self.dtype)
+            zeros = sources.zeros(self.dense_shape, wide)
+            return cast(add_rows(zeros, cast(self.values, wide), self.indices), self.dtype)
 
     def _components(self) -> list[Tensor]:
         return [x for x in (self.values, self.indices, self.dense_shape) if x is not None]
