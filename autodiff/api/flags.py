@@ -24,6 +24,10 @@ def _is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def _passed_on(method: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: getattr(_abseil().FLAGS, method)(*args, **kwargs)
+
+
 class _Flags:
     """Abseil's `FLAGS`, parsed when it is first read."""
 
@@ -40,32 +44,18 @@ class _Flags:
         arguments = sys.argv if args is None else [sys.argv[0], *args]
         return list(self(arguments, known_only=True)[1:])
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(_abseil().FLAGS, name, value)
-
-    def __delattr__(self, name: str) -> None:
-        delattr(_abseil().FLAGS, name)
-
-    def __getitem__(self, name: str) -> Any:
-        return _abseil().FLAGS[name]
-
-    def __setitem__(self, name: str, flag: Any) -> None:
-        _abseil().FLAGS[name] = flag
-
     def __iter__(self) -> Iterator[str]:
         yield from _abseil().FLAGS
 
-    def __len__(self) -> int:
-        return len(_abseil().FLAGS)
-
-    def __dir__(self) -> list[str]:
-        return dir(_abseil().FLAGS)
-
-    def __str__(self) -> str:
-        return str(_abseil().FLAGS)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _abseil().FLAGS(*args, **kwargs)
+    # Python looks these up in the class, so `__getattr__` never sees them.
+    __call__ = _passed_on("__call__")
+    __delattr__ = _passed_on("__delattr__")
+    __dir__ = _passed_on("__dir__")
+    __getitem__ = _passed_on("__getitem__")
+    __len__ = _passed_on("__len__")
+    __setattr__ = _passed_on("__setattr__")
+    __setitem__ = _passed_on("__setitem__")
+    __str__ = _passed_on("__str__")
 
 
 FLAGS = _Flags()

@@ -115,10 +115,10 @@ def keys_of(saveables: Iterable[SaveableObject]) -> set[str]:
 
 def _flattened(nested: Any) -> Iterator[Any]:
     for item in nested:
-        if isinstance(item, _LISTS) and not isinstance(item, Trackable | SaveableObject):
-            yield from _flattened(item)
-        elif isinstance(item, Mapping) and not isinstance(item, Trackable | SaveableObject):
-            yield from _flattened(item.values())
+        if isinstance(item, (*_LISTS, Mapping)) and not isinstance(
+            item, Trackable | SaveableObject
+        ):
+            yield from _flattened(item.values() if isinstance(item, Mapping) else item)
         else:
             yield item
 

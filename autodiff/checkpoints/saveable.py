@@ -7,8 +7,6 @@ from typing import Any
 
 from autodiff.base.dtypes import DType, as_dtype
 
-__all__ = ["SaveSpec", "SaveableObject"]
-
 
 class SaveSpec:
     """One stored tensor: its value, its place in a larger whole, and its name in the checkpoint.

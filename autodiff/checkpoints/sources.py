@@ -24,7 +24,7 @@ from autodiff.checkpoints.formats.object_graph import (
 )
 from autodiff.checkpoints.formats.slices import Region
 from autodiff.checkpoints.formats.sorted_table import MAGIC
-from autodiff.checkpoints.formats.storage import SUFFIX, Block, CheckpointFile
+from autodiff.checkpoints.formats.storage import SUFFIX, CheckpointFile
 from autodiff.checkpoints.formats.tensorflow_bundle import BundleEntry, TensorFlowBundle
 
 _SHARDS = re.compile(r"-\?{5}-of-\d{5}$")
@@ -167,9 +167,9 @@ class Source:
         }
 
     def _regrouped(self, name: str, regions: Collection[Region]) -> dict[Region, Array]:
-        blocks = self._blocks(name, regions)
+        self._check_saved(name, regions)
         arrays: dict[Region, Array] = {}
-        for block in blocks:
+        for block in self._reader.blocks(name, regions):
             for region in regions:
                 if region == block.region:
                     arrays[region] = block.array
@@ -181,7 +181,7 @@ class Source:
                     arrays[region][shared.index_in(region)] = part
         return arrays
 
-    def _blocks(self, name: str, regions: Collection[Region]) -> Iterable[Block]:
+    def _check_saved(self, name: str, regions: Collection[Region]) -> None:
         saved = self._reader.regions(name)
         for region in set(regions).difference(saved):
             if sum(region.shared_with(piece).size for piece in saved) != region.size:
@@ -191,7 +191,6 @@ class Source:
                     f"{name}{region} is not all in the checkpoint {self.prefix}, which has only "
                     f"the slices {listed([str(piece) for piece in saved])}.",
                 )
-        return self._reader.blocks(name, regions)
 
 
 def listed(names: list[str], most: int = 30) -> str:

@@ -25,13 +25,6 @@ _OPTIONAL = "OBJECT_CONFIG_JSON"
 """Keras wrote a description of each layer under this key, which no restore reads."""
 
 
-class _Report(NamedTuple):
-    restored: list[Node]
-    unrestored: list[Node]
-    unused: list[str]
-    awaits_session: bool
-
-
 class RestoreStatus:
     """Each method matches the objects as they are at its call, so later ones are included."""
 
@@ -42,9 +35,10 @@ class RestoreStatus:
         self._source = None if prefix is None else Source(prefix)
         if self._source is not None:
             with self._source as source:
-                variables = match(walk(root), source, call_hooks=False).saveables
+                variables = _match(walk(root), source, call_hooks=False).saveables
                 self._restoration = Restoration(source, variables)
-            self._warns_if_dropped = self._report(restore_python=True).awaits_session
+            found = self._report(restore_python=True).saveables
+            self._warns_if_dropped = not all(isinstance(x, PythonSaveable) for x in found)
 
     def _opened(self) -> Source:
         if self._source is None:
@@ -53,21 +47,20 @@ class RestoreStatus:
             )
         return self._source
 
-    def _report(self, restore_python: bool = False) -> _Report:
+    def _report(self, restore_python: bool = False) -> Match:
         with self._opened() as source, scratch(graph_under(self._root)):
-            found = match(walk(self._root), source)
+            found = _match(walk(self._root), source)
             self._restoration.check(found.saveables)
             if restore_python:
                 self._restoration.restore_python(found.saveables)
-            awaits = not all(isinstance(saveable, PythonSaveable) for saveable in found.saveables)
-            return _Report(found.restored, found.unrestored, found.unused, awaits)
+            return found
 
     def assert_existing_objects_matched(self) -> Self:
         """Return this status, or raise AssertionError if an object has no saved value."""
         self._assert_bound(self._report())
         return self
 
-    def _assert_bound(self, report: _Report) -> None:
+    def _assert_bound(self, report: Match) -> None:
         if paths := [node.path for node in report.unrestored if node.path != _COUNTER]:
             raise AssertionError(
                 f"These objects are not bound to values in {self._opened().prefix}: {listed(paths)}"
@@ -119,7 +112,7 @@ class RestoreStatus:
         with self._opened() as source:
             session = given_or_default(session)
             self._warns_if_dropped = False
-            self._restoration.run(session, lambda: match(walk(self._root), source).saveables)
+            self._restoration.run(session, lambda: _match(walk(self._root), source).saveables)
         report = self._report()
         if unused := [key for key in report.unused if not key.startswith(f"{_COUNTER}/")]:
             self._warn("These values in %s were not used: %s.", unused)
@@ -148,7 +141,7 @@ class Match(NamedTuple):
     """The checkpoint's keys that no object takes."""
 
 
-def match(nodes: Sequence[Node], source: Source, call_hooks: bool = True) -> Match:
+def _match(nodes: Sequence[Node], source: Source, call_hooks: bool = True) -> Match:
     """Without `call_hooks`, only variables are matched."""
     saved = source.object_graph
     pairs = _pairs(nodes, saved) if saved else {}

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import Variable
 
-__all__ = ["PythonState", "Trackable"]
-
 T = TypeVar("T")
 
 

@@ -16,8 +16,6 @@ from autodiff.api.namespaces import Alias, namespace_at
 from autodiff.base import left_out
 from autodiff.cli import private_paths
 
-__all__ = ["install_as_tensorflow"]
-
 
 def install_as_tensorflow() -> None:
     """Make `tensorflow` and its submodules import as this library, in this process.

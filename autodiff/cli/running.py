@@ -7,7 +7,6 @@ import importlib.util
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, SourceFileLoader, SourcelessFileLoader
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
@@ -134,16 +133,13 @@ def _report_without_our_frames(error: BaseException) -> None:
 
 def _programs_frames(first: TracebackType | None) -> TracebackType | None:
     """Drop the frames that start the program, and those that refuse a name that is left out."""
-    kept = None
-    for entry in reversed(list(_entries(first))):
+    entries, kept = [], None
+    while first is not None:
+        entries.append(first)
+        first = first.tb_next
+    for entry in reversed(entries):
         frame = entry.tb_frame
         is_machinery = frame.f_code.co_filename.startswith(_IMPORT_MACHINERY)
         if not is_machinery and frame.f_globals.get("__name__") not in _PLUMBING:
             kept = TracebackType(kept, frame, entry.tb_lasti, entry.tb_lineno)
     return kept
-
-
-def _entries(entry: TracebackType | None) -> Iterator[TracebackType]:
-    while entry is not None:
-        yield entry
-        entry = entry.tb_next

@@ -8,7 +8,7 @@ after an element has raised.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,14 +25,6 @@ READ_AHEAD = 4096
 class Cursor(Protocol):
     def read(self, most: int) -> Array:
         """A vector of 1 to `most` tickets, or an empty one from the end on."""
-
-
-def boxed(element: Element | None) -> Array:
-    if element is None:
-        return END
-    tickets = np.empty(1, object)
-    tickets[0] = element
-    return tickets
 
 
 def read_fully(cursor: Cursor, count: int) -> Array:
@@ -54,13 +46,17 @@ class Counting:
 
 
 class Computing:
-    """Boxes what `compute` makes of another cursor, until that is None."""
+    """Boxes what `compute` gives, until that is None."""
 
-    def __init__(self, compute: Callable[[Any], Element | None], source: Any) -> None:
-        self._compute, self._source = compute, source
+    def __init__(self, compute: Callable[[], Element | None]) -> None:
+        self._compute = compute
 
     def read(self, most: int) -> Array:
-        return boxed(self._compute(self._source))
+        if (element := self._compute()) is None:
+            return END
+        tickets = np.empty(1, object)
+        tickets[0] = element
+        return tickets
 
 
 class Filtering:
@@ -177,19 +173,3 @@ class Zipping:
         for k, tickets in enumerate(self._waiting):
             records[str(k)], self._waiting[k] = tickets[:count], tickets[count:]
         return records
-
-
-class Recording:
-    """Hands on boxed elements, and calls `finish` with all of them at the end."""
-
-    def __init__(self, elements: Iterator[Element], finish: Callable[[list[Element]], None]):
-        self._elements, self._finish = elements, finish
-        self._seen: list[Element] = []
-
-    def read(self, most: int) -> Array:
-        element = next(self._elements, None)
-        if element is None:
-            self._finish(self._seen)
-        else:
-            self._seen.append(element)
-        return boxed(element)

@@ -42,38 +42,36 @@ class Dataset(Pipeline):
     """
 
     def __init__(
-        self,
-        make: Callable[..., stages.Stage],
-        element: ElementType,
-        *tensors: Tensor,
-        sources: Sequence[Dataset] = (),
-        settings: Sequence[Any] = (),
+        self, element: ElementType, make: Callable[..., stages.Stage], *parts: Any
     ) -> None:
+        """`parts` stand for the arguments of `make`: datasets, then settings, and then tensors."""
         self._graph, self._element = get_default_graph(), element
-        plans = list(map(plan_of, sources))
+        plans = [plan_of(part) for part in parts if isinstance(part, Pipeline)]
+        tensors = [part for part in parts if isinstance(part, Tensor)]
+        settings = parts[len(plans) : len(parts) - len(tensors)]
         if {*(plan.graph for plan in plans), *(x.graph for x in tensors)} - {self._graph}:
             raise ValueError("The parts of a dataset must all come from one graph.")
         recipe = Recipe.of(make, [plan.recipe for plan in plans], settings, len(tensors))
-        arguments = [x for plan in plans for x in plan.tensors] + list(tensors)
+        arguments = [x for plan in plans for x in plan.tensors] + tensors
         self._internals = Plan(self._graph, element, recipe, arguments)
 
     def _then(self, make: Callable[..., stages.Stage], **counts: Any) -> Dataset:
         """A dataset of the same kind of elements, from integer arguments."""
-        with building(self._graph):
-            tensors = [scalar(value, what) for what, value in counts.items()]
-            return Dataset(make, self._element, *tensors, sources=[self])
+        with _building(self._graph):
+            tensors = [_scalar(value, what) for what, value in counts.items()]
+            return Dataset(self._element, make, self, *tensors)
 
     @staticmethod
     def from_tensors(tensors: Any, name: str | None = None) -> Dataset:
         """Return a dataset of one element."""
-        with building(graph_of(outer_leaves(tensors)), name):
+        with _building(graph_of(outer_leaves(tensors)), name):
             element = as_tensor_structure(tensors)
-            return Dataset(stages.single, ElementType.of(element), *nest.flatten(element))
+            return Dataset(ElementType.of(element), stages.single, *nest.flatten(element))
 
     @staticmethod
     def from_tensor_slices(tensors: Any, name: str | None = None) -> Dataset:
         """Return a dataset of the rows of `tensors`, whose first axes must agree."""
-        with building(graph_of(outer_leaves(tensors)), name):
+        with _building(graph_of(outer_leaves(tensors)), name):
             structure = as_tensor_structure(tensors)
             whole = ElementType.of(structure)
             shapes = [spec.shape for spec in whole.specs]
@@ -83,7 +81,7 @@ class Dataset(Pipeline):
                     f"{', '.join(map(specs.describe_shape, shapes))}."
                 )
             rows = whole.with_shapes([shape and shape[1:] for shape in shapes])
-            return Dataset(stages.Rows, rows, *nest.flatten(structure))
+            return Dataset(rows, stages.Rows, *nest.flatten(structure))
 
     @staticmethod
     def from_generator(
@@ -98,10 +96,9 @@ class Dataset(Pipeline):
         if not callable(generator):
             raise TypeError(f"`generator` must be a function that yields, not {generator!r}.")
         element = ElementType.declared(output_types, output_shapes)
-        with building(graph_of([args]), name):
+        with _building(graph_of([args]), name):
             tensors = as_tensors(() if args is None else args, "args")
-            settings = [Generator(generator, element)]
-            return Dataset(stages.Generated, element, *tensors, settings=settings)
+            return Dataset(element, stages.Generated, Generator(generator, element), *tensors)
 
     @staticmethod
     def range(*args: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Dataset:
@@ -110,10 +107,10 @@ class Dataset(Pipeline):
             raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}.")
         dtype = specs.same_dtype(Spec(dtypes.as_dtype(output_type), ()), among=dtypes.NUMBERS)
         bounds = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
-        with building(graph_of(args), name):
-            tensors = [scalar(bound, "An argument of range") for bound in bounds]
+        with _building(graph_of(args), name):
+            tensors = [_scalar(bound, "An argument of range") for bound in bounds]
             element = ElementType(dtype, (Spec(dtype, ()),))
-            return Dataset(stages.Range, element, *tensors, settings=[dtype.numpy])
+            return Dataset(element, stages.Range, dtype.numpy, *tensors)
 
     @staticmethod
     def zip(*args: Any, datasets: Any = None, name: str | None = None) -> Dataset:
@@ -125,8 +122,8 @@ class Dataset(Pipeline):
         plans = list(map(plan_of, sources or [structure]))
         types = nest.map_structure(lambda source: source.output_types, structure)
         element = ElementType(types, tuple(s for plan in plans for s in plan.element.specs))
-        with building(plans[0].graph):
-            return Dataset(stages.Zip, element, sources=sources)
+        with _building(plans[0].graph):
+            return Dataset(element, stages.Zip, *sources)
 
     def map(
         self,
@@ -137,20 +134,18 @@ class Dataset(Pipeline):
         name: str | None = None,
     ) -> Dataset:
         """Return a dataset of `map_func` of each element. It is called once, to build ops."""
-        with building(self._graph, name):
+        with _building(self._graph, name):
             function, captures, result = trace(map_func, self._element, "map")
-            return Dataset(stages.Map, result, *captures, sources=[self], settings=[function])
+            return Dataset(result, stages.Map, self, function, *captures)
 
     def filter(self, predicate: Callable[..., Any], name: str | None = None) -> Dataset:
         """Return a dataset of the elements for which `predicate` gives true."""
-        with building(self._graph, name):
+        with _building(self._graph, name):
             function, captures, result = trace(predicate, self._element, "filter")
             if result.output_types is not dtypes.bool or result.specs[0].rank:
                 found = "; ".join(map(str, result.specs))
                 raise ValueError(f"The predicate of filter must give a bool scalar, not {found}.")
-            return Dataset(
-                stages.Filter, self._element, *captures, sources=[self], settings=[function]
-            )
+            return Dataset(self._element, stages.Filter, self, function, *captures)
 
     def shuffle(
         self,
@@ -164,11 +159,9 @@ class Dataset(Pipeline):
         seeds = [] if graph.seed is None else [graph.seed % 2**63, 0, graph.version]
         seeds = seeds if seed is None else [(graph.seed or 0) % 2**63, 1, seed]
         reshuffles = reshuffle_each_iteration is None or bool(reshuffle_each_iteration)
-        with building(graph, name):
-            tensors = [scalar(buffer_size, "buffer_size"), *(scalar(x, "seed") for x in seeds)]
-            return Dataset(
-                stages.Shuffle, self._element, *tensors, sources=[self], settings=[reshuffles]
-            )
+        with _building(graph, name):
+            tensors = [_scalar(buffer_size, "buffer_size"), *(_scalar(x, "seed") for x in seeds)]
+            return Dataset(self._element, stages.Shuffle, self, reshuffles, *tensors)
 
     def repeat(self, count: Any = None, name: str | None = None) -> Dataset:
         """Return a dataset of `count` passes over this one. None or -1 means for ever."""
@@ -205,10 +198,10 @@ class Dataset(Pipeline):
         name: str | None = None,
     ) -> Dataset:
         """Return a dataset of `batch_size` elements at a time, stacked along a new first axis."""
-        with building(self._graph, name):
+        with _building(self._graph, name):
             shapes = [spec.shape for spec in self._element.specs]
-            element, tensors = batched(self._element, shapes, batch_size, drop_remainder)
-            return Dataset(stages.Batch, element, *tensors, sources=[self])
+            element, tensors = _batched(self._element, shapes, batch_size, drop_remainder)
+            return Dataset(element, stages.Batch, self, *tensors)
 
     def padded_batch(
         self,
@@ -219,12 +212,10 @@ class Dataset(Pipeline):
         name: str | None = None,
     ) -> Dataset:
         """Return batches padded to `padded_shapes`, where None is the longest in the batch."""
-        with building(self._graph, name):
-            shapes, fillers = padding(self._element, padded_shapes, padding_values)
-            element, tensors = batched(self._element, shapes, batch_size, drop_remainder)
-            return Dataset(
-                stages.PaddedBatch, element, *tensors, *fillers, sources=[self], settings=[shapes]
-            )
+        with _building(self._graph, name):
+            shapes, fillers = _padding(self._element, padded_shapes, padding_values)
+            element, tensors = _batched(self._element, shapes, batch_size, drop_remainder)
+            return Dataset(element, stages.PaddedBatch, self, shapes, *tensors, *fillers)
 
     def concatenate(self, dataset: Dataset, name: str | None = None) -> Dataset:
         """Return a dataset of these elements and then those of `dataset`."""
@@ -232,13 +223,13 @@ class Dataset(Pipeline):
         if self.output_types != dataset.output_types:
             raise TypeError(f"Cannot concatenate {self} and {dataset}: their types differ.")
         joined = tuple(map(specs.join, self._element.specs, other.specs))
-        with building(self._graph):
+        with _building(self._graph):
             element = self._element._replace(specs=joined)
-            return Dataset(stages.Concatenate, element, sources=[self, dataset])
+            return Dataset(element, stages.Concatenate, self, dataset)
 
     def enumerate(self, start: Any = 0, name: str | None = None) -> Dataset:
         """Return a dataset of pairs of a count from `start` and an element."""
-        with building(self._graph):
+        with _building(self._graph):
             return Dataset.zip(Dataset.range(start, np.iinfo(np.int64).max, name=name), self)
 
     def apply(self, transformation_func: Callable[[Dataset], Dataset]) -> Dataset:
@@ -272,14 +263,14 @@ class Dataset(Pipeline):
 
 
 @contextmanager
-def building(graph: Graph | None, name: str | None = None) -> collections.abc.Iterator[None]:
+def _building(graph: Graph | None, name: str | None = None) -> collections.abc.Iterator[None]:
     """A dataset belongs to the top level of its graph, even if a loop's body describes it."""
     graph = graph or get_default_graph()
     with at_top(graph), graph.name_scope(name) if name else nullcontext():
         yield
 
 
-def scalar(value: Any, what: str, dtype: DType = dtypes.int64) -> Tensor:
+def _scalar(value: Any, what: str, dtype: DType = dtypes.int64) -> Tensor:
     tensor = as_tensor(value, dtype)
     if tensor.dtype is not dtype and not (tensor.dtype.is_integer and dtype.is_integer):
         raise TypeError(f"{what} must be of type {dtype.name}, not {tensor!r}.")
@@ -288,18 +279,18 @@ def scalar(value: Any, what: str, dtype: DType = dtypes.int64) -> Tensor:
     return tensor
 
 
-def batched(
+def _batched(
     element: ElementType, shapes: Sequence[Shape], batch_size: Any, drop_remainder: Any
 ) -> tuple[ElementType, list[Tensor]]:
     """The type of a batch whose rows have these shapes, and the two arguments as tensors."""
-    size = scalar(batch_size, "batch_size")
-    drops = scalar(drop_remainder, "drop_remainder", dtypes.bool)
+    size = _scalar(batch_size, "batch_size")
+    drops = _scalar(drop_remainder, "drop_remainder", dtypes.bool)
     known = get_static_value(size) if get_static_value(drops) else None
     rows = None if known is None or known < 1 else int(known)
     return element.with_shapes([None if s is None else (rows, *s) for s in shapes]), [size, drops]
 
 
-def padding(element: ElementType, shapes: Any, values: Any) -> tuple[list[Sizes], list[Tensor]]:
+def _padding(element: ElementType, shapes: Any, values: Any) -> tuple[list[Sizes], list[Tensor]]:
     """The padded shape and the filler of each tensor in an element."""
     types, count = element.output_types, len(element.specs)
     shapes = [None] * count if shapes is None else leaves_up_to(types, shapes, "padded_shapes")

@@ -1,12 +1,14 @@
 """A dataset as an initialized iterator holds it: stages with the values of their arguments.
 
-A stage begins passes, which give tickets (see `cursors`), and turns tickets into elements.
+A stage begins passes, which give tickets (see `cursors`), and turns tickets into elements. Stages
+are objects and not closures, since a compiled function is pickled with its iterators' positions.
 """
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,11 +68,7 @@ class Elements:
 
 
 def _boxing(elements: Iterator[Element]) -> Cursor:
-    return cursors.Computing(_next_or_none, elements)
-
-
-def _next_or_none(elements: Iterator[Element]) -> Element | None:
-    return next(elements, None)
+    return cursors.Computing(partial(next, elements, None))
 
 
 class Rows(Stage):
@@ -151,7 +149,7 @@ class Map(Stage):
         self._source, self._function, self._captures = source, function, captures
 
     def begin(self) -> Cursor:
-        return cursors.Computing(self._mapped, Elements(self._source))
+        return cursors.Computing(partial(self._mapped, Elements(self._source)))
 
     def _mapped(self, elements: Elements) -> Element | None:
         element = next(elements, None)
@@ -167,7 +165,7 @@ class Batch(Stage):
         self._least = self._size if _integer(drop_remainder, "drop_remainder") else 1
 
     def begin(self) -> Cursor:
-        return cursors.Computing(self._batch, self._source.begin())
+        return cursors.Computing(partial(self._batch, self._source.begin()))
 
     def _batch(self, cursor: Cursor) -> Element | None:
         tickets = cursors.read_fully(cursor, self._size)
@@ -212,11 +210,15 @@ class Cache(Stage):
 
     def begin(self) -> Cursor:
         if self._kept is None:
-            return cursors.Recording(Elements(self._source), self._keep)
+            return cursors.Computing(partial(self._recorded, Elements(self._source), []))
         return _boxing(iter(self._kept))
 
-    def _keep(self, elements: list[Element]) -> None:
-        self._kept = elements
+    def _recorded(self, elements: Elements, seen: list[Element]) -> Element | None:
+        if (element := next(elements, None)) is None:
+            self._kept = seen
+        else:
+            seen.append(element)
+        return element
 
 
 class _Choice(Stage):

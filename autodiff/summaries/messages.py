@@ -13,8 +13,6 @@ import numpy as np
 
 from autodiff.base.protobuf import wire_field, wire_fields
 
-__all__ = ["Event", "HistogramProto", "RunMetadata", "Summary"]
-
 
 class Kind(NamedTuple):
     """A type of field: its empty value, and its conversions from Python and for the wire."""

@@ -9,13 +9,12 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
-from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checkpoints.saveable import SaveableObject, SaveSpec
 from autodiff.checkpoints.trackable import Trackable
@@ -66,24 +65,6 @@ def _unused_stored_name(graph: Graph, name: str) -> str:
     taken = {saveable.name for saveable in graph.get_collection(GraphKeys.SAVEABLE_OBJECTS)}
     numbered = (f"{name}_{k}" for k in itertools.count(1))
     return next(x for x in itertools.chain([name], numbered) if x not in taken)
-
-
-class Storage(NamedTuple):
-    """A whole table in the graph."""
-
-    handle: Tensor
-    layout: Layout
-    default: Tensor
-
-    def rows(self, method: str) -> tuple[Tensor, Tensor]:
-        table = state.read(self.handle)
-        keys, values = tables.EXPORT.build(table, method=method, layout=self.layout).outputs
-        return keys, values
-
-    def write(self, definition: state.Write, *operands: Any) -> Operation:
-        columns = self.layout.keys, self.layout.values
-        tensors = map(convert_to_tensor, operands, (column.dtype for column in columns))
-        return state.write(definition, self.handle, *tensors, name=None, layout=self.layout).op
 
 
 class Lookup(Trackable, abc.ABC):
@@ -150,7 +131,6 @@ class DenseHashTable(Lookup):
     """
 
     resource_handle: Tensor
-    _internals: Storage
 
     def __init__(
         self,
@@ -176,7 +156,6 @@ class DenseHashTable(Lookup):
             )
             make = functools.partial(_empty_table, self._layout, int(buckets))
             self.resource_handle = state.resource(make, name)
-            self._internals = Storage(self.resource_handle, self._layout, self._default)
             self.name = self.resource_handle.op.name.rpartition("/")[2]
             self._join_checkpoints(name, checkpoint)
 
@@ -192,7 +171,7 @@ class DenseHashTable(Lookup):
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation:
         """Return an op that gives the keys these values. Of equal keys, the last one counts."""
         with self._scope(name, "lookup_table_insert"):
-            return self._internals.write(tables.INSERT, keys, values)
+            return self._write(tables.INSERT, keys, values)
 
     insert_or_assign = insert
 
@@ -201,7 +180,7 @@ class DenseHashTable(Lookup):
         with self._scope(name, "lookup_table_remove"):
             if isinstance(keys, Tensor) and keys.dtype is not self.key_dtype:
                 raise TypeError(f"The table's keys are {self.key_dtype.name}, not {keys!r}.")
-            return self._internals.write(tables.REMOVE, keys)
+            return self._write(tables.REMOVE, keys)
 
     erase = remove
 
@@ -213,12 +192,22 @@ class DenseHashTable(Lookup):
     def export(self, name: str | None = None) -> tuple[Tensor, Tensor]:
         """Return matrices of keys and values. A spare row has `empty_key` and a value of zero."""
         with self._scope(name, "lookup_table_export_values"):
-            return self._internals.rows("export")
+            return self._rows("export")
 
     _stored = export
 
     def _load(self, keys: Tensor, values: Tensor) -> Operation:
-        return self._internals.write(tables.IMPORT, keys, values)
+        return self._write(tables.IMPORT, keys, values)
+
+    def _rows(self, method: str) -> tuple[Tensor, Tensor]:
+        table = state.read(self.resource_handle)
+        keys, values = tables.EXPORT.build(table, method=method, layout=self._layout).outputs
+        return keys, values
+
+    def _write(self, definition: state.Write, *operands: Any) -> Operation:
+        tensors = map(convert_to_tensor, operands, (self.key_dtype, self.value_dtype))
+        handle = self.resource_handle
+        return state.write(definition, handle, *tensors, name=None, layout=self._layout).op
 
 
 class _Saveable(SaveableObject):
@@ -299,8 +288,8 @@ class ShardedHashTable(Lookup):
                 )
                 for k in range(num_shards)
             ]
-        first = internals(self.table_shards[0])
-        self._layout, self._default = first.layout, first.default
+        first = self.table_shards[0]
+        self._layout, self._default = first._layout, first._default  # noqa: SLF001
         with at_top(graph):
             self._join_checkpoints(name, checkpoint)
 
@@ -356,14 +345,13 @@ class ShardedHashTable(Lookup):
     def _stored(self) -> list[Tensor]:
         """The keys in use, as one table, so that any number of shards can take them back."""
         with self._scope(None, "items"):
-            parts = [internals(shard).rows("items") for shard in self.table_shards]
+            parts = [shard._rows("items") for shard in self.table_shards]  # noqa: SLF001
             return [concat(list(column), 0) for column in zip(*parts, strict=True)]
 
     def _load(self, keys: Tensor, values: Tensor) -> Operation:
         shards = self._shards_of(keys[:, 0])
-        parts = self.table_shards, self._split(keys, shards), self._split(values, shards)
-        loads = zip(*parts, strict=True)
-        return group([internals(shard).write(tables.IMPORT, *rows) for shard, *rows in loads])
+        parts = self._split(keys, shards), self._split(values, shards)
+        return group(list(map(DenseHashTable._load, self.table_shards, *parts)))  # noqa: SLF001
 
     def _checked(self, keys: Any, *values: Tensor) -> Tensor:
         """Routing flattens keys and values, which would hide a wrong shape from the shards."""

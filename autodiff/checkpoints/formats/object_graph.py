@@ -45,7 +45,10 @@ def parse_object_graph(data: bytes) -> list[ObjectNode]:
         nodes = [_node(message) for message in Message(data).messages(1)]
         if not nodes:
             raise Malformed("it has no root")
-        if any(node_id >= len(nodes) for node in nodes for node_id in _references(node)):
+        children = [child.node_id for node in nodes for child in node.children]
+        slots = [slot for node in nodes for slot in node.slot_variables]
+        variables = [x for original, _, slot in slots for x in (original, slot)]
+        if max(children + variables, default=0) >= len(nodes):
             raise Malformed("it refers to an object that it does not hold")
         return nodes
 
@@ -59,11 +62,3 @@ def _node(node: Message) -> ObjectNode:
             for slot in node.messages(3)
         ),
     )
-
-
-def _references(node: ObjectNode) -> list[int]:
-    return [
-        *(child.node_id for child in node.children),
-        *(slot.original_variable_node_id for slot in node.slot_variables),
-        *(slot.slot_variable_node_id for slot in node.slot_variables),
-    ]

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import re
 
-_TOKEN = re.compile(
-    rb"""(?P<blank>\s+|\#.*)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[\w.+-]+|(?s:.)"""
+_BLANK = rb"(?:\s+|\#.*)*+"
+_WORD = rb"[\w.+-]++"
+_STRING = rb""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+# Strings that follow one another are one value. Each part takes the blanks and comments after it.
+_SCALAR = rb"(?:(?:(?:%b)%b)++|%b%b)" % (_STRING, _BLANK, _WORD, _BLANK)
+_LIST = rb"\[%b(?:%b(?:,%b%b)*+)?\]%b" % (_BLANK, _SCALAR, _BLANK, _SCALAR, _BLANK)
+_FIELD = re.compile(
+    rb"(%b)%b:%b(%b|%b)(?:[;,]%b)?" % (_WORD, _BLANK, _BLANK, _SCALAR, _LIST, _BLANK)
 )
-_WORD = re.compile(rb"[\w.+-]+")
+_OPENING = re.compile(_BLANK)
+_VALUES = re.compile(rb"\#.*|(%b)|(%b)" % (_WORD, _SCALAR))
+_STRINGS = re.compile(rb"(%b)%b" % (_STRING, _BLANK))
 _ESCAPE = re.compile(
     rb"""\\([0-3][0-7]{2}|[0-7]{1,2}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U00[01][0-9a-fA-F]{5}"""
     rb"""|[abfnrtv\\"'])"""
@@ -20,12 +28,16 @@ Scalar = bytes | str
 
 def parse_fields(data: bytes) -> dict[str, list[Scalar]]:
     """The values of each field, in order. Text that breaks the format raises ValueError."""
-    tokens, fields = _Tokens(data), dict[str, list[Scalar]]()
-    while tokens.next:
-        name = tokens.word()
-        tokens.expect(b":")
-        fields.setdefault(name, []).extend(_values(tokens))
-        tokens.skip(b";", b",")
+    fields: dict[str, list[Scalar]] = {}
+    position = _OPENING.match(data).end()  # type: ignore[union-attr]
+    while position < len(data):
+        if not (field := _FIELD.match(data, position)):
+            line = data.count(b"\n", 0, position) + 1
+            raise ValueError(f"line {line} is not of the form name: value")
+        found = _VALUES.findall(field[2])  # A comment gives neither a word nor strings.
+        values = [word.decode() or _joined(strings) for word, strings in found if word or strings]
+        fields.setdefault(field[1].decode(), []).extend(values)
+        position = field.end()
     return fields
 
 
@@ -35,23 +47,8 @@ def number(value: Scalar) -> float:
     return float(re.sub(r"(?<=[\d.])[fF]$", "", value))
 
 
-def _values(tokens: _Tokens) -> list[Scalar]:
-    if not tokens.skip(b"["):
-        return [_scalar(tokens)]
-    values: list[Scalar] = []
-    while not tokens.skip(b"]"):
-        if values:
-            tokens.expect(b",")
-        values.append(_scalar(tokens))
-    return values
-
-
-def _scalar(tokens: _Tokens) -> Scalar:
-    """Strings that follow one another are joined."""
-    parts = []
-    while len(tokens.next) > 1 and tokens.next[:1] in b"\"'":
-        parts.append(_ESCAPE.sub(_unescaped, tokens.take()[1:-1]))
-    return b"".join(parts) if parts else tokens.word()
+def _joined(strings: bytes) -> bytes:
+    return b"".join([_ESCAPE.sub(_unescaped, x[1:-1]) for x in _STRINGS.findall(strings)])
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:
@@ -61,33 +58,3 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
     if code.startswith(b"x"):
         return bytes([int(code[1:], 16)])
     return bytes([int(code, 8) if code.isdigit() else _LETTERS.get(code[0], code[0])])
-
-
-class _Tokens:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._matches = (match for match in _TOKEN.finditer(data) if not match["blank"])
-        self.next, self._start = b"", 0
-        """Empty at the end."""
-        self.take()
-
-    def take(self) -> bytes:
-        taken, match = self.next, next(self._matches, None)
-        self.next, self._start = (match[0], match.start()) if match else (b"", self._start)
-        return taken
-
-    def skip(self, *marks: bytes) -> bool:
-        return self.next in marks and bool(self.take())
-
-    def expect(self, mark: bytes) -> None:
-        if not self.skip(mark):
-            raise self._error()
-
-    def word(self) -> str:
-        if not _WORD.fullmatch(self.next):
-            raise self._error()
-        return self.take().decode()
-
-    def _error(self) -> ValueError:
-        line = self._data.count(b"\n", 0, self._start) + 1
-        return ValueError(f"line {line} is not of the form name: value")

@@ -16,6 +16,7 @@ from autodiff.training.layers import convolutional, core
 from autodiff.training.layers.arguments import as_activation, as_choice
 from autodiff.training.layers.base import Layer, shards_of
 from autodiff.training.layers.normalization import BatchNormalization
+from autodiff.training.signatures import framed
 from autodiff.training.variables.initializers import (
     TRUNCATED_DEVIATION,
     GlorotUniform,
@@ -60,10 +61,12 @@ class _BatchNorm(BatchNormalization):
         return self.fused in (None, True) and self._rank in (2, 4)
 
 
-@public
-def fully_connected(
+def _with_weights(
+    make_layer: Callable[..., Layer],
+    default_scope: str,
+    /,
     inputs: Any,
-    num_outputs: int,
+    *own: Any,
     activation_fn: Any = relu,
     normalizer_fn: Callable[..., Tensor] | None = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -77,6 +80,25 @@ def fully_connected(
     trainable: bool = True,
     scope: Any = None,
 ) -> Tensor:
+    with variable_scope(scope, default_scope, reuse=reuse) as opened:
+        layer = make_layer(
+            *own,
+            use_bias=normalizer_fn is None and biases_initializer is not None,
+            kernel_initializer=weights_initializer,
+            bias_initializer=biases_initializer,
+            kernel_regularizer=weights_regularizer,
+            bias_regularizer=biases_regularizer,
+            trainable=trainable,
+            _scope=opened,
+        )
+        outputs = _applied(layer, inputs, variables_collections)
+        if normalizer_fn is not None:
+            outputs = normalizer_fn(outputs, **normalizer_params or {})
+        return _collect(as_activation(activation_fn)(outputs), outputs_collections)
+
+
+@framed(_with_weights, "fully_connected")
+def fully_connected(num_outputs: int, **options: Any) -> Layer:
     """Return `activation_fn(inputs @ weights + biases)`. The default activation is `relu`.
 
     A `normalizer_fn` takes the place of the biases.
@@ -85,63 +107,25 @@ def fully_connected(
     >>> [variable.name for variable in tf.model_variables()]
     ['fully_connected/weights:0', 'fully_connected/biases:0']
     """
-    with variable_scope(scope, "fully_connected", reuse=reuse) as opened:
-        layer = _FullyConnected(
-            num_outputs,
-            use_bias=normalizer_fn is None and biases_initializer is not None,
-            kernel_initializer=weights_initializer,
-            bias_initializer=biases_initializer,
-            kernel_regularizer=weights_regularizer,
-            bias_regularizer=biases_regularizer,
-            trainable=trainable,
-            _scope=opened,
-        )
-        outputs = _applied(layer, inputs, variables_collections)
-        outputs = _normalized(outputs, normalizer_fn, normalizer_params)
-        return _collect(as_activation(activation_fn)(outputs), outputs_collections)
+    return _FullyConnected(num_outputs, **options)
 
 
-@public
+@framed(_with_weights, "Conv")
 def conv2d(
-    inputs: Any,
     num_outputs: int,
     kernel_size: Any,
     stride: Any = 1,
     padding: str = "SAME",
     data_format: str | None = None,
     rate: Any = 1,
-    activation_fn: Any = relu,
-    normalizer_fn: Callable[..., Tensor] | None = None,
-    normalizer_params: Mapping[str, Any] | None = None,
-    weights_initializer: Any = GlorotUniform,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = Zeros,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
-    variables_collections: Any = None,
-    outputs_collections: Any = None,
-    trainable: bool = True,
-    scope: Any = None,
-) -> Tensor:
+    **options: Any,
+) -> Layer:
     """Return what `fully_connected` does, with a convolution in place of the product.
 
     >>> print(tf.contrib.layers.conv2d(tf.ones([1, 6, 6, 3]), 8, 3).shape)
     (1, 6, 6, 8)
     """
-    with variable_scope(scope, "Conv", reuse=reuse) as opened:
-        layer = _Conv(
-            *(num_outputs, kernel_size, stride, padding, _channels(data_format), rate),
-            use_bias=normalizer_fn is None and biases_initializer is not None,
-            kernel_initializer=weights_initializer,
-            bias_initializer=biases_initializer,
-            kernel_regularizer=weights_regularizer,
-            bias_regularizer=biases_regularizer,
-            trainable=trainable,
-            _scope=opened,
-        )
-        outputs = _applied(layer, inputs, variables_collections)
-        outputs = _normalized(outputs, normalizer_fn, normalizer_params)
-        return _collect(as_activation(activation_fn)(outputs), outputs_collections)
+    return _Conv(num_outputs, kernel_size, stride, padding, _channels(data_format), rate, **options)
 
 
 convolution2d = conv2d
@@ -252,10 +236,6 @@ def _applied(layer: Layer, inputs: Any, collections: Any, **how: Any) -> Tensor:
         for shard in shards_of(weight):
             _collect(_collect(shard, keys), GraphKeys.MODEL_VARIABLES)
     return outputs
-
-
-def _normalized(outputs: Tensor, normalizer: Any, keywords: Mapping[str, Any] | None) -> Tensor:
-    return outputs if normalizer is None else normalizer(outputs, **keywords or {})
 
 
 def _collect(item: Item, keys: Any) -> Item:

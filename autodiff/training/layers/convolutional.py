@@ -14,7 +14,7 @@ from autodiff.ops.nn import convolution, pooling
 from autodiff.training.layers.arguments import as_choice, as_count, as_counts, as_data_format
 from autodiff.training.layers.base import OneInput
 from autodiff.training.layers.core import Affine
-from autodiff.training.layers.signatures import as_function, passing_on_to
+from autodiff.training.signatures import as_function, passing_on_to
 
 __all__ = [
     "AveragePooling1D",
@@ -43,6 +43,7 @@ class _Sliding(OneInput):
         self.padding = as_choice(padding, "padding", *self._paddings)
         self.data_format = as_data_format(data_format)
         self._layout = "NHWC" if self.data_format == "channels_last" else "NCHW"
+        self._channel_axis = -1 if self._layout == "NHWC" else 1
 
     def _as_inputs(self, inputs: Any) -> Tensor:
         x = super()._as_inputs(inputs)
@@ -50,11 +51,11 @@ class _Sliding(OneInput):
             raise ValueError(f"The layer '{self.name}' takes {self._rank + 2} axes, not {x!r}.")
         return x
 
-    def _channels(self, input_shape: Any) -> int:
-        return self._known_size(TensorShape(input_shape), -1 if self._layout == "NHWC" else 1)
-
 
 class _Convolution(_Sliding, Affine):
+    _input_axis = -2
+    """The kernel's axis for the channels of the input."""
+
     @passing_on_to(Affine)
     def __init__(
         self,
@@ -74,19 +75,17 @@ class _Convolution(_Sliding, Affine):
         self.dilation_rate = as_counts(dilation_rate, self._rank, "dilation_rate")
 
     def build(self, input_shape: Any) -> None:
-        shape = [*self.kernel_size, self._channels(input_shape), self.filters]
+        shape = [*self.kernel_size, self.filters, self.filters]
+        shape[self._input_axis] = self._known_size(TensorShape(input_shape), self._channel_axis)
         self._add_weights(shape, self.filters)
 
     def _as_inputs(self, inputs: Any) -> Tensor:
         x = super()._as_inputs(inputs)
         # The op would take a multiple of the channels as groups.
         if self.kernel is not None and x.shape.rank is not None:
-            x.shape[-1 if self._layout == "NHWC" else 1].assert_is_compatible_with(self._depth)
+            depth = int(self.kernel.shape[self._input_axis])
+            x.shape[self._channel_axis].assert_is_compatible_with(depth)
         return x
-
-    @property
-    def _depth(self) -> int:
-        return int(self.kernel.shape[-2])
 
 
 class Conv1D(_Convolution):
@@ -125,6 +124,8 @@ class Conv2D(_Convolution):
 class Conv2DTranspose(_Convolution):
     """Enlarges images by `strides`, with a kernel of shape [height, width, filters, channels]."""
 
+    _input_axis = -1
+
     @passing_on_to(Affine)
     def __init__(
         self,
@@ -137,14 +138,6 @@ class Conv2DTranspose(_Convolution):
         **kwargs: Any,
     ) -> None:
         super().__init__(filters, kernel_size, strides, padding, data_format, 1, *args, **kwargs)
-
-    def build(self, input_shape: Any) -> None:
-        shape = [*self.kernel_size, self.filters, self._channels(input_shape)]
-        self._add_weights(shape, self.filters)
-
-    @property
-    def _depth(self) -> int:
-        return int(self.kernel.shape[-1])
 
     def call(self, inputs: Tensor) -> Tensor:
         sizes = sizes_of(inputs, 4)

@@ -16,7 +16,7 @@ from autodiff.ops.nn import regularization
 from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers import arguments
 from autodiff.training.layers.base import OneInput
-from autodiff.training.layers.signatures import as_function, passing_on_to
+from autodiff.training.signatures import as_function, passing_on_to
 from autodiff.training.variables.initializers import Zeros
 
 __all__ = ["Dense", "Dropout", "Flatten", "dense", "dropout", "flatten"]

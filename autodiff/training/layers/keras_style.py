@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -24,7 +24,7 @@ from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.state.variables import Variable, is_trainable
 from autodiff.training.layers import arguments, base, core
 from autodiff.training.layers.arguments import as_initializer, snake_case
-from autodiff.training.variables.initial_values import initial_value_of
+from autodiff.training.variables.initializers import initial_value_of
 from autodiff.training.variables.penalties import penalties_of
 from autodiff.training.variables.scopes import store_of
 
@@ -64,6 +64,7 @@ class Layer(base.Layer):
     """
 
     _trainable = True
+    _lists_own_first = True
     _made_while_frozen: tuple[str, ...] = ()
     """The names of weights that would be trainable, had the layer been so when it made them."""
 
@@ -198,10 +199,7 @@ class Layer(base.Layer):
     ) -> list[Variable]:
         own = [weight for weight in self._own_variables() if wanted(weight)]
         held = [weight for layer in self._children() for weight in getattr(layer, kind)]
-        return list(dict.fromkeys(self._joined(own, held)))
-
-    def _joined(self, own: list[Variable], held: list[Variable]) -> Sequence[Variable]:
-        return [*own, *held]
+        return list(dict.fromkeys(own + held if self._lists_own_first else held + own))
 
 
 class Dense(core.Dense, Layer):
@@ -253,6 +251,7 @@ class Model(Layer):
     """
 
     _is_being_called = False
+    _lists_own_first = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if len(args) == 2 or "inputs" in kwargs or "outputs" in kwargs:
@@ -282,9 +281,6 @@ class Model(Layer):
         self.built = True
         if not self._is_being_called:
             self(_placeholders(input_shape, self._dtype or dtypes.float32))
-
-    def _joined(self, own: list[Variable], held: list[Variable]) -> Sequence[Variable]:
-        return [*held, *own]
 
     def __getattr__(self, name: str) -> Any:
         if name in _LEFT_OUT_METHODS.split():

@@ -15,7 +15,7 @@ from autodiff.ops.nn import normalization
 from autodiff.ops.state.variable_writes import blend
 from autodiff.training.layers.arguments import by_phase
 from autodiff.training.layers.base import OneInput
-from autodiff.training.layers.signatures import as_function
+from autodiff.training.signatures import as_function
 from autodiff.training.variables.initializers import Ones, Zeros
 from autodiff.training.variables.sharing import no_partitioner
 
@@ -78,15 +78,12 @@ class BatchNormalization(OneInput):
             self.gamma = self.add_weight("gamma", sizes, dtype, *self._gamma_options)
         if self.center:
             self.beta = self.add_weight("beta", sizes, dtype, *self._beta_options)
-        self._add_statistics(sizes, dtype)
-        self.built = True
-
-    def _add_statistics(self, sizes: list[int], dtype: Any) -> None:
-        """They stay whole under a partitioner, as TensorFlow's checkpoints have them."""
+        # The statistics stay whole under a partitioner, as TensorFlow's checkpoints have them.
         mean, variance = self._moving_initializers
         how: dict[str, Any] = {"trainable": False, "partitioner": no_partitioner}
         self.moving_mean = self.add_weight("moving_mean", sizes, dtype, mean, **how)
         self.moving_variance = self.add_weight("moving_variance", sizes, dtype, variance, **how)
+        self.built = True
 
     def _feature_axes(self, shape: TensorShape) -> list[int]:
         rank, given = shape.rank or 0, nest.flatten(self.axis)
@@ -100,9 +97,10 @@ class BatchNormalization(OneInput):
             raise TypeError(f"The layer '{self.name}' takes floats, not {inputs!r}. Use tf.cast.")
         known = [size if axis in self._axes else None for axis, size in enumerate(self._sizes)]
         x = cast(identities.ensure_shape(inputs, known), self.moving_mean.dtype)
+        others = [axis for axis in range(self._rank) if axis not in self._axes]
         mean, variance = by_phase(
             training,
-            lambda: self._batch_moments(x),
+            lambda: normalization.moments(x, others, keepdims=len(self._axes) > 1),
             lambda: (as_tensor(self.moving_mean), as_tensor(self.moving_variance)),
         )
         if self.trainable and (is_tensor(training) or training):
@@ -112,10 +110,6 @@ class BatchNormalization(OneInput):
             for part in (mean, variance, self.beta, self.gamma)
         ]
         return normalization.batch_normalization(inputs, center, spread, beta, gamma, self.epsilon)
-
-    def _batch_moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        others = [axis for axis in range(self._rank) if axis not in self._axes]
-        return normalization.moments(x, others, keepdims=len(self._axes) > 1)
 
     def _add_updates(self, x: Tensor, mean: Tensor, variance: Tensor, training: Any) -> None:
         count = cast(shaping.size(x, out_type=dtypes.int64) // mean.shape.num_elements(), x.dtype)

@@ -19,7 +19,6 @@ from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.scattering import scatter_nd
 from autodiff.ops.arrays.sorting import argsort, searchsorted
 from autodiff.ops.base import sources
-from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, convert_to_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, minimum
@@ -29,6 +28,7 @@ from autodiff.ops.base.logic import equal, not_equal, where_v2
 from autodiff.ops.math.cumulative import cumsum
 from autodiff.ops.math.transcendental import expm1, log1p
 from autodiff.ops.random.random import random_uniform
+from autodiff.training.signatures import framed
 
 __all__ = [
     "fixed_unigram_candidate_sampler",
@@ -93,10 +93,27 @@ def _first_distinct(draw: Callable[[], Tensor], count: int) -> tuple[Tensor, Ten
     return chosen, tries
 
 
-def _sample(
-    distribution: _Distribution, given: Any, num_true: int, count: int, unique: bool, seed: Any
+def _sampled(
+    distribution_of: Callable[..., _Distribution],
+    kind: str,
+    /,
+    true_classes: Any,
+    num_true: int,
+    num_sampled: int,
+    unique: bool,
+    *own: Any,
+    seed: int | None = None,
+    name: str | None = None,
 ) -> Candidates:
-    true, count = class_matrix(given, num_true), _positive("num_sampled", count)
+    distribution = distribution_of(*own)
+    with name_scope(name, kind):
+        true, count = class_matrix(true_classes, num_true), _positive("num_sampled", num_sampled)
+        return _sample(distribution, true, count, unique, seed)
+
+
+def _sample(
+    distribution: _Distribution, true: Tensor, count: int, unique: bool, seed: Any
+) -> Candidates:
     if unique and count > distribution.possible:
         raise ValueError(f"Cannot draw {count} different classes from {distribution.possible}.")
     in_range = (true >= 0) & (true < distribution.classes)
@@ -116,16 +133,8 @@ def _sample(
     return Candidates(sampled, expected_count(true), expected_count(sampled))
 
 
-@public
-def uniform_candidate_sampler(
-    true_classes: Any,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    seed: int | None = None,
-    name: str | None = None,
-) -> Candidates:
+@framed(_sampled, "UniformCandidateSampler")
+def uniform_candidate_sampler(range_max: int) -> _Distribution:
     """Return classes drawn evenly from [0, range_max), and the expected counts of both kinds.
 
     With `unique`, a class that was drawn before is drawn again.
@@ -134,26 +143,16 @@ def uniform_candidate_sampler(
     [0, 1, 2]
     """
     classes = _positive("range_max", range_max)
-    distribution = _Distribution(
+    return _Distribution(
         classes,
         classes,
         lambda fractions: fractions * classes,
         lambda drawn: cast(drawn < classes, dtypes.float64) / classes,
     )
-    with name_scope(name, "UniformCandidateSampler"):
-        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
-@public
-def log_uniform_candidate_sampler(
-    true_classes: Any,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
-    range_max: int,
-    seed: int | None = None,
-    name: str | None = None,
-) -> Candidates:
+@framed(_sampled, "LogUniformCandidateSampler")
+def log_uniform_candidate_sampler(range_max: int) -> _Distribution:
     """Return what `uniform_candidate_sampler` does, for classes sorted from common to rare.
 
     Class k has the chance log((k + 2) / (k + 1)) / log(range_max + 1).
@@ -163,22 +162,16 @@ def log_uniform_candidate_sampler(
     """
     classes = _positive("range_max", range_max)
     span = math.log1p(classes)
-    distribution = _Distribution(
+    return _Distribution(
         classes,
         classes,
         lambda fractions: expm1(fractions * span),
         lambda drawn: log1p(1 / cast(drawn + 1, dtypes.float64)) / span,
     )
-    with name_scope(name, "LogUniformCandidateSampler"):
-        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
-@public
+@framed(_sampled, "FixedUnigramCandidateSampler")
 def fixed_unigram_candidate_sampler(
-    true_classes: Any,
-    num_true: int,
-    num_sampled: int,
-    unique: bool,
     range_max: int,
     vocab_file: str | Path = "",
     distortion: float = 1.0,
@@ -186,9 +179,7 @@ def fixed_unigram_candidate_sampler(
     num_shards: int = 1,
     shard: int = 0,
     unigrams: Sequence[float] = (),
-    seed: int | None = None,
-    name: str | None = None,
-) -> Candidates:
+) -> _Distribution:
     """Return what `uniform_candidate_sampler` does, with chances as `unigrams ** distortion`.
 
     The reserved ids come first, and are never drawn. In a `vocab_file`, each line ends in a comma
@@ -207,14 +198,12 @@ def fixed_unigram_candidate_sampler(
         raise ValueError("The weights must be finite, at least 0, and not all 0.")
     ends = np.cumsum(weights)
     ends, chances = ends / ends[-1], weights / ends[-1]
-    distribution = _Distribution(
+    return _Distribution(
         len(weights),
         int(np.count_nonzero(np.diff(ends, prepend=0))),
         lambda fractions: searchsorted(ends, fractions, side="right"),
         lambda drawn: gather(chances, drawn),
     )
-    with name_scope(name, "FixedUnigramCandidateSampler"):
-        return _sample(distribution, true_classes, num_true, num_sampled, unique, seed)
 
 
 def _given_weights(vocab_file: str | Path, unigrams: Sequence[float]) -> Array:

@@ -15,7 +15,7 @@ from autodiff.base.specs import Array
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.pairing import labels_and_predictions, without_spare_axis
-from autodiff.ops.base.calling import public, published
+from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import abs, cast, maximum, minimum, square
@@ -28,6 +28,7 @@ from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.math.transcendental import sqrt
 from autodiff.ops.state.variables import Variable
 from autodiff.training.losses.weighting import spread_weights
+from autodiff.training.signatures import framed
 from autodiff.training.variables.scopes import variable_scope
 
 __all__ = [
@@ -119,32 +120,21 @@ def _errors(labels: Any, predictions: Any) -> Tensor:
     return cast(predictions, dtype) - cast(labels, dtype)
 
 
-def _metric(measure: Callable[[Metric, Any, Any], Pair]) -> Callable[..., Pair]:
-    """The public function of a measure of labels and predictions, in a scope of its name."""
-
-    def function(
-        labels: Any,
-        predictions: Any,
-        weights: Any = None,
-        metrics_collections: Any = None,
-        updates_collections: Any = None,
-        name: str | None = None,
-    ) -> Pair:
-        with variable_scope(name, measure.__name__):
-            metric = Metric(weights, metrics_collections, updates_collections)
-            return measure(metric, labels, predictions)
-
-    return published(function, measure.__name__, measure.__doc__ or "")
-
-
-@public
-def mean(
-    values: Any,
+def _measured(
+    measure: Callable[..., Pair],
+    /,
+    *own: Any,
     weights: Any = None,
     metrics_collections: Any = None,
     updates_collections: Any = None,
     name: str | None = None,
 ) -> Pair:
+    with variable_scope(name, measure.__name__):
+        return measure(Metric(weights, metrics_collections, updates_collections), *own)
+
+
+@framed(_measured)
+def mean(metric: Metric, /, values: Any) -> Pair:
     """Return the weighted mean of all the values so far, and its update.
 
     >>> x = tf.placeholder(tf.float32)
@@ -153,12 +143,11 @@ def mean(
     >>> print(update.eval({x: [1, 2]}), update.eval({x: 6}), value.eval())
     1.5 3.0 3.0
     """
-    with variable_scope(name, "mean"):
-        return Metric(weights, metrics_collections, updates_collections).mean(values)
+    return metric.mean(values)
 
 
-@_metric
-def accuracy(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def accuracy(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the share of predictions so far that equal their labels, and its update.
 
     >>> _, update = tf.metrics.accuracy([1, 2], [1, 0])
@@ -172,8 +161,8 @@ def accuracy(metric: Metric, labels: Any, predictions: Any) -> Pair:
     return metric.mean(equal(labels, predictions))
 
 
-@_metric
-def mean_absolute_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def mean_absolute_error(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the mean size of the errors so far, and its update.
 
     >>> _, update = tf.metrics.mean_absolute_error([1.0, 2.0], [0.0, 4.0])
@@ -184,8 +173,8 @@ def mean_absolute_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
     return metric.mean(abs(_errors(labels, predictions)))
 
 
-@_metric
-def mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def mean_squared_error(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the mean square of the errors so far, and its update.
 
     >>> _, update = tf.metrics.mean_squared_error([1.0, 2.0], [0.0, 4.0])
@@ -196,8 +185,8 @@ def mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
     return metric.mean(square(_errors(labels, predictions)))
 
 
-@_metric
-def root_mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def root_mean_squared_error(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the root of `mean_squared_error`, and its update.
 
     >>> _, update = tf.metrics.root_mean_squared_error([1.0, 7.0], [0.0, 0.0])
@@ -208,8 +197,8 @@ def root_mean_squared_error(metric: Metric, labels: Any, predictions: Any) -> Pa
     return metric.mean(square(_errors(labels, predictions)), sqrt)
 
 
-@_metric
-def precision(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def precision(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the share of positive predictions so far that were right, and its update.
 
     >>> _, update = tf.metrics.precision([1, 0], [1, 1])
@@ -220,8 +209,8 @@ def precision(metric: Metric, labels: Any, predictions: Any) -> Pair:
     return metric.share_right(labels, predictions, "false_positives")
 
 
-@_metric
-def recall(metric: Metric, labels: Any, predictions: Any) -> Pair:
+@framed(_measured)
+def recall(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """Return the share of positive labels so far that were predicted, and its update.
 
     >>> _, update = tf.metrics.recall([1, 1], [1, 0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from autodiff.base import dtypes
@@ -9,7 +10,6 @@ from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.pairing import never_crossed
 from autodiff.ops.base import identities, shaping
-from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, is_tensor
 from autodiff.ops.base.elementwise import abs, minimum, square
 from autodiff.ops.base.logic import where_v2
@@ -19,6 +19,7 @@ from autodiff.ops.nn import cross_entropies
 from autodiff.ops.nn.activations import relu
 from autodiff.ops.nn.softmax import wide_floats
 from autodiff.training.losses.weighting import Reduction, as_floats, compute_weighted_loss
+from autodiff.training.signatures import framed
 
 __all__ = [
     "absolute_difference",
@@ -31,6 +32,23 @@ __all__ = [
     "softmax_cross_entropy",
     "sparse_softmax_cross_entropy",
 ]
+
+
+_Unreduced = tuple[Tensor, Any]
+"""A loss for each element, and the weights."""
+
+
+def _reduced(
+    formula: Callable[..., _Unreduced],
+    default_scope: str,
+    /,
+    *own: Any,
+    scope: str | None = None,
+    loss_collection: Any = GraphKeys.LOSSES,
+    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
+) -> Tensor:
+    with name_scope(scope, default_scope) as opened:
+        return compute_weighted_loss(*formula(*own), opened, loss_collection, reduction)
 
 
 def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, Tensor]:
@@ -46,120 +64,68 @@ def _paired(labels: Any, predictions: Any, dtype: Any = None) -> tuple[Tensor, T
     return never_crossed(labels, predictions, message), predictions
 
 
-@public
-def absolute_difference(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "absolute_difference")
+def absolute_difference(labels: Any, predictions: Any, weights: Any = 1.0) -> _Unreduced:
     """Return `abs(predictions - labels)`, weighted and reduced.
 
     >>> print(tf.losses.absolute_difference([0.0, 0.0], [1.0, -3.0]).eval())
     2.0
     """
-    with name_scope(scope, "absolute_difference") as opened:
-        labels, predictions = _paired(labels, predictions, dtypes.float32)
-        losses = abs(predictions - labels)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, predictions = _paired(labels, predictions, dtypes.float32)
+    return abs(predictions - labels), weights
 
 
-@public
-def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "mean_squared_error")
+def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0) -> _Unreduced:
     """Return `(predictions - labels)**2`, weighted and reduced.
 
     >>> print(tf.losses.mean_squared_error([0.0, 0.0], [1.0, -3.0]).eval())
     5.0
     """
-    with name_scope(scope, "mean_squared_error") as opened:
-        labels, predictions = _paired(labels, predictions, dtypes.float32)
-        losses = square(predictions - labels)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, predictions = _paired(labels, predictions, dtypes.float32)
+    return square(predictions - labels), weights
 
 
-@public
-def huber_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    delta: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "huber_loss")
+def huber_loss(labels: Any, predictions: Any, weights: Any = 1.0, delta: Any = 1.0) -> _Unreduced:
     """Return half the squared error up to `delta` and its tangent beyond, weighted and reduced.
 
     >>> print(tf.losses.huber_loss([0.0, 0.0], [1.0, -3.0]).eval())
     1.5
     """
-    with name_scope(scope, "huber_loss") as opened:
-        labels, predictions = _paired(labels, predictions, dtypes.float32)
-        error, limit = predictions - labels, as_floats(delta, labels.dtype)
-        losses = where_v2(abs(error) <= limit, square(error) / 2, limit * (abs(error) - limit / 2))
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, predictions = _paired(labels, predictions, dtypes.float32)
+    error, limit = predictions - labels, as_floats(delta, labels.dtype)
+    losses = where_v2(abs(error) <= limit, square(error) / 2, limit * (abs(error) - limit / 2))
+    return losses, weights
 
 
-@public
-def log_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    epsilon: Any = 1e-7,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "log_loss")
+def log_loss(labels: Any, predictions: Any, weights: Any = 1.0, epsilon: Any = 1e-7) -> _Unreduced:
     """Return the cross entropy of probabilities, each plus `epsilon`, weighted and reduced.
 
     >>> print(tf.losses.log_loss([1.0], [0.5]).eval().round(3))
     0.693
     """
-    with name_scope(scope, "log_loss") as opened:
-        labels, predictions = _paired(labels, predictions, dtypes.float32)
-        if_true, if_false = log(predictions + epsilon), log(1 - predictions + epsilon)
-        losses = -labels * if_true - (1 - labels) * if_false
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, predictions = _paired(labels, predictions, dtypes.float32)
+    if_true, if_false = log(predictions + epsilon), log(1 - predictions + epsilon)
+    return -labels * if_true - (1 - labels) * if_false, weights
 
 
-@public
-def hinge_loss(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "hinge_loss")
+def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0) -> _Unreduced:
     """Return `max(0, 1 - sign * logits)`, weighted and reduced. Labels 0 and 1 give the signs.
 
     >>> print(tf.losses.hinge_loss([0.0, 1.0], [2.0, 2.0]).eval())
     1.5
     """
-    with name_scope(scope, "hinge_loss") as opened:
-        labels, logits = _paired(labels, logits, dtypes.float32)
-        losses = relu(1 - (2 * labels - 1) * logits)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, logits = _paired(labels, logits, dtypes.float32)
+    return relu(1 - (2 * labels - 1) * logits), weights
 
 
-@public
+@framed(_reduced, "cosine_distance_loss")
 def cosine_distance(
-    labels: Any,
-    predictions: Any,
-    axis: Any = None,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+    labels: Any, predictions: Any, axis: Any = None, weights: Any = 1.0
+) -> _Unreduced:
     """Return 1 less the dot product of unit vectors along `axis`, weighted and reduced.
 
     >>> print(tf.losses.cosine_distance([[1.0, 0.0]], [[0.0, 1.0]], axis=1).eval())
@@ -167,22 +133,14 @@ def cosine_distance(
     """
     if axis is None:
         raise ValueError("cosine_distance needs an axis.")
-    with name_scope(scope, "cosine_distance_loss") as opened:
-        labels, predictions = _paired(labels, predictions, dtypes.float32)
-        losses = 1 - reduce_sum(labels * predictions, axis, keepdims=True)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, predictions = _paired(labels, predictions, dtypes.float32)
+    return 1 - reduce_sum(labels * predictions, axis, keepdims=True), weights
 
 
-@public
+@framed(_reduced, "sigmoid_cross_entropy_loss")
 def sigmoid_cross_entropy(
-    multi_class_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    label_smoothing: Any = 0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+    multi_class_labels: Any, logits: Any, weights: Any = 1.0, label_smoothing: Any = 0
+) -> _Unreduced:
     """Return the cross entropy of `sigmoid(logits)`, weighted and reduced.
 
     `label_smoothing` moves the labels by that share of the way toward 1/2.
@@ -190,23 +148,16 @@ def sigmoid_cross_entropy(
     >>> print(tf.losses.sigmoid_cross_entropy([1.0], [0.0]).eval().round(3))
     0.693
     """
-    with name_scope(scope, "sigmoid_cross_entropy_loss") as opened:
-        labels, logits = _paired(multi_class_labels, logits)
-        labels = _smoothed(labels, label_smoothing, 2)
-        losses = cross_entropies.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, logits = _paired(multi_class_labels, logits)
+    labels = _smoothed(labels, label_smoothing, 2)
+    losses = cross_entropies.sigmoid_cross_entropy_with_logits(labels=labels, logits=logits)
+    return losses, weights
 
 
-@public
+@framed(_reduced, "softmax_cross_entropy_loss")
 def softmax_cross_entropy(
-    onehot_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    label_smoothing: Any = 0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+    onehot_labels: Any, logits: Any, weights: Any = 1.0, label_smoothing: Any = 0
+) -> _Unreduced:
     """Return the cross entropy of each row's softmax, weighted and reduced.
 
     `label_smoothing` moves the labels by that share toward uniform. No gradient reaches them.
@@ -214,23 +165,15 @@ def softmax_cross_entropy(
     >>> print(tf.losses.softmax_cross_entropy([[1, 0]], [[3.0, 3.0]]).eval().round(3))
     0.693
     """
-    with name_scope(scope, "softmax_cross_entropy_loss") as opened:
-        labels, logits = _paired(onehot_labels, logits)
-        classes = shaping.shape(labels)[-1]
-        labels = identities.stop_gradient(_smoothed(labels, label_smoothing, classes))
-        losses = cross_entropies.softmax_cross_entropy_with_logits_v2(labels=labels, logits=logits)
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, logits = _paired(onehot_labels, logits)
+    classes = shaping.shape(labels)[-1]
+    labels = identities.stop_gradient(_smoothed(labels, label_smoothing, classes))
+    losses = cross_entropies.softmax_cross_entropy_with_logits_v2(labels=labels, logits=logits)
+    return losses, weights
 
 
-@public
-def sparse_softmax_cross_entropy(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
-    scope: str | None = None,
-    loss_collection: Any = GraphKeys.LOSSES,
-    reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
-) -> Tensor:
+@framed(_reduced, "sparse_softmax_cross_entropy_loss")
+def sparse_softmax_cross_entropy(labels: Any, logits: Any, weights: Any = 1.0) -> _Unreduced:
     """Return `softmax_cross_entropy` for labels that are the numbers of classes.
 
     The labels and the weights may have a last axis of size 1.
@@ -240,14 +183,11 @@ def sparse_softmax_cross_entropy(
     """
     if labels is None or logits is None:
         raise ValueError("A loss needs both labels and logits, but got None.")
-    with name_scope(scope, "sparse_softmax_cross_entropy_loss") as opened:
-        labels, logits = as_indices(labels), as_tensor(logits)
-        labels = _without_class_axis(labels, logits)
-        weights = _without_class_axis(as_floats(weights, wide_floats(logits).dtype), logits)
-        losses = cross_entropies.sparse_softmax_cross_entropy_with_logits(
-            labels=labels, logits=logits
-        )
-        return compute_weighted_loss(losses, weights, opened, loss_collection, reduction)
+    labels, logits = as_indices(labels), as_tensor(logits)
+    labels = _without_class_axis(labels, logits)
+    weights = _without_class_axis(as_floats(weights, wide_floats(logits).dtype), logits)
+    losses = cross_entropies.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+    return losses, weights
 
 
 def _smoothed(labels: Tensor, share: Any, classes: Any) -> Tensor:

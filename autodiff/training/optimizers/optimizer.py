@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from autodiff.base import dtypes, nest
@@ -146,19 +147,14 @@ class Optimizer(OptimizerState):
     def _step_variable(self, gradient: Gradient, var: Variable) -> Any:
         with name_scope("update_" + var.op.name), in_turn(var):
             if isinstance(gradient, IndexedSlices):
-                update = self._first_defined(
-                    "_apply_sparse",
-                    lambda: self._apply_sparse_duplicate_indices(gradient, var),
-                    lambda: self._resource_apply_sparse_duplicate_indices(
-                        gradient.values, var, gradient.indices
-                    ),
-                )
+                rows = gradient.values, var, gradient.indices
+                plain = partial(self._apply_sparse_duplicate_indices, gradient, var)
+                twin = partial(self._resource_apply_sparse_duplicate_indices, *rows)
+                update = self._first_defined("_apply_sparse", plain, twin)
             else:
-                update = self._first_defined(
-                    "_apply_dense",
-                    lambda: self._apply_dense(gradient, var),
-                    lambda: self._resource_apply_dense(gradient, var),
-                )
+                plain = partial(self._apply_dense, gradient, var)
+                twin = partial(self._resource_apply_dense, gradient, var)
+                update = self._first_defined("_apply_dense", plain, twin)
             if update is None:
                 raise TypeError(
                     f"{type(self).__name__} returned None for '{var.op.name}', so nothing would "

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.math.rounding import ceil, floor
 from autodiff.ops.math.transcendental import cos, exp, log, sqrt
 from autodiff.ops.random.random import random_normal
+from autodiff.training.signatures import framed
 
 __all__ = [
     "cosine_decay",
@@ -44,7 +44,6 @@ class _Clock(NamedTuple):
     rate: Tensor
     step: Tensor
     period: Tensor
-    scope: str
 
     def number(self, value: Any) -> Tensor:
         return cast(value, self.rate.dtype)
@@ -57,20 +56,28 @@ class _Clock(NamedTuple):
         """The part of the first period that has passed."""
         return minimum(self.step, self.period) / self.period
 
-    def named(self, result: Tensor) -> Tensor:
-        return identity(result, self.scope)
 
-
-@contextmanager
-def _clock(name: str | None, kind: str, rate: Any, step: Any, period: Any) -> Iterator[_Clock]:
-    if step is None:
+def _decayed(
+    formula: Callable[..., Tensor],
+    kind: str,
+    /,
+    learning_rate: Any,
+    global_step: Any,
+    decay_steps: Any,
+    *own: Any,
+    name: str | None = None,
+) -> Tensor:
+    if global_step is None:
         raise ValueError(f"{kind} needs a global_step. Use tf.train.get_or_create_global_step().")
-    if isinstance(period, Real) and not float(period) > 0:
-        raise ValueError(f"{kind} needs a positive number of steps to decay over, not {period}.")
+    if isinstance(decay_steps, Real) and not float(decay_steps) > 0:
+        raise ValueError(
+            f"{kind} needs a positive number of steps to decay over, not {decay_steps}."
+        )
     with name_scope(name, kind) as scope:
-        rate = as_tensor(rate)
+        rate = as_tensor(learning_rate)
         rate = rate if rate.dtype.is_floating else cast(rate, dtypes.float32)
-        yield _Clock(rate, cast(step, rate.dtype), cast(period, rate.dtype), scope)
+        clock = _Clock(rate, cast(global_step, rate.dtype), cast(decay_steps, rate.dtype))
+        return identity(formula(clock, *own), scope)
 
 
 def _half_cosine(turns: Tensor) -> Tensor:
@@ -78,15 +85,8 @@ def _half_cosine(turns: Tensor) -> Tensor:
     return 0.5 * (1 + cos(math.pi * turns))
 
 
-@public
-def exponential_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    decay_rate: Any,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
+@framed(_decayed, "ExponentialDecay")
+def exponential_decay(clock: _Clock, /, decay_rate: Any, staircase: bool = False) -> Tensor:
     """Return `learning_rate * decay_rate ** (global_step / decay_steps)`.
 
     With `staircase`, here and in the other decays, the quotient is rounded down.
@@ -94,55 +94,32 @@ def exponential_decay(
     >>> print(tf.train.exponential_decay(1.0, 25, 10, 0.5, staircase=True).eval())
     0.25
     """
-    with _clock(name, "ExponentialDecay", learning_rate, global_step, decay_steps) as clock:
-        return clock.named(clock.rate * clock.number(decay_rate) ** clock.periods(staircase))
+    return clock.rate * clock.number(decay_rate) ** clock.periods(staircase)
 
 
-@public
-def natural_exp_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    decay_rate: Any,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
+@framed(_decayed, "ExponentialDecay")
+def natural_exp_decay(clock: _Clock, /, decay_rate: Any, staircase: bool = False) -> Tensor:
     """Return `learning_rate * exp(-decay_rate * global_step / decay_steps)`.
 
     >>> print(f"{tf.train.natural_exp_decay(1.0, 20, 10, 0.5).eval():.4f}")
     0.3679
     """
-    with _clock(name, "ExponentialDecay", learning_rate, global_step, decay_steps) as clock:
-        return clock.named(clock.rate * exp(-clock.number(decay_rate) * clock.periods(staircase)))
+    return clock.rate * exp(-clock.number(decay_rate) * clock.periods(staircase))
 
 
-@public
-def inverse_time_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    decay_rate: Any,
-    staircase: bool = False,
-    name: str | None = None,
-) -> Tensor:
+@framed(_decayed, "InverseTimeDecay")
+def inverse_time_decay(clock: _Clock, /, decay_rate: Any, staircase: bool = False) -> Tensor:
     """Return `learning_rate / (1 + decay_rate * global_step / decay_steps)`.
 
     >>> print(tf.train.inverse_time_decay(1.0, 20, 10, 0.5).eval())
     0.5
     """
-    with _clock(name, "InverseTimeDecay", learning_rate, global_step, decay_steps) as clock:
-        return clock.named(clock.rate / (1 + clock.number(decay_rate) * clock.periods(staircase)))
+    return clock.rate / (1 + clock.number(decay_rate) * clock.periods(staircase))
 
 
-@public
+@framed(_decayed, "PolynomialDecay")
 def polynomial_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    end_learning_rate: Any = 0.0001,
-    power: Any = 1.0,
-    cycle: bool = False,
-    name: str | None = None,
+    clock: _Clock, /, end_learning_rate: Any = 0.0001, power: Any = 1.0, cycle: bool = False
 ) -> Tensor:
     """Return a rate that falls to `end_learning_rate` as `(1 - step / decay_steps) ** power`.
 
@@ -151,71 +128,50 @@ def polynomial_decay(
     >>> print(tf.train.polynomial_decay(1.0, 5, 10, 0.0, power=2).eval())
     0.25
     """
-    with _clock(name, "PolynomialDecay", learning_rate, global_step, decay_steps) as clock:
-        if cycle:
-            clock = clock._replace(period=clock.period * maximum(ceil(clock.periods()), 1))
-        end, left = clock.number(end_learning_rate), 1 - clock.progress()
-        return clock.named((clock.rate - end) * left ** clock.number(power) + end)
+    if cycle:
+        clock = clock._replace(period=clock.period * maximum(ceil(clock.periods()), 1))
+    end, left = clock.number(end_learning_rate), 1 - clock.progress()
+    return (clock.rate - end) * left ** clock.number(power) + end
 
 
-@public
-def cosine_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    alpha: Any = 0.0,
-    name: str | None = None,
-) -> Tensor:
+@framed(_decayed, "CosineDecay")
+def cosine_decay(clock: _Clock, /, alpha: Any = 0.0) -> Tensor:
     """Return a rate that falls along half a cosine to `alpha * learning_rate`, and stays there.
 
     >>> print(tf.train.cosine_decay(2.0, 99, 10, alpha=0.25).eval())
     0.5
     """
-    with _clock(name, "CosineDecay", learning_rate, global_step, decay_steps) as clock:
-        low = as_tensor(alpha, clock.rate.dtype)
-        return clock.named(clock.rate * ((1 - low) * _half_cosine(clock.progress()) + low))
+    low = as_tensor(alpha, clock.rate.dtype)
+    return clock.rate * ((1 - low) * _half_cosine(clock.progress()) + low)
 
 
-@public
+@framed(_decayed, "SGDRDecay", decay_steps="first_decay_steps")
 def cosine_decay_restarts(
-    learning_rate: Any,
-    global_step: Any,
-    first_decay_steps: Any,
-    t_mul: Any = 2.0,
-    m_mul: Any = 1.0,
-    alpha: Any = 0.0,
-    name: str | None = None,
+    clock: _Clock, /, t_mul: Any = 2.0, m_mul: Any = 1.0, alpha: Any = 0.0
 ) -> Tensor:
     """Return one cosine decay after another, each `t_mul` times as long and `m_mul` as high.
 
     >>> print(tf.train.cosine_decay_restarts(1.0, 10, 10, m_mul=0.5).eval())
     0.5
     """
-    with _clock(name, "SGDRDecay", learning_rate, global_step, first_decay_steps) as clock:
-        growth, shrinkage, low = map(clock.number, (t_mul, m_mul, alpha))
-        time, is_even = clock.periods(), equal(growth, 1)
-        # Restart n comes after the geometric sum 1 + growth + ... + growth ** (n - 1) of periods.
-        count = floor(where_v2(is_even, time, log(1 - time * (1 - growth)) / log(growth)))
-        start = where_v2(is_even, count, (1 - growth**count) / (1 - growth))
-        height = shrinkage**count * _half_cosine((time - start) / growth**count)
-        return clock.named(clock.rate * ((1 - low) * height + low))
+    growth, shrinkage, low = map(clock.number, (t_mul, m_mul, alpha))
+    time, is_even = clock.periods(), equal(growth, 1)
+    # Restart n comes after the geometric sum 1 + growth + ... + growth ** (n - 1) of periods.
+    count = floor(where_v2(is_even, time, log(1 - time * (1 - growth)) / log(growth)))
+    start = where_v2(is_even, count, (1 - growth**count) / (1 - growth))
+    height = shrinkage**count * _half_cosine((time - start) / growth**count)
+    return clock.rate * ((1 - low) * height + low)
 
 
 def _linear_cosine(clock: _Clock, num_periods: Any, offset: Tensor, beta: Any) -> Tensor:
     progress = clock.progress()
     wave = _half_cosine(2 * clock.number(num_periods) * progress)
-    return clock.named(clock.rate * ((offset + 1 - progress) * wave + clock.number(beta)))
+    return clock.rate * ((offset + 1 - progress) * wave + clock.number(beta))
 
 
-@public
+@framed(_decayed, "LinearCosineDecay")
 def linear_cosine_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    num_periods: Any = 0.5,
-    alpha: Any = 0.0,
-    beta: Any = 0.001,
-    name: str | None = None,
+    clock: _Clock, /, num_periods: Any = 0.5, alpha: Any = 0.0, beta: Any = 0.001
 ) -> Tensor:
     """Return `learning_rate * ((alpha + 1 - p) * (1 + cos(2 pi num_periods p)) / 2 + beta)`.
 
@@ -224,21 +180,18 @@ def linear_cosine_decay(
     >>> print(tf.train.linear_cosine_decay(1.0, 10, 10, beta=0.25).eval())
     0.25
     """
-    with _clock(name, "LinearCosineDecay", learning_rate, global_step, decay_steps) as clock:
-        return _linear_cosine(clock, num_periods, clock.number(alpha), beta)
+    return _linear_cosine(clock, num_periods, clock.number(alpha), beta)
 
 
-@public
+@framed(_decayed, "NoisyLinearCosineDecay")
 def noisy_linear_cosine_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
+    clock: _Clock,
+    /,
     initial_variance: Any = 1.0,
     variance_decay: Any = 0.55,
     num_periods: Any = 0.5,
     alpha: Any = 0.0,
     beta: Any = 0.001,
-    name: str | None = None,
 ) -> Tensor:
     """Return `linear_cosine_decay` with normal noise on `alpha`.
 
@@ -247,11 +200,10 @@ def noisy_linear_cosine_decay(
     >>> print(tf.train.noisy_linear_cosine_decay(1.0, 10, 10, beta=0.25).eval())
     0.25
     """
-    with _clock(name, "NoisyLinearCosineDecay", learning_rate, global_step, decay_steps) as clock:
-        age = 1 + minimum(clock.step, clock.period)
-        deviation = sqrt(clock.number(initial_variance) / age ** clock.number(variance_decay))
-        noise = deviation * random_normal([], dtype=clock.rate.dtype)
-        return _linear_cosine(clock, num_periods, clock.number(alpha) + noise, beta)
+    age = 1 + minimum(clock.step, clock.period)
+    deviation = sqrt(clock.number(initial_variance) / age ** clock.number(variance_decay))
+    noise = deviation * random_normal([], dtype=clock.rate.dtype)
+    return _linear_cosine(clock, num_periods, clock.number(alpha) + noise, beta)
 
 
 @public

@@ -116,7 +116,9 @@ class ScipyOptimizerInterface:
         if taken := sorted(_SET_HERE & self.optimizer_kwargs.keys()):
             raise ValueError(f"The interface sets {taken} itself, so it takes no such keyword.")
         method, start = self._method(), session.run(self._vars)
-        tensors = self._tensors(method, _as_list(fetches))
+        if not isinstance(fetches, list | tuple):
+            fetches = [] if fetches is None else [fetches]
+        tensors = self._tensors(method, list(fetches))
 
         def run(wanted: Any, point: Array, feeds: Mapping[Tensor, Array] = {}) -> Any:
             trial = dict(zip(self._vars, packing.unpacked(point, start), strict=True))
@@ -253,12 +255,6 @@ def _taking_the_point(callback: Callable[[Array], Any]) -> Callable[..., None]:
         callback(point)
 
     return call
-
-
-def _as_list(fetches: Any) -> list[Any]:
-    if fetches is None:
-        return []
-    return list(fetches) if isinstance(fetches, list | tuple) else [fetches]
 
 
 def _checked_loss(loss: Tensor) -> Tensor:

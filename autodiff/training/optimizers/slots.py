@@ -16,7 +16,7 @@ from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import fill
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
 from autodiff.ops.state.variables import SaveSliceInfo, Variable
-from autodiff.training.variables.initial_values import initial_value_of
+from autodiff.training.variables.initializers import initial_value_of
 from autodiff.training.variables.scopes import get_variable_scope, name_in, store_of, variable_scope
 
 

@@ -118,11 +118,9 @@ class DropoutWrapper(_Wrapper):
             sizes = {"input": input_size, "output": cell.output_size, "state": cell.state_size}
             if dtype is None or ("input" in self._keep and input_size is None):
                 raise ValueError("variational_recurrent needs dtype, and for inputs input_size.")
-            self._masks = {what: self._masks_for(what, sizes[what]) for what in self._keep}
-
-    def _masks_for(self, what: str, sizes: Any) -> list[Tensor]:
-        ones = [sources.ones(batched([1], size), self.dtype) for size in nest.flatten(sizes)]
-        return [self._with_new_mask(what, x) for x in ones]
+            for what in self._keep:
+                ones = [sources.ones(batched([1], x), dtype) for x in nest.flatten(sizes[what])]
+                self._masks[what] = [self._with_new_mask(what, x) for x in ones]
 
     def _with_new_mask(self, what: str, x: Any) -> Tensor:
         return dropout(x, self._keep[what], seed=next(self._seeds))

@@ -27,11 +27,7 @@ class _Name:
 
     def is_taken(self) -> bool:
         # A loop body that is called again must come to the same names, to find its variables.
-        return self.opener is not None and not any(map(_is_discarded, self.loops()))
-
-
-def _is_discarded(loop: Function) -> bool:
-    return not is_in_graph(loop.ops[0])
+        return self.opener is not None and all(is_in_graph(loop.ops[0]) for loop in self.loops())
 
 
 class DefaultNames:

@@ -17,7 +17,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.state.partitioned_variables import PartitionedVariable, layout, split_axis
 from autodiff.ops.state.variables import Variable, claim, is_trainable
-from autodiff.training.variables.initial_values import dtype_of, initial_value_of, shard_values_of
+from autodiff.training.variables.initializers import dtype_of, initial_value_of, shard_values_of
 from autodiff.training.variables.penalties import regularize
 from autodiff.training.variables.scopes import (
     AUTO_REUSE,

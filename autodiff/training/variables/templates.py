@@ -20,8 +20,6 @@ from autodiff.training.variables.scopes import (
     variable_scope,
 )
 
-__all__ = ["make_template"]
-
 
 class Template(Trackable):
     """A function with a variable scope of its own. A checkpoint saves the variables there."""
