@@ -16,12 +16,10 @@ from autodiff.base.shapes import dimension_at_index as dimension_at_index
 from autodiff.base.shapes import dimension_value as dimension_value
 from autodiff.controlflow.cond import *
 from autodiff.controlflow.functional import *
-from autodiff.controlflow.switching import *
 from autodiff.controlflow.tensor_array import *
 from autodiff.controlflow.while_loop import *
 from autodiff.gradients.builder import *
 from autodiff.gradients.custom import *
-from autodiff.gradients.pass_through import *
 from autodiff.gradients.registry import *
 from autodiff.gradients.registry import NoGradient as no_gradient
 from autodiff.graph.defaults import get_default_graph as get_default_graph

@@ -11,7 +11,7 @@ from typing import Any
 
 from autodiff.base import dtypes, nest
 from autodiff.base.origins import user_line
-from autodiff.controlflow.structures import as_leaf
+from autodiff.controlflow.structures import as_leaf, check_same_structure
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph.building import call_traced
@@ -64,11 +64,8 @@ class _Rows:
         ]
 
     def written(self, arrays: list[TensorArray], step: Any, values: Any) -> list[TensorArray]:
-        place = self.place(step)
-        return [
-            array.write(place, value)
-            for array, value in zip(arrays, nest.flatten(values), strict=True)
-        ]
+        place, pairs = self.place(step), zip(arrays, nest.flatten(values), strict=True)
+        return [array.write(place, value) for array, value in pairs]
 
     def stacked(self, arrays: list[TensorArray], structure: Any) -> Any:
         def stack(array: TensorArray) -> Tensor:
@@ -82,15 +79,6 @@ class _Rows:
 def _check_callable(fn: Any) -> None:
     if not callable(fn):
         raise TypeError(f"fn must be a function, not {fn!r}.")
-
-
-def _check_returned(returned: Any, structure: Any, what: str) -> None:
-    try:
-        nest.assert_same_structure(structure, returned, check_types=False)
-    except ValueError as error:
-        raise ValueError(
-            f"fn must return the structure of {what}. {error}\n  at {user_line()}"
-        ) from None
 
 
 def _finished(result: Any, back_prop: bool) -> Any:
@@ -120,15 +108,13 @@ def map_fn(
     declared = fn_output_signature if dtype is None else dtype
     with name_scope(name, "map"):
         rows = _Rows(elems)
-        kinds = (
-            nest.map_structure(lambda x: x.dtype, rows.structure)
-            if declared is None
-            else nest.map_structure(dtypes.as_dtype, declared)
-        )
+        own = nest.map_structure(lambda x: x.dtype, rows.structure)
+        kinds = own if declared is None else nest.map_structure(dtypes.as_dtype, declared)
 
         def step(i: Tensor, arrays: list[TensorArray]) -> Any:
             returned, controls = call_traced(i.graph, fn, rows.at(i))
-            _check_returned(returned, kinds, "elems, or of the argument dtype")
+            demand = "fn must return the structure of elems, or of the argument dtype"
+            check_same_structure(kinds, returned, demand)
             for value, kind in zip(nest.flatten(returned), nest.flatten(kinds), strict=True):
                 if isinstance(value, Tensor) and value.dtype is not kind:
                     raise ValueError(
@@ -191,7 +177,9 @@ def scan(
 
 def _step(fn: Callable[[Any, Any], Any], accumulator: Any, row: Any) -> Any:
     returned, controls = call_traced(get_default_graph(), fn, accumulator, row)
-    _check_returned(returned, accumulator, "its first argument")
+    check_same_structure(
+        accumulator, returned, "fn must return the structure of its first argument"
+    )
     pairs = zip(nest.flatten(returned), nest.flatten(accumulator), strict=True)
     with control_dependencies(controls):
         return nest.pack_sequence_as(accumulator, [as_leaf(value, like) for value, like in pairs])

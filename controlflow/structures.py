@@ -68,6 +68,13 @@ def describe(leaf: Leaf) -> str:
     return "None" if leaf is None else f"{type(leaf).__name__} of {kinds}"
 
 
+def check_same_structure(expected: Any, given: Any, demand: str) -> None:
+    try:
+        nest.assert_same_structure(expected, given, check_types=False)
+    except ValueError as error:
+        raise ValueError(f"{demand}. {error}\n  at {user_line()}") from None
+
+
 def as_predicate(value: Any, what: str) -> Tensor:
     try:
         predicate = as_tensor(value, dtypes.bool)

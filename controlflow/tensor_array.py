@@ -107,9 +107,7 @@ class TensorArray(Bundle):
     def _checked(self, value: Any, leading: int) -> tuple[Tensor, Shape]:
         """The value to write, and the shape of an element: the value's after `leading` axes."""
         tensor = as_tensor(value, self.dtype)
-        shape = self._checked_shape(
-            tensor, tensor.shape.with_rank_at_least(leading)[leading:].sizes
-        )
+        shape = self._checked_shape(tensor, _after(leading, tensor.shape))
         if self._element_shape is not None:
             tensor = identities.with_shape(tensor, (None,) * leading + self._element_shape)
         return tensor, shape
@@ -128,31 +126,21 @@ class TensorArray(Bundle):
             )
         return specs.merge_shapes(shape, self._element_shape)
 
+    def _written(self, index: Any, sizes: tuple[None, ...], value: Any, name: str) -> TensorArray:
+        tensor, shape = self._checked(value, len(sizes))
+        places = _index(index, sizes)
+        flow = lists.LIST_WRITE(self.flow, tensor, places, grows=self.dynamic_size, name=name)
+        return self._holding(flow, shape)
+
     @public
     def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
         """Return the array with `value` at `index`."""
-        tensor, shape = self._checked(value, 0)
-        flow = lists.LIST_WRITE(
-            self.flow,
-            tensor,
-            _index(index, ()),
-            grows=self.dynamic_size,
-            name=name or "TensorArrayWrite",
-        )
-        return self._holding(flow, shape)
+        return self._written(index, (), value, name or "TensorArrayWrite")
 
     @public
     def scatter(self, indices: Any, value: Any, name: str | None = None) -> TensorArray:
         """Return the array with row k of `value` at `indices[k]`."""
-        tensor, shape = self._checked(value, 1)
-        flow = lists.LIST_WRITE(
-            self.flow,
-            tensor,
-            _index(indices, (None,)),
-            grows=self.dynamic_size,
-            name=name or "TensorArrayScatter",
-        )
-        return self._holding(flow, shape)
+        return self._written(indices, (None,), value, name or "TensorArrayScatter")
 
     @public
     def unstack(self, value: Any, name: str | None = None) -> TensorArray:
@@ -172,12 +160,8 @@ class TensorArray(Bundle):
     @public
     def gather(self, indices: Any, name: str | None = None) -> Tensor:
         """Return the elements at `indices`, stacked."""
-        return lists.LIST_READ(
-            self.flow,
-            _index(indices, (None,)),
-            element_shape=self._element_shape,
-            name=name or "TensorArrayGather",
-        )
+        places, name = _index(indices, (None,)), name or "TensorArrayGather"
+        return lists.LIST_READ(self.flow, places, element_shape=self._element_shape, name=name)
 
     @public
     def stack(self, name: str | None = None) -> Tensor:
@@ -192,14 +176,14 @@ class TensorArray(Bundle):
     @public
     def concat(self, name: str | None = None) -> Tensor:
         """Return the elements, which must all be written, joined along their first axis."""
-        rest = self.element_shape.with_rank_at_least(1)[1:].sizes
+        rest = _after(1, self.element_shape)
         return LIST_CONCAT(self.flow, row_shape=rest, name=name or "TensorArrayConcat")
 
     @public
     def split(self, value: Any, lengths: Any, name: str | None = None) -> TensorArray:
         """Return the array with `value` cut along its first axis into elements of these lengths."""
         tensor, counts = as_tensor(value, self.dtype), _index(lengths, (None,))
-        rest = tensor.shape.with_rank_at_least(1)[1:].sizes
+        rest = _after(1, tensor.shape)
         known = get_static_value(counts)
         sizes = {None} if known is None else set(known.tolist())
         shape = None if rest is None else (sizes.pop() if len(sizes) == 1 else None, *rest)
@@ -230,3 +214,7 @@ class TensorArray(Bundle):
 
 def _index(index: Any, shape: tuple[None, ...]) -> Tensor:
     return identities.with_shape(as_indices(index), shape)
+
+
+def _after(leading: int, shape: TensorShape) -> Shape:
+    return shape.with_rank_at_least(leading)[leading:].sizes

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes, nest, specs
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.origins import user_line
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Spec, describe_shape
 from autodiff.controlflow import structures
 from autodiff.controlflow.structures import Leaf
-from autodiff.controlflow.subgraphs import WHILE, carried_spec
 from autodiff.graph.building import building_in, call_traced, calling_body, discard, open_function
 from autodiff.graph.bundles import Bundle, component_shapes
 from autodiff.graph.defaults import get_default_graph
-from autodiff.graph.functions import give
+from autodiff.graph.functions import FunctionOp, give
+from autodiff.graph.op_types import Runs
 from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -26,6 +28,8 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import IDENTITY, STOP_GRADIENT, with_shape
 
 __all__ = ["inside_loop", "while_loop"]
+
+WHILE = FunctionOp("While", Runs.REPEATEDLY)
 
 
 class _Trace(NamedTuple):
@@ -79,14 +83,14 @@ def while_loop(
         if shape_invariants is None:
             state = [carried_spec(tensor) for tensor in initial]
         else:
-            state = _declared_state(
-                arguments, leaves, [shape_invariants] if is_bare else shape_invariants
-            )
+            invariants = [shape_invariants] if is_bare else shape_invariants
+            state = _declared_state(arguments, leaves, invariants)
         call = functools.partial(_trace, cond, body, arguments, leaves, limit=limit)
         trace, state = _settled(call, state, relax=shape_invariants is None)
         following = structures.tensors_of(trace.leaves)
+        paths = _for_each_tensor(nest.paths(arguments), leaves)
         with building_in(trace.body):
-            following = list(map(_within_invariant, following, state, _paths(arguments, leaves)))
+            following = list(map(_within_invariant, following, state, paths))
         give(trace.body, following, trace.predicate)
         trace.body.checkpoints = min(int(checkpoints or 0), 2**31)
         trace.body.names = _names(body, arguments, leaves)
@@ -100,6 +104,15 @@ def while_loop(
     return result[0] if is_bare or (is_single and not return_same_structure) else result
 
 
+def carried_spec(tensor: Tensor, like: Tensor | None = None) -> Spec:
+    """What stays true of a loop variable that starts as this tensor, if it keeps its shape.
+
+    A float may instead follow the shape of `like`.
+    """
+    spec = tensor.spec if like is None or not is_differentiable(tensor.dtype) else like.spec
+    return Spec(tensor.dtype, None if spec.depth else spec.shape, depth=spec.depth)
+
+
 def _check_arguments(
     cond: Any, body: Any, loop_vars: Any, parallel_iterations: Any, checkpoints: Any
 ) -> None:
@@ -110,9 +123,7 @@ def _check_arguments(
         raise TypeError(
             f"parallel_iterations must be a positive integer, not {parallel_iterations!r}."
         )
-    if checkpoints is not None and (
-        isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral)
-    ):
+    if isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral | None):
         raise TypeError(f"checkpoints must be a Python integer or None, not {checkpoints!r}.")
     if checkpoints is not None and checkpoints < 1:
         raise ValueError(f"checkpoints must be at least 1, for the first state, not {checkpoints}.")
@@ -182,36 +193,31 @@ def _trace(
 
 def _like_arguments(result: Any, arguments: Sequence[Any]) -> Any:
     """The body's result, nested as the loop variables are. A single one may come back bare."""
-    difference = None
-    for candidate in [result, [result]] if len(arguments) == 1 else [result]:
-        try:
-            nest.assert_same_structure(arguments, candidate, check_types=False)
-        except ValueError as error:
-            difference = difference or error
-        else:
-            return candidate
-    raise ValueError(
-        f"The body of while_loop must return the structure of loop_vars. {difference}"
-        f"\n  at {user_line()}"
-    )
+    demand = "The body of while_loop must return the structure of loop_vars"
+    try:
+        structures.check_same_structure(arguments, result, demand)
+    except ValueError:
+        with contextlib.suppress(ValueError):
+            nest.assert_same_structure(arguments, [result], check_types=False)
+            return [result]
+        raise
+    return result
 
 
 def _relaxed(spec: Spec, following: Tensor) -> Spec:
     return spec._replace(shape=specs.join_shapes(spec.shape, following.spec.shape))
 
 
-def _paths(arguments: Sequence[Any], leaves: list[Leaf]) -> list[str]:
-    pairs = zip(nest.paths(arguments), leaves, strict=True)
+def _for_each_tensor(paths: Iterable[str], leaves: list[Leaf]) -> list[str]:
+    pairs = zip(paths, leaves, strict=False)
     return [path for path, leaf in pairs for _ in structures.tensors_of([leaf])]
 
 
 def _names(step: Callable[..., Any], arguments: Sequence[Any], leaves: list[Leaf]) -> list[str]:
-    code = getattr(step, "__code__", None)
-    parameters = code.co_varnames[inspect.ismethod(step) : code.co_argcount] if code else ()
-    named = list(zip(parameters, arguments, strict=False))
-    paths = [path for name, argument in named for path in nest.paths(argument, name)]
-    pairs = zip(paths, leaves, strict=False)
-    return [path for path, leaf in pairs for _ in structures.tensors_of([leaf])]
+    code, first = getattr(step, "__code__", None), 1 if inspect.ismethod(step) else 0
+    parameters = code.co_varnames[first : code.co_argcount] if code else ()
+    named = zip(parameters, arguments, strict=False)
+    return _for_each_tensor((path for name, x in named for path in nest.paths(x, name)), leaves)
 
 
 def _within_invariant(tensor: Tensor, spec: Spec, path: str) -> Tensor:
@@ -225,9 +231,8 @@ def _within_invariant(tensor: Tensor, spec: Spec, path: str) -> Tensor:
 
 def _declared_state(arguments: Sequence[Any], leaves: list[Leaf], invariants: Any) -> list[Spec]:
     state = []
-    for path, leaf, shape in zip(
-        nest.paths(arguments), leaves, _flat_shapes(arguments, invariants), strict=True
-    ):
+    declared = _flat_shapes(arguments, invariants)
+    for path, leaf, shape in zip(nest.paths(arguments), leaves, declared, strict=True):
         parts = structures.tensors_of([leaf])
         shapes = component_shapes(leaf, shape) if isinstance(leaf, Bundle) else [shape] * len(parts)
         for part, invariant in zip(parts, shapes, strict=True):
@@ -249,11 +254,8 @@ def _flat_shapes(structure: Any, invariants: Any) -> list[TensorShape]:
             f"shape_invariants must have the structure of loop_vars, but has {invariants!r} for "
             f"{structure!r}.\n  at {user_line()}"
         )
-    return [
-        shape
-        for key in nest.keys(structure)
-        for shape in _flat_shapes(structure[key], invariants[key])
-    ]
+    groups = (_flat_shapes(structure[key], invariants[key]) for key in nest.keys(structure))
+    return [shape for group in groups for shape in group]
 
 
 def inside_loop() -> bool:

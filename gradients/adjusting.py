@@ -84,9 +84,8 @@ def _checked(part: Cotangent, x: Tensor, rule: Rule, op: Operation) -> Cotangent
     value = part.value
     if isinstance(value, Update) or (isinstance(value, Tensor) and value.spec == x.spec):
         return part
-    if value.dtype is not x.dtype or not (
-        x.spec.depth or compatible(value.shape.sizes, x.spec.shape)
-    ):
+    fits = x.spec.depth or compatible(value.shape.sizes, x.spec.shape)
+    if value.dtype is not x.dtype or not fits:
         raise ValueError(
             f"{_label(rule)} returned a gradient of {value.dtype.name} {value.shape} for an input "
             f"of {x.spec} of the {origin_of(op)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -12,17 +13,17 @@ from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
 from autodiff.base.specs import compatible
 from autodiff.gradients.cotangents import Cotangent, Mask
+from autodiff.gradients.exposure import is_worth_masking
 from autodiff.gradients.flat_paths import flatly_connected, zero_slope
 from autodiff.gradients.masks import in_shape_of
 from autodiff.gradients.registry import Slope
 from autodiff.gradients.sweep import Paths, Sweep
-from autodiff.gradients.traits import is_worth_masking
 from autodiff.graph import analysis
 from autodiff.graph.building import open_function
 from autodiff.graph.defaults import get_default_graph
-from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.definitions import Node
 from autodiff.graph.functions import PARAMETER
-from autodiff.graph.tensor import Function, Operation, Tensor, out_of_reach
+from autodiff.graph.tensor import Function, Tensor, out_of_reach
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
@@ -68,9 +69,8 @@ def gradients(
     graph = get_default_graph()
     with graph.name_scope(name or "gradients") as scope, collector_paused():
         results = [as_tensor(y) for y in listed(ys)]
-        sources, stops = (
-            sources_of(group) for group in (xs, () if stop_gradients is None else stop_gradients)
-        )
+        sources = sources_of(xs)
+        stops = [] if stop_gradients is None else sources_of(stop_gradients)
         check_in_reach([*results, *sources], open_function(graph))
         if not results:
             return [None] * len(sources)
@@ -78,7 +78,10 @@ def gradients(
         refuse_paths_through_loop_variables(paths, results)
         internals(graph).gradient_scopes.add(scope)
         sweep = Sweep(paths, scope)
-        for y, weight in zip(results, _weights(grad_ys, results), strict=True):
+        weights = [None] * len(results) if grad_ys is None else listed(grad_ys)
+        if len(weights) != len(results):
+            raise ValueError(f"There are {len(weights)} grad_ys for {len(results)} ys.")
+        for y, weight in zip(results, weights, strict=True):
             if y in paths and is_differentiable(y.dtype):
                 seed = _seed(y, weight, paths)
                 paths.exposure.note_seed(y, seed.mask)
@@ -118,13 +121,6 @@ def check_in_reach(tensors: list[Tensor], current: Function) -> None:
             raise ValueError(out_of_reach(tensor.op, current.graph))
 
 
-def _weights(grad_ys: Any, ys: list[Tensor]) -> list[Any]:
-    weights = [None] * len(ys) if grad_ys is None else listed(grad_ys)
-    if len(weights) != len(ys):
-        raise ValueError(f"There are {len(weights)} grad_ys for {len(ys)} ys.")
-    return weights
-
-
 def _seed(y: Tensor, weight: Any, paths: Paths) -> Cotangent:
     if weight is None:
         return Cotangent(ones_like(y))
@@ -162,36 +158,30 @@ def refuse_paths_through_loop_variables(paths: Paths, ys: list[Tensor]) -> None:
     only once its loop is complete, so the check waits for that.
     """
     line = user_line()
+
+    def check(body: Function, outer: list[Tensor]) -> None:
+        def is_variable(node: Node) -> bool:
+            op = analysis.op_of(node)
+            return op.definition is PARAMETER and op.body is body
+
+        def passes(node: Node) -> bool:
+            return is_variable(node) or paths.passes(node)
+
+        for x in outer:
+            if any(map(is_variable, analysis.between([x], ys, passes, paths.stands_for))):
+                raise ValueError(
+                    f"The gradients at {line}\nare taken inside a loop with respect to {x!r}, "
+                    "which also reaches y through a loop variable. Differentiate with respect "
+                    "to the loop variable, take the gradient outside the loop, or cut that "
+                    "path with tf.stop_gradient."
+                )
+
+    xs = [x for x in paths.xs if is_differentiable(x.dtype) and x.op.definition is not VARIABLE]
     for body in paths.open_bodies:
-        outer = [
-            x for x in paths.xs if not x.op.body.is_within(body) and x.op.definition is not VARIABLE
-        ]
+        outer = [x for x in xs if not x.op.body.is_within(body)]
         if not (body.is_loop and body.mirror is None and outer):
             continue
-
-        def check(body: Function = body, outer: list[Tensor] = outer) -> None:
-            def passes(node: Node) -> bool:
-                return _is_variable_of(body, node) or paths.passes(node)
-
-            for x in outer:
-                reached = (
-                    analysis.between([x], ys, passes, paths.stands_for)
-                    if is_differentiable(x.dtype)
-                    else set()
-                )
-                if any(_is_variable_of(body, node) for node in reached - {node_of(x)}):
-                    raise ValueError(
-                        f"The gradients at {line}\nare taken inside a loop with respect to {x!r}, "
-                        "which also reaches y through a loop variable. Differentiate with respect "
-                        "to the loop variable, take the gradient outside the loop, or cut that "
-                        "path with tf.stop_gradient."
-                    )
-
         if body.owner is None:
-            body.final_checks.append(check)
+            body.final_checks.append(functools.partial(check, body, outer))
         else:
-            check()
-
-
-def _is_variable_of(body: Function, node: Node) -> bool:
-    return isinstance(node, Operation) and node.definition is PARAMETER and node.body is body
+            check(body, outer)

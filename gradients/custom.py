@@ -1,4 +1,4 @@
-"""`custom_gradient`: a function that brings its own rule."""
+"""`custom_gradient`, a function that brings its own rule, and the straight-through estimator."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ from typing import Any
 from autodiff.base import nest
 from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
-from autodiff.gradients.captures import captured_by, shares_of_captures
 from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.own_results import within_rule_of
+from autodiff.gradients.custom_parts import captured_by, shares_of_captures, within_rule_of
 from autodiff.gradients.registry import Rule, gradient_of
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph import analysis
@@ -20,11 +19,12 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Operation, Tensor, TensorLike, number_of, origin_of
+from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.base.identities import IDENTITY, stop_gradient
 from autodiff.ops.state import state
 
-__all__ = ["custom_gradient"]
+__all__ = ["custom_gradient", "grad_pass_through"]
 
 CUSTOM_GRADIENT = Composite(
     "IdentityN",
@@ -160,3 +160,37 @@ def CustomGradient(op: Operation, sweep: Sweep) -> None:
             return [*[None] * len(grads), *own(op, *grads), *to_captures]
 
     sweep.apply(Rule(rule, is_users=True), op)
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that has the value of `f`, and the derivatives of the identity.
+
+    Each result's gradient goes to the argument in its place, and none to what else `f` uses.
+
+    >>> x = tf.constant(1.25)
+    >>> y = 3 * tf.grad_pass_through(tf.round)(x)
+    >>> print(y.eval(), tf.gradients(y, x)[0].eval())
+    3.0 3.0
+    """
+    if not callable(f):
+        raise TypeError(f"grad_pass_through takes a function, not {f!r}.")
+
+    @public
+    @functools.wraps(f)
+    def passing(*args: Any, **kwargs: Any) -> Any:
+        arguments = nest.map_structure(as_tensor, args)
+        returned = f(*arguments, **kwargs)
+        xs, ys = nest.flatten(arguments), nest.flatten(returned)
+        if len(xs) != len(ys):
+            raise ValueError(
+                f"grad_pass_through needs one result for each argument, not {len(ys)} for "
+                f"{len(xs)}. Pass the other arguments by keyword.\n  at {user_line()}"
+            )
+        return nest.pack_sequence_as(returned, list(map(_instead_of, xs, map(stop_gradient, ys))))
+
+    return passing
+
+
+@custom_gradient
+def _instead_of(x: Tensor, value: Tensor) -> Any:
+    return value, lambda cotangent: (cotangent, None)

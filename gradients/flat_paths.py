@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
-from autodiff.gradients.registry import not_differentiable
+from autodiff.gradients.registry import has_float_output, not_differentiable
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
 from autodiff.graph.composites import Composite
@@ -56,6 +56,6 @@ def _choices_of(op: Operation) -> list[Tensor]:
     # A rule's sparse result is added in place later, at the places that the rule chose.
     makers = [op, *(x.op for x in op.inputs if op.definition.updates)]
     is_of_rule = any(internals(maker).forward_op is not None for maker in makers)
-    if not (is_of_rule and any(is_differentiable(y.dtype) for y in op.outputs)):
+    if not (is_of_rule and has_float_output(op)):
         return []
     return list(op.inputs)

@@ -17,10 +17,9 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.locks import cached_property
 from autodiff.gradients import masks
-from autodiff.gradients.cotangents import Cotangent, Mask, Shares, plain_sum, zero_cotangent
-from autodiff.gradients.exposure import Exposure
+from autodiff.gradients.cotangents import Cotangent, Mask, Shares, plain_sum
+from autodiff.gradients.exposure import Exposure, left_out_by, slope_of
 from autodiff.gradients.registry import Rule, Slope, is_transparent
-from autodiff.gradients.traits import left_out_by, slope_of
 from autodiff.graph import analysis
 from autodiff.graph.building import build_like
 from autodiff.graph.definitions import Node, node_of
@@ -135,7 +134,9 @@ class Masking:
     @cached_property
     def _counts(self) -> list[Tensor | None]:
         return [
-            _counts_of(share, y) if is_differentiable(y.dtype) else None
+            plain_sum(y, [masks.as_counts(share.mask, y)] if share else [])
+            if is_differentiable(y.dtype)
+            else None
             for share, y in zip(self._arriving, self._op.outputs, strict=True)
         ]
 
@@ -260,10 +261,6 @@ def _without_nan(share: Tensor, grad: Tensor, used: Tensor) -> Tensor:
     zeros = zeros_like(share)
     slope = where_v2(kept, zeros, math.nan)
     return where_v2(kept, share, MASKED_PRODUCT(zeros, grad, kept, slope, as_tensor(True)))
-
-
-def _counts_of(share: Cotangent | None, y: Tensor) -> Tensor:
-    return zero_cotangent(y) if share is None else plain_sum(y, [masks.as_counts(share.mask, y)])
 
 
 def _ops_between(grad: Tensor, share: Tensor) -> list[Operation] | None:

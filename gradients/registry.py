@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.graph.op_types import OpType
 from autodiff.graph.tensor import Operation, number_of
@@ -107,6 +108,10 @@ def rule_name(op: Operation) -> str:
 def passes_gradient(op: Operation) -> bool:
     """False only if declared not differentiable. A missing rule is an error when it is needed."""
     return RULES.get(rule_name(op), True) is not None
+
+
+def has_float_output(op: Operation) -> bool:
+    return any(is_differentiable(y.dtype) for y in op.outputs)
 
 
 def is_transparent(op: Operation) -> bool:

@@ -26,6 +26,7 @@ from autodiff.compiler.executable import Executable
 from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.program import Instruction, Loop, Node, Value, Values
+from autodiff.gradients.registry import has_float_output
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
 from autodiff.graph.functions import choice_of, loop_of
@@ -125,8 +126,8 @@ class Evaluator:
 
         def passes(node: Any) -> bool:
             op = analysis.op_of(node)
-            is_float = any(is_differentiable(y.dtype) for y in op.outputs)
-            return op in self.moved and op not in self.held and (is_float or not floats_only)
+            is_moving = op in self.moved and op not in self.held
+            return is_moving and (not floats_only or has_float_output(op))
 
         behind = analysis.upstream(tensors, passes) if tensors else ()
         return {op.name for op in ops_of(behind) & self.moved}

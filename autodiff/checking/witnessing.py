@@ -24,7 +24,14 @@ from autodiff.checking.sites import Call, Site, pattern
 from autodiff.gradients import masks
 from autodiff.gradients.adjusting import apply_rule
 from autodiff.gradients.cotangents import Cotangent, Shares, dense_sum
-from autodiff.gradients.registry import RULES, Rule, follows_functions, passes_gradient, rule_name
+from autodiff.gradients.registry import (
+    RULES,
+    Rule,
+    follows_functions,
+    has_float_output,
+    passes_gradient,
+    rule_name,
+)
 from autodiff.gradients.sweep import Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.op_types import Effect
@@ -51,7 +58,7 @@ def cuts_opened(forward: Evaluator) -> Iterator[None]:
         if not passes_gradient(op)
         and op.definition.effect is not Effect.WRITE
         and getattr(op.definition, "piece", None) is not staircase
-        and any(is_differentiable(y.dtype) for y in op.outputs)
+        and has_float_output(op)
     }
     name = f"cut {id(cuts)}"
     RULES[name] = Rule(gives_nothing)

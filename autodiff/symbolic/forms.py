@@ -12,6 +12,7 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec, spec_of
 from autodiff.graph import kernels
+from autodiff.graph.op_types import OpType
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Operation
 from autodiff.ops.base.formulas import each
@@ -49,49 +50,37 @@ def apply_form(op: Operation, values: Sequence[Any], sympy: CautiousSympy) -> li
     form = getattr(definition, "sympy", None)
     if form is None and not isinstance(definition, Primitive):
         return None
-    outputs = _output_specs(op, inputs)
-    is_plain = not any(map(is_symbolic, values, inputs)) and not any(
-        spec.dtype.is_floating or spec.depth for spec in (*inputs, *outputs)
-    )
+    declared = [y.spec for y in op.outputs]
+    has_lists = any(spec.depth for spec in (*inputs, *declared))
+    outputs = declared if has_lists else definition.outputs(inputs, op.attributes)
+    for spec in outputs:
+        check_size(spec)
+    has_floats = any(spec.dtype.is_floating for spec in (*inputs, *outputs))
+    is_plain = not (has_floats or has_lists or any(map(is_symbolic, values, inputs)))
     if is_plain or definition.reads_only_shape:
-        return _numerically(op, values, inputs, outputs)
+        return _by_kernel(op, values, inputs, outputs)
     if any(spec.dtype is dtypes.string for spec in inputs):
         form = None  # SymPy would parse the text, and run it.
-    if form is not None and definition.elementwise and not _is_about_lists(inputs, outputs):
+    if form is not None and definition.elementwise and not has_lists:
         return [each(_with_attributes(form, op, sympy), *map(as_expressions, values))]
     if (arrays := _arguments(op, values, inputs)) is not None:
         if form is not None:
             results = _with_attributes(form, op, sympy)(*arrays)
             return [results] if len(outputs) == 1 else list(results)
-        if isinstance(definition, Primitive) and (
-            definition.symbolic_inputs or definition.moves or _is_about_lists(inputs, outputs)
-        ):
+        if _data_inputs(definition) or has_lists:
             # The dtype of text is `object`, which is what the kernel is to allocate.
             boxed = [spec._replace(dtype=dtypes.string) for spec in outputs]
-            return kernels.evaluate(definition, arrays, inputs, boxed, op.attributes)
+            return _by_kernel(op, arrays, inputs, boxed)
     numbers = [
         as_numbers(v, s.dtype) if is_symbolic(v, s) else v
         for v, s in zip(values, inputs, strict=True)
     ]
-    if any(x is None for x in numbers) or _is_about_lists(inputs, outputs):
+    if any(x is None for x in numbers) or has_lists:
         return None
-    return _numerically(op, numbers, inputs, outputs)
+    return _by_kernel(op, numbers, inputs, outputs)
 
 
-def _is_about_lists(inputs: Sequence[Spec], outputs: Sequence[Spec]) -> bool:
-    return any(spec.depth for spec in (*inputs, *outputs))
-
-
-def _output_specs(op: Operation, inputs: Sequence[Spec]) -> list[Spec]:
-    outputs = [y.spec for y in op.outputs]
-    if not _is_about_lists(inputs, outputs):
-        outputs = op.definition.outputs(inputs, op.attributes)
-    for spec in outputs:
-        check_size(spec)
-    return outputs
-
-
-def _numerically(
+def _by_kernel(
     op: Operation, arrays: Sequence[Any], inputs: Sequence[Spec], outputs: Sequence[Spec]
 ) -> list[Any] | None:
     if not isinstance(op.definition, Primitive):
@@ -99,30 +88,27 @@ def _numerically(
     return kernels.evaluate(op.definition, arrays, inputs, outputs, op.attributes)
 
 
+def _data_inputs(definition: OpType) -> slice | Sequence[int]:
+    if not isinstance(definition, Primitive):
+        return ()
+    return definition.symbolic_inputs or definition.moves
+
+
 def _arguments(op: Operation, values: Sequence[Any], inputs: Sequence[Spec]) -> list[Any] | None:
     """Expressions for the inputs that hold data. None if another, such as an index, is unknown."""
-    definition = op.definition
-    chosen = (
-        (definition.symbolic_inputs or definition.moves)
-        if isinstance(definition, Primitive)
-        else ()
-    )
+    chosen = _data_inputs(op.definition)
     positions = range(len(values))[chosen] if isinstance(chosen, slice) else chosen
     arrays = []
     for position, (value, spec) in enumerate(zip(values, inputs, strict=True)):
         if isinstance(value, list):
-            value = [_array_of(item, spec) for item in value]
+            # NumPy gives the sum of two scalar arrays of objects as a bare object.
+            value = [x if isinstance(x, np.ndarray) else held(x, spec.dtype) for x in value]
         elif position in positions and value is not None:
             value = as_expressions(value)
         elif is_symbolic(value, spec) and not spec.dtype.is_floating:
             return None
         arrays.append(value)
     return arrays
-
-
-def _array_of(item: Any, spec: Spec) -> Any:
-    """NumPy gives the sum of two scalar arrays of objects as a bare object."""
-    return item if isinstance(item, np.ndarray) else held(item, spec.dtype)
 
 
 def _with_attributes(form: Callable[..., Any], op: Operation, sympy: CautiousSympy) -> Any:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from sympy.functions.elementary import piecewise
 
-from autodiff.symbolic import cases
 from autodiff.symbolic.numbers import exact
+
+_MOST_TERMS_TO_SIMPLIFY = 60
 
 MOST_ELEMENTS = 1024
 MOST_ITERATIONS = 1000
@@ -18,6 +21,42 @@ _DEEPEST = 100
 _MOST_WORK = 100_000
 _LONGEST_EXPONENT = 1000
 _MOST_TERMS_TO_COMPARE = 12
+
+
+class ExprCondPair(piecewise.ExprCondPair):  # type: ignore[misc]
+    def __new__(cls, expr: Any, cond: Any) -> Any:
+        return sympy.Tuple.__new__(cls, expr, cond)
+
+
+class Piecewise(sympy.Piecewise):  # type: ignore[misc]
+    """One that is cheap to build, and to build again in `subs`. Where it is small, it is SymPy's.
+
+    SymPy's own multiplies out every `Piecewise` that it finds inside a condition, and simplifies
+    the logic, which takes minutes for a branch in five iterations of a loop. This class and its
+    pairs keep SymPy's names because its printers go by name.
+    """
+
+    def __new__(cls, *args: Any, **options: Any) -> Any:
+        pairs = []
+        for value, condition in itertools.starmap(ExprCondPair, args):
+            if condition is not sympy.false:
+                pairs.append(ExprCondPair(value, condition))
+            if condition is sympy.true:
+                if all(pair.expr == value for pair in pairs):
+                    return value
+                break
+        terms = itertools.chain.from_iterable(map(sympy.preorder_traversal, pairs))
+        is_large = next(itertools.islice(terms, _MOST_TERMS_TO_SIMPLIFY, None), None) is not None
+        if is_large or any(pair.cond.has(sympy.Piecewise) for pair in pairs):
+            return sympy.Basic.__new__(cls, *pairs)
+        return sympy.Piecewise(*((_where(value, test), test) for value, test in pairs))
+
+
+def _where(value: Any, condition: Any) -> Any:
+    """The value, without the tests inside it that the condition has decided."""
+    if not condition.is_Relational:
+        return value
+    return value.xreplace({condition: sympy.true, ~condition: sympy.false})
 
 
 class _Measure(NamedTuple):
@@ -75,7 +114,7 @@ class CautiousSympy:
     def __getattr__(self, name: str) -> Any:
         return getattr(sympy, name)
 
-    Piecewise = cases.Piecewise
+    Piecewise = Piecewise
 
     def Pow(self, base: Any, exponent: Any) -> Any:
         # The exact power of a number, such as 0.999**10**9 or 12**0.123456789, can fill the memory.

@@ -26,10 +26,8 @@ def exact(number: np.floating[Any]) -> Any:
         return sympy.nan if np.isnan(number) else sympy.oo * int(np.sign(number))
     digits = np.format_float_scientific(number, trim="-")
     value = Fraction(digits)
-    if (
-        len(digits.partition("e")[0].lstrip("-").replace(".", ""))
-        >= np.finfo(number.dtype).precision
-    ):
+    significant = digits.partition("e")[0].lstrip("-").replace(".", "")
+    if len(significant) >= np.finfo(number.dtype).precision:
         stored = Fraction(float(number))
         simple = stored.limit_denominator(100)
         if abs(math.frexp(number)[0]) == 0.5:
@@ -46,7 +44,7 @@ def checked_expression(value: Any) -> Any:
     if isinstance(value, np.bool_ | np.ndarray) and not value.ndim and value.dtype.kind in "biuf":
         value = value.item()
     if not isinstance(value, Number):
-        what = "the text " * isinstance(value, str | bytes)
+        what = "the text " if isinstance(value, str | bytes) else ""
         raise TypeError(f"Expected a SymPy expression or a number, not {what}{value!r}.")
     return sympy.sympify(value, strict=True)
 

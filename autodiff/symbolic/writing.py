@@ -27,8 +27,7 @@ from autodiff.ops.base.shaping import reshape, shape
 from autodiff.ops.base.sources import zeros, zeros_like
 from autodiff.ops.math import division, transcendental
 from autodiff.ops.math.special import lgamma
-from autodiff.symbolic.gammas import Products
-from autodiff.symbolic.idioms import Step, stable_step
+from autodiff.symbolic.idioms import Products, Step, stable_step
 
 _HALF = sympy.S.Half
 _POWERS = {
@@ -147,9 +146,8 @@ class Writer:
             return zeros(sizes, self._dtype)
         if all(x.spec.rank == 0 for x in items):
             return reshape(stack(items), sizes)
-        common = shape(
-            functools.reduce(elementwise.add, (zeros_like(x, dtypes.int8) for x in items))
-        )
+        blanks = (zeros_like(x, dtypes.int8) for x in items)
+        common = shape(functools.reduce(elementwise.add, blanks))
         return reshape(stack([broadcast_to(x, common) for x in items]), concat([sizes, common], 0))
 
     def _scalar(self, root: Any) -> Tensor:
@@ -185,13 +183,7 @@ class Writer:
             return _POWERS[expression.exp], [expression.base]
         if kind is sympy.Mul and (divisors := [x for x in parts if _is_divisor(x)]):
             above = sympy.Mul(*(x for x in parts if not _is_divisor(x)), evaluate=False)
-            below = sympy.Mul(
-                *(
-                    x.base if x.exp == -1 else sympy.Pow(x.base, -x.exp, evaluate=False)
-                    for x in divisors
-                ),
-                evaluate=False,
-            )
+            below = sympy.Mul(*map(_inverse, divisors), evaluate=False)
             return elementwise.REAL_DIV, [above, below]
         if kind is sympy.log and len(parts) == 2:
             return elementwise.REAL_DIV, [sympy.log(x, evaluate=False) for x in parts]
@@ -208,12 +200,8 @@ class Writer:
 
     def _gamma_step(self, expression: Any) -> Step | None:
         """For a product of gamma functions, its logarithm, or that of its size."""
-        product, is_log = (
-            expression,
-            isinstance(expression, sympy.log) and len(expression.args) == 1,
-        )
-        if is_log:
-            product = expression.args[0]
+        is_log = isinstance(expression, sympy.log) and len(expression.args) == 1
+        product = expression.args[0] if is_log else expression
         if is_size := is_log and isinstance(product, sympy.Abs) and product not in self._bindings:
             product = product.args[0]
         if product in self._bindings or not self._products.has_gammas(product):
@@ -278,6 +266,10 @@ def _name_and_index(symbol: Any) -> tuple[str, tuple[int, ...]]:
 
 def _is_divisor(factor: Any) -> bool:
     return bool(factor.is_Pow and factor.exp.is_Rational and factor.exp < 0)
+
+
+def _inverse(power: Any) -> Any:
+    return power.base if power.exp == -1 else sympy.Pow(power.base, -power.exp, evaluate=False)
 
 
 def _brief(expression: Any) -> str:

@@ -1,27 +1,48 @@
-"""The checks on the ys, xs and directions that all kinds of derivative share."""
+"""The checks on the ys, xs and directions that all kinds of derivative share.
+
+One is that no x is a mere view: a tensor that holds the elements of another, as a slice, a reshape
+or a cast does.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from typing import Any
+
+import numpy as np
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.origins import user_line
-from autodiff.base.specs import compatible
+from autodiff.base.specs import Array, compatible
 from autodiff.gradients.builder import UnconnectedGradients, check_in_reach, sources_of
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
-from autodiff.graph.building import open_function
+from autodiff.graph.building import CAPTURE, open_function
+from autodiff.graph.composites import Composite
 from autodiff.graph.defaults import get_default_graph
-from autodiff.graph.definitions import node_of
-from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.effects import require
-from autodiff.ops.base.identities import with_shape
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Operation, Tensor, number_of
+from autodiff.ops.arrays.padding import MIRROR_PAD
+from autodiff.ops.arrays.partitions import DYNAMIC_PARTITION
+from autodiff.ops.arrays.reordering import PERMUTE
+from autodiff.ops.base.conversion import as_tensor, output_for, peek
+from autodiff.ops.base.effects import REQUIRE, require
+from autodiff.ops.base.elementwise import CAST
+from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT, with_shape
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import rank, shape
-from autodiff.transforms.views import shared_source
+from autodiff.ops.base.sources import PLACEHOLDER_WITH_DEFAULT
+from autodiff.ops.outside.checks import CHECK_NUMERICS
+from autodiff.ops.state.state import READ
+
+_IN_PLACE = (CAPTURE, CAST, CHECK_NUMERICS, ENSURE_SHAPE, IDENTITY, READ, STOP_GRADIENT)
+_REARRANGING = (DYNAMIC_PARTITION, MIRROR_PAD, PERMUTE, PLACEHOLDER_WITH_DEFAULT)
+"""Views of their first input that do not declare `moves`, since no static value passes them."""
+_MOST_NUMBERED = 2**22
+"""Beyond this many elements, telling which of them a view holds would slow down building."""
 
 
 def float_sources(xs: Any) -> list[Tensor]:
@@ -56,7 +77,7 @@ def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: An
         # A y that is the gradient by x need not be computed from it, if the function is linear.
         if x.op in needed or x in paths or any(x in (internals(y).cotangent_of or ()) for y in ys):
             continue
-        if (source := shared_source(x, ys, xs)) is not None:
+        if (source := _shared_source(x, ys, xs)) is not None:
             raise ValueError(
                 f"y is not computed from {x!r}, but both are from {source!r}. A slice, reshape or "
                 "cast is a new tensor, by which the derivative is zero. Differentiate by "
@@ -94,3 +115,92 @@ def _direction(value: Any, x: Tensor) -> Tensor:
     message = "each of vs must have the shape of its x"
     v = require(equal(rank(v), rank(x)), v, message)
     return require(equal(shape(v), shape(x)), v, message)
+
+
+def _shared_source(x: Tensor, ys: Sequence[Tensor], xs: Collection[Tensor]) -> Tensor | None:
+    """A tensor that x is a view of, if the ys may read the same elements other than by the xs."""
+    ends = set(map(node_of, xs))
+
+    def passes(node: Node) -> bool:
+        return node not in ends and not analysis.op_of(node).definition.reads_only_shape
+
+    sources = _sources(x)
+    behind = analysis.upstream(ys, passes) if sources else set()
+    readers = analysis.ops_as_built({analysis.op_of(node) for node in behind if passes(node)})
+    views = analysis.ops_as_built({tensor.op for tensor in (x, *sources)})
+    for source in sorted(sources, key=lambda tensor: -number_of(tensor.op)):
+        if node_of(source) not in behind:
+            continue
+        if np.any(_taken(source, views, [x]) & _taken(source, readers, ys)):
+            return source
+    return None
+
+
+def _sources(view: Tensor) -> set[Tensor]:
+    """All that a tensor is a view of, directly or through other views."""
+    found, pending = set[Tensor](), [view]
+    while pending:
+        new = set(_viewed(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
+def _viewed(tensor: Tensor) -> Sequence[Tensor]:
+    """The inputs of its op whose elements the tensor holds."""
+    op, definition = tensor.op, tensor.op.definition
+    if (whole := _passed_on(op)) is not None:
+        return [whole]
+    if isinstance(definition, Composite) and not definition.elementwise:
+        expansion = definition.expansion([x.spec for x in op.inputs], op.attributes)
+        result = expansion.results[tensor.value_index]
+        inner = {result, *_sources(result)}
+        return [x for x, own in zip(op.inputs, expansion.parameters, strict=True) if own in inner]
+    if definition in _REARRANGING:
+        return op.inputs[:1]
+    moves = definition.moves if isinstance(definition, Primitive) else ()
+    return op.inputs[moves] if isinstance(moves, slice) else [op.inputs[k] for k in moves]
+
+
+def _passed_on(op: Operation) -> Tensor | None:
+    """The input whose elements the op leaves in their places."""
+    if op.definition is REQUIRE:
+        return op.inputs[1]
+    return op.inputs[0] if op.definition in _IN_PLACE or op.definition.passes_through else None
+
+
+def _can_number(x: Tensor) -> bool:
+    return x.spec.is_static and math.prod(x.spec.static_shape) <= _MOST_NUMBERED
+
+
+def _taken(source: Tensor, ops: Sequence[Operation], results: Sequence[Tensor]) -> Array:
+    """Which elements of the source the ops may compute with or give in the results.
+
+    The elements are numbered, and the numbers go through the views in place of the values.
+    """
+    sizes = source.spec.static_shape if _can_number(source) else ()
+    numbers = {source: np.arange(math.prod(sizes)).reshape(sizes)}
+    taken = set(results)
+    for op in ops:
+        held = numbers.keys() & set(op.inputs)
+        if held and _can_number(source) and (moved := _moved(op, numbers)):
+            numbers |= moved
+        else:
+            taken |= held
+    parts = [numbers[x] for x in taken if x in numbers]
+    return np.isin(numbers[source], np.concatenate(parts, axis=None) if parts else [])
+
+
+def _moved(op: Operation, numbers: dict[Tensor, Array]) -> dict[Tensor, Array]:
+    """The numbers in the op's outputs, if those are views whose places are known already."""
+    if (whole := _passed_on(op)) is not None and whole in numbers:
+        return {op.outputs[0]: numbers[whole]}
+    numbered = numbers.keys() & set(op.inputs)
+    if any(set(_viewed(y)) != numbered or not _can_number(y) for y in op.outputs):
+        return {}
+    known = [numbers[x] if x in numbers else peek(x) for x in op.inputs]
+    arrays = [array for array in known if array is not None and array.dtype.kind in "iub"]
+    if len(arrays) < len(known):
+        return {}
+    moved = {y: array for y in op.outputs if (array := output_for(y, arrays)) is not None}
+    return moved if len(moved) == len(op.outputs) else {}

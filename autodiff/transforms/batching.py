@@ -30,6 +30,7 @@ from autodiff.ops.base.shaping import reshape, shape, transpose
 from autodiff.ops.base.sources import zeros, zeros_like
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.math.reductions import SUM, SUM_TO, reduce_sum
+from autodiff.transforms.patterns import has_elements
 
 
 def filled_by_rows(
@@ -52,10 +53,8 @@ def gains_from_batching(paths: Paths) -> bool:
 
 
 def _is_plain(op: Operation) -> bool:
-    tensors = (*op.inputs, *op.outputs)
-    return not op.definition.owns_functions and all(
-        x.spec.is_static and not x.spec.depth for x in tensors
-    )
+    are_arrays = all(has_elements(x.spec) for x in (*op.inputs, *op.outputs))
+    return are_arrays and not op.definition.owns_functions
 
 
 def _holds_product(op: Operation) -> bool:
@@ -119,20 +118,6 @@ class _Operand(NamedTuple):
         return reshape(self.tensor, [count, *[1] * (rank - len(self.sizes)), *self.sizes])
 
 
-_Rule = Callable[[Operation, Sequence[_Operand]], Tensor]
-"""Gives the block's elements in the right order, in any shape. No block is of integers."""
-
-_RULES: dict[OpType, _Rule] = {}
-
-
-def _batch_of(*definitions: OpType) -> Callable[[_Rule], _Rule]:
-    def register(rule: _Rule) -> _Rule:
-        _RULES.update(dict.fromkeys(definitions, rule))
-        return rule
-
-    return register
-
-
 def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor]:
     rule = _elementwise if op.definition.elementwise else _RULES.get(op.definition)
     if rule is not None and not any(x.tensor.dtype.is_integer for x in inputs if x.is_block):
@@ -150,7 +135,6 @@ def _rank(op: Operation) -> int:
     return len(op.outputs[0].spec.static_shape)
 
 
-@_batch_of(ADD_N)
 def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     operands = [x.of_rank(_rank(op)) for x in inputs]
     if op.definition is ADD_N:
@@ -158,18 +142,11 @@ def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return build_like(op, operands).outputs[0]
 
 
-@_batch_of(shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)
-def _reshaped(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    return inputs[0].tensor
-
-
-@_batch_of(broadcasting.BROADCAST_TO)
 def _broadcast(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     x = inputs[0].of_rank(_rank(op))
     return broadcast_to(x, [x.spec.static_shape[0], *op.outputs[0].spec.static_shape])
 
 
-@_batch_of(SUM_TO)
 def _summed_to(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     x, sizes = inputs[0], op.outputs[0].spec.static_shape
     kept = [1] * (len(x.sizes) - len(sizes)) + list(sizes)
@@ -180,18 +157,15 @@ def _axes_in_block(axes: Tensor) -> Tensor:
     return where_v2(axes >= 0, axes + 1, axes)
 
 
-@_batch_of(SUM)
 def _summed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return reduce_sum(inputs[0].tensor, _axes_in_block(inputs[1].tensor))
 
 
-@_batch_of(shaping.TRANSPOSE)
 def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     order = _axes_in_block(inputs[1].tensor)
     return transpose(inputs[0].tensor, concat([zeros([1], order.dtype), order], 0))
 
 
-@_batch_of(MATMUL)
 def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     """Where the block's rows, or its single columns, can be stacked, one product takes them all."""
     (a, b), sizes = inputs, op.outputs[0].spec.static_shape
@@ -204,3 +178,16 @@ def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
         if b.is_block and sizes[1] == 1:
             return matmul(reshape(b.tensor, [count, inner]), a.tensor, False, not flip_a)
     return matmul(a.of_rank(len(sizes)), b.of_rank(len(sizes)), flip_a, flip_b)
+
+
+_RESHAPING = (shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)
+_RULES: dict[OpType, Callable[[Operation, Sequence[_Operand]], Tensor]] = {
+    **dict.fromkeys(_RESHAPING, lambda op, inputs: inputs[0].tensor),
+    ADD_N: _elementwise,
+    broadcasting.BROADCAST_TO: _broadcast,
+    SUM_TO: _summed_to,
+    SUM: _summed,
+    shaping.TRANSPOSE: _transposed,
+    MATMUL: _product,
+}
+"""Each gives the block's elements in the right order, in any shape. No block is of integers."""

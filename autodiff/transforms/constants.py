@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from autodiff.base.specs import Array, Spec, spec_of
 from autodiff.graph import kernels
 from autodiff.graph.building import CAPTURE
 from autodiff.graph.composites import Composite
-from autodiff.graph.op_types import Effect, OpType
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
@@ -130,21 +130,16 @@ def _needed(op: Operation) -> list[Tensor]:
 
 def evaluated(op: Operation, arrays: Sequence[Array]) -> list[Array | None]:
     """What the op gives for other inputs, which may be of another float dtype."""
+    definition, attributes = op.definition, op.attributes
     try:
-        return _evaluated(op.definition, op.attributes, arrays)
+        given = list(map(spec_of, arrays))
+        if isinstance(definition, Composite):
+            expansion, inner = definition.expansion(given, attributes), Constants()
+            for parameter, array in zip(expansion.parameters, arrays, strict=True):
+                inner.assume(parameter, array)
+            return list(map(inner.peek, expansion.results))
+        assert isinstance(definition, Primitive)
+        specs = definition.outputs(given, attributes)
+        return list(map(np.asarray, kernels.evaluate(definition, arrays, given, specs, attributes)))
     except (ArithmeticError, LookupError, ValueError):
         return [None] * len(op.outputs)  # It raises again, with its line, if a run gets there.
-
-
-def _evaluated(
-    definition: OpType, attributes: dict[str, Any], arrays: Sequence[Array]
-) -> list[Array | None]:
-    given = list(map(spec_of, arrays))
-    if isinstance(definition, Composite):
-        expansion, inner = definition.expansion(given, attributes), Constants()
-        for parameter, array in zip(expansion.parameters, arrays, strict=True):
-            inner.assume(parameter, array)
-        return list(map(inner.peek, expansion.results))
-    assert isinstance(definition, Primitive)
-    outputs = definition.outputs(given, attributes)
-    return list(map(np.asarray, kernels.evaluate(definition, arrays, given, outputs, attributes)))

@@ -13,10 +13,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
-from autodiff.gradients.registry import RULES, follows_functions, rule_name
+from autodiff.gradients.registry import RULES, follows_functions, has_float_output, rule_name
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.building import build_like, building_in
 from autodiff.graph.composites import Composite
@@ -25,27 +24,37 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
-from autodiff.transforms import patterns
 from autodiff.transforms.constants import Constants, evaluated
-from autodiff.transforms.pattern_rules import PatternRule, integer_inputs, rule_for
-from autodiff.transforms.patterns import Pattern, fitted, has_elements, row_count, spread, union
-from autodiff.transforms.walking import forward_paths, in_turn, is_alias, looked_up
-from autodiff.transforms.zeros import note_zeros
+from autodiff.transforms.forward import forward_paths, in_turn, is_alias, looked_up
+from autodiff.transforms.pattern_rules import PatternRule, integer_inputs, note_zeros, rule_for
+from autodiff.transforms.patterns import (
+    Pattern,
+    TooDense,
+    fitted,
+    from_pairs,
+    has_elements,
+    row_count,
+    spread,
+    union,
+)
 
 _MOST_FOLLOWED_OPS = 5000
 """After so many ops in loops, the remaining iterations are no longer followed one by one."""
 _MOST_ROUNDS = 16
 """A loop variable whose pattern still grows after so many iterations counts as dense."""
 
+_Found = Iterable[tuple[Tensor, Pattern | None]]
+_State = list[Pattern | None]
+"""The patterns of a loop's variables."""
+
 
 def find_pattern(y: Tensor, x: Tensor) -> Pattern:
-    search = _Search(forward_paths([x], [y]), Constants([x]))
-    search.found[x] = patterns.identity(row_count(x.spec))
+    search, width = _Search(forward_paths([x], [y]), Constants([x])), row_count(x.spec)
+    search.found[x] = from_pairs(np.arange(width), np.arange(width), (width, width))
     search.run(search.paths.open_ops())
-    pattern = search.get(y)
-    pattern = (
-        patterns.empty(row_count(y.spec), row_count(x.spec)) if pattern is None else pattern.tocsr()
-    )
+    if (found := search.get(y)) is None:
+        return from_pairs(np.arange(0), np.arange(0), (row_count(y.spec), width))
+    pattern = found.tocsr()
     pattern.sum_duplicates()
     return pattern
 
@@ -69,12 +78,12 @@ class _Search:
             self._constants.forget_outputs(op)
             try:
                 self.found.update(self._outputs(op))
-            except patterns.TooDense as error:
+            except TooDense as error:
                 raise ValueError(
                     f"The Jacobian is not sparse: its pattern takes {error} at the {origin_of(op)}"
                 ) from None
 
-    def _outputs(self, op: Operation) -> Iterable[tuple[Tensor, Pattern | None]]:
+    def _outputs(self, op: Operation) -> _Found:
         if follows_functions(op):
             return (self._loop(loop) if (loop := loop_of(op)) else self._branches(op)).items()
         if all(self.get(x) is None for x in op.inputs):
@@ -114,17 +123,15 @@ class _Search:
         if op in self._twins or op.definition.effect is not Effect.NONE:
             return None
         values = [self._constants.peek(x) for x in op.inputs]
-        if not all(
-            v is not None or self._shaped(x).is_static
-            for x, v in zip(op.inputs, values, strict=True)
-        ):
+        pairs = list(zip(op.inputs, values, strict=True))
+        if any(value is None and not self._shaped(x).is_static for x, value in pairs):
             return None
         with Graph().as_default():
             inputs = [
                 placeholder(x.dtype, self._shaped(x).shape)
                 if value is None
                 else from_array(np.array(self._constants.get(x)))
-                for x, value in zip(op.inputs, values, strict=True)
+                for x, value in pairs
             ]
             try:
                 twin = build_like(op, inputs)
@@ -138,9 +145,7 @@ class _Search:
             _measure(twin, integers)
         return twin
 
-    def _shares(
-        self, op: Operation, rule: PatternRule | None
-    ) -> list[tuple[Tensor, Pattern | None]]:
+    def _shares(self, op: Operation, rule: PatternRule | None) -> _Found:
         rule = rule if all(has_elements(x.spec) for x in (*op.inputs, *op.outputs)) else None
         shares = []
         for position, x in enumerate(op.inputs):
@@ -150,7 +155,7 @@ class _Search:
         note_zeros(op, rule, self._constants)
         return [(y, union(share[k] for share in shares)) for k, y in enumerate(op.outputs)]
 
-    def _through_expansion(self, op: Operation) -> list[tuple[Tensor, Pattern | None]]:
+    def _through_expansion(self, op: Operation) -> _Found:
         if op not in self._expansions:
             assert isinstance(op.definition, Composite)
             first = len(op.body.ops)
@@ -158,7 +163,7 @@ class _Search:
                 outputs = op.definition.expand_here(op.inputs, op.attributes)
             self._expansions[op] = outputs, op.body.ops[first:]
         outputs, ops = self._expansions[op]
-        self.run(inner for inner in ops if any(is_differentiable(y.dtype) for y in inner.outputs))
+        self.run(filter(has_float_output, ops))
         return list(map(self._passed_on, outputs, op.outputs))
 
     def _branches(self, op: Operation) -> dict[Tensor, Pattern | None]:
@@ -177,11 +182,9 @@ class _Search:
     def _loop(self, body: Function) -> dict[Tensor, Pattern | None]:
         moving = [variable for variable in body.variables if variable.current in self.paths]
         state = [fitted(self.get(v.initial), v.initial.spec, v.current.spec) for v in moving]
-        stacks: dict[Tensor, Pattern | None] = {
-            stack: None for stack in body.kept if stack in self.paths
-        }
+        stacks = dict.fromkeys(stack for stack in body.kept if stack in self.paths)
 
-        def iterate(state: list[Pattern | None]) -> list[Pattern | None]:
+        def iterate(state: _State) -> _State:
             self.found.update(zip((v.current for v in moving), state, strict=True))
             self.run(self.paths.ops[body])
             self._ops_in_loops += len(self.paths.ops[body])
@@ -200,11 +203,8 @@ class _Search:
             self._enter(body, [None] * len(values))
             state = _settled(iterate, state)
         self._constants.forget(body)
-        finals = {
-            v.final: fitted(p, v.current.spec, v.final.spec)
-            for v, p in zip(moving, state, strict=True)
-        }
-        return finals | stacks
+        finals = zip(moving, state, strict=True)
+        return {v.final: fitted(p, v.current.spec, v.final.spec) for v, p in finals} | stacks
 
     def _enter(self, body: Function, values: list[Array | None]) -> bool | None:
         """Start an iteration with what is known of the variables. Return the test, if known."""
@@ -223,9 +223,7 @@ def _measure(op: Operation, integers: dict[int, Array]) -> None:
             y.set_shape(None if array is None else array.shape)
 
 
-def _settled(
-    iterate: Callable[[list[Pattern | None]], list[Pattern | None]], state: list[Pattern | None]
-) -> list[Pattern | None]:
+def _settled(iterate: Callable[[_State], _State], state: _State) -> _State:
     """The patterns that hold after any number of iterations."""
     for rounds in itertools.count():
         wider = list(map(union, zip(state, iterate(state), strict=True)))

@@ -14,20 +14,25 @@ Neither changes the first op, so the direction may itself depend on that op's re
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from autodiff.base.dtypes import is_differentiable
+from autodiff.base.internals import internals
 from autodiff.controlflow.gradients.crossings import Crossing, after_writes, flat
 from autodiff.controlflow.gradients.recall import recall_kept
-from autodiff.controlflow.subgraphs import carried_spec
+from autodiff.controlflow.while_loop import carried_spec
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
 from autodiff.gradients.masks import in_shape_of, simplified
-from autodiff.gradients.registry import Slope, follows_functions
+from autodiff.gradients.registry import Slope, follows_functions, is_transparent, passes_gradient
 from autodiff.gradients.replay import Replay, has_recorded_values
 from autodiff.gradients.sweep import Paths, summed
+from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE, building_in, capture, differentiating
 from autodiff.graph.copying import twin_parameters
+from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.functions import (
+    PARAMETER,
     arguments_of,
     complete_like,
     exits,
@@ -38,15 +43,15 @@ from autodiff.graph.functions import (
     loop_of,
     type_of,
 )
-from autodiff.graph.tensor import Function, Operation, Tensor
+from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.lists.lists import HISTORY_READ
-from autodiff.transforms.exposure import ForwardExposure
-from autodiff.transforms.transposing import transposed_rule
-from autodiff.transforms.walking import in_turn, is_alias, looked_up
+from autodiff.transforms.transposing import ForwardExposure, transposed_rule
 
 _Packed = tuple[Crossing, list[Tensor]]
+
+Found = TypeVar("Found")
 
 
 def pushed_forward(paths: Paths, seeds: Sequence[tuple[Tensor, Cotangent]], scope: str) -> Tangents:
@@ -88,11 +93,8 @@ class Tangents:
         return with_shape(as_tensor(tangent.value), tensor.spec.shape)
 
     def _crossing(self, tensor: Tensor) -> Crossing:
-        exposure = self._exposure
-        is_soft = exposure.slopes.may_be_soft
-        return Crossing(
-            tensor.dtype, exposure.wants_mask(tensor), exposure.is_counted(tensor), is_soft
-        )
+        has_flag, has_counts = self._exposure.wants_mask(tensor), self._exposure.is_counted(tensor)
+        return Crossing(tensor.dtype, has_flag, has_counts, self._exposure.slopes.may_be_soft)
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in in_turn(ops, self._paths):
@@ -106,9 +108,8 @@ class Tangents:
             self.add(op.outputs[0], self.get(op.inputs[0]))
         elif given := {x: t for x in op.inputs if (t := self.get(x)) is not None}:
             outputs = [y for y in op.outputs if y in self._paths and is_differentiable(y.dtype)]
-            for y, tangent in transposed_rule(
-                op, given, outputs, self._scope, self._exposure
-            ).items():
+            found = transposed_rule(op, given, outputs, self._scope, self._exposure)
+            for y, tangent in found.items():
                 self.add(y, tangent)
 
     def _loop(self, op: Operation) -> None:
@@ -194,3 +195,37 @@ def _mirror(first: Function, second: Function) -> None:
     second.mirror, second.recall = first, recall
     second.checkpoints, second.iteration = first.checkpoints, twins[first.iteration]
     second.countdown = None if first.countdown is None else twins[first.countdown]
+
+
+def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:
+    """The paths, without the insides of `custom_gradient` functions, which may have no rules."""
+    paths = Paths(xs, ys, ())
+    if any(internals(op).gradient_function for ops in paths.ops.values() for op in ops):
+        behind_rules = [*ys, *(x for x in paths.originals.values() if x in paths)]
+        paths.lay(analysis.reaching(behind_rules, paths.nodes, _passed_on))
+    return paths
+
+
+def _passed_on(node: Node) -> set[Node]:
+    if not isinstance(node, Operation) or internals(node).gradient_function is None:
+        return set()
+    count = node.attributes["results"]
+    return set(map(node_of, node.inputs[:count])) - set(map(node_of, node.inputs[count:]))
+
+
+def in_turn(ops: Iterable[Operation], paths: Paths) -> list[Operation]:
+    """Those of the ops that have work to do, first to last."""
+    ops = (op for op in ops if op.definition is not PARAMETER and passes_gradient(op))
+    own = (op for op in ops if not any(y in paths.originals for y in op.outputs))
+    return sorted(own, key=number_of)
+
+
+def is_alias(op: Operation) -> bool:
+    return op.definition is CAPTURE or is_transparent(op)
+
+
+def looked_up(tensor: Tensor, found: Mapping[Tensor, Found], paths: Paths) -> Found | None:
+    """What has been found for a tensor, or else for the one whose value it has."""
+    while tensor not in found and tensor in paths.originals:
+        tensor = paths.originals[tensor]
+    return found.get(tensor)

@@ -3,6 +3,10 @@
 Most ops need none of their own, since their declarations say enough: an elementwise op, and an op
 whose gradient rule is `linear` or has a `footprint`. A rule returns None where it cannot tell, as
 for indices that are not constants, and the op then counts as dense.
+
+The rules also tell which elements of a tensor are zero whatever x is. The gradient of a slice or
+of a masked sum is zero outside it, and so is each product with that. A Hessian's pattern would hold
+entries for all those products if their zeros were not followed.
 """
 
 from __future__ import annotations
@@ -20,6 +24,7 @@ from autodiff.gradients.cotangents import dense_sum
 from autodiff.gradients.registry import RULES, Rule, rule_name
 from autodiff.graph.building import build_like
 from autodiff.graph.definitions import Definition
+from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Graph, Operation
 from autodiff.ops.arrays import partitions
@@ -41,7 +46,8 @@ from autodiff.transforms.patterns import (
     taken,
 )
 
-PatternRule = Callable[[Operation, int, Pattern, Constants], list[Pattern] | None]
+_Shares = list[Pattern] | None
+PatternRule = Callable[[Operation, int, Pattern, Constants], _Shares]
 """`(op, position of the input, its pattern, constants)`. Every shape is static."""
 
 _RULES: dict[Definition, PatternRule] = {}
@@ -86,9 +92,7 @@ def _scaled(op: Operation, position: int, pattern: Pattern, constants: Constants
 
 
 @pattern_of(logic.SELECT_V2)
-def _selected(
-    op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern]:
+def _selected(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     condition = constants.get(op.inputs[0])
     if condition is None:
         return broadcast(op, position, pattern, constants)
@@ -106,9 +110,7 @@ def _unchanged(op: Operation, position: int, pattern: Pattern, _: Constants) -> 
     return [pattern]
 
 
-def _linear(
-    op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern] | None:
+def _linear(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     return _moved(op, position, pattern, constants) or _added(op, position, pattern, constants)
 
 
@@ -135,9 +137,7 @@ def integer_inputs(op: Operation, constants: Constants) -> dict[int, Array] | No
 
 
 @pattern_of(partitions.DYNAMIC_PARTITION)
-def _moved(
-    op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern] | None:
+def _moved(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """For an op that only copies elements: run it on their numbers."""
     if (integers := integer_inputs(op, constants)) is None:
         return None
@@ -150,9 +150,7 @@ def _moved(
     return places and [taken(pattern, rows) for rows in places]
 
 
-def _added(
-    op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern] | None:
+def _added(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """For an op that sends each element to one place: run its gradient on the places' numbers."""
     rule, (y,) = RULES[rule_name(op)], op.outputs
     if rule is None or (integers := integer_inputs(op, constants)) is None:
@@ -164,14 +162,10 @@ def _added(
             else placeholder(dtypes.float64, x.shape)
             for k, x in enumerate(op.inputs)
         ]
-        twin, grad = (
-            build_like(op, inputs),
-            placeholder(dtypes.float64, y.shape),
-        )
+        twin, grad = build_like(op, inputs), placeholder(dtypes.float64, y.shape)
         wanted = [k == position for k in range(len(inputs))]
-        share = apply_rule(Rule(rule.footprint or rule.function), twin, [grad], None, wanted)[
-            position
-        ]
+        linear = Rule(rule.footprint or rule.function)
+        share = apply_rule(linear, twin, [grad], None, wanted)[position]
         back = dense_sum(inputs[position], [share] if share else [])
 
     def send(array: Array) -> list[Array | None]:
@@ -184,9 +178,7 @@ def _added(
 
 
 @pattern_of(cumulative.CUMSUM, cumulative.CUMPROD, cumulative.LINEAR_RECURRENCE)
-def _running(
-    op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern] | None:
+def _running(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """Each element depends on those before it in its lane."""
     (y,), axes = op.outputs, constants.get(op.inputs[-1])
     if axes is None or not row_count(y.spec):
@@ -197,7 +189,7 @@ def _running(
     lanes = np.moveaxis(numbers, moving, range(len(moving))).reshape(length, -1)
     lanes = lanes[::-1] if op.attributes["reverse"] else lanes
     check_count(length * numbers.size // 2)
-    later, earlier = np.tril_indices(length, -int(op.attributes.get("exclusive", False)))
+    later, earlier = np.tril_indices(length, -1 if op.attributes.get("exclusive") else 0)
     return [from_pairs(lanes[later], lanes[earlier], (numbers.size, numbers.size)) @ pattern]
 
 
@@ -229,7 +221,7 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
 @pattern_of(SPARSE_MATMUL)
 def _sparse_product(
     op: Operation, position: int, pattern: Pattern, constants: Constants
-) -> list[Pattern] | None:
+) -> _Shares:
     if (indices := constants.get(op.inputs[0])) is None:
         return None
     result, dense = numbered(op.outputs[0]), numbered(op.inputs[3])
@@ -241,3 +233,42 @@ def _sparse_product(
         rows, inner = (rows, inner) if keep is None else (rows[keep], inner[keep])
         sources = (dense.T if op.attributes["adjoint_b"] else dense)[inner]
     return [from_pairs(result[rows], sources, (result.size, pattern.shape[0])) @ pattern]
+
+
+def note_zeros(op: Operation, rule: PatternRule | None, constants: Constants) -> None:
+    """Tell `constants` the zeros of the op's result. `rule` is its sparsity rule, if any."""
+    floats = {k: x for k, x in enumerate(op.inputs) if is_differentiable(x.dtype)}
+    known = {k: constants.support(x, rely=False) for k, x in floats.items()} if rule else {}
+    supports = {k: support for k, support in known.items() if support is not None}
+    found = _support(op, rule, supports, constants) if rule and supports else None
+    constants.set_support(op.outputs[0], found, [floats[k] for k in supports])
+
+
+def _support(
+    op: Operation, rule: PatternRule, supports: dict[int, Array], constants: Constants
+) -> Array | None:
+    definition, gradient, y = op.definition, RULES.get(rule_name(op)), op.outputs[0]
+    if definition is MASKED_PRODUCT:
+        return supports.get(0)
+    if definition.factors:
+        factors = [supports.get(k, np.array(True)) for k in definition.factors]
+        return np.broadcast_to(functools.reduce(np.logical_and, factors), y.spec.static_shape)
+    is_ours = gradient is not None and not gradient.is_users and definition.effect is Effect.NONE
+    if not (is_ours and gradient and (definition.elementwise or gradient.linear)):
+        return None
+    if (integers := integer_inputs(op, constants)) is None:
+        return None
+    # An element is zero if all that it depends on is, and the op makes zero of zeros there.
+    zeros = [
+        integers.get(k, np.zeros(x.spec.static_shape, x.dtype.numpy))
+        for k, x in enumerate(op.inputs)
+    ]
+    (at_zero,) = evaluated(op, zeros)
+    support = np.ravel(at_zero != 0) if at_zero is not None else None
+    for position, x in enumerate(op.inputs):
+        if position not in integers and support is not None:
+            mask = np.broadcast_to(supports.get(position, True), x.spec.static_shape)
+            column = from_pairs(np.flatnonzero(mask), np.array(0), (row_count(x.spec), 1))
+            reached = rule(op, position, column, constants)
+            support = None if reached is None else support | (np.diff(reached[0].indptr) > 0)
+    return None if support is None else support.reshape(y.spec.static_shape)

@@ -48,14 +48,6 @@ def from_pairs(rows: Array, columns: Array, shape: tuple[int, int]) -> Pattern:
     return scipy.sparse.csr_array((np.ones(rows.size, bool), (rows, columns)), shape)
 
 
-def identity(size: int) -> Pattern:
-    return from_pairs(np.arange(size), np.arange(size), (size, size))
-
-
-def empty(rows: int, columns: int) -> Pattern:
-    return from_pairs(np.arange(0), np.arange(0), (rows, columns))
-
-
 def taken(pattern: Pattern, rows: Array) -> Pattern:
     """These rows of the pattern, in order. A negative number gives an empty row."""
     rows = np.ravel(rows)

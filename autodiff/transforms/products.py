@@ -21,8 +21,7 @@ from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.sources import zeros_like
 from autodiff.transforms.arguments import directions, float_result, float_sources, refuse_offshoots
-from autodiff.transforms.forward import pushed_forward
-from autodiff.transforms.walking import forward_paths
+from autodiff.transforms.forward import forward_paths, pushed_forward
 
 __all__ = ["hvp", "jvp"]
 

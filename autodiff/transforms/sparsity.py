@@ -100,7 +100,7 @@ class Sparsity:
         }
         kinds = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
         entries = f"{self.pattern.nnz:,} {'entry' if self.pattern.nnz == 1 else 'entries'}"
-        sweeps = f"{kinds or 'no'} sweep{'s' * (self.sweeps != 1)}"
+        sweeps = f"{kinds or 'no'} sweep{'' if self.sweeps == 1 else 's'}"
         return f"{self.shape[0]:,} x {self.shape[1]:,}, {entries}, {sweeps}"
 
     def __repr__(self) -> str:

@@ -8,8 +8,7 @@ needs are computed once, before it, and the compiler moves out whatever does not
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,10 +26,11 @@ from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import zeros
 from autodiff.transforms.batching import batched, filled_by_rows, gains_from_batching, traced_sweep
-from autodiff.transforms.forward import pushed_forward
-from autodiff.transforms.walking import forward_paths
+from autodiff.transforms.forward import forward_paths, pushed_forward
 
 _MOST_ELEMENTS_IN_A_BLOCK = 1 << 18
+
+_Sweep = Callable[[Tensor], list[Tensor]]
 
 
 def may_go_forward(paths: Paths) -> bool:
@@ -38,14 +38,14 @@ def may_go_forward(paths: Paths) -> bool:
     return not any(has_users_rule(op) for ops in paths.ops.values() for op in ops)
 
 
-def reverse_sweeps(y: Tensor, xs: Sequence[Tensor], colours: Tensor, count: Tensor) -> list[Tensor]:
+def reverse_sweeps(y: Tensor, xs: list[Tensor], colours: Tensor, count: Tensor) -> list[Tensor]:
     """For each x a matrix, whose row k is the sum of the Jacobian's rows of colour k."""
 
     def sweep(seed: Tensor) -> list[Tensor]:
-        found = gradients(y, list(xs), [_masked(seed)], unconnected_gradients="zero")
+        found = gradients(y, xs, [_masked(seed)], unconnected_gradients="zero")
         return list(map(as_tensor, found))
 
-    return _sweeps(_Sweep(sweep, y, xs, Paths(xs, [y], ())), colours, count)
+    return _sweeps(sweep, y, xs, Paths(xs, [y], ()), colours, count)
 
 
 def forward_sweeps(y: Tensor, x: Tensor, colours: Tensor, count: Tensor) -> Tensor:
@@ -55,13 +55,10 @@ def forward_sweeps(y: Tensor, x: Tensor, colours: Tensor, count: Tensor) -> Tens
         with name_scope("jvp") as scope:
             paths = forward_paths([x], [y])
             refuse_paths_through_loop_variables(paths, [y])
-            return [
-                pushed_forward(
-                    paths, [(x, _masked(with_shape(seed, x.spec.shape)))], scope
-                ).or_zeros(y)
-            ]
+            tangents = pushed_forward(paths, [(x, _masked(with_shape(seed, x.spec.shape)))], scope)
+            return [tangents.or_zeros(y)]
 
-    return _sweeps(_Sweep(sweep, x, [y], Paths([x], [y], ())), colours, count)[0]
+    return _sweeps(sweep, x, [y], Paths([x], [y], ()), colours, count)[0]
 
 
 def _masked(seed: Tensor) -> Cotangent:
@@ -69,31 +66,24 @@ def _masked(seed: Tensor) -> Cotangent:
     return Cotangent(seed, selection(seed > 0))
 
 
-class _Sweep(NamedTuple):
-    build: Callable[[Tensor], list[Tensor]]
-    """From a seed in the shape of `start` to a result in the shape of each of `ends`."""
-    start: Tensor
-    ends: Sequence[Tensor]
-    paths: Paths
-
-
-def _sweeps(sweep: _Sweep, colours: Tensor, count: Tensor) -> list[Tensor]:
-    colours, dtype = reshape(colours, shape(sweep.start)), sweep.start.dtype
-    if count.spec.integers not in (None, (0,)) and may_go_forward(sweep.paths):
-        traced = gains_from_batching(sweep.paths) and traced_sweep(sweep.build, sweep.start)
-        if traced and all(end.spec.is_static for end in sweep.ends):
-            return _in_blocks(traced, sweep.ends, colours, math.prod(count.spec.integers or ()))
+def _sweeps(
+    sweep: _Sweep, start: Tensor, ends: list[Tensor], paths: Paths, colours: Tensor, count: Tensor
+) -> list[Tensor]:
+    """`sweep` goes from a seed in the shape of `start` to a result in that of each of `ends`."""
+    colours, dtype = reshape(colours, shape(start)), start.dtype
+    if count.spec.integers not in (None, (0,)) and may_go_forward(paths):
+        traced = gains_from_batching(paths) and traced_sweep(sweep, start)
+        if traced and all(end.spec.is_static for end in ends):
+            return _in_blocks(traced, ends, colours, math.prod(count.spec.integers or ()))
 
     def row(k: Tensor) -> list[Tensor]:
-        results = sweep.build(cast(equal(colours, k), dtype))
-        return [reshape(y, [1, size(end)]) for y, end in zip(results, sweep.ends, strict=True)]
+        results = sweep(cast(equal(colours, k), dtype))
+        return [reshape(y, [1, size(end)]) for y, end in zip(results, ends, strict=True)]
 
-    return filled_by_rows([zeros([count, size(end)], end.dtype) for end in sweep.ends], 1, row)
+    return filled_by_rows([zeros([count, size(end)], end.dtype) for end in ends], 1, row)
 
 
-def _in_blocks(
-    sweep: Function, ends: Sequence[Tensor], colours: Tensor, count: int
-) -> list[Tensor]:
+def _in_blocks(sweep: Function, ends: list[Tensor], colours: Tensor, count: int) -> list[Tensor]:
     """The same, with as many sweeps in each iteration as keep its tensors small."""
     (seed,) = sweep.parameters
     largest = max(y.spec.least_size for op in [seed.op, *sweep.ops] for y in op.outputs)

@@ -9,19 +9,97 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
 
-from autodiff.base.dtypes import is_differentiable
 from autodiff.gradients.cotangents import Cotangent, zero_cotangent
-from autodiff.gradients.registry import answered_for, has_users_rule, passes_gradient
+from autodiff.gradients.exposure import Exposure, risk_of
+from autodiff.gradients.registry import (
+    Slope,
+    answered_for,
+    has_float_output,
+    has_users_rule,
+    passes_gradient,
+)
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.tensor import Operation, Tensor, number_of, origin_of
-from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.conversion import as_tensor, peek
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.logic import equal
-from autodiff.transforms.exposure import ExposureBack, ExposureThere, ForwardExposure
+
+
+class ForwardExposure(NamedTuple):
+    """Which tangents need a mask: those that go on to meet a risky slope."""
+
+    slopes: Exposure
+    least: Slope
+    """The mildest slope that a mask is kept for. A smooth one fails only where a value is not
+    finite, and that spoils the result too, unless a seed's zeros keep the two apart."""
+
+    def wants_mask(self, tensor: Tensor) -> bool:
+        return self.slopes.ahead(tensor) >= self.least
+
+    def is_counted(self, tensor: Tensor) -> bool:
+        return self.wants_mask(tensor) and self.slopes.can_count(tensor)
+
+
+class _WithinOneOp(Exposure):
+    """For the two sweeps that give one op's forward rule. They need no analysis of their own."""
+
+    def __init__(self, outer: ForwardExposure, op: Operation) -> None:
+        self._outer, self._op, self._composites = outer, op, {}
+
+    may_be_soft = True
+
+    def may_be_partly_used(self, tensor: Tensor) -> bool:
+        return False
+
+    def uses_all_of_inputs(self, node: Node) -> bool:
+        return False
+
+    def note_expansion(self, op: Operation, inner: Iterable[Node]) -> None:
+        pass
+
+
+class _ExposureThere(_WithinOneOp):
+    """The sweep that builds the rule marks only its zero factors, for the other to find."""
+
+    def __init__(
+        self, outer: ForwardExposure, op: Operation, is_on_path: Callable[[Tensor], bool]
+    ) -> None:
+        super().__init__(outer, op)
+        self._is_on_path = is_on_path
+
+    def varies(self, tensor: Tensor) -> bool:
+        return self._is_on_path(tensor) or self._outer.slopes.varies(tensor)
+
+    def wants_mask(self, tensor: Tensor) -> bool:
+        return False
+
+    def risk_around(self, op: Operation, position: int) -> Slope:
+        slopes = self._outer.slopes
+        if op is self._op:
+            return slopes.risk_around(op, position)
+        return max(risk_of(slopes.behind(y), slopes.ahead(y)) for y in self._op.outputs)
+
+
+class _ExposureBack(_WithinOneOp):
+    """The sweep that carries the tangents. Its factors are slopes, which are no structure."""
+
+    def varies(self, tensor: Tensor) -> bool:
+        return peek(tensor) is None
+
+    def zero_factors(self, op: Operation, position: int) -> list[Tensor]:
+        return []
+
+    def wants_mask(self, tensor: Tensor) -> bool:
+        return any(map(self._outer.wants_mask, (*self._op.inputs, *self._op.outputs)))
+
+    def is_counted(self, tensor: Tensor) -> bool:
+        lists = [y for y in self._op.outputs if y.spec.depth and tensor.spec.depth]
+        return any(map(self._outer.is_counted, lists))
 
 
 class _RulePaths(Paths):
@@ -52,7 +130,7 @@ def transposed_rule(
     """The tangents of these outputs, from those of some inputs. A missing one is zero."""
     stand_ins = {y: zero_cotangent(y) for y in outputs}
     through = _RulePaths(tangents, outputs)
-    through.exposure = ExposureThere(exposure, op, through.__contains__)
+    through.exposure = _ExposureThere(exposure, op, through.__contains__)
     there = Sweep(through, scope)
     for y, stand_in in stand_ins.items():
         there.add(y, Cotangent(stand_in))
@@ -63,7 +141,7 @@ def transposed_rule(
 
     paths = _RulePaths(stand_ins.values(), shares.values())
     paths.lay(_made_of(paths.xs, shares.values(), paths.passes))
-    paths.exposure = ExposureBack(exposure, op)
+    paths.exposure = _ExposureBack(exposure, op)
     back = Sweep(paths, scope)
     for x, share in shares.items():
         back.add(share, tangents[x])
@@ -99,16 +177,13 @@ def _refuse_cut(op: Operation, shares: Collection[Tensor], stand_ins: set[Tensor
     used = _made_of(stand_ins, shares, _uses_values) - set(map(node_of, stand_ins))
     ops = set(map(analysis.op_of, used))
     in_functions = answered_for(ops)
-    cuts = [x for x in ops if number_of(x) not in in_functions and _passes_no_gradient(x)]
+    own = (x for x in ops if number_of(x) not in in_functions)
+    cuts = [x for x in own if not (passes_gradient(x) and has_float_output(x))]
     if cut := min(cuts, key=number_of, default=None):
         raise ValueError(
             f"Forward mode cannot pass the {origin_of(op)}\nIts gradient rule sends the cotangent "
             f'through {cut.type}, which has no gradient. Use tf.gradients, or mode="reverse".'
         )
-
-
-def _passes_no_gradient(op: Operation) -> bool:
-    return not (passes_gradient(op) and any(is_differentiable(y.dtype) for y in op.outputs))
 
 
 def _if_zero(share: Tensor, tangent: Tensor, op: Operation) -> Tensor:

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond
-from autodiff.controlflow.subgraphs import WHILE, carried_spec
-from autodiff.controlflow.while_loop import while_loop
+from autodiff.controlflow.while_loop import WHILE, carried_spec, while_loop
 from autodiff.gradients.replay import Replay
 from autodiff.graph.building import building_in
 from autodiff.graph.functions import give, keep
@@ -32,10 +31,6 @@ class Checkpoints(NamedTuple):
     top: Tensor
     stores: list[Tensor]
     """One list for each loop variable. The first variable is the loop's counter."""
-
-    @staticmethod
-    def of(tensors: Sequence[Tensor]) -> Checkpoints:
-        return Checkpoints(tensors[0], list(tensors[1:]))
 
     def tensors(self) -> list[Tensor]:
         return [self.top, *self.stores]

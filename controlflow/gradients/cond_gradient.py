@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from autodiff.base import dtypes
+from autodiff.controlflow.cond import COND
 from autodiff.controlflow.gradients.crossings import (
     Crossing,
     after_writes,
@@ -17,7 +18,6 @@ from autodiff.controlflow.gradients.crossings import (
     is_wholly_used,
 )
 from autodiff.controlflow.gradients.recall import recall_kept
-from autodiff.controlflow.subgraphs import COND
 from autodiff.gradients.cotangents import Cotangent, sparse_sum
 from autodiff.gradients.masks import in_shape_of
 from autodiff.gradients.registry import gradient_of
@@ -34,7 +34,7 @@ from autodiff.ops.base.shaping import shape
 
 @gradient_of(COND, takes_sweep=True)
 def CondGrad(op: Operation, outer: Sweep) -> None:
-    """The rule of any op whose functions run at most once."""
+    """Serves any op whose functions run once or as either of two, and not only `Cond`."""
     branches = functions_of(op)
     captured = {
         x: None

@@ -18,11 +18,10 @@ more is needed for derivatives of any order.
 
 from __future__ import annotations
 
-from autodiff.controlflow.gradients.carrying import carried_cotangents
 from autodiff.controlflow.gradients.checkpointing import Checkpoints, first_checkpoint, replay_of
-from autodiff.controlflow.gradients.crossings import after_writes, flat
+from autodiff.controlflow.gradients.crossings import after_writes, carried_cotangents, flat
 from autodiff.controlflow.gradients.recall import Recall
-from autodiff.controlflow.subgraphs import WHILE, carried_spec
+from autodiff.controlflow.while_loop import WHILE, carried_spec
 from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.replay import REPLAYED
@@ -37,7 +36,7 @@ from autodiff.ops.lists.lists import HISTORY_READ
 
 @gradient_of(WHILE, takes_sweep=True)
 def WhileGrad(op: Operation, outer: Sweep) -> None:
-    """The rule of any op whose function repeats."""
+    """Serves any op whose function runs repeatedly, and not only `While`."""
     (forward,) = functions_of(op)
     stacked = {
         x: share for stack, x in list(forward.kept.items()) if (share := outer.arriving(stack))
@@ -99,6 +98,6 @@ def _connect(forward: Function, backward: Function, saved: list[Tensor]) -> list
     if not saved:
         Recall(forward, backward, stacked, counters)
         return []
-    replay, left = replay_of(forward, countdown, Checkpoints.of(saved))
+    replay, left = replay_of(forward, countdown, Checkpoints(saved[0], saved[1:]))
     Recall(forward, backward, lambda tensor: REPLAYED(replay(tensor), stacked(tensor)), counters)
     return left.tensors()
