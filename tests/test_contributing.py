@@ -42,6 +42,7 @@ def test_the_steps_add_an_op(tmp_path):
     assert set(re.findall(rb"tests/(\S+)\.py::.*[sS]ech.* PASSED", report)) == {
         b"test_samples",
         b"test_doctests",
+        b"transforms/test_tables",
         b"gradients/test_proofs",
     }
     assert b"FAILED" not in report, report.decode()

@@ -49,10 +49,12 @@ class FunctionOp(Definition):
         **attributes: Any,
     ) -> Operation:
         """Build the op. Its inputs are the arguments, and then what the functions capture."""
-        first, graph = functions[0], functions[0].graph
+        first, graph, arguments = functions[0], functions[0].graph, list(arguments)
         if first.is_loop:
             with building_in(first):
                 following = [first.counter + 1, *first.results]
+            for parts in zip(first.parameters, arguments, first.results, strict=True):
+                specs.same_dtype(*(x.spec for x in parts))
             arguments = [HOOKS.constant(0, dtypes.int64), *arguments]
         inputs = [*arguments, *dict.fromkeys(x for one in functions for x in one.captures)]
         with internals(graph).lock:
@@ -82,7 +84,9 @@ def _leaving(function: Function) -> list[Tensor]:
 
 
 def _output_specs(*inputs: Spec, functions: Sequence[Function], **attributes: Any) -> list[Spec]:
-    sides = zip(*map(_leaving, functions), strict=True)
+    sides = list(zip(*map(_leaving, functions), strict=True))
+    for side in sides:
+        specs.same_dtype(*(x.spec for x in side))
     return [
         functools.reduce(specs.join, [x.spec for x in side]).without_entries() for side in sides
     ]

@@ -7,6 +7,7 @@ import sympy
 import autodiff as tf
 from autodiff.controlflow.gradients.cond_gradient import CondGrad
 from autodiff.controlflow.gradients.loop_gradient import WhileGrad
+from autodiff.controlflow.subgraphs import COND
 from autodiff.gradients.registry import RULES, gradient_of
 from autodiff.graph.building import building_in
 from autodiff.graph.functions import FunctionOp, functions_of, give
@@ -174,3 +175,13 @@ def test_a_tensor_cannot_leave_it_but_as_a_result(x):
     call(lambda x: inner.append(x * x) or x, x)
     with pytest.raises(ValueError, match="inside a function and has no value outside it"):
         inner[0] + 1
+
+
+def test_results_of_another_dtype_are_refused(x):
+    with pytest.raises(TypeError, match="float64 and int32 differ"):
+        repeat(2, lambda y: tf.cast(y, tf.int32), x)
+    functions = [COND.open(x.graph), COND.open(x.graph)]
+    for function, result in zip(functions, [x, tf.constant(0)], strict=True):
+        give(function, [result])
+    with pytest.raises(TypeError, match="float64 and int32 differ"):
+        COND.complete(functions, [x[0] > 0])
