@@ -33,7 +33,6 @@ from autodiff.graph.tensor import Tensor as Tensor
 from autodiff.ops.arrays.counting import *
 from autodiff.ops.arrays.indexing import *
 from autodiff.ops.arrays.padding import *
-from autodiff.ops.arrays.partitions import *
 from autodiff.ops.arrays.patterns import *
 from autodiff.ops.arrays.patterns import linspace as lin_space
 from autodiff.ops.arrays.reordering import *
@@ -59,10 +58,7 @@ from autodiff.ops.base.joining import *
 from autodiff.ops.base.logic import *
 from autodiff.ops.base.shaping import *
 from autodiff.ops.base.sources import *
-from autodiff.ops.base.users_identity import *
-from autodiff.ops.linalg.clipping import *
 from autodiff.ops.linalg.decompositions import *
-from autodiff.ops.linalg.determinants import *
 from autodiff.ops.linalg.diagonals import *
 from autodiff.ops.linalg.einsum import *
 from autodiff.ops.linalg.matrices import *

@@ -2,15 +2,14 @@
 
 from autodiff.ops.arrays.patterns import eye as eye
 from autodiff.ops.linalg import decompositions as _decompositions
-from autodiff.ops.linalg import determinants as _determinants
 from autodiff.ops.linalg import diagonals as _diagonals
 from autodiff.ops.linalg import matrices as _matrices
 from autodiff.ops.linalg import solving as _solving
 from autodiff.ops.linalg.decompositions import cholesky as cholesky
+from autodiff.ops.linalg.decompositions import logdet as logdet
 from autodiff.ops.linalg.decompositions import qr as qr
+from autodiff.ops.linalg.decompositions import slogdet as slogdet
 from autodiff.ops.linalg.decompositions import svd as svd
-from autodiff.ops.linalg.determinants import logdet as logdet
-from autodiff.ops.linalg.determinants import slogdet as slogdet
 from autodiff.ops.linalg.diagonals import trace as trace
 from autodiff.ops.linalg.einsum import einsum as einsum
 from autodiff.ops.linalg.matrices import adjoint as adjoint
@@ -24,7 +23,7 @@ from autodiff.ops.linalg.solving import cholesky_solve as cholesky_solve
 from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
 
 band_part = _diagonals.matrix_band_part
-det = _determinants.matrix_determinant
+det = _decompositions.matrix_determinant
 diag = _diagonals.matrix_diag
 diag_part = _diagonals.matrix_diag_part
 eigh = _decompositions.self_adjoint_eig

@@ -11,7 +11,6 @@ from autodiff.ops.nn.embedding import *
 from autodiff.ops.nn.nn import *
 from autodiff.ops.nn.normalization import *
 from autodiff.ops.nn.pooling import *
-from autodiff.ops.nn.regularization import *
 from autodiff.ops.nn.softmax import *
 from autodiff.training.losses.candidates import *
 from autodiff.training.losses.sampled import *

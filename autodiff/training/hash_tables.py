@@ -22,7 +22,7 @@ from autodiff.graph.building import at_top
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of
 from autodiff.graph.tensor import Graph, Operation, Tensor
-from autodiff.ops.arrays.partitions import dynamic_partition, dynamic_stitch
+from autodiff.ops.arrays.selecting import dynamic_partition, dynamic_stitch
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import convert_to_tensor, required_value
 from autodiff.ops.base.effects import group

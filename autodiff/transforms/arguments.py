@@ -26,8 +26,8 @@ from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Operation, Tensor, number_of
 from autodiff.ops.arrays.padding import MIRROR_PAD
-from autodiff.ops.arrays.partitions import DYNAMIC_PARTITION
 from autodiff.ops.arrays.reordering import PERMUTE
+from autodiff.ops.arrays.selecting import DYNAMIC_PARTITION
 from autodiff.ops.base.conversion import as_tensor, output_for, peek
 from autodiff.ops.base.effects import REQUIRE, require
 from autodiff.ops.base.elementwise import CAST

@@ -27,7 +27,7 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Graph, Operation
-from autodiff.ops.arrays import partitions
+from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
@@ -136,7 +136,7 @@ def integer_inputs(op: Operation, constants: Constants) -> dict[int, Array] | No
     return found if len(found) == len(known) else None
 
 
-@pattern_of(partitions.DYNAMIC_PARTITION)
+@pattern_of(selecting.DYNAMIC_PARTITION)
 def _moved(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """For an op that only copies elements: run it on their numbers."""
     if (integers := integer_inputs(op, constants)) is None:

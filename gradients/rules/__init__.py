@@ -1,1 +1,1 @@
-"""A module of rules for each family of `ops`. Reductions and decompositions have their own."""
+"""The rules of the ops, in about one module for each family of `ops`."""

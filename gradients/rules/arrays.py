@@ -12,23 +12,10 @@ from autodiff.gradients.rules.reductions import to_winners
 from autodiff.gradients.widening import in_float64
 from autodiff.graph.building import build_like
 from autodiff.graph.tensor import Operation, Tensor
-from autodiff.ops.arrays import ranking, scattering, selecting, sorting
+from autodiff.ops.arrays import ranking, scattering, segments, selecting, sorting
 from autodiff.ops.arrays.indexing import GATHER, GATHER_ADD, IndexedSlices, gather, most_repeats
 from autodiff.ops.arrays.padding import MIRROR_PAD, PAD, PAD_V2, pad
-from autodiff.ops.arrays.partitions import (
-    DYNAMIC_PARTITION,
-    DYNAMIC_STITCH,
-    dynamic_partition,
-    dynamic_stitch,
-)
 from autodiff.ops.arrays.reordering import PERMUTE, REVERSE, REVERSE_SEQUENCE, ROLL, roll
-from autodiff.ops.arrays.segments import (
-    PROD_OF_OTHERS,
-    UNSORTED_MAX,
-    UNSORTED_MIN,
-    UNSORTED_PROD,
-    UNSORTED_SUM,
-)
 from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD, slice
 from autodiff.ops.arrays.sorting import argsort
 from autodiff.ops.arrays.strides import SLICE_BY_MASKS
@@ -195,15 +182,15 @@ def _numbered(like: Tensor, first: Tensor | int = 0) -> Tensor:
     return reshape(first + sources.range(size(like)), shape(like))
 
 
-@gradient_of(DYNAMIC_PARTITION, linear=True, leaves_out=(0,))
+@gradient_of(selecting.DYNAMIC_PARTITION, linear=True, leaves_out=(0,))
 def DynamicPartitionGrads(op: Operation, *grads: Tensor) -> Grads:
     """Deal the row numbers out as the rows were, and stitch the cotangents back by them."""
     data, partitions = op.inputs
-    origins = dynamic_partition(_numbered(partitions), partitions, op.get_attr("num_partitions"))
-    return reshape(dynamic_stitch(origins, grads), shape(data)), None
+    origins = selecting.dynamic_partition(_numbered(partitions), partitions, len(grads))
+    return reshape(selecting.dynamic_stitch(origins, grads), shape(data)), None
 
 
-@gradient_of(DYNAMIC_STITCH, linear=True, leaves_out=every_input)
+@gradient_of(selecting.DYNAMIC_STITCH, linear=True, leaves_out=every_input)
 def DynamicStitchGrads(op: Operation, grad: Tensor) -> Grads:
     """Each row gets the cotangent of its place, unless a later row took that place from it."""
     indices = op.inputs[: op.get_attr("N")]
@@ -212,7 +199,7 @@ def DynamicStitchGrads(op: Operation, grad: Tensor) -> Grads:
     for part in indices:
         tickets.append(_numbered(part, issued))
         issued = issued + size(part)
-    winners = dynamic_stitch(indices, tickets)
+    winners = selecting.dynamic_stitch(indices, tickets)
     shares = []
     for part, ticket in zip(indices, tickets, strict=True):
         rows = gather(grad, part)
@@ -221,20 +208,20 @@ def DynamicStitchGrads(op: Operation, grad: Tensor) -> Grads:
 
 
 # The reductions over sorted segments are made of those over unsorted ones.
-def _spread(segments: Tensor, ids: Tensor, left_out: int = 0) -> Tensor:
+def _spread(values: Tensor, ids: Tensor, left_out: int = 0) -> Tensor:
     """For each row its segment's value, or `left_out` if its id is negative."""
-    spare = fill(concat([[1], shape(segments)[1:]], 0), as_tensor(left_out, segments.dtype))
-    return gather(concat([spare, segments], 0), maximum(ids + 1, 0))
+    spare = fill(concat([[1], shape(values)[1:]], 0), as_tensor(left_out, values.dtype))
+    return gather(concat([spare, values], 0), maximum(ids + 1, 0))
 
 
-@gradient_of(UNSORTED_SUM, linear=True, leaves_out=(0,))
+@gradient_of(segments.UNSORTED_SUM, linear=True, leaves_out=(0,))
 def UnsortedSegmentSumGrad(op: Operation, grad: Tensor) -> Grads:
     return _spread(grad, op.inputs[1]), None, None
 
 
 @gradient_of(
-    UNSORTED_MAX,
-    UNSORTED_MIN,
+    segments.UNSORTED_MAX,
+    segments.UNSORTED_MIN,
     footprint=UnsortedSegmentSumGrad,
     reduces=True,
     slope=Slope.SMOOTH,
@@ -244,13 +231,13 @@ def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, count = op.inputs
     best = _spread(op.outputs[0], ids)
     is_best = equal(data, best)
-    ties = UNSORTED_SUM(widened(cast(is_best, data.dtype)), ids, count)
+    ties = segments.UNSORTED_SUM(widened(cast(is_best, data.dtype)), ids, count)
     share = widened(_spread(grad, ids)) / _spread(ties, ids, left_out=1)
     return to_winners(share, is_best, best), None, None
 
 
 @gradient_of(
-    UNSORTED_PROD,
+    segments.UNSORTED_PROD,
     footprint=UnsortedSegmentSumGrad,
     reduces=True,
     slope=Slope.SMOOTH,
@@ -259,13 +246,13 @@ def UnsortedSegmentMinOrMaxGrad(op: Operation, grad: Tensor) -> Grads:
 @in_float64
 def UnsortedSegmentProdGrad(op: Operation, grad: Tensor) -> Grads:
     data, ids, _ = op.inputs
-    return PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None
+    return segments.PROD_OF_OTHERS(ids, data) * _spread(grad, ids), None, None
 
 
-@gradient_of(PROD_OF_OTHERS)
+@gradient_of(segments.PROD_OF_OTHERS)
 def SegmentProdOfOthersGrad(op: Operation, grad: Tensor) -> Grads:
     """Derivatives are symmetric, so the cotangent is one more direction, or takes one's place."""
     ids, data, *directions = op.inputs
     replaced = [[*directions[:k], grad, *directions[k + 1 :]] for k in range(len(directions) + 1)]
-    *for_directions, for_data = (PROD_OF_OTHERS(ids, data, *group) for group in replaced)
+    *for_directions, for_data = (segments.PROD_OF_OTHERS(ids, data, *group) for group in replaced)
     return None, for_data, *for_directions

@@ -22,15 +22,7 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 from autodiff.ops.base.joining import CONCAT, TILE, stack
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import (
-    REVERSED_AXES,
-    TRANSPOSE,
-    rank,
-    reshape,
-    shape,
-    size,
-    transpose,
-)
+from autodiff.ops.base.shaping import rank, reshape, shape, size, transpose
 from autodiff.ops.lists.lists import HISTORY_READ
 from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term
 from autodiff.ops.math.reductions import SUM_TO, reduce_sum
@@ -83,12 +75,6 @@ def NegGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(ops.SQUARE, slope=Slope.SMOOTH)
 def SquareGrad(op: Operation, grad: Tensor) -> Grads:
     return grad * (2 * op.inputs[0])
-
-
-@gradient_of(ops.RECIPROCAL)
-@in_float32
-def ReciprocalGrad(op: Operation, grad: Tensor) -> Grads:
-    return -grad * op.outputs[0] * op.outputs[0]
 
 
 @gradient_of(ops.ABS, slope=Slope.SMOOTH)
@@ -210,10 +196,10 @@ def BroadcastToGrad(op: Operation, grad: Tensor) -> Grads:
     return SUM_TO(grad, shape(op.inputs[0])), None
 
 
-not_differentiable(REVERSED_AXES)
+not_differentiable(shaping.REVERSED_AXES)
 
 
-@gradient_of(TRANSPOSE, linear=True)
+@gradient_of(shaping.TRANSPOSE, linear=True)
 def TransposeGrad(op: Operation, grad: Tensor) -> Grads:
     order = op.inputs[1]
     count = size(order, out_type=order.dtype)

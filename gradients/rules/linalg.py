@@ -15,16 +15,14 @@ from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import zeros_like
-from autodiff.ops.linalg import determinants, solving
+from autodiff.ops.linalg import decompositions, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
 from autodiff.ops.linalg.matrices import matrix_transpose
 from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
-from autodiff.ops.linalg.products import AXES_LAST, MATMUL, MATRIX_EXPONENTIAL, expm, matmul
+from autodiff.ops.linalg.products import MATMUL, MATRIX_EXPONENTIAL, expm, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
 from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
 from autodiff.ops.math.transcendental import sqrt
-
-not_differentiable(AXES_LAST)
 
 
 @gradient_of(MATMUL)
@@ -83,26 +81,26 @@ def RidgeSolveGrad(op: Operation, x_grad: Tensor, y_grad: Tensor) -> Grads:
 
 
 # Of the determinants' rules, only that of the logarithm needs an inverse.
-@gradient_of(determinants.MATRIX_DETERMINANT)
+@gradient_of(decompositions.MATRIX_DETERMINANT)
 @in_float64
 def MatrixDeterminantGrad(op: Operation, grad: Tensor) -> Grads:
-    return grad[..., None, None] * determinants.COFACTORS(op.inputs[0])
+    return grad[..., None, None] * decompositions.COFACTORS(op.inputs[0])
 
 
-@gradient_of(determinants.COFACTORS)
+@gradient_of(decompositions.COFACTORS)
 def CofactorsGrad(op: Operation, grad: Tensor) -> Grads:
-    return determinants.COFACTOR_SLOPES(op.inputs[0], grad)
+    return decompositions.COFACTOR_SLOPES(op.inputs[0], grad)
 
 
-@gradient_of(determinants.COFACTOR_SLOPES)
+@gradient_of(decompositions.COFACTOR_SLOPES)
 def CofactorSlopesGrad(op: Operation, grad: Tensor) -> Grads:
     # A higher derivative is linear in each direction, and their order does not matter.
     x, *directions = op.inputs
     others = [directions[:k] + directions[k + 1 :] for k in range(len(directions))]
-    return [determinants.COFACTOR_SLOPES(x, *rest, grad) for rest in [directions, *others]]
+    return [decompositions.COFACTOR_SLOPES(x, *rest, grad) for rest in [directions, *others]]
 
 
-@gradient_of(determinants.LOG_MATRIX_DETERMINANT)
+@gradient_of(decompositions.LOG_MATRIX_DETERMINANT)
 @in_float64
 def LogMatrixDeterminantGrad(op: Operation, sign_grad: Tensor, grad: Tensor) -> Grads:
     return grad[..., None, None] * matrix_inverse(op.inputs[0], adjoint=True)

@@ -12,16 +12,10 @@ from autodiff.graph.building import CAPTURE
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.shaping import shape, size
+from autodiff.ops.lists import cotangent_lists
 from autodiff.ops.lists import lists as ops
 from autodiff.ops.lists import ragged_lists as ragged
-from autodiff.ops.lists.cotangent_lists import (
-    LIST_ADD,
-    LIST_ADD_AT,
-    LIST_CAST,
-    LIST_CLEAR,
-    LIST_READ_OR_EMPTY,
-    LIST_READ_OR_ZEROS,
-)
+from autodiff.ops.lists.cotangent_lists import LIST_ADD_AT, LIST_CLEAR
 
 not_differentiable(ops.LIST_NEW, ops.LIST_SIZE)
 not_differentiable(ops.LIST_APPEND)  # In a graph a history is an output of its loop, not an op.
@@ -30,8 +24,8 @@ not_differentiable(ops.LIST_APPEND)  # In a graph a history is an output of its 
 def element_cotangent(cotangents: Tensor, indices: Tensor, element: Tensor) -> Tensor:
     """The cotangent of `element`, which went into a list at `indices`."""
     if element.spec.depth:
-        return LIST_READ_OR_EMPTY(cotangents, indices)
-    return LIST_READ_OR_ZEROS(cotangents, indices, shape(element))
+        return cotangent_lists.LIST_READ_OR_EMPTY(cotangents, indices)
+    return cotangent_lists.LIST_READ_OR_ZEROS(cotangents, indices, shape(element))
 
 
 def _unless_history(op: Operation) -> tuple[int, ...]:
@@ -43,8 +37,8 @@ def _unless_history(op: Operation) -> tuple[int, ...]:
 @gradient_of(
     ops.LIST_READ,
     ops.HISTORY_READ,
-    LIST_READ_OR_ZEROS,
-    LIST_READ_OR_EMPTY,
+    cotangent_lists.LIST_READ_OR_ZEROS,
+    cotangent_lists.LIST_READ_OR_EMPTY,
     linear=True,
     leaves_out=_unless_history,
 )
@@ -89,12 +83,12 @@ def ListClearGrad(op: Operation, grad: Tensor) -> Grads:
     return LIST_CLEAR(grad, op.inputs[1]), None
 
 
-@gradient_of(LIST_CAST, linear=True)
+@gradient_of(cotangent_lists.LIST_CAST, linear=True)
 def ListCastGrad(op: Operation, grad: Tensor) -> Grads:
-    return LIST_CAST(grad, dtype=op.inputs[0].dtype)
+    return cotangent_lists.LIST_CAST(grad, dtype=op.inputs[0].dtype)
 
 
-@gradient_of(LIST_ADD, linear=True)
+@gradient_of(cotangent_lists.LIST_ADD, linear=True)
 def ListAddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, grad
 

@@ -11,6 +11,7 @@ from autodiff.gradients.widening import in_float32
 from autodiff.graph.op_types import OpType
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor, operands
+from autodiff.ops.base.elementwise import RECIPROCAL
 from autodiff.ops.math import guarded, rounding, special
 from autodiff.ops.math import transcendental as ops
 from autodiff.ops.math.division import FLOOR_DIV, FLOOR_MOD, TRUNCATE_DIV, TRUNCATE_MOD
@@ -33,6 +34,7 @@ def unary_rule(
     gradient_of(definition, slope=slope)(in_float32(rule))
 
 
+unary_rule(RECIPROCAL, lambda grad, x, y: -grad * y * y)
 unary_rule(ops.SQRT, lambda grad, x, y: 0.5 * grad / y)
 unary_rule(ops.EXP, lambda grad, x, y: grad * y)
 unary_rule(ops.LOG, lambda grad, x, y: grad / x)

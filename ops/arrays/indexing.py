@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.loops.grids import Grid, Lazy, Stored
 from autodiff.loops.memory import Place
+from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
@@ -78,19 +80,22 @@ def _lookup(
     return indices, source
 
 
-def _native_gather(
-    writer: Writer, result: Spec, x: Grid, indices: Grid, axis: Grid, *, batch_dims: int
-) -> Grid:
-    table = writer.reusable(x)
-    checked, source = _lookup(writer, table, indices, axis, batch_dims)
-    return Lazy(result, lambda place: table[source(place)], table, checked)
+def gathering(lookup: Callable[..., tuple[Grid, Callable[[Place], Place]]]) -> Callable[..., Grid]:
+    """The native form of a gather, from the function that checks its indices and maps places."""
+
+    def native(writer: Writer, result: Spec, x: Grid, *others: Grid, batch_dims: int) -> Grid:
+        table = writer.reusable(x)
+        checked, source = lookup(writer, table, *others, batch_dims)
+        return Lazy(result, lambda place: table[source(place)], table, checked)
+
+    return native
 
 
 GATHER = Primitive(
     "GatherV2",
     _infer_gather,
     numpy=gather_array,
-    native=_native_gather,
+    native=gathering(_lookup),
     constant_inputs=(2,),
     moves=(0,),
     can_fail=True,
@@ -118,26 +123,25 @@ def gather_add(total: Array, part: Array, indices: Array, axis: Array, *, batch_
     return total
 
 
-def _native_gather_add(
-    writer: Writer,
-    result: Spec,
-    total: Stored,
-    part: Grid,
-    indices: Grid,
-    axis: Grid,
-    *,
-    batch_dims: int,
+def combine_rows(
+    writer: Writer, total: Stored, part: Grid, source: Callable[..., Place], count: int, step: Step
 ) -> Grid:
-    _, source = _lookup(writer, total, indices, axis, batch_dims)
+    """Join `part` into `total`. `source` maps a place in its first `count` axes to a row there."""
     # Two indices may be equal, so only the axes after theirs are independent.
-    after = len(total.shape) - 1 - (specs.known_axis(axis.spec, len(total.shape)) or 0)
-    count = len(part.shape) - after
     with writer.loops(part.shape[:count]) as outer:
         start = source(outer)
         with writer.each(part.shape[count:]) as inner:
-            target, place = total[[*start, *inner]], [*outer, *inner]
-            writer.assign(target, target + part[place])
+            target = total[[*start, *inner]]
+            writer.assign(target, step(target, part[[*outer, *inner]]))
     return total
+
+
+def _native_gather_add(
+    writer: Writer, _: Spec, total: Stored, part: Grid, indices: Grid, axis: Grid, batch_dims: int
+) -> Grid:
+    source = _lookup(writer, total, indices, axis, batch_dims)[1]
+    after = len(total.shape) - 1 - (specs.known_axis(axis.spec, len(total.shape)) or 0)
+    return combine_rows(writer, total, part, source, len(part.shape) - after, operator.add)
 
 
 GATHER_ADD = Primitive(

@@ -16,11 +16,12 @@ from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
 from autodiff.loops.expressions import NOTHING, Number, as_number, both, either, not_equal
 from autodiff.loops.functions import signed
-from autodiff.loops.grids import Grid, Lazy, Stored, uniform
+from autodiff.loops.grids import Grid, Stored, uniform
 from autodiff.loops.memory import Address, Index, Place
 from autodiff.loops.procedures import procedure
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
+from autodiff.ops.arrays.indexing import combine_rows, gathering
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands, required_integer
@@ -86,19 +87,11 @@ def _lookup(
     return indices, source
 
 
-def _native_gather_nd(
-    writer: Writer, result: Spec, x: Grid, indices: Grid, *, batch_dims: int
-) -> Grid:
-    table = writer.reusable(x)
-    checked, source = _lookup(writer, table, indices, batch_dims)
-    return Lazy(result, lambda place: table[source(place)], table, checked)
-
-
 GATHER_ND = Primitive(
     "GatherNd",
     _infer_gather_nd,
     numpy=gather_tuples,
-    native=_native_gather_nd,
+    native=gathering(_lookup),
     moves=(0,),
     fresh=True,
     can_fail=True,
@@ -120,13 +113,7 @@ def _scatter(
         writer: Writer, result: Spec, x: Stored, indices: Grid, updates: Grid, *, batch_dims: int
     ) -> Grid:
         _, source = _lookup(writer, x, indices, batch_dims)
-        count = len(indices.shape) - 1
-        with writer.loops(updates.shape[:count]) as outer:  # Two tuples may be equal.
-            start = source(outer)
-            with writer.each(updates.shape[count:]) as inner:
-                target = x[[*start, *inner]]
-                writer.assign(target, step(target, updates[[*outer, *inner]]))
-        return x
+        return combine_rows(writer, x, updates, source, len(indices.shape) - 1, step)
 
     return Primitive(
         name,

@@ -20,7 +20,7 @@ from autodiff.loops import expressions, functions
 from autodiff.loops.grids import Grid, Stored, uniform
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
-from autodiff.ops.arrays.partitions import row_shape
+from autodiff.ops.arrays.selecting import row_shape
 from autodiff.ops.base import formulas
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public, snake_case, with_example

@@ -1,4 +1,4 @@
-"""`tuple`, which holds back several values until all of them are ready."""
+"""`tf.identity` and `tf.tuple`, which pass values on once their control dependencies have run."""
 
 from __future__ import annotations
 
@@ -6,15 +6,33 @@ from collections.abc import Iterable
 from typing import Any
 
 from autodiff.base import nest
+from autodiff.base.internals import internals
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.scopes import control_dependencies, name_scope
-from autodiff.graph.tensor import Operation
+from autodiff.graph.tensor import Operation, Tensor
+from autodiff.ops.base import identities
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
-from autodiff.ops.base.identities import identity
 
-__all__ = ["tuple"]
+__all__ = ["identity", "tuple"]
+
+
+# This is the only `Identity` op whose gradient `gradient_override_map` replaces. Programs override
+# that type to reverse or clip a gradient at one place. Loops, branches and many functions end in an
+# `Identity` too, where the rule would otherwise be applied again.
+@public
+def identity(input: Any, name: str | None = None) -> Tensor:
+    """Return the same value from a new op, which takes the current control dependencies.
+
+    >>> tf.identity(1.0, name="one").name
+    'one:0'
+    """
+    result = identities.identity(input, name)
+    for part in nest.flatten(result, expand_composites=True):
+        overrides = internals(part.graph).building.overrides
+        internals(part.op).gradient_name = overrides.get(part.op.type)
+    return result
 
 
 @public
@@ -42,4 +60,4 @@ def _gated(item: Any) -> Any:
         return group(item)
     if isinstance(item, Bundle):
         return nest.with_components(item, [_gated(part) for part in nest.components(item)])
-    return identity(item, name="control_dependency")
+    return identities.identity(item, name="control_dependency")

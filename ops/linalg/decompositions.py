@@ -1,4 +1,4 @@
-"""The Cholesky, eigenvalue, QR and singular value decompositions, by LAPACK."""
+"""The Cholesky, eigenvalue, QR and singular value decompositions, and determinants, by LAPACK."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import numpy as np
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels import solving as native_solving
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.identities import identity
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.linalg.matrices import (
     Size,
@@ -25,7 +27,14 @@ from autodiff.ops.linalg.matrices import (
     square_size,
 )
 
-__all__ = ["cholesky", "qr", "self_adjoint_eig", "self_adjoint_eigvals", "svd"]
+__all__ = [
+    "cholesky",
+    "matrix_determinant",
+    "qr",
+    "self_adjoint_eig",
+    "self_adjoint_eigvals",
+    "svd",
+]
 
 
 def cholesky_factor(x: Array) -> Any:
@@ -210,3 +219,177 @@ SCALE_USED = Composite(
     "ScaleUsed", lambda x, factor, is_used: where_v2(is_used, x * factor, 0), elementwise=True
 )
 """`x * factor` for an `x` that is zero where it is not used. It stays zero if the factor is NaN."""
+
+
+def _infer_determinant(x: Spec) -> Spec:
+    return batched(x, square_size(x)[0])
+
+
+def falsely_zero(x: Array, result: Array) -> Any:
+    """Some LAPACKs take a NaN pivot for a zero one."""
+    return (result == 0) & ~np.isfinite(x).all((-2, -1))
+
+
+def determinants(x: Array) -> Any:
+    result = in_float64(np.linalg.det, x)
+    return np.where(falsely_zero(x, result), np.nan, result)
+
+
+MATRIX_DETERMINANT = Primitive(
+    "MatrixDeterminant",
+    _infer_determinant,
+    numpy=determinants,
+    native=native_solving.determinant,
+    calls=15,
+    fresh=True,
+    sympy=lambda sympy, x: formulas.determinant(x),
+)
+
+
+@public
+def matrix_determinant(input: Any, name: str | None = None) -> Tensor:
+    """Return the determinant of each matrix. A singular one has derivatives of every order too.
+
+    >>> x = tf.constant([[1.0, 2.0], [2.0, 4.0]])
+    >>> tf.gradients(tf.matrix_determinant(x), x)[0].eval().tolist()
+    [[4.0, -2.0], [-2.0, 1.0]]
+    """
+    return MATRIX_DETERMINANT(as_tensor(input), name=name)
+
+
+def products_without(s: Array, count: int) -> Any:
+    """At [i, j, ...], the product of all values but those; 0 if an index comes twice."""
+    places: Any = np.indices(s.shape[-1:] * count, sparse=True)
+    is_zero, every = s == 0, (..., *[None] * count)
+    logs = np.log(np.where(is_zero, 1, s))
+    is_kept: Any = sum(is_zero[..., i] for i in places) == is_zero.sum(-1)[every]
+    for k in range(count):
+        for earlier in places[:k]:
+            is_kept = is_kept & (earlier != places[k])
+    return np.where(is_kept, np.exp(logs.sum(-1)[every] - sum(logs[..., i] for i in places)), 0)
+
+
+def cofactors_by_svd(x: Array, *directions: Array) -> Any:
+    """Turns the matrix into a diagonal one, for which Leibniz's formula has few terms."""
+    from itertools import permutations
+
+    u, s, vt = np.linalg.svd(x)
+    turned = [u.mT @ direction @ vt.mT for direction in directions]
+    indices = list(range(len(directions) + 1))
+    weights, total = products_without(s, len(indices)), np.zeros(x.shape)
+    for order in permutations(indices):
+        factors: list[Any] = [weights, [..., *indices]]
+        for k, direction in enumerate(turned, 1):
+            factors += [direction, [..., k, order[k]]]
+        sign = (-1) ** sum(a > b for k, a in enumerate(order) for b in order[k:])
+        if order[0]:
+            total += sign * np.einsum(*factors, [..., 0, order[0]])
+        else:
+            total += sign * np.einsum(*factors, [..., 0])[..., None] * np.eye(x.shape[-1])
+    return np.sign(np.linalg.det(u) * np.linalg.det(vt))[..., None, None] * (u @ total @ vt)
+
+
+def cofactors_of_balanced(x: Array, *directions: Array) -> Any:
+    """An SVD's errors are relative to the largest element, so first give all rows and columns
+    one size. Powers of two do that exactly."""
+
+    def largest(matrix: Array, taken: Any, axes: Any) -> Any:
+        least = -(2**20)
+        top = np.where(matrix == 0, least, np.frexp(matrix)[1] - taken)
+        top = top.max(axes, keepdims=True, initial=least)
+        return np.where(top == least, 0, top)
+
+    rows = largest(x, 0, -1)
+    columns = largest(x, rows, -2)
+    both = rows + columns
+    sizes = [largest(direction, both, (-2, -1)) for direction in directions]
+    scaled = [np.ldexp(d, -both - size) for d, size in zip(directions, sizes, strict=True)]
+    total = rows.sum(-2, keepdims=True) + columns.sum(-1, keepdims=True) + sum(sizes)
+    return np.ldexp(cofactors_by_svd(np.ldexp(x, -both), *scaled), total - both)
+
+
+def cofactors_in_float64(x: Array, *directions: Array) -> Any:
+    if not directions:
+        # Both factors come from one LU decomposition, so a tiny pivot's error cancels (G. W.
+        # Stewart, "On the adjugate matrix", 1998). That does not hold for the higher orders.
+        determinant = np.linalg.det(x)[..., None, None]
+        if (np.abs(determinant) >= np.finfo(np.float64).tiny).all():
+            result = determinant * np.linalg.inv(x).mT
+            if np.isfinite(result).all():
+                return result
+    return cofactors_of_balanced(x, *directions)
+
+
+def cofactor_matrices(x: Array, *directions: Array) -> Any:
+    return nan_unless_finite(cofactors_in_float64, x, *directions)
+
+
+COFACTORS = Primitive(
+    "Cofactors",
+    infer_square,
+    numpy=cofactor_matrices,
+    native=native_solving.cofactors,
+    calls=30,
+    fresh=True,
+    sympy=lambda sympy, x: formulas.cofactors(x),
+)
+"""The determinant's gradient."""
+
+COFACTOR_SLOPES = Primitive(
+    "CofactorSlopes",
+    infer_square,
+    numpy=cofactor_matrices,
+    fresh=True,
+    sympy=lambda sympy, *inputs: formulas.cofactors(*inputs),
+)
+"""The cofactors, differentiated once along each of the inputs after the first."""
+
+
+def signs_and_logs(x: Array) -> Any:
+    signs, logs = in_float64(np.linalg.slogdet, x)
+    is_nan = np.isnan(logs) | falsely_zero(x, signs)
+    return np.where(is_nan, np.nan, signs), np.where(is_nan, np.nan, logs)
+
+
+def _signs_and_logs_form(sympy: Any, x: Array) -> Any:
+    values = formulas.determinant(x)
+    return formulas.each(sympy.sign, values), formulas.each(lambda d: sympy.log(abs(d)), values)
+
+
+LOG_MATRIX_DETERMINANT = Primitive(
+    "LogMatrixDeterminant",
+    lambda x: [_infer_determinant(x)] * 2,
+    numpy=signs_and_logs,
+    native=native_solving.sign_and_log,
+    calls=21,
+    fresh=True,
+    sympy=_signs_and_logs_form,
+)
+
+
+class LogMatrixDeterminant(NamedTuple):
+    sign: Tensor
+    log_abs_determinant: Tensor
+
+
+@public
+def slogdet(input: Any, name: str | None = None) -> LogMatrixDeterminant:
+    """Return the sign of each determinant, and the logarithm of its absolute value.
+
+    For a singular matrix they are 0 and -inf, and running the gradient raises.
+
+    >>> [float(part.eval()) for part in tf.linalg.slogdet([[0.0, 1.0], [1.0, 0.0]])]
+    [-1.0, 0.0]
+    """
+    return LogMatrixDeterminant(*LOG_MATRIX_DETERMINANT.build(as_tensor(input), name=name).outputs)
+
+
+@public
+def logdet(matrix: Any, name: str | None = None) -> Tensor:
+    """Return the logarithm of the absolute value of each determinant, which does not overflow.
+
+    >>> print(tf.linalg.logdet([[1e30, 0.0], [0.0, 1e30]]).eval().round())
+    138.0
+    """
+    with name_scope(name, "logdet") as scope:
+        return identity(slogdet(matrix).log_abs_determinant, scope)

@@ -22,6 +22,7 @@ from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import expand_dims, rank, reshape, shape, size, squeeze, transpose
 from autodiff.ops.linalg.matrices import element_count, infer_square, nan_unless_finite
+from autodiff.ops.math.reductions import KEPT_AXES
 
 __all__ = ["cross", "matmul", "tensordot"]
 
@@ -129,23 +130,6 @@ def matvec(
         return squeeze(matmul(a, expand_dims(b, -1), transpose_a, adjoint_a=adjoint_a), -1, scope)
 
 
-def _infer_axes_last(count: Spec, axes: Spec) -> Spec:
-    specs.same_dtype(axes, among=dtypes.INDICES)
-    if count.integers is None:
-        return Spec(dtypes.int32, (None,))
-    specs.normal_axes(axes.integers or (), count.integers[0])
-    return Spec(dtypes.int32, count.integers)
-
-
-def axes_last(count: Array, axes: Array) -> Any:
-    last = np.lib.array_utils.normalize_axis_tuple(axes.tolist(), int(count))
-    return np.array([*(axis for axis in range(count) if axis not in last), *last], np.int32)
-
-
-AXES_LAST = Primitive("AxesLast", _infer_axes_last, numpy=axes_last, fresh=True, can_fail=True)
-"""From a rank and some axes to the order of axes that puts those last."""
-
-
 def _summed_axes(axes: Any) -> list[Tensor]:
     """The axes of each operand, from a count or from a pair."""
     if not isinstance(axes, list | tuple):
@@ -176,9 +160,10 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     """
     with name_scope(name, "Tensordot") as scope:
         (a, b), (a_axes, b_axes) = operands(a, b), _summed_axes(axes)
-        a_free, b_free = rank(a) - size(a_axes), rank(b) - size(b_axes)
-        a, b_order = transpose(a, AXES_LAST(rank(a), a_axes)), AXES_LAST(rank(b), b_axes)
-        b = transpose(b, concat([b_order[b_free:], b_order[:b_free]], 0))
+        a_kept, b_kept = KEPT_AXES(rank(a), a_axes), KEPT_AXES(rank(b), b_axes)
+        a_free = rank(a) - size(a_axes)
+        a = transpose(a, concat([a_kept, cast(a_axes, dtypes.int32)], 0))
+        b = transpose(b, concat([cast(b_axes, dtypes.int32), b_kept], 0))
         rows, inner = shape(a)[:a_free], shape(a)[a_free:]
         b_inner, columns = shape(b)[: size(b_axes)], shape(b)[size(b_axes) :]
         a = _with_paired_sizes(a, inner, b_inner)

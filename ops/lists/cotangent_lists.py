@@ -18,22 +18,8 @@ from autodiff.loops.grids import Grid, Listed
 from autodiff.loops.mapping import mapped
 from autodiff.loops.memory import ListSlot
 from autodiff.loops.writer import Writer
-from autodiff.ops.lists.lists import (
-    Items,
-    borrowed,
-    checked_position,
-    copy_or_zeros,
-    count_pass_over,
-    each_index,
-    element_spec,
-    holding,
-    inner_list,
-    joined_rows,
-    put,
-    require_memory,
-    row_at,
-    row_spec,
-)
+from autodiff.ops.lists import lists
+from autodiff.ops.lists.lists import Items, checked_position, each_index, joined_rows, row_at
 
 
 def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
@@ -49,7 +35,7 @@ def _native_read_or_zeros(
 ) -> Grid:
     output = writer.allocate(result)
     with each_index(writer, indices) as (place, index):
-        copy_or_zeros(writer, row_at(output, place), items, index)
+        lists.copy_or_zeros(writer, row_at(output, place), items, index)
     return output
 
 
@@ -67,7 +53,7 @@ def read_or_empty(items: Items, index: Any) -> Items:
 
 
 LIST_READ_OR_EMPTY = Primitive(
-    "ListReadOrEmpty", element_spec, numpy=read_or_empty, native=inner_list
+    "ListReadOrEmpty", lists.element_spec, numpy=read_or_empty, native=lists.inner_list
 )
 """Reads a cotangent list whose elements are lists."""
 
@@ -85,8 +71,8 @@ def add_lists(items: Items, others: Items) -> Items:
 
 
 def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    require_memory(writer, list_add(items.slot, others.slot, result.dtype.size))
-    count_pass_over(writer, others)
+    lists.require_memory(writer, list_add(items.slot, others.slot, result.dtype.size))
+    lists.count_pass_over(writer, others)
     return Listed(result, items.slot)
 
 
@@ -112,13 +98,15 @@ def add_to_items(items: Items, rows: Any, indices: Array) -> Items:
 def _native_add_at(writer: Writer, result: Spec, items: Listed, rows: Grid, indices: Grid) -> Grid:
     with each_index(writer, indices) as (place, index):
         writer.require(index >= 0, "index {} is negative", index)
-        put(writer, items, index, row_at(rows, place), adding=True)
+        lists.put(writer, items, index, row_at(rows, place), adding=True)
     return Listed(result, items.slot)
 
 
 LIST_ADD_AT = Primitive(
     "ListAddAt",
-    lambda items, rows, indices: holding(items, row_spec(rows, indices).without_entries()),
+    lambda items, rows, indices: lists.holding(
+        items, lists.row_spec(rows, indices).without_entries()
+    ),
     numpy=add_to_items,
     native=_native_add_at,
     updates=True,
@@ -157,11 +145,11 @@ def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     if items.spec.blank:
         return output
     with writer.loop(writer.index(list_size(items.slot))) as index:
-        found = borrowed(writer, element, items, index)
+        found = lists.borrowed(writer, element, items, index)
         with writer.when(is_present(found.address())):
             converted = mapped(writer, result.like(result.shape), lambda x: x, [found])
-            put(writer, output, index, converted)
-    count_pass_over(writer, items)
+            lists.put(writer, output, index, converted)
+    lists.count_pass_over(writer, items)
     return output
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from autodiff.loops.grids import Grid
 from autodiff.loops.statements import ADDING, Fold, Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import formulas, shaping, sources
-from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.calling import either, public, with_example
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor
 from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.logic import equal, not_equal, where_v2
@@ -198,94 +198,67 @@ def reduce(
     return result
 
 
-@public
-def reduce_sum(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the sum over the given axes, or over all.
-
-    >>> tf.reduce_sum([[1, 2], [3, 4]], 0).eval().tolist()
-    [4, 6]
-    """
-    return reduce(SUM, input_tensor, axis, keepdims, name)
+class Reduce(Protocol):
+    def __call__(
+        self, input_tensor: Any, axis: Any = ..., keepdims: Any = ..., name: str | None = ...
+    ) -> Tensor: ...
 
 
-@public
-def reduce_mean(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the mean over the given axes, or over all. For integers it is cut toward 0.
+def _published(definition: Definition, summary: str, call: str, output: str) -> Reduce:
+    takes_flags = definition in (ALL, ANY)
 
-    >>> print(tf.reduce_mean([1.0, 2.0]).eval())
-    1.5
-    """
-    return reduce(MEAN, input_tensor, axis, keepdims, name)
+    def function(
+        input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
+    ) -> Tensor:
+        if takes_flags and isinstance(input_tensor, list | tuple):  # An empty list holds bools.
+            input_tensor = convert_to_tensor(input_tensor, preferred_dtype=dtypes.bool)
+        return reduce(definition, input_tensor, axis, keepdims, name)
 
-
-@public
-def reduce_prod(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the product over the given axes, or over all. Its derivatives are right at zeros too.
-
-    >>> tf.reduce_prod([[1, 2], [3, 4]], 0).eval().tolist()
-    [3, 8]
-    """
-    return reduce(PROD, input_tensor, axis, keepdims, name)
+    return with_example(function, summary, call, output)
 
 
-@public
-def reduce_max(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the largest element over the given axes. Ties share the gradient equally.
-
-    >>> print(tf.reduce_max([1, 3, 2]).eval())
-    3
-    """
-    return reduce(MAX, input_tensor, axis, keepdims, name)
-
-
-@public
-def reduce_min(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the smallest element over the given axes. Ties share the gradient equally.
-
-    >>> print(tf.reduce_min([2, 1, 3]).eval())
-    1
-    """
-    return reduce(MIN, input_tensor, axis, keepdims, name)
-
-
-def _as_flags(x: Any) -> Tensor:
-    """A tensor for which an empty list holds bools."""
-    is_list = isinstance(x, list | tuple)
-    return convert_to_tensor(x, preferred_dtype=dtypes.bool) if is_list else as_tensor(x)
-
-
-@public
-def reduce_all(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return whether every element holds, over the given axes.
-
-    >>> print(tf.reduce_all([True, False]).eval())
-    False
-    """
-    return reduce(ALL, _as_flags(input_tensor), axis, keepdims, name)
-
-
-@public
-def reduce_any(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return whether some element holds, over the given axes.
-
-    >>> print(tf.reduce_any([True, False]).eval())
-    True
-    """
-    return reduce(ANY, _as_flags(input_tensor), axis, keepdims, name)
+reduce_sum = _published(
+    SUM,
+    "Return the sum over the given axes, or over all.",
+    "reduce_sum([[1, 2], [3, 4]], 0)",
+    "[4, 6]",
+)
+reduce_mean = _published(
+    MEAN,
+    "Return the mean over the given axes, or over all. For integers it is cut toward 0.",
+    "reduce_mean([1.0, 2.0])",
+    "1.5",
+)
+reduce_prod = _published(
+    PROD,
+    "Return the product over the given axes, or over all. Its derivatives are right at zeros too.",
+    "reduce_prod([[1, 2], [3, 4]], 0)",
+    "[3, 8]",
+)
+reduce_max = _published(
+    MAX,
+    "Return the largest element over the given axes. Ties share the gradient equally.",
+    "reduce_max([1, 3, 2])",
+    "3",
+)
+reduce_min = _published(
+    MIN,
+    "Return the smallest element over the given axes. Ties share the gradient equally.",
+    "reduce_min([2, 1, 3])",
+    "1",
+)
+reduce_all = _published(
+    ALL,
+    "Return whether every element holds, over the given axes.",
+    "reduce_all([True, False])",
+    "False",
+)
+reduce_any = _published(
+    ANY,
+    "Return whether some element holds, over the given axes.",
+    "reduce_any([True, False])",
+    "True",
+)
 
 
 @public
@@ -407,13 +380,9 @@ LOG_SUM_EXP = Composite(
 )
 
 
-@public
-def reduce_logsumexp(
-    input_tensor: Any, axis: Any = None, keepdims: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return log(sum(exp(x))) over the given axes. A row of only -inf has a gradient of zero.
-
-    >>> tf.reduce_logsumexp([[1000.0, -np.inf], [-np.inf, -np.inf]], 1).eval().tolist()
-    [1000.0, -inf]
-    """
-    return reduce(LOG_SUM_EXP, input_tensor, axis, keepdims, name)
+reduce_logsumexp = _published(
+    LOG_SUM_EXP,
+    "Return log(sum(exp(x))) over the given axes. A row of only -inf has a gradient of zero.",
+    "reduce_logsumexp([[1000.0, -np.inf], [-np.inf, -np.inf]], 1)",
+    "[1000.0, -inf]",
+)

@@ -9,8 +9,8 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.pairing import shaped_alike
-from autodiff.ops.arrays.partitions import dynamic_partition, dynamic_stitch
 from autodiff.ops.arrays.segments import segment_sum
+from autodiff.ops.arrays.selecting import dynamic_partition, dynamic_stitch
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
@@ -21,7 +21,7 @@ from autodiff.ops.base.identities import identity, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import rank, reshape, shape, size
-from autodiff.ops.linalg.clipping import clip_by_norm
+from autodiff.ops.linalg.norms import clip_by_norm
 from autodiff.ops.math.guarded import div_no_nan
 from autodiff.ops.math.reductions import widened
 from autodiff.ops.math.transcendental import sqrt

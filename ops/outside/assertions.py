@@ -51,6 +51,7 @@ _RELATIONS: dict[str, tuple[Callable[..., Tensor], Callable[[Any, Any], Any]]] =
     ">=": (logic.greater_equal, operator.ge),
 }
 """The op and the Python operator for each sign."""
+_SUMMARY = "Return an op that raises InvalidArgumentError unless x {} {} at every element."
 
 
 def _shown(message: Any, data: Any, claim: str, **tensors: Tensor) -> list[Any]:
@@ -93,7 +94,7 @@ def _between_two(function_name: str, sign: str, example: str) -> Callable[..., O
             shown = _shown(message, data, f"Condition x {sign} y did not hold:", x=x, y=y)
             return _assert_relation(sign, x, y, shown, summarize)
 
-    return _published(function, function_name, f"x {sign} y", example)
+    return _published(function, function_name, _SUMMARY.format(sign, "y"), example)
 
 
 def _against_zero(function_name: str, sign: str, example: str) -> Callable[..., Operation]:
@@ -109,13 +110,12 @@ def _against_zero(function_name: str, sign: str, example: str) -> Callable[..., 
             shown = _shown(message, data, f"Condition x {sign} 0 did not hold:", x=x)
             return _assert_relation(sign, x, zero, shown, summarize)
 
-    return _published(function, function_name, f"x {sign} 0", example)
+    return _published(function, function_name, _SUMMARY.format(sign, 0), example)
 
 
 def _published(
-    function: Callable[..., Operation], name: str, claim: str, example: str
+    function: Callable[..., Operation], name: str, summary: str, example: str
 ) -> Callable[..., Operation]:
-    summary = f"Return an op that raises InvalidArgumentError unless {claim} at every element."
     return published(function, name, f"{summary}\n\n>>> tf.{name}({example}).run()\n")
 
 
@@ -193,38 +193,24 @@ def _checked_rank(rank: Any) -> Tensor:
     return tensor
 
 
-@public
-def assert_rank(
-    x: Any,
-    rank: Any,
-    data: Any = None,
-    summarize: int | None = None,
-    message: Any = None,
-    name: str | None = None,
-) -> Operation:
-    """Return an op that raises unless x has this rank. A known rank raises ValueError at once.
+def _of_rank(function_name: str, sign: str, claim: str, example: int) -> Callable[..., Operation]:
+    def function(
+        x: Any,
+        rank: Any,
+        data: Any = None,
+        summarize: int | None = None,
+        message: Any = None,
+        name: str | None = None,
+    ) -> Operation:
+        with name_scope(name, function_name):
+            return _assert_rank(x, sign, [rank], data, summarize, message)
 
-    >>> tf.assert_rank([[1]], 2).run()
-    """
-    with name_scope(name, "assert_rank"):
-        return _assert_rank(x, "==", [rank], data, summarize, message)
+    summary = f"Return an op that raises unless x has {claim}."
+    return _published(function, function_name, summary, f"[[1]], {example}")
 
 
-@public
-def assert_rank_at_least(
-    x: Any,
-    rank: Any,
-    data: Any = None,
-    summarize: int | None = None,
-    message: Any = None,
-    name: str | None = None,
-) -> Operation:
-    """Return an op that raises unless x has this rank or a higher one.
-
-    >>> tf.assert_rank_at_least([[1]], 1).run()
-    """
-    with name_scope(name, "assert_rank_at_least"):
-        return _assert_rank(x, ">=", [rank], data, summarize, message)
+assert_rank = _of_rank("assert_rank", "==", "this rank. A known rank raises ValueError at once", 2)
+assert_rank_at_least = _of_rank("assert_rank_at_least", ">=", "this rank or a higher one", 1)
 
 
 @public

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -96,10 +96,15 @@ def returned_array(result: Any, position: int, dtype: Any, narrowest_float: Any)
     return array.astype(dtype, copy=False)
 
 
+def with_floats_widened(results: Iterable[Spec], narrowest_float: DType) -> list[Spec]:
+    """`narrowest_float` is float16, but float64 in a program that was widened for checking."""
+    if narrowest_float is not dtypes.float64:
+        return list(results)
+    return [Spec(dtypes.float64, x.shape) if x.dtype.is_floating else x for x in results]
+
+
 def _infer(*inputs: Spec, Tout: tuple[DType, ...], narrowest_float: DType, **_: Any) -> list[Spec]:
-    # `narrowest_float` is float16, but float64 in a program that was widened for checking.
-    is_widened = narrowest_float is dtypes.float64
-    return [Spec(dtypes.float64 if is_widened and t.is_floating else t, None) for t in Tout]
+    return with_floats_widened((Spec(dtype, None) for dtype in Tout), narrowest_float)
 
 
 PY_FUNC, PY_FUNC_STATELESS = (

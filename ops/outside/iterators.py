@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base import dtypes
-from autodiff.base.dtypes import DType
-from autodiff.base.specs import Array, Spec
+from autodiff.base.specs import Array
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
+from autodiff.ops.outside.callbacks import with_floats_widened
 
 
 def start_iterator(position: Array, *arrays: Array, recipe: Any) -> None:
@@ -35,17 +34,9 @@ def next_element(position: Array, *handle: Array, element: Any, narrowest_float:
     return arrays[0] if len(arrays) == 1 else arrays
 
 
-def _infer_element(*_: Spec, element: tuple[Spec, ...], narrowest_float: DType) -> list[Spec]:
-    # `narrowest_float` is float16, but float64 in a program that was widened for checking.
-    is_widened = narrowest_float is dtypes.float64
-    return [
-        Spec(dtypes.float64, x.shape) if is_widened and x.dtype.is_floating else x for x in element
-    ]
-
-
 ITERATOR_GET_NEXT = Primitive(
     "IteratorGetNext",
-    _infer_element,
+    lambda *_, element, narrowest_float: with_floats_widened(element, narrowest_float),
     numpy=next_element,
     effect=Effect.OUTSIDE,
     can_fail=True,

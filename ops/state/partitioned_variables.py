@@ -63,6 +63,9 @@ class PartitionedVariable(TensorLike):
     (5, 2)
     """
 
+    dtype: DType
+    shape: TensorShape
+
     def __init__(
         self,
         name: str,
@@ -71,9 +74,9 @@ class PartitionedVariable(TensorLike):
         variable_list: Sequence[Variable],
         partitions: Sequence[int],
     ) -> None:
-        self.name, self._shape, self._dtype = name, TensorShape(shape), dtypes.as_dtype(dtype)
+        self.name, self.shape, self.dtype = name, TensorShape(shape), dtypes.as_dtype(dtype)
         self._partitions = list(partitions)
-        self._axis = split_axis(self._partitions, self._shape)
+        self._axis = split_axis(self._partitions, self.shape)
         places = {shard: shard._save_slice_info for shard in variable_list}
         offsets = {shard: place.var_offset for shard, place in places.items() if place}
         if len(offsets) != len(variable_list) or len(offsets) != self._partitions[self._axis]:
@@ -86,14 +89,6 @@ class PartitionedVariable(TensorLike):
     @property
     def graph(self) -> Graph:
         return self._variable_list[0].graph
-
-    @property
-    def dtype(self) -> DType:
-        return self._dtype
-
-    @property
-    def shape(self) -> TensorShape:
-        return self._shape
 
     @property
     def trainable(self) -> bool:

@@ -19,7 +19,7 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, published, snake_case
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import ADD, SUB
 
@@ -133,36 +133,26 @@ def assign(
     return write(ASSIGN, ref, value, name=name)
 
 
-@public
-def assign_add(
-    ref: Any, value: Any, use_locking: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the new value of a variable, to which `value` is added when the result is computed.
+def _stepping(definition: Write, how: str, output: str) -> Callable[..., Tensor]:
+    method = snake_case(definition.name)
 
-    >>> v = tf.Variable(1)
-    >>> v.initializer.run()
-    >>> print(tf.assign_add(v, 2).eval())
-    3
-    """
-    if own := _own_write(ref, "assign_add"):
-        return own(value, name=name)
-    return write(ASSIGN_ADD, ref, as_tensor(value, handle_of(ref).dtype), name=name)
+    def function(
+        ref: Any, value: Any, use_locking: bool | None = None, name: str | None = None
+    ) -> Tensor:
+        if own := _own_write(ref, method):
+            return own(value, name=name)
+        return write(definition, ref, as_tensor(value, handle_of(ref).dtype), name=name)
+
+    doc = (
+        f"Return the new value of a variable, {how} when the result is computed.\n\n"
+        ">>> v = tf.Variable(1)\n>>> v.initializer.run()\n"
+        f">>> print(tf.{method}(v, 2).eval())\n{output}\n"
+    )
+    return published(function, method, doc)
 
 
-@public
-def assign_sub(
-    ref: Any, value: Any, use_locking: bool | None = None, name: str | None = None
-) -> Tensor:
-    """Return the new value of a variable, from which `value` is taken when the result is computed.
-
-    >>> v = tf.Variable(1)
-    >>> v.initializer.run()
-    >>> print(tf.assign_sub(v, 2).eval())
-    -1
-    """
-    if own := _own_write(ref, "assign_sub"):
-        return own(value, name=name)
-    return write(ASSIGN_SUB, ref, as_tensor(value, handle_of(ref).dtype), name=name)
+assign_add = _stepping(ASSIGN_ADD, "to which `value` is added", "3")
+assign_sub = _stepping(ASSIGN_SUB, "from which `value` is taken", "-1")
 
 
 @public

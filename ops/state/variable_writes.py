@@ -29,7 +29,7 @@ from autodiff.ops.base.elementwise import cast, subtract
 from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import expand_dims, reshape, shape
-from autodiff.ops.linalg.clipping import clip_by_value
+from autodiff.ops.linalg.norms import clip_by_value
 from autodiff.ops.state.state import Write, assign, handle_of, write
 
 __all__ = [

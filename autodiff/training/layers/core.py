@@ -12,7 +12,7 @@ from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.linalg.products import matmul, tensordot
 from autodiff.ops.math.reductions import reduce_prod
-from autodiff.ops.nn import regularization
+from autodiff.ops.nn import normalization
 from autodiff.ops.nn.nn import bias_add
 from autodiff.training.layers import arguments
 from autodiff.training.layers.base import OneInput
@@ -138,7 +138,7 @@ class Dropout(OneInput):
 
     def call(self, inputs: Tensor, training: Any = False) -> Tensor:
         def dropped() -> Tensor:
-            return regularization.dropout(inputs, None, self.noise_shape, self.seed, rate=self.rate)
+            return normalization.dropout(inputs, None, self.noise_shape, self.seed, rate=self.rate)
 
         return arguments.by_phase(training, dropped, lambda: identities.identity(inputs))
 

@@ -13,7 +13,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum, square
 from autodiff.ops.base.logic import equal, not_equal, where_v2
 from autodiff.ops.base.shaping import reshape, shape, transpose
-from autodiff.ops.linalg.clipping import clip_by_value
+from autodiff.ops.linalg.norms import clip_by_value
 from autodiff.ops.math.guarded import multiply_no_nan
 from autodiff.ops.math.reductions import reduce_all, reduce_max, reduce_mean, reduce_sum
 from autodiff.ops.math.transcendental import SIGMOID, exp, log, log1p, sigmoid, sinh

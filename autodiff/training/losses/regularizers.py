@@ -13,7 +13,7 @@ from autodiff.ops.base.elementwise import abs, add_n, multiply
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.sources import constant
 from autodiff.ops.math.reductions import reduce_sum
-from autodiff.ops.nn.regularization import l2_loss
+from autodiff.ops.nn.normalization import l2_loss
 
 __all__ = [
     "apply_regularization",

@@ -18,7 +18,7 @@ from autodiff.ops.base.elementwise import add
 from autodiff.ops.base.joining import concat
 from autodiff.ops.linalg.products import matmul
 from autodiff.ops.nn.nn import bias_add
-from autodiff.ops.nn.regularization import dropout
+from autodiff.ops.nn.normalization import dropout
 from autodiff.training.layers.arguments import as_activation, as_count
 from autodiff.training.recurrent.cell import LSTMStateTuple, RNNCell, batched, check_cell
 from autodiff.training.variables.initializers import Zeros
