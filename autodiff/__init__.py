@@ -152,9 +152,9 @@ if _TYPE_CHECKING:
     from autodiff.transforms.jacobians import jacobian as jacobian
     from autodiff.transforms.products import hvp as hvp
     from autodiff.transforms.products import jvp as jvp
+    from autodiff.transforms.sparse import Sparsity as Sparsity
     from autodiff.transforms.sparse import sparse_hessian as sparse_hessian
     from autodiff.transforms.sparse import sparse_jacobian as sparse_jacobian
-    from autodiff.transforms.sparsity import Sparsity as Sparsity
 
 _publish(
     __name__,
@@ -162,8 +162,7 @@ _publish(
         "cli.aliasing": "install_as_tensorflow",
         "transforms.jacobians": "hessians jacobian",
         "transforms.products": "hvp jvp",
-        "transforms.sparse": "sparse_hessian sparse_jacobian",
-        "transforms.sparsity": "Sparsity",
+        "transforms.sparse": "Sparsity sparse_hessian sparse_jacobian",
         "compiler.user_ops": "define_op",
         "display.pictures": "draw",
         "display.pruning": "to_networkx",

@@ -23,9 +23,9 @@ from autodiff.base.errors import OpError
 from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
-from autodiff.checking.differences import NOISE_GAIN, extrapolated, length
+from autodiff.checking.differences import EPSILON, NOISE_GAIN, extrapolated, length
 from autodiff.checking.evaluation import Evaluator
-from autodiff.checking.foreign import EPSILON, is_foreign
+from autodiff.checking.foreign import is_foreign
 from autodiff.checking.level import TOLERANCE, Level
 from autodiff.checking.point import Point, lineage
 from autodiff.checking.rewriting import Visit
@@ -52,6 +52,8 @@ class Account:
         types = {x.dtype for op in self.parts for x in op.outputs if x.dtype.is_floating}
         types.update(x.dtype for x in site.tensors.inputs)
         self.epsilon = max(float(np.finfo(dtype.numpy).eps) for dtype in types)
+        self.tolerance = max(5 * TOLERANCE, self.epsilon)
+        """The relative error of a right rule, whose constants are rounded to their dtype."""
         pairs = (pair for call in self.calls for pair in zip(call.shares, call.inputs, strict=True))
         self.misshapen = [(share.shape, x.shape) for share, x in pairs if share.shape != x.shape]
         self.is_diagonal = not self.misshapen and site.is_diagonal(self.calls)
@@ -68,11 +70,6 @@ class Account:
         columns = [*(0 * x for x in self.base.inputs), *np.split(heights, ends[:-1])]
         self.stair_noise = self.norm(self.weighted(columns))
         return length(self.stair_noise)
-
-    @property
-    def tolerance(self) -> float:
-        """The relative error of a right rule, whose constants are rounded to their dtype."""
-        return max(5 * TOLERANCE, self.epsilon)
 
     def by_call(self, column: int, terms: Array) -> Array:
         if len(self.calls) == 1:
@@ -151,23 +148,18 @@ class Audit:
             results, self._sites = witnessed(level, of_structure=of_structure)
         self._fetches = [*level.outputs, *results]
         self._weights = level.plain_weights | level.weights
-        self._evaluator = Evaluator(
+        self.evaluator = Evaluator(
             level.point, self._fetches, level.placeholders, watched=level.outputs
         )
-        self._evaluator.anchor(self._weights)
+        self.evaluator.anchor(self._weights)
         self.is_complete = not any(site.is_full for site in self._sites)
         self.accounts = list(_accounts(level.point, self._sites))
 
     def variant(self, finish: Visit) -> Evaluator:
         """The same program with changes, for `rerun`."""
         variant = Evaluator(self.level.point, self._fetches, self.level.placeholders, finish=finish)
-        variant.recorder.usual = self._evaluator.recorder.usual
+        variant.recorder.usual = self.evaluator.recorder.usual
         return variant
-
-    @property
-    def flips(self) -> Counter[Origin]:
-        """The decisions that changed in the last run."""
-        return self._evaluator.recorder.flips
 
     def rerun(self, variant: Evaluator, account: Account) -> Rerun | None:
         """The site as the variant has it, unless that fails or takes another path."""
@@ -191,7 +183,7 @@ class Audit:
         """For each account, how far each of its inputs and outputs moves."""
         self._listen(accounts)
         shifts = self.level.inputs.split(shift)
-        if isinstance(values := self._evaluator.shifted(shifts, freely=freely), Obstacle):
+        if isinstance(values := self.evaluator.shifted(shifts, freely=freely), Obstacle):
             return values
         added = dict(zip(self.level.point.xs, shifts, strict=True))
         found = [self._change(account, account.site.columns(), added) for account in accounts]
@@ -229,7 +221,7 @@ class Audit:
                 outermost.append(changes)
             return [*map(_movement, chosen, changes)]
 
-        if isinstance(found := self.level.along(direction, self._evaluator, measure), Obstacle):
+        if isinstance(found := self.level.along(direction, self.evaluator, measure), Obstacle):
             return found
         nodes, crossed = found
         return [
@@ -286,7 +278,7 @@ class Audit:
         Python code may. So may a loop that converges, or whose end depends on the xs, since its
         body can keep it from running on.
         """
-        moved, converged = self._evaluator.moved, self.level.point.solvers.converged
+        moved, converged = self.evaluator.moved, self.level.point.solvers.converged
 
         def is_solver(op: Operation) -> bool:
             if not (loop := loop_of(op)) or op is account.site.op:
@@ -298,7 +290,7 @@ class Audit:
     def _is_on_kink(self, site: Site, crossed: Collection[Origin]) -> bool:
         op = site.op
         kinked = [op.graph.get_operation_by_name(origin.name) for origin in crossed]
-        moved = self._evaluator.moved
+        moved = self.evaluator.moved
         decisions = [x.op for x in op.inputs if not is_differentiable(x.dtype) and x.op in moved]
         return (
             any(k in lineage(op) or answers_for(op, k) for k in kinked)

@@ -14,13 +14,13 @@ import numpy as np
 from autodiff.base.internals import internals
 from autodiff.base.origins import Line
 from autodiff.base.specs import Array
-from autodiff.checking import explaining, precision
+from autodiff.checking import precision
 from autodiff.checking.audit import Audit
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.judging import judged
 from autodiff.checking.level import Level
 from autodiff.checking.point import Layout, Point, joined, label, lineage
-from autodiff.checking.report import Report, Verdict
+from autodiff.checking.report import Report, Verdict, hint_for, worst_element
 from autodiff.checking.search import Fault
 from autodiff.checking.sites import Site
 from autodiff.checking.steps import Directions
@@ -98,7 +98,7 @@ def _check_close_by(levels: list[Level]) -> Report | None:
     for level in levels:
         if level.order == 1:
             level.point.offsets = _offsets(level)
-        if not level.follow():
+        if not level.start_again(with_new_weights=True):
             break
         if isinstance(fault := judged(level), Fault):
             reason = "The gradient is right at the point but wrong beside it, so its own is wrong."
@@ -191,8 +191,8 @@ def _wrong(level: Level, fault: Fault, reason: str) -> Report:
         account.site,
         reason,
         iterations=tuple(account.iterations(fault.entry)),
-        worst=explaining.worst_element(level, fault),
-        hint=explaining.hint(level, fault),
+        worst=worst_element(level, fault),
+        hint=hint_for(level, fault),
     )
 
 

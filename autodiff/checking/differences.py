@@ -15,6 +15,7 @@ import numpy as np
 
 from autodiff.base.specs import Array
 
+EPSILON = float(np.finfo(np.float64).eps)
 FINEST = 3e-3
 """The relative error in one element of a gradient that a check must be able to see."""
 

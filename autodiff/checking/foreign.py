@@ -13,13 +13,12 @@ import numpy as np
 
 from autodiff.base.errors import OpError
 from autodiff.base.specs import Array, Spec
+from autodiff.checking.differences import EPSILON
 from autodiff.checking.rewriting import TAP, wide_array, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
 from autodiff.compiler.user_ops import UserPrimitive
 from autodiff.graph import kernels
 from autodiff.graph.op_types import Effect, OpType
-
-EPSILON = float(np.finfo(np.float64).eps)
 
 
 def is_foreign(definition: OpType) -> bool:

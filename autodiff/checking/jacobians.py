@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -46,15 +47,13 @@ def compute_gradient(
     for target in init_targets or ():
         target.run()
     feeds = dict(extra_feed_dict or {})
+    jacobians = functools.partial(_jacobians, y, y_shape, delta, feeds)
     if not isinstance(x, list):
-        return _jacobians(x, _sizes(x_shape), y, _sizes(y_shape), x_init_value, delta, feeds)
+        return jacobians(x, x_shape, x_init_value)
     values = [None] * len(x) if x_init_value is None else x_init_value
     if not len(x) == len(x_shape) == len(values):
         raise ValueError(f"For {len(x)} xs, x_shape and x_init_value must be lists of as many.")
-    return [
-        _jacobians(one, _sizes(shape), y, _sizes(y_shape), value, delta, feeds)
-        for one, shape, value in zip(x, x_shape, values, strict=True)
-    ]
+    return list(map(jacobians, x, x_shape, values))
 
 
 def compute_gradient_error(
@@ -91,14 +90,9 @@ def _sizes(shape: Any) -> tuple[int, ...]:
 
 
 def _jacobians(
-    x: Any,
-    x_shape: tuple[int, ...],
-    y: Any,
-    y_shape: tuple[int, ...],
-    value: Any,
-    delta: float,
-    feeds: dict[Any, Any],
+    y: Any, y_shape: Any, delta: float, feeds: dict[Any, Any], x: Any, x_shape: Any, value: Any
 ) -> tuple[Array, Array]:
+    x_shape, y_shape = _sizes(x_shape), _sizes(y_shape)
     for what, tensor in (("x", x), ("y", y)):
         if not is_differentiable(tensor.dtype):
             raise AssertionError(f"{what} must be a float tensor, not {tensor!r}.")

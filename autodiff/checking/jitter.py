@@ -14,7 +14,7 @@ import numpy as np
 
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Audit, Finding
-from autodiff.checking.foreign import EPSILON
+from autodiff.checking.differences import EPSILON
 from autodiff.checking.rewriting import tap
 from autodiff.compiler.program import Instruction, Node, Value, Values, with_inputs
 from autodiff.ops.base.elementwise import CAST

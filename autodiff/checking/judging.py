@@ -19,8 +19,8 @@ import numpy as np
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Account, Audit
-from autodiff.checking.differences import FINEST, length
-from autodiff.checking.foreign import EPSILON, is_foreign
+from autodiff.checking.differences import EPSILON, FINEST, length
+from autodiff.checking.foreign import is_foreign
 from autodiff.checking.level import Level
 from autodiff.checking.point import joined
 from autodiff.checking.search import Fault, Outcome, Search
@@ -82,7 +82,7 @@ def _run_on(level: Level) -> bool:
     if not level.backward.can_run_on:
         return False
     solvers.is_on = True
-    if level.anchor() and solvers.converged and all(solvers.converged.values()):
+    if level.start_again() and solvers.converged and all(solvers.converged.values()):
         point.overlooked.update(map(point.graph.get_operation_by_name, solvers.converged))
         return True
     _take_as_written(level)
@@ -111,7 +111,7 @@ def _take_as_written(level: Level) -> None:
     level.stair_noise = 0.0
     if point.solvers.is_on:
         point.solvers.turn_off()
-        level.anchor()
+        level.start_again()
 
 
 class Scale(NamedTuple):
@@ -275,7 +275,7 @@ def _stair_heights(audit: Audit, account: Account) -> Array | None:
         shortest = SHORTEST / np.abs(direction / level.directions.scale).min()
         if (ends := _rises(measure, shortest * direction, _NODES[:2])) is None:
             continue
-        names = {origin.name for origin in audit.flips}
+        names = {origin.name for origin in audit.evaluator.recorder.flips}
         if scale is _SEARCH and any(part.name in names for part in account.function):
             # The stairs are as narrow as the shortest step, so none has a slope to measure.
             rises = _rises(measure, 100 * shortest * direction, _NODES)

@@ -16,9 +16,8 @@ from autodiff.base.errors import OpError
 from autodiff.base.internals import internals
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
-from autodiff.checking.differences import NODES, NOISE_GAIN, Estimate, extrapolated, length
+from autodiff.checking.differences import EPSILON, NODES, NOISE_GAIN, Estimate, extrapolated, length
 from autodiff.checking.evaluation import Evaluator, Weights
-from autodiff.checking.foreign import EPSILON
 from autodiff.checking.point import Layout, Point, joined, label
 from autodiff.checking.steps import Directions
 from autodiff.checking.switches import Obstacle
@@ -114,21 +113,17 @@ class Level:
         results = self.backward.shifted(self.inputs.split(shift), freely=freely)
         return results if isinstance(results, Obstacle) else joined(self.for_each_x(results))
 
-    def follow(self) -> bool:
-        """Start again at the point's new offsets. False if there is nothing to check there."""
-        return self._start_again(self.balance)
-
-    def anchor(self) -> bool:
-        """Likewise, with the same weights, after a change in how the programs run."""
-        return self._start_again(lambda: self._weigh(self.output_weights))
-
-    def _start_again(self, weigh: Callable[[], None]) -> bool:
+    def start_again(self, *, with_new_weights: bool = False) -> bool:
+        """After a change in the offsets or in how programs run. False if nothing can be checked."""
         try:
             values = self.forward.anchor(self.weights)
             self.values, self.tolerated = joined(values), set()
             if list(map(np.shape, values)) != self.layout.shapes:
                 return False
-            weigh()
+            if with_new_weights:
+                self.balance()
+            else:
+                self._weigh(self.output_weights)
         except OpError:
             return False
         return bool(np.isfinite(self.values).all() and np.isfinite(self.gradient).all())

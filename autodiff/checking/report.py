@@ -1,20 +1,39 @@
-"""What a check found."""
+"""What a check found, and for a wrong rule the worst element and the pattern of the error."""
 
 from __future__ import annotations
 
 import html
+import math
 import textwrap
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from autodiff.checking.point import label
+import numpy as np
+
+from autodiff.base.internals import internals
+from autodiff.base.specs import Array
+from autodiff.checking.audit import Account
+from autodiff.checking.differences import length
+from autodiff.checking.level import Level
+from autodiff.checking.point import joined, label
 from autodiff.checking.rewriting import describe_iterations
+from autodiff.checking.search import Fault
+from autodiff.checking.switches import Obstacle
+from autodiff.graph import analysis
+from autodiff.graph.definitions import node_of
 from autodiff.graph.tensor import Operation, Tensor
 
 Verdict = Literal["ok", "wrong", "inconclusive"]
 
 # These read on a white page and on a black one. All other colours are the page's own.
 _COLOURS = {"ok": "#2e9e5b", "wrong": "#e5484d", "inconclusive": "#c98a10"}
+
+_MOST_TRIED_ALONE, _MOST_TRIED_IN_LONG_RUNS = 24, 4
+_LONG_RUN = 100
+"""The number of calls of one rule from which runs are too dear to spend one on each element."""
+_EQUATIONS = 5
+"""How many movements a hint must account for. Each call of a rule gives one for each step."""
 
 
 class Element(NamedTuple):
@@ -93,3 +112,163 @@ class Report:
             f"</strong>: {html.escape(self.reason)}</div>"
             f"{rows and f'<table>{rows}</table>'}</div>"
         )
+
+
+def worst_element(level: Level, fault: Fault) -> Element:
+    """The element of the derivative that is furthest off. Among many, halving finds a bad one."""
+    direction = fault.direction
+    is_long = any(len(account.calls) > _LONG_RUN for account in fault.audit.accounts)
+    most = _MOST_TRIED_IN_LONG_RUNS if is_long else _MOST_TRIED_ALONE
+
+    def only(positions: Array) -> Array:
+        part = np.zeros_like(direction)
+        part[positions] = direction[positions]
+        return part
+
+    def discrepancy(positions: Array) -> float:
+        step = only(positions)
+        return _error_in_y(level, step) if fault.shows_in_y else _error_in_rule(fault, step)
+
+    position = _worst(np.flatnonzero(direction), discrepancy, np.abs(direction), most)
+    k, index = level.inputs.locate(position)
+    x = level.point.xs[k]
+    column = level.column(only(np.array([position]))) if fault.shows_in_y else None
+    if column is not None:
+        slopes = column.slope / direction[position]
+        row, claimed = _worst_row(level, position, slopes, most)
+        return Element(x, index, level.layout.describe(row), claimed, float(slopes[row]))
+    claimed = float(level.gradient[position])
+    measured = claimed - discrepancy(np.array([position])) / direction[position]
+    if len(level.values) > 1:
+        return Element(x, index, "a weighted sum of the outputs", claimed, measured)
+    weight = level.output_weights.item()
+    return Element(x, index, level.layout.describe(0), claimed / weight, measured / weight)
+
+
+def _error_in_y(level: Level, step: Array) -> float:
+    """By one central difference, which is enough to rank the elements of a known fault."""
+    ahead, behind = level.rise(step), level.rise(-step)
+    if isinstance(ahead, Obstacle) or isinstance(behind, Obstacle):
+        return 0.0
+    error = float(level.gradient @ step) - (ahead - behind) / 2
+    return error if abs(error) > level.floor(step) else 0.0
+
+
+def _error_in_rule(fault: Fault, step: Array) -> float:
+    account = fault.finding.account
+    if (tangent := fault.audit.tangent(step, account)) is None:
+        return 0.0
+    residual = account.total(account.weighted(tangent))
+    return float(residual[np.abs(residual) > fault.finding.error].sum())
+
+
+def _worst(positions: Array, discrepancy: Callable[[Array], float], steps: Array, most: int) -> int:
+    if len(positions) == 1:
+        return int(positions[0])
+    if len(positions) <= most:
+        return int(max(positions, key=lambda k: abs(discrepancy(np.array([k]))) / steps[k]))
+    total = discrepancy(positions)
+    while len(positions) > 1:
+        first, second = np.array_split(positions, 2)
+        part = discrepancy(first)
+        rest = total - part
+        positions, total = (first, part) if abs(part) >= abs(rest) else (second, rest)
+    return int(positions[0])
+
+
+def _worst_row(level: Level, position: int, slopes: Array, most: int) -> tuple[int, float]:
+    """The output whose derivative by this element is off, and what the gradient gives for it."""
+    weights = level.output_weights
+
+    def claimed(rows: Array) -> float:
+        chosen = np.zeros_like(weights)
+        chosen[rows] = weights[rows]
+        return float(level.gradient_for(level.weights | level.seeded(chosen))[position])
+
+    def discrepancy(rows: Array) -> float:
+        return claimed(rows) - float(weights[rows] @ slopes[rows])
+
+    row = _worst(np.arange(len(slopes)), discrepancy, np.abs(weights), most)
+    return row, claimed(np.array([row])) / float(weights[row])
+
+
+def hint_for(level: Level, fault: Fault) -> str | None:
+    """A simple change to the rule's results that would make them right, if there is one."""
+    account = fault.finding.account
+    if missing := account.site.missing:
+        return f"The rule gives no gradient for {_input(account, missing[0])}, which y depends on."
+    if _ignores_cotangent(account):
+        return "The rule ignores the gradient that it is given. Multiply its result by that."
+    tangents = list(_tangents(level, fault))
+
+    def paired(factors: Array, column: int) -> Array:
+        terms = (np.nan_to_num(factors * tangent[column]) for tangent in tangents)
+        return joined(account.by_call(column, term) for term in terms)
+
+    count = len(account.base.inputs)
+    parts = [paired(factors, k) for k, factors in enumerate(account.factors)]
+    claimed, measured = np.sum(parts[:count], axis=0), -np.sum(parts[count:], axis=0)
+    for text, mended in _mendings(account, parts[:count], measured, paired):
+        if length(mended - measured) < 2e-3 * length(claimed - measured):
+            return text
+    return None
+
+
+def _ignores_cotangent(account: Account) -> bool:
+    tensors = account.site.tensors
+    used = analysis.upstream(
+        tensors.shares, lambda node: not analysis.op_of(node).definition.reads_only_shape
+    )
+    is_used = any(node_of(cotangent) in used for cotangent in tensors.cotangents)
+    return not is_used and any(share.any() for share in account.base.shares)
+
+
+def _tangents(level: Level, fault: Fault) -> Iterator[list[Array]]:
+    """How the op's inputs and outputs move, along a few steps of the same lengths."""
+    account = fault.finding.account
+    yield fault.finding.tangent
+    for _ in range(math.ceil(_EQUATIONS / len(account.calls)) - 1):
+        direction = fault.direction * level.directions.signs(len(fault.direction)) / 2
+        if (tangent := fault.audit.tangent(direction, account)) is not None:
+            yield tangent
+
+
+def _mendings(
+    account: Account, parts: list[Array], measured: Array, paired: Callable[[Array, int], Array]
+) -> Iterator[tuple[str, Array]]:
+    """Each hint, with what the rule would claim if it were followed. The plainest come first."""
+    shares, claimed = account.base.shares, np.sum(parts, axis=0)
+    subjects = [("The rule's result", claimed)]
+    if len(parts) > 1:
+        names = (_input(account, position) for position in account.site.positions)
+        subjects += [(f"The gradient for {n}", part) for n, part in zip(names, parts, strict=True)]
+    for subject, part in subjects:
+        yield f"{subject} has the wrong sign.", claimed - 2 * part
+        if not part.any():
+            yield f"{subject} is zero, where it should not be.", measured
+    if len(shares) == 2 and len(shares[0]) == len(shares[1]):
+        swapped = paired(shares[1], 0) + paired(shares[0], 1)
+        yield "The gradients for the two inputs are swapped.", swapped
+    for k, (subject, part) in enumerate(subjects[1:] or subjects):
+        if all(call.shares[k].ndim > 1 for call in account.calls):
+            transposed = joined(call.shares[k].mT for call in account.calls)
+            yield f"{subject} is transposed.", claimed - part + paired(transposed, k)
+    kind = "constant factor" if len(shares[0]) > 1 else "factor"
+    for subject, part in subjects:
+        if unit := length(part):
+            right = float((measured - claimed + part) @ (part / unit)) / unit
+            if abs(right) < 1e-9:
+                yield f"{subject} should be zero.", claimed - part
+            else:
+                text = f"{subject} is off by a {kind}: it is {1 / right:.5g} times the true one."
+                yield text, claimed + (right - 1) * part
+
+
+def _input(account: Account, position: int) -> str:
+    op = account.site.op
+    if internals(op).gradient_function is None:
+        return f"input {position}"
+    position -= len(op.outputs)
+    if position < op.attributes["covered"]:
+        return f"argument {position}"
+    return f"'{op.inputs[position + len(op.outputs)].name}', a tensor from outside the function"

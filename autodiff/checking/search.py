@@ -16,8 +16,7 @@ import numpy as np
 from autodiff.base.locks import cached_property
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Audit, Finding
-from autodiff.checking.differences import FINEST, length
-from autodiff.checking.foreign import EPSILON
+from autodiff.checking.differences import EPSILON, FINEST, length
 from autodiff.checking.jitter import Jitter
 from autodiff.checking.level import TOLERANCE, Level, Probe
 from autodiff.checking.point import is_ours

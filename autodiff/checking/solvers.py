@@ -13,8 +13,7 @@ import numpy as np
 
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
-from autodiff.checking.differences import FINEST
-from autodiff.checking.foreign import EPSILON
+from autodiff.checking.differences import EPSILON, FINEST
 from autodiff.checking.rewriting import is_float_array, tap
 from autodiff.compiler.program import Block, Loop, Node, Value
 

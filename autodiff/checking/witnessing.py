@@ -107,9 +107,9 @@ class _Witness(Observer):
         given = [k for k, share in enumerate(shares) if share]
         if not (positions := given or moving[:1]):
             return shares
-        dense = _dense(op, shares, positions)
+        dense = [_value(op.inputs[k], shares[k]) for k in positions]
         is_tried = rule.is_users and given and len(grads) == 1 and not op.definition.elementwise
-        trial = _dense(op, _tried(rule, op, grads[0], shares), positions) if is_tried else []
+        trial = _tried(rule, op, grads[0], shares) if is_tried else []
         cotangents = {
             y: g for y, g in zip(op.outputs, grads, strict=True) if is_differentiable(y.dtype)
         }
@@ -185,15 +185,12 @@ def _added(x: Tensor, before: Tensor, after: Tensor) -> Tensor:
     return TAP(*totals, call=operator.sub, results=like_first(1))
 
 
-def _dense(op: Operation, shares: Shares, positions: list[int]) -> list[Tensor]:
-    return [_value(op.inputs[k], shares[k]) for k in positions]
-
-
-def _tried(rule: Rule, op: Operation, grad: Tensor, shares: Shares) -> Shares:
+def _tried(rule: Rule, op: Operation, grad: Tensor, shares: Shares) -> list[Tensor]:
     patterned = TAP(grad, call=pattern, results=like_first(1))
     wanted = [share is not None for share in shares]
     unwitnessed = contextvars.Context()
-    return unwitnessed.run(apply_rule, rule, op, [patterned], None, wanted)
+    again = unwitnessed.run(apply_rule, rule, op, [patterned], None, wanted)
+    return [_value(x, again[k]) for k, x in enumerate(op.inputs) if wanted[k]]
 
 
 def _plain(tensor: Tensor) -> Tensor:

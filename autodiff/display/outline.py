@@ -46,8 +46,9 @@ class Outline:
         self._derivatives = [scope for scope in scopes if scope is not None]
         self._captions = Captions(self.reading, detail)
         self._boxes: dict[Hashable, Box] = {}
-        self._box_of: dict[Operation, Box] = {}
-        self._frames: dict[Function | Operation, Frame] = {}
+        self.box_of: dict[Operation, Box] = {}
+        self.frames: dict[Function | Operation, Frame] = {}
+        """For an op, the frame around all of its functions. A branch has its own in that."""
         self._arrows: dict[Hashable, Arrow] = {}
         self._waiting: deque[Operation] = deque()
         for fetch in fetches:
@@ -61,13 +62,6 @@ class Outline:
         for box in self._boxes.values():
             self._captions.write(box, self._fed)
         return Scene(list(self._boxes.values()), list(self._arrows.values()))
-
-    def box_of(self, op: Operation) -> Box | None:
-        return self._box_of.get(op)
-
-    def frame_of(self, op: Operation) -> Frame | None:
-        """The frame around all of an op's functions."""
-        return self._frames.get(op)
 
     def stack_box(self, base: Tensor) -> Box:
         """The box for the stack of a tensor's values, with the arrow that fills it."""
@@ -95,7 +89,7 @@ class Outline:
             role: Role = "gradient" if self.reading.is_gradient(op) else "forward"
             box = Box(self._captions.result_title(fetch), role)
             box.lane, box.flows_up = self._lane(op), self._flows_up(op)
-            is_sum = role == "gradient" and op in self._box_of and not self._captions.rule_of(op)
+            is_sum = role == "gradient" and op in self.box_of and not self._captions.rule_of(op)
             box = self._box(op) if is_sum else self._boxes.setdefault(("result", fetch), box)
             for source in sources:
                 self._arrow(source, box, "value")
@@ -120,7 +114,7 @@ class Outline:
         return [box for y in results for box, _ in self._sources(y)] or [self._box(op)]
 
     def _link_inputs(self, op: Operation) -> None:
-        box = self._box_of[op]
+        box = self.box_of[op]
         if op.outputs and self._fed.issuperset(op.outputs) and not self._pruned:
             return
         if variable := loop_variable(op):
@@ -209,16 +203,16 @@ class Outline:
         return None
 
     def _box(self, op: Operation) -> Box:
-        if op not in self._box_of:
+        if op not in self.box_of:
             box = self._boxes.setdefault(self._captions.group(op), Box("", "pruned"))
-            self._box_of[op] = box
+            self.box_of[op] = box
             self._waiting.append(op)
             box.ops.append(op)
             if box.role == "pruned":
                 box.role = self._role(op)
             if len(box.ops) == 1:
                 self._place(op, box)
-        return self._box_of[op]
+        return self.box_of[op]
 
     def _role(self, op: Operation) -> Role:
         if op not in self._live_ops:
@@ -252,18 +246,18 @@ class Outline:
         if around is None or body.guard is None:
             return around
         title = "if true" if body.guard.holds else "if false"
-        return self._frames.setdefault(body, Frame(title, around.role, around, body))
+        return self.frames.setdefault(body, Frame(title, around.role, around, body))
 
     def _op_frame(self, op: Operation) -> Frame:
-        if op not in self._frames:
+        if op not in self.frames:
             loop, is_choice = loop_of(op), choice_of(op) is not None
             kind = "loop" if loop else "branch" if is_choice else "function"
-            frame = self._frames.setdefault(op, self._owner_frame(op, kind))
+            frame = self.frames.setdefault(op, self._owner_frame(op, kind))
             if loop and not self.reading.is_gradient(op):
                 self._add_test(loop, frame)
             elif is_choice and not self.reading.is_gradient(op):
                 self._box(op)
-        return self._frames[op]
+        return self.frames[op]
 
     def _add_test(self, loop: Function, frame: Frame) -> None:
         """A test of the loop's own variables goes in the frame's title. Any other has a box."""

@@ -14,8 +14,7 @@ from autodiff.checking.point import uncaptured
 from autodiff.display.folding import LIMIT, folded, with_updates_folded
 from autodiff.display.layout import lay_out, require_graphviz
 from autodiff.display.outline import Outline
-from autodiff.display.probing import Probe
-from autodiff.display.pruning import Request
+from autodiff.display.pruning import Probe, Request
 from autodiff.display.reading import is_invariant
 from autodiff.display.scene import Arrow, Box, Frame, Scene
 from autodiff.display.svg import paint
@@ -131,7 +130,7 @@ def branches(scene: Scene) -> dict[Frame, Function]:
 
 def label_arrows(scene: Scene, probe: Probe | None, outline: Outline) -> None:
     """Of the arrows that carry one tensor, only the first says what it is."""
-    idle = {frame for frame, body in branches(scene).items() if probe and not probe.ran(body)}
+    idle = {frame for frame, body in branches(scene).items() if probe and not probe.visits(body)}
     for frame in idle:
         frame.title += ", not taken"
     told = set()

@@ -16,8 +16,7 @@ from autodiff.display.folding import LIMIT, folded
 from autodiff.display.layout import Layout, lay_out
 from autodiff.display.outline import Outline
 from autodiff.display.pictures import Picture, fit_text, has_value, label_arrows, wrapped
-from autodiff.display.probing import Probe, nesting
-from autodiff.display.pruning import Request, live_nodes
+from autodiff.display.pruning import Probe, Request, live_nodes, nesting
 from autodiff.display.reading import innermost
 from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
@@ -215,11 +214,11 @@ class Stage:
         return paint(self._scene, self._layout, Overlay(notes, marked, flowing))
 
     def _marked(self, step: Step) -> list[Box | Frame]:
-        frame = self._outline.frame_of(step.op)
+        frame = self._outline.frames.get(step.op)
         if frame in self._layout.frames:
             return [frame] if frame else []
         boxes = [box for box in self._home if frame in box.frames]
-        own = self._outline.box_of(step.op)
+        own = self._outline.box_of.get(step.op)
         return [self._home[box] for box in boxes or ([own] if own else [])]
 
     def _notes(self, box: Box, step: Step, probe: Probe) -> list[Note]:

@@ -16,7 +16,7 @@ from autodiff.base import dtypes
 from autodiff.base.internals import internals
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
-from autodiff.display.probing import Probe, nesting
+from autodiff.display.pruning import Probe, nesting
 from autodiff.display.reading import Reading, innermost, rule_title
 from autodiff.display.text import counted, printable, sized_text
 from autodiff.gradients.cotangents import Cotangent, dense_sum
