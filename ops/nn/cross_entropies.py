@@ -15,7 +15,7 @@ from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Spec, describe_shape
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.pairing import never_crossed
+from autodiff.ops.arrays.counting import never_crossed
 from autodiff.ops.arrays.ranking import take_from_rows
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public

@@ -7,8 +7,8 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.arrays.counting import shaped_alike
 from autodiff.ops.arrays.indexing import gather
-from autodiff.ops.arrays.pairing import shaped_alike
 from autodiff.ops.arrays.segments import segment_sum
 from autodiff.ops.arrays.selecting import dynamic_partition, dynamic_stitch
 from autodiff.ops.base import sources

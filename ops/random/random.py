@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -30,7 +31,7 @@ from autodiff.loops.grids import Grid
 from autodiff.loops.memory import Index, Place, flat_index
 from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
-from autodiff.ops.base.calling import public
+from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.conversion import as_indices, convert_to_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import ADD, cast, maximum, minimum
@@ -255,47 +256,40 @@ def random_uniform(
     return ADD(unit * (high - low), low, name=name)
 
 
-def _scaled(
-    standard: Composite, shape: Any, mean: Any, stddev: Any, dtype: Any, seed: int | None, name: str
-) -> Tensor:
-    dtype = dtypes.as_dtype(dtype)
-    if not dtype.is_floating:
-        raise TypeError(f"Normal draws are floats, not {dtype.name}.")
-    centre, spread = convert_to_tensor(mean, dtype), convert_to_tensor(stddev, dtype)
-    return ADD(standard(as_indices(shape), new_key(seed), dtype=dtype) * spread, centre, name=name)
+def _scaled(standard: Composite, function_name: str, doc: str) -> Callable[..., Tensor]:
+    def function(
+        shape: Any,
+        mean: Any = 0.0,
+        stddev: Any = 1.0,
+        dtype: Any = dtypes.float32,
+        seed: int | None = None,
+        name: str | None = None,
+    ) -> Tensor:
+        dtype = dtypes.as_dtype(dtype)
+        if not dtype.is_floating:
+            raise TypeError(f"Normal draws are floats, not {dtype.name}.")
+        centre, spread = convert_to_tensor(mean, dtype), convert_to_tensor(stddev, dtype)
+        draws = standard(as_indices(shape), new_key(seed), dtype=dtype)
+        return ADD(draws * spread, centre, name=name or function_name)
+
+    return published(function, function_name, doc)
 
 
-@public
-def random_normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = dtypes.float32,
-    seed: int | None = None,
-    name: str | None = None,
-) -> Tensor:
+random_normal = _scaled(
+    RANDOM_STANDARD_NORMAL,
+    "random_normal",
     """Return draws from a normal distribution. `mean` and `stddev` broadcast, and get gradients.
 
     >>> print(round(tf.random_normal([10000], mean=5, seed=1).eval().mean()))
     5
-    """
-    return _scaled(
-        RANDOM_STANDARD_NORMAL, shape, mean, stddev, dtype, seed, name or "random_normal"
-    )
-
-
-@public
-def truncated_normal(
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    dtype: Any = dtypes.float32,
-    seed: int | None = None,
-    name: str | None = None,
-) -> Tensor:
+    """,
+)
+truncated_normal = _scaled(
+    TRUNCATED_NORMAL,
+    "truncated_normal",
     """Return normal draws, given that they lie within two `stddev` of the mean.
 
     >>> bool((abs(tf.truncated_normal([1000]).eval()) <= 2).all())
     True
-    """
-    return _scaled(TRUNCATED_NORMAL, shape, mean, stddev, dtype, seed, name or "truncated_normal")
+    """,
+)

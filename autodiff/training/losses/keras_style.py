@@ -7,7 +7,7 @@ from typing import Any
 
 from autodiff.base import dtypes
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.pairing import never_crossed
+from autodiff.ops.arrays.counting import never_crossed
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum, square

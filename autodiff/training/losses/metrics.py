@@ -14,7 +14,7 @@ from autodiff.base import dtypes
 from autodiff.base.specs import Array
 from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.pairing import labels_and_predictions, without_spare_axis
+from autodiff.ops.arrays.counting import labels_and_predictions, without_spare_axis
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require

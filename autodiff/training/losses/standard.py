@@ -8,7 +8,7 @@ from typing import Any
 from autodiff.base import dtypes
 from autodiff.graph.scopes import GraphKeys, name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.pairing import never_crossed
+from autodiff.ops.arrays.counting import never_crossed
 from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.conversion import as_indices, as_tensor, is_tensor
 from autodiff.ops.base.elementwise import abs, minimum, square
