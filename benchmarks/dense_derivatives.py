@@ -1,9 +1,10 @@
-"""Dense Hessians and per-example gradients, beside JAX if it is installed.
+"""Dense Hessians and per-example gradients beside JAX, and Jacobians beside their near twins.
 
     python -m benchmarks.dense_derivatives [--size 200] [--batch 128]
 
-A time is the median of the calls that fit in a second, in float64, NumPy arrays in and out. The
-exit status is 1 if the two disagree.
+A time is the median of the calls that fit in a second, in float64, NumPy arrays in and out. JAX
+is left out if it is not installed. A ratio of twins is that of their least times, in alternate
+calls. The exit status is 1 if two results disagree.
 """
 
 import argparse
@@ -11,12 +12,15 @@ import importlib.util
 import statistics
 import sys
 import time
+import timeit
+from functools import partial
 
 import numpy as np
 
 import autodiff as tf
 
 INPUTS, HIDDEN, OUTPUTS, ROWS = 32, 64, 10, 500
+STEPS, RESULTS = 1000, 5000
 
 
 def rosenbrock(xp, total, x):
@@ -91,6 +95,51 @@ def measure(engine, loss, arrays):
     return statistics.median(times), first, results
 
 
+def by_gradients(y, x):
+    return tf.stack([tf.gradients(element, x)[0] for element in tf.unstack(y)])
+
+
+def by_forward_mode(y, x):
+    return tf.jacobian(y, x, "forward")
+
+
+def curve_fit(jacobian, p):
+    times = np.linspace(0, 1, RESULTS)
+    return jacobian(p[0] * tf.exp(-p[1] * times) + p[2] * tf.sin(p[3] * times), p)
+
+
+def extended_kalman_filter(jacobian, p):
+    """The gradient of its squared errors."""
+    size = p.shape[0].value
+    readings = tf.constant(np.random.default_rng(0).normal(size=STEPS))
+
+    def step(k, x, spread, loss):
+        mean = 0.9 * x + 0.1 * tf.sin(p * x[::-1])
+        motion = jacobian(mean, x)
+        spread = tf.matmul(motion @ spread, motion, transpose_b=True) + 0.1 * np.eye(size)
+        gain, error = spread[0] / (spread[0, 0] + 1), readings[k] - mean[0]
+        return k + 1, mean + gain * error, spread - gain[:, None] * spread[0], loss + error**2
+
+    first = (0, np.ones(size), np.eye(size), np.float64(0))
+    return tf.gradients(tf.while_loop(lambda k, *_: k < STEPS, step, first)[-1], p)[0]
+
+
+TWINS = [
+    (curve_fit, 4, by_forward_mode),
+    *((extended_kalman_filter, size, by_gradients) for size in (2, 4, 12)),
+]
+
+
+def beside_twin(program, size, twin):
+    """The time with `jacobian` over that with the twin, and whether they agree."""
+    with tf.Graph().as_default():
+        p, at = tf.placeholder(tf.float64, [size]), np.full(size, 0.5)
+        functions = [tf.compile([p], program(way, p), "native") for way in (tf.jacobian, twin)]
+    agree = np.allclose(*(function(at) for function in functions))
+    times = [[timeit.timeit(partial(f, at), number=1) for f in functions] for _ in range(100)]
+    return np.divide(*np.min(times, 0)), agree
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=int, default=200)
@@ -108,6 +157,11 @@ def main():
             if not all(np.allclose(*pair) for pair in zip(results, wanted, strict=True)):
                 disagreed, line = True, line + "; THE RESULTS DISAGREE"
         print(line, flush=True)
+    for program, size, twin in TWINS:
+        ratio, agree = beside_twin(program, size, twin)
+        line = f"{program.__name__}, {size} inputs: jacobian / {twin.__name__} {ratio:.2f}"
+        print(line if agree else line + "; THE RESULTS DISAGREE", flush=True)
+        disagreed |= not agree
     return disagreed
 
 

@@ -2,14 +2,14 @@
 
 One sweep multiplies each matrix by a vector, which goes at the speed of memory. A block of sweeps
 multiplies it by a matrix. So build one sweep on a stand-in seed, and then build each op that
-depends on it again, for a block. An op with no rule here is applied to the block's rows in a loop.
+depends on it again, for a block. An op with no rule here is applied to the block row by row.
 """
 
 from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from autodiff.base.internals import internals
@@ -20,36 +20,59 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.copying import Copier
 from autodiff.graph.op_types import Effect, OpType
 from autodiff.graph.tensor import Function, Operation, Tensor
-from autodiff.ops.arrays.slicing import SLICE_ADD
+from autodiff.ops.arrays.indexing import GATHER, GATHER_ADD
+from autodiff.ops.arrays.reordering import REVERSE
+from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD
+from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 from autodiff.ops.base import broadcasting, identities, shaping
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.elementwise import ADD_N
-from autodiff.ops.base.joining import concat, stack
-from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import ADD_N, cast
+from autodiff.ops.base.joining import CONCAT, PACK, concat, stack
 from autodiff.ops.base.shaping import reshape, shape, transpose
 from autodiff.ops.base.sources import zeros, zeros_like
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.math.reductions import SUM, SUM_TO, reduce_sum
 from autodiff.transforms.patterns import has_elements
 
+_MOST_WRITTEN_OUT = 8
+"""In the body of a loop, so many iterations are written out. That loop's gradient would keep a list
+of lists for each tensor of an inner loop, which costs several times what a small sweep does."""
+_MOST_ELEMENTS_WITHOUT_PRODUCTS = 1 << 14
+"""In a larger block, elementwise work is slower than in single sweeps, which stay in the cache."""
+
 
 def filled_by_rows(
     blank: list[Tensor], block: int, rows_from: Callable[[Tensor], list[Tensor]]
 ) -> list[Tensor]:
-    """Matrices of one height, filled in a loop. `rows_from(k)` gives `block` rows of each."""
+    """Matrices of one height, filled in a loop unless it is short. `rows_from(k)` gives `block`
+    rows of each."""
 
     def step(k: Tensor, matrices: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         pairs = zip(matrices, rows_from(k), strict=True)
         return k + block, [SLICE_ADD(matrix, rows, stack([k, 0])) for matrix, rows in pairs]
 
-    height = shape(blank[0])[0]
+    height, known = shape(blank[0])[0], blank[0].shape[0].value
+    most = _MOST_WRITTEN_OUT if open_function(height.graph).is_in_loop else 1
+    if known and known <= most * block:
+        blocks = [rows_from(as_tensor(k)) for k in range(0, known, block)]
+        return [concat(parts, 0) for parts in zip(*blocks, strict=True)]
     matrices: list[Tensor] = while_loop(lambda k, _: k < height, step, (0, blank), name="rows")[1]
     return matrices
 
 
-def gains_from_batching(paths: Paths) -> bool:
+def gains_from_batching(paths: Paths, count: int) -> bool:
+    """Products always do. In a loop, so do small sweeps that are too many to write out."""
     ops = [op for group in paths.ops.values() for op in group]
-    return all(map(_is_plain, ops)) and any(map(_holds_product, ops))
+    if not ops or not all(map(_is_plain, ops)):
+        return False
+    is_small = count * largest_size(ops) <= _MOST_ELEMENTS_WITHOUT_PRODUCTS
+    is_in_loop = open_function(ops[0].graph).is_in_loop
+    return (is_in_loop and is_small and count > _MOST_WRITTEN_OUT) or any(map(_holds_product, ops))
+
+
+def largest_size(ops: Iterable[Operation]) -> int:
+    return max((y.spec.least_size for op in ops for y in op.outputs), default=0)
 
 
 def _is_plain(op: Operation) -> bool:
@@ -67,14 +90,18 @@ def _holds_product(op: Operation) -> bool:
 def traced_sweep(sweep: Callable[[Tensor], list[Tensor]], like: Tensor) -> Function | None:
     """One sweep as a function of its seed, or None if it cannot be built again for a block.
 
-    It has the ops that depend on the seed. The others stay outside, where all blocks share them.
+    It has the ops between the seed and the results. The others stay outside, for all blocks.
     """
     seed = zeros_like(like)
     body, moving = seed.op.body, {seed}
     function, first = Function(seed.graph, body.parent), len(body.ops)
     function.parameters, function.results = [seed], sweep(seed)
+    needed = {y.op for y in function.results}
+    for op in reversed(body.ops[first:]):
+        if op in needed:
+            needed.update(op.control_inputs, (x.op for x in op.inputs))
     for op in body.ops[first:]:
-        if not moving.isdisjoint(op.inputs):
+        if op in needed and not moving.isdisjoint(op.inputs):
             function.ops.append(op)
             moving.update(op.outputs)
     is_fit = all(_is_plain(op) and op.definition.effect is Effect.NONE for op in function.ops)
@@ -120,7 +147,8 @@ class _Operand(NamedTuple):
 
 def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor]:
     rule = _elementwise if op.definition.elementwise else _RULES.get(op.definition)
-    if rule is not None and not any(x.tensor.dtype.is_integer for x in inputs if x.is_block):
+    has_integers = any(x.tensor.dtype.is_integer for x in inputs if x.is_block)
+    if rule is not None and not has_integers and not op.attributes.get("batch_dims"):
         return [rule(op, inputs)]
 
     def row(k: Tensor) -> list[Tensor]:
@@ -153,17 +181,50 @@ def _summed_to(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
     return reduce_sum(x.tensor, [k + 1 for k, size in enumerate(kept) if size == 1])
 
 
+def _operands(inputs: Sequence[_Operand]) -> list[Tensor]:
+    """For an op that moves elements: a block of each input, but for its indices and axes."""
+    count = next(x.tensor.spec.static_shape[0] for x in inputs if x.is_block)
+    return [
+        x.tensor if x.tensor.dtype.is_integer else broadcast_to(x.tensor, [count, *x.sizes])
+        for x in inputs
+    ]
+
+
 def _axes_in_block(axes: Tensor) -> Tensor:
-    return where_v2(axes >= 0, axes + 1, axes)
+    return axes + cast(axes >= 0, axes.dtype)
 
 
-def _summed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    return reduce_sum(inputs[0].tensor, _axes_in_block(inputs[1].tensor))
+def _after_zero(indices: Tensor) -> Tensor:
+    return concat([zeros([1], indices.dtype), indices], 0)
+
+
+def _along_axes(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    *others, axes = _operands(inputs)
+    return build_like(op, [*others, _axes_in_block(axes)]).outputs[0]
 
 
 def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    order = _axes_in_block(inputs[1].tensor)
-    return transpose(inputs[0].tensor, concat([zeros([1], order.dtype), order], 0))
+    return transpose(inputs[0].tensor, _after_zero(_axes_in_block(inputs[1].tensor)))
+
+
+def _subscripted(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    primitive = STRIDED_SLICE if op.definition is STRIDED_SLICE else STRIDED_SLICE_ADD
+    return primitive(*_operands(inputs), key=(Cut(), *op.attributes["key"]))
+
+
+def _sliced(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    x, begin, _ = _operands(inputs)
+    sizes = as_tensor([-1, *op.outputs[0].spec.static_shape], begin.dtype)
+    return SLICE(x, _after_zero(begin), sizes)
+
+
+def _slice_added(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    total, part, begin = _operands(inputs)
+    return SLICE_ADD(total, part, _after_zero(begin))
+
+
+def _stacked(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
+    return stack(_operands(inputs), op.attributes["axis"] % _rank(op) + 1)
 
 
 def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
@@ -186,8 +247,13 @@ _RULES: dict[OpType, Callable[[Operation, Sequence[_Operand]], Tensor]] = {
     ADD_N: _elementwise,
     broadcasting.BROADCAST_TO: _broadcast,
     SUM_TO: _summed_to,
-    SUM: _summed,
+    **dict.fromkeys((SUM, CONCAT, GATHER, GATHER_ADD, REVERSE), _along_axes),
     shaping.TRANSPOSE: _transposed,
     MATMUL: _product,
+    STRIDED_SLICE: _subscripted,
+    STRIDED_SLICE_ADD: _subscripted,
+    SLICE: _sliced,
+    SLICE_ADD: _slice_added,
+    PACK: _stacked,
 }
 """Each gives the block's elements in the right order, in any shape. No block is of integers."""

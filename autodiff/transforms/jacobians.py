@@ -3,7 +3,8 @@
 Many sweeps are one loop, so that a Jacobian's graph does not grow with its size. Each element of y,
 or of x, has a colour, and sweep k starts from ones at the elements of colour k. For a dense
 Jacobian every element has its own. The loop holds only the sweep: the values that it needs are
-computed once, before it, and the compiler moves out whatever does not depend on k.
+computed once, before it, and the compiler moves out whatever does not depend on k. A few sweeps
+inside another loop are written out instead, which makes that loop's gradient cheaper.
 """
 
 from __future__ import annotations
@@ -38,7 +39,13 @@ from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import reshape, shape, size, transpose
 from autodiff.ops.base.sources import zeros
 from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
-from autodiff.transforms.batching import batched, filled_by_rows, gains_from_batching, traced_sweep
+from autodiff.transforms.batching import (
+    batched,
+    filled_by_rows,
+    gains_from_batching,
+    largest_size,
+    traced_sweep,
+)
 from autodiff.transforms.forward import forward_paths, pushed_forward
 
 __all__ = ["hessians", "jacobian"]
@@ -87,11 +94,14 @@ def jacobian(
 def _matrices(y: Tensor, xs: list[Tensor], mode: str) -> list[Tensor]:
     if mode != "auto":
         return _by_columns(y, xs) if mode == "forward" else _by_rows(y, xs)
-    if y.spec.size == 1 or not may_go_forward(Paths(xs, [y], ())):
+    paths = Paths(xs, [y], ())
+    used = [x for x in xs if x in paths]
+    if y.spec.size == 1 or not used or not may_go_forward(paths):
         return _by_rows(y, xs)
-    is_tall = add_n([size(x) for x in xs]) < size(y)
-    if all(tensor.spec.is_static for tensor in (y, *xs)):
-        return _by_columns(y, xs) if is_tall.spec.value else _by_rows(y, xs)
+    if all(tensor.spec.is_static for tensor in (y, *used)):
+        columns = sum(x.spec.least_size for x in used)
+        return _by_columns(y, xs) if columns < y.spec.least_size else _by_rows(y, xs)
+    is_tall = add_n([size(x) for x in used]) < size(y)
     # The compiler keeps only one side once it has the fed shapes.
     chosen: list[Tensor] = cond(
         is_tall, lambda: _by_columns(y, xs), lambda: _by_rows(y, xs), strict=True
@@ -180,10 +190,11 @@ def _sweeps(
 ) -> list[Tensor]:
     """`sweep` goes from a seed in the shape of `start` to a result in that of each of `ends`."""
     colours, dtype = reshape(colours, shape(start)), start.dtype
-    if count.spec.integers not in (None, (0,)) and may_go_forward(paths):
-        traced = gains_from_batching(paths) and traced_sweep(sweep, start)
+    (known,) = count.spec.integers or (0,)
+    if known > 1 and may_go_forward(paths) and gains_from_batching(paths, known):
+        traced = traced_sweep(sweep, start)
         if traced and all(end.spec.is_static for end in ends):
-            return _in_blocks(traced, ends, colours, math.prod(count.spec.integers or ()))
+            return _in_blocks(traced, ends, colours, known)
 
     def row(k: Tensor) -> list[Tensor]:
         results = sweep(cast(equal(colours, k), dtype))
@@ -195,7 +206,7 @@ def _sweeps(
 def _in_blocks(sweep: Function, ends: list[Tensor], colours: Tensor, count: int) -> list[Tensor]:
     """The same, with as many sweeps in each iteration as keep its tensors small."""
     (seed,) = sweep.parameters
-    largest = max(y.spec.least_size for op in [seed.op, *sweep.ops] for y in op.outputs)
+    largest = largest_size([seed.op, *sweep.ops])
     blocks = min(count, max(1, math.ceil(count * largest / _MOST_ELEMENTS_IN_A_BLOCK)))
     block = math.ceil(count / blocks)
     offsets = np.arange(block, dtype=np.int32).reshape(block, *[1] * (colours.spec.rank or 0))

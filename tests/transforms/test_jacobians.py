@@ -39,6 +39,80 @@ def test_the_graph_does_not_grow_with_the_sizes(mode):
     assert ops_for(3) == ops_for(3000)
 
 
+@pytest.mark.parametrize("is_static", [True, False])
+@pytest.mark.parametrize(("rows", "cheaper"), [(5, "reverse"), (6, "forward")])
+def test_auto_takes_the_mode_with_fewer_sweeps(is_static, rows, cheaper):
+    def length(mode):
+        shapes = [(2,), (3,), (rows, 1), (50,)]
+        inputs = a, b, times, unused = [
+            tf.placeholder(tf.float64, shape if is_static else [None] * len(shape))
+            for shape in shapes
+        ]
+        y = tf.reduce_sum(tf.sin(times * a), 1) * tf.reduce_sum(b)
+        function = tf.compile(inputs, tf.jacobian(y, [a, b, unused], mode))
+        return len(function.c_source(*map(np.ones, shapes)).splitlines())
+
+    dearer = "forward" if cheaper == "reverse" else "reverse"
+    assert length("auto") == length(cheaper) != length(dearer)
+
+
+def test_auto_takes_a_tall_jacobian_in_reverse_through_a_rule_that_clips(run):
+    clipped = tf.custom_gradient(lambda x: (x, lambda grad: tf.clip_by_value(grad, -2.0, 2.0)))
+    x = tf.constant(1.0)
+    assert run(tf.jacobian(clipped(x) * [1.0, 5.0, -7.0], x)).tolist() == [1, 2, -2]
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize("size", [3, 10])
+def test_the_gradient_of_a_loop_has_no_inner_loop_for_a_small_jacobian(mode, size):
+    x, at = tf.placeholder(tf.float64, [size]), np.arange(size) / size
+    weights = np.arange(size * size, dtype=float).reshape(size, size)
+
+    def step(i, state, total):
+        y = tf.sqrt(state) * tf.concat([state[1:], state[:1]], 0)
+        # At first the slope of the root is infinite at [0, 0], which is not used.
+        return i + 1, state + 1, total + tf.reduce_sum((weights * tf.jacobian(y, state, mode))[1:])
+
+    total = tf.while_loop(lambda i, *_: i < 2, step, (0, x, np.float64(0)))[2]
+    function = tf.compile([x], tf.gradients(total, x)[0], "numpy")
+    want = np.zeros(size)
+    for s in at, at + 1:
+        for row in range(1, size):
+            after = (row + 1) % size
+            want[row] += weights[row, after] / 2 / s[row] ** 0.5
+            want[row] -= weights[row, row] * s[after] / 4 / s[row] ** 1.5
+            want[after] += weights[row, row] / 2 / s[row] ** 0.5
+    np.testing.assert_allclose(function(at), want)
+    assert function.source.count("while True") == 2
+
+
+def test_a_hessian_is_one_block_though_a_rule_builds_a_large_gradient_in_vain():
+    x, data = tf.placeholder(tf.float64, [60]), tf.placeholder(tf.float64, [200, 60])
+    (hessian,) = tf.hessians(tf.exp(data @ x[:, None]), x)
+    function = tf.compile([x, data], hessian, "numpy")
+    rows = np.random.default_rng(0).normal(0, 0.1, (200, 60))
+    want = rows.T @ (np.exp(rows.sum(1))[:, None] * rows)
+    np.testing.assert_allclose(function(np.ones(60), rows), want)
+    assert "while True" not in function.source
+
+
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_ops_that_move_elements_take_a_whole_block_of_sweeps(mode):
+    def moved(xp, join, take, reverse, x):
+        joined = join([x[:, ::-2], np.zeros((3, 1)), take(x, [3, 3, 0], axis=-1)], -1)
+        return xp.stack([reverse(joined, [0]), joined], -2)[..., None, 1]
+
+    x, mixing = tf.placeholder(tf.float64, [3, 4]), np.arange(6.0).reshape(2, 3)
+    y = mixing @ moved(tf, tf.concat, tf.gather, tf.reverse, x)[:, :, 0]
+    function = tf.compile([x], tf.jacobian(y, x, mode), "numpy")
+    units = np.eye(12).reshape(12, 3, 4)
+    columns = [
+        mixing @ moved(np, np.concatenate, np.take, np.flip, unit)[:, :, 0] for unit in units
+    ]
+    assert np.array_equal(function(units[0]), np.stack(columns, -1).reshape(2, 2, 3, 4))
+    assert "while True" not in function.source
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_scan_has_a_jacobian_with_a_jacobian(run, mode):
     x = tf.placeholder(tf.float64, [3])
