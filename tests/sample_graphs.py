@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 import autodiff as tf
+from autodiff.compiler.executable import Executable
+from autodiff.compiler.patterns import Pattern
 from tests import differences
 from tests.samples import listed, numbers
 
@@ -133,3 +135,20 @@ def check(sample, results):
     for part, arrays in results.items():
         for got, want in zip(arrays, expected(sample, part), strict=True):
             assert_same(got, want, part)
+
+
+def name_sizes(monkeypatch, *, shared):
+    """From the first call on, compile for any size wherever a feed's shape has None.
+
+    With `shared`, equal sizes have one name, as after many calls in which they changed together.
+    """
+
+    def version(self, shapes):
+        declared = [feed.spec.shape for feed in self.program.feeds]
+        pairs = list(zip(shapes, declared, strict=False))
+        if shared:
+            other = [tuple(n if m else 2 * n + 1 for n, m in zip(*x, strict=True)) for x in pairs]
+            declared = Pattern([(*other, *shapes[len(other) :])], shapes).shapes[: len(other)]
+        return self._version_for((*declared, *shapes[len(declared) :]))
+
+    monkeypatch.setattr(Executable, "version", version)

@@ -78,11 +78,11 @@ def check_source(sample, built):
 
 
 @functools.cache
-def native_results(family, kind):
+def native_results(family, kind, parts=sample_graphs.PARTS):
     """A whole family is one program, since starting the C compiler is the slow part."""
     samples = [sample for sample in FAMILIES[family] if kind in sample_graphs.kinds_of(sample)]
     with tf.Graph().as_default():
-        built = [sample_graphs.build(sample, kind) for sample in samples]
+        built = [sample_graphs.build(sample, kind, parts) for sample in samples]
         feeds = {tensor: array for one in built for tensor, array in one.feeds.items()}
         results = tf.Session(backend="native").run([one.fetches for one in built], feeds)
     return dict(zip(samples, results, strict=True))
@@ -96,6 +96,18 @@ def native_marks(family, kind):
 @pytest.mark.parametrize(("family", "sample", "kind"), rows(native_marks))
 def test_native_gives_the_values_and_derivatives(family, sample, kind):
     sample_graphs.check(sample, native_results(family, kind)[sample])
+
+
+@functools.cache
+def results_for_any_sizes(family, shared):
+    with pytest.MonkeyPatch.context() as patch:
+        sample_graphs.name_sizes(patch, shared=shared)
+        return native_results.__wrapped__(family, "none_dimensions", ["values", "first"])
+
+
+@pytest.mark.parametrize(("family", "sample", "kind"), rows(native_marks, ["none_dimensions"]))
+def test_native_code_for_any_sizes_gives_the_values_and_first_derivatives(family, sample, kind):
+    sample_graphs.check(sample, results_for_any_sizes(family, len(family) % 2 == 0)[sample])
 
 
 def test_every_op_has_a_rule_or_is_declared_not_differentiable():

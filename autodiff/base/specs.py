@@ -165,15 +165,20 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes):
         return None
-    if len(set(known)) == 1:
+    if known.count(known[0]) == len(known):
         return known[0]
     rank = max(map(len, known))
     result: list[int | None] = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in known), strict=True):
-        larger = set(sizes) - {1, None}
-        if len(larger) > 1:
-            raise ValueError(f"shapes {' and '.join(map(describe_shape, known))} do not broadcast")
-        result.append(larger.pop() if larger else None if None in sizes else 1)
+        larger = 1
+        for size in sizes:
+            if size is None or size == larger or size == 1:
+                continue
+            if larger != 1:
+                shown = " and ".join(map(describe_shape, known))
+                raise ValueError(f"shapes {shown} do not broadcast")
+            larger = size
+        result.append(None if None in sizes and larger == 1 else larger)
     return tuple(result)
 
 

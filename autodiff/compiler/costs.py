@@ -7,12 +7,14 @@ from collections.abc import Iterable
 
 from autodiff.compiler.intrinsics import MATMUL_PLUS
 from autodiff.compiler.passes.products import product_depth
-from autodiff.compiler.program import Instruction, Loop, Node, Program, Region, Value, walk
+from autodiff.compiler.program import Callout, Instruction, Loop, Node, Program, Region, Value, walk
+from autodiff.loops.memory import usual
 from autodiff.ops.base import elementwise, logic
 from autodiff.ops.linalg.products import MATMUL
 
 # Rough figures, in microseconds. Only their ratios matter.
 _SAVED_PER_CALL = 1.0
+_LOST_PER_CALLOUT = 4.0
 _SAVED_PER_ELEMENT = 0.0006
 _SAVED_PER_WEIGHT = 0.00008
 _SAVED_PER_MULTIPLICATION = 0.000005
@@ -51,14 +53,14 @@ def may_pay_at_once(program: Program) -> bool:
 
 
 def _saved_on_elements(node: Instruction) -> float:
-    primitive, first = node.primitive, node.inputs[0].spec if node.inputs else None
+    primitive, first = node.primitive, node.inputs[0].sized if node.inputs else None
     if first is None or primitive.updates:
         return 0.0
     walked = node.inputs[:1] if primitive.reduces else node.outputs
-    elements = sum([value.spec.least_size for value in walked if value.spec.shape])
+    elements = sum([value.usual_size for value in walked if value.spec.shape])
     each = _SAVED_PER_ELEMENT + _SAVED_PER_WEIGHT * primitive.weight
     if primitive in (MATMUL, MATMUL_PLUS) and first.is_static:
-        each += _SAVED_PER_MULTIPLICATION * product_depth(node)
+        each += _SAVED_PER_MULTIPLICATION * usual(product_depth(node))
     return each * elements
 
 
@@ -73,10 +75,13 @@ class _Savings:
                 if is_native:
                     total += _SAVED_PER_CALL * node.primitive.calls + _saved_on_elements(node)
                 continue
+            if isinstance(node, Callout):
+                total += self.of(node.blocks[0].nodes, False) - _LOST_PER_CALLOUT
+                continue
             trips = self._trip_count(node) if isinstance(node, Loop) else 1
             inner = [self.of(b.nodes, is_native or isinstance(node, Region)) for b in node.blocks]
             once = sum(inner) if isinstance(node, Loop) else max(inner)
-            total += once * trips if once and trips else 0  # The trips may be infinite.
+            total += once * trips if once > 0 and trips else 0  # The trips may be infinite.
         return total
 
     def _trip_count(self, loop: Loop) -> float:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,16 +11,16 @@ from autodiff.base.errors import UnavailableError
 from autodiff.base.locks import cached_property, lock_for
 from autodiff.compiler import costs, pipeline
 from autodiff.compiler.codegen.regions import partition
-from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy.function import NumpyFunction
-from autodiff.compiler.passes.guessing import guess_ordinary_run
+from autodiff.compiler.patterns import Pattern, Shapes
 from autodiff.compiler.program import Program
 
 if TYPE_CHECKING:
     from autodiff.compiler.native import RegionCall
 
 BACKENDS = ("auto", "numpy", "native")
-MOST_VERSIONS = 16
+MOST_VERSIONS = 8
+"""After so many sets of shapes, the sizes that have changed become names."""
 
 
 def chosen_backend(backend: str | None) -> str:
@@ -41,15 +39,9 @@ def chosen_backend(backend: str | None) -> str:
 class Version:
     """The program for one set of shapes."""
 
-    def __init__(
-        self,
-        program: Program,
-        backend: str,
-        make_guess: Callable[[], Program | None] = lambda: None,
-    ) -> None:
+    def __init__(self, program: Program, backend: str) -> None:
         self.program = program
         self.backend = backend
-        self._make_guess = make_guess
         self.runs = 0
         self.is_native = False
         self.direct: RegionCall | None = None
@@ -59,13 +51,8 @@ class Version:
         self._lock = lock_for(self, "_lock")
 
     @cached_property
-    def _guess(self) -> Program | None:
-        """The same program with more of its shapes static, for C to try first."""
-        return None if self.program.journaled else self._make_guess()
-
-    @cached_property
     def partitioned(self) -> Program:
-        return pipeline.run_pass(partition, self._guess or self.program)
+        return pipeline.run_pass(partition, self.program)
 
     @cached_property
     def _first_native_run(self) -> float:
@@ -110,10 +97,7 @@ class Version:
             from autodiff.compiler import native
 
             try:
-                function = native.native_function(self.partitioned)
-                self._function = (
-                    functools.partial(self._try_guess, function) if self._guess else function
-                )
+                self._function = native.native_function(self.partitioned)
                 self.is_native = True
                 if isinstance(self._function, native.RegionCall):
                     self.direct = self._function
@@ -126,53 +110,35 @@ class Version:
         self.runs += 1
         self._is_settled = self.is_native or self.backend == "numpy" or self._pays_by(self.runs)
 
-    def _try_guess(self, function: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
-        with contextlib.suppress(RunFailure):
-            return function(*arguments)
-        plain = NumpyFunction(self.program)
-        results = plain(*arguments)
-        with self._lock:  # It was the guess that failed, so choose again without it.
-            self._guess, self._function = None, plain
-            self.is_native = self._is_settled = False
-            for name in ("partitioned", "_first_native_run"):
-                vars(self).pop(name, None)
-        return results
-
-
-def _optimized_guess(program: Program, *shapes: Sequence[Any]) -> Program | None:
-    guess = pipeline.run_pass(guess_ordinary_run, program)
-    return None if guess is program else pipeline.optimize(guess, *shapes, in_place=False)
-
 
 class Executable:
     def __init__(self, program: Program, backend: str) -> None:
         self.program = pipeline.observed("lower", program)
         self.backend = backend
-        self._versions: dict[tuple[Any, ...], Version] = {}
-        self._general: dict[tuple[bool, ...], Version] = {}
+        self._versions: dict[Shapes, Version] = {}
+        self._general: dict[Pattern, Version] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Executable, (self.program, self.backend)
 
-    def version(self, shapes: tuple[Any, ...]) -> Version:
-        """`shapes` has the feeds' and then the variables', with False for an uninitialized one."""
+    def version(self, shapes: Shapes) -> Version:
         if shapes in self._versions:
             return self._versions[shapes]
-        count = len(self.program.feeds)
-        if len(self._versions) >= MOST_VERSIONS:
-            return self.general([shape is not False for shape in shapes[count:]])
-        program = pipeline.optimize(self.program, shapes[:count], shapes[count:])
-        guess = functools.partial(_optimized_guess, self.program, shapes[:count], shapes[count:])
-        return self._versions.setdefault(shapes, Version(program, self.backend, guess))
-
-    def general(self, initialized: Sequence[bool]) -> Version:
-        """One NumPy program for all shapes, for when they keep changing."""
-        key = tuple(initialized)
-        version = self._general.get(key)
-        if version is None:
-            version = Version(self.for_all_shapes(initialized, in_place=True), "numpy")
-            self._general = {key: version}
+        if len(self._versions) < MOST_VERSIONS:
+            return self._versions.setdefault(shapes, self._version_for(shapes))
+        for pattern, version in self._general.items():
+            if pattern.admits(shapes):
+                return version
+        pattern = Pattern([*self._versions, *(one.example for one in self._general)], shapes)
+        version = self._version_for(pattern.shapes)
+        self._general = dict([*self._general.items(), (pattern, version)][-MOST_VERSIONS:])
         return version
+
+    def _version_for(self, shapes: Shapes) -> Version:
+        count = len(self.program.feeds)
+        return Version(
+            pipeline.optimize(self.program, shapes[:count], shapes[count:]), self.backend
+        )
 
     def for_all_shapes(self, initialized: Sequence[bool], *, in_place: bool) -> Program:
         slots = zip(self.program.variables, initialized, strict=True)

@@ -72,6 +72,7 @@ COPY = Primitive(
     numpy="np.array({0}, order='C')",
     spell=lambda x: "list({0})" if x.depth else None,
     native=_native_copy,
+    any_size=True,
     fresh=True,
 )
 
@@ -79,9 +80,10 @@ CONTIGUOUS = Primitive("Contiguous", lambda x: x, numpy="np.ascontiguousarray({0
 
 TRANSPOSED = Primitive(
     "Transposed",
-    lambda x: x.like(x.static_shape[::-1]),
+    lambda x: x.like(x.shape[::-1]),
     numpy="{0}.T",
     native=lambda writer, result, x: writer.stored(flipped(x)),
+    any_size=True,
 )
 """A matrix that C lays out anew, once, for all the products that take it transposed."""
 
@@ -91,6 +93,7 @@ MATMUL_PLUS = Primitive(
     numpy="",
     spell=lambda a, b, plus, **attributes: f"{spell_product(a, b, **attributes)} + {{2}}",
     native=multiply,
+    any_size=True,
     fresh=True,
 )
 """A product, and a bias or a running total that is added as each of its tiles is stored."""
@@ -129,6 +132,7 @@ FIXED_POWER = Primitive(
     lambda x, y, **_: x.like(x.shape),
     numpy=POW.numpy,
     native=_native_fixed_power,
+    any_size=True,
     elementwise=True,
     fresh=True,
     weight=8,
@@ -199,6 +203,9 @@ GUARD = Primitive(
     "Guard",
     _infer_guard,
     numpy=check_shapes,
+    native=lambda *_, **__: None,
+    any_size=True,
+    reads_only_shape=True,
     effect=Effect.CHECK,
     can_fail=lambda *inputs: not all(spec.is_static for spec in inputs),
 )

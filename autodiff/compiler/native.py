@@ -45,11 +45,7 @@ def translate(program: Program) -> Translation:
     """All the regions of a partitioned program, as one C file."""
     regions = [node for node in walk(program.block.nodes) if isinstance(node, Region)]
     routines = [lower_region(region, program.mutable) for region in regions]
-    counts = [
-        len(r.inputs) + len(r.outputs) + len(routine.constants)
-        for r, routine in zip(regions, routines, strict=True)
-    ]
-    return Translation(regions, routines, print_file(routines, counts))
+    return Translation(regions, routines, print_file(routines))
 
 
 def native_function(program: Program) -> Callable[..., list[Any]]:
@@ -65,6 +61,8 @@ def native_function(program: Program) -> Callable[..., list[Any]]:
         region: RegionCall(region, routine, entry, library, services)
         for region, routine, entry in zip(regions, routines, file.entries, strict=True)
     }
+    for called in (x[0] for routine in routines for x in routine.constants if x.dtype == object):
+        called.take_regions(calls)
     first = regions[0]
     signature = program.parameters, program.block.results
     is_whole = program.block.nodes == (first,) and (first.inputs, first.outputs) == signature

@@ -22,9 +22,11 @@ from autodiff.compiler.passes.journaling import journal_sparse_writes
 from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
+from autodiff.compiler.passes.sinking import sink_into_branches
+from autodiff.compiler.passes.sizing import pin_constant_sizes, use_named_sizes
 from autodiff.compiler.passes.specializing import specialize
 from autodiff.compiler.printing import describe
-from autodiff.compiler.program import Program
+from autodiff.compiler.program import Program, is_open, walk
 from autodiff.compiler.verifying import verify
 
 _FIRST = (multiply_out_powers, separate_transposes)
@@ -45,9 +47,9 @@ _LAST = (
     drop_dead_code,
     batch_thin_products,
     fold_additions_into_products,
-    drop_keeps,
-    guard_unknown_shapes,
 )
+_AGAIN_FOR_OPEN_SIZES = (use_named_sizes, bypass_broadcasts, drop_dead_code)
+"""What was moved or computed again has no names yet."""
 
 
 @collector_paused()
@@ -60,8 +62,16 @@ def optimize(
 ) -> Program:
     """The program for these shapes. With `in_place` it may write to a variable's own array."""
     program = run_pass(specialize, run_pass(widen_products, program), feeds, variables)
+    if (sunk := run_pass(sink_into_branches, program)) is not program:
+        program = run_pass(specialize, sunk, feeds, variables)
     has_blocks = any(node.blocks for node in program.block.nodes)
-    for step in (*_FIRST, *(_FOR_CONTROL_FLOW if has_blocks else ()), *_LAST):
+    steps = (*_FIRST, *(_FOR_CONTROL_FLOW if has_blocks else ()), *_LAST)
+    if any(map(is_open, walk(program.block.nodes))):
+        program = run_pass(merge_common_subexpressions, program)
+        if (pinned := run_pass(pin_constant_sizes, program)) is not program:
+            program = run_pass(specialize, pinned, feeds, variables)
+        steps = (use_named_sizes, *steps, *_AGAIN_FOR_OPEN_SIZES)
+    for step in (*steps, drop_keeps, guard_unknown_shapes):
         program = run_pass(step, program)
     if in_place:
         program = run_pass(journal_sparse_writes, program)

@@ -1,4 +1,5 @@
-"""A program as text for people. A value that is changed in place is written with a `!`."""
+"""A program as text for people. A value that is changed in place is written with a `!`, and
+the name of a size that only the run knows begins with `n`."""
 
 from __future__ import annotations
 
@@ -8,6 +9,8 @@ from typing import Any
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
 from autodiff.compiler.program import Block, Branch, Instruction, Loop, Node, Program, Value, Values
+from autodiff.loops.expressions import Register
+from autodiff.loops.memory import Index, Size
 
 _MOST_ELEMENTS_SHOWN = 6
 _INDENT = "    "
@@ -23,6 +26,7 @@ class Listing:
     def __init__(self, program: Program) -> None:
         self._mutable = program.mutable
         self._numbers: dict[Value, int] = {}
+        self._sizes: dict[Register, int] = {}
         lines = [f"program({self._declared(program.parameters)}):"]
         lines += (f"{_INDENT}# {self.name(v)} is {name!r}" for name, v, _ in program.variables)
         lines += self._block(program.block, "return")
@@ -34,15 +38,25 @@ class Listing:
             return "_"
         if (array := value.constant) is not None:
             is_short = array.size <= _MOST_ELEMENTS_SHOWN
-            return repr(array.tolist()) if is_short else f"<{_type(value.spec)}>"
+            return repr(array.tolist()) if is_short else f"<{self._type(value.spec)}>"
         number = self._numbers.setdefault(value, len(self._numbers))
         return f"v{number}!" if value in self._mutable else f"v{number}"
+
+    def _type(self, spec: Spec) -> str:
+        sizes = ["..."] if spec.shape is None else list(map(self._size, spec.shape))
+        tensor = f"{spec.dtype.name}[{', '.join(sizes)}]" if sizes else spec.dtype.name
+        return "list of " * spec.depth + tensor
+
+    def _size(self, size: Size | None) -> str:
+        if not isinstance(size, Index):
+            return "?" if size is None else str(size)
+        return size.text(lambda register: f"n{self._sizes.setdefault(register, len(self._sizes))}")
 
     def _used(self, values: Values) -> str:
         return ", ".join(map(self.name, values))
 
     def _declared(self, values: Values) -> str:
-        return ", ".join(f"{self.name(value)}: {_type(value.spec)}" for value in values)
+        return ", ".join(f"{self.name(value)}: {self._type(value.sized)}" for value in values)
 
     def _block(self, block: Block, closing: str) -> Iterator[str]:
         yield from (_INDENT + line for node in block.nodes for line in self._node(node))
@@ -61,7 +75,7 @@ class Listing:
             yield f"{target}loop({state}):"
             closings = ["break unless", "continue with"]
         else:
-            kind = "branch" if isinstance(node, Branch) else "region"
+            kind = type(node).__name__.lower()
             yield f"{target}{kind}({self._used(node.inputs)}):"
             closings = ["give"] * len(node.blocks)
         for position, (block, closing) in enumerate(zip(node.blocks, closings, strict=False)):
@@ -72,12 +86,6 @@ class Listing:
 
 def _target(values: str) -> str:
     return f"{values} = " if values else ""
-
-
-def _type(spec: Spec) -> str:
-    sizes = ["..."] if spec.shape is None else ["?" if n is None else str(n) for n in spec.shape]
-    tensor = f"{spec.dtype.name}[{', '.join(sizes)}]" if sizes else spec.dtype.name
-    return "list of " * spec.depth + tensor
 
 
 def _attribute(value: Any) -> str:

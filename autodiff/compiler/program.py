@@ -8,7 +8,7 @@ carries. So a program is pure, but for its instructions that have an effect.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +17,8 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array, Spec, spec_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
+from autodiff.loops.memory import usual
+from autodiff.loops.sizing import Check
 
 
 @dataclass(eq=False, slots=True)
@@ -25,6 +27,17 @@ class Value:
     constant: Array | None = None
     is_stand_in: bool = False
     """A constant that only fills a place: nothing looks at its elements."""
+    named: Spec | None = None
+    """The spec with a name for each size that only the run knows, if `naming` has given those."""
+
+    @property
+    def sized(self) -> Spec:
+        return self.named or self.spec
+
+    @property
+    def usual_size(self) -> int:
+        """About how many elements it has, for weighing costs, or 0 if there is no telling."""
+        return usual(self.sized.least_size)
 
 
 def constant(array: Array) -> Value:
@@ -52,6 +65,10 @@ class Node:
 class Instruction(Node):
     primitive: Primitive
     attributes: dict[str, Any]
+    checks: Sequence[Check] | None = None
+    """With named sizes, where the shape rule fails."""
+    is_infallible: bool = False
+    """The names show that it cannot fail."""
 
     @property
     def is_pure(self) -> bool:
@@ -84,6 +101,11 @@ class Branch(Node):
 @dataclass(eq=False, slots=True)
 class Region(Node):
     """One block that runs as C. `inputs` is all that it uses, and `outputs` is its results."""
+
+
+@dataclass(eq=False, slots=True)
+class Callout(Node):
+    """The reverse: one block inside a region, for which C calls Python."""
 
 
 def instruction(
@@ -185,12 +207,29 @@ def use_counts(top: Block) -> Counter[Value]:
 
 def is_harmless(node: Node) -> bool:
     """Whether it surely ends, with no effect and no error. A shape not yet known may not fit."""
-    return (
-        isinstance(node, Instruction)
-        and node.is_pure
+    if not (isinstance(node, Instruction) and node.is_pure):
+        return False
+    return node.is_infallible or (
+        not node.checks
         and all(value.spec.is_static for value in (*node.inputs, *node.outputs))
         and not node.primitive.may_fail([value.spec for value in node.inputs])
     )
+
+
+def is_open(node: Node) -> bool:
+    """Whether it has a size that only the run knows: of a value, or one that it must check."""
+    if any(None in (value.spec.shape or ()) for value in (*node.inputs, *node.outputs)):
+        return True
+    if not (isinstance(node, Instruction) and node.primitive.size_inputs):
+        return False
+    needed = node.primitive.constant_positions(node.attributes)
+    return not all(node.inputs[position].spec.is_known for position in needed)
+
+
+def reads_elements(node: Node) -> bool:
+    """False for an op that asks only for the shapes of tensors, which no update changes."""
+    is_query = isinstance(node, Instruction) and node.primitive.reads_only_shape
+    return not is_query or any(value.spec.depth for value in node.inputs)
 
 
 def set_by(node: Node) -> Values:

@@ -12,7 +12,9 @@ from contextvars import ContextVar
 
 from autodiff.base.specs import Array
 
-LISTENER: ContextVar[Callable[[dict[str, Array]], None] | None] = ContextVar("run", default=None)
+LISTENER: ContextVar[Callable[[dict[str, Array] | None], None] | None] = ContextVar(
+    "run", default=None
+)
 """Set by the innermost run. It gets the values before the op, and none after it."""
 
 
@@ -21,3 +23,9 @@ def settle(*parts: Array, variables: tuple[str, ...]) -> None:
     if (listener := LISTENER.get()) is not None:
         held = zip(variables, parts[::2], parts[1::2], strict=False)
         listener({name: value for name, value, is_initialized in held if is_initialized})
+
+
+def keep_settled() -> None:
+    """Have the run copy what it shows, whose memory is about to go."""
+    if (listener := LISTENER.get()) is not None:
+        listener(None)

@@ -9,7 +9,17 @@ from autodiff.base import dtypes
 from autodiff.base.specs import Spec, compatible
 from autodiff.compiler.intrinsics import COPY
 from autodiff.compiler.printing import Listing
-from autodiff.compiler.program import Block, Branch, Instruction, Loop, Node, Program, Value, Values
+from autodiff.compiler.program import (
+    Block,
+    Branch,
+    Instruction,
+    Loop,
+    Node,
+    Program,
+    Value,
+    Values,
+    reads_elements,
+)
 
 _CONDITION = Spec(dtypes.bool, ())
 
@@ -118,7 +128,9 @@ class _Forms(_Walk):
 
     def region(self, node: Node) -> None:
         if [block.results for block in node.blocks] != [node.outputs]:
-            self.refuse(node, "a region must have one block, whose results are its outputs")
+            self.refuse(
+                node, "a region or a callout must have one block, whose results are its outputs"
+            )
         outer, self.visible = self.visible, set(node.inputs)
         self.block(node, node.blocks[0])
         self.visible = outer
@@ -183,7 +195,7 @@ class _Memory(_Walk):
             owned.update(self.mutable.intersection(node.outputs))
 
     def instruction(self, node: Instruction, owned: set[Value]) -> None:
-        self.read(node, node.inputs)
+        self.read(node, node.inputs if reads_elements(node) else ())
         if node.primitive.updates:
             self.consume(node, node.inputs[0], owned)
             self.read(node, node.inputs[1:])

@@ -167,6 +167,22 @@ def with_entries(
     return [_with_elements(spec, result) for spec, result in zip(outputs, results, strict=True)]
 
 
+def moved_entries(
+    primitive: NumpyForm, inputs: Sequence[Spec], attributes: dict[str, Any], output: Spec
+) -> tuple[Any, ...] | None:
+    """The result's entries, where those of the inputs that it moves may be any objects."""
+    with contextlib.suppress(ArithmeticError, LookupError, ValueError):
+        if arrays := _partial_arrays(primitive, inputs):
+            return tuple(
+                np.ravel(*evaluate(primitive, arrays, inputs, [output], attributes)).tolist()
+            )
+    return None
+
+
+def positions(chosen: tuple[int, ...] | slice, count: int) -> Sequence[int]:
+    return range(count)[chosen] if isinstance(chosen, slice) else chosen
+
+
 def _is_small(spec: Spec) -> bool:
     most = 1 if spec.dtype.is_floating else MOST_ENTRIES
     return spec.entries is None and not spec.depth and spec.size is not None and spec.size <= most
@@ -174,8 +190,7 @@ def _is_small(spec: Spec) -> bool:
 
 def _partial_arrays(primitive: NumpyForm, inputs: Sequence[Spec]) -> list[Any]:
     """The inputs as arrays with None for unknown elements, if the op only moves those."""
-    moves = primitive.moves
-    moved = range(len(inputs))[moves] if isinstance(moves, slice) else moves
+    moved = positions(primitive.moves, len(inputs))
     arrays: list[Any] = []
     for position, spec in enumerate(inputs):
         if position in moved and spec.dtype.is_integer and _is_small(spec.without_entries()):

@@ -20,7 +20,13 @@ class Primitive(kernels.NumpyForm):
     """An op that the back ends run. See docs/adding-an-op.md for the forms of each field."""
 
     native: Callable[..., Any] | None = None
-    """`(writer, result, *inputs, **attributes)` writes the op as loops, for static shapes."""
+    """`(writer, result, *inputs, **attributes)` writes the op as loops."""
+    any_size: bool = False
+    """Whether `native` also takes sizes that only the run knows."""
+    size_inputs: tuple[int, ...] | slice = ()
+    """The inputs whose elements the shape rule makes sizes of. `native` then needs no values."""
+    most_size: Callable[..., Any] | None = None
+    """For an op whose values decide a size, from the specs to the most that it can be."""
     constant_inputs: tuple[int, ...] | Callable[..., Sequence[int]] = ()
     """The inputs, such as axes, whose values `native` needs; or a function of the attributes."""
     weight: int = 1
@@ -54,6 +60,10 @@ class Primitive(kernels.NumpyForm):
         if self.effect is not Effect.NONE:
             return super().outputs(inputs, attributes)
         return list(_pure_outputs(self, tuple(inputs), tuple(attributes.items())))
+
+    def constant_positions(self, attributes: dict[str, Any]) -> Sequence[int]:
+        needed = self.constant_inputs
+        return needed(**attributes) if callable(needed) else needed
 
     def may_fail(self, inputs: Sequence[Spec]) -> bool:
         return self.can_fail(*inputs) if callable(self.can_fail) else self.can_fail

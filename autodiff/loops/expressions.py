@@ -121,8 +121,11 @@ class Register(Number):
 
     dtype: DType
     lanes: int = 1
+    least: int = 0
     most: int | None = None
-    """For a run-time size, its bound."""
+    """For a run-time size, its bounds."""
+    usual: int | None = None
+    """What a size is likely to be. It may guide a choice, but never one that changes a result."""
     age: int = field(default_factory=itertools.count().__next__, repr=False)
     """Puts the factors of a product in one order."""
 

@@ -90,13 +90,15 @@ opaque = _call("opaque", int64, gives=int64)
 prefetch = Operator("prefetch", (ADDRESS,), NOTHING)
 is_present = Operator("is_present", (ADDRESS,), dtypes.bool)
 as_integer = Operator("as_integer", (ADDRESS,), int64)
+as_address = Operator("as_address", (int64,), ADDRESS)
 clear_bytes = _call("clear_bytes", ADDRESS, int64, gives=NOTHING)
 copy_bytes = _call("copy_bytes", ADDRESS, ADDRESS, int64, gives=NOTHING)
 """(target, source, count)"""
 count_work = _call("count_work", int64, gives=NOTHING)
 """Brings the next look for Ctrl-C nearer."""
-hand_back = _call("hand_back", ADDRESS, ADDRESS, gives=NOTHING)
-"""(an array that holds a Python function, its argument). If that raises, the run ends."""
+call_out = _call("call_out", ADDRESS, ADDRESS, int64, gives=NOTHING)
+"""(an array that holds a Python function, the integers for it, its number of results). If that
+raises, the run ends."""
 
 # A list has an element, or none yet, at each index below its size. Its elements are tensors of one
 # size in bytes, or lists. The operators that give a bool give False if memory ran out.
@@ -115,6 +117,14 @@ list_bytes_at = Operator("list_bytes_at", (LIST, int64), ADDRESS)
 """(list, offset in bytes), for an element that is surely there."""
 list_room = _call("list_room", LIST, int64, int64, dtypes.bool, gives=ADDRESS)
 """(list, index, bytes, whether a new element is zeroed): where to write it, if `is_present`."""
+list_ragged_room = _call("list_ragged_room", LIST, int64, int64, int64, dtypes.bool, gives=ADDRESS)
+"""(list, index, rank, bytes, whether a new element is zeroed). In a ragged list, `list_element` is
+a header of int64: where the element is in the list's store, its room, and then its sizes."""
+list_stored_at = Operator("list_stored_at", (LIST, int64), ADDRESS)
+list_reserve = _call("list_reserve", LIST, int64, gives=ADDRESS)
+"""(list, bytes): its store as plain memory of at least that size, if `is_present`."""
+list_reserved = _call("list_reserved", LIST, gives=ADDRESS)
+list_swap = _call("list_swap", LIST, LIST, gives=NOTHING)
 list_clear = _call("list_clear", LIST, int64, gives=NOTHING)
 list_take_item = _call("list_take_item", LIST, LIST, int64, gives=NOTHING)
 """(target, list of lists, index)"""

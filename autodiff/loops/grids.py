@@ -23,13 +23,18 @@ from autodiff.loops.memory import (
     Place,
     Size,
     Storage,
+    as_size,
     flat_index,
+    most,
 )
 
 
 @dataclass(eq=False)
 class Grid:
-    """A value of static shape in native code. `grid[place]` is an element."""
+    """A value in native code. `grid[place]` is an element.
+
+    Only for an op that takes `any_size` may a size be an `Index`, which cannot be compared by `<`.
+    """
 
     spec: Spec
 
@@ -39,12 +44,12 @@ class Grid:
     """The length of the chain of arithmetic behind each element."""
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Any, ...]:
         return self.spec.static_shape
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def size(self) -> Any:
+        return size_of(self.shape)
 
     @property
     def dtype(self) -> DType:
@@ -101,6 +106,11 @@ class Listed(Grid):
         super().__init__(spec, frozenset([slot]))
         self.slot = slot
 
+    @property
+    def is_ragged(self) -> bool:
+        """Whether each element is stored with sizes of its own."""
+        return None in (self.spec.shape or ())
+
 
 class Attempt(NamedTuple):
     """From a native form that takes only some cases. The NumPy form fills in the others."""
@@ -111,12 +121,16 @@ class Attempt(NamedTuple):
 
 class Layout(NamedTuple):
     start: Address
-    strides: tuple[int, ...]
+    strides: tuple[Size, ...]
     """In elements, and 0 for an axis of size 1."""
 
 
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[k + 1 :]) if size > 1 else 0 for k, size in enumerate(shape))
+def size_of(shape: Sequence[Any]) -> Any:
+    return as_size(math.prod(shape))
+
+
+def row_major(shape: Sequence[Size]) -> tuple[Any, ...]:
+    return tuple(size_of(shape[k + 1 :]) if most(n) > 1 else 0 for k, n in enumerate(shape))
 
 
 def uniform(spec: Spec, value: Any) -> Lazy:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from autodiff.base.specs import Spec
 from autodiff.loops.expressions import Number
-from autodiff.loops.grids import Grid
+from autodiff.loops.grids import Grid, size_of
 from autodiff.loops.memory import Place
 from autodiff.loops.writer import Writer
 
@@ -28,7 +28,8 @@ def mapped(
 ) -> Grid:
     """The function's value at each place of the broadcast inputs."""
     sources = {
-        x: writer.in_rows(x) if x.size == result.size else writer.reusable(x) for x in inputs
+        x: writer.in_rows(x) if x.size == size_of(result.static_shape) else writer.reusable(x)
+        for x in inputs
     }
 
     def element(place: Place) -> Number:

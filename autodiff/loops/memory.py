@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -23,7 +23,10 @@ from autodiff.loops.expressions import (
 Term = tuple[tuple[Register, ...], int]
 """A product of registers, and its factor."""
 
+TOO_MANY_ELEMENTS = 2**40
+"""NumPy refuses such a tensor. In C its offsets could overflow, or a pass over it never end."""
 _FAR = 1 << 20
+_USUAL_SIZE = 256
 
 
 @dataclass(unsafe_hash=True, slots=True)
@@ -41,6 +44,15 @@ class Index(Number):
     @property
     def registers(self) -> list[Register]:
         return [register for product, _ in self.terms for register in product]
+
+    @property
+    def is_one_register(self) -> bool:
+        """Whether it is a register plus a constant."""
+        return len(self.terms) == 1 and len(self.terms[0][0]) == 1 and self.terms[0][1] == 1
+
+    def value(self, numbers: Mapping[Register, int]) -> int:
+        terms = (factor * math.prod(map(numbers.__getitem__, rs)) for rs, factor in self.terms)
+        return self.constant + sum(terms)
 
     def factor(self, counter: Register) -> Size:
         """How far it moves when the counter takes a step."""
@@ -137,17 +149,40 @@ def as_index(size: Size) -> Index:
 
 
 def as_size(size: Size) -> Size:
-    """A plain number wherever it is one."""
-    return size.constant if isinstance(size, Index) and not size.terms else size
+    """A plain number wherever it is one, and else one form for all equal polynomials."""
+    if not isinstance(size, Index):
+        return size
+    if len(size.terms) < 2:
+        return size if size.terms else size.constant
+    terms = sorted(size.terms, key=lambda term: [register.age for register in term[0]])
+    return Index(tuple(terms), size.constant)
+
+
+def bounds(size: Size) -> tuple[int, int]:
+    """The least and the most that it can be."""
+    if isinstance(size, int):
+        return size, size
+    least = greatest = size.constant
+    for product, factor in size.terms:
+        ends = [factor]
+        for register in product:
+            assert register.most is not None, "a size has no bound"
+            ends = [end * bound for end in ends for bound in (register.least, register.most)]
+        least, greatest = least + min(ends), greatest + max(ends)
+    return least, greatest
 
 
 def most(size: Size) -> int:
     """The bound of a size. Room is planned and loops are scheduled for that."""
+    return size if isinstance(size, int) else bounds(size)[1]
+
+
+def usual(size: Size) -> int:
+    """A guess at a size, for weighing costs."""
     if isinstance(size, int):
         return size
-    bounds = {r: r.most for r in size.registers if r.most is not None}
-    growing = ([factor, *map(bounds.__getitem__, product)] for product, factor in size.terms)
-    return size.constant + sum(max(0, math.prod(factors)) for factors in growing)
+    guesses = {r: r.usual or min(r.most or 0, _USUAL_SIZE) for r in size.registers}
+    return max(1, size.value(guesses))
 
 
 def flat_index(place: Place, shape: Sequence[Size]) -> Index:

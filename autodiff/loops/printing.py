@@ -9,7 +9,7 @@ from autodiff.loops.expressions import Apply, Literal, Operand, Register
 from autodiff.loops.memory import Address, Buffer, Element, Index, ListSlot, Storage, as_index
 from autodiff.loops.statements import Statement
 
-_PREFIXES = {Register: "v", Buffer: "b", ListSlot: "list"}
+_PREFIXES = {Buffer: "b", ListSlot: "list"}
 
 
 def describe(block: list[Statement]) -> str:
@@ -23,7 +23,9 @@ class _Printer:
     def name(self, storage: Storage) -> str:
         if isinstance(storage, Buffer) and storage.argument is not None:
             return f"argument{storage.argument}"
-        return self._names.setdefault(storage, f"{_PREFIXES[type(storage)]}{len(self._names)}")
+        return self._names.setdefault(
+            storage, f"{_PREFIXES.get(type(storage), 'v')}{len(self._names)}"
+        )
 
     def text(self, x: Operand, *, is_inner: bool = False) -> str:
         match x:
@@ -70,7 +72,7 @@ class _Printer:
                 yield "repeat:", test
                 yield f"while {self.text(condition)}:", body
             case statements.Tasks(body, counter, count):
-                yield f"tasks {self.name(counter)} < {count}:", body
+                yield f"tasks {self.name(counter)} < {self.text(as_index(count))}:", body
             case statements.Subroutine(body):
                 yield "subroutine:", body
             case _:

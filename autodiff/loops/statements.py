@@ -139,7 +139,9 @@ class Tasks(Subroutine):
     """The body runs once for each value of the counter, on any thread. It cannot fail."""
 
     counter: Register
-    count: int
+    count: Size
+    is_shared: Number
+    """Whether there is enough work for more than one thread."""
 
 
 Simple = Assign | Allocate | Borrow | Call | Require | Reduce | Return
@@ -184,6 +186,8 @@ def expressions_of(statement: Statement) -> Sequence[Operand]:
             return (condition, *details, *iterations)
         case For(counter, extent):
             return (counter, extent)
+        case Tasks(count=count, is_shared=is_shared):
+            return (as_index(count), is_shared)
         case Nest(extents):
             return list(map(as_index, extents.values()))
     return ()

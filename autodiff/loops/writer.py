@@ -3,20 +3,42 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
-from autodiff.base.errors import InvalidArgumentError, OpError
+from autodiff.base.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
 from autodiff.loops import statements
-from autodiff.loops.expressions import Apply, Literal, Number, Register, as_number, cast, leaves_of
-from autodiff.loops.functions import is_within, opaque
-from autodiff.loops.grids import Grid, Layout, Lazy, Stored, row_major, uniform
-from autodiff.loops.memory import Address, Buffer, Element, Index, Place, Size, as_index, as_size
+from autodiff.loops.expressions import (
+    Apply,
+    Literal,
+    Number,
+    Register,
+    as_number,
+    cast,
+    leaves_of,
+    not_equal,
+)
+from autodiff.loops.functions import is_present, is_within, list_reserve, opaque
+from autodiff.loops.grids import Grid, Layout, Lazy, Stored, row_major, size_of, uniform
+from autodiff.loops.memory import (
+    TOO_MANY_ELEMENTS,
+    Address,
+    Buffer,
+    Element,
+    Index,
+    ListSlot,
+    Place,
+    Size,
+    as_index,
+    as_size,
+    most,
+)
 from autodiff.loops.statements import Fold, If, Statement
 
 _LEAST_SIZE_TO_TRANSPOSE = 1 << 16
@@ -51,11 +73,16 @@ class Writer:
         """The same for an integer that serves as an index."""
         return Index.of(self.compute(value, dtypes.int64))
 
-    def bounded(self, value: Number, most: int) -> Index:
-        """A run-time size. The caller answers for its lying between 0 and `most`."""
+    def bounded(self, value: Number, bound: int) -> Index:
+        """A run-time size. The caller answers for its lying between 0 and the bound."""
         register = self.compute(value, dtypes.int64)
-        register.most = most
+        register.most = bound
         return Index.of(register)
+
+    def parts(self, size: Size, part: int) -> Size:
+        """How many parts of some length it takes to cover a size."""
+        count = -(-most(size) // part)
+        return count if isinstance(size, int) else self.bounded((size + part - 1) // part, count)
 
     def assign(self, target: Register | Element | Index, value: Number | float) -> None:
         """Store the value, cast to the target's dtype. An index must be a `variable`."""
@@ -100,9 +127,9 @@ class Writer:
             statements.Require(as_number(condition), failure, numbers, self.iterations)
         )
 
-    def checked_index(self, number: Number, size: int, what: str = "index") -> Index:
+    def checked_index(self, number: Number, size: Size, what: str = "index") -> Index:
         index = self.index(number)
-        self.require(is_within(index, 0, size), f"{what} {{}} is not in [0, {size})", index)
+        self.require(is_within(index, 0, size), f"{what} {{}} is not in [0, {{}})", index, size)
         return index
 
     @contextmanager
@@ -154,13 +181,13 @@ class Writer:
             yield tuple(Index.of(c) if c in nest.extents else Index() for c in counters)
 
     @contextmanager
-    def tasks(self, count: int, *, is_worth_threads: bool = True) -> Iterator[Index]:
+    def tasks(self, count: Size, *, is_worth_threads: Number | bool = True) -> Iterator[Index]:
         """A loop whose iterations are shared among threads. They cannot fail or allocate."""
-        if count == 1 or not is_worth_threads:
+        if most(count) <= 1 or is_worth_threads is False:
             with self.loop(count) as task:
                 yield task
             return
-        statement = statements.Tasks([], Register(dtypes.int64), count)
+        statement = statements.Tasks([], Register(dtypes.int64), count, as_number(is_worth_threads))
         self.block.append(statement)
         with self.into(statement.body):
             yield Index.of(statement.counter)
@@ -208,12 +235,12 @@ class Writer:
 
     def allocate(self, spec: Spec, *, addressable: bool = False) -> Stored:
         """Room for a result, not yet filled. One element goes to a register, if it may."""
-        if spec.size == 1 and not addressable:
+        if size_of(spec.static_shape) == 1 and not addressable:
             return Stored(spec, self.compute(0, spec.dtype))
-        return Stored(spec, self.room(spec.dtype, math.prod(spec.static_shape)).buffer)
+        return Stored(spec, self.room(spec.dtype, size_of(spec.static_shape)).buffer)
 
     def borrow(self, spec: Spec, address: Address | Apply) -> Stored:
-        return Stored(spec, self.pointer(spec.dtype, address, math.prod(spec.static_shape)).buffer)
+        return Stored(spec, self.pointer(spec.dtype, address, size_of(spec.static_shape)).buffer)
 
     def relocate(self, grid: Grid, find_room: Callable[[], Address]) -> bool:
         """Have a grid computed elsewhere from the start, if the open block made a buffer for it.
@@ -265,17 +292,19 @@ class Writer:
         """Where the elements lie, if the grid only walks a buffer at even strides."""
         counters = [Register(dtypes.int64) for _ in grid.shape]
         place = [
-            Index.of(c) if n > 1 else Index() for c, n in zip(counters, grid.shape, strict=True)
+            Index.of(c) if most(n) > 1 else Index()
+            for c, n in zip(counters, grid.shape, strict=True)
         ]
         written: list[Statement] = []
         with self.into(written):
-            element = None if grid.cost or grid.size <= 1 else grid[place]
+            element = None if grid.cost or most(grid.size) <= 1 else grid[place]
         if written or not isinstance(element, Element):
             return None
-        factors = dict(element.offset.terms)
-        strides = tuple(factors.pop((counter,), 0) for counter in counters)
-        start = Index(tuple(factors.items()), element.offset.constant)
-        if any(register in counters for register in start.registers):
+        strides = tuple(as_size(element.offset.factor(counter)) for counter in counters)
+        start = element.offset - sum(
+            Index.of(c) * n for c, n in zip(counters, strides, strict=True)
+        )
+        if any(r in counters for size in (start, *strides) for r in as_index(size).registers):
             return None
         return Layout(Address(element.buffer, start), strides)
 
@@ -291,9 +320,43 @@ class Writer:
 
     def in_rows(self, grid: Grid) -> Grid:
         """The grid in a form that is quick to read in order. A large transpose is copied for it."""
-        layout = self.layout(grid) if grid.size >= _LEAST_SIZE_TO_TRANSPOSE else None
-        is_across = layout is not None and layout.strides[-1] >= 64 and 1 in layout.strides
+        is_large = isinstance(grid.size, int) and grid.size >= _LEAST_SIZE_TO_TRANSPOSE
+        layout = self.layout(grid) if is_large else None
+        is_across = layout is not None and most(layout.strides[-1]) >= 64 and 1 in layout.strides
         return self.copy(grid) if is_across and grid.shape[-1] >= 64 else grid
+
+    def stretched(self, grid: Grid, shape: Sequence[Size]) -> Grid:
+        """The grid, with the sizes of a shape that it broadcasts to where its own may be 1."""
+        pairs = list(zip(grid.shape, shape[len(shape) - len(grid.shape) :], strict=True))
+        if all(isinstance(own, int) or own == wanted for own, wanted in pairs):
+            return grid
+        source = self.reusable(grid)
+        steps = [
+            1 if isinstance(n, int) or n == m else self.bounded(not_equal(n, 1), 1)
+            for n, m in pairs
+        ]
+        spec = grid.spec.like(tuple(n if isinstance(n, int) else m for n, m in pairs))  # type: ignore[misc]
+        return Lazy(spec, lambda place: source[list(map(operator.mul, place, steps))], source)
+
+    def require_few(self, size: Size) -> None:
+        """Refuse a number of elements that no memory holds, and whose bytes might wrap round."""
+        if isinstance(size, Index) and most(size) >= TOO_MANY_ELEMENTS:
+            terms = (
+                math.prod(cast(r, dtypes.float64) for r in rs) * abs(k) for rs, k in size.terms
+            )
+            self.require_memory(as_number(sum(terms)) < TOO_MANY_ELEMENTS)
+
+    def require_memory(self, is_there: Number, message: str = "out of memory") -> None:
+        self.require(is_there, message, error=ResourceExhaustedError)
+
+    def reserve(self, slot: ListSlot, buffer: Buffer) -> None:
+        """Borrow for the buffer the slot's memory, which grows if it must, and is kept."""
+        self.require_few(buffer.size)
+        buffer.borrowed = True
+        self.block.append(
+            statements.Borrow(buffer, list_reserve(slot, buffer.size * buffer.dtype.size))
+        )
+        self.require_memory(is_present(Address(buffer)))
 
     def computed(self, spec: Spec, element: Callable[[Place], Number], *sources: Grid) -> Lazy:
         """A lazy grid whose elements take arithmetic, and so should each be read only once."""

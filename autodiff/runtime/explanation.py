@@ -47,7 +47,7 @@ def explain(version: Version) -> Explanation:
     regions = [_summary(node) for node in nodes if isinstance(node, Region)]
     others = [node for node in nodes if not isinstance(node, Region) and not _is_bookkeeping(node)]
     found = [Fallback(node.origin, _reason(node)) for node in others]
-    fallbacks = list(dict.fromkeys([*found, *_handed_back(nodes, version.partitioned.mutable)]))
+    fallbacks = list(dict.fromkeys([*found, *_called_from_c(nodes, version.partitioned.mutable)]))
     backend = "native" if version.would_be_native() and regions else "numpy"
     lines = [
         _headline(version, backend),
@@ -67,7 +67,7 @@ def _headline(version: Version, backend: str) -> str:
     if backend == "native":
         return "The next call runs on the native back end."
     if version.backend == "numpy":
-        cause = "it was asked for, or the shapes keep changing"
+        cause = "it was asked for"
     elif find_compiler() is None:
         cause = "there is no working C compiler"
     else:
@@ -86,13 +86,25 @@ def _outside_regions(block: Block) -> Iterator[Node]:
             yield from _outside_regions(inner)
 
 
-def _handed_back(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallback]:
+def _called_from_c(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fallback]:
     from autodiff.compiler.codegen.lowering import lower_region
 
     for region in (node for node in nodes if isinstance(node, Region)):
-        for node in lower_region(region, mutable).handed_back:
-            library = "BLAS" if node.primitive in (MATMUL, MATMUL_PLUS) else "LAPACK"
-            yield Fallback(node.origin, f"C leaves matrices of this size to {library}")
+        for callout in lower_region(region, mutable).callouts:
+            inner = (node for node in callout.blocks[0].nodes if not _is_bookkeeping(node))
+            for node in inner:
+                yield Fallback(node.origin, f"{_reason_to_call(callout, node)}, so C calls it")
+
+
+def _reason_to_call(callout: Node, node: Node) -> str:
+    if reason := obstacle(node):
+        return reason
+    if len(callout.blocks[0].nodes) > 1 or not isinstance(node, Instruction):
+        return "it stands between ops that have no C form"
+    if not all(value.spec.is_static for value in node.inputs):
+        return "its shape rule needs numbers"
+    library = "BLAS" if node.primitive in (MATMUL, MATMUL_PLUS) else "LAPACK"
+    return f"matrices of this size are left to {library}"
 
 
 def _is_bookkeeping(node: Node) -> bool:

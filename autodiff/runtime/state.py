@@ -63,8 +63,10 @@ class State:
         journal.ledger[0] = 0
         return journal
 
-    def settle(self, run: OpenRun, values: dict[str, Array]) -> None:
-        """Show these writes of an open run, in place of those that it showed last."""
+    def settle(self, run: OpenRun, values: dict[str, Array] | None) -> None:
+        """Show these writes of an open run in place of the last, or with None copies of those."""
+        if values is None:
+            values = {name: np.array(self.values[name]) for name in run.displaced}
         for name, value in run.displaced.items():
             if value is None:
                 del self.values[name]

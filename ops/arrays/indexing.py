@@ -99,6 +99,7 @@ GATHER = Primitive(
     constant_inputs=(2,),
     moves=(0,),
     can_fail=True,
+    any_size=True,
 )
 
 
@@ -153,6 +154,7 @@ GATHER_ADD = Primitive(
     updates=True,
     can_fail=True,
     symbolic_inputs=(0, 1),
+    any_size=True,
 )
 """Adds each element of `part` to the element of `total` that a gather would take for its place."""
 

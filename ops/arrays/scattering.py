@@ -95,6 +95,7 @@ GATHER_ND = Primitive(
     moves=(0,),
     fresh=True,
     can_fail=True,
+    any_size=True,
 )
 
 
@@ -123,6 +124,7 @@ def _scatter(
             ufunc and f"{{kernel}}(np.{ufunc}, {{0}}, {{1}}, {{2}}, {{batch_dims}})"
         ),
         native=native,
+        any_size=True,
         updates=True,
         can_fail=True,
         symbolic_inputs=(0, 2),

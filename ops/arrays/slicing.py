@@ -16,7 +16,8 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.functions import is_within
 from autodiff.loops.grids import Grid, Lazy
-from autodiff.loops.memory import Place
+from autodiff.loops.memory import Place, bounds
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.subscripts import add_through, subscript
 from autodiff.ops.base import sources
@@ -46,7 +47,7 @@ def _infer_slice(x: Spec, begin: Spec, size: Spec) -> Spec:
     ):
         if length is not None and length < -1:
             raise ValueError(f"the size {length} is below -1")
-        rest = None if n is None or start is None else max(n - start, 0)
+        rest = None if n is None or start is None else larger(n - start, 0)
         sizes.append(rest if length == -1 else length)
     return x.like(tuple(sizes))
 
@@ -70,10 +71,9 @@ def _window(
 ) -> Callable[[Place], Place]:
     starts = [writer.index(begin[[axis]]) for axis in range(len(sizes))]
     for axis, (start, length, n) in enumerate(zip(starts, sizes, x.shape, strict=True)):
-        if start.terms or not 0 <= start.constant <= n - length:
-            message = f"the slice {{}}:{{}} is not within axis {axis} with size {n}"
-            inside = is_within(start, 0, n - length + 1)
-            writer.require(inside, message, start, start + length)
+        if start.terms or start.constant < 0 or bounds(n - length - start.constant)[0] < 0:
+            message = f"the slice {{}}:{{}} is not within axis {axis} with size {{}}"
+            writer.require(is_within(start, 0, n - length + 1), message, start, start + length, n)
     return lambda place: [start + index for start, index in zip(starts, place, strict=True)]
 
 
@@ -83,7 +83,14 @@ def _native_slice(writer: Writer, result: Spec, x: Grid, begin: Grid, _: Grid) -
 
 
 SLICE = Primitive(
-    "Slice", _infer_slice, numpy=take_block, native=_native_slice, moves=(0,), can_fail=True
+    "Slice",
+    _infer_slice,
+    numpy=take_block,
+    native=_native_slice,
+    moves=(0,),
+    can_fail=True,
+    any_size=True,
+    size_inputs=(1, 2),
 )
 
 
@@ -103,6 +110,7 @@ SLICE_ADD = Primitive(
     updates=True,
     can_fail=True,
     symbolic_inputs=(0, 1),
+    any_size=True,
 )
 """Adds `part` to the block of `total` that starts at `begin`."""
 

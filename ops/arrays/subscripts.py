@@ -7,7 +7,6 @@ are its last inputs. So the NumPy form is the subscript as the user wrote it.
 from __future__ import annotations
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
@@ -18,18 +17,17 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
-from autodiff.loops.expressions import both, equal, select
 from autodiff.loops.functions import is_within
 from autodiff.loops.grids import Grid, Lazy, Stored
-from autodiff.loops.memory import Index, Place
+from autodiff.loops.memory import Index, Place, Size
+from autodiff.loops.sizing import if_negative, larger, smaller
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import brief
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.identities import checked_shape, with_shape
+from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import same_shape_shortcut
 
 
@@ -46,10 +44,6 @@ class Cut:
     start: Bound = None
     stop: Bound = None
     step: Bound = None
-    span: int | None = None
-    """The distance from start to stop, where both are tensors and it looks constant."""
-    is_whole: bool = False
-    """The compiler's guess that the cut has `span` elements. The op then checks that."""
 
     @property
     def bounds(self) -> tuple[Bound, Bound, Bound]:
@@ -74,12 +68,34 @@ def _known(bound: Bound, given: Sequence[Spec]) -> Bound:
     return bound if integers is None else integers[0]
 
 
-def _range(cut: Cut, size: int | None, given: Sequence[Spec]) -> range | None:
-    bounds: list[Any] = [_known(bound, given) for bound in cut.bounds]
-    if bounds[2] == 0:
+def _first_and_count(start: Any, stop: Any, step: int, size: Any) -> tuple[Any, Any]:
+    """Of `range(size)[start:stop:step]`, for numbers, named sizes, or those of a `Writer`."""
+    least = 0 if step > 0 else -1
+
+    def place(bound: Any) -> Any:
+        return larger(smaller(if_negative(bound, bound + size, bound), size + least), least)
+
+    ends = (0, size) if step > 0 else (size - 1, -1)
+    first, last = (
+        end if x is None else place(x) for x, end in zip((start, stop), ends, strict=True)
+    )
+    distance = larger(last - first if step > 0 else first - last, 0)
+    return first, distance if abs(step) == 1 else (distance + (abs(step) - 1)) // abs(step)
+
+
+def _length(cut: Cut, size: int | None, given: Sequence[Spec]) -> int | None:
+    start, stop, step = (_known(bound, given) for bound in cut.bounds)
+    if step == 0:
         raise ValueError("a slice's step cannot be 0")
-    is_fixed = not any(isinstance(bound, Given) for bound in bounds)
-    return range(size)[slice(*bounds)] if is_fixed and size is not None else None
+    if (
+        size is None
+        or isinstance(start, Given)
+        or isinstance(stop, Given)
+        or not isinstance(step, int | None)
+    ):
+        return None
+    length: int = _first_and_count(start, stop, step or 1, size)[1]
+    return length
 
 
 def _infer(x: Spec, *given: Spec, key: Key) -> Spec:
@@ -95,9 +111,7 @@ def _infer(x: Spec, *given: Spec, key: Key) -> Spec:
             continue
         axis, size = next(axes)
         if isinstance(entry, Cut):
-            steps = _range(entry, size, given)
-            fits = entry.is_whole and size is not None and (entry.span or 0) <= size
-            sizes.append(len(steps) if steps is not None else entry.span if fits else None)
+            sizes.append(_length(entry, size, given))
             continue
         known = _known(entry, given)
         if isinstance(known, int) and size is not None and not -size <= known < size:
@@ -119,21 +133,24 @@ def _source(key: Key, first_given: int) -> str:
 
 def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callable[[Place], Place]:
     """From a place in the result to the place in `x`. Indices are checked here and now."""
-    starts: list[Index | int] = []
+
+    def number(bound: Bound) -> Any:
+        known = _known(bound, [index.spec for index in given])
+        return writer.index(given[known.position][()]) if isinstance(known, Given) else known
+
+    starts: list[Size] = []
     moves: dict[int, tuple[int, int]] = {}
     result_axis = 0
     for entry in full_key(key, len(x.shape)):
         axis = len(starts)
         if isinstance(entry, Cut):
-            steps = _range(entry, x.shape[axis], [index.spec for index in given])
-            moves[axis] = result_axis, 1 if steps is None else steps.step
+            step = number(entry.step) or 1
+            moves[axis] = result_axis, step
             starts.append(
-                _whole_start(writer, entry, given, x.shape[axis]) if steps is None else steps.start
+                writer.index(_first_and_count(number(entry.start), None, step, x.shape[axis])[0])
             )
-        elif isinstance(entry, Given):
-            starts.append(_wrapped(writer, given[entry.position], axis, x.shape[axis]))
         elif entry is not None:
-            starts.append(entry % x.shape[axis])
+            starts.append(_wrapped(writer, number(entry), axis, x.shape[axis]))
         result_axis += entry is None or isinstance(entry, Cut)
     return lambda place: [
         start + place[moves[axis][0]] * moves[axis][1] if axis in moves else start
@@ -141,28 +158,16 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
     ]
 
 
-def _whole_start(writer: Writer, cut: Cut, given: Sequence[Grid], size: int) -> Index:
-    assert isinstance(cut.start, Given) and isinstance(cut.stop, Given) and cut.span
-    start, stop = (writer.index(given[bound.position][()]) for bound in (cut.start, cut.stop))
-    inside = both(is_within(start, 0, size - cut.span + 1), equal(stop, start + cut.span))
-    writer.require(inside, "the slice {}:{} is not whole", start, stop)
-    return start
-
-
-def _wrapped(writer: Writer, given: Grid, axis: int, size: int) -> Index:
-    index = writer.index(given[()])
-    writer.require(
-        is_within(index, -size, size),
-        f"index {{}} is out of bounds for axis {axis} with size {size}",
-        index,
-    )
-    return writer.index(select(index < 0, index + size, index))
+def _wrapped(writer: Writer, index: Size, axis: int, size: Size) -> Size:
+    if isinstance(index, Index):  # The shape rule has checked a number.
+        message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+        writer.require(is_within(index, -size, size), message, index, size)
+    return writer.index(if_negative(index, index + size, index))
 
 
 def _bounds_of_cuts(first_given: int) -> Callable[..., list[int]]:
     def positions(*, key: Key) -> list[int]:
-        cuts = [entry for entry in key if isinstance(entry, Cut) and not entry.is_whole]
-        bounds = [bound for cut in cuts for bound in cut.bounds]
+        bounds = [bound for cut in key if isinstance(cut, Cut) for bound in cut.bounds]
         return [first_given + bound.position for bound in bounds if isinstance(bound, Given)]
 
     return positions
@@ -173,16 +178,9 @@ def _native(writer: Writer, result: Spec, x: Grid, *given: Grid, key: Key) -> Gr
     return Lazy(result, lambda place: x[window(place)], x)
 
 
-def _spell(x: Spec, *given: Spec, key: Key) -> str:
-    part = f"{{0}}[{_source(key, 1)}]"
-    is_guess = x.shape is not None and any(isinstance(e, Cut) and e.is_whole for e in key)
-    return f"{{kernel}}({part}, shape={{result_shape}})" if is_guess else part
-
-
 def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
     forward = all(
-        entry is ... or (isinstance(entry, Cut) and entry.step in (None, 1) and not entry.is_whole)
-        for entry in key
+        entry is ... or (isinstance(entry, Cut) and entry.step in (None, 1)) for entry in key
     )
     return same_shape_shortcut(result, x) if forward else None
 
@@ -190,13 +188,15 @@ def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
 STRIDED_SLICE = Primitive(
     "StridedSlice",
     _infer,
-    numpy=checked_shape,
-    spell=_spell,
+    numpy="",
+    spell=lambda *_, key: f"{{0}}[{_source(key, 1)}]",
     native=_native,
     constant_inputs=_bounds_of_cuts(1),
     shortcut=_whole,
     moves=(0,),
     can_fail=lambda x, *given: bool(given),
+    any_size=True,
+    size_inputs=slice(1, None),
 )
 
 
@@ -233,15 +233,10 @@ STRIDED_SLICE_ADD = Primitive(
     updates=True,
     can_fail=True,
     symbolic_inputs=(0, 1),
+    any_size=True,
+    size_inputs=slice(2, None),
 )
 """`total[key] += part`."""
-
-
-def _cut(start: Bound, stop: Bound, step: Bound, given: list[Tensor]) -> Cut:
-    if not (isinstance(start, Given) and isinstance(stop, Given) and step in (None, 1)):
-        return Cut(start, stop, step)
-    span = constant_offset(given[start.position], given[stop.position])
-    return Cut(start, stop, step, span if span and span > 0 else None)
 
 
 def _is_never_an_index(item: Any) -> bool:
@@ -279,50 +274,10 @@ def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tens
 
     def entry(item: Any) -> Entry:
         if isinstance(item, slice):
-            return _cut(bound(item.start), bound(item.stop), bound(item.step), given)
+            return Cut(bound(item.start), bound(item.stop), bound(item.step))
         return ... if item is ... else bound(item)
 
     entries = tuple(map(entry, key if isinstance(key, tuple | list) else [key]))
     if entries.count(...) > 1:
         raise ValueError("A subscript may hold only one ellipsis.")
     return STRIDED_SLICE(as_tensor(tensor), *given, key=entries, name=name)
-
-
-_DEEPEST = 6
-_SAME_VALUE = ("Capture", "Cast", "EnsureShape", "Identity")
-
-
-def constant_offset(start: Tensor, stop: Tensor) -> int | None:
-    """stop - start, if they seem to differ by a constant, as in `x[i * 4 : (i + 1) * 4]`.
-
-    It is a guess, which a feed or an overflow can make wrong.
-    """
-    terms = _terms(stop, _DEEPEST)
-    terms.subtract(_terms(start, _DEEPEST))
-    offset = terms.pop(None, 0)
-    return None if any(terms.values()) else offset
-
-
-def _terms(x: Tensor, depth: int) -> Counter[Any]:
-    """The tensor as a sum: the factor of each term, with the constant under None."""
-    op = x.op
-    if x.spec.integers is not None and x.dtype.is_integer and x.spec.rank == 0:
-        return Counter({None: x.spec.integers[0]})
-    if (
-        not depth
-        or not op.inputs
-        or op.definition.effect is not Effect.NONE
-        or op.definition.owns_functions
-    ):
-        return Counter({x: 1})
-    first, *rest = parts = [_terms(operand, depth - 1) for operand in op.inputs[:3]]
-    if op.type in _SAME_VALUE:
-        return first
-    if op.type in ("AddV2", "Sub"):
-        (first.update if op.type == "AddV2" else first.subtract)(rest[0])
-        return first
-    if op.type == "Mul" and any(part.keys() == {None} for part in parts):
-        other, factor = parts if rest[0].keys() == {None} else parts[::-1]
-        return Counter({term: count * factor[None] for term, count in other.items()})
-    # Two ops that are built alike count as one term.
-    return Counter({(op.type, x.value_index, *(frozenset(part.items()) for part in parts)): 1})

@@ -24,7 +24,7 @@ def _infer_broadcast_to(x: Spec, target: Spec) -> Spec:
         return x.like(sizes)
     try:
         padded = (1,) * (len(sizes) - len(x.shape)) + x.shape
-        return x.like(specs.merge_shapes(tuple(None if n == 1 else n for n in padded), sizes))
+        return x.like(specs.merge_shapes(sizes, tuple(None if n == 1 else n for n in padded)))
     except ValueError:
         raise ValueError(
             f"shape {describe_shape(x.shape)} does not broadcast to {describe_shape(sizes)}"
@@ -32,7 +32,7 @@ def _infer_broadcast_to(x: Spec, target: Spec) -> Spec:
 
 
 def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
-    source = writer.reusable(x)
+    source = writer.stretched(writer.reusable(x), result.static_shape)
     return Lazy(result, source.broadcast, source)
 
 
@@ -43,6 +43,8 @@ BROADCAST_TO = shaping.rearrangement(
     spell=shaping.spelled("np.broadcast_to({0}, {result_shape})"),
     native=_native_broadcast_to,
     shortcut=shaping.fits_target_shortcut,
+    any_size=True,
+    size_inputs=(1,),
 )
 
 
@@ -70,6 +72,7 @@ ALIGN_LEADING = Primitive(
     constant_inputs=(1,),
     shortcut=shaping.same_shape_shortcut,
     symbolic_inputs=(0,),
+    any_size=True,
 )
 
 

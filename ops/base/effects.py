@@ -81,6 +81,7 @@ REQUIRE = Primitive(
         np.asarray(condition != sympy.false), x, message=message
     ),
     symbolic_inputs=(0, 1),
+    any_size=True,
 )
 
 

@@ -267,6 +267,7 @@ CAST = Primitive(
     shortcut=lambda result, x, **_: 0 if result.dtype is x.dtype else None,
     elementwise=True,
     fresh=True,
+    any_size=True,
 )
 
 

@@ -10,6 +10,7 @@ from autodiff.base.specs import Array, Shape
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
+from autodiff.loops.grids import Lazy
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 
@@ -24,6 +25,7 @@ def _passing(name: str, **traits: Any) -> Primitive:
         native=lambda writer, result, x: x,
         sympy=lambda sympy, x: x,
         shortcut=lambda result, x: 0,
+        any_size=True,
         elementwise=True,
         **traits,
     )
@@ -70,6 +72,8 @@ ENSURE_SHAPE = Primitive(
     shortcut=lambda result, x, *, shape: 0 if result.shape == x.shape else None,
     can_fail=True,
     symbolic_inputs=(0,),
+    any_size=True,
+    native=lambda writer, result, x, **_: Lazy(result, x.__getitem__, x),
 )
 
 

@@ -82,6 +82,7 @@ CONCAT = Primitive(
     moves=slice(-1),
     fresh=True,
     can_fail=lambda *inputs: not inputs[-1].is_known,
+    any_size=True,
 )
 
 
@@ -166,7 +167,12 @@ def _infer_tile(x: Spec, multiples: Spec) -> Spec:
         return x.like(None if x.shape is None else (None,) * len(x.shape))
     sizes = specs.with_rank(x, len(counts), f"with {len(counts)} multiples, the input")
     pairs = zip(sizes, counts, strict=True)
-    return x.like(tuple(n * m if n and m else 0 if 0 in (n, m) else None for n, m in pairs))
+    return x.like(
+        tuple(
+            n * m if n is not None and m is not None else 0 if 0 in (n, m) else None
+            for n, m in pairs
+        )
+    )
 
 
 def _native_tile(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
@@ -180,7 +186,13 @@ def _native_tile(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
 
 
 TILE = shaping.rearrangement(
-    "Tile", _infer_tile, numpy="np.tile({0}, {1})", native=_native_tile, fresh=True
+    "Tile",
+    _infer_tile,
+    numpy="np.tile({0}, {1})",
+    native=_native_tile,
+    fresh=True,
+    any_size=True,
+    size_inputs=(1,),
 )
 
 

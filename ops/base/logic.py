@@ -15,7 +15,10 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
 from autodiff.loops.expressions import Number, Operator, bit_and, bit_or, bit_xor
+from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import mapped
+from autodiff.loops.memory import most
+from autodiff.loops.writer import Writer
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
@@ -115,6 +118,7 @@ SELECT_V2 = Primitive(
     shortcut=_known_choice,
     elementwise=True,
     fresh=True,
+    any_size=True,
 )
 
 
@@ -137,10 +141,28 @@ SELECT = Composite(
     infer=_infer_select,
 )
 
+
+def _native_where(writer: Writer, result: Spec, condition: Grid) -> Grid:
+    rank = len(condition.shape)
+    places = writer.allocate(result.like((condition.size + 1, rank)), addressable=True)
+    count = writer.variable(0)
+    with writer.loops(condition.shape) as place:  # Writing every place saves a branch.
+        for axis, index in enumerate(place):
+            writer.assign(places[[count, axis]], index)
+        writer.assign(
+            count,
+            count + expressions.cast(expressions.cast(condition[place], dtypes.bool), dtypes.int64),
+        )
+    return places.viewed(result.like((writer.bounded(count, most(condition.size)), rank)))  # type: ignore[arg-type]
+
+
 WHERE = Primitive(
     "Where",
     lambda condition: Spec(dtypes.int64, (None, condition.rank)),
     numpy="np.argwhere({0}).astype(np.int64)",
+    native=_native_where,
+    any_size=True,
+    most_size=lambda condition: condition.size,
     fresh=True,
 )
 

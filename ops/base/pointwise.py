@@ -17,6 +17,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.loops.expressions import Number, Register, operators_of, weight_of
 from autodiff.loops.grids import Grid
 from autodiff.loops.mapping import IntegerCheck, mapped
+from autodiff.loops.memory import most
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import with_example
 from autodiff.ops.base.conversion import as_tensor, operands
@@ -51,7 +52,7 @@ def pointwise(
             return mapped(writer, output, for_scalars, inputs)
         if not inputs[0].dtype.is_floating:
             return mapped(writer, output, for_integers or element, inputs, check)
-        if not vectorises and output.least_size > 1:
+        if not vectorises and most(output.least_size) > 1:
             # In a loop of its own, it keeps no other op from being vectorised.
             return writer.copy(mapped(writer, output, element, list(map(writer.reusable, inputs))))
         return mapped(writer, output, element, inputs)
@@ -61,6 +62,7 @@ def pointwise(
         _broadcasting(among, result),
         numpy=numpy,
         native=native,
+        any_size=True,
         weight=weight_of(sample),
         fuses=vectorises,
         sympy=_calling(sympy, arity) if isinstance(sympy, str) else sympy,

@@ -39,11 +39,20 @@ def _shape_query(name: str, numpy: str, infer: Any) -> Primitive:
     def checked(x: Spec, *, out_type: DType) -> Spec:
         result = Spec(out_type, *infer(x))
         specs.same_dtype(result, among=dtypes.INDICES)
-        if (largest := max(filter(None, result.entries or ()), default=0)) > out_type.max:
-            raise ValueError(f"{out_type.name} cannot hold the size {largest}")
+        for size in result.entries or ():
+            if size is not None and size > out_type.max:
+                raise ValueError(f"{out_type.name} cannot hold the size {size}")
         return result
 
-    return Primitive(name, checked, numpy=numpy, fresh=True, reads_only_shape=True)
+    def native(writer: Writer, result: Spec, x: Grid, **_: Any) -> Grid:
+        output = writer.allocate(result)
+        for position, size in enumerate(infer(x.spec)[1]):
+            writer.assign(output[[position] * len(output.shape)], size)
+        return output
+
+    return Primitive(
+        name, checked, numpy=numpy, native=native, any_size=True, fresh=True, reads_only_shape=True
+    )
 
 
 def _one(number: int | None) -> tuple[Shape, Shape]:
@@ -164,14 +173,14 @@ def _infer_reshape(x: Spec, target: Spec) -> Spec:
         return x.like(None)
     if sizes.count(-1) > 1 or any(n is not None and n < -1 for n in sizes):
         raise ValueError(f"in the shape {list(sizes)}, only one size may be -1 and none below it")
-    if x.size and sizes.count(None) == 1 and -1 not in sizes:
+    if sizes.count(None) == 1 and -1 not in sizes and x.size:
         sizes = tuple(-1 if n is None else n for n in sizes)
     if x.size is None or None in sizes:
         return x.like(tuple(None if n == -1 else n for n in sizes))
     # With no elements, -1 is settled among the sizes other than 0.
-    skip_zeros = x.size == 0 and 0 in sizes and -1 in sizes
-    have = math.prod(n for n in x.static_shape if n or not skip_zeros)
-    others = math.prod(n for n in sizes if n is not None and n != -1 and (n or not skip_zeros))
+    skip_zeros = -1 in sizes and x.size == 0 and 0 in sizes
+    have = math.prod(n for n in x.static_shape if not skip_zeros or n)
+    others = math.prod(n for n in sizes if n is not None and n != -1 and (not skip_zeros or n))
     result = x.like(tuple(have // max(others, 1) if n == -1 else n for n in sizes))
     if result.size != x.size:
         raise ValueError(f"{x.size} elements do not fill the shape {list(sizes)}")
@@ -195,6 +204,8 @@ RESHAPE = rearrangement(
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
     shortcut=fits_target_shortcut,
+    any_size=True,
+    size_inputs=(1,),
 )
 
 
@@ -226,6 +237,7 @@ EXPAND_DIMS = rearrangement(
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
     shortcut=same_shape_shortcut,
+    any_size=True,
 )
 """Unlike the public function it takes several axes, which undoes a reduction over them."""
 
@@ -266,6 +278,7 @@ SQUEEZE = Primitive(
     native=reshaped,
     shortcut=same_shape_shortcut,
     moves=(0,),
+    any_size=True,
 )
 
 
@@ -304,6 +317,7 @@ TRANSPOSE = rearrangement(
     spell=lambda x, order: f"{{0}}.transpose({order.integers})" if order.is_known else None,
     native=_native_transpose,
     shortcut=lambda result, x, order: 0 if order.integers == tuple(range(x.rank or 0)) else None,
+    any_size=True,
 )
 
 REVERSED_AXES = Primitive(

@@ -134,6 +134,8 @@ FILL = Primitive(
     fresh=True,
     can_fail=lambda sizes, value: not sizes.is_known,
     symbolic_inputs=(1,),
+    any_size=True,
+    size_inputs=(0,),
 )
 
 
@@ -215,8 +217,10 @@ def ones_like(
 def range_length(start: Any, limit: Any, delta: Any) -> int:
     if delta == 0 or (start > limit if delta > 0 else start < limit):
         raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
+    if not isinstance(delta, np.ndarray | np.generic):  # The bounds may then be named sizes.
+        return -((start - limit) // delta) if delta > 0 else -((limit - start) // -delta)  # type: ignore[no-any-return]
     if delta.dtype.kind != "f":
-        return -((int(start) - int(limit)) // int(delta))
+        return range_length(int(start), int(limit), int(delta))
     with np.errstate(all="ignore"):
         length = np.ceil(abs((limit - start) / delta))
     if not np.isfinite(length):
@@ -236,8 +240,10 @@ def _infer_range(*bounds: Spec) -> Spec:
     dtype = specs.same_dtype(*bounds, among=dtypes.NUMBERS)
     for bound in bounds:
         specs.with_rank(bound, 0, "each of start, limit and delta")
-    known = all(bound.is_known for bound in bounds)
-    return Spec(dtype, (range_length(*(bound.value for bound in bounds)) if known else None,))
+    if not all(bound.is_known for bound in bounds):
+        return Spec(dtype, (None,))
+    numbers = (x.value if dtype.is_floating else (x.entries or ())[0] for x in bounds)
+    return Spec(dtype, (range_length(*numbers),))
 
 
 def _native_range(writer: Writer, result: Spec, start: Grid, limit: Grid, delta: Grid) -> Grid:
@@ -248,7 +254,14 @@ def _native_range(writer: Writer, result: Spec, start: Grid, limit: Grid, delta:
 
 
 RANGE = Primitive(
-    "Range", _infer_range, numpy=range_array, native=_native_range, fresh=True, can_fail=True
+    "Range",
+    _infer_range,
+    numpy=range_array,
+    native=_native_range,
+    fresh=True,
+    can_fail=True,
+    any_size=True,
+    size_inputs=(0, 1),
 )
 
 

@@ -64,6 +64,7 @@ MATMUL = Primitive(
     fresh=True,
     sympy=formulas.product,
     symbolic_inputs=(0, 1),
+    any_size=True,
 )
 
 

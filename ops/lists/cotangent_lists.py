@@ -44,6 +44,8 @@ LIST_READ_OR_ZEROS = Primitive(
     lambda items, indices, shape: items.like(specs.sizes_from(shape)),
     numpy=read_or_zeros,
     native=_native_read_or_zeros,
+    any_size=True,
+    size_inputs=(2,),
 )
 """Reads a cotangent list. The last input is the shape of the result."""
 
@@ -53,7 +55,11 @@ def read_or_empty(items: Items, index: Any) -> Items:
 
 
 LIST_READ_OR_EMPTY = Primitive(
-    "ListReadOrEmpty", lists.element_spec, numpy=read_or_empty, native=lists.inner_list
+    "ListReadOrEmpty",
+    lists.element_spec,
+    numpy=read_or_empty,
+    native=lists.inner_list,
+    any_size=True,
 )
 """Reads a cotangent list whose elements are lists."""
 
@@ -71,7 +77,7 @@ def add_lists(items: Items, others: Items) -> Items:
 
 
 def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    lists.require_memory(writer, list_add(items.slot, others.slot, result.dtype.size))
+    writer.require_memory(list_add(items.slot, others.slot, result.dtype.size), lists.NO_MEMORY)
     lists.count_pass_over(writer, others)
     return Listed(result, items.slot)
 
@@ -82,6 +88,7 @@ LIST_ADD = Primitive(
     numpy=add_lists,
     native=_native_add,
     updates=True,
+    any_size=True,
 )
 """The sum of two cotangent lists."""
 
@@ -112,6 +119,7 @@ LIST_ADD_AT = Primitive(
     updates=True,
     can_fail=True,
     symbolic_inputs=(1,),
+    any_size=True,
 )
 """Adds to the elements of a cotangent list."""
 
@@ -130,7 +138,12 @@ def _native_clear(writer: Writer, result: Spec, items: Listed, indices: Grid) ->
 
 
 LIST_CLEAR = Primitive(
-    "ListClear", lambda items, indices: items, numpy=clear_items, native=_native_clear, updates=True
+    "ListClear",
+    lambda items, indices: items,
+    numpy=clear_items,
+    native=_native_clear,
+    updates=True,
+    any_size=True,
 )
 """Sets elements of a cotangent list to zero."""
 
@@ -145,10 +158,15 @@ def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     if items.spec.blank:
         return output
     with writer.loop(writer.index(list_size(items.slot))) as index:
-        found = lists.borrowed(writer, element, items, index)
-        with writer.when(is_present(found.address())):
-            converted = mapped(writer, result.like(result.shape), lambda x: x, [found])
-            lists.put(writer, output, index, converted)
+        item = lists.find(writer, items, index)
+        with writer.when(is_present(item)):
+            found = lists.element_of(writer, items, item, element)
+            lists.put(
+                writer,
+                output,
+                index,
+                mapped(writer, result.like(found.shape), lambda x: x, [found]),
+            )
     lists.count_pass_over(writer, items)
     return output
 
@@ -159,5 +177,6 @@ LIST_CAST = Primitive(
     numpy=cast_items,
     native=_native_cast,
     fresh=True,
+    any_size=True,
 )
 """A cotangent list of tensors, in another float dtype."""

@@ -14,10 +14,9 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
-from autodiff.base.errors import ResourceExhaustedError
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.expressions import Number
+from autodiff.loops.expressions import Apply, equal
 from autodiff.loops.functions import (
     count_work,
     is_present,
@@ -27,25 +26,26 @@ from autodiff.loops.functions import (
     list_create,
     list_drop,
     list_element,
+    list_ragged_room,
     list_room,
     list_set_item,
     list_size,
+    list_stored_at,
     list_take_item,
 )
-from autodiff.loops.grids import Grid, Lazy, Listed, Stored, uniform
-from autodiff.loops.memory import Address, Index, ListSlot, Place
+from autodiff.loops.grids import Grid, Lazy, Listed, Stored, size_of, uniform
+from autodiff.loops.memory import Address, Index, ListSlot, Place, as_index, most
+from autodiff.loops.sizing import LARGEST
 from autodiff.loops.writer import Writer
 
 Items = list[Any]
 _MOST_BYTES_TO_COPY = 1024
+_FIRST_SIZE = 2
+"""In the header of a ragged list's element."""
 NO_MEMORY = (
     "there is no memory for another element of a TensorArray, or of the stacks that a loop keeps "
     "for its gradient; while_loop(..., checkpoints=n) bounds those"
 )
-
-
-def require_memory(writer: Writer, is_done: Number) -> None:
-    writer.require(is_done, NO_MEMORY, error=ResourceExhaustedError)
 
 
 def count_pass_over(writer: Writer, items: Listed) -> None:
@@ -105,7 +105,7 @@ def _native_new(writer: Writer, result: Spec, size: Grid, **_: Any) -> Grid:
     slot = ListSlot()
     if not size.spec.is_known:
         writer.require(size[()] >= 0, "the size {} is negative", size[()])
-    require_memory(writer, list_create(slot, size[()]))
+    writer.require_memory(list_create(slot, size[()]), NO_MEMORY)
     count_pass_over(writer, Listed(result, slot))
     return Listed(result, slot)
 
@@ -118,6 +118,8 @@ LIST_NEW = Primitive(
     native=_native_new,
     fresh=True,
     can_fail=lambda size: not size.is_known,
+    any_size=True,
+    size_inputs=(0,),
 )
 
 LIST_SIZE = Primitive(
@@ -129,12 +131,25 @@ LIST_SIZE = Primitive(
     ),
     fresh=True,
     reads_only_shape=True,
+    any_size=True,
 )
 
 
 def _room(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
-    target = writer.borrow(spec, list_room(items.slot, index, spec.least_bytes, zeroed))
-    require_memory(writer, is_present(target.address()))
+    shape, size = spec.static_shape, size_of(spec.static_shape)
+    writer.require_few(size)
+    how = size * spec.dtype.size, zeroed
+    room = (
+        list_ragged_room(items.slot, index, len(shape), *how)
+        if items.is_ragged
+        else list_room(items.slot, index, *how)
+    )
+    target = writer.borrow(spec, room)
+    writer.require_memory(is_present(target.address()), NO_MEMORY)
+    if items.is_ragged:
+        header = writer.pointer(dtypes.int64, list_element(items.slot, index))
+        for axis, n in enumerate(shape):
+            writer.assign(header[_FIRST_SIZE + axis], n)
     return target
 
 
@@ -147,7 +162,7 @@ def put(
         is_done = (
             list_add_item(*operands, element.dtype.size) if adding else list_set_item(*operands)
         )
-        require_memory(writer, is_done)
+        writer.require_memory(is_done, NO_MEMORY)
         return
     target = _room(writer, items, index, element.spec, zeroed=adding)
     if element.size:
@@ -157,9 +172,27 @@ def put(
             )
 
 
-def borrowed(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
-    """The element in the list's own memory. Its address is NULL if it is unwritten."""
-    grid = writer.borrow(element, list_element(items.slot, index))
+def item_at(writer: Writer, items: Listed, address: Apply) -> Address:
+    """Where the list has an element, or in a ragged list its header. NULL if it is unwritten."""
+    return writer.pointer(dtypes.int64 if items.is_ragged else items.dtype, address)
+
+
+def find(writer: Writer, items: Listed, index: Index) -> Address:
+    return item_at(writer, items, list_element(items.slot, index))
+
+
+def element_of(writer: Writer, items: Listed, item: Address, wanted: Spec) -> Stored:
+    """A written element, in the list's own memory. It must have the sizes that `wanted` names."""
+    sizes: Any = wanted.shape if items.spec.shape is None else items.spec.shape
+    if items.is_ragged:
+        sizes = [writer.bounded(item[_FIRST_SIZE + axis], LARGEST) for axis in range(len(sizes))]
+        item = writer.pointer(items.dtype, list_stored_at(items.slot, item[0]))
+    shape = tuple(n if m is None else m for m, n in zip(wanted.shape or (), sizes, strict=True))
+    for size, expected in zip(sizes, shape, strict=True):
+        if size != expected:
+            message = "an element of the TensorArray has a size of {}, where {} is needed"
+            writer.require(equal(size, expected), message, size, expected)
+    grid = Stored(wanted._replace(shape=shape), item.buffer)
     grid.reads |= items.reads
     return grid
 
@@ -196,14 +229,21 @@ def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -
     def room() -> Address:
         return _room(writer, items, end(), element.spec, zeroed=False).address()
 
-    is_large = not element.spec.depth and element.spec.least_bytes > _MOST_BYTES_TO_COPY
+    is_large = not element.spec.depth and most(element.spec.least_bytes) > _MOST_BYTES_TO_COPY
+    is_large &= not items.is_ragged
     if not (is_large and writer.relocate(element, room)):
         put(writer, items, end(), element)
     return Listed(result, items.slot)
 
 
 LIST_APPEND = Primitive(
-    "ListAppend", holding, numpy=append, native=_native_append, updates=True, symbolic_inputs=(1,)
+    "ListAppend",
+    holding,
+    numpy=append,
+    native=_native_append,
+    updates=True,
+    symbolic_inputs=(1,),
+    any_size=True,
 )
 """Pushes one iteration's value on a loop's stack."""
 
@@ -212,10 +252,9 @@ def _native_history_read(writer: Writer, result: Spec, items: Listed, index: Gri
     """Unlike a `TensorArray`, a history surely has the element."""
     if result.depth:
         return inner_list(writer, result, items, index)
-    offset = writer.index(index[()]) * result.least_bytes
-    grid = writer.borrow(result, list_bytes_at(items.slot, offset))
-    grid.reads |= items.reads
-    return grid
+    stride = 8 * (_FIRST_SIZE + (result.rank or 0)) if items.is_ragged else items.spec.least_bytes
+    item = item_at(writer, items, list_bytes_at(items.slot, writer.index(index[()]) * stride))
+    return element_of(writer, items, item, result)
 
 
 HISTORY_READ = Primitive(
@@ -224,6 +263,7 @@ HISTORY_READ = Primitive(
     numpy="{0}[{1}]",
     native=_native_history_read,
     can_fail=True,
+    any_size=True,
 )
 """Reads a stack at an iteration that ran, so there is nothing to check. It may not move."""
 
@@ -266,7 +306,7 @@ def _native_write(
         if indices.shape:
             unseen = ~is_present(list_element(seen.slot, index))
             writer.require(unseen, "an index is written twice at once")
-            require_memory(writer, is_present(list_room(seen.slot, index, 0, False)))
+            writer.require_memory(is_present(list_room(seen.slot, index, 0, False)), NO_MEMORY)
         put(writer, items, index, row_at(rows, place))
     return Listed(result, items.slot)
 
@@ -279,6 +319,7 @@ LIST_WRITE = Primitive(
     updates=True,
     can_fail=True,
     symbolic_inputs=(1,),
+    any_size=True,
 )
 """Sets the element at a scalar index, or one for each row at a vector of indices."""
 
@@ -316,15 +357,37 @@ def _infer_read(items: Spec, indices: Spec, *, element_shape: Shape) -> Spec:
 
 
 def written_element(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
-    found = borrowed(writer, element, items, index)
-    message = "element {} of the TensorArray has not been written"
-    writer.require(is_present(found.address()), message, index)
-    return found
+    item = find(writer, items, index)
+    writer.require(is_present(item), "element {} of the TensorArray has not been written", index)
+    return element_of(writer, items, item, element)
+
+
+def _with_row_sizes(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Spec:
+    """The spec of some elements as rows. Its open sizes are those of the last that is written."""
+    shape: list[Any] = [*indices.shape, *(result.shape or ())[len(indices.shape) :]]
+    found: dict[int, Any] = {
+        axis: writer.bounded(as_index(0), LARGEST) for axis, n in enumerate(shape) if n is None
+    }
+    if found:
+        is_found = writer.compute(equal(indices.size, 0))
+        with each_index(writer, indices) as (_, index):
+            item = find(writer, items, index)
+            with writer.when(is_present(item)):
+                row = element_of(writer, items, item, result.like(items.spec.shape))
+                sizes = indices.shape + row.shape
+                for axis, size in found.items():
+                    writer.assign(size, sizes[axis])
+                writer.assign(is_found, True)
+        writer.require(is_found, "no element was written, and the TensorArray has no element_shape")
+    return result.like(tuple(found.get(axis, n) for axis, n in enumerate(shape)))
 
 
 def _native_read(writer: Writer, result: Spec, items: Listed, indices: Grid, **_: Any) -> Grid:
-    element = result.like(result.static_shape[len(indices.shape) :])
-    output = writer.allocate(result) if indices.shape else None
+    indices = writer.reusable(indices)
+    output = (
+        writer.allocate(_with_row_sizes(writer, result, items, indices)) if indices.shape else None
+    )
+    element = result if output is None else result.like(output.shape[len(indices.shape) :])
     with each_index(writer, indices) as (place, index):
         require_inside(writer, items, index)
         found = written_element(writer, element, items, index)
@@ -333,13 +396,19 @@ def _native_read(writer: Writer, result: Spec, items: Listed, indices: Grid, **_
     return found if output is None else output
 
 
-LIST_READ = Primitive("ListRead", _infer_read, numpy=read_items, native=_native_read, can_fail=True)
+LIST_READ = Primitive(
+    "ListRead",
+    _infer_read,
+    numpy=read_items,
+    native=_native_read,
+    can_fail=True,
+    any_size=True,
+)
 
 
 def copy_or_zeros(writer: Writer, target: Grid, items: Listed, index: Index) -> None:
-    found = borrowed(writer, target.spec, items, index)
-    with writer.when(is_present(found.address())) as branch:
-        writer.fill(target, found)
+    with writer.when(is_present(item := find(writer, items, index))) as branch:
+        writer.fill(target, element_of(writer, items, item, target.spec))
     with writer.into(branch.otherwise):
         writer.fill(target, uniform(target.spec, 0))
 
@@ -350,8 +419,11 @@ def _infer_stack(items: Spec, *, element_shape: Shape) -> Spec:
 
 
 def _native_stack(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
-    output = writer.allocate(result)
-    with writer.loop(output.shape[0]) as index:
+    count: Any = (result.shape or ())[0]
+    count = writer.bounded(list_size(items.slot), LARGEST) if count is None else count
+    every = Lazy(Spec(dtypes.int64, (count,)), lambda place: as_index(place[0]))
+    output = writer.allocate(_with_row_sizes(writer, result, items, every))
+    with writer.loop(count) as index:
         copy_or_zeros(writer, row_at(output, [index]), items, index)
     return output
 
@@ -364,5 +436,6 @@ LIST_STACK = Primitive(
     native=_native_stack,
     fresh=True,
     can_fail=True,
+    any_size=True,
 )
 """All the elements as one tensor, with zeros for unwritten ones."""

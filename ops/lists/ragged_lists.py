@@ -139,8 +139,9 @@ def _native_concat_or_zeros(
     block, end = result.like(items.spec.shape), writer.compute(0, dtypes.int64)
     rows, *row = block.static_shape
     with writer.loop(lengths.size) as index:
-        start, found = writer.index(end), lists.borrowed(writer, block, items, index)
-        with writer.when(is_present(found.address())):
+        start, item = writer.index(end), lists.find(writer, items, index)
+        with writer.when(is_present(item)):
+            found = lists.element_of(writer, items, item, block)
             fits = is_within(start, 0, output.shape[0] - rows + 1)
             writer.require(fits, f"the lengths do not add up to the {output.shape[0]} rows")
             writer.fill(output.viewed(block, start * math.prod(row)), found)

@@ -84,15 +84,6 @@ def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
     return dtypes.float32 if terms <= longest else dtypes.float64
 
 
-def _folding(reduces: Callable[..., tuple[Sequence[int], Fold]]) -> dict[str, Any]:
-    """The two fields that give a reduction its native form."""
-
-    def native(writer: Writer, result: Spec, x: Grid, other: Grid, **_: Any) -> Grid:
-        return writer.folded(result, x, *reduces(result, x.spec, other.spec))
-
-    return {"reduces": reduces, "native": native}
-
-
 def reduction(
     name: str, among: tuple[DType, ...], ufunc: str, step: Step, start: Callable[[DType], Any]
 ) -> Primitive:
@@ -116,7 +107,11 @@ def reduction(
         lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, among),
         numpy="",
         spell=spell,
-        **_folding(reduces),
+        native=lambda writer, result, x, axes, **_: writer.folded(
+            result, x, *reduces(result, x.spec, axes.spec)
+        ),
+        reduces=reduces,
+        any_size=True,
         constant_inputs=(1,),
         shortcut=shaping.same_shape_shortcut,
         fresh=True,
@@ -299,10 +294,14 @@ KEPT_AXES = Primitive("KeptAxes", _infer_kept_axes, numpy=kept_axes, fresh=True,
 
 def broadcast_axes(large: Sequence[int], small: Sequence[int]) -> tuple[int, ...]:
     """The axes along which `small` was repeated to make `large`."""
-    if np.broadcast_shapes(tuple(large), tuple(small)) != tuple(large):
+    padded = [1] * (len(large) - len(small)) + list(small)
+    if len(small) > len(large) or any(
+        m != n and m != 1 for m, n in zip(padded, large, strict=True)
+    ):
         raise ValueError(f"shape {tuple(small)} does not broadcast to {tuple(large)}")
-    padded = [None] * (len(large) - len(small)) + list(small)
-    return tuple(axis for axis, size in enumerate(large) if padded[axis] != size)
+    return tuple(
+        k for k, size in enumerate(large) if k < len(large) - len(small) or padded[k] != size
+    )
 
 
 def sum_to(x: Array, shape: Array) -> Array:
@@ -329,6 +328,31 @@ def _spell_sum_to(x: Spec, sizes: Spec) -> str | None:
     return f"np.add.reduce({{0}}, {axes}, {{result_dtype}}).reshape({{result_shape}})"
 
 
+def _sum_to_axes(result: Spec, x: Spec, _: Spec) -> tuple[Sequence[int], Fold]:
+    return broadcast_axes(x.static_shape, result.static_shape), ADDING
+
+
+def _native_sum_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
+    """Where two sizes have different names, the run finds out whether to add along that axis."""
+    lead = len(x.shape) - len(result.static_shape)
+    kept = [1 if n == 1 else m for n, m in zip(result.static_shape, x.shape[lead:], strict=True)]
+    part = (
+        writer.folded(result.like(tuple(kept)), x, broadcast_axes(x.shape, kept), ADDING)
+        if x.shape != tuple(kept)
+        else x
+    )
+    for axis, wanted in enumerate(result.static_shape):
+        if wanted != kept[axis]:
+            source, kept[axis] = writer.reusable(part), wanted
+            part = writer.allocate(result.like(tuple(kept)), addressable=True)
+            with writer.when(expressions.equal(source.shape[axis], wanted)) as branch:
+                writer.fill(part, source)
+            with writer.into(branch.otherwise):
+                total = result.like((*kept[:axis], 1, *kept[axis + 1 :]))
+                writer.fill(part.viewed(total), writer.folded(total, source, [axis], ADDING))
+    return part
+
+
 def _sum_to_form(sympy: Any, x: Array, shape: Array) -> Array:
     return formulas.along(sympy.Add, x, broadcast_axes(x.shape, tuple(shape)), False).reshape(shape)
 
@@ -338,7 +362,10 @@ SUM_TO = Primitive(
     _infer_sum_to,
     numpy=sum_to,
     spell=_spell_sum_to,
-    **_folding(lambda result, x, _: (broadcast_axes(x.static_shape, result.static_shape), ADDING)),
+    native=_native_sum_to,
+    reduces=_sum_to_axes,
+    any_size=True,
+    size_inputs=(1,),
     shortcut=shaping.same_shape_shortcut,
     symbolic_inputs=(0,),
     sympy=_sum_to_form,

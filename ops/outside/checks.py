@@ -171,6 +171,7 @@ CHECK_NUMERICS = Primitive(
     elementwise=True,
     effect=Effect.CHECK,
     can_fail=True,
+    any_size=True,
 )
 
 

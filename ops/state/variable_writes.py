@@ -16,7 +16,7 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.grids import Grid
+from autodiff.loops.grids import Attempt, Grid
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays import scattering
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE, Cut, Given, full_key, subscript
@@ -156,10 +156,8 @@ def below_limit(count: Array, limit: Array) -> Array:
     return count
 
 
-def _native_below_limit(writer: Writer, result: Spec, count: Grid, limit: Grid) -> Grid:
-    is_below = count[()] < limit[()]
-    writer.require(is_below, "the counter has reached its limit", error=OutOfRangeError)
-    return count
+def _native_below_limit(writer: Writer, result: Spec, count: Grid, limit: Grid) -> Attempt:
+    return Attempt([writer.copy(count)], count[()] < limit[()])
 
 
 def _infer_count(count: Spec, limit: Spec) -> Spec:

@@ -30,16 +30,16 @@ def test_an_assertion_fails_before_what_it_guards(session):
 def test_a_transposed_feed_is_laid_out_for_c_once_and_not_in_each_iteration():
     xs, peaks = tf.placeholder(tf.float64, [1000, 50]), []
 
-    def note(_):
+    def note(*_):
         peaks.append(tracemalloc.get_traced_memory()[1] - tracemalloc.get_traced_memory()[0])
         tracemalloc.reset_peak()
         return np.int32(1)
 
-    def step(i, total):
+    def step(i, total, text):
         total = tf.foldl(lambda t, j: t + tf.reduce_sum(xs[i + j]), tf.range(2), total)
-        return i + tf.reshape(tf.py_func(note, [total], tf.int32), []), total
+        return i + tf.reshape(tf.py_func(note, [total, text], tf.int32), []), total, text + "a"
 
-    total = tf.while_loop(lambda i, _: i < 4, step, (0, np.float64(0)))[1]
+    total = tf.while_loop(lambda i, *_: i < 4, step, (0, np.float64(0), ""))[1]
     function, fed = tf.compile([xs], total, "native"), np.ones((50, 1000)).T
     assert function(fed) == 400 and function.explain(fed).regions
     peaks.clear()
@@ -89,7 +89,7 @@ def test_a_slice_that_leaves_its_tensor_is_cut_short_as_in_python(start):
     function = windows(start, lambda i: start(i) + 3)
     for _ in range(2):
         assert_right(function, start, lambda i: start(i) + 3, 5)
-    assert function.explain(np.ones(6), 5).fallbacks != []
+    assert function.explain(np.ones(6), 5).fallbacks == []
 
 
 def test_a_slice_whose_size_alone_is_used_still_checks_itself():

@@ -163,7 +163,7 @@ def test_printing_gives_c_for_handwritten_loops():
     output = writer.allocate(VECTOR)
     with writer.loop(16) as index:
         writer.assign(output[[index]], -0.5)
-    text = print_file([Routine(writer.block, plan_workspace(writer.block))], [0]).text
+    text = print_file([Routine(writer.block, plan_workspace(writer.block))]).text
     assert "for (int64_t v1 = 0; v1 < 16LL; v1++) {\n        b0[v1] = (-0.5f);" in text
 
 

@@ -29,7 +29,7 @@ def test_a_loop_and_a_branch_read_as_code():
 def test_variables_unknown_sizes_and_values_changed_in_place_are_marked():
     write = tf.scatter_add(tf.Variable(tf.zeros([4]), name="table"), [1], [2.0])
     text = describe(optimized([write.op, -fed(None, 3)]))
-    assert text.startswith("program(v0: float64[?, 3], v1: float32[4]):\n    # v1 is 'table'\n")
+    assert text.startswith("program(v0: float64[n0, 3], v1: float32[4]):\n    # v1 is 'table'\n")
     assert re.search(r"v\d!: float32\[4\] = Copy\(v1\)", text)
     assert re.search(r"# 'table' gets v\d$", text)
 

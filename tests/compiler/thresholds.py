@@ -20,6 +20,7 @@ def lower_thresholds(patch, *, short_functions=False):
     patch.setattr(products, "_LEAST_WORK_FOR_KERNELS", 1)
     patch.setattr(products, "_LEAST_WORK_FOR_THREADS", 10)
     patch.setattr(products, "_LEAST_DEPTH_IN_A_TASK", 7)
+    patch.setattr(arranging, "_MOST_BYTES_FOR_A_BOUND", 8)
     patch.setattr(moving, "_MOST_BYTES_TO_COPY", 8)
     patch.setattr(lists, "_MOST_BYTES_TO_COPY", 8)
     patch.setattr(padding, "_LEAST_SIZE_TO_SPARE", 2)

@@ -5,9 +5,9 @@ import pytest
 import sympy
 
 import autodiff as tf
+from autodiff.controlflow.cond import COND
 from autodiff.controlflow.gradients.cond_gradient import CondGrad
 from autodiff.controlflow.gradients.loop_gradient import WhileGrad
-from autodiff.controlflow.subgraphs import COND
 from autodiff.gradients.registry import RULES, gradient_of
 from autodiff.graph.building import building_in
 from autodiff.graph.functions import FunctionOp, functions_of, give

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.codegen import handing_back
+from autodiff.compiler.codegen import callouts
 from tests.samples import numbers
 
 
@@ -92,10 +92,8 @@ def test_both_back_ends_refuse_the_same_matrices_and_put_nan_in_the_same_places(
 
 @pytest.fixture
 def handed_back(monkeypatch):
-    calls, call = [], handing_back.NumpyForm.__call__
-    monkeypatch.setattr(
-        handing_back.NumpyForm, "__call__", lambda *given: calls.append(1) or call(*given)
-    )
+    calls, call = [], callouts.Called.__call__
+    monkeypatch.setattr(callouts.Called, "__call__", lambda *given: calls.append(1) or call(*given))
     return calls
 
 

@@ -3,6 +3,8 @@
 A vector has 3 elements, a table is 4 vectors, and an array is a table held in a `TensorArray`.
 """
 
+import itertools
+
 import numpy as np
 
 import autodiff as tf
@@ -76,6 +78,37 @@ class Graphs:
     def write(self, array, i, v):
         return array.write(i % 4, v)
 
+    def prefix(self, a, b, i):
+        k = i % 5 - 1
+        return tf.reshape(tf.concat([tf.sin(a[:k] * b[:k]), b[k:]], 0), [3])
+
+    def corner(self, table, i, j):
+        part = table[i % 5 :, j % 4 :]
+        return 0.5 * table + tf.sin(tf.reduce_sum(tf.matmul(part, part, transpose_b=True)))
+
+    def selected(self, a, b):
+        return tf.sin(a * tf.reduce_sum(tf.tanh(tf.boolean_mask(b, a > 0.1))))
+
+    def ranged(self, v, i):
+        return tf.sin(v + tf.reduce_sum(tf.sin(tf.cast(tf.range(i), tf.float64)[:, None] * v), 0))
+
+    def growing(self, v, i):
+        def body(k, seen):
+            return k + 1, tf.concat([tf.sin(seen), [tf.reduce_sum(seen) + v[k % 3]]], 0)
+
+        shapes = [tf.TensorShape([]), tf.TensorShape([None])]
+        _, seen = tf.while_loop(lambda k, _: k < i % 4, body, [0, v[:1]], shapes)
+        return tf.sin(v * tf.reduce_mean(seen))
+
+    def chosen(self, a, b, i):
+        """A size of 1 or 3, which broadcasts either way."""
+        return tf.reshape(tf.tanh(a * tf.cond(i % 2 > 0, lambda: tf.sin(b[:1]), lambda: b)), [3])
+
+    def pieces(self, table, i):
+        array = tf.TensorArray(tf.float64, 2, infer_shape=False)
+        array = array.write(0, tf.sin(table[: i % 5])).write(1, table[i % 5 :])
+        return tf.sin(tf.reduce_sum(array.read(0), 0) - tf.reduce_sum(array.read(1), 0))
+
     def cond(self, i, if_true, if_false):
         return tf.cond(tf.equal(i % 2, 0), if_true, if_false, strict=True)
 
@@ -113,19 +146,29 @@ class Graphs:
         return tf.scan(step, table, start)
 
 
+@tf.custom_gradient
+def called_sine(x):
+    return tf.reshape(
+        tf.py_func(np.sin, [x], tf.float64), tf.shape(x)
+    ), lambda grad: grad * tf.cos(x)
+
+
 class Mixed(Graphs):
-    """Some steps pass through a shape that C cannot know, so the two back ends take turns."""
+    """C calls Python for some steps, and some loops stay on NumPy, so the two take turns."""
 
     def sin(self, v):
-        return tf.sin(self._through_numpy(v))
+        return called_sine(v)
 
-    def stack(self, array):
-        return self._through_numpy(array.stack())
+    def mix(self, i, j):
+        return tf.strings.length(tf.as_string(10 ** super().mix(i, j))) - 1
 
-    def _through_numpy(self, x):
-        flat = tf.reshape(x, [-1])
-        kept = tf.boolean_mask(flat, tf.is_finite(flat))
-        return tf.reshape(kept, tf.shape(x))
+    def loop_until(self, _, step, state, checkpoints):
+        def with_text(i, state):
+            return [*step(i, state[:-1]), state[-1] + "."]
+
+        state = super().loop_until(_, with_text, [*state, tf.constant("")], checkpoints)
+        with tf.control_dependencies(state[-1:]):
+            return [tf.identity(state[0]), *state[1:-1]]
 
 
 class Unrolled:
@@ -179,6 +222,35 @@ class Unrolled:
 
     def write(self, array, i, v):
         return jets.stack([v if k == i % 4 else array[k] for k in range(4)])
+
+    def prefix(self, a, b, i):
+        first = range(3)[: i % 5 - 1]
+        return jets.stack([(a[k] * b[k]).sin() if k in first else b[k] for k in range(3)])
+
+    def corner(self, table, i, j):
+        rows, total = range(i % 5, 4), table[0][0] * 0.0
+        for r, s, k in itertools.product(rows, rows, range(j % 4, 3)):
+            total = total + table[r][k] * table[s][k]
+        return table * 0.5 + total.sin()
+
+    def selected(self, a, b):
+        return (a * sum((b[k].tanh() for k in range(3) if a.value[k] > 0.1), a[0] * 0.0)).sin()
+
+    def ranged(self, v, i):
+        return sum(((v * float(k)).sin() for k in range(i)), v).sin()
+
+    def growing(self, v, i):
+        seen = [v[0]]
+        for k in range(i % 4):
+            seen = [*(x.sin() for x in seen), sum(seen, v[k % 3])]
+        return (v * sum(seen[1:], seen[0]) * (1 / len(seen))).sin()
+
+    def chosen(self, a, b, i):
+        return (a * (b[0].sin() if i % 2 else b)).tanh()
+
+    def pieces(self, table, i):
+        rows = [table[k].sin() if k < i % 5 else table[k] * -1.0 for k in range(4)]
+        return sum(rows[1:], rows[0]).sin()
 
     def cond(self, i, if_true, if_false):
         return if_false() if i % 2 else if_true()

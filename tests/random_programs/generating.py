@@ -24,6 +24,13 @@ STEPS = {
     "stack": "a:t",
     "read": "ai:v",
     "write": "aiv:a",
+    "prefix": "vvi:v",
+    "corner": "tii:t",
+    "selected": "vv:v",
+    "ranged": "vi:v",
+    "growing": "vi:v",
+    "chosen": "vvi:v",
+    "pieces": "ti:v",
 }
 INPUT_KINDS = "vvtaii"
 RESULT_KINDS = "vvta"

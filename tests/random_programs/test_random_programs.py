@@ -3,6 +3,7 @@ import pytest
 from tests.compiler.thresholds import lower_thresholds
 from tests.random_programs.checking import check
 from tests.random_programs.wide import check_wide
+from tests.sample_graphs import name_sizes
 
 
 def seeds(quick, full):
@@ -22,6 +23,12 @@ def test_a_random_program_runs_wholly_in_c_and_agrees_with_itself_unrolled(seed)
 @pytest.mark.parametrize("seed", seeds(3, 40))
 def test_a_random_program_that_mixes_c_and_numpy_agrees_with_itself_unrolled(seed):
     check(2000 + seed, "native", mixed=True)
+
+
+@pytest.mark.parametrize("seed", seeds(1, 24))
+def test_a_random_program_that_is_compiled_for_any_shapes_is_native_and_agrees(seed, monkeypatch):
+    name_sizes(monkeypatch, shared=seed % 2 == 0)
+    check(3 * seed, "native", mixed=seed % 4 == 3)
 
 
 @pytest.mark.parametrize("seed", seeds(1, 6))

@@ -18,7 +18,7 @@ static inline int inputs_fit(const struct host *host, void *arrays, const intptr
 SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count) {
     if (!inputs_fit(host, arrays, array_at(host, arrays, count + 1)->data)) return 0;
     for (int k = 0; k <= count; k++) arguments[k] = array_at(host, arrays, k)->data;
-    *frame = (struct frame){host, arguments, arguments[count], host->release_interpreter(), WORK_BETWEEN_POLLS};
+    *frame = (struct frame){host, arguments, arguments[count], host->release_interpreter(), WORK_BETWEEN_POLLS, arrays};
     return 1;
 }
 
@@ -36,12 +36,18 @@ SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count
 }
 
 /* An exception stays set, and ctypes raises it once the call has returned. */
-SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers) {
-    frame->host->acquire_interpreter(frame->thread);
-    void *result = frame->host->call_function(*(void **)function, "n", (intptr_t)numbers);
-    frame->host->release_object(result);
-    frame->thread = frame->host->release_interpreter();
-    return result ? 0 : INTERRUPTED;
+SELDOM int call_out(struct frame *frame, void *function, int64_t *numbers, int64_t results) {
+    const struct host *host = frame->host;
+    host->acquire_interpreter(frame->thread);
+    host->release_object(frame->returned);
+    frame->returned = host->call_function(*(void **)function, "nO", (intptr_t)numbers, frame->arrays);
+    for (int64_t k = 0; frame->returned && k < results; k++) {
+        struct array *array = array_at(host, frame->returned, k);
+        *numbers++ = (intptr_t)array->data;
+        for (int axis = 0; axis < array->rank; axis++) *numbers++ = array->shape[axis];
+    }
+    frame->thread = host->release_interpreter();
+    return frame->returned ? 0 : INTERRUPTED;
 }
 
 /* On Zen 3, a long `memcpy` is twenty times slower if it moves a few bytes on within a page. */

@@ -82,11 +82,15 @@ struct frame {
     char *workspace;
     void *thread;
     int64_t work_left;
+    void *arrays, *returned; /* Python's tuples: of this call's arguments, and from the last callout */
 };
 
 SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count);
 
-static inline void leave(struct frame *frame) { frame->host->acquire_interpreter(frame->thread); }
+static inline void leave(struct frame *frame) {
+    frame->host->acquire_interpreter(frame->thread);
+    if (frame->returned) frame->host->release_object(frame->returned);
+}
 
 SELDOM __attribute__((cold)) int poll_signals(struct frame *frame);
 
@@ -97,7 +101,7 @@ static inline int interrupted(struct frame *frame, int64_t work) {
 
 SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report);
 
-SELDOM int hand_back(struct frame *frame, void *function, const int64_t *numbers);
+SELDOM int call_out(struct frame *frame, void *function, int64_t *numbers, int64_t results);
 SELDOM void copy_long(void *to, const void *from, int64_t count);
 INLINE void copy_bytes(void *to, const void *from, int64_t count) {
     if (count > MOST_BYTES_AT_ONCE) copy_long(to, from, count);
@@ -105,4 +109,4 @@ INLINE void copy_bytes(void *to, const void *from, int64_t count) {
 }
 
 typedef void task(struct frame *, void *, int64_t);
-SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count);
+SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count, int is_shared);

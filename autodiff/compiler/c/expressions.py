@@ -38,7 +38,10 @@ _OPERATORS = {
     functions.prefetch: "__builtin_prefetch({0})",
     functions.clear_bytes: "memset({0}, 0, {1})",
     functions.count_work: "frame->work_left -= {0}",
-    functions.hand_back: "TRY(hand_back(frame, {0}, {1}))",
+    functions.as_address: "(void *)(intptr_t){0}",
+    functions.call_out: "TRY(call_out(frame, {0}, {1}, {2}))",
+    functions.list_stored_at: "(void *)({0}->store + {1})",
+    functions.list_swap: "list_swap(&{0}, &{1})",
     functions.list_drop: "list_assign(&{0}, NULL)",
     functions.list_receive: "list_assign(&{0}, (list *)(intptr_t){1})",
     functions.list_deliver: "(intptr_t)list_retain({0})",
@@ -48,6 +51,7 @@ _OPERATORS = {
 _CHANGING_A_LIST = {
     *(functions.list_create, functions.list_assign, functions.list_copy, functions.list_room),
     *(functions.list_set_item, functions.list_add_item, functions.list_add),
+    *(functions.list_ragged_room, functions.list_reserve),
 }
 """They take their first operand by reference."""
 

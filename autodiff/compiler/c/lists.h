@@ -7,6 +7,9 @@ typedef struct {
     int64_t nested;     /* the items are lists, of which this one holds a reference each */
     char *items;
     uint8_t *written;
+    int64_t ragged; /* each item is a header: an offset into `store`, its room there, and its sizes */
+    int64_t store_size, store_capacity;
+    char *store;
 } list;
 
 static inline int64_t list_size(const list *self) { return self ? self->size : 0; }
@@ -62,6 +65,24 @@ static inline list **list_item_room(list **slot, int64_t index) {
     return item;
 }
 
+SELDOM int list_grow_store(list **slot, int64_t bytes);
+
+static inline void *list_reserved(const list *self) { return (void *)(((uintptr_t)self->store + 63) & -64); }
+
+/* Its contents are not kept. */
+static inline void *list_reserve(list **slot, int64_t bytes) {
+    int fits = *slot && bytes + 64 <= (*slot)->store_capacity;
+    return fits || list_grow_store(slot, bytes + 64) ? list_reserved(*slot) : NULL;
+}
+
+static inline void list_swap(list **a, list **b) {
+    list *kept = *a;
+    *a = *b, *b = kept;
+}
+
+/* The caller then writes the element's sizes to its header. */
+EXPORT void *list_ragged_room(list **slot, int64_t index, int64_t rank, int64_t bytes, int zeroed);
+
 EXPORT int list_set_item(list **slot, int64_t index, list *value);
 
 static inline void list_clear(list *self, int64_t index) {
@@ -78,6 +99,10 @@ static inline int list_copy(list **slot, const list *source) {
         memcpy(copy->written, source->written, source->size);
         copy->nested = source->nested;
         for (int64_t k = 0; copy->nested && k < copy->size; k++) list_retain(list_item(copy, k));
+    }
+    if (done && copy && source->ragged && (done = list_grow_store(&copy, source->store_size))) {
+        memcpy(copy->store, source->store, copy->store_size = source->store_size);
+        copy->ragged = 1;
     }
     list_release(*slot);
     *slot = copy;
@@ -103,9 +128,16 @@ static inline int list_add(list **slot, const list *other, int number_bytes) {
             if (!list_add_item(slot, k, list_item(other, k), number_bytes)) return 0;
             continue;
         }
-        void *sum = list_room(slot, k, other->item_bytes, 1);
+        const int64_t *header = term;
+        int64_t rank = other->item_bytes / 8 - 2, bytes = other->ragged ? number_bytes : other->item_bytes;
+        for (int64_t axis = 0; other->ragged && axis < rank; axis++) bytes *= header[2 + axis];
+        void *sum = other->ragged ? list_ragged_room(slot, k, rank, bytes, 1) : list_room(slot, k, bytes, 1);
         if (!sum) return 0;
-        for (int64_t j = 0; j < other->item_bytes / number_bytes; j++) {
+        if (other->ragged) {
+            memcpy((int64_t *)list_element(*slot, k) + 2, header + 2, 8 * rank);
+            term = other->store + header[0];
+        }
+        for (int64_t j = 0; j < bytes / number_bytes; j++) {
             if (number_bytes == sizeof(float)) ((float *)sum)[j] += ((const float *)term)[j];
             else ((double *)sum)[j] += ((const double *)term)[j];
         }

@@ -42,13 +42,9 @@ class CFile(NamedTuple):
         return whole(self.parts)
 
 
-def print_file(routines: Sequence[Routine], argument_counts: Sequence[int]) -> CFile:
+def print_file(routines: Sequence[Routine]) -> CFile:
     regions = [_Region(f"region_{k}", routine) for k, routine in enumerate(routines)]
-    own = [
-        part
-        for region, count in zip(regions, argument_counts, strict=True)
-        for part in region.parts(count)
-    ]
+    own = [part for region in regions for part in region.parts()]
     called = [printed(procedure) for procedure in _callees_first(regions, {})]
     printers = [*regions, *(one.printer for one in called)]
     vectors = dict.fromkeys(vector for printer in printers for vector in printer.vectors)
@@ -97,7 +93,7 @@ class _Region(Printer):
 
     def __init__(self, name: str, routine: Routine) -> None:
         super().__init__()
-        self._name = name
+        self._name, self._argument_count = name, routine.argument_count
         statements, self._plan = routine.statements, routine.workspace
         everything = list(loops.all_statements(statements))
         self._top = loops.Subroutine(statements)
@@ -135,12 +131,12 @@ class _Region(Printer):
             ["threads.c"] if has_tasks else []
         )
 
-    def parts(self, argument_count: int) -> list[Part]:
+    def parts(self) -> list[Part]:
         fields = [f"list *lists[{len(self._slots)}];"] if self._slots else []
         fields += [f"{self.declaration(storage)};" for storage in self._shared] or ["char none;"]
         struct = Part("\n".join(braced(f"struct {self._name}", fields)) + ";\n")
         functions = [self._subroutine(part) for part in reversed(self._functions)]
-        return [struct, *functions, self._entry_function(argument_count)]
+        return [struct, *functions, self._entry_function(self._argument_count)]
 
     def _entry_function(self, count: int) -> Part:
         name, kept = self._name, f"(list **)(frame.workspace + {self._first_list})"
@@ -207,8 +203,9 @@ class _Region(Printer):
                         f"fail(frame, {status}, {len(report)}, (int64_t[]){{{', '.join(report)}}})"
                     )
                 return [f"if (!{self.text(condition, True)}) return {status};"]
-            case loops.Tasks(count=count):
-                return [f"run_tasks(frame, shared, {self._functions[statement]}, {count});"]
+            case loops.Tasks():
+                given = ", ".join(map(self.text, loops.expressions_of(statement)))
+                return [f"run_tasks(frame, shared, {self._functions[statement]}, {given});"]
             case loops.Subroutine():
                 return [f"TRY({self._functions[statement]}(frame, shared));"]
         return super().statement(statement)

@@ -89,7 +89,7 @@ static int share_out(struct frame *frame, void *shared, task *run, int64_t count
 #define share_out(...) 0
 #endif
 
-SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count) {
-    if (!share_out(frame, shared, run, count))
+SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count, int is_shared) {
+    if (!is_shared || !share_out(frame, shared, run, count))
         for (int64_t k = 0; k < count; k++) run(frame, shared, k);
 }

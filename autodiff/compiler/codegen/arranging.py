@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from autodiff.loops import statements as loops
-from autodiff.loops.memory import Buffer
+from autodiff.loops.memory import Buffer, Index, ListSlot
 from autodiff.loops.statements import Statement
+from autodiff.loops.writer import Writer
 
 ALIGNMENT = 64
+_MOST_BYTES_FOR_A_BOUND = 1 << 16
 _LONGEST_FUNCTION = 600
 _PARTS_OUTSIDE_LOOPS = 4
 """There a call costs nothing, and functions this many times shorter compile sooner."""
@@ -17,6 +19,36 @@ _PARTS_OUTSIDE_LOOPS = 4
 class Plan(NamedTuple):
     offsets: dict[Buffer, int]
     size: int
+
+
+def reserve_large_buffers(top: list[Statement]) -> None:
+    """Give memory that grows to each buffer that only the run can size, and that may be large.
+
+    Those whose lives do not overlap share it. It is kept, so a steady loop allocates nothing.
+    """
+    births = (s for s in loops.all_statements(top) if isinstance(s, loops.Allocate))
+    large = {s.buffer for s in births if _may_be_large(s.buffer)}
+    if not large:
+        return
+    slots: dict[Buffer, ListSlot] = {}
+    deaths: dict[ListSlot, int] = {}
+    for buffer, (birth, death) in _lives(top).items():
+        if buffer in large:
+            slots[buffer] = next((slot for slot, end in deaths.items() if end < birth), ListSlot())
+            deaths[slots[buffer]] = death
+    for block in [top, *(b for s in loops.all_statements(top) for b in loops.blocks_of(s))]:
+        writer = Writer()
+        for statement in block:
+            if isinstance(statement, loops.Allocate) and statement.buffer in large:
+                writer.reserve(slots[statement.buffer], statement.buffer)
+            else:
+                writer.block.append(statement)
+        block[:] = writer.block
+
+
+def _may_be_large(buffer: Buffer) -> bool:
+    is_open = buffer.argument is None and isinstance(buffer.size, Index)
+    return is_open and buffer.most_bytes > _MOST_BYTES_FOR_A_BOUND
 
 
 def plan_workspace(block: list[Statement]) -> Plan:

@@ -20,6 +20,7 @@ from autodiff.compiler.program import (
     free_values,
     is_harmless,
 )
+from autodiff.loops.memory import most
 
 _MOST_MEMBERS = 160
 _MOST_REPEATED = 4
@@ -44,7 +45,18 @@ def _domain(node: Node) -> Shape | None:
     if len(node.outputs) != 1 or not is_harmless(node):
         return None
     spec = (node.inputs if primitive.reduces else node.outputs)[0].spec
-    return spec.static_shape if spec.least_size > 1 and not spec.depth else None
+    if spec.depth or most(spec.least_size) <= 1:
+        return None
+    broadcast = (
+        node.inputs if primitive.elementwise else node.outputs if primitive.size_inputs else ()
+    )
+    return spec.static_shape if all(_lines_up(x, spec.static_shape) for x in broadcast) else None
+
+
+def _lines_up(value: Value, shape: Shape) -> bool:
+    """Whether it is known along which axes it is repeated to fill the shape."""
+    pairs = zip(reversed(value.spec.static_shape), reversed(shape), strict=False)
+    return all(size in (1, wanted) for size, wanted in pairs)
 
 
 def fuse(block: Block, mutable: Collection[Value], later: Iterable[Value] = ()) -> Block:

@@ -1,26 +1,35 @@
 """From a region to loops and buffers.
 
 Each instruction or fused group writes its loops or gives a lazy grid. This module decides which
-grids to store, and writes the control flow around them.
+grids to store.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Array, Spec
-from autodiff.compiler.codegen.arranging import Plan, plan_workspace, split_long_blocks
+from autodiff.compiler.codegen.arranging import (
+    Plan,
+    plan_workspace,
+    reserve_large_buffers,
+    split_long_blocks,
+)
+from autodiff.compiler.codegen.callouts import Called, Passed, sole_attempt, write_call
+from autodiff.compiler.codegen.control import count_open_work, write_branch, write_loop
 from autodiff.compiler.codegen.fusion import Group, fuse
 from autodiff.compiler.codegen.groups import write_group
-from autodiff.compiler.codegen.handing_back import NumpyForm, write_hand_back
 from autodiff.compiler.codegen.hoisting import hoist_indices
-from autodiff.compiler.codegen.moving import Carried, is_same, move, place_for, with_spec
+from autodiff.compiler.codegen.moving import with_spec
 from autodiff.compiler.codegen.nests import expand_nests
+from autodiff.compiler.codegen.regions import opacity
+from autodiff.compiler.codegen.sizes import CALL_OUT, Registers, as_callout, with_named_sizes
 from autodiff.compiler.program import (
     Block,
     Instruction,
@@ -28,49 +37,63 @@ from autodiff.compiler.program import (
     Node,
     Region,
     Value,
-    free_values,
+    Values,
+    reads_elements,
     walk,
 )
 from autodiff.compiler.stages import observe
-from autodiff.loops import statements as loops
-from autodiff.loops.expressions import Literal, Number
-from autodiff.loops.functions import list_deliver, list_receive
-from autodiff.loops.grids import Attempt, Grid, Lazy, Listed, Stored, uniform
+from autodiff.loops.expressions import Literal, Number, Register
+from autodiff.loops.functions import list_deliver, list_drop, list_receive
+from autodiff.loops.grids import Attempt, Grid, Lazy, Listed, Stored, size_of, uniform
 from autodiff.loops.memory import Buffer, Index, ListSlot, Place, Storage
 from autodiff.loops.printing import describe
+from autodiff.loops.sizing import names_in
 from autodiff.loops.statements import Statement
 from autodiff.loops.verifying import verify
 from autodiff.loops.writer import Writer
+from autodiff.ops.lists.lists import put
 
 _TALLEST_LAZY_CHAIN = 32
 _ADDRESS = Spec(dtypes.int64, ())
 
 
 class Routine(NamedTuple):
-    """A region as statements. Its arguments are its inputs, its outputs, and then `constants`.
-
-    The argument for a list is one int64 that holds its address.
-    """
+    """A region as statements. Its arguments are its inputs, its outputs, an array with the values
+    of `sizes`, and then `constants`. That for a list is one int64 that holds its address."""
 
     statements: list[Statement]
     workspace: Plan
+    inputs: Sequence[Spec] = ()
+    outputs: Sequence[Spec] = ()
+    """A tensor whose sizes do not follow from those of the inputs is given as a list of one."""
+    sizes: Sequence[Register] = ()
+    """The registers in the names of the inputs' sizes."""
     constants: Sequence[Array] = ()
     updated: Mapping[int, int] = {}
     """For each output that is an input changed in place, the position of that input."""
-    handed_back: Sequence[Instruction] = ()
-    """The ops whose NumPy form it calls whatever the values are."""
+    callouts: Sequence[Node] = ()
+    """What it calls Python for whatever the values are."""
+
+    @property
+    def argument_count(self) -> int:
+        return len(self.inputs) + len(self.outputs) + 1 + len(self.constants)
 
 
 def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
-    fused = fuse(region.blocks[0], mutable)
-    lowering = _Lowering(fused, len(region.inputs), mutable)
-    for position, value in enumerate(region.inputs):
-        lowering.receive(value, position)
-    for position, grid in enumerate(lowering.block(fused), len(region.inputs)):
-        lowering.deliver(grid, position)
-    block = lowering.writer.block
+    inputs, block, mutable = with_named_sizes(region, mutable)
+    fused = fuse(block, mutable)
+    lowering = _Lowering(fused, inputs, mutable)
+    outputs = list(map(lowering.deliver, lowering.block(fused), itertools.count(len(inputs))))
+    statements = lowering.writer.block
     return Routine(
-        block, arrange(block), lowering.constants, lowering.updated, lowering.handed_back
+        statements,
+        arrange(statements),
+        [value.spec for value in inputs],
+        outputs,
+        lowering.sizes,
+        lowering.constants,
+        lowering.updated,
+        lowering.callouts,
     )
 
 
@@ -78,7 +101,8 @@ def arrange(block: list[Statement]) -> Plan:
     """Run the passes over loops, in place, and give each buffer its bytes."""
     expand_nests(observe("loops", block, verify, describe))
     hoist_indices(observe("scheduling", block, verify, describe))
-    plan = plan_workspace(observe("hoisting", block, verify, describe))
+    reserve_large_buffers(observe("hoisting", block, verify, describe))
+    plan = plan_workspace(block)
     split_long_blocks(block)
     observe("splitting", block, verify, describe)
     return plan
@@ -92,7 +116,7 @@ def _used_once_in_place(top: Block) -> set[Value]:
         # An instruction that names an operand twice still computes each of its elements once.
         groups = [
             set(n.inputs) if isinstance(n, Instruction) and n.primitive.elementwise else n.inputs
-            for n in block.nodes
+            for n in filter(reads_elements, block.nodes)
         ]
         for value in [*block.results, *(value for group in groups for value in group)]:
             uses[value] += 1 if value in own else 2
@@ -100,34 +124,55 @@ def _used_once_in_place(top: Block) -> set[Value]:
 
 
 class _Lowering:
-    def __init__(self, top: Block, input_count: int, mutable: Collection[Value]) -> None:
+    def __init__(self, top: Block, inputs: Values, mutable: Collection[Value]) -> None:
         self.writer = Writer()
         self.updated: dict[int, int] = {}
-        self.handed_back: list[Instruction] = []
-        self._changing: dict[tuple[Storage | None, tuple[int, ...]], int] = {}
-        self._input_count = input_count
+        self.callouts: list[Node] = []
         self.constants: list[Array] = []
-        self._first_constant = input_count + len(top.results)
-        self._mutable = mutable
+        self._changing: dict[tuple[Storage | None, tuple[int, ...]], int] = {}
+        self._input_count = len(inputs)
+        self._first_constant = len(inputs) + len(top.results) + 1
+        self.mutable = mutable
         self._used_once = _used_once_in_place(top)
         self._grids: dict[Value, Grid] = {}
+        self.registers = Registers(self.writer)
+        names = names_in(*(value.spec for value in inputs))
+        self.sizes = list(dict.fromkeys(register for name in names for register in name.registers))
+        given = _argument(Spec(dtypes.int64, (len(self.sizes),)), self._first_constant - 1)
+        for position, register in enumerate(self.sizes):
+            self.registers.declare(register, given[[position]])
+        for position, value in enumerate(inputs):
+            self.bind(value, self._received(value, position))
 
-    def receive(self, value: Value, position: int) -> None:
+    def _received(self, value: Value, position: int) -> Grid:
         spec, writer = value.spec, self.writer
+        if opacity(value):
+            return Passed(spec, position)
         if spec.depth:
-            grid: Grid = Listed(spec, slot := ListSlot())
-            writer.call(list_receive(slot, _argument(_ADDRESS, position)[()]))
-        else:
-            grid = _argument(spec, position)
-            if value in self._mutable:
-                self._changing[grid.storage, grid.shape] = position
-            grid = writer.copy(grid) if grid.size == 1 else grid
-        self._grids[value] = grid
+            writer.call(list_receive(slot := ListSlot(), _argument(_ADDRESS, position)[()]))
+            return Listed(spec, slot)
+        grid = _argument(spec, position)
+        if value in self.mutable:
+            self._changing[grid.storage, grid.shape] = position
+        return writer.copy(grid) if grid.size == 1 else grid
 
-    def deliver(self, grid: Grid, position: int) -> None:
+    def bind(self, value: Value, grid: Grid) -> None:
+        self._grids[value] = grid
+        if value.named:
+            self.registers.learn_entries(value, grid)
+
+    def deliver(self, grid: Grid, position: int) -> Spec:
+        """Write a result to its argument, and give the spec of that."""
+        spec = grid.spec
+        names = [] if spec.depth else names_in(spec)
+        if any(register not in self.sizes for name in names for register in name.registers):
+            items = Listed(Spec(spec.dtype, (None,) * len(grid.shape), depth=1), ListSlot())
+            self.writer.call(list_drop(items.slot))
+            put(self.writer, items, Index(), grid)
+            grid = items
         if isinstance(grid, Listed):
             self.writer.assign(_argument(_ADDRESS, position)[()], list_deliver(grid.slot))
-            return
+            return grid.spec
         buffer = grid.storage if isinstance(grid, Stored) else None
         if (buffer, grid.shape) in self._changing:
             self.updated[position - self._input_count] = self._changing.pop((buffer, grid.shape))
@@ -139,7 +184,8 @@ class _Lowering:
         ):
             buffer.argument = position  # It is then computed in the caller's array from the start.
         else:
-            self.writer.fill(_argument(grid.spec, position), grid)
+            self.writer.fill(_argument(spec, position), grid)
+        return spec
 
     def grid(self, value: Value) -> Grid:
         if value not in self._grids:
@@ -180,110 +226,95 @@ class _Lowering:
             elif isinstance(node, Group):
                 outputs = self._results(node, inputs, write_group(self.writer, node, inputs))
             elif isinstance(node, Loop):
-                outputs = self._loop(node, inputs)
+                outputs = list(map(self._shaped, node.outputs, write_loop(self, node, inputs)))
             else:
-                outputs = self._branch(node, inputs[0])
-            self._grids.update(zip(node.outputs, outputs, strict=True))
+                outputs = write_branch(self, node, inputs[0])
+            for value, grid in zip(node.outputs, outputs, strict=True):
+                self.bind(value, grid)
+            count_open_work(self.writer, node)
         return [self.grid(value) for value in block.results]
 
     def _instruction(self, node: Instruction, inputs: list[Grid]) -> list[Grid]:
-        native, specs = node.primitive.native, [value.spec for value in node.outputs]
-        assert native is not None
-        result = specs[0] if len(specs) == 1 else specs or None
-        found = native(self.writer, result, *inputs, **node.attributes)
+        if node.primitive is CALL_OUT:
+            return self._callout(node, inputs)
+        found = self._native(node, inputs)
         if isinstance(found, Attempt):
-            return self._finished(node, inputs, found)
-        grids = [found] if len(specs) == 1 else list(found or ())
+            callout = as_callout(node)
+            if found.is_done == Literal(False, dtypes.bool):
+                self.callouts.append(callout)
+            given = {
+                x: grid for x, grid in zip(node.inputs, inputs, strict=True) if x.constant is None
+            }
+            return self._finished(found, callout, list(given.values()))
+        grids = [found] if len(node.outputs) == 1 else list(found or ())
         return grids if node.primitive.updates else self._results(node, inputs, grids)
 
-    def _finished(self, node: Instruction, inputs: list[Grid], attempt: Attempt) -> list[Grid]:
-        self.constants.append(np.array([NumpyForm(node, len(self.writer.iterations))]))
+    def _native(self, node: Instruction, inputs: list[Grid]) -> Any:
+        assert node.primitive.native is not None
+        self.registers.check(node.checks or ())
+        for items in (value for value in node.inputs if value.spec.depth):
+            self.registers.spec(items)  # Its elements may be measured.
+        specs = list(map(self.registers.spec, node.outputs))
+        if node.primitive.elementwise and any(names_in(x.spec) for x in inputs):
+            inputs = [self.writer.stretched(x, specs[0].static_shape) for x in inputs]
+        result = specs[0] if len(specs) == 1 else specs or None
+        return node.primitive.native(self.writer, result, *inputs, **node.attributes)
+
+    def _call(self, callout: Node, inputs: list[Grid]) -> list[Grid]:
+        self.constants.append(np.array([Called(callout, inputs, len(self.writer.iterations))]))
         function = _argument(_ADDRESS, self._first_constant + len(self.constants) - 1)
-        if attempt.is_done == Literal(False, dtypes.bool):
-            self.handed_back.append(node)
-        write_hand_back(self.writer, attempt, inputs, function.address())
+        return write_call(self.writer, callout, inputs, function.address())
+
+    def _finished(self, attempt: Attempt, callout: Node, inputs: list[Grid]) -> list[Grid]:
+        with self.writer.when(~attempt.is_done):
+            for target, found in zip(attempt.results, self._call(callout, inputs), strict=True):
+                self.writer.fill(target, found)
         return list(attempt.results)
+
+    def _callout(self, node: Instruction, inputs: list[Grid]) -> list[Grid]:
+        callout = node.attributes["callout"]
+        if (only := sole_attempt(callout)) is not None:
+            given = dict(zip(callout.inputs, inputs, strict=True))
+            attempt = self._native(only, [given.get(x) or self.grid(x) for x in only.inputs])
+            kept = [
+                x
+                for x, y in zip(attempt.results, only.outputs, strict=True)
+                if y in callout.outputs
+            ]
+            return self._finished(attempt._replace(results=kept), callout, inputs)
+        self.callouts.append(callout)
+        pairs = zip(node.outputs, self._call(callout, inputs), strict=True)
+        return [self._settled(value, grid, [grid.reads]) for value, grid in pairs]
 
     def _results(self, node: Node, inputs: list[Grid], grids: list[Grid]) -> list[Grid]:
         read = [grid.reads for grid in inputs]
-        changing = [r for r, value in zip(read, node.inputs, strict=True) if value in self._mutable]
+        changing = [r for r, value in zip(read, node.inputs, strict=True) if value in self.mutable]
         return [
-            self._settled(value, grid, read if value in self._mutable else changing)
+            self._settled(value, grid, read if value in self.mutable else changing)
             for value, grid in zip(node.outputs, grids, strict=True)
         ]
+
+    def _shaped(self, value: Value, grid: Grid) -> Grid:
+        """The grid under the value's names, which get the sizes that it has turned out to have."""
+        if isinstance(grid, Listed) or grid.spec.shape == value.spec.shape:
+            return grid
+        self.registers.learn_shape(value, grid.shape)
+        return with_spec(grid, value.spec)
 
     def _settled(self, value: Value, grid: Grid, forbidden: list[frozenset[Storage]]) -> Grid:
         """The grid, stored if it must be: it may not go on reading what is `forbidden`."""
         if isinstance(grid, Listed):
             return grid
+        grid = self._shaped(value, grid)
         must_store = any(not grid.reads.isdisjoint(reads) for reads in forbidden)
         if isinstance(grid, Lazy):
             is_shared = grid.cost > 0 and value not in self._used_once
             must_store |= is_shared or grid.size == 1 or grid.height > _TALLEST_LAZY_CHAIN
-            must_store |= value in self._mutable
+            must_store |= value in self.mutable
         if must_store:
             grid = self.writer.copy(grid)
         return grid if grid.spec is value.spec else with_spec(grid, value.spec)
 
-    def _loop(self, node: Loop, initial: list[Grid]) -> list[Grid]:
-        writer = self.writer
-        carried = Carried(writer)
-        state = [
-            with_spec(grid, value.spec) if value in self._mutable else carried.add(value.spec, grid)
-            for value, grid in zip(node.state, initial, strict=True)
-        ]
-        self._grids.update(zip(node.state, state, strict=True))
-        around = writer.iterations
-        writer.iterations = (*around, self._grids[node.iteration][()])
-        test: list[Statement] = []
-        body: list[Statement] = []
-        with writer.into(test):
-            condition = self.block(node.test)[0][()]
-        with writer.into(body):
-            carried.advance(state, self.block(node.body))
-        writer.iterations = around
-        work = sum(_work(inner) for block in node.blocks for inner in walk(block.nodes))
-        writer.block.append(loops.Repeat(test, condition, body, work + 1))
-        return state
-
-    def _branch(self, node: Node, predicate: Grid) -> list[Grid]:
-        writer = self.writer
-        statement = loops.If(predicate[()])
-        sides, results = (statement.then, statement.otherwise), []
-        for side, block in zip(sides, node.blocks, strict=True):
-            with writer.into(side):
-                results.append(self.block(block))
-        # A mutable value that one side hands on stays where it is. The other side writes there.
-        spare = [self._grids[value] for value in free_values([node]) if value in self._mutable]
-        outputs = []
-        for value, *pair in zip(node.outputs, *results, strict=True):
-            found = [
-                g for g in spare if value in self._mutable and any(is_same(g, r) for r in pair)
-            ]
-            spare = [grid for grid in spare if not (found and is_same(grid, found[0]))]
-            outputs.append(
-                with_spec(found[0], value.spec) if found else place_for(writer, value.spec)
-            )
-        for side, block, grids in zip(sides, node.blocks, results, strict=True):
-            real = [k for k, value in enumerate(block.results) if not value.is_stand_in]
-            with writer.into(side):
-                move(writer, [outputs[k] for k in real], [grids[k] for k in real])
-        writer.block.append(statement)
-        return outputs
-
 
 def _argument(spec: Spec, position: int) -> Stored:
-    return Stored(spec, Buffer(spec.dtype, spec.least_size, argument=position))
-
-
-def _work(node: Node) -> int:
-    if isinstance(node, Group):
-        return sum(map(_work, node.members))
-    if not isinstance(node, Instruction):
-        return 0
-    operands = node.inputs[1:] if node.primitive.updates else node.outputs
-    return (
-        1
-        + sum(value.spec.least_size for value in operands)
-        + (sum(value.spec.least_size for value in node.inputs) if node.primitive.fresh else 0)
-    )
+    return Stored(spec, Buffer(spec.dtype, size_of(spec.static_shape), argument=position))

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from autodiff.base.specs import Spec
+from autodiff.compiler.codegen.sizes import Registers
+from autodiff.compiler.program import Values
 from autodiff.loops.expressions import Register
-from autodiff.loops.functions import list_assign
+from autodiff.loops.functions import list_assign, list_reserved, list_swap
 from autodiff.loops.grids import Grid, Lazy, Listed, Stored
-from autodiff.loops.memory import Index, ListSlot
+from autodiff.loops.memory import Buffer, Index, ListSlot, most
+from autodiff.loops.sizing import names_in
 from autodiff.loops.writer import Writer
 
 _MOST_BYTES_TO_COPY = 1024
@@ -54,6 +59,54 @@ def move(writer: Writer, targets: Sequence[Grid], sources: Sequence[Grid]) -> No
         _set(writer, target, source)
 
 
+class Resizable:
+    """Those of a loop's or a branch's values whose sizes it sets. Each has two pieces of memory
+    that grow, and that take turns."""
+
+    def __init__(self, writer: Writer, registers: Registers, values: Values) -> None:
+        self._writer, self._values = writer, values
+        tensors = {k: names_in(x.spec) for k, x in enumerate(values) if not x.spec.depth}
+        self._names = dict.fromkeys(
+            n for names in tensors.values() for n in names if registers.ready(n) is None
+        )
+        self._slots = {
+            k: (ListSlot(), ListSlot())
+            for k, names in tensors.items()
+            if self._names.keys() & names
+        }
+        for name in self._names:
+            registers.learn(name, Index())
+
+    def __contains__(self, position: int) -> bool:
+        return position in self._slots
+
+    @contextmanager
+    def setting(self, sources: Sequence[Grid]) -> Iterator[None]:
+        """Set them from the grids at their positions. In the block they are still as they were."""
+        writer, sizes = self._writer, dict[Any, Any]()
+        for k, (_, spare) in self._slots.items():
+            writer.reserve(spare, buffer := Buffer(sources[k].dtype, sources[k].size))
+            writer.fill(Stored(sources[k].spec, buffer), sources[k])
+            sizes.update(zip(self._values[k].spec.static_shape, sources[k].shape, strict=True))
+        following = {name: writer.compute(sizes[name]) for name in self._names}
+        yield
+        for slots in self._slots.values():
+            writer.call(list_swap(*slots))
+        for name, size in following.items():
+            writer.assign(name, size)
+
+    def set(self, sources: Sequence[Grid]) -> None:
+        with self.setting(sources):
+            pass
+
+    def among(self, others: Mapping[int, Grid]) -> list[Grid]:
+        """A grid for each of the values, given those for the others."""
+        return [
+            others.get(k) or self._writer.borrow(value.spec, list_reserved(self._slots[k][0]))
+            for k, value in enumerate(self._values)
+        ]
+
+
 class Carried:
     """A loop's state. A large tensor has two halves: an iteration reads one, fills the other."""
 
@@ -64,7 +117,7 @@ class Carried:
 
     def add(self, spec: Spec, initial: Grid) -> Grid:
         writer, size = self._writer, spec.least_size
-        if spec.depth or size * spec.dtype.size <= _MOST_BYTES_TO_COPY:
+        if spec.depth or most(size) * spec.dtype.size <= _MOST_BYTES_TO_COPY:
             return _set(writer, place_for(writer, spec), initial)
         self._side = self._side or writer.compute(0)
         both, side = writer.allocate(Spec(spec.dtype, (2, size))), Index.of(self._side)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from autodiff.compiler.codegen.scheduling import Schedule, schedule
 from autodiff.compiler.codegen.totals import Totals
 from autodiff.loops import statements
-from autodiff.loops.expressions import Number, Register, equal
+from autodiff.loops.expressions import Number, Register, equal, select
 from autodiff.loops.functions import clear_bytes, copy_bytes, lesser
-from autodiff.loops.grids import Stored
+from autodiff.loops.grids import Stored, size_of
 from autodiff.loops.kernels.panels import Rows
 from autodiff.loops.kernels.transposing import transpose
 from autodiff.loops.memory import Element, Index, Size, as_index, as_size
@@ -49,8 +49,14 @@ class _Span(NamedTuple):
 class _Walk:
     def __init__(self, nest: Nest, plan: Schedule) -> None:
         self._nest, self._plan, self._writer = nest, plan, Writer()
+        self._count: Size = plan.tasks
+        if plan.tasks > 1 and plan.least_size:
+            is_small = size_of([axis.extent for axis in plan.axes]) < plan.least_size
+            self._count = self._writer.bounded(select(is_small, 1, plan.tasks), plan.tasks)
         self._totals = {
-            s: Totals(self._writer, s, plan) for s in nest.body if isinstance(s, Reduce)
+            s: Totals(self._writer, s, plan, self._count)
+            for s in nest.body
+            if isinstance(s, Reduce)
         }
         self._task = Index()
         self._spans = [
@@ -69,7 +75,7 @@ class _Walk:
 
     def statements(self) -> list[Statement]:
         plan, writer = self._plan, self._writer
-        with writer.tasks(plan.tasks) as self._task:
+        with writer.tasks(self._count) as self._task:
             if plan.tasks > 1:
                 self._spans[plan.split] = self._share(self._spans[plan.split])
             walked = {axis.counter for axis in plan.axes}
@@ -82,11 +88,12 @@ class _Walk:
         return writer.block
 
     def _share(self, whole: _Span) -> _Span:
-        count, task, steps = self._plan.tasks, self._task, whole.length
-        if isinstance(steps, int) and steps % count == 0:
+        count, task, steps = self._count, self._task, whole.length
+        if isinstance(steps, int) and isinstance(count, int) and steps % count == 0:
             return _Span(task * (steps // count), steps // count, steps // count)
         start, end = (self._writer.index(k * steps // count) for k in (task, task + 1))
-        return _Span(start, end - start, whole.longest // count + 1)
+        longest = whole.longest // count + 1 if isinstance(count, int) else whole.longest
+        return _Span(start, end - start, longest)
 
     def _set(self, counter: Register, value: Size) -> None:
         self._writer.block.append(statements.Assign(counter, as_index(value), declares=True))
@@ -176,7 +183,7 @@ class _Walk:
         if plan.overlaps or rest == 0:
             return
         is_shared = plan.tasks > 1 and plan.split == len(plan.axes) - 1
-        in_last_task = writer.when(equal(self._task, plan.tasks - 1))
+        in_last_task = writer.when(equal(self._task, self._count - 1))
         independent = not any(totals.has_lanes for totals in self._totals.values())
         with (
             in_last_task if is_shared else nullcontext(),

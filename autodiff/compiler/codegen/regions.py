@@ -1,15 +1,20 @@
-"""Which parts of a program run as C: each largest run of nodes whose shapes are all static."""
+"""Which parts of a program run as C: each largest run of nodes that C can run.
+
+That takes in any loop whose own values C can hold. For an op inside it that has no C form, C calls
+Python. Ops that hand each other what C cannot hold, such as strings, share one such callout.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from autodiff.base import dtypes
-from autodiff.compiler.intrinsics import CONTIGUOUS, COPY
+from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, SETTLE
 from autodiff.compiler.program import (
     Block,
+    Callout,
     Instruction,
     Loop,
     Node,
@@ -19,37 +24,49 @@ from autodiff.compiler.program import (
     free_values,
     instruction,
     is_harmless,
+    is_open,
     rewrite,
     set_by,
     used_by,
     walk,
+    with_blocks,
 )
+from autodiff.graph import kernels
+from autodiff.loops.memory import TOO_MANY_ELEMENTS
 from autodiff.ops.lists.lists import HISTORY_READ
 
 _LEAST_NODES_IN_A_LOOP = 8
 """Inside a loop that stays on NumPy, a smaller region costs more to call than it saves."""
 _MOST_COPIED_IN_A_LOOP = 1024
-_TOO_MANY_ELEMENTS = 2**40
-"""NumPy refuses such a tensor. In C its offsets could overflow, or a pass over it never end."""
+
+
+def opacity(value: Value) -> str | None:
+    """Why C cannot hold the value."""
+    spec = value.spec
+    if spec.dtype in (dtypes.string, dtypes.float16):
+        return f"C has no {spec.dtype.name} here"
+    if spec.shape is None and not (spec.blank and spec.depth):
+        return "a rank is known only when it runs"
+    is_large = isinstance(spec.least_size, int) and spec.least_size >= TOO_MANY_ELEMENTS
+    return "a tensor is too large for any memory" if is_large else None
 
 
 def obstacle(node: Node) -> str | None:
     """Why this node itself cannot be C, whatever is inside it."""
-    for value in (*used_by(node), *set_by(node)):
-        spec = value.spec
-        if spec.dtype in (dtypes.string, dtypes.float16):
-            return f"C has no {spec.dtype.name} here"
-        if not spec.is_static and not (spec.blank and spec.depth):
-            return "a shape is known only when it runs"
-        if spec.least_size >= _TOO_MANY_ELEMENTS:
-            return "a tensor is too large for any memory"
+    values = (*used_by(node), *set_by(node))
+    if reason := next(filter(None, map(opacity, values)), None):
+        return reason
     if not isinstance(node, Instruction):
         return None
     primitive = node.primitive
     if primitive.native is None:
         return "the op has no C form"
-    needed = primitive.constant_inputs
-    positions = needed(**node.attributes) if callable(needed) else needed
+    positions = primitive.constant_positions(node.attributes)
+    if is_open(node):
+        if not primitive.any_size:
+            return "the op's C form needs static shapes"
+        sizing = kernels.positions(primitive.size_inputs, len(node.inputs))
+        positions = [position for position in positions if position not in sizing]
     if not all(node.inputs[position].spec.is_known for position in positions):
         return "an axis or a size is known only when it runs"
     return None
@@ -57,21 +74,20 @@ def obstacle(node: Node) -> str | None:
 
 def partition(program: Program) -> Program:
     """The program with its native parts wrapped in `Region`s."""
+    parts = _Partition(program.mutable)
     top, parameters = program.block, program.parameters
-    whole = Region(parameters, top.results, top.nodes[0].origin, (top,)) if top.nodes else None
-    if whole and not any(value.spec.blank for value in parameters) and _is_native(whole):
-        return program.with_block(Block((whole,), top.results))  # It can then be called directly.
-    return program.with_block(_Partition(program).block(_grouped(program), set(), None))
+    nodes = tuple(filter(None, map(parts.native, top.nodes)))
+    is_held = not any(x.spec.blank or opacity(x) for x in (*parameters, *top.results))
+    if nodes and len(nodes) == len(top.nodes) and is_held:  # It can then be called directly.
+        whole = Region(parameters, top.results, nodes[0].origin, (top._replace(nodes=nodes),))
+        return program.with_block(Block((whole,), top.results))
+    return program.with_block(parts.block(_grouped(program, parts), set(), None))
 
 
-def _is_native(node: Node) -> bool:
-    return all(obstacle(inner) is None for inner in walk([node]))
-
-
-def _grouped(program: Program) -> Block:
+def _grouped(program: Program, parts: _Partition) -> Block:
     """The top level, reordered so that native and other nodes take turns as seldom as they can."""
     nodes = program.block.nodes
-    native = [_is_native(node) for node in nodes]
+    native = [parts.native(node) is not None for node in nodes]
     if all(native) or not any(native):
         return program.block
     ready: dict[Value, int] = {}
@@ -99,8 +115,49 @@ def _grouped(program: Program) -> Block:
 
 
 class _Partition:
-    def __init__(self, program: Program) -> None:
-        self._mutable = program.mutable
+    def __init__(self, mutable: frozenset[Value]) -> None:
+        self._mutable = mutable
+        self._in_loops: dict[Node, Node | None] = {}
+
+    def native(self, node: Node) -> Node | None:
+        """The node as a region would hold it, if one can. Only a loop is worth a callout."""
+        if isinstance(node, Loop):
+            return self._in_loop(node)
+        if obstacle(node):
+            return None
+        blocks = [tuple(filter(None, map(self.native, block.nodes))) for block in node.blocks]
+        if any(len(nodes) < len(old.nodes) for nodes, old in zip(blocks, node.blocks, strict=True)):
+            return None
+        return with_blocks(node, tuple(map(Block, blocks, (old.results for old in node.blocks))))
+
+    def _in_loop(self, node: Node) -> Node | None:
+        if not node.blocks or obstacle(node):
+            return None if obstacle(node) else node
+        if node not in self._in_loops:
+            later = free_values(node.body.nodes) if isinstance(node, Loop) else []
+            found = [self._with_callouts(block, later) for block in node.blocks]
+            blocks = tuple(filter(None, found))
+            self._in_loops[node] = with_blocks(node, blocks) if None not in found else None
+        return self._in_loops[node]
+
+    def _with_callouts(self, block: Block, later: Iterable[Value]) -> Block | None:
+        native = [self._in_loop(node) for node in block.nodes]
+        if None not in native:
+            return block._replace(nodes=tuple(filter(None, native)))
+        runs = itertools.groupby(
+            zip(block.nodes, native, _called(block.nodes, native), strict=True), lambda x: x[2]
+        )
+        needed, nodes = {*later, *block.results}, list[Node]()
+        for is_called, run in reversed([(is_called, list(run)) for is_called, run in runs]):
+            own = [node if is_called else found or node for node, found, _ in run]
+            if is_called:
+                callout = _wrapped(Callout, own, needed)
+                if not _can_be_called(callout):
+                    return None
+                own = [replace(callout, blocks=(self.block(callout.blocks[0], set(), set()),))]
+            nodes[:0] = own
+            needed.update(free_values(own))
+        return block._replace(nodes=tuple(nodes))
 
     def block(self, block: Block, later: set[Value], local: set[Value] | None) -> Block:
         """`later` is used after the block. In a NumPy loop, `local` collects the lists and mutable
@@ -120,7 +177,7 @@ class _Partition:
                 or any(isinstance(n, Loop) for n in run)
             )
             if is_native and is_worth_a_call:
-                nodes.append(_region(run, needed))
+                nodes.append(_wrapped(Region, list(filter(None, map(self.native, run))), needed))
             else:
                 nodes.extend(
                     n for node in reversed(run) for n in reversed(self._inside(node, local))
@@ -135,7 +192,7 @@ class _Partition:
                 local.update(node.outputs)
             if is_costly:
                 return False
-        return _is_native(node)
+        return self.native(node) is not None
 
     def _is_large(self, value: Value) -> bool:
         size = value.spec.least_size
@@ -166,7 +223,37 @@ class _Partition:
         return [*copies, replace(loop, blocks=blocks)]
 
 
-def _region(run: Sequence[Node], needed: set[Value]) -> Region:
+def _wrapped(kind: type[Node], run: Sequence[Node], needed: set[Value]) -> Node:
     inputs = tuple(value for value in free_values(run) if value.constant is None)
     outputs = tuple(value for node in run for value in node.outputs if value in needed)
-    return Region(inputs, outputs, run[0].origin, (Block(tuple(run), outputs),))
+    return kind(inputs, outputs, run[0].origin, (Block(tuple(run), outputs),))
+
+
+def _called(nodes: Sequence[Node], native: Sequence[Node | None]) -> list[bool]:
+    """Which nodes Python runs: those that C cannot, and all between two that must share a call."""
+    is_called = [found is None for found in native]
+    made: dict[Value | None, int] = {}
+    for position, node in enumerate(nodes):
+        needs: list[Value | None] = [*filter(opacity, free_values([node]))]
+        if isinstance(node, Instruction) and node.primitive is SETTLE:
+            # What it shows is C's memory, so it lasts no longer than the call.
+            made[None] = position if node.attributes["variables"] else made[None]
+            needs.append(None)
+        start = min((made[value] for value in needs if value in made), default=position + 1)
+        is_called[start : position + 1] = [True] * (position + 1 - start)
+        made.update(dict.fromkeys(node.outputs, position))
+    return is_called
+
+
+def _can_be_called(callout: Node) -> bool:
+    """A list would be copied for each call, and so would a large tensor that Python changes."""
+    changed = (
+        node.inputs[0]
+        for node in walk([callout])
+        if isinstance(node, Instruction) and node.primitive.updates
+    )
+    is_large = (
+        not 0 < x.spec.least_size <= _MOST_COPIED_IN_A_LOOP for x in changed if x in callout.inputs
+    )
+    has_list = any(value.spec.depth for value in (*callout.inputs, *callout.outputs))
+    return not (has_list or any(is_large) or any(map(opacity, callout.outputs)))

@@ -51,6 +51,8 @@ class Schedule(NamedTuple):
     split: int = 0
     """The axis that tasks share out."""
     tasks: int = 1
+    least_size: int = 0
+    """Of sizes that only the run knows, fewer elements than this are one task after all."""
 
     def steps(self, position: int) -> int:
         """The most trips along one axis. The innermost counts blocks."""
@@ -91,7 +93,8 @@ class _Body:
     def continues(self, outer: Axis, inner: Axis) -> bool:
         """Whether one step along `outer` goes on where a walk along `inner` ends."""
         return all(
-            index.factor(outer.counter) == as_size(index.factor(inner.counter) * inner.extent)
+            as_size(index.factor(outer.counter))
+            == as_size(index.factor(inner.counter) * inner.extent)
             for index in (*self.numbers, *(x.offset for x in self.elements))
         )
 
@@ -144,6 +147,8 @@ def _width(inner: Axis, body: _Body) -> int:
     width = processor.vector_width(min(moving, default=4), inner.length)
     # One vector of running totals would wait for each addition in turn.
     is_waiting = body.weight < 16 and any(not keeps(r, inner) for r in body.reductions)
+    if isinstance(inner.extent, Index):  # What is left over is taken one by one.
+        return 2 * width if is_waiting and width <= 8 and inner.length >= 16 * width else width
     fitting = (n for n in (4 * width, 2 * width) if n <= 64 and inner.length % n < width)
     return next(fitting, width) if is_waiting and inner.length >= 16 * width else width
 
@@ -186,7 +191,10 @@ def _shared_out(plan: Schedule, body: _Body) -> Schedule:
     size = math.prod(axis.length for axis in plan.axes)
     if size * body.weight < _LEAST_WORK_FOR_THREADS:
         return plan
-    wanted = min(_MOST_TASKS, size * body.weight // _LEAST_WORK_IN_A_TASK)
+    is_open = not all(isinstance(axis.extent, int) for axis in plan.axes)
+    wanted = min(
+        _ENOUGH_TASKS if is_open else _MOST_TASKS, size * body.weight // _LEAST_WORK_IN_A_TASK
+    )
 
     def most_tasks(position: int) -> int:
         # Each task needs totals of its own for a reduction over the axis that they share out.
@@ -198,4 +206,5 @@ def _shared_out(plan: Schedule, body: _Body) -> Schedule:
         return 1 << (count.bit_length() - 1)
 
     split = max(range(len(plan.axes)), key=lambda k: min(most_tasks(k), _ENOUGH_TASKS))
-    return plan._replace(split=split, tasks=most_tasks(split))
+    least_size = _LEAST_WORK_FOR_THREADS // body.weight if is_open else 0
+    return plan._replace(split=split, tasks=most_tasks(split), least_size=least_size)

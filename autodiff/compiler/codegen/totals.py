@@ -15,7 +15,7 @@ from autodiff.compiler.codegen.scheduling import Schedule, keeps, output_size
 from autodiff.loops.expressions import Literal, Number, Register, select
 from autodiff.loops.functions import is_finite
 from autodiff.loops.grids import Stored
-from autodiff.loops.memory import Address, Element, Index
+from autodiff.loops.memory import Address, Element, Index, Size, most
 from autodiff.loops.statements import ADDING, Reduce
 from autodiff.loops.writer import Writer
 
@@ -26,7 +26,7 @@ _LONGEST_UNCOMPENSATED = 1 << 14
 
 
 class Totals:
-    def __init__(self, writer: Writer, reduction: Reduce, plan: Schedule) -> None:
+    def __init__(self, writer: Writer, reduction: Reduce, plan: Schedule, tasks: Size) -> None:
         self._writer, self._reduction, self._fold = writer, reduction, reduction.fold
         kept = [keeps(reduction, axis) for axis in plan.axes]
         extents = [1 if k else axis.length for k, axis in zip(kept, plan.axes, strict=True)]
@@ -34,12 +34,12 @@ class Totals:
         """The register is opened inside this many loops."""
         self.has_lanes = self.depth < len(kept)
         self._terms_in_register = math.prod(extents[self.depth :])
-        self._copies = 1 if kept[plan.split] else plan.tasks
+        self._copies = 1 if kept[plan.split] else tasks
         self._visits = math.prod(extents[: self.depth])
         self._register: Register | None = None
         self._lost: Register | None = None
         self._size = output_size(reduction)
-        self._memory = self._new_memory() if self._visits * self._copies > 1 else None
+        self._memory = self._new_memory() if self._visits * most(self._copies) > 1 else None
 
     def _dtype(self, terms: int, longest: int) -> DType:
         dtype = self._reduction.value.dtype
@@ -92,7 +92,7 @@ class Totals:
         target = self._reduction.target
         if self._memory is not None:
             offset = target.offset if isinstance(target, Element) else Index()
-            target = self._memory[task * self._size + offset if self._copies > 1 else offset]
+            target = self._memory[task * self._size + offset if self._copies != 1 else offset]
         running = target if self._visits > 1 else Literal(self._fold.start, value.dtype)
         self._writer.assign(target, self._fold.step(running, value))
 

@@ -5,11 +5,11 @@ An op that is its own input, such as a product with 1, says so in its declaratio
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from autodiff.base import dtypes
-from autodiff.base.specs import Array, broadcast_shapes
+from autodiff.base.specs import Array
 from autodiff.compiler.intrinsics import FIXED_POWER
 from autodiff.compiler.program import (
     Instruction,
@@ -18,6 +18,7 @@ from autodiff.compiler.program import (
     Value,
     constant,
     instruction,
+    is_harmless,
     rewrite,
 )
 from autodiff.ops.arrays.segments import UNSORTED_PROD
@@ -61,6 +62,9 @@ def _products(node: Instruction, power: int) -> list[Node]:
     if power > 2:
         (square,) = nodes[0].outputs
         nodes.append(instruction(MUL, [square, base if power == 3 else square], node.origin))
+    for product in nodes:
+        product.outputs[0].named = base.named
+        product.checks, product.is_infallible = node.checks, node.is_infallible
     return [*nodes[:-1], replace(nodes[-1], outputs=node.outputs)]
 
 
@@ -98,28 +102,36 @@ def bypass_broadcasts(program: Program) -> Program:
     def visit(node: Node) -> Iterable[Node]:
         if not isinstance(node, Instruction) or not any(v.spec.shape for v in node.outputs):
             return (node,)
-        if not all(value.spec.is_static for value in node.outputs):
+        is_static = all(value.spec.is_static for value in (*node.inputs, *node.outputs))
+        if not (is_static or node.checks == []):
             return (node,)
         primitive = node.primitive
-        if primitive is FILL:
+        if primitive is FILL and is_harmless(node):
             small[node.outputs[0]] = behind(node.inputs[1])
-        elif primitive is BROADCAST_TO and node.inputs[1].spec.is_known:
+        elif primitive is BROADCAST_TO and is_harmless(node) and node.inputs[0].sized.is_static:
             small[node.outputs[0]] = behind(node.inputs[0])
-        if not primitive.elementwise or len(node.inputs) < 2:
+        is_named = all(value.sized.is_static for value in (*node.inputs, *node.outputs))
+        if not primitive.elementwise or len(node.inputs) < 2 or not is_named:
             return (node,)
         inputs, (output,) = list(node.inputs), node.outputs
         for position, value in enumerate(node.inputs):
             inputs[position] = behind(value)
-            if broadcast_shapes(*(v.spec.shape for v in inputs)) != output.spec.shape:
+            if not _fill(inputs, output.sized.static_shape):
                 inputs[position] = value
-        specs = [value.spec for value in inputs]
-        same = primitive.shortcut and primitive.shortcut(output.spec, *specs, **node.attributes)
+        specs = [value.sized for value in inputs]
+        same = primitive.shortcut and primitive.shortcut(output.sized, *specs, **node.attributes)
         if same is not None:
             renames[output] = inputs[same]
             return ()
         return (node if inputs == list(node.inputs) else replace(node, inputs=tuple(inputs)),)
 
     return program.with_block(rewrite(program.block, visit, renames))
+
+
+def _fill(inputs: Sequence[Value], shape: Sequence[int]) -> bool:
+    """Whether each size of the shape is that of some input, counting from the last axis."""
+    sizes = {pair for x in inputs for pair in enumerate(reversed(x.sized.static_shape))}
+    return sizes.issuperset(enumerate(reversed(shape)))
 
 
 def _repeated_element(array: Array) -> Value | None:

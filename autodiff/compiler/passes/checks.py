@@ -41,6 +41,7 @@ def _needs_guard(node: Instruction) -> bool:
     primitive, specs = node.primitive, (value.spec for value in node.inputs)
     return (
         node.is_pure
+        and node.checks != []
         and not (primitive.elementwise or primitive.reads_only_shape)
         and not any(value.spec.depth for value in node.inputs)
         and not all(spec.is_static for spec in specs)

@@ -109,8 +109,8 @@ def _may_move(node: Node) -> bool:
 
 def _swells(node: Node) -> bool:
     """Whether a result is large and outgrows the inputs. A branch may be there to avoid it."""
-    most = max([_MOST_ELEMENTS_IN_VAIN, *(value.spec.least_size for value in node.inputs)])
-    return any(value.spec.least_size > most for value in node.outputs)
+    most = max([_MOST_ELEMENTS_IN_VAIN, *(value.usual_size for value in node.inputs)])
+    return any(value.usual_size > most for value in node.outputs)
 
 
 def share_invariant_histories(program: Program) -> Program:

@@ -26,6 +26,7 @@ from autodiff.compiler.program import (
     Program,
     Value,
     Values,
+    reads_elements,
     walk,
 )
 
@@ -167,7 +168,7 @@ class _Ownership:
         return {v for block in blocks for node in block.nodes for v in node.outputs} & self.mutable
 
     def instruction(self, node: Instruction, live: set[Value], owned: set[Value]) -> list[Node]:
-        shared = self.mutable.intersection(node.inputs)
+        shared = self.mutable.intersection(node.inputs if reads_elements(node) else ())
         nodes: list[Node] = []
         if node.primitive.updates:
             consumed = [position == 0 for position in range(len(node.inputs))]

@@ -26,15 +26,15 @@ from autodiff.ops.linalg.products import MATMUL
 
 def product_depth(node: Instruction) -> int:
     """How many terms each element of a matrix product adds up."""
-    return node.inputs[0].spec.static_shape[-2 if node.attributes["transpose_a"] else -1]
+    return node.inputs[0].sized.static_shape[-2 if node.attributes["transpose_a"] else -1]
 
 
 def _kernel_sizes(node: Node) -> Sizes | None:
     """The sizes of a product that the kernels will compute."""
     if not isinstance(node, Instruction) or node.primitive is not MATMUL:
         return None
-    a, b, result = (value.spec for value in (*node.inputs, *node.outputs))
-    if not (a.is_static and b.is_static and result.dtype.is_floating):
+    a, b, result = (value.sized for value in (*node.inputs, *node.outputs))
+    if not (a.is_static and b.is_static and result.is_static and result.dtype.is_floating):
         return None
     rows, columns = result.static_shape[-2:]
     sizes = Sizes(rows, product_depth(node), columns)
@@ -54,6 +54,8 @@ def separate_transposes(program: Program) -> Program:
         if b.spec.rank != 2 or (sizes.is_right_largest and not is_invariant):
             return [node]
         first = instruction(TRANSPOSED, [b], node.origin)
+        first.outputs[0].named = b.named and b.named.like(b.named.static_shape[::-1])
+        first.is_infallible = True
         attributes = node.attributes | {"transpose_b": False}
         return [first, replace(node, inputs=(a, *first.outputs), attributes=attributes)]
 
@@ -82,7 +84,7 @@ def fold_additions_into_products(program: Program) -> Program:
             if isinstance(node, Instruction) and _kernel_sizes(node) and uses[node.outputs[0]] == 1
         }
         for node in block.nodes if products else ():
-            if isinstance(node, Instruction) and node.primitive is ADD:
+            if isinstance(node, Instruction) and node.primitive is ADD and not node.checks:
                 for term, other in (node.inputs, node.inputs[::-1]):
                     if term in products and _fits(other, term, *node.outputs):
                         inputs = (*products[term].inputs, other)
@@ -100,6 +102,6 @@ def fold_additions_into_products(program: Program) -> Program:
 
 
 def _fits(plus: Value, product: Value, total: Value) -> bool:
-    shape = product.spec.static_shape
-    is_in_rows = plus.spec.is_static and plus.spec.static_shape[-1:] == shape[-1:]
-    return is_in_rows and total.spec.shape == shape
+    shape = product.sized.static_shape
+    is_in_rows = plus.sized.is_static and plus.sized.static_shape[-1:] == shape[-1:]
+    return is_in_rows and total.sized.shape == shape

@@ -25,10 +25,11 @@ from autodiff.compiler.program import (
 from autodiff.ops.arrays.indexing import GATHER
 from autodiff.ops.arrays.slicing import SLICE
 from autodiff.ops.arrays.subscripts import STRIDED_SLICE
+from autodiff.ops.base.identities import ENSURE_SHAPE
 from autodiff.ops.base.shaping import EXPAND_DIMS, RESHAPE
 from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND
 
-_SELECTING = (EXPAND_DIMS, GATHER, RESHAPE, SLICE, STRIDED_SLICE)
+_SELECTING = (ENSURE_SHAPE, EXPAND_DIMS, GATHER, RESHAPE, SLICE, STRIDED_SLICE)
 _LEAST_BYTES = 1024
 _LEAST_GAIN = 4
 _MOST_STEPS = 3
@@ -60,6 +61,13 @@ def recompute_cheap_histories(program: Program) -> Program:
     return program.with_block(rewrite(program.block, visit, renames))
 
 
+def _bytes(value: Value) -> int:
+    """A size that only the run knows makes a stack dearer, so it counts as large."""
+    return max(
+        value.usual_size * value.spec.dtype.size, 0 if value.spec.is_static else _LEAST_BYTES
+    )
+
+
 class _Histories:
     """The stacks of one loop, by the value that each holds."""
 
@@ -84,7 +92,7 @@ class _Histories:
             return False
         primitive = node.primitive
         is_light = primitive.elementwise and primitive.native and primitive.weight == 1
-        is_plain = all(x.spec.is_static and not x.spec.depth for x in node.inputs)
+        is_plain = all(x.sized.is_static and not x.spec.depth for x in node.inputs)
         return is_plain and bool(is_light or primitive in _SELECTING)
 
     def _sources(self, value: Value, steps: int) -> list[Value]:
@@ -92,16 +100,16 @@ class _Histories:
         needed: list[Value] = []
         for x in self._makers[value].inputs:
             if x in self._varying:
-                is_end = steps == 1 or x in self.stacks or x.spec.least_bytes < _LEAST_BYTES
+                is_end = steps == 1 or x in self.stacks or _bytes(x) < _LEAST_BYTES
                 needed += [x] if is_end or not self._is_cheap(x) else self._sources(x, steps - 1)
         return list(dict.fromkeys(needed))
 
     def try_to_drop(self, value: Value) -> bool:
-        if value.spec.least_bytes < _LEAST_BYTES or not self._is_cheap(value):
+        if _bytes(value) < _LEAST_BYTES or not self._is_cheap(value):
             return False
         sources = self._sources(value, _MOST_STEPS)
         lacking = [x for x in sources if x not in self.stacks]
-        if _LEAST_GAIN * sum(x.spec.least_bytes for x in lacking) > value.spec.least_bytes:
+        if _LEAST_GAIN * sum(_bytes(x) for x in lacking) > _bytes(value):
             return False
         del self.stacks[value]
         for x in lacking:

@@ -16,6 +16,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Shape, Spec, least_shape
 from autodiff.compiler.intrinsics import FAIL, SETTLE, blank
+from autodiff.compiler.naming import without_names
 from autodiff.compiler.program import (
     Block,
     Branch,
@@ -31,6 +32,7 @@ from autodiff.compiler.program import (
 )
 from autodiff.graph import kernels
 from autodiff.graph.op_types import Effect
+from autodiff.loops.sizing import names_in
 from autodiff.ops.lists.lists import HISTORY_READ
 
 _MOST_FOLDED_ELEMENTS = 1024
@@ -40,14 +42,17 @@ _MOST_FOLDED_INDICES = 1 << 20
 def specialize(
     program: Program, feeds: Sequence[Shape], variables: Sequence[Shape | bool]
 ) -> Program:
-    """The program for these shapes of the feeds and variables. False is an uninitialized one."""
+    """The program for these shapes of the feeds and variables. False is an uninitialized one.
+
+    A size may be a name.
+    """
     inference = _Inference()
     known = inference.known
     for feed, shape in zip(program.feeds, feeds, strict=True):
-        known[feed] = Value(feed.spec.like(shape))
+        known[feed] = _parameter(feed.spec.like(shape))
     for slot, found in zip(program.variables, variables, strict=True):
         spec = slot.value.spec
-        known[slot.value] = Value(
+        known[slot.value] = _parameter(
             spec._replace(blank=True) if isinstance(found, bool) else spec.like(found)
         )
         known[slot.is_initialized] = inference.constant(np.array(found is not False))
@@ -67,6 +72,12 @@ def specialize(
         maybe_initialized=tuple(unsure),
         is_specialized=True,
     )
+
+
+def _parameter(spec: Spec) -> Value:
+    if not names_in(spec):
+        return Value(spec)
+    return Value(without_names(spec), named=spec)
 
 
 def _is_worth_folding(result: Spec, arrays: Sequence[Array]) -> bool:
@@ -121,6 +132,8 @@ class _Inference:
         return self._constants[key]
 
     def value(self, old: Value) -> Value:
+        if old.is_stand_in:  # The program has been through here before.
+            return Value(old.spec._replace(blank=True))
         if (new := self.known.get(old)) is None:
             new = self.known[old] = old if old.constant is None else self.constant(old.constant)
         return new

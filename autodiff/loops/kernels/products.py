@@ -7,19 +7,21 @@ between is cut into tasks for our own kernels.
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Literal, Number, add, equal
+from autodiff.loops.expressions import Literal, Number, add, both, equal
 from autodiff.loops.functions import lesser
-from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, row_major
+from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, row_major, size_of
 from autodiff.loops.kernels.panels import Matrix, Rows, multiply_panel, panel_starts, tile_height
 from autodiff.loops.mapping import mapped
-from autodiff.loops.memory import Index, Place
-from autodiff.loops.statements import ADDING
+from autodiff.loops.memory import Index, Place, Size, bounds, most
+from autodiff.loops.statements import ADDING, Statement
 from autodiff.loops.writer import Writer
 
 # Work is counted in multiplications.
@@ -29,26 +31,36 @@ _LEAST_WORK_FOR_BLAS = 1 << 30
 _LEAST_SIDE_FOR_BLAS = 256
 _ENOUGH_TASKS = 8
 _MOST_ROWS_IN_A_TASK = 240
+_OPEN_ROWS_IN_A_TASK = 48
 _LEAST_DEPTH_IN_A_TASK = 200
 
 
 class Sizes(NamedTuple):
-    rows: int
-    depth: int
-    columns: int
+    """One that only the run knows is taken to be large, but never to call for BLAS."""
+
+    rows: Any
+    depth: Any
+    columns: Any
+
+    @property
+    def are_numbers(self) -> bool:
+        return all(isinstance(size, int) for size in self)
 
     @property
     def suit_kernels(self) -> bool:
-        return min(self) > 1 and math.prod(self) >= _LEAST_WORK_FOR_KERNELS and not self.suit_blas
+        sizes = list(map(most, self))
+        return min(sizes) > 1 and math.prod(sizes) >= _LEAST_WORK_FOR_KERNELS and not self.suit_blas
 
     @property
     def suit_blas(self) -> bool:
-        return math.prod(self) >= _LEAST_WORK_FOR_BLAS and min(self) >= _LEAST_SIDE_FOR_BLAS
+        is_large = self.are_numbers and math.prod(self) >= _LEAST_WORK_FOR_BLAS
+        return is_large and min(self) >= _LEAST_SIDE_FOR_BLAS
 
     @property
     def is_right_largest(self) -> bool:
         """Whether transposing the left operand and the result beats transposing the right one."""
-        return 2 * self.rows * (self.depth + self.columns) < self.depth * self.columns
+        rows, depth, columns = map(most, self)
+        return 2 * rows * (depth + columns) < depth * columns
 
 
 def flipped(x: Grid) -> Grid:
@@ -69,12 +81,12 @@ def multiply(
     transpose_b: bool,
 ) -> Grid | Attempt:
     """The product, with `plus` added if there is one."""
-    rows, columns = result.static_shape[-2:]
+    *batch, rows, columns = result.static_shape
     sizes = Sizes(rows, a.shape[-2 if transpose_a else -1], columns)
-    is_real_work = result.dtype.is_floating and result.size
+    is_real_work = result.dtype.is_floating and 0 not in result.static_shape
     if is_real_work and sizes.suit_blas:
         return Attempt([writer.allocate(result, addressable=True)], Literal(False, dtypes.bool))
-    a, b = writer.reusable(a), writer.reusable(b)
+    a, b = (writer.stretched(writer.reusable(x), (*batch, *x.shape[-2:])) for x in (a, b))
     a, b = flipped(a) if transpose_a else a, flipped(b) if transpose_b else b
     if not (is_real_work and sizes.suit_kernels):
         product = _sums_of_products(writer, result, a, b)
@@ -121,65 +133,102 @@ def _rows_at(layout: Layout, place: Place) -> Rows:
 class _Cuts(NamedTuple):
     """How one product is cut into tasks. It depends on the shape alone, so results repeat."""
 
-    depth: int
+    depth: Any
     rows: int
     """These two are what one task takes."""
     panels: range
 
 
 def _cuts(result: Spec, sizes: Sizes, is_threaded: bool) -> _Cuts:
-    panels = panel_starts(result.dtype, sizes.columns)
-    others = math.prod(result.static_shape[:-2]) * len(panels)
+    rows, depth, columns = map(most, sizes)
+    # A task takes all the panels of a width that only the run knows.
+    panels = panel_starts(result.dtype, columns if isinstance(sizes.columns, int) else 1)
+    others = math.prod(map(most, result.static_shape[:-2])) * len(panels)
     wanted = -(-_ENOUGH_TASKS // others) if is_threaded else 1
-    if sizes.depth > 8 * sizes.rows and (parts := sizes.depth // _LEAST_DEPTH_IN_A_TASK) > 1:
-        return _Cuts(-(-sizes.depth // min(parts, wanted)), sizes.rows, panels)
-    height = tile_height(result.dtype, sizes.rows, min(sizes.columns, panels.step))
-    blocks = max(wanted, -(-sizes.rows // _MOST_ROWS_IN_A_TASK))
-    return _Cuts(sizes.depth, -(-sizes.rows // (blocks * height)) * height, panels)
+    if sizes.are_numbers and depth > 8 * rows and (parts := depth // _LEAST_DEPTH_IN_A_TASK) > 1:
+        return _Cuts(-(-depth // min(parts, wanted)), rows, panels)
+    height = tile_height(result.dtype, rows, min(columns, panels.step))
+    longest = _MOST_ROWS_IN_A_TASK if isinstance(sizes.rows, int) else _OPEN_ROWS_IN_A_TASK
+    blocks = max(wanted, -(-rows // longest))
+    return _Cuts(sizes.depth, -(-rows // (blocks * height)) * height, panels)
 
 
-def digits(writer: Writer, number: Index, counts: Sequence[int]) -> list[Index]:
+def digits(writer: Writer, number: Index, counts: Sequence[Size]) -> list[Index]:
     """The place in a shape that has this flat index."""
     return [
-        writer.index(number // stride % count) if count > 1 else Index()
+        writer.index(number // stride % count) if most(count) > 1 else Index()
         for stride, count in zip(row_major(counts), counts, strict=True)
     ]
 
 
 def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | None) -> Grid:
     *batches, rows, columns = shape = result.static_shape
-    sizes = Sizes(rows, a.shape[-1], columns)
-    is_threaded = math.prod(shape) * sizes.depth >= _LEAST_WORK_FOR_THREADS
-    cuts = _cuts(result, sizes, is_threaded)
-    counts = [-(-sizes.depth // cuts.depth), *batches, -(-rows // cuts.rows), len(cuts.panels)]
-    is_added_here = plus is not None and counts[0] == 1 and plus.shape[-1:] == (columns,)
+    sizes, work = Sizes(rows, a.shape[-1], columns), size_of([*shape, a.shape[-1]])
+    may_thread = most(work) >= _LEAST_WORK_FOR_THREADS
+    cuts = _cuts(result, sizes, may_thread)
+    depths = -(-sizes.depth // cuts.depth) if sizes.are_numbers else 1
+    counts = [depths, *batches, writer.parts(rows, cuts.rows), len(cuts.panels)]
+    is_added_here = plus is not None and depths == 1 and plus.shape[-1:] == (columns,)
     left, right = in_memory(writer, a, len(shape)), in_memory(writer, b, len(shape), in_rows=True)
     added = plus and is_added_here and in_memory(writer, plus, len(shape), in_rows=True)
-    parts = writer.allocate(result.like((counts[0], *shape)))
+    parts = writer.allocate(result.like((depths, *shape)))
     target = Layout(parts.address(), row_major(parts.shape))
-    with writer.tasks(math.prod(counts), is_worth_threads=is_threaded) as task:
-        part, *batch, block, panel = digits(writer, task, counts)
-        row, k, column = block * cuts.rows, part * cuts.depth, panel * cuts.panels.step
-        c = _rows_at(target, [part, *batch, row, column])
-        operands = [
-            *(c, _rows_at(added, [*batch, row, column]) if added else c, bool(added)),
-            *(matrix_at(left, [*batch, row, k]), _rows_at(right, [*batch, k, column])),
-            *(lesser(cuts.rows, rows - row), lesser(cuts.depth, sizes.depth - k)),
-        ]
-        _call_kernel(writer, result, cuts.panels, column, operands)
-    product = parts.viewed(result) if counts[0] == 1 else writer.folded(result, parts, [0], ADDING)
+    with _if_kernels_fit(writer, sizes, cuts.panels.step) as otherwise:
+        is_threaded = may_thread and work >= _LEAST_WORK_FOR_THREADS
+        with writer.tasks(size_of(counts), is_worth_threads=is_threaded) as task:
+            part, *batch, block, panel = digits(writer, task, counts)
+            row, k = block * cuts.rows, part * cuts.depth
+            with _panels(writer, columns, cuts.panels, panel) as column:
+                c = _rows_at(target, [part, *batch, row, column])
+                operands = [
+                    *(c, _rows_at(added, [*batch, row, column]) if added else c, bool(added)),
+                    *(matrix_at(left, [*batch, row, k]), _rows_at(right, [*batch, k, column])),
+                    *(lesser(cuts.rows, rows - row), lesser(cuts.depth, sizes.depth - k)),
+                ]
+                _call_kernel(writer, result, cuts.panels, column, operands)
+    if otherwise is not None:
+        with writer.into(otherwise):
+            plain = _sums_of_products(writer, result, a, b)
+            writer.fill(parts.viewed(result), _with_added(writer, plain, plus if added else None))
+    product = parts.viewed(result) if depths == 1 else writer.folded(result, parts, [0], ADDING)
     return _with_added(writer, product, None if is_added_here else plus)
+
+
+@contextmanager
+def _if_kernels_fit(writer: Writer, sizes: Sizes, width: int) -> Iterator[list[Statement] | None]:
+    """They need some depth, and a whole panel. Gives the block for a run that lacks these."""
+    needs = [(sizes.depth, 1), (sizes.columns, width)]
+    tests = [
+        size >= least
+        for size, least in needs
+        if isinstance(size, Index) and bounds(size)[0] < least
+    ]
+    if not tests:
+        yield None
+        return
+    with writer.when(functools.reduce(both, tests)) as branch:
+        yield branch.otherwise
+
+
+@contextmanager
+def _panels(writer: Writer, columns: Size, panels: range, own: Index) -> Iterator[Index]:
+    """The first column of each panel of a task. Of several, the last overlaps the one before."""
+    if isinstance(columns, int):
+        yield own * panels.step
+        return
+    with writer.span(0, columns, panels.step) as column:
+        yield writer.index(lesser(column, columns - panels.step))
 
 
 def _call_kernel(
     writer: Writer, result: Spec, panels: range, column: Index, operands: Sequence[object]
 ) -> None:
     def call(width: int) -> None:
-        height = tile_height(result.dtype, rows, width)
+        height = tile_height(result.dtype, most(rows), width)
         writer.call(multiply_panel(*operands, height=height, columns=width))
 
     rows, columns = result.static_shape[-2:]
-    last_width = columns - panels[-1]
+    last_width = columns - panels[-1] if isinstance(columns, int) else panels.step
     if len(panels) == 1 or last_width == panels.step:
         return call(last_width)
     with writer.when(equal(column, panels[-1])) as branch:

@@ -28,7 +28,7 @@ from autodiff.loops.functions import (
     lesser,
 )
 from autodiff.loops.grids import Grid
-from autodiff.loops.memory import Address, Index
+from autodiff.loops.memory import Address, Index, most
 from autodiff.loops.procedures import procedure
 from autodiff.loops.writer import Writer
 
@@ -78,10 +78,10 @@ def with_whole_arrays(single: Callable[..., Grid], *, is_cos: bool) -> Callable[
     """The native form that leaves only short arrays to `single`."""
 
     def native(writer: Writer, result: Spec, x: Grid) -> Grid:
-        if x.size < _SHORTEST_ARRAY:
+        if most(x.size) < _SHORTEST_ARRAY:
             return single(writer, result, x)
         source, output = writer.stored(x), writer.allocate(result)
-        with writer.tasks(-(-x.size // _TASK_LENGTH)) as task:
+        with writer.tasks(writer.parts(x.size, _TASK_LENGTH)) as task:
             start = task * _TASK_LENGTH
             count = lesser(_TASK_LENGTH, x.size - start)
             writer.call(_waves(output.address(start), source.address(start), count, int(is_cos)))

@@ -1,0 +1,395 @@
+"""Runs an op's shape rule on sizes that only the run knows.
+
+The rule is the one that serves for numbers. It is given `Symbolic` sizes, and wherever it compares
+two of them to no sure end, it is run again for each answer. The runs that return give the sizes of
+the results, and those that raise give the checks to make.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import re
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+from autodiff.base import dtypes
+from autodiff.base.specs import Spec
+from autodiff.loops.expressions import Number, Register, as_number, both, equal, select
+from autodiff.loops.memory import Index, Size, Term, as_index, as_size, bounds
+
+LARGEST = dtypes.int32.max
+"""No size that only the run knows is larger, so `shape` can give each one."""
+_MOST_PATHS = 48
+_DETAIL = "\0"
+
+
+@dataclass(eq=False, repr=False, slots=True, kw_only=True)
+class Derived(Register):
+    """A size that follows from others, and so can be computed wherever they are known."""
+
+    value: Number
+    operands: tuple[Size, ...]
+    derive: Callable[..., Size]
+    """Gives the same from other operands."""
+
+
+def unknowns(size: Size, known: Container[Register]) -> list[Register]:
+    """The registers of a size that neither are known, nor follow from those that are."""
+
+    if isinstance(size, int) or all(register in known for register in size.registers):
+        return []
+
+    @functools.cache
+    def is_unknown(register: Register) -> bool:
+        if register in known or not isinstance(register, Derived):
+            return register not in known
+        return any(is_unknown(r) for x in register.operands for r in as_index(x).registers)
+
+    return list(filter(is_unknown, dict.fromkeys(as_index(size).registers)))
+
+
+def solvable_for(size: Size, known: Container[Register]) -> Register | None:
+    """The one unknown of a size, if the size's value tells it."""
+    found = unknowns(size, known)
+    return (
+        found[0] if len(found) == 1 and isinstance(as_index(size).factor(found[0]), int) else None
+    )
+
+
+def substituted(size: Size, replace: Callable[[Register], Size]) -> Size:
+    index = as_index(size)
+    terms = (math.prod(map(replace, product), start=factor) for product, factor in index.terms)
+    return as_size(sum(terms, index.constant))
+
+
+class Condition(NamedTuple):
+    """That a size is zero, or else that it is not negative."""
+
+    size: Index
+    is_equation: bool
+
+    def number(self, outcome: bool = True) -> Number:
+        holds = equal(self.size, 0) if self.is_equation else self.size >= 0
+        return holds if outcome else ~holds
+
+
+class Check(NamedTuple):
+    """The op fails where all the conditions have these outcomes."""
+
+    outcomes: tuple[tuple[Condition, bool], ...]
+    message: str
+    details: tuple[Index, ...]
+
+    @property
+    def fails(self) -> Number:
+        numbers = (condition.number(outcome) for condition, outcome in self.outcomes)
+        return functools.reduce(both, numbers, as_number(True))
+
+    @property
+    def sizes(self) -> list[Index]:
+        return [*(condition.size for condition, _ in self.outcomes), *self.details]
+
+
+class Symbols:
+    """Makes derived sizes. The same derivation gives the same register, so equal sizes show."""
+
+    def __init__(self) -> None:
+        self._made: dict[Any, Index] = {}
+
+    def _derived(
+        self, kind: Any, derive: Callable[..., Size], value: Number, span: Any, *operands: Size
+    ) -> Size:
+        least, most = span
+        if least == most:
+            return int(least)
+        if (key := (kind, *operands)) not in self._made:
+            register = Derived(
+                dtypes.int64, 1, least, most, value=value, operands=operands, derive=derive
+            )
+            self._made[key] = Index.of(register)
+        return self._made[key]
+
+    def chosen(self, condition: Condition, a: Size, b: Size) -> Size:
+        """`a` where the condition holds, and else `b`."""
+        if (outcome := _outcome(condition)) is not None or a == b:
+            return a if outcome else b
+        if condition.is_equation and _quotient(as_index(a) - b, condition.size) is not None:
+            return b  # The two are equal where it holds.
+
+        def derive(size: Size, a: Size, b: Size) -> Size:
+            return self.chosen(condition._replace(size=as_index(size)), a, b)
+
+        ends, value = (*bounds(a), *bounds(b)), select(condition.number(), as_index(a), b)
+        span = min(ends), max(ends)
+        return self._derived(condition.is_equation, derive, value, span, condition.size, a, b)
+
+    def extreme(self, which: Callable[..., int], a: Size, b: Size) -> Size:
+        """The `min` or the `max`."""
+        first, second = (a, b) if which is max else (b, a)
+        least, most = bounds(as_index(a) - b)
+        if least >= 0 or most <= 0:
+            return first if least >= 0 else second
+        value = select(as_index(a) >= b, as_index(first), second)
+        span = map(which, bounds(a), bounds(b))
+        return self._derived(which, functools.partial(self.extreme, which), value, span, a, b)
+
+    def divided(self, a: Size, b: Size) -> Size:
+        """For an `a` that is not negative, and a positive `b`."""
+        if (exact := _quotient(as_index(a), as_index(b))) is not None:
+            return exact
+        (least, most), divisor = bounds(a), self.extreme(max, b, 1)
+        span = max(least, 0) // bounds(divisor)[1], max(most, 0) // bounds(divisor)[0]
+        return self._derived("//", self.divided, as_index(a) // divisor, span, a, divisor)
+
+
+def _all_terms(size: Index) -> list[Term]:
+    return [*size.terms, ((), size.constant)] if size.constant else list(size.terms)
+
+
+def _quotient(a: Index, b: Index) -> Size | None:
+    """`a` over `b`, if `b` is one term that divides each of `a`, or `a` is a multiple of `b`."""
+    (product, factor), *others = _all_terms(b)
+    if others:
+        times = dict(a.terms).get(product, 0) // factor
+        return times if as_size(a) == as_size(b * times) else None
+    result = Index()
+    for registers, count in _all_terms(a):
+        rest = [register for register in registers if register not in product]
+        if count % factor or len(rest) + len(product) != len(registers):
+            return None
+        if any(registers.count(register) != product.count(register) for register in product):
+            return None
+        result += functools.reduce(Index.__mul__, map(Index.of, rest), as_index(count // factor))
+    return as_size(result)
+
+
+def _outcome(condition: Condition, span: tuple[int, int] | None = None) -> bool | None:
+    least, most = span or bounds(condition.size)
+    if most < 0 or (condition.is_equation and least > 0):
+        return False
+    return True if least >= 0 and not (condition.is_equation and most) else None
+
+
+class _Unsupported(Exception):
+    """The rule needs a real number."""
+
+
+class _Path:
+    """One run of a rule, and the answers that it has been given."""
+
+    def __init__(self, symbols: Symbols, answers: Sequence[bool]) -> None:
+        self.symbols, self._answers = symbols, answers
+        self.outcomes: dict[Condition, bool] = {}
+        self.shown: list[Index] = []
+        self._spans: dict[Any, tuple[int, int]] = {}
+        """What the answers tell of each polynomial, apart from its constant."""
+
+    def wrapped(self, size: Size | None) -> Any:
+        size = size if size is None else as_size(size)
+        return Symbolic(size, self) if isinstance(size, Index) else size
+
+    def decides(self, size: Size, *, is_equation: bool = False) -> bool:
+        index = as_index(as_size(size))
+        if index.terms and index.terms[0][1] < 0:
+            opposite = self.decides(-index if is_equation else -index - 1, is_equation=is_equation)
+            return opposite if is_equation else not opposite
+        condition, root = Condition(index, is_equation), -index.constant
+        least, most = self._spans.get(index.terms) or bounds(Index(index.terms))
+        known = self.outcomes.get(condition, _outcome(condition, (least - root, most - root)))
+        if known is not None:
+            return known
+        position = len(self.outcomes)
+        answer = self._answers[position] if position < len(self._answers) else True
+        self.outcomes[condition] = answer
+        if answer:
+            least, most = root, root if is_equation else most
+        elif is_equation:
+            least, most = least + 1 if least == root else least, most - 1 if most == root else most
+        else:
+            most = root - 1
+        self._spans[index.terms] = least, most
+        return answer
+
+
+def _unwrapped(x: Any) -> Any:
+    return x.size if isinstance(x, Symbolic) else x
+
+
+def _plain(x: Any) -> Size:
+    return x.size if isinstance(x, Symbolic) else operator.index(x)
+
+
+def _arithmetic(step: Callable[[Any, Any], Size]) -> Callable[[Symbolic, Any], Any]:
+    return lambda a, b: a.path.wrapped(step(a.size, _plain(b)))
+
+
+def _comparison(excess: Callable[[Any, Any], Size]) -> Callable[[Symbolic, Any], bool]:
+    return lambda a, b: a.path.decides(excess(a.size, _plain(b)))
+
+
+class Symbolic:
+    """A size as a shape rule sees it: an integer in all that it can answer for."""
+
+    __slots__ = ("path", "size")
+
+    def __init__(self, size: Index, path: _Path) -> None:
+        self.size, self.path = size, path
+
+    __add__ = __radd__ = _arithmetic(lambda a, b: a + b)
+    __mul__ = __rmul__ = _arithmetic(lambda a, b: a * b)
+    __sub__, __rsub__ = _arithmetic(lambda a, b: a - b), _arithmetic(lambda a, b: -a + b)
+    __ge__, __gt__ = _comparison(lambda a, b: a - b), _comparison(lambda a, b: a - b - 1)
+    __le__, __lt__ = _comparison(lambda a, b: -a + b), _comparison(lambda a, b: -a + b - 1)
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __eq__(self, other: object) -> bool:
+        is_size = isinstance(other, int | Symbolic)
+        return is_size and self.path.decides(self.size - _plain(other), is_equation=True)
+
+    def __bool__(self) -> bool:
+        return self != 0
+
+    def _divided(self, a: Any, b: Any) -> Any:
+        if b < 1:
+            raise _Unsupported
+        is_negative = a < 0
+        size = self.path.symbols.divided(_plain(b - 1 - a if is_negative else a), _plain(b))
+        return self.path.wrapped(-size if is_negative else size)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return self._divided(self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return self._divided(other, self)
+
+    def __mod__(self, other: Any) -> Any:
+        return self - self // other * other
+
+    def __rmod__(self, other: Any) -> Any:
+        return other - other // self * self
+
+    def __index__(self) -> NoReturn:
+        raise _Unsupported
+
+    __hash__ = __index__
+
+    def __repr__(self) -> str:
+        self.path.shown.append(self.size)
+        return f"{_DETAIL}{len(self.path.shown) - 1}{_DETAIL}"
+
+
+# These three take numbers, `Symbolic`s or values of the loop language. They cost a rule no paths.
+
+
+def _extreme(which: Callable[..., int], a: Any, b: Any) -> Any:
+    if isinstance(a, int) and isinstance(b, int):
+        return which(a, b)
+    if isinstance(a, Symbolic) or isinstance(b, Symbolic):
+        path = (a if isinstance(a, Symbolic) else b).path
+        return path.wrapped(path.symbols.extreme(which, _plain(a), _plain(b)))
+    first, second = (a, b) if which is max else (b, a)
+    if isinstance(a, Size) and isinstance(b, Size) and (outcome := _is_negative(a - b)) is not None:
+        return second if outcome else first
+    return select(a < b, second, first)
+
+
+smaller, larger = functools.partial(_extreme, min), functools.partial(_extreme, max)
+
+
+def if_negative(x: Any, a: Any, b: Any) -> Any:
+    if isinstance(x, Symbolic):
+        return x.path.wrapped(x.path.symbols.chosen(Condition(x.size, False), _plain(b), _plain(a)))
+    outcome = _is_negative(x) if isinstance(x, Size) else None
+    return select(x < 0, a, b) if outcome is None else a if outcome else b
+
+
+def _is_negative(size: Size) -> bool | None:
+    if isinstance(size, Index) and any(register.most is None for register in size.registers):
+        return None
+    least, most = bounds(size)
+    return True if most < 0 else False if least >= 0 else None
+
+
+class Sizing(NamedTuple):
+    outputs: list[Spec]
+    """With None for a size that the rule cannot tell, or of no length if it always fails."""
+    checks: list[Check]
+
+
+def names_in(*specs: Spec) -> list[Index]:
+    """The sizes in their shapes that are names."""
+    sizes: list[Any] = [size for spec in specs for size in spec.shape or ()]
+    return [size for size in sizes if isinstance(size, Index)]
+
+
+def with_sizes(spec: Spec, change: Callable[[Any], Any]) -> Spec:
+    """The spec with each of its sizes and entries changed."""
+    shape, entries = (x and tuple(map(change, x)) for x in (spec.shape, spec.entries))
+    return spec._replace(shape=shape, entries=entries, length=change(spec.length))
+
+
+def apply_rule(
+    rule: Callable[[list[Spec]], Sequence[Spec]], inputs: Sequence[Spec], symbols: Symbols
+) -> Sizing | None:
+    """What the rule says of inputs whose sizes may be `Index`es, or None if it needs numbers."""
+    checks: list[Check] = []
+    paths = iter(range(_MOST_PATHS))
+
+    def run(answers: Sequence[bool]) -> tuple[list[tuple[Condition, bool]], list[Spec]]:
+        if next(paths, None) is None:
+            raise _Unsupported
+        path = _Path(symbols, answers)
+        try:
+            found = [_checked(x) for x in rule([with_sizes(x, path.wrapped) for x in inputs])]
+        except ValueError as error:
+            checks.append(_check(path, str(error)))
+            found = []
+        return list(path.outcomes.items()), [with_sizes(spec, _unwrapped) for spec in found]
+
+    def explored(answers: list[bool]) -> list[Spec]:
+        outcomes, found = run(answers)
+        for position in reversed(range(len(answers), len(outcomes))):
+            other = explored([*(answer for _, answer in outcomes[:position]), False])
+            choose = functools.partial(symbols.chosen, outcomes[position][0])
+            found = [_either(choose, *pair) for pair in zip(found, other)] or found or other  # noqa: B905
+        return found
+
+    try:
+        return Sizing(explored([]), checks)
+    except (_Unsupported, TypeError):
+        return None
+
+
+def _checked(spec: Spec) -> Spec:
+    """Whatever a rule has checked, no size that is out of bounds may reach an address."""
+
+    def size(n: Any) -> Any:
+        if isinstance(n, Symbolic) and not 0 <= n <= LARGEST:
+            raise ValueError(f"the size {n} is not between 0 and {LARGEST}")
+        return smaller(larger(n, 0), LARGEST) if isinstance(n, Symbolic) else n
+
+    return with_sizes(spec._replace(entries=None), size)._replace(entries=spec.entries)
+
+
+def _check(path: _Path, text: str) -> Check:
+    details = tuple(path.shown[int(k)] for k in re.findall(rf"{_DETAIL}(\d+){_DETAIL}", text))
+    text = text.replace("{", "{{").replace("}", "}}") if details else text
+    return Check(
+        tuple(path.outcomes.items()), re.sub(rf"{_DETAIL}\d+{_DETAIL}", "{}", text), details
+    )
+
+
+def _either(choose: Callable[[Size, Size], Size], a: Spec, b: Spec) -> Spec:
+    def size(m: Any, n: Any) -> Any:
+        return None if m is None or n is None else choose(m, n)
+
+    def sizes(x: Any, y: Any) -> Any:
+        return None if x is None or y is None or len(x) != len(y) else tuple(map(size, x, y))
+
+    shape, entries = sizes(a.shape, b.shape), sizes(a.entries, b.entries)
+    return a._replace(shape=shape, entries=entries, length=size(a.length, b.length))
