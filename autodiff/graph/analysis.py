@@ -10,8 +10,9 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from autodiff.base import networkx_core as nx
 from autodiff.base.collecting import collector_paused
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
@@ -20,9 +21,6 @@ from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.functions import exits, functions_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor, number_of
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 # The attributes of an edge. A gradient follows a "value", and a run can do without a "spare".
 _ORDER: dict[str, bool] = {}
@@ -48,8 +46,6 @@ def ops_as_built(nodes: Iterable[Node]) -> list[Operation]:
 @collector_paused()
 def dependencies(graph: Graph, used: Iterable[Node] = ()) -> nx.DiGraph[Any]:
     """The graph's dependencies, with those of the nodes in use. Hold its lock to read them."""
-    import networkx as nx
-
     state = internals(graph)
     if state.has_had_scratch:
         rejoin(graph, map(op_of, used))
@@ -95,8 +91,6 @@ def _reached(
     digraph: nx.DiGraph[Any], starts: Collection[Node], step: Callable[[Node], Iterable[Node]]
 ) -> set[Node]:
     """The starts and all that repeated steps reach from them."""
-    import networkx as nx
-
     root: Any = object()
     digraph.add_node(root)
     try:
@@ -195,8 +189,6 @@ class Flow:
     """How values pass among some nodes. A node in `stands_for` has its value from that one."""
 
     def __init__(self, nodes: Collection[Node], stands_for: Mapping[Node, Node] = {}) -> None:
-        import networkx as nx
-
         self._digraph: nx.DiGraph[Any] = nx.DiGraph()
         self._digraph.add_nodes_from({*nodes, *map(op_of, nodes)})
         for node in nodes:
@@ -261,8 +253,6 @@ class Schedule:
 
     @cached_property
     def _bodies(self) -> dict[Function, nx.DiGraph[Operation]]:
-        import networkx as nx
-
         bodies: dict[Function, nx.DiGraph[Operation]] = defaultdict(nx.DiGraph)
         with internals(self._graph).lock:
             live, before = self.live, dependencies(self._graph).predecessors
@@ -278,8 +268,6 @@ class Schedule:
         return bodies
 
     def _sorted(self, body: Function) -> list[Operation]:
-        import networkx as nx
-
         return list(nx.lexicographical_topological_sort(self._bodies[body], key=self._priority))
 
     def ops(self, body: Function) -> list[Operation]:
@@ -287,8 +275,6 @@ class Schedule:
 
     def ops_up_to(self, tensor: Tensor) -> list[Operation]:
         """The ops of the tensor's own body that it takes within one iteration, in order."""
-        import networkx as nx
-
         body = tensor.op.body
         needed = {tensor.op, *nx.ancestors(self._bodies[body], tensor.op)}
         return [op for op in self.ops(body) if op in needed]

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from networkx.utils import UnionFind
 
 from autodiff.base import dtypes
 from autodiff.base.errors import InternalError
+from autodiff.base.networkx_core import UnionFind
 from autodiff.base.specs import Spec
 from autodiff.compiler.naming import Names, without_names
 from autodiff.compiler.passes.ownership import sources_of_merges
