@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
 from autodiff.base.dtypes import as_dtype
 from autodiff.base.errors import FailedPreconditionError, ResourceExhaustedError
 from autodiff.base.origins import Origin
@@ -19,15 +20,15 @@ from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.loops.expressions import Literal, Number, equal, select
-from autodiff.loops.functions import fabs, list_copy, sqrt
-from autodiff.loops.grids import Grid, Listed
+from autodiff.loops.functions import fabs, list_copy, list_size, sqrt
+from autodiff.loops.grids import Grid, Listed, Stored
 from autodiff.loops.kernels.products import flipped, multiply
 from autodiff.loops.memory import ListSlot
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.effects import holds, write_requirement
 from autodiff.ops.base.elementwise import POW
 from autodiff.ops.linalg.products import MATMUL, spell_product
-from autodiff.ops.lists.lists import LIST_NEW, count_pass_over
+from autodiff.ops.lists.lists import LIST_NEW, append, count_pass_over, holding, room_for
 
 
 def blank(spec: Spec, origin: Origin, nodes: list[Node]) -> Value:
@@ -97,6 +98,43 @@ MATMUL_PLUS = Primitive(
     fresh=True,
 )
 """A product, and a bias or a running total that is added as each of its tiles is stored."""
+
+
+def record_of(count: int) -> Spec:
+    return Spec(dtypes.float64, (count,))
+
+
+def _native_append_record(writer: Writer, result: Spec, items: Listed, *numbers: Grid) -> Grid:
+    end = writer.index(list_size(items.slot))
+    record = room_for(writer, items, end, record_of(len(numbers)), zeroed=False)
+    for position, number in enumerate(numbers):
+        writer.assign(record[[position]], number[()])
+    return Listed(result, items.slot)
+
+
+def _spell_append_record(*inputs: Spec) -> str:
+    return "{kernel}({0}, (" + "".join(f"{{{k}}}, " for k in range(1, len(inputs))) + "))"
+
+
+APPEND_RECORD = Primitive(
+    "AppendRecord",
+    lambda items, *numbers: holding(items, record_of(len(numbers))),
+    numpy=append,
+    spell=_spell_append_record,
+    native=_native_append_record,
+    updates=True,
+)
+"""Stacks some numbers that float64 holds exactly. On NumPy they are a tuple, for `Field`."""
+
+FIELD = Primitive(
+    "Field",
+    lambda record, *, position, dtype: Spec(dtype, ()),
+    numpy="{dtype}({0}[{position}])",
+    native=lambda writer, result, record, *, position, dtype: Stored(
+        result, writer.compute(record[[position]], dtype)
+    ),
+    fresh=True,
+)
 
 
 def _multiplied_out(writer: Writer, base: Number, halves: int) -> Number:

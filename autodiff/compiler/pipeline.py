@@ -22,9 +22,11 @@ from autodiff.compiler.passes.journaling import journal_sparse_writes
 from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
+from autodiff.compiler.passes.scanning import hoist_scanned_products
 from autodiff.compiler.passes.sinking import sink_into_branches
 from autodiff.compiler.passes.sizing import pin_constant_sizes, use_named_sizes
 from autodiff.compiler.passes.specializing import specialize
+from autodiff.compiler.passes.stacks import flatten_nested_stacks, pack_scalar_stacks
 from autodiff.compiler.printing import describe
 from autodiff.compiler.program import Program, is_open, walk
 from autodiff.compiler.verifying import verify
@@ -35,11 +37,14 @@ _FOR_CONTROL_FLOW = (
     forward_unchanged_values,
     hoist_loop_invariants,
     forward_unchanged_values,
+    hoist_scanned_products,
     share_invariant_histories,
     recompute_cheap_histories,
     # What no longer comes from a stack is an invariant of the backward loop.
     forward_unchanged_values,
     hoist_loop_invariants,
+    flatten_nested_stacks,
+    pack_scalar_stacks,
 )
 _LAST = (
     bypass_broadcasts,

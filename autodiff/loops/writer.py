@@ -41,6 +41,7 @@ from autodiff.loops.memory import (
 )
 from autodiff.loops.statements import Fold, If, Statement
 
+_LEAST_INDICES_FOR_VECTORS = 64
 _LEAST_SIZE_TO_TRANSPOSE = 1 << 16
 
 Target = TypeVar("Target", bound=Grid)
@@ -131,6 +132,18 @@ class Writer:
         index = self.index(number)
         self.require(is_within(index, 0, size), f"{what} {{}} is not in [0, {{}})", index, size)
         return index
+
+    def check_indices(self, indices: Grid, size: Size) -> None:
+        """Many are first looked at in vectors, and one by one only if some are outside."""
+        with ExitStack() as stack:
+            if most(indices.size) >= _LEAST_INDICES_FOR_VECTORS:
+                signs = self.compute(0)
+                with self.loops(indices.shape) as place:
+                    index = self.compute(indices[place], dtypes.int64)
+                    self.assign(signs, signs | index | (size - 1 - index))
+                stack.enter_context(self.when(signs < 0))
+            with self.loops(indices.shape) as place:
+                self.checked_index(indices[place], size)
 
     @contextmanager
     def loop(self, extent: Size, **traits: bool) -> Iterator[Index]:

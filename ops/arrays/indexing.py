@@ -69,8 +69,7 @@ def _lookup(
     axis = specs.known_axis(axis_grid.spec, len(x.shape))
     assert axis is not None
     indices = writer.reusable(indices)
-    with writer.loops(indices.shape) as place:
-        writer.checked_index(indices[place], x.shape[axis])
+    writer.check_indices(indices, x.shape[axis])
     end = axis + len(indices.shape) - batch_dims
 
     def source(place: Place) -> Place:

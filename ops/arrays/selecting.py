@@ -59,6 +59,8 @@ def _infer_boolean_mask(x: Spec, mask: Spec, *, axis: int) -> Spec:
 
 def _expand_boolean_mask(x: Tensor, mask: Tensor, *, axis: int) -> Tensor:
     first = as_indices(axis) if axis >= 0 else rank(x) + axis
+    if mask.spec.rank == 1:  # With no reshape, the gradient costs only the slices that are kept.
+        return gather(x, where(mask)[:, 0], axis=first)
     sizes = shape(x)
     flat = reshape(x, concat([sizes[:first], [size(mask)], sizes[first + rank(mask) :]], 0))
     return gather(flat, where(reshape(mask, [-1]))[:, 0], axis=first)

@@ -19,9 +19,9 @@ from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
-from autodiff.loops.functions import is_within
+from autodiff.loops.functions import is_within, unsigned_less
 from autodiff.loops.grids import Grid, Lazy, Stored
-from autodiff.loops.memory import Index, Place, Size
+from autodiff.loops.memory import Place, Size
 from autodiff.loops.sizing import if_negative, larger, smaller
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import brief
@@ -159,10 +159,14 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
 
 
 def _wrapped(writer: Writer, index: Size, axis: int, size: Size) -> Size:
-    if isinstance(index, Index):  # The shape rule has checked a number.
+    if isinstance(index, int):  # The shape rule has checked it.
+        return index + size if index < 0 else index
+    place = writer.variable(index)
+    with writer.when(~unsigned_less(index, size)):  # The usual index costs one comparison.
         message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
-        writer.require(is_within(index, -size, size), message, index, size)
-    return writer.index(if_negative(index, index + size, index))
+        writer.require(is_within(index, -size, 0), message, index, size)
+        writer.assign(place, index + size)
+    return place
 
 
 def _bounds_of_cuts(first_given: int) -> Callable[..., list[int]]:

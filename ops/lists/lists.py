@@ -135,7 +135,7 @@ LIST_SIZE = Primitive(
 )
 
 
-def _room(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
+def room_for(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
     shape, size = spec.static_shape, size_of(spec.static_shape)
     writer.require_few(size)
     how = size * spec.dtype.size, zeroed
@@ -164,7 +164,7 @@ def put(
         )
         writer.require_memory(is_done, NO_MEMORY)
         return
-    target = _room(writer, items, index, element.spec, zeroed=adding)
+    target = room_for(writer, items, index, element.spec, zeroed=adding)
     if element.size:
         with writer.each(element.shape) as place:
             writer.assign(
@@ -227,7 +227,7 @@ def _native_append(writer: Writer, result: Spec, items: Listed, element: Grid) -
         return writer.index(list_size(items.slot))
 
     def room() -> Address:
-        return _room(writer, items, end(), element.spec, zeroed=False).address()
+        return room_for(writer, items, end(), element.spec, zeroed=False).address()
 
     is_large = not element.spec.depth and most(element.spec.least_bytes) > _MOST_BYTES_TO_COPY
     is_large &= not items.is_ragged

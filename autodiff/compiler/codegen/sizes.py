@@ -30,9 +30,9 @@ from autodiff.compiler.program import (
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.loops import statements
-from autodiff.loops.expressions import Number, Register, equal
+from autodiff.loops.expressions import Number, Register, cast, equal
 from autodiff.loops.grids import Grid
-from autodiff.loops.memory import Index, Size, as_index, bounds
+from autodiff.loops.memory import Index, Size, as_index, as_size, bounds
 from autodiff.loops.sizing import (
     LARGEST,
     Check,
@@ -195,7 +195,8 @@ class Registers:
         """Set the unknown of a name from the number that it turned out to be."""
         if (register := solvable_for(name, self._set)) is not None:
             factor = as_index(name).factor(register)
-            part = found - self.ready(name - Index.of(register) * factor)
+            rest = self.ready(as_size(name - Index.of(register) * factor))
+            part = found if rest == 0 else found - rest
             self.declare(register, part if factor == 1 else part // factor)
         self.ready(name)
 
@@ -211,7 +212,7 @@ class Registers:
         for position, name in enumerate(value.sized.entries or ()):
             if isinstance(name, Index) and unknowns(name, self._set):
                 place = [int(k) for k in np.unravel_index(position, grid.shape)]
-                self.learn(name, self._writer.compute(grid[place], dtypes.int64))
+                self.learn(name, cast(grid[place], dtypes.int64))
 
     def check(self, checks: Sequence[Check]) -> None:
         for check in checks:

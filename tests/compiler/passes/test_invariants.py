@@ -76,7 +76,7 @@ def test_an_invariant_of_a_branch_in_a_loop_is_computed_once_and_never_stacked(s
     (slope,) = tf.gradients(tf.while_loop(lambda i, _: i < 5, step, (0, x[0]))[1], x)
     both = loops(optimized(slope))
     assert "Exp" not in names(both)
-    assert {value.spec.shape for value in both[0].state if value.spec.depth} == {()}
+    assert sum(value.spec.size for value in both[0].state if value.spec.depth) == 2  # y, the choice
     at = np.linspace(-2, -1, 50)
     total = np.exp(at).sum()
     expected = at[0] * 3 * total**2 * np.exp(at) + total**3 * np.eye(50)[0]
