@@ -1,9 +1,10 @@
 """Times the workloads beside whichever peers are installed, and checks that all agree.
 
-    python -m benchmarks.race [--varied] [--engines jax,autodiff_native] [--workloads pendulum,mlp]
+    python -m benchmarks.race [--varied] [--warm] [--engines jax,torch] [--workloads pendulum,mlp]
 
 Each engine and workload gets a process of its own. A time is the median of the calls that fit in a
 second, NumPy arrays in and out. The exit status is 1 if an engine fails or disagrees.
+With `--warm`, our engines run in a second process, which finds the cache that the first has filled.
 """
 
 import argparse
@@ -30,7 +31,7 @@ OURS = "autodiff_native"
 class Measurement(NamedTuple):
     seconds: float
     first_seconds: float
-    """Building, compiling with a cold cache, and the first call."""
+    """Building, compiling, and the first call."""
     megabytes: float
     """The process's peak, above what it held after the imports."""
     outputs: list
@@ -62,19 +63,20 @@ def measure(engine, workload):
     return statistics.median(times), first, peak_megabytes() - imported, outputs
 
 
-def measure_apart(engine, workload):
+def measure_apart(engine, workload, is_warm=False):
     """A measurement, or the last line of the error."""
     # These variables slow a current NumPy, so no engine gets them.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result")
-        done = subprocess.run(
-            [sys.executable, "-m", "benchmarks.race", "--one", engine, workload, str(result)],
-            capture_output=True,
-            text=True,
-            env=environment | {"AUTODIFF_CACHE_DIR": folder},
-            check=False,
-        )
+        for _ in range(2 if is_warm and engine.startswith("autodiff") else 1):
+            done = subprocess.run(
+                [sys.executable, "-m", "benchmarks.race", "--one", engine, workload, str(result)],
+                capture_output=True,
+                text=True,
+                env=environment | {"AUTODIFF_CACHE_DIR": folder},
+                check=False,
+            )
         if done.returncode:
             return (done.stderr.strip().splitlines() or ["killed"])[-1]
         return Measurement(*pickle.loads(result.read_bytes()))
@@ -88,8 +90,8 @@ def agree(outputs, others):
     return len(outputs) == len(others) and all(map(same, outputs, others))
 
 
-def race(engines, workload):
-    results = {engine: measure_apart(engine, workload) for engine in engines}
+def race(engines, workload, is_warm=False):
+    results = {engine: measure_apart(engine, workload, is_warm) for engine in engines}
     finished = [engine for engine in engines if isinstance(results[engine], Measurement)]
     for engine in finished[1:]:
         if not agree(results[finished[0]].outputs, results[engine].outputs):
@@ -128,6 +130,7 @@ def summarize(table, engines):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--varied", action="store_true", help="the other kinds of workload")
+    parser.add_argument("--warm", action="store_true", help="our first call with a warm cache")
     parser.add_argument("--engines")
     parser.add_argument("--workloads")
     parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
@@ -147,7 +150,7 @@ def main():
     )
     table = []
     for workload in options.workloads.split(",") if options.workloads else every:
-        table.append(race(engines, workload))
+        table.append(race(engines, workload, options.warm))
         report(workload, table[-1])
     failed = any(isinstance(result, str) for row in table for result in row.values())
     if not failed and OURS in engines:

@@ -1,4 +1,4 @@
-"""A large sparse Hessian, and the memory of forward mode through a loop.
+"""A large sparse Hessian beside CasADi's, and the memory of forward mode through a loop.
 
     python -m benchmarks.sparse_and_forward [--size 20000] [--steps 10000] [--state 1000]
 
@@ -7,6 +7,7 @@ can count.
 """
 
 import argparse
+import importlib.util
 import time
 import timeit
 import tracemalloc
@@ -15,8 +16,21 @@ import numpy as np
 import scipy.optimize
 
 import autodiff as tf
+from benchmarks.long_programs import buffered
 
 RATE = 1e-4
+
+
+def casadi_hessian(point):
+    """Its seconds to build and for a call, and the matrix."""
+    import casadi
+
+    started = time.perf_counter()
+    x = casadi.SX.sym("x", len(point))
+    y = casadi.sum1(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+    function = casadi.Function("hessian", [x], [casadi.hessian(y, x)[0]])
+    built, call = time.perf_counter() - started, buffered(function)
+    return built, min(timeit.repeat(lambda: call(point), number=1)), function(point).sparse()
 
 
 def sparse_hessian(size):
@@ -33,6 +47,11 @@ def sparse_hessian(size):
     print(f"  {sparsity.pattern.nnz:,} entries, {sparsity.sweeps} sweeps, built in {built:.2f} s")
     print(f"  a call takes {seconds * 1e3:.3f} ms, or {seconds / gradient:.1f} gradients")
     print(f"  largest difference from SciPy's product {np.abs(error).max():.1e}")
+    if importlib.util.find_spec("casadi"):
+        built, theirs, matrix = casadi_hessian(point)
+        assert abs(matrix - sparsity.to_scipy(functions[0](point))).max() < 1e-9
+        ratio = f"{theirs / seconds:.1f} times ours"
+        print(f"  CasADi builds it in {built:.2f} s, and takes {theirs * 1e3:.3f} ms: {ratio}")
 
 
 def peak_bytes(function, *arrays):
