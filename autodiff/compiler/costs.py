@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from autodiff.compiler.intrinsics import MATMUL_PLUS
 from autodiff.compiler.passes.products import product_depth
@@ -20,6 +21,8 @@ _SAVED_PER_WEIGHT = 0.00008
 _SAVED_PER_MULTIPLICATION = 0.000005
 _COMPILER_START = 100_000.0
 _COMPILING_PER_INSTRUCTION = 2_000.0
+_COMPILING_PER_SCALAR = 200.0
+_LONGEST_WAIT = 1_000_000.0
 _RUNS_AHEAD_FOR_EACH_BEHIND = 4
 
 _COMPARISONS = {
@@ -31,18 +34,41 @@ _COMPARISONS = {
 """The direction in which the left side moves to end the loop, and how far past the bound."""
 
 
-def runs_before_compiling(program: Program) -> float:
-    """The number of the first run, from 1, that should use C.
+class Timetable(NamedTuple):
+    """When to compile, in runs counted from 1."""
+
+    start: float
+    switch: float
+    """The first run that uses C."""
+
+    def share_due(self, run: int) -> float:
+        if run >= self.switch or run < self.start:
+            return 1 if run >= self.switch else -math.inf
+        return (run - self.start) / (self.switch - self.start)
+
+
+def timetable(program: Program) -> Timetable:
+    """For a program that is partitioned into regions. With none, the time never comes.
 
     One run must save the compilation by itself. A program that is run again and again is taken to
-    have several times as many runs still ahead.
-    `program` is partitioned into regions. The answer is infinite if there are none.
+    have several times as many runs still ahead. A long compilation is spread over as many runs as
+    have gone before it.
     """
     regions = [node for node in walk(program.block.nodes) if isinstance(node, Region)]
-    size = sum(1 for region in regions for _ in walk(region.blocks[0].nodes))
+    nodes = (node for region in regions for node in walk(region.blocks[0].nodes))
+    cost = _COMPILER_START + sum(map(_compiling, nodes))
     saved = _Savings().of(program.block.nodes, False)
-    runs = (_COMPILER_START + _COMPILING_PER_INSTRUCTION * size) / saved if saved > 0 else math.inf
-    return runs if runs <= 1 else max(2, runs / _RUNS_AHEAD_FOR_EACH_BEHIND)
+    runs = cost / saved if saved > 0 else math.inf
+    if runs <= 1:
+        return Timetable(1, 1)
+    start = max(2, runs / _RUNS_AHEAD_FOR_EACH_BEHIND)
+    return Timetable(start, start * max(1, 2 - _LONGEST_WAIT / cost))
+
+
+def _compiling(node: Node) -> float:
+    is_scalar = all(value.spec.shape == () and not value.spec.depth for value in node.outputs)
+    is_plain = is_scalar and isinstance(node, Instruction) and not node.primitive.reduces
+    return _COMPILING_PER_SCALAR if is_plain else _COMPILING_PER_INSTRUCTION
 
 
 def may_pay_at_once(program: Program) -> bool:

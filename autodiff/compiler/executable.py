@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from autodiff.base.locks import cached_property, lock_for
 from autodiff.compiler import costs, pipeline
 from autodiff.compiler.codegen.regions import partition
 from autodiff.compiler.numpy.function import NumpyFunction
+from autodiff.compiler.pacing import Steps, finish, held
 from autodiff.compiler.patterns import Pattern, Shapes
 from autodiff.compiler.program import Program
 
@@ -47,6 +49,9 @@ class Version:
         self.direct: RegionCall | None = None
         """The function, once it is one call to C."""
         self._function: Callable[..., list[Any]] | None = None
+        self._steps: Steps[Callable[..., list[Any]]] | None = None
+        """What is left of compiling."""
+        self._share_done = 0.0
         self._is_settled = False
         self._lock = lock_for(self, "_lock")
 
@@ -55,15 +60,18 @@ class Version:
         return pipeline.run_pass(partition, self.program)
 
     @cached_property
-    def _first_native_run(self) -> float:
-        return costs.runs_before_compiling(self.partitioned)
+    def _timetable(self) -> costs.Timetable:
+        return costs.timetable(self.partitioned)
 
     @cached_property
     def _may_pay_at_once(self) -> bool:
         return costs.may_pay_at_once(self.program)
 
-    def _pays_by(self, run: int) -> bool:
-        return (run > 1 or self._may_pay_at_once) and run >= self._first_native_run
+    def _share_due(self, run: int) -> float:
+        """How much of the compiling is to be done by this run: below 0 none, and from 1 all."""
+        if self.backend != "auto":
+            return 1 if self.backend == "native" else -math.inf
+        return self._timetable.share_due(run) if run > 1 or self._may_pay_at_once else -math.inf
 
     def would_be_native(self) -> bool:
         """Whether the next run uses C."""
@@ -71,9 +79,8 @@ class Version:
 
         if self._is_settled:
             return self.is_native
-        return self._tries_native() and (
-            self.backend == "native" or native.find_compiler() is not None
-        )
+        is_due = self._share_due(self.runs + 1) >= 1
+        return is_due and (self.backend == "native" or native.find_compiler() is not None)
 
     def function(self) -> Callable[..., list[Any]]:
         """What to call for the next run."""
@@ -83,32 +90,38 @@ class Version:
         assert self._function is not None
         return self._function
 
-    def _tries_native(self) -> bool:
-        if self.backend != "auto":
-            return self.backend == "native"
-        if not self._pays_by(self.runs + 1):
-            return False
-        from autodiff.compiler import native
-
-        return native.is_worth_trying()
-
     def _choose(self) -> None:
-        if not self._is_settled and self._tries_native():
-            from autodiff.compiler import native
-
+        if self._is_settled:  # By another thread.
+            return
+        due = self._share_due(self.runs + 1)
+        if due >= self._share_done:
             try:
-                self._function = native.native_function(self.partitioned)
-                self.is_native = True
-                if isinstance(self._function, native.RegionCall):
-                    self.direct = self._function
+                self._compile(at_once=due >= 1)
             except UnavailableError as error:
                 if self.backend == "native":
                     raise
+                from autodiff.compiler import native
+
                 native.give_up()
                 warnings.warn(f"autodiff stays on NumPy. {error}", RuntimeWarning, stacklevel=2)
         self._function = self._function or NumpyFunction(self.program)
         self.runs += 1
-        self._is_settled = self.is_native or self.backend == "numpy" or self._pays_by(self.runs)
+        self._is_settled = due >= 1 or self.backend == "numpy"
+
+    def _compile(self, at_once: bool) -> None:
+        """Take the next step, or all. A warm cache spares work, but does not hasten the switch."""
+        from autodiff.compiler import native
+
+        if self.backend == "auto" and not native.is_worth_trying():
+            return
+        # After Ctrl-C or a fork in the middle of a step, the work starts again.
+        steps = self._steps or held(native.native_function(self.partitioned))
+        self._steps, self._share_done = None, 0
+        if not at_once:
+            self._share_done, self._steps = next(steps), steps
+            return
+        self._function, self.is_native = finish(steps), True
+        self.direct = self._function if isinstance(self._function, native.RegionCall) else None
 
 
 class Executable:

@@ -1,9 +1,12 @@
 """The stages of the C back end, each alone."""
 
+import re
+
 import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Spec
 from autodiff.compiler.c.printing import print_file
 from autodiff.compiler.c.units import Part, split_into_units
@@ -14,8 +17,9 @@ from autodiff.compiler.codegen.regions import partition
 from autodiff.compiler.codegen.scheduling import schedule
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.pipeline import optimize
+from autodiff.loops import functions
 from autodiff.loops import statements as loops
-from autodiff.loops.expressions import Literal
+from autodiff.loops.expressions import Literal, Operator
 from autodiff.loops.grids import Lazy, uniform
 from autodiff.loops.kernels.products import flipped
 from autodiff.loops.printing import describe
@@ -103,6 +107,13 @@ def test_units_define_each_function_once_and_declare_it_in_the_others():
             (False, True),
             (True, False),
         ]
+
+
+def test_c_declares_each_function_of_the_math_library_that_loops_may_call():
+    declared = re.findall(r"OF_(?:ONE|TWO)\((\w+)\)", print_file([]).text)
+    operators = [*vars(functions).values(), *functions.LIBRARY.values()]
+    on_floats = {x.name for x in operators if isinstance(x, Operator) and FLOATS in x.takes}
+    assert on_floats - set(declared) == {"multiply_add"}
 
 
 def test_a_direct_call_takes_any_layout_and_refuses_a_wrong_shape():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler import native
+from autodiff.compiler.c import cache
 from autodiff.compiler.executable import MOST_VERSIONS
 from tests.sample_graphs import name_sizes
 from tests.samples import numbers
@@ -135,11 +135,11 @@ def test_changing_shapes_are_compiled_once_more_and_stay_in_c(monkeypatch):
     function, built, build = (
         tf.compile([xs, ys], [y, *tf.gradients(y, xs)], "native"),
         [],
-        native.load,
+        cache.loading,
     )
     for n in range(2, 2 + MOST_VERSIONS):
         function.explain(numbers(n, 2), numbers(n + 1))
-    monkeypatch.setattr(native, "load", lambda source: built.append(source) or build(source))
+    monkeypatch.setattr(cache, "loading", lambda *given: built.append(given) or build(*given))
     for n in [*range(20, 60), 1000, 21, 21]:
         x, w = numbers(n, 2), numbers(n + 1)
         value, slope = function(x, w)

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.c import toolchain
+from autodiff.compiler import costs
+from autodiff.compiler.c import toolchain, units
+from autodiff.compiler.codegen import arranging
 
 
 def power_and_slope(x, limit):
@@ -104,6 +106,38 @@ def test_auto_compiles_once_enough_runs_have_been_counted():
         seen.append(function.explain(1.0).backend)
         function(1.0)
     assert seen == sorted(seen, reverse=True) and set(seen) == {"numpy", "native"}
+
+
+def test_a_long_compile_is_spread_over_runs_and_a_warm_cache_switches_no_sooner(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(costs, "timetable", lambda _: costs.Timetable(3, 20))
+    monkeypatch.setattr(arranging, "_LONGEST_FUNCTION", 40)
+    monkeypatch.setattr(units, "_LEAST_COST", 100)
+    monkeypatch.setattr(units, "_MOST_COST", 700)
+    y = x = tf.placeholder(tf.float64, [])
+    for _ in range(20):
+        y = tf.sin(y) + x
+    seen, compiled_at, compile_units = [], [], toolchain.compile_units
+
+    def noted(*given):
+        compiled_at.append(len(seen))
+        if len(compiled_at) == 1:
+            raise KeyboardInterrupt
+        return compile_units(*given)
+
+    monkeypatch.setattr(toolchain, "compile_units", noted)
+    expected = tf.compile([x], y, "numpy")(0.5)
+    for function in (tf.compile([x], y), tf.compile([x], y)):
+        for run in range(22):
+            seen.append(function.explain(0.5).backend)
+            if run == 4 and not compiled_at:
+                with pytest.raises(KeyboardInterrupt):
+                    function(0.5)
+            assert function(0.5) == pytest.approx(expected)
+    assert seen == (["numpy"] * 19 + ["native"] * 3) * 2
+    assert len(set(compiled_at)) == len(compiled_at) > 3 and max(compiled_at) <= 20
 
 
 def test_one_program_mixes_native_and_numpy_regions():

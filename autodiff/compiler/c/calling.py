@@ -158,9 +158,7 @@ class RegionCall:
         return [x[0] if spec.depth > value.spec.depth else x for x, spec, value in wanted]
 
     def _failure(self, status: int, workspace: Array) -> RunFailure:
-        requirement = self._entry.failures[status - 1]
-        count = len(requirement.details)
-        report = workspace[: 8 * (count + len(requirement.iterations))].view(np.int64).tolist()
-        error, message, origin = requirement.failure
+        (error, message, origin), count, iterations = self._entry.reports[status - 1]
+        report = workspace[: 8 * (count + iterations)].view(np.int64).tolist()
         cause = message.format(*report[:count]) if count else message
         return RunFailure(error, cause, origin, report[count:])

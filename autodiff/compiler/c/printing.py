@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
+import pkgutil
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from importlib import resources
 from typing import Any, NamedTuple
 
 from autodiff.compiler.c.expressions import vector_type
@@ -21,14 +21,21 @@ from autodiff.loops.statements import Statement
 _MOST_LOCAL_BYTES = 512
 
 
+class Report(NamedTuple):
+    """What a status means. The workspace then starts with the details and the iterations."""
+
+    failure: loops.Failure
+    details: int
+    iterations: int
+
+
 class Entry(NamedTuple):
     """What the caller of one C function needs to know."""
 
     name: str
     workspace_bytes: int
-    failures: list[loops.Require]
-    """Status k means that the k-th failed, counted from 1. The workspace then starts with its
-    details and iterations, as int64."""
+    reports: Sequence[Report]
+    """For each status from 1."""
     lists: int
     """The workspace ends with the addresses of this many lists, which are kept between calls."""
 
@@ -50,6 +57,7 @@ def print_file(routines: Sequence[Routine]) -> CFile:
     vectors = dict.fromkeys(vector for printer in printers for vector in printer.vectors)
     library = ["calls.h", "calls.c", *dict.fromkeys(x for r in regions for x in r.library())]
     parts = [*map(_library, library), *(Part(vector_type(*vector)) for vector in vectors)]
+    parts += [Part("#include <math.h>\n")] if any(p.has_foreign for p in printers) else []
     parts += [*(one.part for one in called), Part("/* ---- The program. ---- */\n"), *own]
     return CFile(parts, [region.entry() for region in regions])
 
@@ -63,8 +71,8 @@ def _callees_first(callers: Sequence[Printer], found: dict[Procedure, None]) -> 
 
 @functools.cache
 def _library(name: str) -> Part:
-    text = resources.files(__package__).joinpath(name).read_text("utf-8")
-    return Part(text) if name.endswith(".h") else Part(text, "", len(text))
+    text = (pkgutil.get_data(__name__, name) or b"").decode()
+    return Part(text, is_fixed=True, declaration="" if name.endswith(".c") else None)
 
 
 def _own_statements(block: list[Statement]) -> Iterator[Statement]:
@@ -74,6 +82,13 @@ def _own_statements(block: list[Statement]) -> Iterator[Statement]:
         if not isinstance(statement, loops.Subroutine):
             for inner in loops.blocks_of(statement):
                 yield from _own_statements(inner)
+
+
+def _is_straight(statement: Statement) -> bool:
+    """Whether it is a part of a long block that holds no loop."""
+    repeating = loops.For | loops.Repeat | loops.Tasks
+    inner = loops.all_statements([statement])
+    return type(statement) is loops.Subroutine and not any(isinstance(s, repeating) for s in inner)
 
 
 def _undeclared(part: loops.Subroutine, used: Iterable[Storage]) -> list[Storage]:
@@ -99,6 +114,7 @@ class _Region(Printer):
         self._top = loops.Subroutine(statements)
         parts = [s for s in everything if isinstance(s, loops.Subroutine)]
         self._functions = {part: f"{name}_part_{k}" for k, part in enumerate([self._top, *parts])}
+        self._straight = set(filter(_is_straight, statements))
         self._requirements = [s for s in everything if isinstance(s, loops.Require)]
         self._statuses = {s: k for k, s in enumerate(self._requirements, 1)}
         self._uses = {
@@ -123,7 +139,8 @@ class _Region(Printer):
 
     def entry(self) -> Entry:
         lists = len(self._slots)
-        return Entry(self._name, self._first_list + 8 * lists, self._requirements, lists)
+        reports = [Report(r.failure, len(r.details), len(r.iterations)) for r in self._requirements]
+        return Entry(self._name, self._first_list + 8 * lists, reports, lists)
 
     def library(self) -> list[str]:
         has_tasks = any(isinstance(part, loops.Tasks) for part in self._functions)
@@ -162,6 +179,7 @@ class _Region(Printer):
         if not isinstance(part, loops.Tasks):
             self._in_struct = self._shared
             head = f"PART {name}(struct frame *restrict frame, {struct} *restrict shared)"
+            head = f"STRAIGHT {head}" if part in self._straight else head
             return self.function(head, [*lines, *self.block(part.body), "return 0;"])
         self._in_struct = ()  # A task only reads what is shared, so it works on copies.
         lines += [f"{struct} *shared = context;"]

@@ -12,7 +12,7 @@ from autodiff.compiler.c.units import Part
 from autodiff.loops import statements
 from autodiff.loops.expressions import Apply, Literal, Operand, Register
 from autodiff.loops.memory import Address, Buffer, Element, Index, ListSlot, Storage, most
-from autodiff.loops.procedures import Procedure, Style
+from autodiff.loops.procedures import Foreign, Procedure, Style
 from autodiff.loops.statements import Statement
 
 _QUALIFIERS = {
@@ -34,6 +34,7 @@ class Printer:
         self._numbers: dict[Storage, int] = {}
         self.procedures: dict[Procedure, None] = {}
         self.vectors: dict[tuple[DType, int], None] = {}
+        self.has_foreign = False
         self._inlined_cost = 0
 
     def function(self, head: str, lines: Sequence[str]) -> Part:
@@ -93,6 +94,7 @@ class Printer:
             self.procedures[x.operator] = None
             part = printed(x.operator).part
             self._inlined_cost += part.cost if part.declaration is None else 0
+        self.has_foreign |= isinstance(x.operator, Foreign)
         is_inner = not is_call(x.operator)
         return applied(x, [self.text(operand, is_inner) for operand in x.operands])
 

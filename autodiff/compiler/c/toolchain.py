@@ -17,7 +17,6 @@ from pathlib import Path
 from autodiff.base import processor
 from autodiff.base.errors import UnavailableError
 from autodiff.base.threads import thread_count
-from autodiff.compiler.c.units import Part, split_into_units
 
 Command = tuple[str, ...]
 
@@ -137,20 +136,35 @@ def _version(command: Command) -> bytes:
         return b""
 
 
-def build(command: Command, source: Sequence[Part], library: Path) -> None:
+def units_at_once() -> int:
+    return min(thread_count(), _MOST_UNITS)
+
+
+def compile_units(command: Command, units: Sequence[str], scratch: Path) -> list[bytes]:
+    """The object file of each. All are compiled at the same time."""
+    jobs = {}
+    for number, unit in enumerate(units):
+        (file := scratch / f"unit{number}.c").write_text(unit, "utf-8")
+        jobs[file.with_suffix(".o")] = ["-c", str(file)]
+    _run_together(_with_flags(command), jobs)
+    return [file.read_bytes() for file in jobs]
+
+
+def link(command: Command, objects: Sequence[bytes], library: Path) -> None:
+    files = [library.with_name(f"unit{k}.o") for k in range(len(objects))]
+    for file, contents in zip(files, objects, strict=True):
+        file.write_bytes(contents)
+    libraries = ["-lm"] if _is_posix(command) else []
+    _run_together(_with_flags(command), {library: ["-shared", *map(str, files), *libraries]})
+
+
+def _is_posix(command: Command) -> bool:
+    return sys.platform != "win32" and b"-windows-msvc" not in _version(command)
+
+
+def _with_flags(command: Command) -> Command:
     is_gcc = b"Free Software Foundation" in _version(command)
-    is_posix = sys.platform != "win32" and b"-windows-msvc" not in _version(command)
-    command += FLAGS + (POSIX_FLAGS if is_posix else ()) + (GCC_FLAGS if is_gcc else ())
-    units = split_into_units(source, min(thread_count(), _MOST_UNITS))
-    files = [library.with_name(f"unit{k}.c") for k in range(len(units))]
-    for file, unit in zip(files, units, strict=True):
-        file.write_text(unit, "utf-8")
-    if len(files) > 1:
-        objects = {file.with_suffix(".o"): ["-c", str(file)] for file in files}
-        _run_together(command, objects)
-        files = list(objects)
-    libraries = ["-lm"] if is_posix else []
-    _run_together(command, {library: ["-shared", *map(str, files), *libraries]})
+    return command + FLAGS + POSIX_FLAGS * _is_posix(command) + GCC_FLAGS * is_gcc
 
 
 def _run_together(command: Command, jobs: dict[Path, list[str]]) -> None:

@@ -21,8 +21,8 @@ SOURCE = [Part('__attribute__((visibility("default"))) int answer(void) { return
 @pytest.fixture
 def builds(tmp_path, monkeypatch):
     monkeypatch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path / "cache"))
-    calls, build = [], toolchain.build
-    monkeypatch.setattr(toolchain, "build", lambda *a: calls.append(a) or build(*a))
+    calls, link = [], toolchain.link
+    monkeypatch.setattr(toolchain, "link", lambda *a: calls.append(a) or link(*a))
     return calls
 
 
@@ -30,6 +30,16 @@ def test_a_warm_cache_runs_no_compiler(builds):
     assert [cache.load(SOURCE).answer() for _ in range(2)] == [42, 42]
     assert len(builds) == 1
     assert cache.folder().stat().st_mode & 0o077 == 0
+
+
+def test_the_run_time_library_is_compiled_once(builds, monkeypatch):
+    units, compile_units = [], toolchain.compile_units
+    monkeypatch.setattr(
+        toolchain, "compile_units", lambda *a: units.extend(a[1]) or compile_units(*a)
+    )
+    x = tf.placeholder(tf.float64, [])
+    assert [tf.compile([x], x + k, "native")(1) for k in (1, 2)] == [2, 3]
+    assert sorted("inputs_fit" in unit for unit in units) == [False, False, True]
 
 
 def test_a_truncated_entry_is_built_again(builds):
@@ -148,8 +158,7 @@ def test_the_compilers_path_may_hold_spaces(tmp_path, monkeypatch):
 
 
 def test_a_library_without_the_program_leaves_auto_on_numpy(builds, monkeypatch):
-    build = toolchain.build
-    monkeypatch.setattr(toolchain, "build", lambda command, _, to: build(command, SOURCE, to))
+    monkeypatch.setattr(cache, "split_into_units", lambda *_: [SOURCE[0].text])
     monkeypatch.setattr(toolchain, "_broken", set())
     x = tf.placeholder(tf.float32, [])
     with pytest.warns(RuntimeWarning, match="left the program out"):
