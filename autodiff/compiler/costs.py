@@ -21,7 +21,8 @@ _SAVED_PER_WEIGHT = 0.00008
 _SAVED_PER_MULTIPLICATION = 0.000005
 _COMPILER_START = 100_000.0
 _COMPILING_PER_INSTRUCTION = 2_000.0
-_COMPILING_PER_SCALAR = 200.0
+_COMPILING_PER_SCALAR = 600.0
+_COMPILING_PER_STRAIGHT_SCALAR = 200.0
 _LONGEST_WAIT = 1_000_000.0
 _RUNS_AHEAD_FOR_EACH_BEHIND = 4
 
@@ -55,7 +56,7 @@ def timetable(program: Program) -> Timetable:
     have gone before it.
     """
     regions = [node for node in walk(program.block.nodes) if isinstance(node, Region)]
-    nodes = (node for region in regions for node in walk(region.blocks[0].nodes))
+    nodes = (node for region in regions for node in region.blocks[0].nodes)
     cost = _COMPILER_START + sum(map(_compiling, nodes))
     saved = _Savings().of(program.block.nodes, False)
     runs = cost / saved if saved > 0 else math.inf
@@ -65,10 +66,12 @@ def timetable(program: Program) -> Timetable:
     return Timetable(start, start * max(1, 2 - _LONGEST_WAIT / cost))
 
 
-def _compiling(node: Node) -> float:
+def _compiling(node: Node, per_scalar: float = _COMPILING_PER_STRAIGHT_SCALAR) -> float:
+    if not isinstance(node, Instruction):
+        inner = (_compiling(n, _COMPILING_PER_SCALAR) for b in node.blocks for n in b.nodes)
+        return _COMPILING_PER_INSTRUCTION + sum(inner)
     is_scalar = all(value.spec.shape == () and not value.spec.depth for value in node.outputs)
-    is_plain = is_scalar and isinstance(node, Instruction) and not node.primitive.reduces
-    return _COMPILING_PER_SCALAR if is_plain else _COMPILING_PER_INSTRUCTION
+    return per_scalar if is_scalar and not node.primitive.reduces else _COMPILING_PER_INSTRUCTION
 
 
 def may_pay_at_once(program: Program) -> bool:

@@ -1,5 +1,6 @@
 """The stages of the C back end, each alone."""
 
+import functools
 import re
 
 import numpy as np
@@ -10,6 +11,7 @@ from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Spec
 from autodiff.compiler.c.printing import print_file
 from autodiff.compiler.c.units import Part, split_into_units
+from autodiff.compiler.codegen import arranging
 from autodiff.compiler.codegen.arranging import plan_workspace
 from autodiff.compiler.codegen.fusion import Group, fuse
 from autodiff.compiler.codegen.lowering import Routine, lower_region
@@ -189,6 +191,17 @@ def test_long_blocks_are_split_on_both_back_ends(backend):
     function = tf.compile([x], tf.foldl(step, tf.range(2), 9 * x), backend)
     assert function(3.0) == 3
     assert "def part_2" in function.source and "region_0_part_2" in function.c_source(3.0)
+
+
+def test_long_straight_code_calls_what_a_loop_inlines_and_gets_the_same_bits(monkeypatch):
+    x, results = tf.placeholder(tf.float32, []), []
+    y = functools.reduce(lambda y, _: tf.tanh(y) * x + 0.1, range(4), x)
+    for length in (600, 8):
+        monkeypatch.setattr(arranging, "_LONGEST_FUNCTION", length)
+        function = tf.compile([x], y, "native")
+        results.append(function(0.7))
+        assert ("tanh_float32_apart" in function.c_source(0.7)) == (length == 8)
+    assert results[0] == results[1]
 
 
 def test_a_long_float32_sum_is_as_accurate_as_numpys(session):

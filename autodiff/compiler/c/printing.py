@@ -175,7 +175,7 @@ class _Region(Printer):
     def _subroutine(self, part: loops.Subroutine) -> Part:
         name, struct = self._functions[part], f"struct {self._name}"
         buffers = [b for b in self._uses[part] if isinstance(b, Buffer) and not b.borrowed]
-        lines = list(map(self._buffer, buffers))
+        lines, self.inlines = list(map(self._buffer, buffers)), part not in self._straight
         if not isinstance(part, loops.Tasks):
             self._in_struct = self._shared
             head = f"PART {name}(struct frame *restrict frame, {struct} *restrict shared)"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from autodiff.base.dtypes import DType
@@ -15,6 +16,7 @@ from autodiff.loops.memory import Address, Buffer, Element, Index, ListSlot, Sto
 from autodiff.loops.procedures import Foreign, Procedure, Style
 from autodiff.loops.statements import Statement
 
+_INLINED = (Style.VECTOR, Style.INLINE)
 _QUALIFIERS = {
     Style.VECTOR: "INLINE",
     Style.INLINE: "INLINE",
@@ -35,6 +37,7 @@ class Printer:
         self.procedures: dict[Procedure, None] = {}
         self.vectors: dict[tuple[DType, int], None] = {}
         self.has_foreign = False
+        self.inlines = True
         self._inlined_cost = 0
 
     def function(self, head: str, lines: Sequence[str]) -> Part:
@@ -90,6 +93,8 @@ class Printer:
         return f"({text})" if is_inner and not text.isalnum() else text
 
     def _applied(self, x: Apply) -> str:
+        if isinstance(x.operator, Procedure) and not self.inlines:
+            x = _apart(x.operator)(*x.operands)
         if isinstance(x.operator, Procedure):
             self.procedures[x.operator] = None
             part = printed(x.operator).part
@@ -129,6 +134,13 @@ class Printer:
         raise AssertionError(f"C has no form for {type(statement).__name__} here.")
 
 
+@functools.cache
+def _apart(procedure: Procedure) -> Procedure:
+    if procedure.style not in _INLINED:
+        return procedure
+    return replace(procedure, name=f"{procedure.name}_apart", style=Style.APART)
+
+
 def _hints(loop: statements.For) -> list[str]:
     if any(not isinstance(s, statements.Assign) for s in loop.body):
         return []
@@ -149,5 +161,5 @@ def printed(procedure: Procedure) -> Printed:
     head += f"({', '.join(map(printer.declaration, parameters))})"
     pragmas = ["FUSE_MULTIPLY_ADDS"] if procedure.style is Style.TILED else []
     part = printer.function(head, [*pragmas, *printer.block(block)])
-    is_inlined = procedure.style in (Style.VECTOR, Style.INLINE)
+    is_inlined = procedure.style in _INLINED
     return Printed(part._replace(declaration=None) if is_inlined else part, printer)
