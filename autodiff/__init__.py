@@ -46,6 +46,7 @@ from autodiff.ops.arrays.selecting import *
 from autodiff.ops.arrays.slicing import *
 from autodiff.ops.arrays.sorting import *
 from autodiff.ops.arrays.strides import *
+from autodiff.ops.arrays.subscripts import *
 from autodiff.ops.base.broadcasting import *
 from autodiff.ops.base.casts import *
 from autodiff.ops.base.conversion import *

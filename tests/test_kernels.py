@@ -72,6 +72,7 @@ IN_INTEGERS = [
     "slicing-slice",
     "sorting-sort",
     "sources-fill",
+    "strides-update",
 ]
 """Rows of floats that are run with integers too, since their kernels meet none elsewhere."""
 

@@ -155,9 +155,9 @@ def _written(op: Operation, operands: list[_Term]) -> _Term:
         return _Term(f"{a} @ {b}", _PRODUCT)
     if op.type == "StridedSlice":
         return _Term(f"{operands[0].within(_ATOM)}[{_subscript(op, operands[1:])}]")
-    if op.type == "StridedSliceAdd":
+    if write := {"StridedSliceAdd": "add_at", "TensorStridedSliceUpdate": "set_at"}.get(op.type):
         total, part, *given = operands
-        return _Term(f"add_at({total.text}, [{_subscript(op, given)}], {part.text})")
+        return _Term(f"{write}({total.text}, [{_subscript(op, given)}], {part.text})")
     if op.type == "ListNew" and internals(op).forward_op is not None:
         return _Term("[]")
     options = [f"{key}=True" for key, value in op.attributes.items() if value is True]

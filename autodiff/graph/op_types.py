@@ -54,6 +54,9 @@ class OpType:
     """Inputs broadcast, and each output element depends on the input elements at its place."""
     factors: tuple[int, ...] = ()
     """The inputs that an elementwise result is proportional to, so that it has their zeros."""
+    selects: Callable[..., int] | None = None
+    """For an op that picks elements of its first input by their places, from the specs and the
+    attributes to how many of the last axes it leaves as they are. The first spec has a rank."""
     effect: Effect = Effect.NONE
     reads_only_shape: bool = False
     updates: bool = False

@@ -18,12 +18,13 @@ from autodiff.gradients.sweep import Paths
 from autodiff.graph.building import build_like, differentiating, open_function
 from autodiff.graph.composites import Composite
 from autodiff.graph.copying import Copier
+from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect, OpType
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.arrays.indexing import GATHER, GATHER_ADD
 from autodiff.ops.arrays.reordering import REVERSE
 from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD
-from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
+from autodiff.ops.arrays.subscripts import SLICE_UPDATE, STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 from autodiff.ops.base import broadcasting, identities, shaping
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.conversion import as_tensor
@@ -208,8 +209,8 @@ def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
 
 
 def _subscripted(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    primitive = STRIDED_SLICE if op.definition is STRIDED_SLICE else STRIDED_SLICE_ADD
-    return primitive(*_operands(inputs), key=(Cut(), *op.attributes["key"]))
+    assert isinstance(op.definition, Definition)
+    return op.definition(*_operands(inputs), key=(Cut(), *op.attributes["key"]))
 
 
 def _sliced(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
@@ -250,8 +251,7 @@ _RULES: dict[OpType, Callable[[Operation, Sequence[_Operand]], Tensor]] = {
     **dict.fromkeys((SUM, CONCAT, GATHER, GATHER_ADD, REVERSE), _along_axes),
     shaping.TRANSPOSE: _transposed,
     MATMUL: _product,
-    STRIDED_SLICE: _subscripted,
-    STRIDED_SLICE_ADD: _subscripted,
+    **dict.fromkeys((STRIDED_SLICE, STRIDED_SLICE_ADD, SLICE_UPDATE), _subscripted),
     SLICE: _sliced,
     SLICE_ADD: _slice_added,
     PACK: _stacked,

@@ -19,7 +19,7 @@ from autodiff.ops.arrays.reordering import PERMUTE, REVERSE, REVERSE_SEQUENCE, R
 from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD, slice
 from autodiff.ops.arrays.sorting import argsort
 from autodiff.ops.arrays.strides import SLICE_BY_MASKS
-from autodiff.ops.arrays.subscripts import STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
+from autodiff.ops.arrays.subscripts import SLICE_UPDATE, STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.conversion import as_tensor, get_static_value
@@ -134,6 +134,14 @@ def StridedSliceGrad(op: Operation, grad: Tensor) -> Grads:
 def StridedSliceAddGrad(op: Operation, grad: Tensor) -> Grads:
     given = op.inputs[2:]
     return grad, STRIDED_SLICE(grad, *given, **op.attributes), *[None] * len(given)
+
+
+@gradient_of(SLICE_UPDATE, linear=True, leaves_out=(0,))
+def TensorStridedSliceUpdateGrad(op: Operation, grad: Tensor) -> Grads:
+    """What was written over gets nothing."""
+    given = op.inputs[2:]
+    part = STRIDED_SLICE(grad, *given, **op.attributes)
+    return SLICE_UPDATE(grad, zeros_like(part), *given, **op.attributes), part, *[None] * len(given)
 
 
 @gradient_of(SLICE_BY_MASKS, linear=True, leaves_out=(0,))

@@ -90,11 +90,17 @@ def gathering(lookup: Callable[..., tuple[Grid, Callable[[Place], Place]]]) -> C
     return native
 
 
+def _whole_axes(x: Spec, indices: Spec, axis: Spec, *, batch_dims: int) -> int:
+    known = specs.known_axis(axis, x.rank)
+    return 0 if known is None else len(x.shape or ()) - 1 - known
+
+
 GATHER = Primitive(
     "GatherV2",
     _infer_gather,
     numpy=gather_array,
     native=gathering(_lookup),
+    selects=_whole_axes,
     constant_inputs=(2,),
     moves=(0,),
     can_fail=True,

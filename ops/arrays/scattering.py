@@ -87,11 +87,17 @@ def _lookup(
     return indices, source
 
 
+def _whole_axes(x: Spec, indices: Spec, *, batch_dims: int) -> int:
+    depth = indices.shape[-1] if indices.shape else None
+    return 0 if depth is None else len(x.shape or ()) - batch_dims - depth
+
+
 GATHER_ND = Primitive(
     "GatherNd",
     _infer_gather_nd,
     numpy=gather_tuples,
     native=gathering(_lookup),
+    selects=_whole_axes,
     moves=(0,),
     fresh=True,
     can_fail=True,

@@ -19,7 +19,7 @@ from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.memory import Place, bounds
 from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
-from autodiff.ops.arrays.subscripts import add_through, subscript
+from autodiff.ops.arrays.subscripts import subscript, write_through
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
@@ -87,6 +87,7 @@ SLICE = Primitive(
     _infer_slice,
     numpy=take_block,
     native=_native_slice,
+    selects=lambda *_: 0,
     moves=(0,),
     can_fail=True,
     any_size=True,
@@ -104,7 +105,7 @@ SLICE_ADD = Primitive(
     "SliceAdd",
     lambda total, part, begin: Spec(specs.same_dtype(total, part), total.shape),
     numpy=add_block,
-    native=lambda writer, result, total, part, begin: add_through(
+    native=lambda writer, result, total, part, begin: write_through(
         writer, total, part, _window(writer, total, begin, part.shape)
     ),
     updates=True,

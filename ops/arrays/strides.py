@@ -10,14 +10,14 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.arrays.subscripts import subscript
+from autodiff.ops.arrays.subscripts import slice_update, subscript
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.sources import ones_like
 
-__all__ = ["strided_slice"]
+__all__ = ["strided_slice", "tensor_strided_slice_update"]
 
 
 def key_from_masks(begin: Any, end: Any, strides: Any, masks: Any, forward: Any) -> Any:
@@ -109,20 +109,57 @@ def strided_slice(
     """
     if var is not None:
         raise ValueError("strided_slice takes no `var`. Write to a variable with scatter_update.")
-    given_masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    masks = tuple(required_integer(mask, "A mask of strided_slice") for mask in given_masks)
+    masks = _checked(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    vectors, key = _vectors_and_key(begin, end, strides, masks)
+    if key is None:
+        return SLICE_BY_MASKS(as_tensor(input_), *vectors, masks=masks, name=name)
+    return subscript(input_, key, name or "StridedSlice")
+
+
+@public
+def tensor_strided_slice_update(
+    input: Any,
+    begin: Any,
+    end: Any,
+    strides: Any,
+    value: Any,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+    name: str | None = None,
+) -> Tensor:
+    """Return `input` with `value` in the part that `strided_slice` gives. The value broadcasts.
+
+    >>> tf.tensor_strided_slice_update([1, 2, 3], [0], [3], [2], [8, 9]).eval().tolist()
+    [8, 2, 9]
+    """
+    masks = _checked(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    _, key = _vectors_and_key(begin, end, strides, masks)
+    if key is None:
+        raise ValueError("To update a slice, the length of begin, end or strides must be known.")
+    return slice_update(input, key, value, name)
+
+
+def _checked(*given: Any) -> tuple[int, ...]:
+    masks = tuple(required_integer(mask, "A mask of strided_slice") for mask in given)
     if masks[2].bit_count() > 1:
         raise ValueError("ellipsis_mask may have only one bit set.")
+    return masks
+
+
+def _vectors_and_key(begin: Any, end: Any, strides: Any, masks: Any) -> tuple[list[Tensor], Any]:
+    """The three as tensors, and the subscript, or None if their length is not known."""
     starts, stops = as_indices(begin), as_indices(end)
     steps = ones_like(starts) if strides is None else as_indices(strides)
     length = _common_length(starts.spec, stops.spec, steps.spec)
     if length is None:
-        return SLICE_BY_MASKS(as_tensor(input_), starts, stops, steps, masks=masks, name=name)
-    key = key_from_masks(
+        return [starts, stops, steps], None
+    return [starts, stops, steps], key_from_masks(
         _items(begin, starts, length),
         _items(end, stops, length),
         _items([1] * length if strides is None else strides, steps, length),
         masks,
         _forward_index_in_graph,
     )
-    return subscript(input_, tuple(key), name or "StridedSlice")

@@ -1,11 +1,12 @@
-"""Python's subscripts, `x[1:, i, None]`, as an op.
+"""Python's subscripts, `x[1:, i, None]`, as ops that read and write.
 
-The op's `key` attribute is the subscript with `Given(k)` in place of each tensor, and the tensors
+An op's `key` attribute is the subscript with `Given(k)` in place of each tensor, and the tensors
 are its last inputs. So the NumPy form is the subscript as the user wrote it.
 """
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,12 +24,16 @@ from autodiff.loops.functions import is_within, unsigned_less
 from autodiff.loops.grids import Grid, Lazy, Stored
 from autodiff.loops.memory import Place, Size
 from autodiff.loops.sizing import if_negative, larger, smaller
+from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import brief
+from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.identities import with_shape
-from autodiff.ops.base.shaping import same_shape_shortcut
+from autodiff.ops.base.shaping import same_shape_shortcut, shape
+
+__all__ = ["slice_update"]
 
 
 @dataclass(frozen=True)
@@ -144,11 +149,10 @@ def _window(writer: Writer, x: Grid, given: Sequence[Grid], key: Key) -> Callabl
     for entry in full_key(key, len(x.shape)):
         axis = len(starts)
         if isinstance(entry, Cut):
-            step = number(entry.step) or 1
+            start, step = number(entry.start), 1 if entry.step is None else number(entry.step)
             moves[axis] = result_axis, step
-            starts.append(
-                writer.index(_first_and_count(number(entry.start), None, step, x.shape[axis])[0])
-            )
+            down, up = (_first_and_count(start, None, way, x.shape[axis])[0] for way in (-1, 1))
+            starts.append(writer.index(if_negative(step, down, up)))
         elif entry is not None:
             starts.append(_wrapped(writer, number(entry), axis, x.shape[axis]))
         result_axis += entry is None or isinstance(entry, Cut)
@@ -189,6 +193,11 @@ def _whole(result: Spec, x: Spec, *given: Spec, key: Key) -> int | None:
     return same_shape_shortcut(result, x) if forward else None
 
 
+def _whole_axes(x: Spec, *given: Spec, key: Key) -> int:
+    entries = reversed(full_key(key, len(x.shape or ())))
+    return len(list(itertools.takewhile(lambda entry: entry == Cut(), entries)))
+
+
 STRIDED_SLICE = Primitive(
     "StridedSlice",
     _infer,
@@ -197,16 +206,12 @@ STRIDED_SLICE = Primitive(
     native=_native,
     constant_inputs=_bounds_of_cuts(1),
     shortcut=_whole,
+    selects=_whole_axes,
     moves=(0,),
     can_fail=lambda x, *given: bool(given),
     any_size=True,
     size_inputs=slice(1, None),
 )
-
-
-def _infer_add(total: Spec, part: Spec, *given: Spec, key: Key) -> Spec:
-    specs.merge_shapes(_infer(total, *given, key=key).shape, part.shape)
-    return Spec(specs.same_dtype(total, part, among=dtypes.NUMBERS), total.shape)
 
 
 def add_in_place(total: Array, key: Any, part: Array) -> Array:
@@ -215,32 +220,52 @@ def add_in_place(total: Array, key: Any, part: Array) -> Array:
     return total
 
 
-def add_through(writer: Writer, total: Grid, part: Grid, window: Callable[[Place], Place]) -> Grid:
-    """Add each element of `part` to the element of `total` that the window shows it."""
-    assert isinstance(total, Stored)
+def set_in_place(x: Array, key: Any, part: Array) -> Array:
+    x = np.asarray(x)
+    x[key] = np.asarray(part)[()]  # An array of strings would store a 0-d array as an element.
+    return x
+
+
+def write_through(
+    writer: Writer, x: Grid, part: Grid, window: Callable[[Place], Place], step: Step = operator.add
+) -> Grid:
+    """Join each element of `part` to the element of `x` that the window shows it."""
+    assert isinstance(x, Stored)
     if part.size:
         with writer.each(part.shape) as place:
-            target = total[window(place)]
-            writer.assign(target, target + part[place])
-    return total
+            target = x[window(place)]
+            writer.assign(target, step(target, part[place]))
+    return x
 
 
-STRIDED_SLICE_ADD = Primitive(
-    "StridedSliceAdd",
-    _infer_add,
-    numpy=add_in_place,
-    spell=lambda *_, key: f"{{kernel}}({{0}}, np.s_[{_source(key, 2)}], {{1}})",
-    native=lambda writer, result, total, part, *given, key: add_through(
-        writer, total, part, _window(writer, total, given, key)
-    ),
-    constant_inputs=_bounds_of_cuts(2),
-    updates=True,
-    can_fail=True,
-    symbolic_inputs=(0, 1),
-    any_size=True,
-    size_inputs=slice(2, None),
-)
+def _write(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) -> Primitive:
+    """Declare a write to `x[key]` of a part that has just that shape."""
+
+    def infer(x: Spec, part: Spec, *given: Spec, key: Key) -> Spec:
+        specs.merge_shapes(_infer(x, *given, key=key).shape, part.shape)
+        return Spec(specs.same_dtype(x, part, among=among), x.shape)
+
+    return Primitive(
+        name,
+        infer,
+        numpy=kernel,
+        spell=lambda *_, key: f"{{kernel}}({{0}}, np.s_[{_source(key, 2)}], {{1}})",
+        native=lambda writer, result, x, part, *given, key: write_through(
+            writer, x, part, _window(writer, x, given, key), step
+        ),
+        constant_inputs=_bounds_of_cuts(2),
+        updates=True,
+        can_fail=True,
+        symbolic_inputs=(0, 1),
+        any_size=True,
+        size_inputs=slice(2, None),
+    )
+
+
+STRIDED_SLICE_ADD = _write("StridedSliceAdd", add_in_place, operator.add, dtypes.NUMBERS)
 """`total[key] += part`."""
+SLICE_UPDATE = _write("TensorStridedSliceUpdate", set_in_place, lambda old, new: new, dtypes.ALL)
+"""`x[key] = part`."""
 
 
 def _is_never_an_index(item: Any) -> bool:
@@ -252,6 +277,28 @@ def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tens
     """`tensor[key]`, where integers, slices, None, `...` and a lone mask work as in NumPy."""
     if isinstance(key, bool) or getattr(key, "dtype", None) == np.bool_:
         return HOOKS.boolean_mask(tensor, key)
+    entries, given = _parsed(key)
+    return STRIDED_SLICE(as_tensor(tensor), *given, key=entries, name=name)
+
+
+@public
+def slice_update(tensor: Any, key: Any, value: Any, name: str | None = None) -> Tensor:
+    """Return `tensor` as it would be after `tensor[key] = value`. The value broadcasts.
+
+    The key holds integers, scalar integer tensors, slices of those, None and `...`.
+
+    >>> tf.slice_update([[1, 2, 3], [4, 5, 6]], np.s_[0, 1:], 0).eval().tolist()
+    [[1, 0, 0], [4, 5, 6]]
+    """
+    (x, value), (entries, given) = operands(tensor, value), _parsed(key)
+    old = STRIDED_SLICE(x, *given, key=entries)
+    if not (old.spec.is_static and old.spec.shape == value.spec.shape):
+        value = broadcast_to(value, shape(old))
+    return SLICE_UPDATE(x, value, *given, key=entries, name=name)
+
+
+def _parsed(key: Any) -> tuple[Key, list[Tensor]]:
+    """The attribute for a subscript, and the tensors in it."""
     if isinstance(key, list) and not any(map(_is_never_an_index, key)):
         raise TypeError(
             f"A list of indices, as in x[{brief(key)}], is ambiguous: NumPy takes those rows, and "
@@ -284,4 +331,4 @@ def subscript(tensor: Any, key: Any, name: str | None = "strided_slice") -> Tens
     entries = tuple(map(entry, key if isinstance(key, tuple | list) else [key]))
     if entries.count(...) > 1:
         raise ValueError("A subscript may hold only one ellipsis.")
-    return STRIDED_SLICE(as_tensor(tensor), *given, key=entries, name=name)
+    return entries, given

@@ -67,6 +67,7 @@ STRUCTURES = {
     "partition": lambda v: tf.dynamic_partition(v, [0, 0, 1, 1], 2)[1],
     "stitch": lambda v: tf.dynamic_stitch([[0, 1, 2, 3], [0, 1]], [v, np.zeros(2)]),
     "overwritten": lambda v: tf.tensor_scatter_nd_update(v, [[0], [1]], np.zeros(2)),
+    "overwritten slice": lambda v: tf.slice_update(v, np.s_[:2], 0),
     "segments": lambda v: tf.unsorted_segment_sum(v, [-1, -1, 0, 0], 1),
     "diagonal": lambda v: tf.diag_part(tf.reshape(tf.gather(v, [2, 0, 1, 3]), [2, 2])),
     "band": lambda v: tf.matrix_band_part(tf.reshape(tf.gather(v, [2, 0, 1, 3]), [2, 2]), 0, 0),
@@ -84,6 +85,7 @@ STRUCTURES = {
     "overwritten in a loop": lambda v: loop(
         2, lambda i, s: tf.tensor_scatter_nd_update(s, [[i]], np.zeros(1)), v
     ),
+    "elements overwritten in a loop": lambda v: loop(2, lambda i, s: tf.slice_update(s, i, 0), v),
     "branch": lambda v: tf.cond(tf.size(v) > 0, lambda: v[2:], lambda: v[:2]),
 }
 

@@ -109,6 +109,27 @@ class Graphs:
         array = array.write(0, tf.sin(table[: i % 5])).write(1, table[i % 5 :])
         return tf.sin(tf.reduce_sum(array.read(0), 0) - tf.reduce_sum(array.read(1), 0))
 
+    def put_row(self, table, i, v):
+        return tf.slice_update(table, i % 4, v)
+
+    def put_cell(self, table, i, j, v):
+        return tf.slice_update(table, (i % 4, j % 3), tf.sin(table[j % 4, i % 3] * v[0]))
+
+    def put_corner(self, table, i, v):
+        """What is read overlaps what is written."""
+        return tf.slice_update(table, np.s_[i % 5 :, 1:], tf.sin(table[i % 5 :, :2] * v[:2]))
+
+    def put_ends(self, a, b, i):
+        return tf.slice_update(a, np.s_[::-2], b[i % 3])
+
+    def scattered(self, table, i, j, v):
+        table = tf.tensor_scatter_nd_update(table, [[i % 4], [j % 4]], [v, tf.sin(v)])
+        return tf.tensor_scatter_nd_add(table, [[j % 4, i % 3]], tf.sin(v[:1]))
+
+    def picked(self, table, v, i, j):
+        whole = tf.sin(table * v + table[:, :1])
+        return whole[i % 4] * tf.gather(tf.tanh(2 * v), j % 3)
+
     def cond(self, i, if_true, if_false):
         return tf.cond(tf.equal(i % 2, 0), if_true, if_false, strict=True)
 
@@ -169,6 +190,11 @@ class Mixed(Graphs):
         state = super().loop_until(_, with_text, [*state, tf.constant("")], checkpoints)
         with tf.control_dependencies(state[-1:]):
             return [tf.identity(state[0]), *state[1:-1]]
+
+
+def with_cells(table, cells):
+    rows = [[cells.get((r, k), table[r][k]) for k in range(3)] for r in range(4)]
+    return jets.stack(list(map(jets.stack, rows)))
 
 
 class Unrolled:
@@ -251,6 +277,25 @@ class Unrolled:
     def pieces(self, table, i):
         rows = [table[k].sin() if k < i % 5 else table[k] * -1.0 for k in range(4)]
         return sum(rows[1:], rows[0]).sin()
+
+    put_row = write
+
+    def put_cell(self, table, i, j, v):
+        return with_cells(table, {(i % 4, j % 3): (table[j % 4][i % 3] * v[0]).sin()})
+
+    def put_corner(self, table, i, v):
+        places = itertools.product(range(i % 5, 4), range(2))
+        return with_cells(table, {(r, k + 1): (table[r][k] * v[k]).sin() for r, k in places})
+
+    def put_ends(self, a, b, i):
+        return jets.stack([b[i % 3], a[1], b[i % 3]])
+
+    def scattered(self, table, i, j, v):
+        table = self.write(self.write(table, i, v), j, v.sin())
+        return with_cells(table, {(j % 4, i % 3): table[j % 4][i % 3] + v[0].sin()})
+
+    def picked(self, table, v, i, j):
+        return (table[i % 4] * v + table[i % 4][0]).sin() * (v[j % 3] * 2.0).tanh()
 
     def cond(self, i, if_true, if_false):
         return if_false() if i % 2 else if_true()

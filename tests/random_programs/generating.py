@@ -31,6 +31,12 @@ STEPS = {
     "growing": "vi:v",
     "chosen": "vvi:v",
     "pieces": "ti:v",
+    "put_row": "tiv:t",
+    "put_cell": "tiiv:t",
+    "put_corner": "tiv:t",
+    "put_ends": "vvi:v",
+    "scattered": "tiiv:t",
+    "picked": "tvii:v",
 }
 INPUT_KINDS = "vvtaii"
 RESULT_KINDS = "vvta"

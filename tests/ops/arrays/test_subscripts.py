@@ -72,6 +72,37 @@ def test_native_slices_and_their_gradients_are_numpys(case, kind):
     check_slicing(*case, kind, "native")
 
 
+@settings(derandomize=True, database=None, deadline=None, max_examples=25)
+@given(subscripts(), st.sampled_from(list(SHAPE_KINDS)))
+def test_a_slice_update_is_numpys_assignment(case, kind):
+    array, key = case
+    with tf.Graph().as_default(), tf.Session(backend="numpy") as session:
+        x = tf.placeholder(tf.float64, SHAPE_KINDS[kind](array))
+        vectors, masks = as_masks(key)
+        negated = tf.slice_update(x, key, -x[key])
+        filled = tf.tensor_strided_slice_update(x, *vectors, 7, **masks)
+        found = session.run([negated, filled, *tf.gradients(negated + filled, x)], {x: array})
+    wanted = [array.copy(), array.copy(), np.full_like(array, 2)]
+    wanted[0][key], wanted[1][key], wanted[2][key] = -array[key], 7, -1
+    np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_slice_update_takes_strings_and_booleans(run):
+    words, flags = run([tf.slice_update(["a", "b"], 1, "c"), tf.slice_update([True] * 2, 0, False)])
+    assert (words.tolist(), flags.tolist()) == ([b"a", b"c"], [False, True])
+
+
+def test_a_slice_update_that_does_not_fit_is_an_error(session):
+    x, i, part = tf.zeros([4]), tf.placeholder(tf.int32, []), tf.ones([2])
+    with pytest.raises(ValueError, match="does not broadcast"):
+        tf.slice_update(x, np.s_[1:], part)
+    both = tf.slice_update(tf.slice_update(x, i, 1), np.s_[i:], part)
+    assert session.run(both, {i: 2}).tolist() == [0, 0, 1, 1]
+    for index in 1, 3, 4:
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            session.run(both, {i: index})
+
+
 def test_a_mask_may_be_a_tensor_or_an_array(run):
     array = np.array([[1.0, -2.0], [-3.0, 4.0]])
     x = tf.constant(array)

@@ -1,9 +1,19 @@
+import numpy as np
+
 from tests.samples import Sample, numbers
 
 X = numbers(3, 4, 2)
 MASKS = {"begin_mask": 1, "end_mask": 1, "ellipsis_mask": 2, "new_axis_mask": 4}
 
 SAMPLES = [
+    Sample(
+        "update",
+        lambda tf, x, y: tf.tensor_strided_slice_update(x, [1], [0], [1], y, end_mask=1),
+        lambda x, y: np.concatenate([x[:1], y]),
+        X,
+        numbers(2, 4, 2),
+        tensorflow="It has this only as a raw op.",
+    ),
     Sample("plain", lambda tf, x: tf.strided_slice(x, [1, 0], [9, -1]), lambda x: x[1:, :-1], X),
     Sample(
         "every-mask",

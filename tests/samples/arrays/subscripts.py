@@ -14,7 +14,33 @@ KEYS = [
     np.s_[2, 3, 1],
 ]
 
+
+def assigned(x, key, value):
+    x = np.array(x)
+    x[key] = value
+    return x
+
+
+def update(name, key, *arrays, **options):
+    """`key` is a function of the fed integers."""
+    return Sample(
+        f"update-{name}",
+        lambda tf, x, value, *fed: tf.slice_update(x, key(*fed), value),
+        lambda x, value, *fed: assigned(x, key(*fed), value),
+        *arrays,
+        tensorflow="It has no slice_update.",
+        **options,
+    )
+
+
 SAMPLES = [
+    update("backwards", lambda: np.s_[::-1, ::2], X, numbers(3, 2, 2)),
+    update("broadcast", lambda: np.s_[None, 1:, ..., 0], X, numbers(2, 1)),
+    update("empty", lambda: np.s_[2:1], X, 0.5),
+    update("element", lambda i: np.s_[i, 3, 1], X, 0.5, -2),
+    update("fed-bounds", lambda i, j: np.s_[i:j], X, numbers(2), 1, 7),
+    update("fed-step", lambda i, k: np.s_[i::k], X, numbers(2), 5, -2, native=False),
+    update("scalar", lambda: ..., 0.5, 1.5),
     *(
         Sample(str(key), lambda tf, x, key=key: x[key], lambda x, key=key: x[key], X)
         for key in KEYS
