@@ -94,6 +94,55 @@ def longer_table(edited):
     return gradient_call(summed(size, lambda i: tf.sin((2 * xs)[i])), xs, RANDOM.normal(size=size))
 
 
+def repeated(first, end, step, state):
+    return tf.while_loop(lambda i, _: i < end, lambda i, x: (i + 1, step(i, x)), [first, state])[1]
+
+
+def larger_table(edited):
+    """A dynamic program that writes one cell at a time, with ten times the cells."""
+    size = 316 if edited else 100
+    costs = tf.placeholder(tf.float64, [size, size])
+
+    def cell(i, j, table):
+        best = tf.minimum(table[i - 1, j - 1], tf.minimum(table[i - 1, j], table[i, j - 1]))
+        return tf.slice_update(table, (i, j), best + tf.square(costs[i, j]))
+
+    def row(i, table):
+        return repeated(1, size, lambda j, table: cell(i, j, table), table)
+
+    y = repeated(1, size, row, costs)[-1, -1]
+    return gradient_call(y, costs, RANDOM.normal(size=(size, size)))
+
+
+def elimination(edited, size=100):
+    """Gaussian elimination that writes to a corner, for one that shrinks its matrix."""
+    matrix = tf.placeholder(tf.float64, [size, size])
+
+    def step(k, state):
+        a, total = state
+        j = k if edited else 0
+        rest = a[j + 1 :, j + 1 :] - (a[j + 1 :, j] / a[j, j])[:, None] * a[j, j + 1 :]
+        following = tf.slice_update(a, np.s_[j + 1 :, j + 1 :], rest) if edited else rest
+        return following, total + tf.log(a[j, j])
+
+    _, y = repeated(0, size, step, (matrix, tf.zeros([], tf.float64)))
+    return gradient_call(y, matrix, RANDOM.normal(size=(size, size)) + size * np.eye(size))
+
+
+def stencil(edited, size=1000, steps=1000):
+    """`u[1:-1] += ...` for a `concat` of the new interior and the old ends."""
+    start = tf.placeholder(tf.float64, [size])
+
+    def step(_, u):
+        inner = u[1:-1] + 0.2 * (u[2:] - 2 * u[1:-1] + u[:-2])
+        if edited:
+            return tf.slice_update(u, np.s_[1:-1], inner)
+        return tf.concat([u[:1], inner, u[-1:]], 0)
+
+    y = tf.reduce_sum(repeated(0, steps, step, start) ** 2)
+    return gradient_call(y, start, RANDOM.normal(size=size))
+
+
 def tall_jacobian(edited, size=5000):
     """`jacobian` of 5,000 results by 4 inputs: "auto" against "forward"."""
     x, times = tf.placeholder(tf.float64, [4]), np.linspace(0, 1, size)
@@ -104,6 +153,7 @@ def tall_jacobian(edited, size=5000):
 
 
 CASES = [prefix, mask, rare_call, eigenvalues, fortieth_length, longer_table, tall_jacobian]
+CASES += [larger_table, elimination, stencil]
 
 
 def seconds(call):

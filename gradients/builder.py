@@ -16,6 +16,7 @@ from autodiff.gradients.cotangents import Cotangent, Mask
 from autodiff.gradients.exposure import is_worth_masking
 from autodiff.gradients.flat_paths import flatly_connected, zero_slope
 from autodiff.gradients.masks import in_shape_of
+from autodiff.gradients.narrowing import narrow
 from autodiff.gradients.registry import Slope
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
@@ -77,6 +78,7 @@ def gradients(
         paths = Paths(sources, results, stops)
         refuse_paths_through_loop_variables(paths, results)
         internals(graph).gradient_scopes.add(scope)
+        narrow(paths)
         sweep = Sweep(paths, scope)
         weights = [None] * len(results) if grad_ys is None else listed(grad_ys)
         if len(weights) != len(results):

@@ -10,7 +10,7 @@ Nothing is computed here: each step builds ops, so a gradient is a graph like an
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
@@ -50,6 +50,9 @@ RUNNING_RULES: ContextVar[tuple[Operation, ...]] = ContextVar("running rules", d
 class Paths:
     """The part of the graph between the xs and the ys, in every body. Only it gets cotangents."""
 
+    turns: Mapping[Operation, Operation] = {}
+    """For an op that was built late, the op whose place in the order it takes."""
+
     def __init__(
         self, xs: Collection[Tensor], ys: Collection[Tensor], stops: Collection[Tensor]
     ) -> None:
@@ -63,9 +66,17 @@ class Paths:
         for x, stand_in in (internals(self._ys[0].graph).stand_ins.copy() if ys else {}).items():
             if stand_in.function not in RUNNING_RULES.get():
                 self.originals[x] = stand_in.original
+        self.divert({}, {})
+
+    def divert(self, equals: dict[Tensor, Tensor], turns: Mapping[Operation, Operation]) -> None:
+        """Lay the paths so that they go back from each of these tensors to its equal."""
+        self.originals, self.turns = self.originals | equals, turns
         self.stands_for = {node_of(twin): node_of(x) for twin, x in self.originals.items()}
-        floats = [x for x in xs if is_differentiable(x.dtype)]
-        self.lay(analysis.between(floats, ys, self.passes, self.stands_for))
+        floats = [x for x in self.xs if is_differentiable(x.dtype)]
+        self.lay(analysis.between(floats, self._ys, self.passes, self.stands_for))
+
+    def turn(self, op: Operation) -> tuple[int, int]:
+        return number_of(self.turns.get(op, op)), number_of(op)
 
     def lay(self, nodes: set[Node]) -> None:
         """Let the paths be these nodes."""
@@ -139,7 +150,7 @@ class Sweep:
         self._observer = _OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
-        for op in sorted(ops, key=number_of, reverse=True):
+        for op in sorted(ops, key=self.paths.turn, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
                 with differentiating(op, scope), self._observer.step(self, op):

@@ -19,6 +19,7 @@ from autodiff.compiler.passes.invariants import (
     share_invariant_histories,
 )
 from autodiff.compiler.passes.journaling import journal_sparse_writes
+from autodiff.compiler.passes.narrowing import compute_only_picked_parts
 from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
@@ -50,6 +51,7 @@ _LAST = (
     bypass_broadcasts,
     merge_common_subexpressions,
     drop_dead_code,
+    compute_only_picked_parts,
     batch_thin_products,
     fold_additions_into_products,
 )

@@ -10,9 +10,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Container, Iterator
 
+from autodiff.gradients.registry import is_transparent
 from autodiff.gradients.replay import has_own_rule
+from autodiff.graph import analysis
 from autodiff.graph.building import CAPTURE, building_in, capture
 from autodiff.graph.copying import Copier
+from autodiff.graph.definitions import Node
 from autodiff.graph.functions import PARAMETER, keep
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor
@@ -64,7 +67,7 @@ class Recall(Copier):
     def _kind(self, op: Operation) -> _Kind:
         if op.definition in (CAPTURE, CONST):
             return _Kind.INVARIANT
-        if not _is_repeatable(op):
+        if not _is_repeatable(op) or _reads_part_of_written(op):
             return _Kind.KEPT
         if not op.body.is_loop:
             return _Kind.INVARIANT if self._is_steady(op) else _Kind.KEPT
@@ -100,6 +103,23 @@ def _is_repeatable(op: Operation) -> bool:
     definition = op.definition
     is_pure = definition.effect is Effect.NONE and not definition.owns_functions
     return is_pure and definition is not PARAMETER and not any(map(has_own_rule, op.outputs))
+
+
+def _reads_part_of_written(op: Operation) -> bool:
+    """Whether it picks from an array that a loop around its own function changes in part.
+
+    To build the op again, that loop would have to keep the whole array in each iteration.
+    """
+    if not (op.definition.selects and op.body.parent and op.body.parent.is_in_loop):
+        return False
+    *_, outermost = (body for body in op.body.outward() if body.is_loop)
+
+    def hands_on(node: Node) -> bool:
+        kind = (step := analysis.op_of(node)).definition
+        return kind is PARAMETER or kind.owns_functions or is_transparent(step)
+
+    makers = map(analysis.op_of, analysis.upstream(op.inputs[:1], hands_on))
+    return any(maker.definition.updates and maker.body.is_within(outermost) for maker in makers)
 
 
 def recall_kept(forward: Function, backward: Function) -> None:

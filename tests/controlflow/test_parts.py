@@ -1,0 +1,188 @@
+"""A loop that reads or writes parts of a matrix never makes or keeps a whole one, at any order.
+
+Each program is written once. With NumPy's functions and Python's loops it is its own reference.
+"""
+
+import functools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import autodiff as tf
+from autodiff.compiler.program import Instruction, walk
+from tests.compiler.programs import fed, loops, names, optimized
+from tests.differences import directional
+from tests.samples import numbers
+from tests.samples.arrays.subscripts import assigned
+
+N = 9
+
+
+def while_loop(first, end, step, state):
+    return tf.while_loop(lambda i, _: i < end, lambda i, x: (i + 1, step(i, x)), (first, state))[1]
+
+
+GRAPH = SimpleNamespace(
+    loop=while_loop,
+    cond=tf.cond,
+    put=tf.slice_update,
+    scatter=lambda x, place, value: tf.tensor_scatter_nd_update(x, [place], [value]),
+    add_at=lambda x, place, value: tf.tensor_scatter_nd_add(x, [place], [value]),
+    take=tf.gather,
+    sin=tf.sin,
+    sum=tf.reduce_sum,
+)
+PLAIN = SimpleNamespace(
+    loop=lambda first, end, f, x: functools.reduce(lambda x, i: f(i, x), range(first, end), x),
+    cond=lambda holds, first, second: first() if holds else second(),
+    put=assigned,
+    scatter=assigned,
+    add_at=lambda x, place, value: assigned(x, place, x[place] + value),
+    take=lambda x, indices, axis: np.take(x, indices, axis),
+    sin=np.sin,
+    sum=np.sum,
+)
+
+
+def elimination(m, a):
+    def step(k, a):
+        factors = a[k + 1 :, k] / a[k, k]
+        return m.put(a, np.s_[k + 1 :, k:], a[k + 1 :, k:] - factors[:, None] * a[k, k:])
+
+    return m.loop(0, N - 1, step, a + 9 * np.eye(N))
+
+
+def table_by_cells(m, a):
+    def cell(i, j, t):
+        return m.cond(
+            (i + j) % 3 > 0,
+            lambda: m.scatter(t, (i, j), m.sin(t[i - 1, j - 1]) * a[i, j]),
+            lambda: m.add_at(t, (i, j), t[i, j - 1] * t[i - 1, j]),
+        )
+
+    return m.loop(1, N, lambda i, t: m.loop(1, N, functools.partial(cell, i), t), a)
+
+
+def read_in_an_inner_loop(m, a):
+    def step(i, t):
+        total = m.loop(0, i, lambda k, total: total + m.sin(t[i, k] * t[i, i]), a[0, 0])
+        return m.put(t, (i, i), total)
+
+    return m.loop(0, N, step, a)
+
+
+def stencil(m, a):
+    def step(_, u):
+        return m.put(u, np.s_[1:-1], u[1:-1] + 0.1 * (u[2:] - 2 * u[1:-1] + u[:-2]))
+
+    return m.loop(0, 5, step, a)
+
+
+def element_of_a_result(m, a):
+    return m.loop(0, N, lambda i, total: total + m.sin(a * total + 1)[i, 0], a[0, 0])
+
+
+def row_of_a_result(m, a):
+    column = a[:, :1]
+    return m.loop(0, N, lambda i, h: m.sin(a * h + column)[i], a[0])
+
+
+def gathered_from_a_result(m, a):
+    def step(i, h):
+        return m.take(m.sin(a * h) * a, [i, i], axis=1)[:, 0]
+
+    return m.loop(0, N, step, a[0])
+
+
+def window_of_the_state(m, a):
+    return m.loop(0, N - 3, lambda i, x: m.put(x, (i, i), m.sum(m.sin(x * a)[i : i + 3, 1])), a)
+
+
+WRITES = [elimination, table_by_cells, read_in_an_inner_loop, stencil]
+PICKS = [element_of_a_result, row_of_a_result, gathered_from_a_result, window_of_the_state]
+POINT, ALONG = numbers(N, N, low=-1, high=1), numbers(N, N, low=-1, high=1, seed=1)
+
+
+def two_orders(program, a):
+    orders = [tf.reduce_sum(tf.sin(program(GRAPH, a)))]
+    for _ in range(2):
+        orders.append(tf.reduce_sum(tf.gradients(orders[-1], a)[0] * ALONG))
+    return orders
+
+
+def check_values(program, shape, backend):
+    def value(x):
+        return np.sum(np.sin(program(PLAIN, x)))
+
+    def slope(x):
+        return directional(value, [x], [ALONG])
+
+    a = fed(*shape)
+    wanted = value(POINT), slope(POINT), directional(slope, [POINT], [ALONG])
+    np.testing.assert_allclose(
+        tf.compile([a], two_orders(program, a), backend)(POINT), wanted, 1e-5
+    )
+
+
+@pytest.mark.parametrize("program", WRITES + PICKS)
+def test_two_orders_match_differences(program):
+    check_values(program, [N, N], "numpy")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("shape", [[N, N], [None, None]])
+@pytest.mark.parametrize("program", WRITES + PICKS)
+def test_two_orders_match_differences_in_c(program, shape):
+    check_values(program, shape, "native")
+
+
+@pytest.mark.parametrize("program", WRITES + PICKS)
+def test_no_iteration_makes_a_whole_matrix(program):
+    inside = walk(loops(optimized(two_orders(program, fed(N, N)))))
+    for node in inside:
+        if isinstance(node, Instruction) and node.primitive.fresh:
+            assert node.outputs[0].spec.depth or node.outputs[0].spec.shape != (N, N), node
+
+
+def test_elimination_keeps_no_matrix_and_a_linear_stencil_keeps_nothing():
+    a = fed(N, N)
+    nodes = walk(optimized(two_orders(elimination, a)[1]).block.nodes)
+    assert 2 not in {x.spec.rank for node in nodes for x in node.outputs if x.spec.depth}
+    assert "ListNew" not in names(optimized(two_orders(stencil, a)))
+
+
+def test_what_is_not_picked_from_a_result_adds_nothing(run):
+    array = np.r_[1.0, 4.0, np.zeros(98)]
+    xs, weights = tf.constant(array), np.r_[1.0, 1.0, np.zeros(98)]
+    total = while_loop(0, 3, lambda i, total: total + (tf.sqrt(xs) * weights)[i], np.float64(0))
+    (first,) = tf.gradients(total, xs)
+    first, second = run([first, *tf.gradients(first, xs)])
+    assert first.tolist() == [1 / 2, 1 / 4, *[0] * 98]
+    assert second.tolist() == [-1 / 4, -1 / 32, *[0] * 98]
+
+
+def test_a_result_that_is_picked_from_keeps_its_overridden_rule(graph, run):
+    xs = tf.ones([100])
+
+    def step(i, total):
+        with graph.gradient_override_map({"Square": "Neg"}):
+            return total + (3 * tf.square(xs))[i]
+
+    assert run(tf.gradients(while_loop(0, 2, step, 0.0), xs))[0][:3].tolist() == [-3, -3, 0]
+
+
+def test_inside_a_body_a_result_that_is_picked_from_can_still_be_a_stop(run):
+    xs = tf.ones([100])
+
+    def step(i, _):
+        cubes = xs**3
+        (slope,) = tf.gradients(cubes[i] ** 2, xs)  # 2 * cubes * 3 * xs**2
+        return tf.gradients(slope, xs, stop_gradients=cubes)[0][i]
+
+    assert run(while_loop(0, 2, step, 0.0)) == 12
+
+
+def test_outside_a_loop_only_the_picked_part_is_computed_too():
+    program = optimized(tf.exp(fed(100, 3) * fed(3))[7])
+    assert names(program) == ["StridedSlice", "Mul", "Exp"]
