@@ -20,7 +20,16 @@ from typing import Any
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Spec
-from autodiff.compiler.program import Block, Instruction, Loop, Node, Value, Values, is_open
+from autodiff.compiler.program import (
+    Block,
+    Instruction,
+    Loop,
+    Node,
+    Program,
+    Value,
+    Values,
+    is_open,
+)
 from autodiff.graph import kernels
 from autodiff.graph.op_types import OpType
 from autodiff.graph.primitives import Primitive
@@ -30,6 +39,7 @@ from autodiff.loops.sizing import (
     LARGEST,
     Check,
     Derived,
+    Sizing,
     Symbols,
     apply_rule,
     names_in,
@@ -68,6 +78,7 @@ class Names:
         self.first_alike: dict[Value, Value] = {}
         """For a tensor with named sizes, the first one in its scope that has the same shape."""
         self._symbols = Symbols()
+        self._sizings: dict[Any, Sizing | None] = {}
         self._keyed: dict[Any, Index] = {}
         self._classes: dict[Loop, dict[_Axis, int]] = {}
         self._by_shape: dict[Any, Value] = {}
@@ -77,6 +88,10 @@ class Names:
         for value, spec in given.items():
             self._set(value, spec)
         self._block(block)
+
+    @staticmethod
+    def of(program: Program) -> Names:
+        return Names(program.block, {value: value.sized for value in program.parameters})
 
     def __getitem__(self, value: Value) -> Spec:
         if value.is_stand_in and value.constant is not None:
@@ -202,7 +217,10 @@ class Names:
         sizing = kernels.positions(primitive.size_inputs, len(inputs))
         given = [self._lasting(x) if x.depth else x for x in _with_entries_at(sizing, node, inputs)]
         rule = functools.partial(OpType.outputs, primitive, attributes=node.attributes)
-        result = apply_rule(rule, given, self._symbols)
+        key = (primitive, *given, *node.attributes.items()) if node.is_pure else node
+        if key not in self._sizings or not node.is_pure:
+            self._sizings[key] = apply_rule(rule, given, self._symbols)
+        result = self._sizings[key]
         outputs = result.outputs if result else []
         finds_sizes = primitive.most_size or any(x.depth for x in (*inputs, *outputs))
         needed = (given[k] for k in primitive.constant_positions(node.attributes))

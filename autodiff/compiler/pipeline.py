@@ -68,21 +68,33 @@ def optimize(
     in_place: bool = True,
 ) -> Program:
     """The program for these shapes. With `in_place` it may write to a variable's own array."""
-    program = run_pass(specialize, run_pass(widen_products, program), feeds, variables)
-    if (sunk := run_pass(sink_into_branches, program)) is not program:
-        program = run_pass(specialize, sunk, feeds, variables)
-    has_blocks = any(node.blocks for node in program.block.nodes)
-    steps = (*_FIRST, *(_FOR_CONTROL_FLOW if has_blocks else ()), *_LAST)
-    if any(map(is_open, walk(program.block.nodes))):
-        program = run_pass(merge_common_subexpressions, program)
-        if (pinned := run_pass(pin_constant_sizes, program)) is not program:
-            program = run_pass(specialize, pinned, feeds, variables)
-        steps = (use_named_sizes, *steps, *_AGAIN_FOR_OPEN_SIZES)
+    program = _specialized(run_pass(widen_products, program), feeds, variables)
+    steps: tuple[Callable[[Program], Program], ...] = (*_FIRST, *_LAST)
+    if any(node.blocks for node in program.block.nodes):
+        again = _AGAIN_FOR_OPEN_SIZES if _has_open_sizes(program) else ()
+        steps = (*_FIRST, *_FOR_CONTROL_FLOW, *_LAST, *again)
     for step in (*steps, drop_keeps, guard_unknown_shapes):
         program = run_pass(step, program)
     if in_place:
         program = run_pass(journal_sparse_writes, program)
     return run_pass(insert_copies, program)
+
+
+def _specialized(program: Program, *shapes: Sequence[Any]) -> Program:
+    """With all that can be known of its shapes, as numbers or as names."""
+    program = run_pass(specialize, program, *shapes)
+    if (sunk := run_pass(sink_into_branches, program)) is not program:
+        program = run_pass(specialize, sunk, *shapes)
+    if not _has_open_sizes(program):
+        return program
+    program = run_pass(use_named_sizes, run_pass(merge_common_subexpressions, program))
+    if (pinned := run_pass(pin_constant_sizes, program)) is program:
+        return program
+    return run_pass(use_named_sizes, run_pass(specialize, pinned, *shapes))
+
+
+def _has_open_sizes(program: Program) -> bool:
+    return any(map(is_open, walk(program.block.nodes)))
 
 
 def run_pass(step: Callable[..., Program], program: Program, *arguments: Any) -> Program:

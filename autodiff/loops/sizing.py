@@ -329,8 +329,11 @@ def names_in(*specs: Spec) -> list[Index]:
 
 def with_sizes(spec: Spec, change: Callable[[Any], Any]) -> Spec:
     """The spec with each of its sizes and entries changed."""
-    shape, entries = (x and tuple(map(change, x)) for x in (spec.shape, spec.entries))
-    return spec._replace(shape=shape, entries=entries, length=change(spec.length))
+    shape, entries = (
+        spec.shape and (*map(change, spec.shape),),
+        spec.entries and (*map(change, spec.entries),),
+    )
+    return Spec(spec.dtype, shape, entries, spec.depth, change(spec.length), spec.blank)
 
 
 def apply_rule(

@@ -10,7 +10,7 @@ def seeds(quick, full):
     return [pytest.param(k, marks=() if k < quick else pytest.mark.full) for k in range(full)]
 
 
-@pytest.mark.parametrize("seed", seeds(60, 400))
+@pytest.mark.parametrize("seed", seeds(30, 400))
 def test_a_random_program_on_numpy_agrees_with_itself_unrolled(seed):
     check(seed, "numpy")
 

@@ -116,7 +116,7 @@ class _Scan:
         start = loop.inputs[loop.state.index(test.inputs[0])].spec.integers
         length, limit = (table.spec.shape or (None,))[0], test.inputs[1].spec.integers
         if length is None:
-            names = Names(self._program.block, {x: x.sized for x in self._program.parameters})
+            names = Names.of(self._program)
             length, limit = (names[table].shape or (None,))[0], names[test.inputs[1]].entries
         return start in ((0,), (1,)) and length is not None and limit == (length,)
 

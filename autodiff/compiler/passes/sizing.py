@@ -15,28 +15,8 @@ from autodiff.compiler.program import Instruction, Node, Program, Value, instruc
 from autodiff.ops.base.identities import ENSURE_SHAPE
 
 
-def _names(program: Program) -> Names:
-    return Names(program.block, {value: value.sized for value in program.parameters})
-
-
-def pin_constant_sizes(program: Program) -> Program:
-    """Say so where a size turns out to be a number, as that of `x[4 * i : 4 * i + 4]` may."""
-    names, renames = _names(program), dict[Value, Value]()
-
-    def visit(node: Node) -> Iterable[Node]:
-        yield node
-        for value in node.outputs if isinstance(node, Instruction) else ():
-            sizes = names[value].shape
-            shape = sizes and tuple(n if isinstance(n, int) else None for n in sizes)
-            if shape != value.spec.shape and not value.spec.depth:
-                yield (pinning := instruction(ENSURE_SHAPE, [value], node.origin, shape=shape))
-                renames[value] = pinning.outputs[0]
-
-    return program.with_block(rewrite(program.block, visit, renames))
-
-
 def use_named_sizes(program: Program) -> Program:
-    names, renames = _names(program), dict[Value, Value]()
+    names, renames = Names.of(program), dict[Value, Value]()
     for value, spec in names.specs.items():
         value.named = None if spec.depth else spec._replace(entries=value.spec.entries)
     for node, checks in names.checks.items():
@@ -57,5 +37,21 @@ def use_named_sizes(program: Program) -> Program:
             return (node,)
         renames[node.outputs[0]] = node.inputs[same]
         return ()
+
+    return program.with_block(rewrite(program.block, visit, renames))
+
+
+def pin_constant_sizes(program: Program) -> Program:
+    """Say so where a size turns out to be a number, as that of `x[4 * i : 4 * i + 4]` may."""
+    renames: dict[Value, Value] = {}
+
+    def visit(node: Node) -> Iterable[Node]:
+        yield node
+        for value in node.outputs if isinstance(node, Instruction) else ():
+            sizes = value.sized.shape
+            shape = sizes and tuple(n if isinstance(n, int) else None for n in sizes)
+            if shape != value.spec.shape and not value.spec.depth:
+                yield (pinning := instruction(ENSURE_SHAPE, [value], node.origin, shape=shape))
+                renames[value] = pinning.outputs[0]
 
     return program.with_block(rewrite(program.block, visit, renames))
