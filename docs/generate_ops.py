@@ -37,9 +37,9 @@ it builds several of these ops, and `help(tf.reduce_std)` describes it.
   compiled. A *structural* op turns into loops, branches, constants or arguments.
 - **Gradient** names the rule in `gradients/` or `controlflow/`. *Not differentiable* means that
   `gradients` sees no connection through the op.
-- **Native.** *Yes*: it runs as C where shapes and axes are known before the run, unless its dtype
+- **Native.** *Yes*: it runs as C where ranks and axes are known before the run, unless its dtype
   is float16 or string. *Folded*: it vanishes once the fed shapes are known. *No*: it runs on NumPy,
-  and so does a loop around it. A composite is native if it is so in some row of `tests/samples`.
+  called from C in a loop. A composite is native if it is so in some row of `tests/samples`.
 
 `tf.compile(...).explain(*arrays)` gives the answer for one program.
 

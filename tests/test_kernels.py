@@ -192,8 +192,8 @@ def takes_integers(node):
         return False
 
 
-NEVER_COMPILED = {"Identity", "StopGradient"}
-"""Each is always replaced by its input."""
+NEVER_COMPILED = {"Identity", "StopGradient", "Rank"}
+"""Each is always replaced by its input, or by a constant."""
 
 ONLY_MEET_FLOATS = {
     *("ListAdd", "ListAddAt", "ListClear", "ListConcatOrZeros", "ListLengths", "ListReadOrEmpty"),

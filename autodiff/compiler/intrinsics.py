@@ -57,6 +57,10 @@ SETTLE = Primitive("Settle", lambda *_, **__: [], numpy=settle, effect=Effect.CH
 """Shows the session the values of `variables`, until the next one, which names none."""
 
 
+CALL_OUT = Primitive("CallOut", list, numpy="", effect=Effect.OUTSIDE, can_fail=True)
+"""Among named sizes, stands for its `callout`, which keeps the specs that NumPy needs."""
+
+
 def _native_copy(writer: Writer, result: Spec, x: Grid) -> Grid:
     if not isinstance(x, Listed):
         return x  # Lowering gives every mutable value, and no other, memory of its own.

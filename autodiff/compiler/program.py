@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
+from autodiff.base import dtypes
 from autodiff.base.locks import cached_property
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Array, Spec, spec_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.memory import usual
+from autodiff.loops.memory import TOO_MANY_ELEMENTS, usual
 from autodiff.loops.sizing import Check
 
 
@@ -224,6 +225,17 @@ def is_open(node: Node) -> bool:
         return False
     needed = node.primitive.constant_positions(node.attributes)
     return not all(node.inputs[position].spec.is_known for position in needed)
+
+
+def opacity(value: Value) -> str | None:
+    """Why C cannot hold the value."""
+    spec = value.spec
+    if spec.dtype in (dtypes.string, dtypes.float16):
+        return f"C has no {spec.dtype.name} here"
+    if spec.shape is None and not (spec.blank and spec.depth):
+        return "a rank is known only when it runs"
+    is_large = isinstance(spec.least_size, int) and spec.least_size >= TOO_MANY_ELEMENTS
+    return "a tensor is too large for any memory" if is_large else None
 
 
 def reads_elements(node: Node) -> bool:

@@ -10,12 +10,12 @@ from __future__ import annotations
 import functools
 import math
 import operator
-import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 from autodiff.base import dtypes
+from autodiff.base.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 from autodiff.base.specs import Spec
 from autodiff.loops.expressions import Number, Register, as_number, both, equal, select
 from autodiff.loops.memory import Index, Size, Term, as_index, as_size, bounds
@@ -82,6 +82,7 @@ class Check(NamedTuple):
     outcomes: tuple[tuple[Condition, bool], ...]
     message: str
     details: tuple[Index, ...]
+    error: type[OpError]
 
     @property
     def fails(self) -> Number:
@@ -349,8 +350,8 @@ def apply_rule(
         path = _Path(symbols, answers)
         try:
             found = [_checked(x) for x in rule([with_sizes(x, path.wrapped) for x in inputs])]
-        except ValueError as error:
-            checks.append(_check(path, str(error)))
+        except (MemoryError, ValueError) as error:
+            checks.append(_check(path, error))
             found = []
         return list(path.outcomes.items()), [with_sizes(spec, _unwrapped) for spec in found]
 
@@ -372,19 +373,21 @@ def _checked(spec: Spec) -> Spec:
     """Whatever a rule has checked, no size that is out of bounds may reach an address."""
 
     def size(n: Any) -> Any:
-        if isinstance(n, Symbolic) and not 0 <= n <= LARGEST:
-            raise ValueError(f"the size {n} is not between 0 and {LARGEST}")
+        if isinstance(n, Symbolic) and n < 0:
+            raise ValueError(f"the size {n} is negative")
+        if isinstance(n, Symbolic) and n > LARGEST:
+            raise MemoryError(f"a size that only the run knows is {n}, and the limit is {LARGEST}")
         return smaller(larger(n, 0), LARGEST) if isinstance(n, Symbolic) else n
 
     return with_sizes(spec._replace(entries=None), size)._replace(entries=spec.entries)
 
 
-def _check(path: _Path, text: str) -> Check:
-    details = tuple(path.shown[int(k)] for k in re.findall(rf"{_DETAIL}(\d+){_DETAIL}", text))
-    text = text.replace("{", "{{").replace("}", "}}") if details else text
-    return Check(
-        tuple(path.outcomes.items()), re.sub(rf"{_DETAIL}\d+{_DETAIL}", "{}", text), details
-    )
+def _check(path: _Path, error: Exception) -> Check:
+    kind = ResourceExhaustedError if isinstance(error, MemoryError) else InvalidArgumentError
+    texts = str(error).split(_DETAIL)
+    details = tuple(path.shown[int(number)] for number in texts[1::2])
+    parts = (text.replace("{", "{{").replace("}", "}}") if details else text for text in texts[::2])
+    return Check(tuple(path.outcomes.items()), "{}".join(parts), details, kind)
 
 
 def _either(choose: Callable[[Size, Size], Size], a: Spec, b: Spec) -> Spec:

@@ -190,8 +190,11 @@ def element_of(writer: Writer, items: Listed, item: Address, wanted: Spec) -> St
     shape = tuple(n if m is None else m for m, n in zip(wanted.shape or (), sizes, strict=True))
     for size, expected in zip(sizes, shape, strict=True):
         if size != expected:
-            message = "an element of the TensorArray has a size of {}, where {} is needed"
-            writer.require(equal(size, expected), message, size, expected)
+            holes = str(("{}",) * len(shape)).replace("'", "")
+            message = (
+                f"elements of shapes {holes} and {holes} cannot be stacked, or read as one another"
+            )
+            writer.require(equal(size, expected), message, *shape, *sizes)
     grid = Stored(wanted._replace(shape=shape), item.buffer)
     grid.reads |= items.reads
     return grid
@@ -363,7 +366,7 @@ def written_element(writer: Writer, element: Spec, items: Listed, index: Index) 
 
 
 def _with_row_sizes(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Spec:
-    """The spec of some elements as rows. Its open sizes are those of the last that is written."""
+    """The spec of some elements as rows. Its open sizes are those of the first that is written."""
     shape: list[Any] = [*indices.shape, *(result.shape or ())[len(indices.shape) :]]
     found: dict[int, Any] = {
         axis: writer.bounded(as_index(0), LARGEST) for axis, n in enumerate(shape) if n is None
@@ -372,7 +375,7 @@ def _with_row_sizes(writer: Writer, result: Spec, items: Listed, indices: Grid) 
         is_found = writer.compute(equal(indices.size, 0))
         with each_index(writer, indices) as (_, index):
             item = find(writer, items, index)
-            with writer.when(is_present(item)):
+            with writer.when(is_present(item) & ~is_found):
                 row = element_of(writer, items, item, result.like(items.spec.shape))
                 sizes = indices.shape + row.shape
                 for axis, size in found.items():

@@ -38,7 +38,8 @@ def any_op(dtype, left, right, backend):
     function = tf.compile([a, b, choice], y, backend)
     reasons = {reason for _, reason in function.explain(np.ones(left), np.ones(right), 0).fallbacks}
     is_ours = left[-1] <= 100 and (0 in left or 0 not in right[:-1])
-    assert reasons == (set() if is_ours else {"C leaves matrices of this size to LAPACK"})
+    left = "matrices of this size are left to LAPACK, so C calls it"
+    assert reasons == (set() if is_ours else {left})
     return function
 
 

@@ -157,13 +157,15 @@ def test_one_program_mixes_native_and_numpy_regions():
 def test_a_native_loop_runs_inside_one_that_stays_on_numpy():
     x = tf.placeholder(tf.float64, [])
 
-    def grow(i, found):
-        return i + 1, tf.concat([found, [power_and_slope(x + tf.cast(i, x.dtype), 100)[0]]], 0)
+    def grow(text, found):
+        power = power_and_slope(x + tf.cast(tf.size(found), x.dtype), 100)[0]
+        return text + "a", tf.concat([found, [power]], 0)
 
-    _, found = tf.while_loop(lambda i, _: i < 2, grow, [0, tf.zeros([0], x.dtype)])
+    start = "", tf.zeros([0], x.dtype)
+    _, found = tf.while_loop(lambda text, _: tf.not_equal(text, "aa"), grow, start)
     function = tf.compile([x], [found, *tf.gradients(found, x)], "native")
     assert [r.tolist() for r in function(3.0)] == [[243, 256], 405 + 256]
-    assert sum(region.loops for region in function.explain(3.0).regions) == 2
+    assert [region.loops for region in function.explain(3.0).regions if region.loops] == [1, 2]
 
 
 def test_a_function_pickles_with_its_variables_and_without_its_graph(backend):

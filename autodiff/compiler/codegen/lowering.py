@@ -28,8 +28,8 @@ from autodiff.compiler.codegen.groups import write_group
 from autodiff.compiler.codegen.hoisting import hoist_indices
 from autodiff.compiler.codegen.moving import with_spec
 from autodiff.compiler.codegen.nests import expand_nests
-from autodiff.compiler.codegen.regions import opacity
-from autodiff.compiler.codegen.sizes import CALL_OUT, Registers, as_callout, with_named_sizes
+from autodiff.compiler.codegen.sizes import Registers, as_callout, with_named_sizes
+from autodiff.compiler.intrinsics import CALL_OUT
 from autodiff.compiler.program import (
     Block,
     Instruction,
@@ -38,6 +38,7 @@ from autodiff.compiler.program import (
     Region,
     Value,
     Values,
+    opacity,
     reads_elements,
     walk,
 )

@@ -10,7 +10,6 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from autodiff.base import dtypes
 from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, SETTLE
 from autodiff.compiler.program import (
     Block,
@@ -25,6 +24,7 @@ from autodiff.compiler.program import (
     instruction,
     is_harmless,
     is_open,
+    opacity,
     rewrite,
     set_by,
     used_by,
@@ -32,23 +32,11 @@ from autodiff.compiler.program import (
     with_blocks,
 )
 from autodiff.graph import kernels
-from autodiff.loops.memory import TOO_MANY_ELEMENTS
 from autodiff.ops.lists.lists import HISTORY_READ
 
 _LEAST_NODES_IN_A_LOOP = 8
 """Inside a loop that stays on NumPy, a smaller region costs more to call than it saves."""
 _MOST_COPIED_IN_A_LOOP = 1024
-
-
-def opacity(value: Value) -> str | None:
-    """Why C cannot hold the value."""
-    spec = value.spec
-    if spec.dtype in (dtypes.string, dtypes.float16):
-        return f"C has no {spec.dtype.name} here"
-    if spec.shape is None and not (spec.blank and spec.depth):
-        return "a rank is known only when it runs"
-    is_large = isinstance(spec.least_size, int) and spec.least_size >= TOO_MANY_ELEMENTS
-    return "a tensor is too large for any memory" if is_large else None
 
 
 def obstacle(node: Node) -> str | None:

@@ -13,6 +13,7 @@ from autodiff.base import dtypes
 from autodiff.base.errors import InternalError
 from autodiff.base.networkx_core import UnionFind
 from autodiff.base.specs import Spec
+from autodiff.compiler.intrinsics import CALL_OUT
 from autodiff.compiler.naming import Names, without_names
 from autodiff.compiler.passes.ownership import sources_of_merges
 from autodiff.compiler.program import (
@@ -27,8 +28,6 @@ from autodiff.compiler.program import (
     is_open,
     walk,
 )
-from autodiff.graph.op_types import Effect
-from autodiff.graph.primitives import Primitive
 from autodiff.loops import statements
 from autodiff.loops.expressions import Number, Register, cast, equal
 from autodiff.loops.grids import Grid
@@ -43,9 +42,6 @@ from autodiff.loops.sizing import (
     with_sizes,
 )
 from autodiff.loops.writer import Writer
-
-CALL_OUT = Primitive("CallOut", list, numpy="", effect=Effect.OUTSIDE, can_fail=True)
-"""Stands for its attribute `callout`, whose block keeps the specs that NumPy needs."""
 
 
 class Named(NamedTuple):
@@ -218,4 +214,4 @@ class Registers:
         for check in checks:
             for size in check.sizes:
                 self.ready(size)
-            self._writer.require(~check.fails, check.message, *check.details)
+            self._writer.require(~check.fails, check.message, *check.details, error=check.error)

@@ -26,6 +26,7 @@ from autodiff.compiler.program import (
     constant,
     instruction,
     is_open,
+    opacity,
     rewrite,
     use_counts,
     walk,
@@ -67,6 +68,8 @@ class _Stacks:
         # An integer may be a size, whose name is found again only in a stack of its own.
         kept_apart = dtypes.INDICES if any(map(is_open, walk(program.block.nodes))) else ()
         self.by_final = {x.final: x for x in found if x and x.element.spec.dtype not in kept_apart}
+        outermost = {x.loops[0] for x in self.by_final.values() if x.element.spec.depth}
+        self.on_numpy = set(filter(_may_stay_on_numpy, outermost))
         self.added: dict[Value, list[Node]] = defaultdict(list)
         """What goes before the node that sets a value."""
         self.renames: dict[Value, Value] = {}
@@ -134,6 +137,11 @@ def _is(node: Node, primitive: object) -> bool:
     return isinstance(node, Instruction) and node.primitive is primitive
 
 
+def _may_stay_on_numpy(loop: Loop) -> bool:
+    """It would then hand all of a long list to C in each iteration."""
+    return any(opacity(value) for node in walk([loop]) if node.blocks for value in node.outputs)
+
+
 def flatten_nested_stacks(program: Program) -> Program:
     for _ in range(_DEEPEST_FLATTENED - 1 if HISTORY_READ in program.primitives else 0):
         stacks, starts = _Stacks(program), dict[tuple[Loop, ...], Value]()
@@ -153,7 +161,8 @@ def _can_be_flattened(stacks: _Stacks, outer: _Stack, inner: _Stack) -> bool:
     is_made_there = stacks.uses[inner.final] == 1 and inner.new in outer.loops[-1].body.nodes
     reads = stacks.reads(outer.final)
     is_only_read = bool(reads) and all(stacks.reads(node.outputs[0]) for node in reads)
-    return is_made_there and is_only_read and inner.element.spec.is_static
+    is_static = inner.element.spec.is_static
+    return is_made_there and is_only_read and is_static and outer.loops[0] not in stacks.on_numpy
 
 
 def _starts(stacks: _Stacks, outer: _Stack, inner: _Stack) -> Value:

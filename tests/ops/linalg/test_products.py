@@ -79,7 +79,8 @@ def test_large_products_are_exact_in_every_layout(way, dtype, monkeypatch):
         np.testing.assert_array_equal(results[name], product(np, *arrays[name]), name, strict=True)
     if backend == "native":
         reasons = {reason for _, reason in function.explain(*tf.nest.flatten(arrays)).fallbacks}
-        assert reasons == ({"C leaves matrices of this size to BLAS"} if way == "blas" else set())
+        left = "matrices of this size are left to BLAS, so C calls it"
+        assert reasons == ({left} if way == "blas" else set())
 
 
 @pytest.mark.parametrize(
