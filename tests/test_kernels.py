@@ -42,7 +42,7 @@ DERIVATIVES = {
     "controlflow-map_fn": "first",
     "convolution-conv2d-SAME-strided": "second",
     "cumulative-cumprod-zeros--1-True-False": "first",
-    "determinants-det-first-order": "first",
+    "determinants-det-batch": "second",
     "lists-nested-loops": "second",
     "lists-two-futures": "first",
     "ragged_lists-one-block-used": "second",

@@ -14,7 +14,7 @@ import math
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def _libraries(with_scipys: bool) -> list[Any]:
     return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-class _OneThread:
+class _OneThread(ContextDecorator):
     """The setting belongs to the process, so the last thread to leave puts it back."""
 
     def __init__(self) -> None:

@@ -99,6 +99,9 @@ count_work = _call("count_work", int64, gives=NOTHING)
 call_out = _call("call_out", ADDRESS, ADDRESS, int64, gives=NOTHING)
 """(an array that holds a Python function, the integers for it, its number of results). If that
 raises, the run ends."""
+call_lapack = _call("call_lapack", int64, *[ADDRESS] * 6, gives=NOTHING)
+"""(a place in `kernels.lapack.SIGNATURES`, sizes, steps in bytes, four operands), as NumPy passes
+them to a generalised ufunc. Operands that it does not take are ignored."""
 
 # A list has an element, or none yet, at each index below its size. Its elements are tensors of one
 # size in bytes, or lists. The operators that give a bool give False if memory ran out.

@@ -54,6 +54,8 @@ class Writer:
         self.block: list[Statement] = []
         self.origin: Origin | None = None
         self.iterations: tuple[Number, ...] = ()
+        self.holds_blas = False
+        """Whether the statements must run with BLAS held to one thread."""
 
     @contextmanager
     def into(self, block: list[Statement]) -> Iterator[None]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.base.specs import Array, Spec
+from autodiff.base.specs import Array, Spec, merge_shapes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
+from autodiff.loops.kernels import lapack
 from autodiff.loops.kernels import solving as native_solving
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
@@ -62,6 +64,7 @@ CHOLESKY = Primitive(
     infer_square,
     numpy=cholesky_factor,
     native=native_solving.cholesky,
+    any_size=True,
     calls=17,
     fresh=True,
     can_fail=True,
@@ -104,6 +107,9 @@ SELF_ADJOINT_EIG = Primitive(
     "SelfAdjointEigV2",
     _infer_eig,
     numpy=eigendecomposition,
+    native=lapack.eigh,
+    any_size=True,
+    calls=25,
     fresh=True,
     can_fail=True,
     piece=lambda values, *_: _are_apart(values),
@@ -151,7 +157,9 @@ def qr_factors(x: Array, *, full_matrices: bool) -> Any:
     )
 
 
-QR = Primitive("Qr", _infer_qr, numpy=qr_factors, fresh=True)
+QR = Primitive(
+    "Qr", _infer_qr, numpy=qr_factors, native=lapack.qr, any_size=True, calls=30, fresh=True
+)
 
 
 class Qr(NamedTuple):
@@ -191,6 +199,9 @@ SVD = Primitive(
     "Svd",
     _infer_svd,
     numpy=singular_factors,
+    native=lapack.svd,
+    any_size=True,
+    calls=20,
     fresh=True,
     piece=lambda values, *_: _are_apart(values, append=0.0),
 )
@@ -240,6 +251,7 @@ MATRIX_DETERMINANT = Primitive(
     _infer_determinant,
     numpy=determinants,
     native=native_solving.determinant,
+    any_size=True,
     calls=15,
     fresh=True,
     sympy=lambda sympy, x: formulas.determinant(x),
@@ -329,6 +341,7 @@ COFACTORS = Primitive(
     infer_square,
     numpy=cofactor_matrices,
     native=native_solving.cofactors,
+    any_size=True,
     calls=30,
     fresh=True,
     sympy=lambda sympy, x: formulas.cofactors(x),
@@ -337,8 +350,11 @@ COFACTORS = Primitive(
 
 COFACTOR_SLOPES = Primitive(
     "CofactorSlopes",
-    infer_square,
+    lambda *given: infer_square(given[0].like(reduce(merge_shapes, (x.shape for x in given)))),
     numpy=cofactor_matrices,
+    native=native_solving.cofactor_slopes,
+    any_size=True,
+    calls=150,
     fresh=True,
     sympy=lambda sympy, *inputs: formulas.cofactors(*inputs),
 )
@@ -361,6 +377,7 @@ LOG_MATRIX_DETERMINANT = Primitive(
     lambda x: [_infer_determinant(x)] * 2,
     numpy=signs_and_logs,
     native=native_solving.sign_and_log,
+    any_size=True,
     calls=21,
     fresh=True,
     sympy=_signs_and_logs_form,

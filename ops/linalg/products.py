@@ -13,6 +13,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels.products import multiply
+from autodiff.loops.kernels.solving import exponential
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands
@@ -218,7 +219,13 @@ def matrix_exponentials(x: Array) -> Any:
 
 
 MATRIX_EXPONENTIAL = Primitive(
-    "MatrixExponential", infer_square, numpy=matrix_exponentials, fresh=True
+    "MatrixExponential",
+    infer_square,
+    numpy=matrix_exponentials,
+    native=exponential,
+    any_size=True,
+    calls=30,
+    fresh=True,
 )
 
 

@@ -13,6 +13,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels import solving as native_solving
+from autodiff.loops.kernels.least_squares import ridge_solve
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
@@ -56,6 +57,7 @@ MATRIX_INVERSE = Primitive(
     infer_square,
     numpy=inverse_matrices,
     native=native_solving.inverse,
+    any_size=True,
     calls=18,
     fresh=True,
     can_fail=True,
@@ -92,6 +94,7 @@ MATRIX_SOLVE = Primitive(
     _infer_solve,
     numpy=solve_systems,
     native=native_solving.solve,
+    any_size=True,
     calls=22,
     fresh=True,
     can_fail=True,
@@ -150,6 +153,7 @@ MATRIX_TRIANGULAR_SOLVE = Primitive(
     _infer_solve,
     numpy=solve_triangles,
     native=native_solving.triangular_solve,
+    any_size=True,
     calls=40,
     fresh=True,
     can_fail=True,
@@ -190,7 +194,10 @@ def _infer_ridge(a: Spec, b: Spec, c: Spec, penalty: Spec, *, fast: bool) -> lis
     specs.same_dtype(a, b, c, penalty)
     specs.with_rank(penalty, 0, "l2_regularizer")
     (first, rows, columns), (second, b_rows, count) = matrix_sizes(a), matrix_sizes(b)
-    batch = specs.broadcast_shapes(first, second, matrix_sizes(c)[0])
+    third, c_rows, c_count = matrix_sizes(c)
+    agreed(columns, c_rows, "the columns of the matrix and the rows of the solution")
+    agreed(count, c_count, "the columns of the right-hand side and of the solution")
+    batch = specs.broadcast_shapes(first, second, third)
     return [batched(a, batch, n, count) for n in (columns, agreed(rows, b_rows, _BOTH_ROWS))]
 
 
@@ -228,7 +235,16 @@ def ridge_solution(a: Array, b: Array, c: Array, penalty: Array, *, fast: bool) 
     return nan_unless_finite(lambda *given: ridge_by_svd(rounding, *given), a, b, c, penalty)
 
 
-RIDGE_SOLVE = Primitive("RidgeSolve", _infer_ridge, numpy=ridge_solution, fresh=True, can_fail=True)
+RIDGE_SOLVE = Primitive(
+    "RidgeSolve",
+    _infer_ridge,
+    numpy=ridge_solution,
+    native=ridge_solve,
+    any_size=True,
+    calls=70,
+    fresh=True,
+    can_fail=True,
+)
 """The x and y for which `p y + a x = b` and `aᵀ y - q x = c`.
 
 (p, q) is (1, penalty) for a tall or square matrix, and (penalty, 1) for a wide one. With c = 0, x
@@ -238,7 +254,9 @@ solves the least squares problem. The system is symmetric, so its gradient is th
 
 def _infer_least_squares(matrix: Spec, rhs: Spec, penalty: Spec, *, fast: bool) -> Spec:
     specs.same_dtype(penalty, among=dtypes.FLOATS)
-    return _infer_ridge(matrix, rhs, rhs, matrix.like(penalty.shape), fast=fast)[0]
+    return _infer_ridge(matrix, rhs, rhs.like((None, None)), matrix.like(penalty.shape), fast=fast)[
+        0
+    ]
 
 
 def _expand_least_squares(matrix: Tensor, rhs: Tensor, penalty: Tensor, *, fast: bool) -> Tensor:

@@ -99,7 +99,8 @@ def test_a_slice_whose_size_alone_is_used_still_checks_itself():
 
 def test_c_updates_an_array_of_numpys_in_place_and_hands_back_views_of_it_in_their_shapes(session):
     x = tf.placeholder(tf.float64, [6, 6])
-    updated = tf.tensor_scatter_nd_add(tf.linalg.lstsq(x, np.eye(6)), [[0, 1]], [5.0])
+    from_numpy = tf.cast(tf.cast(x, tf.float16) / 4, tf.float64)
+    updated = tf.tensor_scatter_nd_add(from_numpy, [[0, 1]], [5.0])
     fetches = [tf.reshape(updated, [-1]), updated[2:], updated]
     want = np.eye(6) / 2
     want[0, 1] = 5

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.codegen import callouts
 from tests.samples import numbers
 
 
@@ -37,7 +36,7 @@ def any_op(dtype, left, right, backend):
     y = tf.switch_case(choice, [lambda op=op: flat(op) for op in OPS])
     function = tf.compile([a, b, choice], y, backend)
     reasons = {reason for _, reason in function.explain(np.ones(left), np.ones(right), 0).fallbacks}
-    is_ours = left[-1] <= 100 and (0 in left or 0 not in right[:-1])
+    is_ours = left[-1] <= 400 and (0 in left or 0 not in right[:-1])
     left = "matrices of this size are left to LAPACK, so C calls it"
     assert reasons == (set() if is_ours else {left})
     return function
@@ -91,13 +90,6 @@ def test_both_back_ends_refuse_the_same_matrices_and_put_nan_in_the_same_places(
     assert refusals > count
 
 
-@pytest.fixture
-def handed_back(monkeypatch):
-    calls, call = [], callouts.Called.__call__
-    monkeypatch.setattr(callouts.Called, "__call__", lambda *given: calls.append(1) or call(*given))
-    return calls
-
-
 def slow(*row):
     return pytest.param(*row, marks=pytest.mark.full)
 
@@ -113,6 +105,7 @@ def slow(*row):
         slow(np.float64, (13, 13), (7, 13, 64), True),
         slow(np.float64, (64, 64), (64, 3), True),
         slow(np.float64, (30, 30), (2, 30, 203), True),
+        slow(np.float32, (2, 1, 101, 101), (2, 101, 3), True),
         slow(np.float32, (410, 410), (410, 2), False),
     ],
 )
@@ -155,9 +148,10 @@ def test_an_interrupt_in_the_numpy_form_ends_the_native_call(monkeypatch):
     assert function(2 * np.eye(2)) == 4
 
 
-def test_explain_names_a_solve_that_is_too_large_for_our_own_c():
+def test_explain_names_a_solve_that_is_left_to_scipy():
     x = tf.placeholder(tf.float64, [None, None])
-    function = tf.compile([x], tf.matrix_inverse(x, name="inverse"), "native")
-    assert function.explain(np.eye(100)).fallbacks == []
-    ((origin, reason),) = function.explain(np.eye(101)).fallbacks
-    assert origin.name == "inverse" and "LAPACK" in reason
+    y = tf.matrix_triangular_solve(x, tf.matrix_inverse(x), name="solve")
+    function = tf.compile([x], y, "native")
+    assert function.explain(np.eye(400)).fallbacks == []
+    ((origin, reason),) = function.explain(np.eye(401)).fallbacks
+    assert origin.name == "solve" and "LAPACK" in reason

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.base import dtypes
+from autodiff.base import blas, dtypes
 from autodiff.base.errors import ResourceExhaustedError
 from autodiff.base.specs import Array
 from autodiff.compiler.c.marshalling import Lists
@@ -46,9 +46,11 @@ class RegionCall:
         """The positions of the results of rank 0."""
         self._constants = [np.require(x, requirements=["C", "A"]) for x in routine.constants]
         # Entered with the interpreter's lock held, so that ctypes passes on a KeyboardInterrupt.
-        self._function = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
+        self._function: Any = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.py_object)(
             (entry.name, library)
         )
+        if routine.holds_blas:
+            self._function = blas.ONE_THREAD(self._function)
         self._lists = Lists(library) if entry.lists else None
         self._takes_lists = any(spec.depth for spec in self._inputs)
         self._gives_lists = any(spec.depth for spec in self._outputs)

@@ -78,6 +78,7 @@ struct host {
     intptr_t header_bytes; /* of a Python object, whose last field is its type */
     void *array_type;
     struct pool *pool;
+    void (*lapack[])(void **operands, const int64_t *sizes, const int64_t *steps, void *unused);
 };
 
 /* What follows the header of an array, in NumPy's stable interface. */
@@ -116,6 +117,9 @@ static inline int interrupted(struct frame *frame, int64_t work) {
 SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report);
 
 SELDOM int call_out(struct frame *frame, void *function, int64_t *numbers, int64_t results);
+INLINE void call_lapack(struct frame *frame, int64_t routine, int64_t *sizes, int64_t *steps, void **operands) {
+    if (frame->host->lapack[routine]) frame->host->lapack[routine](operands, sizes, steps, NULL);
+}
 SELDOM void copy_long(void *to, const void *from, int64_t count);
 INLINE void copy_bytes(void *to, const void *from, int64_t count) {
     if (count > MOST_BYTES_AT_ONCE) copy_long(to, from, count);

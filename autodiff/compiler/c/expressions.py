@@ -40,6 +40,7 @@ _OPERATORS = {
     functions.count_work: "frame->work_left -= {0}",
     functions.as_address: "(void *)(intptr_t){0}",
     functions.call_out: "TRY(call_out(frame, {0}, {1}, {2}))",
+    functions.call_lapack: "call_lapack(frame, {0}, {1}, {2}, (void *[]){{{3}, {4}, {5}, {6}}})",
     functions.list_stored_at: "(void *)({0}->store + {1})",
     functions.list_swap: "list_swap(&{0}, &{1})",
     functions.list_drop: "list_assign(&{0}, NULL)",

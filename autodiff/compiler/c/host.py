@@ -1,4 +1,4 @@
-"""What generated C borrows from the process: functions of Python, and the thread pool."""
+"""What generated C borrows from the process: functions of Python and NumPy, and threads."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from autodiff.base.locks import at_fork
 from autodiff.base.threads import MOST_THREADS, thread_count
+from autodiff.loops.kernels.lapack import SIGNATURES
 
 _POOL_BYTES = 128 * (1 + MOST_THREADS)
 """Of the `struct pool` of threads.c. All zeros after its first two fields is an idle pool."""
@@ -50,4 +51,23 @@ def _host() -> ctypes.Array[ctypes.c_void_p]:
     names += ["PyObject_CallFunction", "Py_DecRef"]
     functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
     fields: tuple[Any, ...] = *functions, object.__basicsize__, id(np.ndarray), _pool()
+    fields += tuple(map(_inner_loop, SIGNATURES))
     return (ctypes.c_void_p * len(fields))(*fields)
+
+
+class _Ufunc(ctypes.Structure):
+    """What follows the header of a ufunc, in NumPy's C interface."""
+
+    _fields_ = (("counts", ctypes.c_int * 4), ("loops", ctypes.POINTER(ctypes.c_void_p)))
+
+
+def _inner_loop(name: str) -> int | None:
+    """The address of a function of `numpy.linalg` for float64, if it is as we know it."""
+    ufunc = getattr(getattr(np.linalg, "_umath_linalg", None), name, None)
+    if not isinstance(ufunc, np.ufunc) or np.dtype(np.intp) != np.int64:
+        return None
+    types = f"{'d' * ufunc.nin}->{'d' * ufunc.nout}"
+    own = _Ufunc.from_address(id(ufunc) + object.__basicsize__)
+    is_known = (ufunc.signature or "").replace(" ", "") == SIGNATURES[name] and types in ufunc.types
+    is_laid_out = own.counts[:3] == [ufunc.nin, ufunc.nout, ufunc.nargs] and own.loops
+    return own.loops[ufunc.types.index(types)] if is_known and is_laid_out else None

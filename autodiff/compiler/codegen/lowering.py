@@ -74,6 +74,7 @@ class Routine(NamedTuple):
     """For each output that is an input changed in place, the position of that input."""
     callouts: Sequence[Node] = ()
     """What it calls Python for whatever the values are."""
+    holds_blas: bool = False
 
     @property
     def argument_count(self) -> int:
@@ -95,6 +96,7 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
         lowering.constants,
         lowering.updated,
         lowering.callouts,
+        lowering.writer.holds_blas,
     )
 
 

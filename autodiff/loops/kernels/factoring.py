@@ -1,4 +1,4 @@
-"""Factors one small matrix, and solves systems with it, in float64.
+"""Factors one small matrix, solves systems with it, or takes its exponential, in float64.
 
 Each routine takes room to work in, the size of the matrix, the columns of a right-hand side, its
 results and its inputs. It tells whether the matrix is clearly regular and the results finite.
@@ -6,6 +6,9 @@ results and its inputs. It tells whether the matrix is clearly regular and the r
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +18,7 @@ from autodiff.loops.expressions import (
     Literal,
     Number,
     Register,
+    add,
     equal,
     not_equal,
     select,
@@ -26,6 +30,8 @@ from autodiff.loops.functions import (
     is_finite,
     is_normal,
     lesser,
+    maximum,
+    minimum,
     sqrt,
 )
 from autodiff.loops.kernels.panels import Matrix, Rows
@@ -40,9 +46,13 @@ _QUAD = 4
 _MOST_GROWTH = 1e9
 _MOST_GROWTH_OF_A_ROOT = 1e5
 """A matrix has the square of its Cholesky factor's."""
+_MOST_CANCELLATION = 1e3
+_POWERS, _MOST_NORM_FOR_SERIES = 4, 0.5
+"""An exponential sums 16 terms from 4 powers. At this norm, the rest is under 1e-19."""
+_MOST_NORM = 1e15
 
 
-def room(size: int) -> int:
+def room(size: Size) -> Size:
     """How many float64 numbers a routine works in: two triangles, the order, and a panel."""
     return size * (2 * (size + _QUAD - 1) + 1 + PANEL_COLUMNS)
 
@@ -249,6 +259,36 @@ def cofactors(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: M
     return factors.solve(x.transposed, n, None, factors.determinant(sign))
 
 
+def room_for_slopes(size: Size) -> Size:
+    return room(size) + 2 * size * size
+
+
+@_routine
+def cofactor_slopes(
+    writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix, e: Matrix
+) -> Number:
+    """Along e, that is det(a) times the transpose of (trace(t) - t) a⁻¹, where t = a⁻¹ e."""
+    factors, sign = _factored(writer, work, n, a)
+    inverse, turned = (Matrix(work + room(n) + k * n * n, n, 1) for k in range(2))
+    _fail_unless(writer, factors.solve(inverse, n, None) & factors.solve(turned, n, e))
+    of_a, of_inverse, of_e = tops = [writer.compute(0.0) for _ in range(3)]
+    with writer.loops([n, n]) as (i, j):
+        for top, matrix in zip(tops, (a, inverse, e), strict=True):
+            writer.assign(top, maximum(top, fabs(matrix.at(i, j))))
+    least = minimum(of_inverse, Literal(1.0, dtypes.float64))
+    may_underflow = (of_e > 0) & (of_e * least * least < 1e-200)
+    _fail_unless(writer, (of_a * of_inverse < _MOST_CANCELLATION) & ~may_underflow)
+    scale, trace = factors.determinant(sign), writer.compute(0.0)
+    with writer.loop(n) as k:
+        writer.assign(trace, trace + turned.at(k, k))
+    with writer.loops([n, n]) as (i, j):
+        total = writer.compute(trace * inverse.at(i, j))
+        with writer.loop(n) as k:
+            writer.assign(total, total - turned.at(i, k) * inverse.at(k, j))
+        _fail_unless(writer, _stored(writer, x.at(j, i), scale * total))
+    return Literal(True, dtypes.bool)
+
+
 @_routine
 def determinant(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
     factors, sign = _factored(writer, work, n, a)
@@ -297,3 +337,72 @@ def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Ma
     with writer.loops([n, n]) as (i, j):
         writer.assign(x.at(i, j), select(j <= i, upper.row(j)[i], 0))
     return _is_regular(upper, n, upper.row(n), _MOST_GROWTH_OF_A_ROOT)
+
+
+def room_for_exponential(size: Size) -> Size:
+    """The powers, two sums, and a diagonal."""
+    return size * ((_POWERS + 2) * (size + _QUAD - 1) + 1)
+
+
+@procedure(gives=NOTHING)
+def _subtract_product(writer: Writer, total: Rows, a: Address, b: Address, n: Index) -> None:
+    with writer.loop(n) as i:
+        blend = _Blend(b, a + i * total.down, n, total.down, 1)
+        writer.call(_subtract(total.row(i), 0, total.down, blend))
+
+
+def _halvings(writer: Writer, a: Matrix, n: Index) -> tuple[Index, Register]:
+    """How often the matrix must be halved for its series, and the factor that does it."""
+    count, scale = writer.variable(0), writer.compute(1.0)
+    with writer.loop(n) as i:
+        norm = writer.compute(0.0)
+        with writer.loop(n) as j:
+            writer.assign(norm, norm + fabs(a.at(i, j)))
+        _fail_unless(writer, norm < _MOST_NORM)
+        with writer.repeat(norm * scale > _MOST_NORM_FOR_SERIES):
+            writer.assign(scale, scale / 2)
+            writer.assign(count, count + 1)
+    return count, scale
+
+
+def _series(writer: Writer, powers: Sequence[Rows], sums: Sequence[Rows], n: Index) -> None:
+    """From -a in the first power, to 1 - exp(a) in the first sum (Paterson and Stockmeyer)."""
+    for lower, higher in itertools.pairwise(powers):
+        _load(writer, higher, n, n, lambda i, j: 0)
+        writer.call(_subtract_product(higher, powers[0].start, lower.start, n))
+    for block in reversed(range(_POWERS)):
+        total, inner = sums[block % 2], sums[1 - block % 2]
+        weights = [1 / math.factorial(_POWERS * block + k + 1) for k in range(_POWERS)]
+        with writer.span(0, n * total.down, _QUAD) as k:
+            terms = [x.start.vector(k, _QUAD) * w for x, w in zip(powers, weights, strict=True)]
+            writer.assign(total.start.vector(k, _QUAD), functools.reduce(add, reversed(terms)))
+        if block < _POWERS - 1:
+            writer.call(_subtract_product(total, powers[-1].start, inner.start, n))
+
+
+@_routine
+def exponential(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
+    """Halves the matrix, sums Taylor's series, and squares the sum as often.
+
+    A slow mode beside a fast one is halved until it is lost in 1 + a. So the sum is kept as
+    `ones - rest`, where `ones` is diagonal. Each 1 there joins the rest once its element has
+    decayed, which keeps the digits of small results too.
+    """
+    width, (squarings, scale) = _padded(writer, n), _halvings(writer, a, n)
+    *powers, rest, square, ones = (Rows(work + k * n * width, width) for k in range(_POWERS + 3))
+    _load(writer, powers[0], n, n, lambda i, j: -scale * a.at(i, j))
+    _series(writer, powers, [rest, square], n)
+    with writer.loop(n) as k:
+        writer.assign(ones.start[k], 1)
+    with writer.loop(squarings):
+        _load(writer, square, n, n, lambda i, j: rest.row(i)[j])
+        with writer.loops([n, n]) as (i, j):
+            writer.assign(rest.row(i)[j], (ones.start[i] + ones.start[j]) * rest.row(i)[j])
+        writer.call(_subtract_product(rest, square.start, square.start, n))
+        with writer.loop(n) as k, writer.when(rest.row(k)[k] > 0.5):
+            writer.assign(rest.row(k)[k], rest.row(k)[k] - ones.start[k])
+            writer.assign(ones.start[k], 0)
+    with writer.loops([n, n]) as (i, j):
+        element = select(equal(i, j), ones.start[i], 0) - rest.row(i)[j]
+        _fail_unless(writer, _stored(writer, x.at(i, j), element))
+    return Literal(True, dtypes.bool)

@@ -1,85 +1,133 @@
-"""The native forms of solves, inverses, determinants and Cholesky factors.
+"""The native forms of solves, inverses, determinants, Cholesky factors and exponentials.
 
-Our own kernels take small matrices that are clearly regular. They hand every other case to the
-op's NumPy form, without leaving the native loop. So large matrices get LAPACK's speed, and LAPACK
-alone decides, on both back ends, whether rounding has left a pivot at zero and where a NaN goes.
+Our own kernels take small matrices that are clearly regular, and LAPACK takes large ones. Every
+other case goes to the op's NumPy form, without leaving the native loop. So LAPACK alone decides, on
+both back ends, whether rounding has left a pivot at zero and where a NaN goes.
 """
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Literal, Number, cast, equal
-from autodiff.loops.functions import lesser
-from autodiff.loops.grids import Attempt, Grid, Layout, row_major
-from autodiff.loops.kernels import factoring
+from autodiff.loops.expressions import Literal, Number, cast, equal, multiply
+from autodiff.loops.functions import is_normal, lesser
+from autodiff.loops.grids import Attempt, Grid, Layout, Stored, row_major, size_of
+from autodiff.loops.kernels import factoring, lapack
+from autodiff.loops.kernels.lapack import if_positive, named
 from autodiff.loops.kernels.products import digits, flipped, in_memory, matrix_at
-from autodiff.loops.memory import Address, Index, Place
+from autodiff.loops.mapping import mapped
+from autodiff.loops.memory import Address, Index, Place, Size, most
 from autodiff.loops.procedures import Generic
+from autodiff.loops.sizing import larger, smaller
 from autodiff.loops.statements import ADDING
 from autodiff.loops.writer import Writer
 
-_MOST_ROWS, _MOST_ROWS_WITHOUT_PIVOTS = 100, 400
-"""For more, LAPACK is faster."""
 _LEAST_WORK_IN_A_TASK = 50_000
 _MOST_TASKS = 16
 _LEAST_PANELS_IN_A_PIECE = 2
 
 
+class _Method(NamedTuple):
+    small: Generic
+    large: Callable[[Writer, Sequence[Stored], Sequence[Grid]], Number] | None
+    """With None, a large matrix goes to the NumPy form."""
+    most_rows: int = 100
+    """For more, LAPACK is faster."""
+    room: Callable[[Size], Size] = factoring.room
+
+
+def _by_lapack(name: str) -> Callable[..., Number]:
+    return lambda writer, outputs, inputs: lapack.call(writer, name, outputs, inputs)
+
+
+def _large_cofactors(writer: Writer, outputs: Sequence[Stored], inputs: Sequence[Grid]) -> Number:
+    shape = outputs[0].shape
+    inverses, values = lapack.scratch(writer, *shape), lapack.scratch(writer, *shape[:-2])
+    is_done = lapack.call(writer, "det", [values], inputs)
+    is_done &= lapack.call(writer, "inv", [inverses], inputs)
+    factors = values.viewed(values.spec.like((*shape[:-2], 1, 1)))
+    writer.fill(outputs[0], mapped(writer, inverses.spec, multiply, [factors, flipped(inverses)]))
+    abnormal = lapack.total(writer, values, lambda x: cast(~is_normal(x), x.dtype))
+    return is_done & equal(abnormal, 0) & lapack.all_finite(writer, outputs[0])
+
+
+_SOLVE = _Method(factoring.solve, _by_lapack("solve"))
+_TRIANGLE = _Method(factoring.solve_triangle, None, most_rows=400)
+_INVERT = _Method(factoring.invert, _by_lapack("inv"))
+_CHOLESKY = _Method(factoring.cholesky, _by_lapack("cholesky_lo"), most_rows=400)
+_DETERMINANT = _Method(factoring.determinant, _by_lapack("det"))
+_COFACTORS = _Method(factoring.cofactors, _large_cofactors)
+_SLOPES = _Method(factoring.cofactor_slopes, None, room=factoring.room_for_slopes)
+_SIGN_AND_LOG = _Method(factoring.sign_and_log, _by_lapack("slogdet"))
+_EXPONENTIAL = _Method(factoring.exponential, None, 64, factoring.room_for_exponential)
+
+
 class _Cuts(NamedTuple):
     """How the calls, one for each piece of each matrix's columns, are shared among tasks."""
 
-    counts: tuple[int, ...]
+    counts: tuple[Size, ...]
     """The shape of the batch, and then the number of pieces."""
-    width: int
-    calls_in_a_task: int
-
-    @property
-    def calls(self) -> int:
-        return math.prod(self.counts)
-
-    @property
-    def tasks(self) -> int:
-        return -(-self.calls // self.calls_in_a_task)
+    width: Size
+    calls_in_a_task: Size
+    tasks: Size
 
 
-def _cuts(batch: tuple[int, ...], size: int, columns: int, may_split: bool) -> _Cuts:
-    count = math.prod(batch)
-    work = count * (size + 8) ** 2 * (size + columns) // 2
-    tasks = max(1, min(work // _LEAST_WORK_IN_A_TASK, _MOST_TASKS))
-    panels = -(-columns // (factoring.PANEL_COLUMNS * -(-tasks // count)))
-    width = (
-        max(panels, _LEAST_PANELS_IN_A_PIECE) * factoring.PANEL_COLUMNS if may_split else columns
-    )
-    pieces = -(-columns // width) if columns else 1  # A singular matrix is refused even then.
-    return _Cuts((*batch, pieces), width, -(-count * pieces // tasks))
+def _cuts(writer: Writer, batch: Sequence[Size], size: Any, columns: Any, may_split: bool) -> _Cuts:
+    def parts(whole: Any, part: Any) -> Any:
+        return named(writer, (whole + part - 1) // part, most(whole))
+
+    pieces: Size
+    count, width, pieces = size_of(batch), columns, 1
+    work = count * (size + 8) * (size + 8) * (size + columns)
+    most_tasks = max(1, min(most(work) // (2 * _LEAST_WORK_IN_A_TASK), _MOST_TASKS))
+    wanted = larger(1, smaller(work // (2 * _LEAST_WORK_IN_A_TASK), most_tasks))
+    tasks = named(writer, wanted, most_tasks)
+    if may_split and most(columns) > _LEAST_PANELS_IN_A_PIECE * factoring.PANEL_COLUMNS:
+        panels = parts(columns, factoring.PANEL_COLUMNS * parts(tasks, count))
+        width = named(writer, larger(panels, _LEAST_PANELS_IN_A_PIECE)) * factoring.PANEL_COLUMNS
+        pieces = named(writer, larger(parts(columns, width), 1))  # Even none can meet a zero pivot.
+    each = parts(count * pieces, tasks)
+    tasks = named(writer, parts(count * pieces, each), most_tasks)
+    return _Cuts((*batch, pieces), width, each, tasks)
 
 
 def _attempt(
     writer: Writer,
-    routine: Generic,
-    results: Sequence[Spec],
+    method: _Method,
+    results: Spec | Sequence[Spec],
     inputs: Sequence[Grid],
     *options: bool,
-    most_rows: int = _MOST_ROWS,
 ) -> Attempt:
-    """Call the routine for each matrix of the batch."""
-    outputs = [writer.allocate(spec, addressable=True) for spec in results]
-    size, columns = inputs[-1].shape[-2:]
-    if not any(x.size for x in (inputs[0], *outputs)):
+    outputs = lapack.outputs_for(writer, results)
+    if all(x.size == 0 for x in (inputs[0], *outputs)):
         return Attempt(outputs, Literal(True, dtypes.bool))
-    if size > most_rows or any(0 in x.shape[:-1] for x in inputs):
-        return Attempt(outputs, Literal(False, dtypes.bool))
+    small = functools.partial(_by_kernel, writer, method, outputs, inputs, options)
+    large = method.large and functools.partial(method.large, writer, outputs, inputs)
+    spare_rows = method.most_rows + 1 - inputs[0].shape[-1]
+    either = functools.partial(if_positive, writer, [spare_rows], small, large or lapack.not_done)
+    return Attempt(outputs, if_positive(writer, [size_of(x.shape[:-1]) for x in inputs], either))
+
+
+def _by_kernel(
+    writer: Writer,
+    method: _Method,
+    outputs: Sequence[Stored],
+    inputs: Sequence[Grid],
+    options: Sequence[bool],
+) -> Number:
+    """Call our routine for each matrix of the batch."""
+    size, columns = inputs[0].shape[-1], inputs[-1].shape[-1]
     rank = max(len(x.shape) for x in inputs)
     shape = (*outputs[0].shape, 1, 1)[:rank]  # A determinant counts as a matrix of one element.
     layouts = [Layout(x.address(), row_major(shape)) for x in outputs]
-    layouts += [in_memory(writer, x, rank) for x in inputs]
+    for x in inputs:
+        layouts.append(in_memory(writer, writer.stretched(x, (*shape[:-2], *x.shape[-2:])), rank))
     # Where nothing is factored, threads can take the columns apart with no work done twice.
-    cuts = _cuts(shape[:-2], size, columns, may_split=routine is factoring.solve_triangle)
+    cuts = _cuts(writer, shape[:-2], size, columns, may_split=method is _TRIANGLE)
 
     def is_solved(room: Address, number: Index) -> Number:
         *batch, piece = digits(writer, number, cuts.counts)
@@ -87,60 +135,62 @@ def _attempt(
         width = lesser(cuts.width, columns - left)
         places: list[Place] = [[*batch, 0, left]] * len(layouts)
         places[len(outputs)] = [*batch, 0, 0]
-        return routine(room, size, width, *map(matrix_at, layouts, places), *options)
+        return method.small(room, size, width, *map(matrix_at, layouts, places), *options)
 
-    return Attempt(outputs, _all_succeed(writer, cuts, factoring.room(size), is_solved))
+    return _all_succeed(writer, cuts, method.room(size), is_solved)
 
 
 def _all_succeed(
-    writer: Writer, cuts: _Cuts, room: int, call: Callable[[Address, Index], Number]
+    writer: Writer, cuts: _Cuts, room: Size, call: Callable[[Address, Index], Number]
 ) -> Number:
-    rooms = writer.allocate(Spec(dtypes.float64, (cuts.tasks, room)))
-    successes = writer.allocate(Spec(dtypes.int64, (cuts.tasks,)))
+    calls, rooms = size_of(cuts.counts), lapack.scratch(writer, cuts.tasks, room)
+    successes = writer.allocate(Spec(dtypes.int64, (cuts.tasks,)))  # type: ignore[arg-type]
     with writer.tasks(cuts.tasks) as task:
         first, count = task * cuts.calls_in_a_task, writer.compute(0)
-        length = writer.index(lesser(cuts.calls_in_a_task, cuts.calls - first))
-        with writer.loop(length if cuts.calls_in_a_task > 1 else 1) as step:
+        length = writer.index(lesser(cuts.calls_in_a_task, calls - first))
+        with writer.loop(1 if cuts.calls_in_a_task == 1 else length) as step:
             is_solved = call(rooms.address(task * room), first + step)
             writer.assign(count, count + cast(is_solved, dtypes.int64))
         writer.assign(successes[[task]], count)
     total = writer.folded(Spec(dtypes.int64, ()), successes, [0], ADDING)[()]
-    return writer.compute(equal(total, cuts.calls))
+    return writer.compute(equal(total, calls))
 
 
 def solve(writer: Writer, result: Spec, a: Grid, b: Grid, *, adjoint: bool) -> Attempt:
-    return _attempt(writer, factoring.solve, [result], [flipped(a) if adjoint else a, b])
+    return _attempt(writer, _SOLVE, result, [flipped(a) if adjoint else a, b])
 
 
 def triangular_solve(
     writer: Writer, result: Spec, a: Grid, b: Grid, *, lower: bool, adjoint: bool
 ) -> Attempt:
-    inputs = [flipped(a) if adjoint else a, b]
-    return _attempt(
-        writer,
-        factoring.solve_triangle,
-        [result],
-        inputs,
-        lower != adjoint,
-        most_rows=_MOST_ROWS_WITHOUT_PIVOTS,
-    )
+    return _attempt(writer, _TRIANGLE, result, [flipped(a) if adjoint else a, b], lower != adjoint)
 
 
 def inverse(writer: Writer, result: Spec, x: Grid, *, adjoint: bool) -> Attempt:
-    return _attempt(writer, factoring.invert, [result], [flipped(x) if adjoint else x])
+    return _attempt(writer, _INVERT, result, [flipped(x) if adjoint else x])
 
 
 def cholesky(writer: Writer, result: Spec, x: Grid) -> Attempt:
-    return _attempt(writer, factoring.cholesky, [result], [x], most_rows=_MOST_ROWS_WITHOUT_PIVOTS)
+    return _attempt(writer, _CHOLESKY, result, [x])
 
 
 def determinant(writer: Writer, result: Spec, x: Grid) -> Attempt:
-    return _attempt(writer, factoring.determinant, [result], [x])
+    return _attempt(writer, _DETERMINANT, result, [x])
 
 
 def cofactors(writer: Writer, result: Spec, x: Grid) -> Attempt:
-    return _attempt(writer, factoring.cofactors, [result], [x])
+    return _attempt(writer, _COFACTORS, result, [x])
+
+
+def cofactor_slopes(writer: Writer, result: Spec, x: Grid, *directions: Grid) -> Attempt:
+    if len(directions) > 1:
+        return Attempt(lapack.outputs_for(writer, result), lapack.not_done())
+    return _attempt(writer, _SLOPES, result, [x, *directions])
 
 
 def sign_and_log(writer: Writer, results: Sequence[Spec], x: Grid) -> Attempt:
-    return _attempt(writer, factoring.sign_and_log, results, [x])
+    return _attempt(writer, _SIGN_AND_LOG, results, [x])
+
+
+def exponential(writer: Writer, result: Spec, x: Grid) -> Attempt:
+    return _attempt(writer, _EXPONENTIAL, result, [x])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.samples import Sample, numbers
-from tests.samples.linalg.matrices import lapack, well_conditioned
+from tests.samples.linalg.matrices import well_conditioned
 
 
 def unsigned(vectors):
@@ -26,7 +26,7 @@ def eigh(*shape):
     def finish(values, vectors):
         return [values, unsigned(vectors)]
 
-    return lapack(
+    return Sample(
         f"eigh-{shape}",
         lambda tf, x: finish(*tf.self_adjoint_eig(x)),
         lambda x: finish(*np.linalg.eigh(x)),
@@ -38,7 +38,7 @@ def qr(shape, full=False, columns=None):
     def finish(q, r):
         return [unsigned(q[..., :columns]), r * r[..., -1:]]
 
-    return lapack(
+    return Sample(
         f"qr-{shape}-{full}",
         lambda tf, x: finish(*tf.qr(x, full)),
         lambda x: finish(*np.linalg.qr(x, "complete" if full else "reduced")),
@@ -56,13 +56,13 @@ def svd(shape, full=False, columns=None):
         u, s, vt = np.linalg.svd(x, full)
         return finish(s, u, vt.mT)
 
-    return lapack(
+    return Sample(
         f"svd-{shape}-{full}", lambda tf, x: finish(*tf.svd(x, full)), reference, spread(*shape)
     )
 
 
 def singular_values(*shape):
-    return lapack(
+    return Sample(
         f"singular_values-{shape}",
         lambda tf, x: tf.svd(x, compute_uv=False),
         np.linalg.svdvals,
@@ -75,7 +75,7 @@ SAMPLES = [
     cholesky(0, 0),
     eigh(2, 3, 3),
     eigh(0, 0),
-    lapack("eigvalsh", lambda tf, x: tf.linalg.eigvalsh(x), np.linalg.eigvalsh, spread(2, 3, 3)),
+    Sample("eigvalsh", lambda tf, x: tf.linalg.eigvalsh(x), np.linalg.eigvalsh, spread(2, 3, 3)),
     qr((2, 4, 2)),
     qr((3, 4)),
     qr((3, 2), full=True),

@@ -1,11 +1,11 @@
 import numpy as np
 
 from tests.samples import Sample, numbers
-from tests.samples.linalg.matrices import lapack, well_conditioned
+from tests.samples.linalg.matrices import well_conditioned
 
 
-def det(name, x):
-    return lapack(f"det-{name}", lambda tf, x: tf.matrix_determinant(x), np.linalg.det, x)
+def det(name, x, **how):
+    return Sample(f"det-{name}", lambda tf, x: tf.matrix_determinant(x), np.linalg.det, x, **how)
 
 
 SAMPLES = [
@@ -17,7 +17,7 @@ SAMPLES = [
     det("rank-1-of-3", np.outer([1.0, 2, 4], [1, -1, 2])),
     det("zero", np.zeros((2, 2))),
     det("one-by-one-zero", np.zeros((1, 1))),
-    det("empty", np.zeros((2, 0, 0))),
+    det("empty", np.zeros((2, 0, 0)), native=False),
     Sample(
         "slogdet",
         lambda tf, x: tf.linalg.slogdet(x),

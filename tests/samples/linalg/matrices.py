@@ -8,10 +8,6 @@ def well_conditioned(*shape):
     return numbers(*shape, low=-1, high=1) + 3 * np.eye(*shape[-2:])
 
 
-def lapack(name, build, reference, *arrays, **how):
-    return Sample(name, build, reference, *arrays, native=False, **how)
-
-
 SAMPLES = [
     Sample("transpose", lambda tf, x: tf.matrix_transpose(x), lambda x: x.mT, numbers(2, 3)),
     Sample("adjoint", lambda tf, x: tf.linalg.adjoint(x), lambda x: x.mT, numbers(2, 1, 3)),

@@ -2,8 +2,7 @@ import math
 
 import numpy as np
 
-from tests.samples import numbers
-from tests.samples.linalg.matrices import lapack
+from tests.samples import Sample, numbers
 
 
 def series(x):
@@ -11,7 +10,7 @@ def series(x):
 
 
 def expm(name, x):
-    return lapack(f"expm-{name}", lambda tf, x: tf.linalg.expm(x), series, x)
+    return Sample(f"expm-{name}", lambda tf, x: tf.linalg.expm(x), series, x)
 
 
 SAMPLES = [

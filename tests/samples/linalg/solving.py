@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.samples import Sample, numbers
-from tests.samples.linalg.matrices import lapack, well_conditioned
+from tests.samples.linalg.matrices import well_conditioned
 
 
 def inverse(shape, adjoint=False):
@@ -39,17 +39,18 @@ def triangular(left, right, lower=True, adjoint=False):
 
 
 def least_squares(left, right, fast):
-    return lapack(
+    return Sample(
         f"lstsq-{left}-{right}-{fast}",
         lambda tf, a, b: tf.matrix_solve_ls(a, b, fast=fast),
         lambda a, b: np.linalg.pinv(a) @ b,
         well_conditioned(*left),
         numbers(*right),
+        native=0 not in left,
     )
 
 
 def ridge(left, right, fast, **how):
-    return lapack(
+    return Sample(
         f"ridge-{left}-{right}-{fast}",
         lambda tf, a, b, penalty: tf.linalg.lstsq(a, b, penalty, fast),
         lambda a, b, penalty: np.linalg.solve(a.mT @ a + penalty * np.eye(left[-1]), a.mT @ b),
