@@ -191,11 +191,16 @@ class Flow:
     def __init__(self, nodes: Collection[Node], stands_for: Mapping[Node, Node] = {}) -> None:
         self._digraph: nx.DiGraph[Any] = nx.DiGraph()
         self._digraph.add_nodes_from({*nodes, *map(op_of, nodes)})
-        for node in nodes:
-            with internals(node.graph).lock:
-                sources = _sources(dependencies(node.graph), node)
-            sources = [stands_for[node]] if node in stands_for else sources
-            self._digraph.add_edges_from((source, node) for source in sources if source in nodes)
+        if not nodes:
+            return
+        with internals(graph := next(iter(nodes)).graph).lock:
+            whole = dependencies(graph)
+            self._digraph.add_edges_from(
+                (source, node)
+                for node in nodes
+                for source in ([stands_for[node]] if node in stands_for else _sources(whole, node))
+                if source in nodes
+            )
 
     def __contains__(self, node: Node) -> bool:
         return node in self._digraph
