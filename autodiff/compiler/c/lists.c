@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 SELDOM void list_empty(list *self) {
     for (int64_t k = 0; self->nested && k < self->size; k++) list_release(list_item(self, k));
     if (self->size) memset(self->written, 0, self->size);

@@ -6,8 +6,13 @@
  * a fork could copy. */
 
 #ifndef _WIN32
+#ifdef WITHOUT_HEADERS
+typedef unsigned long pthread_t;
+int pthread_create(pthread_t *, const void *, void *(*)(void *), void *), pthread_detach(pthread_t), sched_yield(void);
+#else
 #include <pthread.h>
 #include <sched.h>
+#endif
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
