@@ -9,7 +9,12 @@ from autodiff.base.collecting import collector_paused
 from autodiff.base.specs import Shape
 from autodiff.compiler import stages
 from autodiff.compiler.passes.accumulating import batch_thin_products
-from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers, widen_products
+from autodiff.compiler.passes.algebra import (
+    bypass_broadcasts,
+    bypass_counts,
+    multiply_out_powers,
+    widen_products,
+)
 from autodiff.compiler.passes.checks import drop_keeps, guard_unknown_shapes
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
@@ -48,6 +53,7 @@ _FOR_CONTROL_FLOW = (
     pack_scalar_stacks,
 )
 _LAST = (
+    bypass_counts,
     bypass_broadcasts,
     merge_common_subexpressions,
     drop_dead_code,
@@ -55,7 +61,7 @@ _LAST = (
     batch_thin_products,
     fold_additions_into_products,
 )
-_AGAIN_FOR_OPEN_SIZES = (use_named_sizes, bypass_broadcasts, drop_dead_code)
+_AGAIN_FOR_OPEN_SIZES = (use_named_sizes, bypass_counts, bypass_broadcasts, drop_dead_code)
 """What was moved or computed again has no names yet."""
 
 

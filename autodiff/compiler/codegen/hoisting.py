@@ -1,16 +1,17 @@
 """Takes out of a loop the indices that it would compute alike in every iteration.
 
 In `table[rows[i]][j]`, the C compiler must assume that a store changes `rows[i]`. It then loads
-that for each j, and does not vectorise the loop.
+that for each j, and does not vectorise the loop. So too for `keep[i] ? a[j] : b[j]`.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from autodiff.base import dtypes
-from autodiff.loops.expressions import Literal, Register, leaves_of
-from autodiff.loops.memory import Address, ListSlot
+from autodiff.loops.expressions import Apply, Literal, Register, leaves_of, select
+from autodiff.loops.memory import Address, Element, ListSlot
 from autodiff.loops.statements import Assign, For, If, Statement, blocks_of, storage_of
 
 
@@ -36,6 +37,12 @@ def _taken_out(loop: For) -> list[Statement]:
     hoisted: list[Statement] = []
     staying: list[Statement] = []
     for statement in loop.body:
+        match statement:
+            case Assign(value=Apply(operands=(Element() as flag, *sides)) as choice):
+                is_fixed = writes.keys().isdisjoint([flag.buffer, *flag.offset.registers])
+                if choice.operator is select and is_fixed:
+                    hoisted.append(Assign(kept := Register(dtypes.bool), flag, declares=True))
+                    statement = replace(statement, value=select(kept, *sides))
         target, *used = storage_of(statement)
         if _sets_an_index(statement) and writes[target] == 1 and writes.keys().isdisjoint(used):
             hoisted.append(statement)

@@ -24,6 +24,7 @@ from autodiff.compiler.program import (
 from autodiff.ops.arrays.segments import UNSORTED_PROD
 from autodiff.ops.base.broadcasting import BROADCAST_TO
 from autodiff.ops.base.elementwise import CAST, MUL, POW
+from autodiff.ops.base.logic import GREATER
 from autodiff.ops.base.sources import FILL
 from autodiff.ops.math.reductions import PROD
 
@@ -87,6 +88,26 @@ def widen_products(program: Program) -> Program:
         return wide, product, replace(narrow, outputs=node.outputs)
 
     return program.with_block(rewrite(program.block, visit, {}))
+
+
+def bypass_counts(program: Program) -> Program:
+    """`cast(mask) > 0` is the mask. That is left of unbroadcasting one, where no size differs."""
+    if GREATER not in program.primitives:
+        return program
+    masks, renames = dict[Value, Value](), dict[Value, Value]()
+
+    def visit(node: Node) -> Iterable[Node]:
+        primitive = node.primitive if isinstance(node, Instruction) else None
+        if primitive is CAST and node.inputs[0].spec.dtype is dtypes.bool:
+            masks[node.outputs[0]] = node.inputs[0]
+        elif primitive is GREATER and node.inputs[0] in masks:
+            limit = node.inputs[1].constant
+            if limit is not None and limit.shape == () and limit == 0:
+                renames[node.outputs[0]] = masks[node.inputs[0]]
+                return ()
+        return (node,)
+
+    return program.with_block(rewrite(program.block, visit, renames))
 
 
 def bypass_broadcasts(program: Program) -> Program:

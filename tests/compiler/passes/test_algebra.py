@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 
 import autodiff as tf
-from autodiff.compiler.passes.algebra import bypass_broadcasts, multiply_out_powers, widen_products
+from autodiff.compiler.passes.algebra import (
+    bypass_broadcasts,
+    bypass_counts,
+    multiply_out_powers,
+    widen_products,
+)
 from autodiff.compiler.passes.dead_code import drop_dead_code
 from tests.compiler.programs import after, fed, names
 
@@ -76,3 +81,10 @@ def test_a_fill_of_a_fed_size_still_gives_the_result_its_size(run):
     x, size = fed(None), fed(dtype=tf.int32)
     y = tf.fill([size], np.float64(2)) + tf.boolean_mask(x, x > 0)
     np.testing.assert_array_equal(run(y, {x: [1, -1], size: 3}), [3, 3, 3])
+
+
+def test_a_mask_that_was_only_counted_is_used_as_it_is():
+    x = fed(3)
+    counts = tf.cast(x < 0, tf.float32)
+    assert names(after(bypass_counts, drop_dead_code, of=counts > 0)) == ["Less"]
+    assert "Greater" in names(after(bypass_counts, drop_dead_code, of=counts > 1))
