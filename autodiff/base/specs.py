@@ -6,7 +6,8 @@ The graph and the compiler share these, so one shape rule for each op serves bot
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,15 +162,23 @@ def join(a: Spec, b: Spec) -> Spec:
     return Spec(a.dtype, join_shapes(a.shape, b.shape), entries, a.depth, length)
 
 
+def separately(rule: Callable[..., int | None], *sizes: Any) -> int | None:
+    """`rule(*sizes)`, for one axis. The cases of named sizes then add up, and do not multiply."""
+    for size in sizes:
+        if hasattr(size, "path"):
+            return size.path.separately(rule, sizes)  # type: ignore[no-any-return]
+    return rule(*sizes)
+
+
 def broadcast_shapes(*shapes: Shape) -> Shape:
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes):
         return None
-    if known.count(known[0]) == len(known):
-        return known[0]
-    rank = max(map(len, known))
-    result: list[int | None] = []
-    for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in known), strict=True):
+    first = known[0]  # Asking whether named sizes are equal would take a case for each answer.
+    if all(len(x) == len(first) and all(map(operator.is_, x, first)) for x in known):
+        return first
+
+    def along_axis(*sizes: int | None) -> int | None:
         larger = 1
         for size in sizes:
             if size is None or size == larger or size == 1:
@@ -178,8 +187,11 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
                 shown = " and ".join(map(describe_shape, known))
                 raise ValueError(f"shapes {shown} do not broadcast")
             larger = size
-        result.append(None if None in sizes and larger == 1 else larger)
-    return tuple(result)
+        return None if None in sizes and larger == 1 else larger
+
+    rank = max(map(len, known))
+    padded = ((1,) * (rank - len(shape)) + shape for shape in known if shape)
+    return tuple([separately(along_axis, *sizes) for sizes in zip(*padded, strict=True)])
 
 
 def same_dtype(*specs: Spec, among: tuple[DType, ...] = dtypes.ALL) -> DType:

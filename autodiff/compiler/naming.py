@@ -48,6 +48,7 @@ from autodiff.loops.sizing import (
     unknowns,
     with_sizes,
 )
+from autodiff.ops.base.effects import REQUIRE
 from autodiff.ops.base.elementwise import ADD, CAST, MAXIMUM, MINIMUM, MUL, SUB
 from autodiff.ops.base.logic import AND, LESS
 from autodiff.ops.lists.lists import HISTORY_READ, LIST_APPEND
@@ -56,7 +57,8 @@ from autodiff.ops.math.reductions import PROD
 
 _RING = {ADD: operator.add, SUB: operator.sub, MUL: operator.mul}
 _EXTREMES = {MAXIMUM: max, MINIMUM: min}
-_MOST_NAMED_ENTRIES = 8
+_MOST_NAMED_ENTRIES = 12
+"""The rank of the patches of a pooling over three axes, with the channels first."""
 _DEEPEST_DERIVATION = 6
 _Axis = tuple[int, int]
 """A position in a loop's state, and an axis there."""
@@ -237,6 +239,8 @@ class Names:
         plain, primitive = node.outputs[0].spec, node.primitive
         if not _has_named_entries(plain) or any(x.depth for x in inputs):
             return None
+        if primitive is REQUIRE:
+            return inputs[1].entries
         if primitive.moves and all(value.spec.is_static for value in node.inputs):
             given = _with_entries_at(kernels.positions(primitive.moves, len(inputs)), node, inputs)
             return kernels.moved_entries(primitive, given, node.attributes, plain)

@@ -22,7 +22,7 @@ from autodiff.loops.memory import Index, Size, Term, as_index, as_size, bounds
 
 LARGEST = dtypes.int32.max
 """No size that only the run knows is larger, so `shape` can give each one."""
-_MOST_PATHS = 48
+_MOST_PATHS = 128
 _DETAIL = "\0"
 
 
@@ -174,6 +174,10 @@ def _outcome(condition: Condition, span: tuple[int, int] | None = None) -> bool 
     return True if least >= 0 and not (condition.is_equation and most) else None
 
 
+_Outcomes = tuple[tuple[Condition, bool], ...]
+_Rule = Callable[[list[Spec]], Sequence[Spec]]
+
+
 class _Unsupported(Exception):
     """The rule needs a real number."""
 
@@ -181,16 +185,33 @@ class _Unsupported(Exception):
 class _Path:
     """One run of a rule, and the answers that it has been given."""
 
-    def __init__(self, symbols: Symbols, answers: Sequence[bool]) -> None:
-        self.symbols, self._answers = symbols, answers
+    def __init__(self, search: _Search, answers: Sequence[bool], outer: _Outcomes) -> None:
+        self.symbols, self.search, self._answers, self.outer = (
+            search.symbols,
+            search,
+            answers,
+            outer,
+        )
         self.outcomes: dict[Condition, bool] = {}
-        self.shown: list[Index] = []
+        self._wrappers: dict[Index, Symbolic] = {}
         self._spans: dict[Any, tuple[int, int]] = {}
         """What the answers tell of each polynomial, apart from its constant."""
 
     def wrapped(self, size: Size | None) -> Any:
         size = size if size is None else as_size(size)
-        return Symbolic(size, self) if isinstance(size, Index) else size
+        if not isinstance(size, Index):
+            return size
+        return self._wrappers.setdefault(size, Symbolic(size, self))
+
+    def separately(self, rule: Callable[..., Any], sizes: Sequence[Any]) -> Any:
+        def one_size(given: list[Spec]) -> list[Spec]:
+            return [given[0].like((rule(*given[0].shape or ()),))]
+
+        given = Spec(dtypes.int64, tuple(map(_unwrapped, sizes)))
+        found = self.search.explored(one_size, [given], (*self.outer, *self.outcomes.items()))
+        if not found:
+            raise ValueError("the sizes do not fit")  # The rule's own checks come first.
+        return self.wrapped((found[0].shape or ())[0])
 
     def decides(self, size: Size, *, is_equation: bool = False) -> bool:
         index = as_index(as_size(size))
@@ -199,6 +220,7 @@ class _Path:
             return opposite if is_equation else not opposite
         condition, root = Condition(index, is_equation), -index.constant
         least, most = self._spans.get(index.terms) or bounds(Index(index.terms))
+        most = min(most, dtypes.int64.max)  # C could not compare with a larger number.
         known = self.outcomes.get(condition, _outcome(condition, (least - root, most - root)))
         if known is not None:
             return known
@@ -280,8 +302,8 @@ class Symbolic:
     __hash__ = __index__
 
     def __repr__(self) -> str:
-        self.path.shown.append(self.size)
-        return f"{_DETAIL}{len(self.path.shown) - 1}{_DETAIL}"
+        self.path.search.shown.append(self.size)
+        return f"{_DETAIL}{len(self.path.search.shown) - 1}{_DETAIL}"
 
 
 # These three take numbers, `Symbolic`s or values of the loop language. They cost a rule no paths.
@@ -337,36 +359,43 @@ def with_sizes(spec: Spec, change: Callable[[Any], Any]) -> Spec:
     return Spec(spec.dtype, shape, entries, spec.depth, change(spec.length), spec.blank)
 
 
-def apply_rule(
-    rule: Callable[[list[Spec]], Sequence[Spec]], inputs: Sequence[Spec], symbols: Symbols
-) -> Sizing | None:
+def apply_rule(rule: _Rule, inputs: Sequence[Spec], symbols: Symbols) -> Sizing | None:
     """What the rule says of inputs whose sizes may be `Index`es, or None if it needs numbers."""
-    checks: list[Check] = []
-    paths = iter(range(_MOST_PATHS))
-
-    def run(answers: Sequence[bool]) -> tuple[list[tuple[Condition, bool]], list[Spec]]:
-        if next(paths, None) is None:
-            raise _Unsupported
-        path = _Path(symbols, answers)
-        try:
-            found = [_checked(x) for x in rule([with_sizes(x, path.wrapped) for x in inputs])]
-        except (MemoryError, ValueError) as error:
-            checks.append(_check(path, error))
-            found = []
-        return list(path.outcomes.items()), [with_sizes(spec, _unwrapped) for spec in found]
-
-    def explored(answers: list[bool]) -> list[Spec]:
-        outcomes, found = run(answers)
-        for position in reversed(range(len(answers), len(outcomes))):
-            other = explored([*(answer for _, answer in outcomes[:position]), False])
-            choose = functools.partial(symbols.chosen, outcomes[position][0])
-            found = [_either(choose, *pair) for pair in zip(found, other)] or found or other  # noqa: B905
-        return found
-
+    search = _Search(symbols)
     try:
-        return Sizing(explored([]), checks)
+        found = search.explored(lambda given: list(map(_checked, rule(given))), inputs, ())
     except (_Unsupported, TypeError):
         return None
+    return Sizing(found, list(search.checks))
+
+
+class _Search:
+    """All the runs of a rule."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols, self._paths = symbols, iter(range(_MOST_PATHS))
+        self.checks: dict[Check, None] = {}
+        self.shown: list[Index] = []
+
+    def explored(
+        self, rule: _Rule, inputs: Sequence[Spec], outer: _Outcomes, answers: Sequence[bool] = ()
+    ) -> list[Spec]:
+        """The results over all paths that start with these answers, where `outer` holds."""
+        if next(self._paths, None) is None:
+            raise _Unsupported
+        path = _Path(self, answers, outer)
+        try:
+            found = rule([with_sizes(x, path.wrapped) for x in inputs])
+        except (MemoryError, ValueError) as error:
+            self.checks[_check(path, error)] = None
+            found = []
+        found, outcomes = [with_sizes(x, _unwrapped) for x in found], list(path.outcomes.items())
+        for position in reversed(range(len(answers), len(outcomes))):
+            earlier = [answer for _, answer in outcomes[:position]]
+            other = self.explored(rule, inputs, outer, [*earlier, False])
+            choose = functools.partial(self.symbols.chosen, outcomes[position][0])
+            found = [_either(choose, *pair) for pair in zip(found, other)] or found or other  # noqa: B905
+        return found
 
 
 def _checked(spec: Spec) -> Spec:
@@ -385,9 +414,9 @@ def _checked(spec: Spec) -> Spec:
 def _check(path: _Path, error: Exception) -> Check:
     kind = ResourceExhaustedError if isinstance(error, MemoryError) else InvalidArgumentError
     texts = str(error).split(_DETAIL)
-    details = tuple(path.shown[int(number)] for number in texts[1::2])
+    details = tuple(path.search.shown[int(number)] for number in texts[1::2])
     parts = (text.replace("{", "{{").replace("}", "}}") if details else text for text in texts[::2])
-    return Check(tuple(path.outcomes.items()), "{}".join(parts), details, kind)
+    return Check((*path.outer, *path.outcomes.items()), "{}".join(parts), details, kind)
 
 
 def _either(choose: Callable[[Size, Size], Size], a: Spec, b: Spec) -> Spec:

@@ -9,7 +9,7 @@ from autodiff.base.origins import Origin
 from autodiff.compiler.codegen.regions import obstacle
 from autodiff.compiler.executable import Version
 from autodiff.compiler.intrinsics import CONTIGUOUS, COPY, GUARD, MATMUL_PLUS, SETTLE
-from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, walk
+from autodiff.compiler.program import Block, Instruction, Loop, Node, Region, Value, is_open, walk
 from autodiff.ops.linalg.products import MATMUL
 
 
@@ -91,8 +91,8 @@ def _called_from_c(nodes: list[Node], mutable: frozenset[Value]) -> Iterator[Fal
 
     for region in (node for node in nodes if isinstance(node, Region)):
         for callout in lower_region(region, mutable).callouts:
-            inner = (node for node in callout.blocks[0].nodes if not _is_bookkeeping(node))
-            for node in inner:
+            inner = callout.blocks[0].nodes
+            for node in [node for node in inner if not _is_bookkeeping(node)] or inner[:1]:
                 yield Fallback(node.origin, f"{_reason_to_call(callout, node)}, so C calls it")
 
 
@@ -101,7 +101,7 @@ def _reason_to_call(callout: Node, node: Node) -> str:
         return reason
     if len(callout.blocks[0].nodes) > 1 or not isinstance(node, Instruction):
         return "it stands between ops that have no C form"
-    if not all(value.spec.is_static for value in node.inputs):
+    if is_open(node):
         return "its shape rule needs numbers"
     library = "BLAS" if node.primitive in (MATMUL, MATMUL_PLUS) else "LAPACK"
     return f"matrices of this size are left to {library}"

@@ -17,6 +17,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor
 from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.memory import Place
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor, required_value
@@ -171,16 +172,19 @@ def _infer_reshape(x: Spec, target: Spec) -> Spec:
     sizes = target.as_sizes
     if sizes is None:
         return x.like(None)
-    if sizes.count(-1) > 1 or any(n is not None and n < -1 for n in sizes):
+    given: list[Any] = list(sizes)
+    if -1 in given:
+        given.remove(-1)
+    if any(n is not None and n < 0 for n in given):
         raise ValueError(f"in the shape {list(sizes)}, only one size may be -1 and none below it")
-    if sizes.count(None) == 1 and -1 not in sizes and x.size:
+    if given.count(None) == 1 and len(given) == len(sizes) and x.size:
         sizes = tuple(-1 if n is None else n for n in sizes)
+        given.remove(None)
     if x.size is None or None in sizes:
         return x.like(tuple(None if n == -1 else n for n in sizes))
-    # With no elements, -1 is settled among the sizes other than 0.
-    skip_zeros = -1 in sizes and x.size == 0 and 0 in sizes
-    have = math.prod(n for n in x.static_shape if not skip_zeros or n)
-    others = math.prod(n for n in sizes if n is not None and n != -1 and (not skip_zeros or n))
+    have, others = x.size, math.prod(given)
+    if len(given) < len(sizes) and others == 0:  # The -1 is settled among the sizes other than 0.
+        have, others = (math.prod(larger(n, 1) for n in ns) for ns in (x.static_shape, given))
     result = x.like(tuple(have // max(others, 1) if n == -1 else n for n in sizes))
     if result.size != x.size:
         raise ValueError(f"{x.size} elements do not fill the shape {list(sizes)}")

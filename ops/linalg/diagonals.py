@@ -129,7 +129,10 @@ def _check_options(x: Spec, k: Spec, align: str, padding: Spec | None = None) ->
 
 
 def _by_expansion(composite: Composite, *inputs: Spec, **attributes: Any) -> Spec:
-    return composite.expansion(inputs, attributes).results[0].spec
+    """A graph has no named sizes, so the expansion checks those in the run."""
+    shapes = (x.shape and tuple(n if isinstance(n, int) else None for n in x.shape) for x in inputs)
+    plain = [x._replace(shape=shape) for x, shape in zip(inputs, shapes, strict=True)]
+    return composite.expansion(plain, attributes).results[0].spec
 
 
 def _infer_diag_part(x: Spec, k: Spec, padding: Spec, *, align: str) -> Spec:
@@ -211,7 +214,7 @@ def _infer_set_diag(x: Spec, packed: Spec, k: Spec, *, align: str) -> Spec:
 
 def _expand_set_diag(x: Tensor, packed: Tensor, k: Tensor, *, align: str) -> Tensor:
     band, x = _band_of(x, k, align)
-    if not k.spec.is_known:  # Otherwise the shape rule has seen to it.
+    if not (k.spec.is_known and x.spec.is_static and packed.spec.is_static):
         wanted, message = band.packed_shape(x), "the diagonal does not have the shape that k gives"
         packed = require(equal(size(wanted), rank(packed)), packed, message)
         packed = require(equal(wanted, shape(packed)), packed, message)

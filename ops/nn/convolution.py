@@ -15,6 +15,7 @@ from autodiff.base import dtypes, specs
 from autodiff.base.specs import Sizes, Spec, describe_shape
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
+from autodiff.loops.sizing import larger
 from autodiff.ops.arrays import windows
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.windows import Integers, sizes_of, spatial_part
@@ -61,15 +62,15 @@ def _infer_conv(x: Spec, filters: Spec, **attributes: Any) -> Spec:
             raise ValueError(
                 f"the input has {channels} channels, which is no multiple of the filter's {depth}"
             )
-        if outputs is not None and outputs % (channels // depth):
+        if outputs is not None and outputs % larger(channels // depth, 1):
             raise ValueError(f"{outputs} filters cannot be shared by {channels // depth} groups")
     counts = windows.window_counts(image[1:3], kernel[:2], **_sliding(attributes))
     return Spec(dtype, _reordered((image[0], *counts, outputs), _FROM_NHWC[layout]))
 
 
 def _group_count(channels: Any, depth: Any) -> Any:
-    larger: Callable[..., Any] = max if type(channels) is type(depth) is int else maximum
-    return larger(channels, 1) // larger(depth, 1)
+    most: Callable[..., Any] = max if type(channels) is type(depth) is int else maximum
+    return most(channels, 1) // most(depth, 1)
 
 
 def _by_group(x: Tensor, rows: Any, groups: Any, columns: Any) -> Tensor:

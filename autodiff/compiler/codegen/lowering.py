@@ -258,6 +258,8 @@ class _Lowering:
         for items in (value for value in node.inputs if value.spec.depth):
             self.registers.spec(items)  # Its elements may be measured.
         specs = list(map(self.registers.spec, node.outputs))
+        if node.primitive.size_inputs and specs[0].is_static:
+            self.writer.require_few(size_of(specs[0].static_shape))  # A view allocates nothing.
         if node.primitive.elementwise and any(names_in(x.spec) for x in inputs):
             inputs = [self.writer.stretched(x, specs[0].static_shape) for x in inputs]
         result = specs[0] if len(specs) == 1 else specs or None
