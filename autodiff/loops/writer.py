@@ -39,6 +39,7 @@ from autodiff.loops.memory import (
     as_size,
     most,
 )
+from autodiff.loops.sizing import LARGEST
 from autodiff.loops.statements import Fold, If, Statement
 
 _LEAST_INDICES_FOR_VECTORS = 64
@@ -81,6 +82,11 @@ class Writer:
         register = self.compute(value, dtypes.int64)
         register.most = bound
         return Index.of(register)
+
+    def checked_size(self, value: Number) -> Index:
+        """A run-time size that an op has counted up from its values."""
+        self.require_memory(is_within(value, 0, LARGEST + 1), f"a size is above {LARGEST}")
+        return self.bounded(value, LARGEST)
 
     def parts(self, size: Size, part: int) -> Size:
         """How many parts of some length it takes to cover a size."""

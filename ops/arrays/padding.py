@@ -15,7 +15,8 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.expressions import select
 from autodiff.loops.grids import Grid, Lazy
-from autodiff.loops.memory import Index, Place, as_index
+from autodiff.loops.memory import Index, Place, Size, as_index, as_size, most
+from autodiff.loops.sizing import LARGEST, larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
@@ -61,19 +62,22 @@ def pad_with_value(x: Array, paddings: Array, value: Array) -> Array:
     return result
 
 
-def _widths_before(paddings: Grid) -> tuple[int, ...]:
-    return (paddings.spec.integers or ())[::2]
+def _widths_before(writer: Writer, paddings: Grid) -> list[Size]:
+    known = (paddings.spec.entries or (None,) * paddings.size)[::2]
+    return [
+        writer.bounded(paddings[k, 0], LARGEST) if n is None else n for k, n in enumerate(known)
+    ]
 
 
 def _native_pad(writer: Writer, result: Spec, x: Grid, paddings: Grid, value: Grid) -> Grid:
     border = writer.reusable(value)
-    output, starts = writer.allocate(result), _widths_before(paddings)
+    output, starts = writer.allocate(result), _widths_before(writer, paddings)
 
-    def box(corner: Sequence[int], shape: Sequence[int]) -> Grid:
-        spec = result.like(tuple(shape))
+    def box(corner: Place, shape: Sequence[Any]) -> Grid:
+        spec = result.like(tuple(map(as_size, shape)))  # type: ignore[arg-type]
         return Lazy(spec, lambda p: output[[i + n for i, n in zip(p, corner, strict=True)]])
 
-    borders: list[Grid] = [output] if x.size < _LEAST_SIZE_TO_SPARE else []
+    borders: list[Grid] = [output] if most(x.size) < _LEAST_SIZE_TO_SPARE else []
     for axis in range(0 if borders else len(starts)):
         end = starts[axis] + x.shape[axis]
         for start, width in (0, starts[axis]), (end, output.shape[axis] - end):
@@ -95,6 +99,8 @@ PAD_V2 = Primitive(
     numpy=pad_with_value,
     native=_native_pad,
     constant_inputs=(1,),
+    any_size=True,
+    size_inputs=(1,),
     shortcut=_no_border,
     moves=(0,),
     fresh=True,
@@ -107,14 +113,14 @@ PAD = Composite("Pad", lambda x, paddings: PAD_V2(x, paddings, sources.zeros([],
 
 def check_mirror_widths(shape: Any, widths: Any, mode: str) -> None:
     for axis, (n, width) in enumerate(zip(shape, widths, strict=True)):
-        if n is not None and width > (max(n - 1, 0) if mode == "REFLECT" else n):
+        if n is not None and width and width > (n - 1 if mode == "REFLECT" else n):
             raise ValueError(f"{mode} cannot pad axis {axis}, of size {n}, by {width}")
 
 
 def _infer_mirror_pad(x: Spec, paddings: Spec, *, mode: str) -> Spec:
     result = _padded_spec(x, paddings)
     if x.shape is not None and (widths := paddings.integers):
-        check_mirror_widths(x.shape, map(max, widths[::2], widths[1::2]), mode)
+        check_mirror_widths(x.shape, map(larger, widths[::2], widths[1::2]), mode)
     return result
 
 
@@ -126,12 +132,13 @@ def pad_with_mirror(x: Array, paddings: Array, *, mode: str) -> Any:
 
 def _native_mirror_pad(writer: Writer, result: Spec, x: Grid, paddings: Grid, *, mode: str) -> Grid:
     source, edge = writer.reusable(x), 1 if mode == "SYMMETRIC" else 0
+    starts = _widths_before(writer, paddings)
 
-    def mirrored(i: Index, last: int) -> Index:
+    def mirrored(i: Index, last: Size) -> Index:
         return writer.index(select(i < 0, -i - edge, select(i > last, 2 * last + edge - i, i)))
 
     def element(place: Place) -> Any:
-        axes = zip(place, _widths_before(paddings), x.shape, result.static_shape, strict=True)
+        axes = zip(place, starts, x.shape, result.static_shape, strict=True)
         return source[
             [
                 i if n == padded else mirrored(as_index(i) - before, n - 1)
@@ -148,6 +155,8 @@ MIRROR_PAD = Primitive(
     numpy=pad_with_mirror,
     native=_native_mirror_pad,
     constant_inputs=(1,),
+    any_size=True,
+    size_inputs=(1,),
     shortcut=_no_border,
     can_fail=lambda x, paddings: not (x.is_static and paddings.is_known),
     symbolic_inputs=(0,),

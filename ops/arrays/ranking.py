@@ -14,8 +14,8 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.expressions import NOTHING, Number, both, either, select
 from autodiff.loops.functions import is_nan
-from autodiff.loops.grids import Grid
-from autodiff.loops.memory import Address, Index
+from autodiff.loops.grids import Grid, size_of
+from autodiff.loops.memory import Address, Index, as_index
 from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
@@ -100,11 +100,9 @@ def _top_places(writer: Writer, x: Address, length: Index, heap: Address, k: Ind
 
 def _native_top_places(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid:
     output = writer.allocate(result, addressable=True)
-    if not output.size:
-        return output
     length, count = x.shape[-1], output.shape[-1]
     rows = writer.addressable(x)
-    with writer.loop(output.size // count) as row:
+    with writer.when(as_index(count) > 0), writer.loop(size_of(x.shape[:-1])) as row:
         source, target = rows.address(row * length), output.address(row * count)
         writer.call(_top_places(source, length, target, count))
     return output
@@ -116,6 +114,8 @@ TOP_PLACES = Primitive(
     numpy=top_places,
     native=_native_top_places,
     constant_inputs=(1,),
+    any_size=True,
+    size_inputs=(1,),
     fresh=True,
     can_fail=lambda x, k: not k.is_known,
 )

@@ -14,7 +14,8 @@ from autodiff.graph.tensor import Tensor, tensor_of
 from autodiff.loops import expressions
 from autodiff.loops.expressions import select
 from autodiff.loops.grids import Grid, Lazy
-from autodiff.loops.memory import Index, Place
+from autodiff.loops.memory import Index, Place, Size
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import sources
@@ -53,6 +54,7 @@ REVERSE = rearrangement(
     numpy="np.flip({0}, tuple({1}))",
     spell=lambda x, axes: f"np.flip({{0}}, {axes.integers})" if axes.is_known else None,
     native=_native_reverse,
+    any_size=True,
 )
 
 
@@ -86,13 +88,13 @@ def roll_array(x: Array, shifts: Array, axes: Array) -> Any:
 def _native_roll(writer: Writer, result: Spec, x: Grid, shifts: Grid, axes: Grid) -> Grid:
     # For each rolled axis, the place in the input of the result's first element.
     starts: dict[int, Any] = {}
-    for k, axis in enumerate((axes.spec.integers or ()) if x.size else ()):
+    for k, axis in enumerate(axes.spec.integers or ()):
         axis %= len(x.shape)
-        n = x.shape[axis]
+        n = writer.index(larger(x.shape[axis], 1))
         shift = expressions.cast(shifts.broadcast([k]), dtypes.int64) % n
         starts[axis] = writer.index((starts.get(axis, 0) + n - shift) % n)
 
-    def wrapped(i: Index, n: int) -> Index:
+    def wrapped(i: Index, n: Size) -> Index:
         return writer.index(select(i < n, i, i - n))
 
     def element(place: Place) -> Any:
@@ -108,6 +110,7 @@ ROLL = Primitive(
     _infer_roll,
     numpy=roll_array,
     native=_native_roll,
+    any_size=True,
     constant_inputs=(2,),
     moves=(0,),
     fresh=True,
@@ -143,6 +146,7 @@ PERMUTE = Primitive(
     _infer_permute,
     numpy="np.take_along_axis({0}, {1}, {axis})",
     native=_native_permute,
+    any_size=True,
     fresh=True,
     symbolic_inputs=(0,),
 )

@@ -14,9 +14,9 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
-from autodiff.loops.expressions import NOTHING, Number, as_number, both, either, not_equal
+from autodiff.loops.expressions import NOTHING, Number, as_number, both, either, not_equal, select
 from autodiff.loops.functions import signed
-from autodiff.loops.grids import Grid, Stored, uniform
+from autodiff.loops.grids import Attempt, Grid, Stored, uniform
 from autodiff.loops.memory import Address, Index, Place
 from autodiff.loops.procedures import procedure
 from autodiff.loops.statements import Step
@@ -196,7 +196,7 @@ def _mark_last(
     rows: Address,
     count: Index,
     seen: Address,
-    bits: Index,
+    slots: Index,
     is_last: Address,
     *,
     depth: int,
@@ -207,32 +207,34 @@ def _mark_last(
         own = [rows[row * depth + k] for k in range(depth)]
         for index in own:
             writer.assign(slot, (slot + index) * _SCRAMBLER)
-        writer.assign(slot, slot >> 64 - bits)
+        writer.assign(slot, (slot >> 33) * slots >> 31)
         other = writer.variable(seen[slot])
         differences = (not_equal(rows[other * depth + k], x) for k, x in enumerate(own))
         with writer.repeat(
             both(other >= 0, functools.reduce(either, differences, as_number(False)))
         ):
-            writer.assign(slot, slot + 1 & (1 << bits) - 1)
+            writer.assign(slot, select(slot + 1 < slots, slot + 1, 0))
             writer.assign(other, seen[slot])
         writer.assign(is_last[row], other < 0)
         writer.assign(seen[slot], row)
 
 
-def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid:
+def _native_is_last(writer: Writer, result: Spec, indices: Grid) -> Grid | Attempt:
     count, depth = result.least_size, indices.shape[-1]
-    if count <= 1:
+    if count in (0, 1):
         return uniform(result, True)
-    bits = count.bit_length() + 1
+    if not isinstance(depth, int):
+        return Attempt([writer.allocate(result, addressable=True)], as_number(False))
+    slots = 3 * count
 
     def integers(shape: tuple[int, ...]) -> Stored:
         return writer.allocate(Spec(dtypes.int64, shape), addressable=True)
 
     rows, is_last = writer.fill(integers(indices.shape), indices), integers(result.static_shape)
-    seen = integers((1 << bits,))
+    seen = integers((slots,))
     writer.fill(seen, uniform(seen.spec, -1))
     writer.call(
-        _mark_last(rows.address(), count, seen.address(), bits, is_last.address(), depth=depth)
+        _mark_last(rows.address(), count, seen.address(), slots, is_last.address(), depth=depth)
     )
     return writer.fill(writer.allocate(result), is_last)
 
@@ -242,6 +244,7 @@ IS_LAST = Primitive(
     lambda indices: Spec(dtypes.bool, None if indices.shape is None else indices.shape[:-1]),
     numpy=last_of_equal_tuples,
     native=_native_is_last,
+    any_size=True,
     fresh=True,
 )
 """For each tuple of indices, whether no later one equals it, so that its write lasts."""

@@ -18,6 +18,7 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
 from autodiff.loops.grids import Grid, Stored, uniform
+from autodiff.loops.memory import bounds
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.selecting import row_shape
@@ -85,8 +86,7 @@ def reduce_segments(
 def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: Step) -> None:
     with writer.loops(ids.shape) as outer:
         segment, count = writer.index(ids[outer]), output.shape[0]
-        message = f"segment id {{}} is not below {count}"
-        writer.require(segment < count, message, segment)
+        writer.require(segment < count, "segment id {} is not below {}", segment, count)
         if output.size:
             row = output.shape[1:]
             with writer.when(segment >= 0), writer.loops(row, independent=True) as inner:
@@ -117,12 +117,24 @@ def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType],
     def native(writer: Writer, result: Spec, data: Grid, ids: Grid, count: Grid) -> Grid:
         if len(steps) > 1:
             data, ids = writer.reusable(data), writer.reusable(ids)
-        is_long = ids.size > longest.get(result.dtype, ids.size)
-        working = Spec(dtypes.float64, result.shape) if is_long else result
-        output = writer.fill(writer.allocate(working), uniform(working, first(working.dtype)))
-        for step in steps if ids.size else ():
-            _fold_rows(writer, output, data, ids, step)
-        return writer.fill(writer.allocate(result), output) if is_long else output
+
+        def folded(output: Stored) -> Stored:
+            writer.fill(output, uniform(output.spec, first(output.dtype)))
+            for step in steps if ids.size else ():
+                _fold_rows(writer, output, data, ids, step)
+            return output
+
+        output, wide = writer.allocate(result), Spec(dtypes.float64, result.shape)
+        least, most = bounds(ids.size)
+        limit = longest.get(result.dtype, most)
+        if most <= limit:
+            return folded(output)
+        if least > limit:
+            return writer.fill(output, folded(writer.allocate(wide)))
+        with writer.when(ids.size > limit) as branch:
+            writer.fill(output, folded(writer.allocate(wide)))
+        with writer.into(branch.otherwise):
+            return folded(output)
 
     return Primitive(
         name,
@@ -130,6 +142,8 @@ def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType],
         numpy=reduce_segments,
         spell=spell,
         native=native,
+        any_size=True,
+        size_inputs=(2,),
         fresh=True,
         can_fail=True,
         sympy=form,

@@ -14,7 +14,9 @@ from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor, refine_shape
-from autodiff.loops.grids import Grid, uniform
+from autodiff.loops.grids import Grid, size_of, uniform
+from autodiff.loops.memory import most
+from autodiff.loops.sizing import LARGEST, larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.broadcasting import broadcast_to
@@ -32,6 +34,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import where
 from autodiff.ops.base.shaping import cast_counts, expand_dims, rank, reshape, shape, size
+from autodiff.ops.lists.lists import row_at
 
 __all__ = [
     "boolean_mask",
@@ -89,10 +92,25 @@ def _infer_repeated_positions(counts: Spec) -> Spec:
     return Spec(dtypes.int64, (None if counts.integers is None else sum(counts.integers),))
 
 
+def _native_repeated_positions(writer: Writer, result: Spec, counts: Grid) -> Grid:
+    counts, end = writer.reusable(counts), writer.variable(0)
+    with writer.loop(counts.size) as position:
+        writer.assign(end, end + writer.checked_size(writer.index(counts[[position]])))
+    output = writer.allocate(result.like((writer.checked_size(end),)))  # type: ignore[arg-type]
+    writer.assign(end, 0)
+    with writer.loop(counts.size) as position, writer.loop(writer.index(counts[[position]])):
+        writer.assign(output[[end]], position)
+        writer.assign(end, end + 1)
+    return output
+
+
 REPEATED_POSITIONS = Primitive(
     "RepeatedPositions",
     _infer_repeated_positions,
     numpy="np.repeat(np.arange(len({0}), dtype=np.int64), {0})",
+    native=_native_repeated_positions,
+    any_size=True,
+    most_size=lambda counts: LARGEST,
     fresh=True,
     can_fail=True,
 )
@@ -225,10 +243,37 @@ def partition(data: Array, partitions: Array, *, num_partitions: int) -> Any:
     return parts if num_partitions > 1 else parts[0]
 
 
+def _native_partition(
+    writer: Writer, result: Spec | list[Spec], data: Grid, partitions: Grid, *, num_partitions: int
+) -> Grid | list[Grid]:
+    """A counting sort of the rows, of which each part is a view."""
+    partitions, row = writer.reusable(partitions), data.shape[len(partitions.shape) :]
+    rows = writer.allocate(data.spec.like((partitions.size, *row)), addressable=True)
+    ends = writer.allocate(Spec(dtypes.int64, (num_partitions,)))
+    writer.fill(ends, uniform(ends.spec, 0))
+    with writer.loops(partitions.shape) as place:
+        end = ends[[writer.checked_index(partitions[place], num_partitions, "partition")]]
+        writer.assign(end, end + 1)
+    parts, start = list[Grid](), writer.variable(0)
+    for k in range(num_partitions):
+        count: Any = writer.bounded(ends[[k]], most(partitions.size))
+        parts.append(rows.viewed(data.spec.like((count, *row)), start * size_of(row)))
+        writer.assign(ends[[k]], start)
+        start = writer.variable(start + count)
+    with writer.loops(partitions.shape) as place:
+        end = ends[[writer.index(partitions[place])]]
+        writer.fill(row_at(rows, [writer.index(end)]), row_at(data, place))
+        writer.assign(end, end + 1)
+    return parts if num_partitions > 1 else parts[0]
+
+
 DYNAMIC_PARTITION = Primitive(
     "DynamicPartition",
     _infer_partition,
     numpy=partition,
+    native=_native_partition,
+    any_size=True,
+    most_size=lambda data, partitions: partitions.size,
     fresh=True,
     can_fail=True,
     symbolic_inputs=(0,),
@@ -275,8 +320,15 @@ def stitch(*inputs: Array, N: int) -> Array:
 
 
 def _native_stitch(writer: Writer, result: Spec, *inputs: Grid, N: int) -> Grid:
+    places, (length, *others) = inputs[:N], result.shape or ()
+    if length is None:
+        places, last = tuple(map(writer.reusable, places)), writer.variable(-1)
+        for indices in places:
+            with writer.loops(indices.shape) as outer:
+                writer.assign(last, larger(last, indices[outer]))
+        result = result.like((writer.checked_size(last + 1), *others))  # type: ignore[arg-type]
     output = writer.fill(writer.allocate(result), uniform(result, 0))
-    for indices, data in zip(inputs[:N], inputs[N:], strict=True):
+    for indices, data in zip(places, inputs[N:], strict=True):
         with writer.loops(indices.shape) as outer:
             row = writer.index(indices[outer])
             writer.require(row >= 0, "index {} is negative", row)
@@ -291,6 +343,8 @@ DYNAMIC_STITCH = Primitive(
     _infer_stitch,
     numpy=stitch,
     native=_native_stitch,
+    any_size=True,
+    most_size=lambda *inputs: LARGEST,
     fresh=True,
     can_fail=True,
     sympy=lambda sympy, *inputs, N: stitch(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,8 @@ from autodiff.loops import expressions
 from autodiff.loops.expressions import NOTHING, Number, both, select
 from autodiff.loops.functions import copy_bytes, is_nan, lesser
 from autodiff.loops.grids import Grid, Lazy
-from autodiff.loops.memory import Address, Index, Place
-from autodiff.loops.procedures import procedure
+from autodiff.loops.memory import Address, Index, Place, flat_index
+from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.reordering import PERMUTE
 from autodiff.ops.base.calling import public
@@ -102,7 +103,7 @@ def _native_argsort(writer: Writer, result: Spec, x: Grid, *, axis: int, descend
 
 
 ARGSORT = Primitive(
-    "ArgSort", _infer_argsort, numpy=sorted_order, native=_native_argsort, fresh=True
+    "ArgSort", _infer_argsort, numpy=sorted_order, native=_native_argsort, any_size=True, fresh=True
 )
 
 
@@ -169,28 +170,47 @@ def search_lines(sequence: Array, values: Array, *, side: Any, out_type: Any) ->
     return low
 
 
+@procedure(Style.INLINE, gives=dtypes.int64)
+def bisect(
+    writer: Writer, line: Address, start: Index, span: Index, value: Number, *, right: bool
+) -> Number:
+    """How many of the `span` sorted numbers from `start` on come before the value."""
+
+    def count(passes: Callable[[Number], Number]) -> Number:
+        low = writer.variable(start)
+        with writer.repeat(span > 0):  # The place lies from `low` to `low + span`.
+            middle = writer.variable(low + (span + 1 >> 1))
+            writer.assign(low, select(passes(line[middle - 1]), middle, low))
+            writer.assign(span, span >> 1)
+        return low - start
+
+    with writer.when(is_nan(value)):  # With this apart, a step is one comparison and no branch.
+        writer.give(span if right else count(lambda probe: ~is_nan(probe)))
+    return count(lambda probe: probe <= value if right else probe < value)
+
+
 def _native_search(
     writer: Writer, result: Spec, sequence: Grid, values: Grid, *, side: str, out_type: DType
 ) -> Grid:
-    lines = writer.reusable(sequence)
+    lines = writer.addressable(sequence)
 
     def element(place: Place) -> Any:
-        # The answer lies from `low` to `low + span`. Each probe about halves the span.
-        value = writer.compute(values[place], values.dtype)
-        low, span = Index(), lines.shape[-1]
-        while span:
-            half = (span + 1) // 2
-            probe = lines[[*place[: len(lines.shape) - 1], low + (half - 1)]]
-            passes = _precedes(probe, value) if side == "left" else ~_precedes(value, probe)
-            low = writer.index(select(passes, low + half, low))
-            span -= half
-        return writer.compute(low, out_type)
+        start = flat_index([*place[: len(lines.shape) - 1], 0], lines.shape)
+        found = bisect(
+            lines.address(), start, lines.shape[-1], values[place], right=side == "right"
+        )
+        return writer.compute(found, out_type)
 
     return writer.computed(result, element, lines, values)
 
 
 SEARCH_SORTED = Primitive(
-    "SearchSorted", _infer_search, numpy=search_lines, native=_native_search, fresh=True
+    "SearchSorted",
+    _infer_search,
+    numpy=search_lines,
+    native=_native_search,
+    any_size=True,
+    fresh=True,
 )
 
 

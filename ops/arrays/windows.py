@@ -19,23 +19,38 @@ Padding = str | tuple[tuple[int, int], ...]
 """'SAME', 'VALID', or the amounts before and after each axis that windows slide along."""
 
 
-def placement(sizes: Any, window: Any, strides: Any, dilations: Any, padding: Any) -> Any:
-    """For each axis: the padding before it, the padding after it, and the number of windows."""
+def window_count(size: Any, length: Any, stride: int, dilation: int, amounts: Any) -> Any:
+    """The number of windows along one axis."""
+    if length < 1:
+        raise ValueError(f"a window needs at least 1 element on each axis, not {length}")
+    if amounts == "SAME":
+        return (size + stride - 1) // stride
+    span, padded = (length - 1) * dilation + 1, size + (0 if amounts == "VALID" else sum(amounts))
+    if span > 1 and span > padded:  # Windows of one element fit an empty axis too.
+        raise ValueError(f"a window that spans {span} does not fit in a size of {padded}")
+    return (padded - span + stride) // stride
+
+
+def margins(size: Any, reach: Any, amounts: Any, larger: Any = max) -> Any:
+    """The padding before and after an axis, along which the windows cover `reach` elements."""
+    if amounts != "SAME":
+        return (0, 0) if amounts == "VALID" else amounts
+    extra = larger(reach - size, 0)
+    return extra // 2, extra - extra // 2
+
+
+def each_axis(sizes: Any, window: Any, strides: Any, dilations: Any, padding: Any) -> Any:
+    amounts = [padding] * len(sizes) if isinstance(padding, str) else padding
+    return zip(sizes, window, strides, dilations, amounts, strict=True)
+
+
+def placement(*sliding: Any) -> Any:
+    """For `each_axis`: the padding before it, the padding after it, and the number of windows."""
     axes = []
-    for axis, size in enumerate(sizes):
-        if window[axis] < 1:
-            raise ValueError(f"a window needs at least 1 element on each axis, not {window[axis]}")
-        span, stride = (window[axis] - 1) * dilations[axis] + 1, strides[axis]
-        if padding == "SAME":
-            count = -(-size // stride)
-            extra = max((count - 1) * stride + span - size, 0)
-            axes.append((extra // 2, extra - extra // 2, count))
-            continue
-        before, after = (0, 0) if padding == "VALID" else padding[axis]
-        padded = before + size + after
-        if span > max(padded, 1):  # Windows of one element fit an empty axis too.
-            raise ValueError(f"a window that spans {span} does not fit in a size of {padded}")
-        axes.append((before, after, (padded - span) // stride + 1))
+    for size, length, stride, dilation, amounts in each_axis(*sliding):
+        count = window_count(size, length, stride, dilation, amounts)
+        reach = (count - 1) * stride + (length - 1) * dilation + 1
+        axes.append((*margins(size, reach, amounts), count))
     return axes
 
 
@@ -43,17 +58,12 @@ def window_counts(
     sizes: Sizes, window: Sizes, strides: Integers, dilations: Integers, padding: Padding
 ) -> Sizes:
     """The number of windows along each axis, as far as it is known."""
-    counts: list[int | None] = []
-    for axis, (size, length) in enumerate(zip(sizes, window, strict=True)):
-        if size is None or (length is None and padding != "SAME"):
-            counts.append(None)
-            continue
-        amounts = padding if isinstance(padding, str) else [padding[axis]]
-        length = 1 if length is None else length
-        counts.append(
-            placement([size], [length], [strides[axis]], [dilations[axis]], amounts)[0][2]
-        )
-    return tuple(counts)
+    return tuple(
+        None
+        if size is None or (length is None and padding != "SAME")
+        else window_count(size, 1 if length is None else length, *how)
+        for size, length, *how in each_axis(sizes, window, strides, dilations, padding)
+    )
 
 
 def sizes_of(x: Tensor, rank: int) -> list[Any]:

@@ -421,9 +421,14 @@ def _infer_stack(items: Spec, *, element_shape: Shape) -> Spec:
     return items.like(None if shape is None else (items.length, *shape))
 
 
+def length_of(writer: Writer, result: Spec, items: Listed) -> Any:
+    """The first size of a result that has a row for each element."""
+    count = (result.shape or ())[0]
+    return writer.bounded(list_size(items.slot), LARGEST) if count is None else count
+
+
 def _native_stack(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
-    count: Any = (result.shape or ())[0]
-    count = writer.bounded(list_size(items.slot), LARGEST) if count is None else count
+    count = length_of(writer, result, items)
     every = Lazy(Spec(dtypes.int64, (count,)), lambda place: as_index(place[0]))
     output = writer.allocate(_with_row_sizes(writer, result, items, every))
     with writer.loop(count) as index:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.loops.expressions import equal
 from autodiff.loops.functions import is_present, is_within, list_size
-from autodiff.loops.grids import Grid, Listed, uniform
+from autodiff.loops.grids import Grid, Lazy, Listed, uniform
+from autodiff.loops.memory import Index, most
 from autodiff.loops.writer import Writer
 from autodiff.ops.lists import lists
 from autodiff.ops.lists.lists import Items, joined_rows
@@ -35,15 +35,29 @@ def concatenate_items(items: Items, *, result_dtype: Any, result_shape: Any) -> 
     return np.concatenate(items) if items else joined_rows([], result_dtype, result_shape)
 
 
+def _rows_from(x: Grid, start: Index, count: Any) -> Grid:
+    return Lazy(x.spec.like((count, *x.shape[1:])), lambda p: x[[start + p[0], *p[1:]]], x)
+
+
+def _block_for(items: Listed, whole: Grid) -> Spec:
+    """What an element must be like to lie in a tensor. A blank list has none."""
+    return whole.spec.like(((items.spec.shape or (0,))[0], *whole.shape[1:]))
+
+
 def _native_concat(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
-    output = writer.allocate(result)
-    if count := items.spec.length:
-        block = result.like(items.spec.shape)
-        blocks = output.viewed(result.like((count, *block.static_shape)))
+    count, shape = writer.index(list_size(items.slot)), list[Any](result.shape or ())
+    if found := {axis: writer.variable(0) for axis, n in enumerate(shape) if n is None}:
+        element = result.like(items.spec.shape or (0,) * len(shape))
         with writer.loop(count) as index:
-            writer.fill(
-                lists.row_at(blocks, [index]), lists.written_element(writer, block, items, index)
-            )
+            sizes = lists.written_element(writer, element, items, index).shape
+            for axis, size in found.items():
+                writer.assign(size, sizes[axis] if axis else size + sizes[0])
+    shape = [writer.checked_size(found[k]) if k in found else n for k, n in enumerate(shape)]
+    output, end = writer.allocate(result.like(tuple(shape)), addressable=True), writer.variable(0)
+    with writer.loop(count) as index:
+        block = lists.written_element(writer, _block_for(items, output), items, index)
+        writer.fill(_rows_from(output, end, block.shape[0]), block)
+        writer.assign(end, end + block.shape[0])
     return output
 
 
@@ -52,15 +66,30 @@ LIST_CONCAT = Primitive(
     _infer_concat,
     numpy=concatenate_items,
     native=_native_concat,
+    any_size=True,
     fresh=True,
     can_fail=True,
 )
 
+
+def _native_lengths(writer: Writer, result: Spec, items: Listed) -> Grid:
+    lengths = writer.allocate(result.like((lists.length_of(writer, result, items),)))
+    writer.fill(lengths, uniform(result, 0))
+    with (
+        writer.loop(lengths.size) as index,
+        writer.when(is_present(item := lists.find(writer, items, index))),
+    ):
+        block = lists.element_of(writer, items, item, items.spec.like(items.spec.shape or (0,)))
+        writer.assign(lengths[[index]], block.shape[0])
+    return lengths
+
+
 LIST_LENGTHS = Primitive(
     "ListLengths",
     lambda items: Spec(dtypes.int64, (items.length,), _equal_lengths(items)),
-    numpy="np.array([len(item) for item in {0}], np.int64)",
-    native=lambda writer, result, items: uniform(result, (items.spec.shape or (0,))[0]),
+    numpy="np.array([0 if item is None else len(item) for item in {0}], np.int64)",
+    native=_native_lengths,
+    any_size=True,
     fresh=True,
     reads_only_shape=True,
 )
@@ -69,14 +98,16 @@ LIST_LENGTHS = Primitive(
 
 def _equal_lengths(items: Spec) -> tuple[int, ...] | None:
     rows = items.shape[0] if items.shape else None
-    if rows is None or items.length is None or items.length > specs.MOST_ENTRIES:
+    if rows is None or not isinstance(items.length, int) or items.length > specs.MOST_ENTRIES:
         return None
     return (rows,) * items.length
 
 
 def _block_spec(rows: Spec, lengths: Spec) -> Spec:
     specs.same_dtype(lengths, among=dtypes.INDICES)
-    sizes = set(lengths.entries or [None])
+    if rows.shape == ():
+        raise ValueError("a scalar has no rows to split")
+    sizes = {None if n is None or n < 0 else n for n in lengths.entries or [None]}
     return rows.like(rows.shape and (sizes.pop() if len(sizes) == 1 else None, *rows.shape[1:]))
 
 
@@ -93,17 +124,21 @@ def split_into_items(items: Items, rows: Array, lengths: Array, *, grows: bool) 
 def _native_split(
     writer: Writer, result: Spec, items: Listed, rows: Grid, lengths: Grid, *, grows: bool
 ) -> Grid:
-    sizes = lengths.spec.integers or ()
-    if min(sizes, default=0) < 0 or sum(sizes) != rows.shape[0]:
-        message = f"the lengths {list(sizes)} do not add up to the {rows.shape[0]} rows"
-        writer.require(False, message)
-    elif sizes:
-        size = writer.index(list_size(items.slot))
-        message = f"there are {len(sizes)} lengths for a TensorArray of size {{}}"
-        writer.require(equal(size, len(sizes)) | grows, message, size)
-        blocks = writer.stored(rows).viewed(rows.spec.like((len(sizes), sizes[0], *rows.shape[1:])))
-        with writer.loop(len(sizes)) as index:
-            lists.put(writer, items, index, lists.row_at(blocks, [index]))
+    lengths, end = writer.reusable(lengths), writer.variable(0)
+    message, total = "the lengths do not add up to the {} rows", rows.shape[0]
+    with writer.loop(lengths.size) as index:
+        length = writer.index(lengths[[index]])
+        writer.require(is_within(length, 0, total - end + 1), message, total)
+        writer.assign(end, end + length)
+    writer.require(equal(end, total), message, total)
+    size, message = list_size(items.slot), "there are {} lengths for a TensorArray of size {}"
+    writer.require(equal(size, lengths.size) | grows, message, lengths.size, size)
+    writer.assign(end, 0)
+    with writer.loop(lengths.size) as index:
+        count: Any = (result.shape or ())[0]
+        count = writer.bounded(lengths[[index]], most(total)) if count is None else count
+        lists.put(writer, items, index, _rows_from(rows, end, count))
+        writer.assign(end, end + count)
     return Listed(result, items.slot)
 
 
@@ -114,7 +149,7 @@ LIST_SPLIT = Primitive(
     ),
     numpy=split_into_items,
     native=_native_split,
-    constant_inputs=(2,),
+    any_size=True,
     updates=True,
     can_fail=True,
     symbolic_inputs=(1,),
@@ -132,20 +167,15 @@ def concatenate_or_zeros(items: Items, lengths: Array, shape: Array, *, result_d
 def _native_concat_or_zeros(
     writer: Writer, result: Spec, items: Listed, lengths: Grid, _: Grid
 ) -> Grid:
-    """The written elements have one shape here, but the unwritten ones may have any lengths."""
     output = writer.fill(writer.allocate(result, addressable=True), uniform(result, 0))
-    if not (items.spec.shape and items.spec.size):
-        return output
-    block, end = result.like(items.spec.shape), writer.compute(0, dtypes.int64)
-    rows, *row = block.static_shape
+    end, total = writer.variable(0), output.shape[0]
     with writer.loop(lengths.size) as index:
-        start, item = writer.index(end), lists.find(writer, items, index)
-        with writer.when(is_present(item)):
-            found = lists.element_of(writer, items, item, block)
-            fits = is_within(start, 0, output.shape[0] - rows + 1)
-            writer.require(fits, f"the lengths do not add up to the {output.shape[0]} rows")
-            writer.fill(output.viewed(block, start * math.prod(row)), found)
-        writer.assign(end, start + lengths[[index]])
+        with writer.when(is_present(item := lists.find(writer, items, index))):
+            block = lists.element_of(writer, items, item, _block_for(items, output))
+            fits = is_within(end, 0, total - block.shape[0] + 1)
+            writer.require(fits, "the lengths do not add up to the {} rows", total)
+            writer.fill(_rows_from(output, end, block.shape[0]), block)
+        writer.assign(end, end + lengths[[index]])
     return output
 
 
@@ -154,6 +184,8 @@ LIST_CONCAT_OR_ZEROS = Primitive(
     lambda items, lengths, shape: items.like(specs.sizes_from(shape)),
     numpy=concatenate_or_zeros,
     native=_native_concat_or_zeros,
+    any_size=True,
+    size_inputs=(2,),
     fresh=True,
     can_fail=True,
 )

@@ -80,6 +80,7 @@ def _search(name: str, beats: Operator, worst: float) -> Primitive:
         spell=lambda *_, **__: call,
         native=native,
         constant_inputs=(1,),
+        any_size=True,
         fresh=True,
         can_fail=lambda x, axis: not (axis.is_known and x.is_static),
         sympy=form,

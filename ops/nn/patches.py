@@ -17,9 +17,17 @@ from autodiff.base.specs import Array, Spec, describe_shape
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.grids import Grid, Lazy, Stored, uniform
-from autodiff.loops.memory import Place
+from autodiff.loops.memory import Place, as_size, most
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
-from autodiff.ops.arrays.windows import Integers, Padding, placement, window_counts
+from autodiff.ops.arrays.windows import (
+    Integers,
+    Padding,
+    each_axis,
+    margins,
+    placement,
+    window_counts,
+)
 from autodiff.ops.base.conversion import as_indices
 
 _LEAST_SIZE_FOR_THREADS = 50_000
@@ -65,14 +73,27 @@ class _Canvas:
     """The native form of an image with its padding, and of the places of patches in it."""
 
     def __init__(
-        self, image: Spec, patches: Spec, strides: Integers, dilations: Integers, padding: Padding
+        self,
+        writer: Writer,
+        image: Spec,
+        patches: Spec,
+        strides: Integers,
+        dilations: Integers,
+        padding: Padding,
     ) -> None:
         batch, *sizes, channels = image.static_shape
-        window = patches.static_shape[len(sizes) + 1 : -1]
-        axes = placement(sizes, window, strides, dilations, padding)
-        padded = [before + n + after for n, (before, after, _) in zip(sizes, axes, strict=True)]
+        counts, window = (patches.static_shape[k : k + len(sizes)] for k in (1, len(sizes) + 1))
+        axes = zip(counts, each_axis(sizes, window, strides, dilations, padding), strict=True)
+        padded, self._offsets = list[Any](), list[Any]([0] * len(image.static_shape))
+        for axis, (count, (size, length, stride, dilation, amounts)) in enumerate(axes, 1):
+            span = (length - 1) * dilation + 1
+            sides = margins(
+                size, (count - 1) * stride + span, amounts, lambda a, b: larger(as_size(a), b)
+            )
+            before, after = (n if type(n) is int else writer.bounded(n, most(span)) for n in sides)
+            padded.append(before + size + after)
+            self._offsets[axis] = before
         self.image, self.spec = image, image.like((batch, *padded, channels))
-        self._offsets = (0, *(before for before, _, _ in axes), 0)
         self._steps = list(zip(strides, dilations, strict=True))
 
     def filled(self, writer: Writer, value: Any) -> Stored:
@@ -96,7 +117,7 @@ class _Canvas:
 def _native_patches(
     writer: Writer, result: Spec, x: Grid, _: Grid, *, fill: Any, **sliding: Any
 ) -> Grid:
-    layout = _Canvas(x.spec.without_entries(), result, **sliding)
+    layout = _Canvas(writer, x.spec.without_entries(), result, **sliding)
     if layout.spec.shape == x.shape:
         canvas = writer.reusable(x)
     else:
@@ -112,6 +133,8 @@ EXTRACT_PATCHES = Primitive(
     numpy=extract_patches,
     native=_native_patches,
     constant_inputs=(1,),
+    any_size=True,
+    size_inputs=(1,),
     can_fail=lambda x, window: not window.is_known,
     symbolic_inputs=(0,),
 )
@@ -168,7 +191,7 @@ def _add_patches(writer: Writer, canvas: Stored, layout: _Canvas, patches: Grid)
 def _native_sum_patches(
     writer: Writer, result: Spec, patches: Grid, _: Grid, **sliding: Any
 ) -> Grid:
-    layout = _Canvas(result, patches.spec, **sliding)
+    layout = _Canvas(writer, result, patches.spec, **sliding)
     canvas = layout.filled(writer, 0)
     if patches.size:
         _add_patches(writer, canvas, layout, patches)
@@ -181,6 +204,8 @@ SUM_PATCHES = Primitive(
     numpy=sum_patches,
     native=_native_sum_patches,
     constant_inputs=(1,),
+    any_size=True,
+    size_inputs=(1,),
     fresh=True,
     can_fail=lambda patches, image_shape: not image_shape.is_known,
     symbolic_inputs=(0,),

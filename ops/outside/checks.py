@@ -16,6 +16,7 @@ from autodiff.graph.tensor import Operation, Tensor, TensorLike
 from autodiff.loops.expressions import Number, cast, not_equal, reinterpret
 from autodiff.loops.functions import is_infinite, is_nan
 from autodiff.loops.grids import Grid
+from autodiff.loops.memory import Index, as_index, most
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_tensor, as_text, get_static_value, required_integer
@@ -54,33 +55,40 @@ class _Message(str):
 
     texts: Texts
     shown: list[tuple[Spec, int]]
-    """Each tensor, and how many of its elements are reported."""
+    """Each tensor, and the most elements that are reported after its sizes."""
 
     def format(self, *report: Any, **_: Any) -> str:
         summaries, rest = [], np.array(report, np.int64)
         for spec, count in self.shown:
-            numbers, rest = rest[:count], rest[count:]
+            shape, numbers, rest = np.split(rest, np.cumsum([len(spec.static_shape), count]))
             elements = numbers.view(np.float64) if spec.dtype.is_floating else numbers
-            words = [word_for(x) for x in elements.astype(spec.dtype.numpy)]
-            summaries.append(leading_words(words, spec.static_shape))
+            words = [word_for(x) for x in elements[: shape.prod()].astype(spec.dtype.numpy)]
+            summaries.append(leading_words(words, tuple(shape)))
         return failed_assertion(self.texts, summaries)
 
 
 def _native_assert(
     writer: Writer, result: None, condition: Grid, *data: Grid, texts: Texts, summarize: int
 ) -> None:
-    message = _Message("assertion failed")
-    message.texts, message.shown = texts, [(x.spec, min(x.size, summarize)) for x in data]
+    message, details = _Message("assertion failed"), []
+    message.texts, message.shown = texts, [(x.spec, min(most(x.size), summarize)) for x in data]
     with writer.when(~condition[()]):
-        details = [_reported(writer, x, k) for x in data for k in range(min(x.size, summarize))]
+        for x, (_, count) in zip(data, message.shown, strict=True):
+            details += [*x.shape, *(_reported(writer, x, k) for k in range(count))]
         writer.require(False, message if details else message.format(), *details)
 
 
-def _reported(writer: Writer, x: Grid, position: int) -> Number:
-    element = x[[int(index) for index in np.unravel_index(position, x.shape)]]
-    if x.dtype.is_floating:
-        element = reinterpret(cast(element, dtypes.float64), dtypes.int64)
-    return writer.compute(element, dtypes.int64)
+def _reported(writer: Writer, x: Grid, position: Any) -> Number:
+    number, place = writer.variable(0), list[Index]()
+    with writer.when(as_index(x.size) > position):
+        for size in reversed(x.shape):
+            place.insert(0, writer.index(position % size))
+            position = position // size
+        element = x[place]
+        if x.dtype.is_floating:
+            element = reinterpret(cast(element, dtypes.float64), dtypes.int64)
+        writer.assign(number, element)
+    return number
 
 
 ASSERT = Primitive(
@@ -88,6 +96,7 @@ ASSERT = Primitive(
     _infer_assert,
     numpy=check_condition,
     native=_native_assert,
+    any_size=True,
     effect=Effect.CHECK,
     can_fail=lambda condition, *data: not holds(condition),
 )

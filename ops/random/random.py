@@ -89,6 +89,8 @@ RANDOM_BITS = Primitive(
     _infer_bits,
     numpy=random_bits,
     native=_native_bits,
+    any_size=True,
+    size_inputs=(0,),
     fresh=True,
     can_fail=lambda shape, key: not shape.is_known,
 )

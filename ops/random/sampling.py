@@ -12,13 +12,11 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
-from autodiff.loops.expressions import Number
 from autodiff.loops.grids import Grid
-from autodiff.loops.memory import Address, Index
-from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.ranking import TOP_PLACES
+from autodiff.ops.arrays.sorting import bisect
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
@@ -46,21 +44,8 @@ def classes_at(weights: Array, fractions: Array) -> Array:
     return found
 
 
-@procedure(Style.INLINE, gives=dtypes.int64)
-def _class_at(writer: Writer, ends: Address, count: Index, fraction: Number) -> Number:
-    target, found = writer.compute(fraction * ends[count - 1]), writer.variable(0)
-    with writer.repeat(count > 1):
-        half = writer.variable(count // 2)
-        with writer.when(ends[found + half - 1] <= target):
-            writer.assign(found, found + half)
-        writer.assign(count, count - half)
-    return found
-
-
 def _native_classes_at(writer: Writer, result: Spec, weights: Grid, fractions: Grid) -> Grid:
     output = writer.allocate(result)
-    if not output.size or not weights.size:
-        return output
     (rows, draws), count = output.shape, weights.shape[1]
     ends = writer.allocate(weights.spec.like((count,)), addressable=True)
     with writer.loop(rows) as row:
@@ -69,7 +54,10 @@ def _native_classes_at(writer: Writer, result: Spec, weights: Grid, fractions: G
             writer.assign(total, total + weights[row, column])
             writer.assign(ends[column,], total)
         with writer.loop(draws) as draw:
-            writer.assign(output[row, draw], _class_at(ends.address(), count, fractions[row, draw]))
+            target = fractions[row, draw] * total
+            writer.assign(
+                output[row, draw], bisect(ends.address(), 0, count - 1, target, right=True)
+            )
     return output
 
 
@@ -78,6 +66,7 @@ CLASSES_AT = Primitive(
     lambda weights, fractions: Spec(dtypes.int64, fractions.shape),
     numpy=classes_at,
     native=_native_classes_at,
+    any_size=True,
     fresh=True,
 )
 """With a row's float64 weights laid end to end, the class at each fraction of the way along."""

@@ -143,14 +143,14 @@ def test_a_long_compile_is_spread_over_runs_and_a_warm_cache_switches_no_sooner(
 def test_one_program_mixes_native_and_numpy_regions():
     x = tf.placeholder(tf.float64, [3])
     states = tf.scan(lambda total, element: total * element, x)
-    large = tf.dynamic_partition(states, tf.cast(states > 2, tf.int32), 2)[1]
+    large = tf.gather(states, tf.unique([1, 2] * tf.cast(states[1:] > 2, tf.int32)).y)
     y = tf.reduce_sum(large)
     (slope,) = tf.gradients(y, x)
     function = tf.compile([x], [y, slope, *tf.gradients(slope[0], x)], "native")
     assert [r.tolist() for r in function([2, 3, 4])] == [30, [15, 10, 6], [0, 5, 3]]
     explanation = function.explain([2, 3, 4])
     assert sum(region.loops for region in explanation.regions) == 4
-    assert "DynamicPartition" in {fallback.origin.type for fallback in explanation.fallbacks}
+    assert "Unique" in {fallback.origin.type for fallback in explanation.fallbacks}
     assert "test_compiling.py" in explanation
 
 

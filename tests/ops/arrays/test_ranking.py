@@ -26,7 +26,7 @@ def test_k_must_fit_the_last_axis(session):
         tf.nn.top_k([1, 2], 3)
     k = tf.placeholder(tf.int32, [])
     for wrong in -1, 3:
-        with pytest.raises(tf.errors.InvalidArgumentError, match=f"k is {wrong}"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=f"k .*is {wrong}"):
             session.run(tf.nn.top_k([1, 2], k), {k: wrong})
 
 

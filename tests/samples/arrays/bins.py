@@ -8,7 +8,6 @@ SAMPLES = [
         lambda tf, i: [tf.bincount(i), tf.bincount(i, minlength=6), tf.bincount(i, maxlength=2)],
         lambda i: [np.int32(counts) for counts in ([1, 2, 0, 1], [1, 2, 0, 1, 0, 0], [1, 2])],
         [[1, 3], [0, 1]],
-        native=False,
     ),
     Sample(
         "bincount-weights",

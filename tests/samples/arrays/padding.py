@@ -21,7 +21,6 @@ def fed(mode):
         lambda x, widths: np.pad(x, widths, mode),
         X,
         np.array([[1, 0], [2, 1]]),
-        native=False,
     )
 
 

@@ -10,7 +10,6 @@ def partition(name, data, partitions, count, used=slice(None)):
         lambda x, p: [x[p == k] for k in range(count)][used],
         data,
         partitions,
-        native=False,
     )
 
 
@@ -28,7 +27,6 @@ def stitch(name, *arrays):
         lambda tf, i, j, x, y: tf.dynamic_stitch([i, j], [x, y]),
         stitched,
         *arrays,
-        native=False,
     )
 
 
@@ -52,7 +50,6 @@ SAMPLES = [
         lambda tf, x: tf.dynamic_stitch([np.arange(70, dtype=np.int32)[::-1]], [x]),
         lambda x: x[::-1],
         np.arange(70),
-        native=False,
     ),
     stitch("stitch-scalar-and-gap", 2, [0], numbers(2), numbers(1, 2)),
 ]

@@ -26,7 +26,6 @@ SAMPLES = [
         lambda x, k: -np.sort(-x)[:, :k],
         numbers(2, 4),
         3,
-        native=False,
     ),
     Sample(
         "in_top_k",

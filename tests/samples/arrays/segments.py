@@ -33,7 +33,7 @@ def in_order(how, data, ids):
         lambda x, i: reduced(how, x, i, i.max() + 1),
         data,
         ids,
-        native=False,
+        native=how != "prod",
     )
 
 
@@ -59,7 +59,6 @@ SAMPLES = [
         lambda x, i: x,
         numbers(0, 2),
         np.zeros(0, np.int32),
-        native=False,
     ),
     Sample(
         "no-segments",
@@ -68,6 +67,5 @@ SAMPLES = [
         numbers(2),
         [-1, -1],
         0,
-        native=False,
     ),
 ]

@@ -16,7 +16,7 @@ def repeat(x, repeats, axis):
 
 
 def masking(name, build, reference, mask):
-    return Sample(name, build, reference, X, mask, native=False)
+    return Sample(name, build, reference, X, mask)
 
 
 SAMPLES = [
@@ -44,7 +44,6 @@ SAMPLES = [
         lambda x, n: np.repeat(x, n, 0),
         X,
         np.array([1, 3]),
-        native=False,
     ),
     Sample(
         "unique",

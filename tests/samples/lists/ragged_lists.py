@@ -19,8 +19,8 @@ SAMPLES = [
     Sample(
         "equal-blocks", lambda tf, x: reordered(tf, x, [2, 2]), lambda x: reference(x, [2, 2]), X
     ),
-    Sample("unequal-blocks", reordered, reference, X, [1, 3], native=False),
-    Sample("an-empty-block", reordered, reference, X, [4, 0], native=False),
+    Sample("unequal-blocks", reordered, reference, X, [1, 3]),
+    Sample("an-empty-block", reordered, reference, X, [4, 0]),
     Sample(
         "one-block-used",
         lambda tf, x: tf.TensorArray(x.dtype, 2).split(x, [2, 2]).read(0),

@@ -17,7 +17,6 @@ def sharded(strategy, reference, ids=IDS, label=""):
         reference,
         ids,
         *SHARDS,
-        native=False,
     )
 
 
@@ -65,7 +64,6 @@ def bags(combiner, divisor):
         reference,
         numbers(4, 2),
         weights,
-        native=False,
     )
 
 
