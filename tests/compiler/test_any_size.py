@@ -273,5 +273,5 @@ def test_a_size_keeps_its_name_through_a_check(monkeypatch):
 def test_a_shape_check_that_needs_python_is_explained(monkeypatch):
     (x,) = inputs(numbers(2))
     function = tf.compile([x], tf.where(x > 0, x, x), "numpy")
-    monkeypatch.setattr(SELECT, "infer", lambda condition, x, y: range(*x.shape) and x)
+    monkeypatch.setattr(SELECT, "infer", lambda condition, x, y: hash(x.shape) and x)
     assert [origin.type for origin, _ in function.explain(numbers(2)).fallbacks] == ["Select"]

@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXTREMES = "tests/compiler/test_extreme_inputs.py"
+ANY_SIZE = "tests/compiler/test_any_size.py"
 SOLVING = "tests/loops/test_native_solving.py"
 RANDOM = "tests/random_programs/test_random_programs.py"
 
@@ -52,7 +53,7 @@ def test_extreme_inputs_and_a_random_program_run_clean_where_a_bad_read_does_not
 
 
 if __name__ == "__main__":
-    chosen = "native or cut_up or wholly_in_c or mixes_c"
-    files = EXTREMES, SOLVING, RANDOM, "tests/test_samples.py", "tests/test_kernels.py"
+    chosen = "native or cut_up or wholly_in_c or mixes_c or any_size"
+    files = EXTREMES, SOLVING, RANDOM, ANY_SIZE, "tests/test_samples.py", "tests/test_kernels.py"
     status = sanitized(*PYTEST, *files, "-k", chosen, "-m", "", "-n", "2")
     sys.exit("gcc with its sanitizers is needed." if status is None else status)
