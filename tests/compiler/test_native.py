@@ -1,7 +1,8 @@
 """The stages of the C back end, each alone."""
 
 import functools
-import re
+import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import pytest
 import autodiff as tf
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Spec
-from autodiff.compiler.c.printing import print_file
+from autodiff.compiler.c.printing import _library, print_file
+from autodiff.compiler.c.toolchain import require_compiler
 from autodiff.compiler.c.units import Part, split_into_units
 from autodiff.compiler.codegen import arranging
 from autodiff.compiler.codegen.arranging import plan_workspace
@@ -111,11 +113,18 @@ def test_units_define_each_function_once_and_declare_it_in_the_others():
         ]
 
 
-def test_c_declares_each_function_of_the_math_library_that_loops_may_call():
-    declared = re.findall(r"OF_(?:ONE|TWO)\((\w+)\)", print_file([]).text)
+def test_c_declares_all_that_it_may_call_which_newer_compilers_insist_on():
     operators = [*vars(functions).values(), *functions.LIBRARY.values()]
-    on_floats = {x.name for x in operators if isinstance(x, Operator) and FLOATS in x.takes}
-    assert on_floats - set(declared) == {"multiply_add"}
+    calls = [
+        f"{x.name}{suffix}({', '.join('1' * x.arity)});"
+        for x in operators
+        if isinstance(x, Operator) and FLOATS in x.takes
+        for suffix in ("", "f")
+    ]
+    library = [_library(name).text for name in ("lists.h", "lists.c", "threads.c")]
+    text = "\n".join([print_file([]).text, *library, "void all(void) {", *calls, "}"])
+    strict = ["-Werror=implicit-function-declaration", "-c", "-xc", "-", "-o", os.devnull]
+    subprocess.run([*require_compiler(), *strict], input=text.encode(), check=True)
 
 
 def test_a_direct_call_takes_any_layout_and_refuses_a_wrong_shape():

@@ -2,8 +2,8 @@
 #include <stdint.h>
 #if defined(__GLIBC__) && !defined(__clang__)
 #define WITHOUT_HEADERS /* They take as long to parse as a small program does to compile. */
-#define OF_ONE(f) double f(double); float f##f(float);
-#define OF_TWO(f) double f(double, double); float f##f(float, float);
+#define OF_ONE(name) double name(double); float name##f(float);
+#define OF_TWO(name) double name(double, double); float name##f(float, float);
 OF_ONE(acos) OF_ONE(acosh) OF_ONE(asin) OF_ONE(asinh) OF_ONE(atan) OF_ONE(atanh) OF_ONE(ceil)
 OF_ONE(cos) OF_ONE(cosh) OF_ONE(erf) OF_ONE(erfc) OF_ONE(exp) OF_ONE(expm1) OF_ONE(fabs)
 OF_ONE(floor) OF_ONE(lgamma) OF_ONE(log) OF_ONE(log1p) OF_ONE(rint) OF_ONE(sin) OF_ONE(sinh)
