@@ -29,6 +29,7 @@ from autodiff.compiler.codegen.hoisting import hoist_indices
 from autodiff.compiler.codegen.moving import with_spec
 from autodiff.compiler.codegen.nests import expand_nests
 from autodiff.compiler.codegen.sizes import Registers, as_callout, with_named_sizes
+from autodiff.compiler.codegen.views import Views
 from autodiff.compiler.intrinsics import CALL_OUT
 from autodiff.compiler.program import (
     Block,
@@ -138,6 +139,7 @@ class _Lowering:
         self.mutable = mutable
         self._used_once = _used_once_in_place(top)
         self._grids: dict[Value, Grid] = {}
+        self._views = Views(top, self._grids)
         self.registers = Registers(self.writer)
         names = names_in(*(value.spec for value in inputs))
         self.sizes = list(dict.fromkeys(register for name in names for register in name.registers))
@@ -223,6 +225,7 @@ class _Lowering:
     def block(self, block: Block) -> list[Grid]:
         for node in block.nodes:
             self.writer.origin = node.origin
+            self._store_views(node)
             inputs = [self.grid(value) for value in node.inputs]
             if isinstance(node, Instruction):
                 outputs = self._instruction(node, inputs)
@@ -235,7 +238,12 @@ class _Lowering:
             for value, grid in zip(node.outputs, outputs, strict=True):
                 self.bind(value, grid)
             count_open_work(self.writer, node)
+        self._store_views(None)
         return [self.grid(value) for value in block.results]
+
+    def _store_views(self, before: Node | None) -> None:
+        for value in self._views.close_before(before):
+            self._grids[value] = self.writer.copy(self._grids[value])
 
     def _instruction(self, node: Instruction, inputs: list[Grid]) -> list[Grid]:
         if node.primitive is CALL_OUT:
@@ -293,11 +301,16 @@ class _Lowering:
 
     def _results(self, node: Node, inputs: list[Grid], grids: list[Grid]) -> list[Grid]:
         read = [grid.reads for grid in inputs]
-        changing = [r for r, value in zip(read, node.inputs, strict=True) if value in self.mutable]
-        return [
-            self._settled(value, grid, read if value in self.mutable else changing)
-            for value, grid in zip(node.outputs, grids, strict=True)
-        ]
+        pairs = zip(read, node.inputs, strict=True)
+        changing = [r for r, x in pairs if x in self.mutable or x in self._views.open]
+        has_list = any(value.spec.depth for value in node.inputs)
+        for k, value in enumerate(node.outputs):
+            is_now = has_list or value.spec.least_size == 1
+            forbidden = read if value in self.mutable else changing if is_now else []
+            grids[k] = self._settled(value, grids[k], forbidden)
+            if not value.spec.depth and any(r & grids[k].reads for r in changing):
+                self._views.open[value] = None
+        return grids
 
     def _shaped(self, value: Value, grid: Grid) -> Grid:
         """The grid under the value's names, which get the sizes that it has turned out to have."""
