@@ -50,15 +50,19 @@ def _picks(body: Function, paths: Paths) -> dict[Operation, list[Operation]]:
     picks = {op for op in plain if op.definition.selects and _whole_axes(op) < _rank(op.inputs[0])}
     elementwise = {op for op in plain if op.definition.elementwise}
     leaving = [*body.results, *(x for output, x in exits(body).items() if output in paths)]
-    return steps_behind_picks(ops, picks, elementwise, leaving, _likely_size)
+    return steps_behind_picks(ops, picks, elementwise, leaving, likely_size)
 
 
 def _is_plain(op: Operation) -> bool:
     """Whether a copy of it has the same value and the same rule, and all ranks are known."""
     is_pure = op.definition.effect is Effect.NONE and len(op.outputs) == 1
     has_ranks = all(x.spec.rank is not None for x in (*op.inputs, *op.outputs))
-    is_overridden = internals(op).gradient_name or any(map(has_own_rule, op.outputs))
-    return is_pure and has_ranks and not is_overridden
+    return is_pure and has_ranks and not is_overridden(op)
+
+
+def is_overridden(op: Operation) -> bool:
+    """Whether the user has chosen its rule, so that no path may go round it."""
+    return bool(internals(op).gradient_name) or any(map(has_own_rule, op.outputs))
 
 
 def _rank(x: Tensor) -> int:
@@ -70,7 +74,7 @@ def _whole_axes(pick: Operation) -> int:
     return pick.definition.selects(*(x.spec for x in pick.inputs), **pick.attributes)
 
 
-def _likely_size(x: Tensor) -> int:
+def likely_size(x: Tensor) -> int:
     """A window such as `[i : i + 3]` is taken to be short."""
     key = x.op.attributes["key"] if x.op.definition is STRIDED_SLICE else ()
     cuts = [entry for entry in key if isinstance(entry, Cut)]

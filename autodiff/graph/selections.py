@@ -18,6 +18,10 @@ _MOST_PICKS = 16
 """Each pick gets its own copy of the steps, so this bounds the growth of the code."""
 
 
+def is_small_part(part: float, whole: float) -> bool:
+    return whole >= max(_LEAST_GAIN * part, _LEAST_ELEMENTS)
+
+
 def steps_behind_picks(
     steps: Sequence[Step],
     picks: Container[Step],
@@ -39,7 +43,7 @@ def steps_behind_picks(
         y = step.outputs[0] if step in elementwise else None
         own = set() if y is None or y in needed else wanted_by[y]
         picked = sum(size(pick.outputs[0]) for pick in own)
-        if not 0 < len(own) <= _MOST_PICKS or size(y) < max(_LEAST_GAIN * picked, _LEAST_ELEMENTS):
+        if not 0 < len(own) <= _MOST_PICKS or not is_small_part(picked, size(y)):
             needed.update(step.inputs)
             continue
         for pick in own:

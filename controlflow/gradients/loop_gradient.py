@@ -21,6 +21,7 @@ from __future__ import annotations
 from autodiff.controlflow.gradients.checkpointing import Checkpoints, first_checkpoint, replay_of
 from autodiff.controlflow.gradients.crossings import after_writes, carried_cotangents, flat
 from autodiff.controlflow.gradients.recall import Recall
+from autodiff.controlflow.gradients.undoing import Undoing
 from autodiff.controlflow.while_loop import WHILE, carried_spec
 from autodiff.gradients.cotangents import Cotangent, in_dtype
 from autodiff.gradients.registry import gradient_of
@@ -54,8 +55,9 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
         op.graph, [carried_spec(forward.counter), *specs, *map(carried_spec, saved)]
     )
     countdown, state = backward.parameters[0], iter(backward.parameters[1:])
+    undoing = Undoing(forward, backward)
     with building_in(backward):
-        saved_next = _connect(forward, backward, backward.parameters[1 + len(specs) :])
+        saved_next = _connect(forward, backward, backward.parameters[1 + len(specs) :], undoing)
         sweep = Sweep(outer.paths, outer.scope)
         for one in carried:
             sweep.add(one.end, one.crossing.unpacked(state, one.end))
@@ -63,8 +65,10 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
             sweep.add(x, _in_iteration(stack, countdown, x))
         sweep.run(outer.paths.ops[forward])
         totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
-        give(backward, [countdown - 1, *totals, *saved_next], backward.counter < forward.trip_count)
-    first = [forward.trip_count - 1, *flat(initial), *saved]
+        arrays, arrays_next = undoing.first_and_following()
+        following = [countdown - 1, *totals, *saved_next, *arrays_next]
+        give(backward, following, backward.counter < forward.trip_count)
+    first = [forward.trip_count - 1, *flat(initial), *saved, *arrays]
     with after_writes(op, outer.paths):
         results = iter(WHILE.complete([backward], first).outputs[2:])
 
@@ -81,7 +85,9 @@ def _in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
     return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
 
 
-def _connect(forward: Function, backward: Function, saved: list[Tensor]) -> list[Tensor]:
+def _connect(
+    forward: Function, backward: Function, saved: list[Tensor], undoing: Undoing
+) -> list[Tensor]:
     """Give each backward iteration the values of the forward one that it undoes.
 
     For a checkpointed loop they come from a replay, and this returns the checkpoints after it.
@@ -95,8 +101,12 @@ def _connect(forward: Function, backward: Function, saved: list[Tensor]) -> list
     def stacked(tensor: Tensor) -> Tensor:
         return HISTORY_READ(keep(tensor), countdown)
 
+    def undone_or_stacked(tensor: Tensor) -> Tensor:
+        version = undoing.version(tensor)
+        return stacked(tensor) if version is None else version
+
     if not saved:
-        Recall(forward, backward, stacked, counters)
+        Recall(forward, backward, undone_or_stacked, counters)
         return []
     replay, left = replay_of(forward, countdown, Checkpoints(saved[0], saved[1:]))
     Recall(forward, backward, lambda tensor: REPLAYED(replay(tensor), stacked(tensor)), counters)

@@ -33,7 +33,7 @@ from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import same_shape_shortcut, shape
 
-__all__ = ["slice_update"]
+__all__ = ["slice_add", "slice_update"]
 
 
 @dataclass(frozen=True)
@@ -290,11 +290,25 @@ def slice_update(tensor: Any, key: Any, value: Any, name: str | None = None) -> 
     >>> tf.slice_update([[1, 2, 3], [4, 5, 6]], np.s_[0, 1:], 0).eval().tolist()
     [[1, 0, 0], [4, 5, 6]]
     """
+    return _written(SLICE_UPDATE, tensor, key, value, name)
+
+
+@public
+def slice_add(tensor: Any, key: Any, value: Any, name: str | None = None) -> Tensor:
+    """Return `tensor` as it would be after `tensor[key] += value`. The value broadcasts.
+
+    >>> tf.slice_add([1, 2, 3], np.s_[1:], 10).eval().tolist()
+    [1, 12, 13]
+    """
+    return _written(STRIDED_SLICE_ADD, tensor, key, value, name)
+
+
+def _written(write: Primitive, tensor: Any, key: Any, value: Any, name: str | None) -> Tensor:
     (x, value), (entries, given) = operands(tensor, value), _parsed(key)
     old = STRIDED_SLICE(x, *given, key=entries)
     if not (old.spec.is_static and old.spec.shape == value.spec.shape):
         value = broadcast_to(value, shape(old))
-    return SLICE_UPDATE(x, value, *given, key=entries, name=name)
+    return write(x, value, *given, key=entries, name=name)
 
 
 def _parsed(key: Any) -> tuple[Key, list[Tensor]]:

@@ -99,6 +99,19 @@ def window_of_the_state(m, a):
     return m.loop(0, N - 3, lambda i, x: m.put(x, (i, i), m.sum(m.sin(x * a)[i : i + 3, 1])), a)
 
 
+def sweeps(m, a):
+    """Every write needs all of the matrix, in two of its versions."""
+
+    def step(i, x):
+        y = m.put(x, np.s_[i, 1:], m.sin(m.sum(x * a) / 50))
+        y = m.add_at(
+            y, (i, i), m.cond(i % 2 > 0, lambda: m.sin(m.sum(y * y) / 50), lambda: x[0, 0])
+        )
+        return m.scatter(y, (0, i), y[i, 0])
+
+    return m.loop(0, 2, lambda _, x: m.loop(0, 3, step, x), a) * 0.1
+
+
 WRITES = [elimination, table_by_cells, read_in_an_inner_loop, stencil]
 PICKS = [element_of_a_result, row_of_a_result, gathered_from_a_result, window_of_the_state]
 POINT, ALONG = numbers(N, N, low=-1, high=1), numbers(N, N, low=-1, high=1, seed=1)
@@ -125,19 +138,21 @@ def check_values(program, shape, backend):
     )
 
 
-@pytest.mark.parametrize("program", WRITES + PICKS)
+@pytest.mark.parametrize("program", [read_in_an_inner_loop, sweeps, *PICKS[1:]])
 def test_two_orders_match_differences(program):
     check_values(program, [N, N], "numpy")
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("shape", [[N, N], [None, None]])
-@pytest.mark.parametrize("program", WRITES + PICKS)
+@pytest.mark.parametrize("program", [*WRITES, *PICKS, sweeps])
 def test_two_orders_match_differences_in_c(program, shape):
     check_values(program, shape, "native")
 
 
-@pytest.mark.parametrize("program", WRITES + PICKS)
+@pytest.mark.parametrize(
+    "program", [pytest.param(elimination, marks=pytest.mark.full), *WRITES[1:], *PICKS]
+)
 def test_no_iteration_makes_a_whole_matrix(program):
     inside = walk(loops(optimized(two_orders(program, fed(N, N)))))
     for node in inside:
@@ -150,6 +165,35 @@ def test_elimination_keeps_no_matrix_and_a_linear_stencil_keeps_nothing():
     nodes = walk(optimized(two_orders(elimination, a)[1]).block.nodes)
     assert 2 not in {x.spec.rank for node in nodes for x in node.outputs if x.spec.depth}
     assert "ListNew" not in names(optimized(two_orders(stencil, a)))
+
+
+def rows_from_the_whole(m, a):
+    return m.loop(0, N, lambda i, x: m.put(x, i, m.sum(x * a)), a)
+
+
+def test_writes_are_undone_where_a_rule_needs_the_whole_matrix():
+    nodes = walk(optimized(two_orders(rows_from_the_whole, fed(N, N))[1]).block.nodes)
+    assert 2 not in {x.spec.rank for node in nodes for x in node.outputs if x.spec.depth}
+
+
+def test_undoing_does_not_depend_on_the_result_that_the_user_has(run):
+    a = fed(N, N)
+    last = rows_from_the_whole(GRAPH, a)
+    (slope,) = tf.gradients(last, a, ALONG)
+    assert tf.gradients(slope, last) == [None]
+    np.testing.assert_array_equal(run(slope, {a: POINT, last: ALONG}), run(slope, {a: POINT}))
+
+
+def test_what_is_undone_and_never_used_adds_nothing(run):
+    a = tf.constant(np.r_[0.0, np.ones(99)])
+
+    def step(i, state):
+        x = tf.slice_update(state[0], i, 0)
+        return x, state[1] + tf.reduce_sum(x**4)  # Each element that is left adds its a**2.
+
+    (first,) = tf.gradients(while_loop(0, 2, step, (tf.sqrt(a), np.float64(0)))[1], a)
+    found = run([first, *tf.gradients(first, a)])
+    np.testing.assert_allclose(found, [[0, 2, *[4] * 98]] * 2)
 
 
 def test_what_is_not_picked_from_a_result_adds_nothing(run):
@@ -181,6 +225,19 @@ def test_inside_a_body_a_result_that_is_picked_from_can_still_be_a_stop(run):
         return tf.gradients(slope, xs, stop_gradients=cubes)[0][i]
 
     assert run(while_loop(0, 2, step, 0.0)) == 12
+
+
+@pytest.mark.full
+def test_in_c_a_slice_that_is_read_after_a_write_has_the_old_elements():
+    def step(i, state):
+        x, total = state
+        old, negated = x[1:], -x[:-1]
+        x = tf.slice_add(x, np.s_[1:], negated)  # What is added overlaps where it goes.
+        return x, total + old * x[:-1]
+
+    start = fed(4)
+    found = tf.compile([start], while_loop(0, 1, step, (start, np.zeros(3))), "native")
+    assert [x.tolist() for x in found([1.0, 3.0, 7.0, 15.0])] == [[1, 2, 4, 8], [3, 14, 60]]
 
 
 def test_outside_a_loop_only_the_picked_part_is_computed_too():

@@ -120,7 +120,8 @@ class Graphs:
         return tf.slice_update(table, np.s_[i % 5 :, 1:], tf.sin(table[i % 5 :, :2] * v[:2]))
 
     def put_ends(self, a, b, i):
-        return tf.slice_update(a, np.s_[::-2], b[i % 3])
+        a = tf.slice_update(a, np.s_[::-2], b[i % 3])
+        return tf.slice_add(a, np.s_[1:], tf.sin(a[:-1]))
 
     def scattered(self, table, i, j, v):
         table = tf.tensor_scatter_nd_update(table, [[i % 4], [j % 4]], [v, tf.sin(v)])
@@ -288,7 +289,7 @@ class Unrolled:
         return with_cells(table, {(r, k + 1): (table[r][k] * v[k]).sin() for r, k in places})
 
     def put_ends(self, a, b, i):
-        return jets.stack([b[i % 3], a[1], b[i % 3]])
+        return jets.stack([b[i % 3], a[1] + b[i % 3].sin(), b[i % 3] + a[1].sin()])
 
     def scattered(self, table, i, j, v):
         table = self.write(self.write(table, i, v), j, v.sin())

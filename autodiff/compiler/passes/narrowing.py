@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from autodiff.base import dtypes
 from autodiff.compiler.passes.common_subexpressions import merge_common_subexpressions
 from autodiff.compiler.passes.dead_code import drop_dead_code
 from autodiff.compiler.program import (
@@ -23,8 +25,10 @@ from autodiff.compiler.program import (
     use_counts,
     walk,
 )
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.selections import operands_of, steps_behind_picks
 from autodiff.ops.base.broadcasting import BROADCAST_TO
+from autodiff.ops.base.shaping import SHAPE
 
 
 def compute_only_picked_parts(program: Program) -> Program:
@@ -58,8 +62,12 @@ def _picks(block: Block, uses: Counter[Value]) -> dict[Instruction, list[Instruc
 
 
 def _on_parts(pick: Instruction, steps: list[Instruction]) -> list[Node]:
-    """What takes the place of the pick, or nothing if it is not known how an operand broadcasts."""
+    """What takes the place of the pick, or nothing if no operand tells the shape of the whole."""
     (y, *places), nodes = pick.inputs, list[Node]()
+
+    def emit(primitive: Primitive, *inputs: Value, **attributes: Any) -> Value:
+        nodes.append(instruction(primitive, inputs, pick.origin, **attributes))
+        return nodes[-1].outputs[0]
 
     def again(node: Instruction, *inputs: Value) -> Value:
         nodes.append(instruction(node.primitive, inputs, node.origin, **node.attributes))
@@ -68,17 +76,16 @@ def _on_parts(pick: Instruction, steps: list[Instruction]) -> list[Node]:
     assert pick.primitive.selects
     whole_axes = pick.primitive.selects(*(x.spec for x in pick.inputs), **pick.attributes)
     parts = {x: x for x in operands_of(steps)}
-    for x in [x for x in parts if len(x.spec.shape or ()) > whole_axes]:
-        if x.sized.shape == y.sized.shape:
-            parts[x] = again(pick, x, *places)
-        elif x.spec.is_static and y.spec.is_static:
-            sizes = constant(np.array(y.spec.shape, np.int64))
-            nodes.append(instruction(BROADCAST_TO, [x, sizes], pick.origin))
-            parts[x] = again(pick, *nodes[-1].outputs, *places)
-        else:
-            return []
-    if not nodes:
+    cut = [x for x in parts if len(x.spec.shape or ()) > whole_axes]
+    full = [x for x in cut if x.sized.shape == y.sized.shape]
+    if y.spec.is_static and cut:
+        sizes = constant(np.array(y.spec.shape, np.int64))
+    elif full:
+        sizes = emit(SHAPE, full[0], out_type=dtypes.int64)
+    else:
         return []
+    for x in cut:
+        parts[x] = again(pick, x if x in full else emit(BROADCAST_TO, x, sizes), *places)
     for node in steps:
         parts[node.outputs[0]] = again(node, *(parts[x] for x in node.inputs))
     return [*nodes[:-1], replace(nodes[-1], outputs=pick.outputs)]

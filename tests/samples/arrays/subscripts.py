@@ -40,6 +40,14 @@ SAMPLES = [
     update("element", lambda i: np.s_[i, 3, 1], X, 0.5, -2),
     update("fed-bounds", lambda i, j: np.s_[i:j], X, numbers(2), 1, 7),
     update("fed-step", lambda i, k: np.s_[i::k], X, numbers(2), 5, -2, native=False),
+    Sample(
+        "add",
+        lambda tf, x, y: tf.slice_add(x, np.s_[1:, ::2], y),
+        lambda x, y: assigned(x, np.s_[1:, ::2], x[1:, ::2] + y),
+        X,
+        numbers(2),
+        tensorflow="It has no slice_add.",
+    ),
     update("scalar", lambda: ..., 0.5, 1.5),
     *(
         Sample(str(key), lambda tf, x, key=key: x[key], lambda x, key=key: x[key], X)
