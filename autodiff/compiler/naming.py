@@ -41,6 +41,7 @@ from autodiff.loops.sizing import (
     Derived,
     Sizing,
     Symbols,
+    ancestry,
     apply_rule,
     names_in,
     solvable_for,
@@ -60,6 +61,9 @@ _EXTREMES = {MAXIMUM: max, MINIMUM: min}
 _MOST_NAMED_ENTRIES = 12
 """The rank of the patches of a pooling over three axes, with the channels first."""
 _DEEPEST_DERIVATION = 6
+_MOST_PARTS = 32
+"""Of a name that integer arithmetic gives. Long arithmetic would else take quadratic time, or a
+product of sums exponential time."""
 _Axis = tuple[int, int]
 """A position in a loop's state, and an axis there."""
 
@@ -253,11 +257,9 @@ class Names:
             return None
         if primitive is PROD:
             return (as_size(math.prod(operands[0])),)
-        return (
-            (self._arithmetic(primitive, *(x[0] for x in operands)),)
-            if len(operands) == 2
-            else None
-        )
+        size = self._arithmetic(primitive, *(x[0] for x in operands)) if len(inputs) == 2 else None
+        parts = as_index(size or 0).registers + ancestry(size or 0, ())
+        return (size,) if size is not None and len(parts) <= _MOST_PARTS else None
 
     def _arithmetic(self, primitive: Primitive, a: Any, b: Any) -> Size | None:
         if primitive in _RING:

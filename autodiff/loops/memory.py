@@ -16,6 +16,7 @@ from autodiff.loops.expressions import (
     Operand,
     Register,
     add,
+    cast,
     multiply,
     subtract,
 )
@@ -53,6 +54,11 @@ class Index(Number):
     def value(self, numbers: Mapping[Register, int]) -> int:
         terms = (factor * math.prod(map(numbers.__getitem__, rs)) for rs, factor in self.terms)
         return self.constant + sum(terms)
+
+    def roughly(self) -> Number:
+        """Its value in float64, which does not wrap round."""
+        terms = (math.prod(cast(r, dtypes.float64) for r in rs) * k for rs, k in self.terms)
+        return cast(sum(terms) + self.constant, dtypes.float64)
 
     def factor(self, counter: Register) -> Size:
         """How far it moves when the counter takes a step."""
@@ -168,6 +174,7 @@ def bounds(size: Size) -> tuple[int, int]:
         for register in product:
             assert register.most is not None, "a size has no bound"
             ends = [end * bound for end in ends for bound in (register.least, register.most)]
+            ends = [min(ends), max(ends)]
         least, greatest = least + min(ends), greatest + max(ends)
     return least, greatest
 
@@ -208,6 +215,8 @@ class Buffer:
     """Of borrowed memory it need not be known."""
     argument: int | None = None
     borrowed: bool = False
+    holder: ListSlot | None = None
+    """The slot whose memory this is, if that may be handed to another slot."""
 
     @property
     def most_bytes(self) -> int:

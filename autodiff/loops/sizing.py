@@ -18,10 +18,13 @@ from autodiff.base import dtypes
 from autodiff.base.errors import InvalidArgumentError, OpError, ResourceExhaustedError
 from autodiff.base.specs import Spec
 from autodiff.loops.expressions import Number, Register, as_number, both, equal, select
+from autodiff.loops.functions import fabs
 from autodiff.loops.memory import Index, Size, Term, as_index, as_size, bounds
 
 LARGEST = dtypes.int32.max
 """No size that only the run knows is larger, so `shape` can give each one."""
+_HUGE = 2**62
+"""Up to here, arithmetic in int64 is safe from wrapping round."""
 _MOST_PATHS = 128
 _DETAIL = "\0"
 
@@ -36,19 +39,30 @@ class Derived(Register):
     """Gives the same from other operands."""
 
 
+def _sources(register: Register) -> list[Register]:
+    operands = register.operands if isinstance(register, Derived) else ()
+    return [source for size in operands for source in as_index(size).registers]
+
+
+def ancestry(size: Size, known: Container[Register]) -> list[Register]:
+    """The registers of a size and all that they follow from, down to known ones, oldest first."""
+    found, pending = set[Register](), as_index(size).registers
+    while pending:
+        if (register := pending.pop()) not in known and register not in found:
+            found.add(register)
+            pending += _sources(register)
+    return sorted(found, key=lambda register: register.age)
+
+
 def unknowns(size: Size, known: Container[Register]) -> list[Register]:
     """The registers of a size that neither are known, nor follow from those that are."""
-
     if isinstance(size, int) or all(register in known for register in size.registers):
         return []
-
-    @functools.cache
-    def is_unknown(register: Register) -> bool:
-        if register in known or not isinstance(register, Derived):
-            return register not in known
-        return any(is_unknown(r) for x in register.operands for r in as_index(x).registers)
-
-    return list(filter(is_unknown, dict.fromkeys(as_index(size).registers)))
+    found = set[Register]()
+    for register in ancestry(size, known):
+        if not (isinstance(register, Derived) and found.isdisjoint(_sources(register))):
+            found.add(register)
+    return [register for register in dict.fromkeys(size.registers) if register in found]
 
 
 def solvable_for(size: Size, known: Container[Register]) -> Register | None:
@@ -73,6 +87,9 @@ class Condition(NamedTuple):
 
     def number(self, outcome: bool = True) -> Number:
         holds = equal(self.size, 0) if self.is_equation else self.size >= 0
+        if max(map(abs, bounds(self.size))) > _HUGE:
+            rough = self.size.roughly()
+            holds = select(fabs(rough) < _HUGE, holds, False if self.is_equation else rough > 0)
         return holds if outcome else ~holds
 
 
@@ -280,6 +297,8 @@ class Symbolic:
     def _divided(self, a: Any, b: Any) -> Any:
         if b < 1:
             raise _Unsupported
+        if a > _HUGE or a < -_HUGE:
+            raise MemoryError("the sizes are too large to compute with")
         is_negative = a < 0
         size = self.path.symbols.divided(_plain(b - 1 - a if is_negative else a), _plain(b))
         return self.path.wrapped(-size if is_negative else size)

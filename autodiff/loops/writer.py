@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -362,10 +361,7 @@ class Writer:
     def require_few(self, size: Size) -> None:
         """Refuse a number of elements that no memory holds, and whose bytes might wrap round."""
         if isinstance(size, Index) and most(size) >= TOO_MANY_ELEMENTS:
-            terms = (
-                math.prod(cast(r, dtypes.float64) for r in rs) * abs(k) for rs, k in size.terms
-            )
-            self.require_memory(as_number(sum(terms)) < TOO_MANY_ELEMENTS)
+            self.require_memory(size.roughly() < TOO_MANY_ELEMENTS)
 
     def require_memory(self, is_there: Number, message: str = "out of memory") -> None:
         self.require(is_there, message, error=ResourceExhaustedError)

@@ -150,3 +150,60 @@ def test_changing_shapes_are_compiled_once_more_and_stay_in_c(monkeypatch):
     np.testing.assert_allclose(function(x, w[:2])[0], np.cumsum(x[:, 0]).sum() * w[1])
     with pytest.raises(tf.errors.InvalidArgumentError):
         function(x, w[:3])
+
+
+def test_sizes_that_wrap_round_in_int64_are_refused(backend):
+    a, b, which = (tf.placeholder(dtype, []) for dtype in (tf.int64, tf.int64, tf.int32))
+    cases = [lambda: tf.range(a, b), lambda: tf.range(a, b, -2), lambda: tf.tile([a] * 4, [b])]
+    function = tf.compile([a, b, which], tf.switch_case(which, cases), backend)
+    assert function(2**63 - 3, 2**63 - 1, 0).tolist() == [2**63 - 3, 2**63 - 2]
+    for arguments in [(2**63 - 1, -(2**63), 0), (0, 1 - 2**63, 1), (0, 2**62, 2)]:
+        with pytest.raises(tf.errors.OpError):
+            function(*arguments)
+
+
+@pytest.mark.parametrize("steps", [30, pytest.param(600, marks=pytest.mark.full)])
+def test_long_integer_arithmetic_may_give_a_size(steps):
+    def size(n, total):
+        mean, none_set = total(n), 1
+        for k in range(1, steps):
+            mean = (mean + total(n + k % 3)) // 2
+            none_set = none_set * (1 - n // k % 2)
+        return mean + none_set
+
+    x, n = tf.placeholder(tf.float64, [6]), tf.placeholder(tf.int32, [])
+    function = tf.compile([x, n], x[: size(n, lambda n: tf.size(x[:n]))], "native")
+    for k in (0, 3):
+        assert function(X, k).tolist() == X[: size(k, lambda n: len(X[:n]))].tolist()
+
+
+def test_a_buffer_that_doubles_is_written_in_place():
+    def body(i, y):
+        y = tf.cond(i < tf.size(y), lambda: y, lambda: tf.concat([y, y], 0))
+        return i + 1, tf.cond(i % 3 > 0, lambda: tf.slice_update(y, i, i), lambda: y)
+
+    count, shapes = tf.placeholder(tf.int32, []), (tf.TensorShape([]), tf.TensorShape([None]))
+    _, y = tf.while_loop(lambda i, _: i < count, body, (0, tf.zeros([3], tf.int32)), shapes)
+    # With a copy in each iteration, this would move terabytes.
+    got, k = in_c([count], y, 1)(3 << 19), np.arange(3 << 19)
+    np.testing.assert_array_equal(got, np.where(k % 3, k, 0))
+
+
+def test_both_sides_of_a_branch_give_one_derived_size():
+    x, n = tf.placeholder(tf.float64, [6]), tf.placeholder(tf.int32, [])
+    y = tf.cond(n > 2, lambda: x[:n], lambda: -x[:n])
+    function = in_c([x, n], y, X, 0)
+    assert [function(X, k).tolist() for k in (2, 3)] == [(-X[:2]).tolist(), X[:3].tolist()]
+
+
+@pytest.mark.full
+def test_an_element_that_keeps_growing_takes_memory_in_proportion():
+    resource, count = pytest.importorskip("resource"), tf.placeholder(tf.int32, [])
+    array = tf.TensorArray(tf.int32, 1, infer_shape=False, element_shape=[None]).write(0, [0])
+    body = lambda i, a: (i + 1, a.write(0, tf.concat([a.read(0), [i]], 0)))  # noqa: E731
+    _, array = tf.while_loop(lambda i, _: i < count, body, (1, array))
+    function = in_c([count], array.read(0), 1)
+    function(1)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    np.testing.assert_array_equal(function(30_000), np.arange(30_000))  # All versions: 1.8 GB.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.2 * before

@@ -58,6 +58,7 @@ EXPORT void *list_ragged_room(list **slot, int64_t index, int64_t rank, int64_t 
     int64_t *header = list_element(*slot, index);
     if (header && bytes <= header[1]) return (*slot)->store + header[0];
     int64_t start = *slot ? (*slot)->store_size : 0, room = (bytes + 7) & -8;
+    if (header && room < 2 * header[1]) room = 2 * header[1]; /* Its old room is lost. */
     if (!list_grow_store(slot, start + room) || !(header = list_room(slot, index, 8 * (2 + rank), 0))) return NULL;
     header[0] = start, header[1] = room;
     (*slot)->ragged = 1, (*slot)->store_size += room;

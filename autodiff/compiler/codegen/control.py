@@ -43,7 +43,7 @@ class Context(Protocol):
 def write_loop(context: Context, node: Loop, initial: Sequence[Grid]) -> list[Grid]:
     writer, carried, around = context.writer, Carried(context.writer), context.writer.iterations
     test, body = list[statements.Statement](), list[statements.Statement]()
-    resizable = Resizable(writer, context.registers, node.state)
+    resizable = Resizable(writer, context.registers, node.state, context.mutable, initial)
     resizable.set(initial)
     fixed = {
         k: with_spec(grid, value.spec)
@@ -72,10 +72,12 @@ def write_loop(context: Context, node: Loop, initial: Sequence[Grid]) -> list[Gr
 def write_branch(context: Context, node: Node, predicate: Grid) -> list[Grid]:
     writer, statement = context.writer, statements.If(predicate[()])
     sides, results = (statement.then, statement.otherwise), []
+    for value in node.outputs:  # Sizes that both sides share are set once, before them.
+        context.registers.spec(value)
     for side, block in zip(sides, node.blocks, strict=True):
         with writer.into(side), context.registers.scope():
             results.append(context.block(block))
-    resizable = Resizable(writer, context.registers, node.outputs)
+    resizable = Resizable(writer, context.registers, node.outputs, context.mutable, *results)
     fixed = _places(context, node, results, resizable)
     for side, block, grids in zip(sides, node.blocks, results, strict=True):
         # A stand-in's elements are looked at only where they are sizes.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from autodiff.base.specs import Spec
 from autodiff.compiler.codegen.sizes import Registers
-from autodiff.compiler.program import Values
+from autodiff.compiler.program import Value, Values
 from autodiff.loops.expressions import Register
 from autodiff.loops.functions import list_assign, list_reserved, list_swap
 from autodiff.loops.grids import Grid, Lazy, Listed, Stored
@@ -61,10 +61,18 @@ def move(writer: Writer, targets: Sequence[Grid], sources: Sequence[Grid]) -> No
 
 class Resizable:
     """Those of a loop's or a branch's values whose sizes it sets. Each has two pieces of memory
-    that grow, and that take turns."""
+    that grow, and that take turns. A mutable one takes such a piece over from its source, which
+    is dead by then, and so it is among them even if its size stays."""
 
-    def __init__(self, writer: Writer, registers: Registers, values: Values) -> None:
-        self._writer, self._values = writer, values
+    def __init__(
+        self,
+        writer: Writer,
+        registers: Registers,
+        values: Values,
+        mutable: Collection[Value],
+        *sources: Sequence[Grid],
+    ) -> None:
+        self._writer, self._values, self._mutable = writer, values, mutable
         tensors = {k: names_in(x.spec) for k, x in enumerate(values) if not x.spec.depth}
         self._names = dict.fromkeys(
             n for names in tensors.values() for n in names if registers.ready(n) is None
@@ -72,7 +80,7 @@ class Resizable:
         self._slots = {
             k: (ListSlot(), ListSlot())
             for k, names in tensors.items()
-            if self._names.keys() & names
+            if self._names.keys() & names or any(self._holder(k, grids) for grids in sources)
         }
         for name in self._names:
             registers.learn(name, Index())
@@ -80,13 +88,22 @@ class Resizable:
     def __contains__(self, position: int) -> bool:
         return position in self._slots
 
+    def _holder(self, position: int, sources: Sequence[Grid]) -> ListSlot | None:
+        source = sources[position]
+        buffer = source.storage if isinstance(source, Stored) else None
+        is_free = self._values[position] in self._mutable
+        return buffer.holder if is_free and isinstance(buffer, Buffer) else None
+
     @contextmanager
     def setting(self, sources: Sequence[Grid]) -> Iterator[None]:
         """Set them from the grids at their positions. In the block they are still as they were."""
         writer, sizes = self._writer, dict[Any, Any]()
         for k, (_, spare) in self._slots.items():
-            writer.reserve(spare, buffer := Buffer(sources[k].dtype, sources[k].size))
-            writer.fill(Stored(sources[k].spec, buffer), sources[k])
+            if holder := self._holder(k, sources):
+                writer.call(list_swap(holder, spare))
+            else:
+                writer.reserve(spare, buffer := Buffer(sources[k].dtype, sources[k].size))
+                writer.fill(Stored(sources[k].spec, buffer), sources[k])
             sizes.update(zip(self._values[k].spec.static_shape, sources[k].shape, strict=True))
         following = {name: writer.compute(sizes[name]) for name in self._names}
         yield
@@ -101,10 +118,13 @@ class Resizable:
 
     def among(self, others: Mapping[int, Grid]) -> list[Grid]:
         """A grid for each of the values, given those for the others."""
-        return [
-            others.get(k) or self._writer.borrow(value.spec, list_reserved(self._slots[k][0]))
-            for k, value in enumerate(self._values)
-        ]
+        return [others.get(k) or self._current(k) for k in range(len(self._values))]
+
+    def _current(self, position: int) -> Grid:
+        slot = self._slots[position][0]
+        grid = self._writer.borrow(self._values[position].spec, list_reserved(slot))
+        grid.address().buffer.holder = slot
+        return grid
 
 
 class Carried:

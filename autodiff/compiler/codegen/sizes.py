@@ -36,6 +36,7 @@ from autodiff.loops.sizing import (
     LARGEST,
     Check,
     Derived,
+    ancestry,
     names_in,
     solvable_for,
     unknowns,
@@ -177,10 +178,8 @@ class Registers:
             return size
         if unknowns(size, self._set):
             return None
-        for register in size.registers:
-            if register not in self._set and isinstance(register, Derived):
-                for operand in register.operands:
-                    self.ready(operand)
+        for register in ancestry(size, self._set):
+            if isinstance(register, Derived):
                 self.declare(register, register.value)
         return size
 

@@ -6,7 +6,8 @@ every iteration.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -41,11 +42,12 @@ _MOST_GROWTH = 4
 def hoist_scanned_products(program: Program) -> Program:
     if MATMUL not in program.primitives:
         return program
+    names = functools.cache(lambda: Names.of(program))
 
     def visit(node: Node) -> Iterable[Node]:
         if not isinstance(node, Loop):
             return (node,)
-        scan = _Scan(node, program)
+        scan = _Scan(node, names)
         body = node.body._replace(nodes=tuple(map(scan.replacement, node.body.nodes)))
         return (*scan.before, replace(node, blocks=(node.test, body))) if scan.before else (node,)
 
@@ -57,9 +59,9 @@ def _only_reshapes(key: Iterable[Any]) -> bool:
 
 
 class _Scan:
-    def __init__(self, loop: Loop, program: Program) -> None:
+    def __init__(self, loop: Loop, names: Callable[[], Names]) -> None:
         self.before: list[Node] = []
-        self._loop, self._program, self._varying = loop, program, set_directly_in(loop)
+        self._loop, self._names, self._varying = loop, names, set_directly_in(loop)
         inner = (n for block in loop.blocks for n in block.nodes if isinstance(n, Instruction))
         self._makers = {value: node for node in inner for value in node.outputs}
 
@@ -116,7 +118,7 @@ class _Scan:
         start = loop.inputs[loop.state.index(test.inputs[0])].spec.integers
         length, limit = (table.spec.shape or (None,))[0], test.inputs[1].spec.integers
         if length is None:
-            names = Names.of(self._program)
+            names = self._names()
             length, limit = (names[table].shape or (None,))[0], names[test.inputs[1]].entries
         return start in ((0,), (1,)) and length is not None and limit == (length,)
 
