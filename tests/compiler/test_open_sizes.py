@@ -207,3 +207,11 @@ def test_an_element_that_keeps_growing_takes_memory_in_proportion():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     np.testing.assert_array_equal(function(30_000), np.arange(30_000))  # All versions: 1.8 GB.
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.2 * before
+
+
+def test_one_element_takes_a_part_whose_size_has_a_large_bound():
+    x, n = tf.placeholder(tf.float64, [1]), tf.placeholder(tf.int32, [])
+    part = x[:n]
+    (slope,) = tf.gradients(part, x, tf.fill([n], x[0]))
+    function = in_c([x, n], slope, [3], 1)
+    assert [function([3], k).tolist() for k in (0, 1)] == [[0], [3]]

@@ -80,6 +80,11 @@ class _Body:
         assignments = [s for s in statements if isinstance(s, Assign)]
         self.reductions = [s for s in statements if isinstance(s, Reduce)]
         self.is_plain = len(assignments) + len(self.reductions) == len(statements)
+        # A tensor of one element is a register, which neither a task nor a vector can set.
+        declared = {s.target for s in assignments if s.declares}
+        self.is_plain &= all(
+            s.target in declared for s in assignments if isinstance(s.target, Register)
+        )
         self.elements = {x for x in operands if isinstance(x, Element)}
         self.numbers = {x for x in operands if isinstance(x, Index)}
         self.written = {s.target for s in assignments if isinstance(s.target, Element)}
