@@ -91,7 +91,8 @@ def longer_table(edited):
     """`(2 * xs)[i]` in the body, at ten times the length."""
     size = 10_000 if edited else 1000
     xs = tf.placeholder(tf.float64, [size])
-    return gradient_call(summed(size, lambda i: tf.sin((2 * xs)[i])), xs, RANDOM.normal(size=size))
+    y = summed(size, lambda i: tf.square((2 * xs)[i]))
+    return gradient_call(y, xs, RANDOM.normal(size=size))
 
 
 def repeated(first, end, step, state):

@@ -111,7 +111,15 @@ def slope_of_a_long_concat(tf, x):
     return tf.gradients(joined**2, x)
 
 
+def slope_of_a_scalar_loop(tf, x):
+    _, y = tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y * x[i]), (0, x[0]))
+    return tf.gradients(y, x)
+
+
 BEYOND_THE_TABLE = {
+    "records": Sample(
+        "", slope_of_a_scalar_loop, lambda x: x[0] * np.array([2 * x[1], x[0]]), numbers(2)
+    ),
     "counter": Sample("", lambda tf: tf.Variable(1).count_up_to(3), lambda: 1),
     "blocks-of-integers": Sample(
         "",

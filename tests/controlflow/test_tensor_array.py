@@ -41,7 +41,7 @@ def test_the_size_may_be_known_only_in_the_run_and_may_be_zero(backend, dynamic_
 def test_elements_may_differ_in_shape(session):
     array = filled(3, tf.TensorArray(tf.int32, 3, infer_shape=False), tf.range)
     assert session.run(array.concat()).tolist() == [0, 0, 1]
-    with pytest.raises(InvalidArgument, match=r"\(0,\) and \(1,\) cannot be|a size of 0"):
+    with pytest.raises(InvalidArgument, match=r"shapes \(0,\) and \(1,\) cannot be stacked"):
         session.run(array.stack())
 
 
