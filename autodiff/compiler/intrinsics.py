@@ -28,7 +28,8 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.base.effects import holds, write_requirement
 from autodiff.ops.base.elementwise import POW
 from autodiff.ops.linalg.products import MATMUL, spell_product
-from autodiff.ops.lists.lists import LIST_NEW, append, count_pass_over, holding, room_for
+from autodiff.ops.lists.elements import count_pass_over, room_for
+from autodiff.ops.lists.lists import LIST_NEW, append, holding
 
 
 def blank(spec: Spec, origin: Origin, nodes: list[Node]) -> Value:

@@ -19,7 +19,7 @@ from autodiff.loops.expressions import either, not_equal
 from autodiff.loops.functions import is_within
 from autodiff.loops.grids import Grid, Stored
 from autodiff.loops.writer import Writer
-from autodiff.ops.lists.lists import row_at
+from autodiff.ops.lists.elements import row_at
 
 
 def journal_specs(table: Spec) -> tuple[Spec, Spec]:

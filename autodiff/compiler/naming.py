@@ -35,20 +35,18 @@ from autodiff.graph.op_types import OpType
 from autodiff.graph.primitives import Primitive
 from autodiff.loops.expressions import Register
 from autodiff.loops.memory import Index, Size, as_index, as_size, bounds
-from autodiff.loops.sizing import (
+from autodiff.loops.names import (
     LARGEST,
-    Check,
     Derived,
-    Sizing,
     Symbols,
     ancestry,
-    apply_rule,
     names_in,
     solvable_for,
     substituted,
     unknowns,
     with_sizes,
 )
+from autodiff.loops.sizing import Check, Sizing, apply_rule
 from autodiff.ops.base.effects import REQUIRE
 from autodiff.ops.base.elementwise import ADD, CAST, MAXIMUM, MINIMUM, MUL, SUB
 from autodiff.ops.base.logic import AND, LESS

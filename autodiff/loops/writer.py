@@ -38,7 +38,7 @@ from autodiff.loops.memory import (
     as_size,
     most,
 )
-from autodiff.loops.sizing import LARGEST
+from autodiff.loops.names import LARGEST
 from autodiff.loops.statements import Fold, If, Statement
 
 _LEAST_INDICES_FOR_VECTORS = 64

@@ -16,7 +16,8 @@ from autodiff.graph.tensor import Tensor
 from autodiff.loops.expressions import select
 from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.memory import Index, Place, Size, as_index, as_size, most
-from autodiff.loops.sizing import LARGEST, larger
+from autodiff.loops.names import LARGEST
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public

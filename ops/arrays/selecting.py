@@ -16,7 +16,8 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor, refine_shape
 from autodiff.loops.grids import Grid, size_of, uniform
 from autodiff.loops.memory import most
-from autodiff.loops.sizing import LARGEST, larger
+from autodiff.loops.names import LARGEST
+from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.broadcasting import broadcast_to
@@ -34,7 +35,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import where
 from autodiff.ops.base.shaping import cast_counts, expand_dims, rank, reshape, shape, size
-from autodiff.ops.lists.lists import row_at
+from autodiff.ops.lists.elements import row_at
 
 __all__ = [
     "boolean_mask",

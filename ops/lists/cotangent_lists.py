@@ -18,8 +18,9 @@ from autodiff.loops.grids import Grid, Listed
 from autodiff.loops.mapping import mapped
 from autodiff.loops.memory import ListSlot
 from autodiff.loops.writer import Writer
-from autodiff.ops.lists import lists
-from autodiff.ops.lists.lists import Items, checked_position, each_index, joined_rows, row_at
+from autodiff.ops.lists import elements, lists
+from autodiff.ops.lists.elements import each_index, row_at
+from autodiff.ops.lists.lists import Items, checked_position, joined_rows
 
 
 def read_or_zeros(items: Items, indices: Array, shape: Array, *, result_dtype: Any) -> Any:
@@ -35,7 +36,7 @@ def _native_read_or_zeros(
 ) -> Grid:
     output = writer.allocate(result)
     with each_index(writer, indices) as (place, index):
-        lists.copy_or_zeros(writer, row_at(output, place), items, index)
+        elements.copy_or_zeros(writer, row_at(output, place), items, index)
     return output
 
 
@@ -58,7 +59,7 @@ LIST_READ_OR_EMPTY = Primitive(
     "ListReadOrEmpty",
     lists.element_spec,
     numpy=read_or_empty,
-    native=lists.inner_list,
+    native=elements.inner_list,
     any_size=True,
 )
 """Reads a cotangent list whose elements are lists."""
@@ -77,8 +78,8 @@ def add_lists(items: Items, others: Items) -> Items:
 
 
 def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    writer.require_memory(list_add(items.slot, others.slot, result.dtype.size), lists.NO_MEMORY)
-    lists.count_pass_over(writer, others)
+    writer.require_memory(list_add(items.slot, others.slot, result.dtype.size), elements.NO_MEMORY)
+    elements.count_pass_over(writer, others)
     return Listed(result, items.slot)
 
 
@@ -105,7 +106,7 @@ def add_to_items(items: Items, rows: Any, indices: Array) -> Items:
 def _native_add_at(writer: Writer, result: Spec, items: Listed, rows: Grid, indices: Grid) -> Grid:
     with each_index(writer, indices) as (place, index):
         writer.require(index >= 0, "index {} is negative", index)
-        lists.put(writer, items, index, row_at(rows, place), adding=True)
+        elements.put(writer, items, index, row_at(rows, place), adding=True)
     return Listed(result, items.slot)
 
 
@@ -158,16 +159,16 @@ def _native_cast(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     if items.spec.blank:
         return output
     with writer.loop(writer.index(list_size(items.slot))) as index:
-        item = lists.find(writer, items, index)
+        item = elements.find(writer, items, index)
         with writer.when(is_present(item)):
-            found = lists.element_of(writer, items, item, element)
-            lists.put(
+            found = elements.element_of(writer, items, item, element)
+            elements.put(
                 writer,
                 output,
                 index,
                 mapped(writer, result.like(found.shape), lambda x: x, [found]),
             )
-    lists.count_pass_over(writer, items)
+    elements.count_pass_over(writer, items)
     return output
 
 

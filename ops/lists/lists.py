@@ -6,8 +6,6 @@ change. In the loop language it is held by a `ListSlot`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,49 +14,38 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec
 from autodiff.graph.primitives import Primitive
-from autodiff.loops.expressions import Apply, equal
 from autodiff.loops.functions import (
-    count_work,
     is_present,
-    is_within,
-    list_add_item,
     list_bytes_at,
     list_create,
     list_drop,
     list_element,
-    list_ragged_room,
     list_room,
-    list_set_item,
     list_size,
-    list_stored_at,
-    list_take_item,
 )
-from autodiff.loops.grids import Grid, Lazy, Listed, Stored, size_of, uniform
-from autodiff.loops.memory import Address, Index, ListSlot, Place, as_index, most
-from autodiff.loops.sizing import LARGEST
+from autodiff.loops.grids import Grid, Lazy, Listed, Stored
+from autodiff.loops.memory import Address, Index, ListSlot, as_index, most
 from autodiff.loops.writer import Writer
+from autodiff.ops.lists.elements import (
+    FIRST_SIZE,
+    NO_MEMORY,
+    copy_or_zeros,
+    count_pass_over,
+    each_index,
+    element_of,
+    inner_list,
+    item_at,
+    length_of,
+    put,
+    require_inside,
+    room_for,
+    row_at,
+    with_row_sizes,
+    written_element,
+)
 
 Items = list[Any]
 _MOST_BYTES_TO_COPY = 1024
-_FIRST_SIZE = 2
-"""In the header of a ragged list's element."""
-NO_MEMORY = (
-    "there is no memory for another element of a TensorArray, or of the stacks that a loop keeps "
-    "for its gradient; while_loop(..., checkpoints=n) bounds those"
-)
-
-
-def count_pass_over(writer: Writer, items: Listed) -> None:
-    """Bring the next look for Ctrl-C nearer, by work whose amount only the run knows."""
-    cost = 1 + items.spec.least_size
-    writer.call(count_work(list_size(items.slot) * cost))
-
-
-def row_at(x: Grid, place: Place) -> Grid:
-    """The part of `x` at a place in its first axes."""
-    if not place:
-        return x
-    return Lazy(x.spec.like(x.shape[len(place) :]), lambda rest: x[[*place, *rest]], x)
 
 
 def row_spec(rows: Spec, indices: Spec) -> Spec:
@@ -135,89 +122,6 @@ LIST_SIZE = Primitive(
 )
 
 
-def room_for(writer: Writer, items: Listed, index: Index, spec: Spec, *, zeroed: bool) -> Stored:
-    shape, size = spec.static_shape, size_of(spec.static_shape)
-    writer.require_few(size)
-    how = size * spec.dtype.size, zeroed
-    room = (
-        list_ragged_room(items.slot, index, len(shape), *how)
-        if items.is_ragged
-        else list_room(items.slot, index, *how)
-    )
-    target = writer.borrow(spec, room)
-    writer.require_memory(is_present(target.address()), NO_MEMORY)
-    if items.is_ragged:
-        header = writer.pointer(dtypes.int64, list_element(items.slot, index))
-        for axis, n in enumerate(shape):
-            writer.assign(header[_FIRST_SIZE + axis], n)
-    return target
-
-
-def put(
-    writer: Writer, items: Listed, index: Index, element: Grid, *, adding: bool = False
-) -> None:
-    """Set an element or add to it. The list grows to hold it."""
-    if isinstance(element, Listed):
-        operands = items.slot, index, element.slot
-        is_done = (
-            list_add_item(*operands, element.dtype.size) if adding else list_set_item(*operands)
-        )
-        writer.require_memory(is_done, NO_MEMORY)
-        return
-    target = room_for(writer, items, index, element.spec, zeroed=adding)
-    if element.size:
-        with writer.each(element.shape) as place:
-            writer.assign(
-                target[place], target[place] + element[place] if adding else element[place]
-            )
-
-
-def item_at(writer: Writer, items: Listed, address: Apply) -> Address:
-    """Where the list has an element, or in a ragged list its header. NULL if it is unwritten."""
-    return writer.pointer(dtypes.int64 if items.is_ragged else items.dtype, address)
-
-
-def find(writer: Writer, items: Listed, index: Index) -> Address:
-    return item_at(writer, items, list_element(items.slot, index))
-
-
-def element_of(writer: Writer, items: Listed, item: Address, wanted: Spec) -> Stored:
-    """A written element, in the list's own memory. It must have the sizes that `wanted` names."""
-    sizes: Any = wanted.shape if items.spec.shape is None else items.spec.shape
-    if items.is_ragged:
-        sizes = [writer.bounded(item[_FIRST_SIZE + axis], LARGEST) for axis in range(len(sizes))]
-        item = writer.pointer(items.dtype, list_stored_at(items.slot, item[0]))
-    shape = tuple(n if m is None else m for m, n in zip(wanted.shape or (), sizes, strict=True))
-    for size, expected in zip(sizes, shape, strict=True):
-        if size != expected:
-            holes = str(("{}",) * len(shape)).replace("'", "")
-            message = (
-                f"elements of shapes {holes} and {holes} cannot be stacked, or read as one another"
-            )
-            writer.require(equal(size, expected), message, *shape, *sizes)
-    grid = Stored(wanted._replace(shape=shape), item.buffer)
-    grid.reads |= items.reads
-    return grid
-
-
-def inner_list(writer: Writer, result: Spec, items: Listed, index: Grid) -> Grid:
-    slot = ListSlot()
-    writer.call(list_take_item(slot, items.slot, index[()]))
-    return Listed(result, slot)
-
-
-@contextmanager
-def each_index(writer: Writer, indices: Grid) -> Iterator[tuple[Place, Index]]:
-    with writer.loops(indices.shape) as place:
-        yield place, writer.index(indices[place])
-
-
-def require_inside(writer: Writer, items: Listed, index: Index) -> None:
-    size = writer.index(list_size(items.slot))
-    message = "index {} is not in [0, {}), the size of the TensorArray"
-    writer.require(is_within(index, 0, size), message, index, size)
-
-
 def append(items: Items, element: Any) -> Items:
     items.append(element)
     return items
@@ -255,7 +159,7 @@ def _native_history_read(writer: Writer, result: Spec, items: Listed, index: Gri
     """Unlike a `TensorArray`, a history surely has the element."""
     if result.depth:
         return inner_list(writer, result, items, index)
-    stride = 8 * (_FIRST_SIZE + (result.rank or 0)) if items.is_ragged else items.spec.least_bytes
+    stride = 8 * (FIRST_SIZE + (result.rank or 0)) if items.is_ragged else items.spec.least_bytes
     item = item_at(writer, items, list_bytes_at(items.slot, writer.index(index[()]) * stride))
     return element_of(writer, items, item, result)
 
@@ -359,36 +263,10 @@ def _infer_read(items: Spec, indices: Spec, *, element_shape: Shape) -> Spec:
     return element_spec(_with_element_shape(items, element_shape), indices)
 
 
-def written_element(writer: Writer, element: Spec, items: Listed, index: Index) -> Stored:
-    item = find(writer, items, index)
-    writer.require(is_present(item), "element {} of the TensorArray has not been written", index)
-    return element_of(writer, items, item, element)
-
-
-def _with_row_sizes(writer: Writer, result: Spec, items: Listed, indices: Grid) -> Spec:
-    """The spec of some elements as rows. Its open sizes are those of the first that is written."""
-    shape: list[Any] = [*indices.shape, *(result.shape or ())[len(indices.shape) :]]
-    found: dict[int, Any] = {
-        axis: writer.bounded(as_index(0), LARGEST) for axis, n in enumerate(shape) if n is None
-    }
-    if found:
-        is_found = writer.compute(equal(indices.size, 0))
-        with each_index(writer, indices) as (_, index):
-            item = find(writer, items, index)
-            with writer.when(is_present(item) & ~is_found):
-                row = element_of(writer, items, item, result.like(items.spec.shape))
-                sizes = indices.shape + row.shape
-                for axis, size in found.items():
-                    writer.assign(size, sizes[axis])
-                writer.assign(is_found, True)
-        writer.require(is_found, "no element was written, and the TensorArray has no element_shape")
-    return result.like(tuple(found.get(axis, n) for axis, n in enumerate(shape)))
-
-
 def _native_read(writer: Writer, result: Spec, items: Listed, indices: Grid, **_: Any) -> Grid:
     indices = writer.reusable(indices)
     output = (
-        writer.allocate(_with_row_sizes(writer, result, items, indices)) if indices.shape else None
+        writer.allocate(with_row_sizes(writer, result, items, indices)) if indices.shape else None
     )
     element = result if output is None else result.like(output.shape[len(indices.shape) :])
     with each_index(writer, indices) as (place, index):
@@ -409,28 +287,15 @@ LIST_READ = Primitive(
 )
 
 
-def copy_or_zeros(writer: Writer, target: Grid, items: Listed, index: Index) -> None:
-    with writer.when(is_present(item := find(writer, items, index))) as branch:
-        writer.fill(target, element_of(writer, items, item, target.spec))
-    with writer.into(branch.otherwise):
-        writer.fill(target, uniform(target.spec, 0))
-
-
 def _infer_stack(items: Spec, *, element_shape: Shape) -> Spec:
     shape = _with_element_shape(items, element_shape).shape
     return items.like(None if shape is None else (items.length, *shape))
 
 
-def length_of(writer: Writer, result: Spec, items: Listed) -> Any:
-    """The first size of a result that has a row for each element."""
-    count = (result.shape or ())[0]
-    return writer.bounded(list_size(items.slot), LARGEST) if count is None else count
-
-
 def _native_stack(writer: Writer, result: Spec, items: Listed, **_: Any) -> Grid:
     count = length_of(writer, result, items)
     every = Lazy(Spec(dtypes.int64, (count,)), lambda place: as_index(place[0]))
-    output = writer.allocate(_with_row_sizes(writer, result, items, every))
+    output = writer.allocate(with_row_sizes(writer, result, items, every))
     with writer.loop(count) as index:
         copy_or_zeros(writer, row_at(output, [index]), items, index)
     return output

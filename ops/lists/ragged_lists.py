@@ -14,7 +14,7 @@ from autodiff.loops.functions import is_present, is_within, list_size
 from autodiff.loops.grids import Grid, Lazy, Listed, uniform
 from autodiff.loops.memory import Index, most
 from autodiff.loops.writer import Writer
-from autodiff.ops.lists import lists
+from autodiff.ops.lists import elements, lists
 from autodiff.ops.lists.lists import Items, joined_rows
 
 
@@ -49,13 +49,13 @@ def _native_concat(writer: Writer, result: Spec, items: Listed, **_: Any) -> Gri
     if found := {axis: writer.variable(0) for axis, n in enumerate(shape) if n is None}:
         element = result.like(items.spec.shape or (0,) * len(shape))
         with writer.loop(count) as index:
-            sizes = lists.written_element(writer, element, items, index).shape
+            sizes = elements.written_element(writer, element, items, index).shape
             for axis, size in found.items():
                 writer.assign(size, sizes[axis] if axis else size + sizes[0])
     shape = [writer.checked_size(found[k]) if k in found else n for k, n in enumerate(shape)]
     output, end = writer.allocate(result.like(tuple(shape)), addressable=True), writer.variable(0)
     with writer.loop(count) as index:
-        block = lists.written_element(writer, _block_for(items, output), items, index)
+        block = elements.written_element(writer, _block_for(items, output), items, index)
         writer.fill(_rows_from(output, end, block.shape[0]), block)
         writer.assign(end, end + block.shape[0])
     return output
@@ -73,13 +73,13 @@ LIST_CONCAT = Primitive(
 
 
 def _native_lengths(writer: Writer, result: Spec, items: Listed) -> Grid:
-    lengths = writer.allocate(result.like((lists.length_of(writer, result, items),)))
+    lengths = writer.allocate(result.like((elements.length_of(writer, result, items),)))
     writer.fill(lengths, uniform(result, 0))
     with (
         writer.loop(lengths.size) as index,
-        writer.when(is_present(item := lists.find(writer, items, index))),
+        writer.when(is_present(item := elements.find(writer, items, index))),
     ):
-        block = lists.element_of(writer, items, item, items.spec.like(items.spec.shape or (0,)))
+        block = elements.element_of(writer, items, item, items.spec.like(items.spec.shape or (0,)))
         writer.assign(lengths[[index]], block.shape[0])
     return lengths
 
@@ -137,7 +137,7 @@ def _native_split(
     with writer.loop(lengths.size) as index:
         count: Any = (result.shape or ())[0]
         count = writer.bounded(lengths[[index]], most(total)) if count is None else count
-        lists.put(writer, items, index, _rows_from(rows, end, count))
+        elements.put(writer, items, index, _rows_from(rows, end, count))
         writer.assign(end, end + count)
     return Listed(result, items.slot)
 
@@ -170,8 +170,8 @@ def _native_concat_or_zeros(
     output = writer.fill(writer.allocate(result, addressable=True), uniform(result, 0))
     end, total = writer.variable(0), output.shape[0]
     with writer.loop(lengths.size) as index:
-        with writer.when(is_present(item := lists.find(writer, items, index))):
-            block = lists.element_of(writer, items, item, _block_for(items, output))
+        with writer.when(is_present(item := elements.find(writer, items, index))):
+            block = elements.element_of(writer, items, item, _block_for(items, output))
             fits = is_within(end, 0, total - block.shape[0] + 1)
             writer.require(fits, "the lengths do not add up to the {} rows", total)
             writer.fill(_rows_from(output, end, block.shape[0]), block)

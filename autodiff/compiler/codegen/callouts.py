@@ -27,7 +27,7 @@ from autodiff.loops.expressions import equal
 from autodiff.loops.functions import as_address, as_integer, call_out
 from autodiff.loops.grids import Grid, Stored
 from autodiff.loops.memory import Address, Size
-from autodiff.loops.sizing import LARGEST
+from autodiff.loops.names import LARGEST
 from autodiff.loops.writer import Writer
 
 _MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(1))

@@ -48,12 +48,12 @@ from autodiff.loops.expressions import Literal, Number, Register
 from autodiff.loops.functions import list_deliver, list_drop, list_receive
 from autodiff.loops.grids import Attempt, Grid, Lazy, Listed, Stored, size_of, uniform
 from autodiff.loops.memory import Buffer, Index, ListSlot, Place, Storage
+from autodiff.loops.names import names_in
 from autodiff.loops.printing import describe
-from autodiff.loops.sizing import names_in
 from autodiff.loops.statements import Statement
 from autodiff.loops.verifying import verify
 from autodiff.loops.writer import Writer
-from autodiff.ops.lists.lists import put
+from autodiff.ops.lists.elements import put
 
 _TALLEST_LAZY_CHAIN = 32
 _ADDRESS = Spec(dtypes.int64, ())

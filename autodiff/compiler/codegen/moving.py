@@ -13,7 +13,7 @@ from autodiff.loops.expressions import Register
 from autodiff.loops.functions import list_assign, list_reserved, list_swap
 from autodiff.loops.grids import Grid, Lazy, Listed, Stored
 from autodiff.loops.memory import Buffer, Index, ListSlot, most
-from autodiff.loops.sizing import names_in
+from autodiff.loops.names import names_in
 from autodiff.loops.writer import Writer
 
 _MOST_BYTES_TO_COPY = 1024

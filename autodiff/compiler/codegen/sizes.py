@@ -32,9 +32,8 @@ from autodiff.loops import statements
 from autodiff.loops.expressions import Number, Register, cast, equal
 from autodiff.loops.grids import Grid
 from autodiff.loops.memory import Index, Size, as_index, as_size, bounds
-from autodiff.loops.sizing import (
+from autodiff.loops.names import (
     LARGEST,
-    Check,
     Derived,
     ancestry,
     names_in,
@@ -42,6 +41,7 @@ from autodiff.loops.sizing import (
     unknowns,
     with_sizes,
 )
+from autodiff.loops.sizing import Check
 from autodiff.loops.writer import Writer
 
 

@@ -14,7 +14,7 @@ from autodiff.compiler.failures import RunFailure
 from autodiff.compiler.numpy.source import write_functions
 from autodiff.compiler.program import Instruction, Node, Program, Region, walk
 from autodiff.graph import kernels
-from autodiff.ops.lists.lists import NO_MEMORY
+from autodiff.ops.lists.elements import NO_MEMORY
 
 _TOO_BIG = ("array is too big", "Maximum allowed", "iterator is too large")
 """How NumPy's refusal of a size that overflows begins."""

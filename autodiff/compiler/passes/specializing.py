@@ -32,7 +32,7 @@ from autodiff.compiler.program import (
 )
 from autodiff.graph import kernels
 from autodiff.graph.op_types import Effect
-from autodiff.loops.sizing import names_in
+from autodiff.loops.names import names_in
 from autodiff.ops.lists.lists import HISTORY_READ
 
 _MOST_FOLDED_ELEMENTS = 1024

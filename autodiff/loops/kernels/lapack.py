@@ -21,7 +21,8 @@ from autodiff.loops.functions import call_lapack
 from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, Stored, row_major
 from autodiff.loops.kernels.products import flipped, in_memory
 from autodiff.loops.memory import Address, Place, Size, as_index, bounds, most
-from autodiff.loops.sizing import LARGEST, smaller, with_sizes
+from autodiff.loops.names import LARGEST, with_sizes
+from autodiff.loops.sizing import smaller
 from autodiff.loops.statements import ADDING
 from autodiff.loops.writer import Writer
 
