@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 
 from autodiff.base.internals import internals
+from autodiff.gradients.registry import has_users_rule
 from autodiff.gradients.replay import has_own_rule
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.building import build_like, building_in
@@ -62,7 +63,8 @@ def _is_plain(op: Operation) -> bool:
 
 def is_overridden(op: Operation) -> bool:
     """Whether the user has chosen its rule, so that no path may go round it."""
-    return bool(internals(op).gradient_name) or any(map(has_own_rule, op.outputs))
+    is_renamed = bool(internals(op).gradient_name)
+    return is_renamed or has_users_rule(op) or any(map(has_own_rule, op.outputs))
 
 
 def _rank(x: Tensor) -> int:

@@ -28,7 +28,7 @@ from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.replay import REPLAYED
 from autodiff.gradients.rules.lists import element_cotangent
 from autodiff.gradients.sweep import Sweep
-from autodiff.graph.building import building_in
+from autodiff.graph.building import building_in, capture
 from autodiff.graph.functions import functions_of, give, keep
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base.conversion import as_tensor
@@ -65,6 +65,7 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
             sweep.add(x, _in_iteration(stack, countdown, x))
         sweep.run(outer.paths.ops[forward])
         totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
+        totals = [capture(backward, x) for x in totals]  # A rule may give an array to be undone.
         arrays, arrays_next = undoing.first_and_following()
         following = [countdown - 1, *totals, *saved_next, *arrays_next]
         give(backward, following, backward.counter < forward.trip_count)

@@ -243,3 +243,25 @@ def test_in_c_a_slice_that_is_read_after_a_write_has_the_old_elements():
 def test_outside_a_loop_only_the_picked_part_is_computed_too():
     program = optimized(tf.exp(fed(100, 3) * fed(3))[7])
     assert names(program) == ["StridedSlice", "Mul", "Exp"]
+
+
+def test_a_users_rule_gets_the_whole_of_a_result_that_is_picked_from(run):
+    centred = tf.define_op(
+        "Centred",
+        np.positive,
+        infer=lambda x: (x.dtype, [x.shape[0]]),
+        gradient=lambda op, grad: grad - tf.reduce_mean(grad),
+    )
+    xs = tf.constant(np.ones(100))
+    total = while_loop(0, 2, lambda i, total: total + centred(xs)[i], np.float64(0))
+    np.testing.assert_allclose(run(tf.gradients(total, xs))[0], (np.arange(100) < 2) - 0.02)
+
+
+def test_a_rule_may_give_the_written_array_itself(run):
+    def step(i, state):
+        x, y = state
+        return tf.slice_update(x, i, 5), tf.custom_gradient(lambda y: (y + 1, lambda _: x))(y)
+
+    start = tf.zeros([100])
+    (slope,) = tf.gradients(while_loop(0, 2, step, (tf.range(100.0), start))[1], start)
+    assert run(slope).tolist() == list(range(100))
