@@ -78,8 +78,9 @@ def gradients(
         paths = Paths(sources, results, stops)
         refuse_paths_through_loop_variables(paths, results)
         internals(graph).gradient_scopes.add(scope)
-        narrow(paths)
         sweep = Sweep(paths, scope)
+        if sweep.observer.allows_narrowing:
+            narrow(paths)
         weights = [None] * len(results) if grad_ys is None else listed(grad_ys)
         if len(weights) != len(results):
             raise ValueError(f"There are {len(weights)} grad_ys for {len(results)} ys.")

@@ -116,6 +116,9 @@ class Paths:
 class Observer:
     """Is told what the sweeps do. This one does nothing, unlike a check's or a picture's."""
 
+    allows_narrowing = True
+    """Whether the sweeps may go through cheaper ops that stand for the user's."""
+
     def step(self, sweep: Sweep, op: Operation) -> AbstractContextManager[None]:
         """Surrounds the op's turn."""
         return nullcontext()
@@ -147,13 +150,13 @@ class Sweep:
         self.scope = scope
         self._shares: dict[Tensor, list[Cotangent]] = defaultdict(list)
         self._holders: dict[Tensor, Tensor] = {}
-        self._observer = _OBSERVER.get(Observer())
+        self.observer = _OBSERVER.get(Observer())
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in sorted(ops, key=self.paths.turn, reverse=True):
             if self._has_work(op):
                 scope = f"{self.scope}{op.name}_grad"
-                with differentiating(op, scope), self._observer.step(self, op):
+                with differentiating(op, scope), self.observer.step(self, op):
                     self._step(op)
 
     def _step(self, op: Operation) -> None:
@@ -172,7 +175,7 @@ class Sweep:
         grads = [or_zeros(*pair) for pair in zip(arriving, op.outputs, strict=True)]
         wanted = [x in self.paths for x in op.inputs]
         shares = apply_rule(rule, op, grads, Arrival(arriving, self.paths.exposure), wanted, rows)
-        shares = self._observer.rule(rule, op, grads, wanted, shares)
+        shares = self.observer.rule(rule, op, grads, wanted, shares)
         for x, share in zip(op.inputs, shares, strict=True):
             if share and share.value is grads[0] and (wide := self.total(op.outputs[0])):
                 share = share._replace(value=wide.value)  # A long sum goes on without rounding.
@@ -219,7 +222,7 @@ class Sweep:
                 share = share._replace(mask=mask)
             self._shares[holder].append(share)
             _label(share.value, holder)
-            self._observer.share(self, holder, share)
+            self.observer.share(self, holder, share)
 
     def shares(self, tensor: Tensor) -> list[Cotangent]:
         """What the tensor's users have added to its cotangent so far."""

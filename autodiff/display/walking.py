@@ -76,6 +76,8 @@ class Turn:
 class Tracer(Observer):
     """`top` is the backward pass that it has watched. Use it inside `without_trace`."""
 
+    allows_narrowing = False
+
     def __init__(self, reading: Reading) -> None:
         self.top = Pass()
         self._reading = reading

@@ -272,3 +272,15 @@ def test_random_programs_agree_with_their_unrolled_derivatives(seed):
         np.testing.assert_allclose(found, wanted, 1e-8, 1e-9)
         assert MARK in steps.picture(0).svg
     assert 'class="box gradient"' in tf.draw([loss, slopes], feeds).svg
+
+
+def test_the_steps_of_a_picked_result_are_at_the_users_own_ops():
+    xs = tf.constant(np.zeros(100), name="xs")
+
+    def step(i, total):
+        return i + 1, total + tf.sin(xs, name="wave")[i]
+
+    steps = tf.backprop_steps(tf.while_loop(lambda i, _: i < 1, step, (0, xs[0] * 0))[1], [xs])
+    (shown,) = (str(step) for step in steps if step.rule == "SinGrad")
+    assert shown.startswith("SinGrad at wave, iteration 0: xs.grad += ")
+    assert steps.gradients[0].tolist() == [1, *[0] * 99]
