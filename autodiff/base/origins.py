@@ -53,3 +53,13 @@ def user_line() -> Line:
     while _is_library(frame.f_globals.get("__name__")) and (caller := frame.f_back):
         frame = caller
     return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+def is_importing_library() -> bool:
+    """Whether the call comes from the top level of one of our modules, through our code alone."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and _is_library(frame.f_globals.get("__name__")):
+        if frame.f_code.co_name == "<module>":
+            return True
+        frame = frame.f_back
+    return False

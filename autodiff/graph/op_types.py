@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from autodiff.base.origins import user_line
+from autodiff.base.origins import is_importing_library, user_line
 from autodiff.base.specs import Spec, check_rank
 
 DEFINITIONS: dict[str, OpType] = {}
@@ -72,6 +72,8 @@ class OpType:
     """Whether `gradient_override_map` reaches each op of this type, and not only a user's own."""
     rule_name: str = field(init=False)
     """The name that its gradient rule is registered under."""
+    is_built_in: bool = field(init=False, default_factory=is_importing_library)
+    """Whether the library declares it, so that its name tells what it does."""
 
     def __post_init__(self) -> None:
         self.rule_name = self.name

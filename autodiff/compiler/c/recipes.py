@@ -82,8 +82,8 @@ class _Hasher(pickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, np.ndarray) and thing.nbytes > _MOST_CONSTANT_BYTES:
             raise LookupError
-        if isinstance(thing, Primitive) and thing.native:
-            _check_home(thing.native.__module__)
+        if isinstance(thing, Primitive) and not thing.is_built_in:
+            raise LookupError
         _check_home((thing if isinstance(thing, type | FunctionType) else type(thing)).__module__)
         return NotImplemented
 

@@ -9,9 +9,12 @@ import pytest
 
 import autodiff as tf
 from autodiff import base
+from autodiff.base import dtypes
 from autodiff.compiler import executable, native
 from autodiff.compiler.c import cache, recipes
 from autodiff.compiler.codegen import arranging
+from autodiff.graph import op_types
+from autodiff.ops.base.pointwise import pointwise
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +90,12 @@ def test_code_of_the_users_and_large_constants_have_no_key():
     cube = tf.define_op("Cube", lambda x: x**3, infer=lambda x: x, c="x * x * x")
     assert key(cube) is None
     assert key(lambda x: tf.gather(np.arange(1e6), tf.to_int32(x))) is None
+
+
+def test_a_primitive_from_outside_the_library_has_no_key(monkeypatch):
+    """Its name is all that a key could hold of it, and another program may give that to another."""
+    monkeypatch.setattr(op_types, "DEFINITIONS", dict(op_types.DEFINITIONS))
+    assert key(pointwise("Twice", dtypes.FLOATS, "2 * {0}", lambda x: 2 * x, None)) is None
 
 
 def test_a_program_that_calls_python_keeps_no_recipe(translations):
