@@ -31,7 +31,7 @@ from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.identities import with_shape
-from autodiff.ops.base.shaping import same_shape_shortcut, shape
+from autodiff.ops.base.shaping import same_shape_shortcut, shape, squeeze
 
 __all__ = ["slice_add", "slice_update"]
 
@@ -306,6 +306,8 @@ def slice_add(tensor: Any, key: Any, value: Any, name: str | None = None) -> Ten
 def _written(write: Primitive, tensor: Any, key: Any, value: Any, name: str | None) -> Tensor:
     (x, value), (entries, given) = operands(tensor, value), _parsed(key)
     old = STRIDED_SLICE(x, *given, key=entries)
+    if old.spec.rank is not None and (extra := (value.spec.rank or 0) - old.spec.rank) > 0:
+        value = squeeze(value, list(range(extra)))  # As in NumPy, if those axes have size 1.
     if not (old.spec.is_static and old.spec.shape == value.spec.shape):
         value = broadcast_to(value, shape(old))
     return write(x, value, *given, key=entries, name=name)

@@ -48,6 +48,8 @@ GCC_FLAGS = (
     # These would copy the work after each clamp in `exp` into both of its sides.
     "-fno-tree-pre",
     "-fno-code-hoisting",
+    # gcc 12 may lay an array out there for a stack that it then does not align, and so crash.
+    *(["-mno-red-zone"] if platform.machine().lower() in ("x86_64", "amd64") else []),
 )
 """Clang refuses some of these."""
 

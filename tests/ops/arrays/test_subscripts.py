@@ -126,3 +126,9 @@ def test_a_list_of_indices_is_refused_as_ambiguous():
 def test_a_list_that_holds_a_slice_has_one_entry_for_each_axis(run):
     x = tf.constant([[1, 2], [3, 4]])
     assert run(x[[slice(None), 1]]).tolist() == run(x[[..., 1]]).tolist() == [2, 4]
+
+
+def test_a_written_value_may_have_more_leading_axes_of_size_one(run):
+    assert run(tf.slice_update([1, 2, 3], np.s_[1:], [[[8, 9]]])).tolist() == [1, 8, 9]
+    with pytest.raises(ValueError, match="size 2, not 1"):
+        tf.slice_update([1, 2, 3], np.s_[1:], [[8], [9]])
