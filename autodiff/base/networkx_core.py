@@ -63,7 +63,10 @@ def _core() -> _Flat:
     for name in _MODULES.split():
         file = Path(spec.origin).parent.joinpath(*name.split(".")).with_suffix(".py")
         code: Any = SourceFileLoader(name, str(file)).get_code(name)
-        scope = {"__name__": __name__, "__builtins__": vars(builtins) | {"__import__": imported}}
+        scope = {
+            "__name__": f"networkx.{name}",
+            "__builtins__": vars(builtins) | {"__import__": imported},
+        }
         exec(code, scope)
         vars(flat).update({k: x for k, x in scope.items() if not k.startswith("__")})
     return flat

@@ -104,7 +104,8 @@ def _connect(
 
     def undone_or_stacked(tensor: Tensor) -> Tensor:
         version = undoing.version(tensor)
-        return stacked(tensor) if version is None else version
+        # Not by `stacked`: deeply nested loops recurse through here, and frames are few.
+        return HISTORY_READ(keep(tensor), countdown) if version is None else version
 
     if not saved:
         Recall(forward, backward, undone_or_stacked, counters)

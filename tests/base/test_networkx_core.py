@@ -28,6 +28,7 @@ def test_a_run_imports_no_networkx_and_a_later_import_gets_it_whole():
 def test_a_networkx_with_other_files_is_imported_whole(monkeypatch):
     import networkx
 
+    monkeypatch.delitem(vars(networkx_core), "ancestors", raising=False)  # An earlier run kept it.
     monkeypatch.setattr(networkx_core, "_MODULES", "gone")
     monkeypatch.setattr(networkx_core, "_core", networkx_core._core.__wrapped__)
     monkeypatch.setattr(networkx_core, "sys", SimpleNamespace(modules={}))

@@ -256,7 +256,7 @@ def test_a_view_whose_size_wraps_round_is_refused():
     x, n = inputs(numbers(0), np.int32(0))
     function = in_c([x, n], tf.reduce_sum(tf.reshape(x, [n, n, n, n])[1:]), numbers(0), 0)
     assert function(numbers(0), 0) == 0
-    with pytest.raises(tf.errors.ResourceExhaustedError):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="do not fill"):
         function(numbers(0), 2**16)
 
 

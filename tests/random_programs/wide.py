@@ -97,6 +97,36 @@ class Wide(Graphs):
         mixing = tf.matmul(table, v, transpose_b=True) / self._shape[1]
         return tf.tanh(tf.reduce_mean(tf.matmul(mixing, table), 0) / self._shape[0] + v)
 
+    def prefix(self, a, b, i):
+        return tf.reshape(tf.concat([tf.sin(a[:i] * b[:i]), b[i:]], 0), self._shape)
+
+    def corner(self, table, i, j):
+        part = table[i % 5 :, j % 4 :]
+        return 0.5 * table + tf.sin(tf.reduce_sum(tf.matmul(part, part, transpose_b=True)) / 1e4)
+
+    def selected(self, a, b):
+        return tf.sin(a + tf.reduce_sum(tf.tanh(tf.boolean_mask(b, a > 0.123))) / 1e3)
+
+    def ranged(self, v, i):
+        return tf.sin(
+            v + tf.reduce_sum(tf.sin(tf.cast(tf.range(i), v.dtype)[:, None, None] * v), 0)
+        )
+
+    def growing(self, v, i):
+        def body(k, seen):
+            return k + 1, tf.concat([tf.sin(seen), v], 0)
+
+        shapes = [tf.TensorShape([]), tf.TensorShape([None, self._shape[1]])]
+        _, seen = tf.while_loop(lambda k, _: k < i % 4, body, [0, v[:1]], shapes)
+        return tf.sin(v * tf.reduce_mean(seen, 0))
+
+    def chosen(self, a, b, i):
+        factor = tf.cond(i % 2 > 0, lambda: tf.sin(b[:1]), lambda: b)
+        return tf.reshape(tf.tanh(a * factor), self._shape)
+
+    def put_corner(self, table, i, v):
+        return tf.slice_update(table, np.s_[i % 5 :, 1:], tf.sin(table[i % 5 :, :-1] * v[1:]))
+
     def is_positive(self, v):
         return tf.cast(v[0, 0] > 0.05, tf.int32)
 
