@@ -156,6 +156,8 @@ if _TYPE_CHECKING:
     from autodiff.transforms.sparse import Sparsity as Sparsity
     from autodiff.transforms.sparse import sparse_hessian as sparse_hessian
     from autodiff.transforms.sparse import sparse_jacobian as sparse_jacobian
+    from autodiff.transforms.vectorizing import vectorized_map as vectorized_map
+    from autodiff.transforms.vectorizing import vmap as vmap
 
 _publish(
     __name__,
@@ -164,6 +166,7 @@ _publish(
         "transforms.jacobians": "hessians jacobian",
         "transforms.products": "hvp jvp",
         "transforms.sparse": "Sparsity sparse_hessian sparse_jacobian",
+        "transforms.vectorizing": "vectorized_map vmap",
         "compiler.user_ops": "define_op",
         "display.pictures": "draw",
         "display.pruning": "to_networkx",

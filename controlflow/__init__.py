@@ -2,3 +2,4 @@
 
 from autodiff.controlflow.gradients import cond_gradient as cond_gradient
 from autodiff.controlflow.gradients import loop_gradient as loop_gradient
+from autodiff.controlflow.gradients import map_gradient as map_gradient

@@ -6,11 +6,12 @@ back to whatever it was computed from.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from autodiff.base import dtypes, nest
 from autodiff.base.origins import user_line
+from autodiff.controlflow.mapping import mapped
 from autodiff.controlflow.structures import as_leaf, check_same_structure
 from autodiff.controlflow.tensor_array import TensorArray
 from autodiff.controlflow.while_loop import while_loop
@@ -19,13 +20,27 @@ from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.conversion import as_tensor, convert_to_tensor
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.identities import stop_gradient, with_shape
+from autodiff.ops.base.identities import identity, stop_gradient, with_shape
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import shape
 
 __all__ = ["foldl", "foldr", "map_fn", "scan"]
+
+
+def _static_length(tensors: Sequence[Tensor]) -> int | None:
+    return next((n for x in tensors if (n := x.shape[0].value) is not None), None)
+
+
+def common_length(tensors: Sequence[Tensor], what: str) -> Tensor:
+    """The size of the first axis, in which the tensors must agree."""
+    if len({x.shape[0].value for x in tensors} - {None}) > 1:
+        raise ValueError(f"The first axes of {what} differ: {tensors}.\n  at {user_line()}")
+    count = shape(tensors[0])[0]
+    for other in tensors[1:]:
+        count = require(equal(shape(other)[0], count), count, f"the first axes of {what} differ")
+    return count
 
 
 class _Rows:
@@ -40,16 +55,8 @@ class _Rows:
                 f"elems must be tensors with at least one axis, not {elems!r}. A Python list "
                 f"counts as several tensors; convert it with tf.constant.\n  at {user_line()}"
             )
-        sizes = {x.shape[0].value for x in self._tensors} - {None}
-        if len(sizes) > 1:
-            raise ValueError(
-                f"The first axes of elems differ: {self._tensors}.\n  at {user_line()}"
-            )
-        self.static_count = next(iter(sizes), None)
-        self.count = shape(self._tensors[0])[0]
-        for other in self._tensors[1:]:
-            same = equal(shape(other)[0], self.count)
-            self.count = require(same, self.count, "the first axes of elems differ")
+        self.count = common_length(self._tensors, "elems")
+        self.static_count = _static_length(self._tensors)
 
     def place(self, step: Any) -> Any:
         return self.count - 1 - step if self._reverse else step
@@ -68,12 +75,14 @@ class _Rows:
         return [array.write(place, value) for array, value in pairs]
 
     def stacked(self, arrays: list[TensorArray], structure: Any) -> Any:
-        def stack(array: TensorArray) -> Tensor:
-            result = array.stack()
+        return self.packed([array.stack() for array in arrays], structure)
+
+    def packed(self, results: list[Tensor], structure: Any) -> Any:
+        def sized(result: Tensor) -> Tensor:
             known = result.spec.shape
             return with_shape(result, known and (self.static_count, *known[1:]))
 
-        return nest.pack_sequence_as(structure, list(map(stack, arrays)))
+        return nest.pack_sequence_as(structure, list(map(sized, results)))
 
 
 def _check_callable(fn: Any) -> None:
@@ -111,7 +120,7 @@ def map_fn(
         own = nest.map_structure(lambda x: x.dtype, rows.structure)
         kinds = own if declared is None else nest.map_structure(dtypes.as_dtype, declared)
 
-        def step(i: Tensor, arrays: list[TensorArray]) -> Any:
+        def element(i: Tensor) -> list[Tensor]:
             returned, controls = call_traced(i.graph, fn, rows.at(i))
             demand = "fn must return the structure of elems, or of the argument dtype"
             check_same_structure(kinds, returned, demand)
@@ -122,12 +131,10 @@ def map_fn(
                         f"Pass dtype= if it differs from that of elems.\n  at {user_line()}"
                     )
             with control_dependencies(controls):
-                return i + 1, rows.written(arrays, i, returned)
+                pairs = zip(nest.flatten(returned), nest.flatten(kinds), strict=True)
+                return [identity(convert_to_tensor(value, kind)) for value, kind in pairs]
 
-        _, arrays = while_loop(
-            lambda i, _: i < rows.count, step, (0, rows.arrays(kinds, infer_shape))
-        )
-        return _finished(rows.stacked(arrays, kinds), back_prop)
+        return _finished(rows.packed(mapped(rows.count, element), kinds), back_prop)
 
 
 def _start(rows: _Rows, initializer: Any) -> tuple[int, Any]:
@@ -152,10 +159,12 @@ def scan(
     infer_shape: bool = True,
     reverse: bool = False,
     name: str | None = None,
+    *,
+    checkpoints: int | None = None,
 ) -> Any:
     """Return each value of `accumulator = fn(accumulator, row)` over the rows of `elems`, stacked.
 
-    With no initializer, the first row is the first value.
+    With no initializer, the first row is the first value. `checkpoints` is as in `while_loop`.
 
     >>> tf.scan(lambda total, x: total + x, tf.constant([1, 2, 3])).eval().tolist()
     [1, 3, 6]
@@ -171,7 +180,9 @@ def scan(
             return i + 1, accumulator, rows.written(arrays, i, accumulator)
 
         state = first, start, rows.written(arrays, 0, start) if first else arrays
-        _, _, arrays = while_loop(lambda i, *_: i < rows.count, step, state)
+        _, _, arrays = while_loop(
+            lambda i, *_: i < rows.count, step, state, checkpoints=checkpoints
+        )
         return _finished(rows.stacked(arrays, start), back_prop)
 
 
@@ -185,13 +196,13 @@ def _step(fn: Callable[[Any, Any], Any], accumulator: Any, row: Any) -> Any:
         return nest.pack_sequence_as(accumulator, [as_leaf(value, like) for value, like in pairs])
 
 
-def _fold(fn: Callable[[Any, Any], Any], rows: _Rows, initializer: Any, back_prop: bool) -> Any:
+def _fold(fn: Callable[[Any, Any], Any], rows: _Rows, initializer: Any, **options: Any) -> Any:
     _check_callable(fn)
     return while_loop(
         lambda i, _: i < rows.count,
         lambda i, accumulator: (i + 1, _step(fn, accumulator, rows.at(i))),
         _start(rows, initializer),
-        back_prop=back_prop,
+        **options,
     )[1]
 
 
@@ -204,6 +215,8 @@ def foldl(
     back_prop: bool = True,
     swap_memory: bool = False,
     name: str | None = None,
+    *,
+    checkpoints: int | None = None,
 ) -> Any:
     """Return the last value of `accumulator = fn(accumulator, row)`, from the first row on.
 
@@ -211,7 +224,7 @@ def foldl(
     123
     """
     with name_scope(name, "foldl"):
-        return _fold(fn, _Rows(elems), initializer, back_prop)
+        return _fold(fn, _Rows(elems), initializer, back_prop=back_prop, checkpoints=checkpoints)
 
 
 @public
@@ -223,6 +236,8 @@ def foldr(
     back_prop: bool = True,
     swap_memory: bool = False,
     name: str | None = None,
+    *,
+    checkpoints: int | None = None,
 ) -> Any:
     """Return the last value of `accumulator = fn(accumulator, row)`, from the last row back.
 
@@ -230,4 +245,10 @@ def foldr(
     321
     """
     with name_scope(name, "foldr"):
-        return _fold(fn, _Rows(elems, reverse=True), initializer, back_prop)
+        return _fold(
+            fn,
+            _Rows(elems, reverse=True),
+            initializer,
+            back_prop=back_prop,
+            checkpoints=checkpoints,
+        )

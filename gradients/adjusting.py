@@ -5,6 +5,7 @@ It checks them, undoes broadcasting, and carries the masks back through the op (
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -40,7 +41,8 @@ def apply_rule(
         pairs = zip(op.inputs, parts, strict=True)
         return [part and adjust(part, x, rule, op) for x, part in pairs]
 
-    parts = send(rule.function, *grads)
+    own = functools.partial(rule.function, wanted=wanted) if rule.takes_wanted else rule.function
+    parts = send(own, *grads)
     if not op.definition.elementwise:
         parts = each(_checked)
     if arrival is not None:

@@ -13,6 +13,9 @@ from autodiff.base.internals import internals
 from autodiff.gradients.registry import has_float_output, not_differentiable
 from autodiff.gradients.sweep import Paths
 from autodiff.graph import analysis
+from autodiff.graph.batches import (
+    on_last_axes,
+)
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.tensor import Operation, Tensor, number_of
@@ -20,7 +23,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import STOP_GRADIENT
 from autodiff.ops.base.sources import zeros_like
 
-ZERO_SLOPE = Composite("ZeroSlope", lambda like, *xs: zeros_like(like))
+ZERO_SLOPE = Composite("ZeroSlope", lambda like, *xs: zeros_like(like), batching=on_last_axes)
 """Zeros in the shape of its first input, as a derivative that is still connected to the rest."""
 
 not_differentiable(ZERO_SLOPE)

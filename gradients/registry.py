@@ -52,6 +52,8 @@ class Rule:
     """Given `(op, rows)`, the rows of each input that those rows of the output came from."""
     transparent: bool = False
     """The output is the input, so the two share one cotangent."""
+    takes_wanted: bool = False
+    """It gets the keyword `wanted`, a boolean for each input, since each costs it something."""
     takes_sweep: bool = False
     """It is called as `(op, sweep)`, and takes and adds cotangents itself. For control flow."""
 

@@ -10,6 +10,9 @@ from collections.abc import Callable, Sequence
 
 from autodiff.base.internals import internals
 from autodiff.gradients.registry import Grads, gradient_of
+from autodiff.graph.batches import (
+    on_last_axes,
+)
 from autodiff.graph.building import building_in, capture
 from autodiff.graph.copying import Copier, twin_parameters
 from autodiff.graph.definitions import Definition
@@ -18,7 +21,9 @@ from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
-REPLAYED = Definition("Replayed", lambda replayed, stacked: stacked, differentiated_as=1)
+REPLAYED = Definition(
+    "Replayed", lambda replayed, stacked: stacked, differentiated_as=1, batching=on_last_axes
+)
 """A value from a replay, which is differentiated as if it had been read from its history.
 
 So higher orders work as for any loop, and no run fills that history.

@@ -27,6 +27,7 @@ from autodiff.compiler.program import (
     Key,
     Loop,
     Node,
+    Order,
     Program,
     Slot,
     Value,
@@ -38,14 +39,15 @@ from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
 from autodiff.graph.analysis import Schedule
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.composites import Composite
+from autodiff.graph.composites import Composite, traced
 from autodiff.graph.definitions import node_of
-from autodiff.graph.functions import PARAMETER, choice_of, exits, functions_of, loop_of
+from autodiff.graph.functions import PARAMETER, choice_of, exits, functions_of, loop_of, type_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Function, Graph, LoopVariable, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.identities import ENSURE_SHAPE
+from autodiff.ops.base.problems import Solver
 from autodiff.ops.lists import lists
 from autodiff.ops.random.random import KEY, RANDOM_KEY
 from autodiff.ops.state import state
@@ -109,10 +111,27 @@ class _Shared:
             self.nodes = outer
 
 
-@functools.lru_cache(maxsize=1024)
 def _schedule_of(expansion: Function) -> Schedule:
     targets, given = map(node_of, expansion.results), map(node_of, expansion.parameters)
     return Schedule(expansion.graph, analysis.prune(targets, given))
+
+
+_kept_schedule_of = functools.lru_cache(maxsize=1024)(_schedule_of)
+
+
+def inlined(function: Function, inputs: Sequence[Value], origin: Origin) -> Block:
+    """The nodes for a function that is the top level of a graph of its own, and uses no state."""
+    shared = _Shared(lambda tensor, value, nodes: value)
+    results = _expanded(shared, function, _schedule_of(function), inputs, origin)
+    return Block(tuple(shared.nodes), results)
+
+
+def _expanded(
+    shared: _Shared, function: Function, schedule: Schedule, inputs: Sequence[Value], origin: Origin
+) -> Values:
+    inner = _Lowering(shared, schedule, dict(zip(function.parameters, inputs, strict=True)), origin)
+    inner.lower_all(schedule.ops(function))
+    return tuple(inner.values[y] for y in function.results)
 
 
 class _Lowering:
@@ -145,7 +164,7 @@ class _Lowering:
         for op in ops:
             if op.definition in (PARAMETER, state.VARIABLE):
                 continue
-            origin = self.origin or origin_of(op)
+            origin = internals(op).origin or self.origin or origin_of(op)
             lowered = self._witnessed if op in self.schedule.witnesses else self._results
             for tensor, value in lowered(op, origin):
                 value = self._as_asserted(tensor, value, origin)
@@ -195,26 +214,22 @@ class _Lowering:
             )
             self._settle(settled, origin, ())
             return outputs
+        # Only a constant's value is sure: any other tensor may be fed, or follow from one that is.
+        specs = [
+            x.spec if v.constant is not None else x.spec.without_entries()
+            for x, v in zip(op.inputs, inputs, strict=True)
+        ]
+        if isinstance(definition, Solver):
+            iteration = traced(op.attributes["problem"].solve, specs)
+            return _expanded(self.shared, iteration, _schedule_of(iteration), inputs, origin)
         assert isinstance(definition, Composite), definition
         if definition.has_own_shape_rule and not all(x.spec.is_static for x in op.inputs):
             rule = intrinsics.ShapeRule(definition, op.attributes)
             self.shared.nodes.append(
                 Instruction(tuple(inputs), (), origin, (), intrinsics.GUARD, {"rule": rule})
             )
-        # Only a constant's value is sure: any other tensor may be fed, or follow from one that is.
-        specs = [
-            x.spec if v.constant is not None else x.spec.without_entries()
-            for x, v in zip(op.inputs, inputs, strict=True)
-        ]
         expansion = definition.expansion(specs, op.attributes)
-        inner = _Lowering(
-            self.shared,
-            _schedule_of(expansion),
-            dict(zip(expansion.parameters, inputs, strict=True)),
-            origin,
-        )
-        inner.lower_all(inner.schedule.ops(expansion))
-        return tuple(inner.values[y] for y in expansion.results)
+        return _expanded(self.shared, expansion, _kept_schedule_of(expansion), inputs, origin)
 
     def _emit(
         self, primitive: Primitive, inputs: Iterable[Value], origin: Origin, **attributes: Any
@@ -324,7 +339,10 @@ class _Lowering:
 
         outputs, after = [Value(y.spec) for y in finals], self._new_variables(op)
         state, iteration = (*carried, *held), self.values[body.iteration]
-        loop = Loop(tuple(initial), (*outputs, *after), origin, (test, step), state, iteration)
+        order = Order.INDEPENDENT if type_of(op).is_independent else Order.IN_TURN
+        loop = Loop(
+            tuple(initial), (*outputs, *after), origin, (test, step), state, iteration, order
+        )
         self.shared.nodes.append(
             loop if tested == held else _with_test_in_body(loop, (*carried, *tested))
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,17 +33,22 @@ from autodiff.compiler.passes.scanning import hoist_scanned_products
 from autodiff.compiler.passes.sinking import sink_into_branches
 from autodiff.compiler.passes.sizing import pin_constant_sizes, use_named_sizes
 from autodiff.compiler.passes.specializing import specialize
+from autodiff.compiler.passes.spreading import has_maps, spread_maps
 from autodiff.compiler.passes.stacks import flatten_nested_stacks, pack_scalar_stacks
 from autodiff.compiler.printing import describe
 from autodiff.compiler.program import Program, is_open, walk
 from autodiff.compiler.verifying import verify
 
 _FIRST = (multiply_out_powers, separate_transposes)
-_FOR_CONTROL_FLOW = (
+_FOR_INVARIANTS = (
     drop_dead_code,
     forward_unchanged_values,
     hoist_loop_invariants,
     forward_unchanged_values,
+)
+_FOR_MAPS = (*_FOR_INVARIANTS, share_invariant_histories, *_FOR_INVARIANTS)
+_FOR_CONTROL_FLOW = (
+    *_FOR_INVARIANTS,
     hoist_scanned_products,
     share_invariant_histories,
     recompute_cheap_histories,
@@ -75,6 +81,9 @@ def optimize(
 ) -> Program:
     """The program for these shapes. With `in_place` it may write to a variable's own array."""
     program = _specialized(run_pass(widen_products, program), feeds, variables)
+    if has_maps(program):
+        program = functools.reduce(lambda old, step: run_pass(step, old), _FOR_MAPS, program)
+        program = _specialized(run_pass(spread_maps, program), feeds, variables)
     steps: tuple[Callable[[Program], Program], ...] = (*_FIRST, *_LAST)
     if any(node.blocks for node in program.block.nodes):
         again = _AGAIN_FOR_OPEN_SIZES if _has_open_sizes(program) else ()

@@ -7,6 +7,7 @@ carries. So a program is pure, but for its instructions that have an effect.
 
 from __future__ import annotations
 
+import enum
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -76,6 +77,17 @@ class Instruction(Node):
         return self.primitive.effect is Effect.NONE
 
 
+class Order(enum.Enum):
+    """How the iterations of a loop may run."""
+
+    IN_TURN = enum.auto()
+    INDEPENDENT = enum.auto()
+    """It is a `Map`: its state is a counter, histories, and sums that iterations only add to."""
+    AT_ONCE = enum.auto()
+    """It counts up from 0, and the rest of its state is arrays of which each iteration sets a part
+    of its own. It has no effect but checks. Errors do not name its iteration."""
+
+
 @dataclass(eq=False, slots=True)
 class Loop(Node):
     """`state` starts as `inputs`. While the first block's result holds, the second block's results
@@ -84,6 +96,7 @@ class Loop(Node):
     state: Values
     iteration: Value
     """The element of `state` that an error reports."""
+    order: Order = Order.IN_TURN
 
     @property
     def test(self) -> Block:

@@ -88,7 +88,10 @@ def _place(op: Operation, state: GraphInternals) -> None:
     controls = building.controls
     op.control_inputs = [c for c in controls if op.body.is_within(c.body)] if controls else []
     forward = record.forward_op = building.forward_op
-    op.line = user_line() if forward is None else forward.line
+    source = building.original or forward
+    op.line = user_line() if source is None else source.line
+    if building.original is not None:
+        record.origin = internals(building.original).origin
     if op.definition.takes_overrides:
         record.gradient_name = building.overrides.get(op.definition.name)
     record.number = state.last_number = state.last_number + 1

@@ -50,8 +50,14 @@ class Composite(Definition):
 def _trace(
     composite: Composite, inputs: tuple[Spec, ...], attributes: tuple[tuple[str, Any], ...]
 ) -> Function:
+    return traced(functools.partial(composite.expand, **dict(attributes)), inputs)
+
+
+def traced(build: Callable[..., Tensor | Sequence[Tensor]], inputs: Sequence[Spec]) -> Function:
+    """What `build` makes of some tensors, as the top level of a graph of its own."""
     with Graph().as_default() as graph:
         function = internals(graph).top
         function.parameters = [PARAMETER(spec=spec) for spec in inputs]
-        function.results = composite.expand_here(function.parameters, dict(attributes))
+        outputs = build(*function.parameters)
+        function.results = [outputs] if isinstance(outputs, Tensor) else list(outputs)
         return function

@@ -7,6 +7,7 @@ functions and what is kept of them are dealt with here.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from autodiff.base.internals import internals
 from autodiff.graph.building import CAPTURE, build_like, building_in, capture
@@ -18,7 +19,7 @@ from autodiff.graph.functions import (
     give,
     keep,
     kept_by,
-    type_of,
+    open_like,
 )
 from autodiff.graph.tensor import Function, Operation, Tensor, refine_shape
 
@@ -35,8 +36,9 @@ class Copier:
     ) -> None:
         """`twins` has those of the parameters. `outer` is copying the function around this one."""
         self.original, self.target, self.twins = original, target, twins
-        self._outer = outer
-        self._inner: dict[Function, Copier] = {}
+        self._outer, self._given = outer, set(twins)
+        self.inner: dict[Function, Copier] = {}
+        """The copier of each function inside this one."""
         self._done = 0
 
     def __call__(self, tensor: Tensor) -> Tensor:
@@ -49,14 +51,19 @@ class Copier:
     def twin(self, tensor: Tensor) -> Tensor:
         """A tensor whose op has not been copied stands for itself."""
         kept = None if tensor in self.twins else kept_by(tensor)
-        if kept is not None and kept.op.body in self._inner:
-            self.twins[tensor] = keep(self._inner[kept.op.body](kept))
+        if kept is not None and kept.op.body in self.inner:
+            self.twins[tensor] = keep(self.inner[kept.op.body](kept))
         return self.twins.get(tensor, tensor)
 
     def copy(self, op: Operation) -> None:
-        """Give the op's outputs their twins."""
-        with building_in(self.target, forward_op=op, overrides={}):
-            self.twins.update(zip(op.outputs, self.outputs(op), strict=False))
+        """Give the op's outputs their twins, unless they were given with the parameters'."""
+        if not (op.outputs and self._given.issuperset(op.outputs)):
+            with self.building(op):
+                self.twins.update(zip(op.outputs, self.outputs(op), strict=False))
+
+    def building(self, op: Operation) -> AbstractContextManager[None]:
+        """Surrounds the making of an op's twin, which here is part of a derivative of that op."""
+        return building_in(self.target, forward_op=op, overrides={})
 
     def outputs(self, op: Operation) -> Sequence[Tensor]:
         """Build the op again in the open function."""
@@ -71,8 +78,8 @@ class Copier:
         return self.rule(op)
 
     def _function(self, op: Operation, original: Function) -> Function:
-        copy = type_of(op).open(op.graph, [x.spec for x in original.parameters])
-        inner = self._inner[original] = self.inside(original, copy)
+        copy = open_like(original, self.target.graph, [x.spec for x in original.parameters])
+        inner = self.inner[original] = self.inside(original, copy)
         results = [inner(x) for x in original.results]
         give(copy, results, self.predicate(inner) if copy.is_loop else None)
         return copy

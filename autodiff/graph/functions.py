@@ -8,7 +8,7 @@ and what leaves it (`exits`).
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from autodiff.base import dtypes, specs
@@ -27,9 +27,11 @@ class FunctionOp(Definition):
     """A type of op that runs functions. To build one, `open` each function, build its ops in it,
     `give` its results, and `complete` the op."""
 
-    def __init__(self, name: str, runs: Runs) -> None:
+    def __init__(self, name: str, runs: Runs, *, is_independent: bool = False) -> None:
         super().__init__(name, _output_specs, owns_functions=True)
         self.runs = runs
+        self.is_independent = is_independent
+        """Its iterations may run in any order: each only adds to the loop variables."""
 
     def open(self, graph: Graph, state: Sequence[Spec] = ()) -> Function:
         """An empty function inside the open one. If it repeats, `state` is its parameters."""
@@ -97,6 +99,18 @@ def type_of(op: Operation) -> FunctionOp:
     return op.definition
 
 
+def open_like(original: Function, graph: Graph, state: Sequence[Spec]) -> Function:
+    """An empty function that counts its iterations as the original does."""
+    assert original.owner is not None
+    copy = type_of(original.owner).open(graph, state)
+    if copy.is_loop:
+        twins = dict(zip(_leaving(original), _leaving(copy), strict=False))
+        copy.iteration, copy.names = twins[original.iteration], original.names
+        copy.countdown = None if original.countdown is None else twins[original.countdown]
+        copy.checkpoints = original.checkpoints
+    return copy
+
+
 def complete_like(
     op: Operation, functions: Sequence[Function], arguments: Iterable[Tensor]
 ) -> Operation:
@@ -107,6 +121,14 @@ def complete_like(
 
 def functions_of(op: Operation) -> Sequence[Function]:
     return op.attributes["functions"] if op.definition.owns_functions else ()
+
+
+def every_op(function: Function) -> Iterator[Operation]:
+    """Those of the function, and of the functions inside it."""
+    for op in function.ops:
+        yield op
+        for inner in functions_of(op):
+            yield from every_op(inner)
 
 
 def loop_of(op: Operation) -> Function | None:

@@ -57,6 +57,8 @@ class OpType:
     selects: Callable[..., int] | None = None
     """For an op that picks elements of its first input by their places, from the specs and the
     attributes to how many of the last axes it leaves as they are. The first spec has a rank."""
+    batching: Callable[..., Any] | None = None
+    """What it becomes for many elements at once. `batches.py` has the form of such a rule."""
     effect: Effect = Effect.NONE
     reads_only_shape: bool = False
     updates: bool = False

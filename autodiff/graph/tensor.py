@@ -139,6 +139,8 @@ class OpInternals:
     """Whether it was built as scratch, and has not been used since."""
     forward_op: Operation | None = None
     """For an op that a gradient rule built, the op that was being differentiated."""
+    origin: Origin | None = None
+    """For an op that was made from an instruction of a program, what errors say of that."""
     measured: Tensor | None = None
     """For a constant that stands for a static shape, size or rank, the tensor that has it."""
     gradient_name: str | None = None
@@ -224,6 +226,8 @@ number_of: Callable[[Operation], int] = operator.attrgetter("_internals.number")
 
 
 def origin_of(op: Operation) -> Origin:
+    if (origin := internals(op).origin) is not None:
+        return origin
     forward = internals(op).forward_op
     while forward is not None and (earlier := internals(forward).forward_op) is not None:
         forward = earlier
@@ -351,6 +355,8 @@ class Building(Scoping):
         self.controls: tuple[Operation, ...] = ()
         self.call: Call[Operation] | None = None
         self.forward_op: Operation | None = None
+        self.original: Operation | None = None
+        """The op whose work new ops do, and whose line they take."""
         self.spare_variables: list[Any] = []
         self.variables_made: tuple[list[Any], ...] = ()
         self.is_scratch = False

@@ -1,259 +1,324 @@
-"""Several sweeps side by side, along a new first axis.
+"""Builds a function's ops again for many elements at once, along a new first axis.
 
-One sweep multiplies each matrix by a vector, which goes at the speed of memory. A block of sweeps
-multiplies it by a matrix. So build one sweep on a stand-in seed, and then build each op that
-depends on it again, for a block. An op with no rule here is applied to the block row by row.
+Before: a function from one element, and what all elements share, to its results.
+After: ops from a block of elements to a block of each result.
+
+Each op says in its declaration what becomes of it (`graph/batches.py`). One that does not is
+applied to the elements one by one, in a `Map`. A loop or a branch stays one if all elements take
+the same way through it. `vmap`, Jacobians and the vector lanes of a `Map` are all this transform.
 """
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 from autodiff.base.internals import internals
-from autodiff.controlflow.while_loop import while_loop
-from autodiff.gradients.sweep import Paths
-from autodiff.graph.building import build_like, differentiating, open_function
-from autodiff.graph.composites import Composite
-from autodiff.graph.copying import Copier
-from autodiff.graph.definitions import Definition
-from autodiff.graph.op_types import Effect, OpType
+from autodiff.base.specs import Shape, Spec
+from autodiff.controlflow.mapping import mapped
+from autodiff.gradients.registry import RULES, rule_name
+from autodiff.graph import analysis
+from autodiff.graph.batches import Blocks, Unbatchable, on_broadcast_axes
+from autodiff.graph.building import CAPTURE, add_op, build_like, building_in, open_function
+from autodiff.graph.composites import Composite, traced
+from autodiff.graph.copying import Copier, twin_parameters
+from autodiff.graph.definitions import Node, node_of
+from autodiff.graph.functions import (
+    arguments_of,
+    choice_of,
+    complete_like,
+    functions_of,
+    give,
+    kept_by,
+    loop_of,
+    open_like,
+)
+from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor
-from autodiff.ops.arrays.indexing import GATHER, GATHER_ADD
-from autodiff.ops.arrays.reordering import REVERSE
-from autodiff.ops.arrays.slicing import SLICE, SLICE_ADD
-from autodiff.ops.arrays.subscripts import SLICE_UPDATE, STRIDED_SLICE, STRIDED_SLICE_ADD, Cut
-from autodiff.ops.base import broadcasting, identities, shaping
-from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.elementwise import ADD_N, cast
-from autodiff.ops.base.joining import CONCAT, PACK, concat, stack
-from autodiff.ops.base.shaping import reshape, shape, transpose
-from autodiff.ops.base.sources import zeros, zeros_like
-from autodiff.ops.linalg.products import MATMUL, matmul
-from autodiff.ops.math.reductions import SUM, SUM_TO, reduce_sum
-from autodiff.transforms.patterns import has_elements
-
-_MOST_WRITTEN_OUT = 8
-"""In the body of a loop, so many iterations are written out. That loop's gradient would keep a list
-of lists for each tensor of an inner loop, which costs several times what a small sweep does."""
-_MOST_ELEMENTS_WITHOUT_PRODUCTS = 1 << 14
-"""In a larger block, elementwise work is slower than in single sweeps, which stay in the cache."""
+from autodiff.ops.base.broadcasting import align_leading, broadcast_to
+from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.shaping import EXPAND_DIMS, reshape, shape, transpose
+from autodiff.ops.math.reductions import reduce_any
 
 
-def filled_by_rows(
-    blank: list[Tensor], block: int, rows_from: Callable[[Tensor], list[Tensor]]
+def batched(
+    function: Function,
+    twins: Mapping[Tensor, Tensor],
+    varying: Collection[Tensor],
+    count: Tensor,
+    *,
+    as_lanes: bool = False,
 ) -> list[Tensor]:
-    """Matrices of one height, filled in a loop unless it is short. `rows_from(k)` gives `block`
-    rows of each."""
+    """A block of each of the function's results, built in the open function.
 
-    def step(k: Tensor, matrices: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        pairs = zip(matrices, rows_from(k), strict=True)
-        return k + block, [SLICE_ADD(matrix, rows, stack([k, 0])) for matrix, rows in pairs]
+    `twins` stand for its parameters, and are blocks for the `varying` ones. `count` is int32.
 
-    height, known = shape(blank[0])[0], blank[0].shape[0].value
-    most = _MOST_WRITTEN_OUT if open_function(height.graph).is_in_loop else 1
-    if known and known <= most * block:
-        blocks = [rows_from(as_tensor(k)) for k in range(0, known, block)]
-        return [concat(parts, 0) for parts in zip(*blocks, strict=True)]
-    matrices: list[Tensor] = while_loop(lambda k, _: k < height, step, (0, blank), name="rows")[1]
-    return matrices
-
-
-def gains_from_batching(paths: Paths, count: int) -> bool:
-    """Products always do. In a loop, so do small sweeps that are too many to write out."""
-    ops = [op for group in paths.ops.values() for op in group]
-    if not ops or not all(map(_is_plain, ops)):
-        return False
-    is_small = count * largest_size(ops) <= _MOST_ELEMENTS_WITHOUT_PRODUCTS
-    is_in_loop = open_function(ops[0].graph).is_in_loop
-    return (is_in_loop and is_small and count > _MOST_WRITTEN_OUT) or any(map(_holds_product, ops))
-
-
-def largest_size(ops: Iterable[Operation]) -> int:
-    return max((y.spec.least_size for op in ops for y in op.outputs), default=0)
-
-
-def _is_plain(op: Operation) -> bool:
-    are_arrays = all(has_elements(x.spec) for x in (*op.inputs, *op.outputs))
-    return are_arrays and not op.definition.owns_functions
-
-
-def _holds_product(op: Operation) -> bool:
-    if not isinstance(op.definition, Composite) or op.definition.effect is not Effect.NONE:
-        return op.definition is MATMUL
-    expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
-    return any(map(_holds_product, expansion.ops))
-
-
-def traced_sweep(sweep: Callable[[Tensor], list[Tensor]], like: Tensor) -> Function | None:
-    """One sweep as a function of its seed, or None if it cannot be built again for a block.
-
-    It has the ops between the seed and the results. The others stay outside, for all blocks.
+    `as_lanes` is for results that are never differentiated, from ops that cannot fail. Elements may
+    then take different ways, since each can be taken through all of them. No op gets a `Map`.
     """
-    seed = zeros_like(like)
-    body, moving = seed.op.body, {seed}
-    function, first = Function(seed.graph, body.parent), len(body.ops)
-    function.parameters, function.results = [seed], sweep(seed)
-    needed = {y.op for y in function.results}
-    for op in reversed(body.ops[first:]):
-        if op in needed:
-            needed.update(op.control_inputs, (x.op for x in op.inputs))
-    for op in body.ops[first:]:
-        if op in needed and not moving.isdisjoint(op.inputs):
-            function.ops.append(op)
-            moving.update(op.outputs)
-    is_fit = all(_is_plain(op) and op.definition.effect is Effect.NONE for op in function.ops)
-    return function if is_fit and seed.spec.is_static else None
+    plan = _Plan(count, _varying(varying), set(varying), as_lanes)
+    batching = _Batching(function, open_function(count.graph), dict(twins), plan)
+    for y in function.results:
+        batching(y)
+    return list(map(batching.block, function.results))
 
 
-def batched(sweep: Function, seeds: Tensor) -> list[Tensor]:
-    """A block of each result, for a block of seeds."""
-    blocks = _Batching(sweep, seeds)
-    return [
-        broadcast_to(y, [blocks.count, *y.spec.static_shape]) if blocks(y) is y else blocks(y)
-        for y in sweep.results
-    ]
+@dataclass
+class _Plan:
+    count: Tensor
+    varying: set[Node]
+    """All that may differ among the elements. A loop must know that before its body is built."""
+    blocks: set[Tensor]
+    """The tensors whose twins are blocks. That of a list is a list of blocks."""
+    as_lanes: bool
+
+
+def _varying(starts: Collection[Tensor]) -> set[Node]:
+    def passes(node: Node) -> bool:
+        return not analysis.op_of(node).definition.reads_only_shape
+
+    def is_list(node: Node) -> bool:
+        return any(x.spec.depth for x in analysis.tensors_of(node)[:1])
+
+    known = set(starts)
+    while True:
+        found = analysis.downstream(known, passes, by_order_too=True)
+        lists = [analysis.tensors_of(node)[0] for node in found if is_list(node)]
+        earlier = filter(is_list, analysis.upstream(lists, is_list))
+        more = {analysis.tensors_of(node)[0] for node in earlier if node not in found}
+        loops = (loop_of(node) for node in found if isinstance(node, Operation))
+        more.update(x for loop in loops if loop for x in loop.parameters)
+        if more <= known:
+            return found
+        known |= more
 
 
 class _Batching(Copier):
-    """A tensor's twin is the block of its values."""
+    def __init__(
+        self,
+        original: Function,
+        target: Function,
+        twins: dict[Tensor, Tensor],
+        plan: _Plan,
+        outer: Copier | None = None,
+    ) -> None:
+        super().__init__(original, target, twins, outer)
+        self.plan = plan
 
-    def __init__(self, sweep: Function, seeds: Tensor) -> None:
-        super().__init__(sweep, open_function(seeds.graph), {sweep.parameters[0]: seeds})
-        self.count = seeds.spec.static_shape[0]
+    def varies(self, x: Tensor) -> bool:
+        kept = kept_by(x)
+        return x in self.plan.blocks or (kept is not None and self.varies(kept))
 
-    def rule(self, op: Operation) -> list[Tensor]:
-        inputs = [_Operand(self.twin(x), x in self.twins, x.spec.static_shape) for x in op.inputs]
-        with differentiating(internals(op).forward_op or op, op.graph.get_name_scope()):
-            pairs = zip(op.outputs, _apply(op, inputs, self.count), strict=True)
-            return [reshape(block, [self.count, *y.spec.static_shape]) for y, block in pairs]
+    def block_shape(self, sizes: Shape) -> Shape:
+        (known,) = self.plan.count.spec.integers or (None,)
+        return None if sizes is None else (known, *sizes)
+
+    def block(self, x: Tensor) -> Tensor:
+        twin = self.twin(x)
+        if self.varies(x):
+            return twin
+        if x.spec.depth or x.spec.rank is None:
+            raise Unbatchable
+        repeated = broadcast_to(twin, concat([[self.plan.count], shape(twin)], 0))
+        return with_shape(repeated, self.block_shape(x.spec.shape))
+
+    def _as_planned(self, x: Tensor, place: Tensor) -> Tensor:
+        """The twin of `x`, in the form that the twin of `place` has."""
+        return self.block(x) if node_of(place) in self.plan.varying else self.twin(x)
+
+    @contextmanager
+    def building(self, op: Operation) -> Iterator[None]:
+        around = internals(self.target.graph).building
+        controls = around.controls if around.body is self.target else ()
+        forward_op = internals(op).forward_op if op.graph is self.target.graph else None
+        with building_in(
+            self.target,
+            controls=controls,
+            overrides={},
+            forward_op=forward_op or around.forward_op,
+            original=op if self._names_ops(op) else around.original,
+        ):
+            yield
+
+    def _names_ops(self, op: Operation) -> bool:
+        """An op of an expansion has no line of its own, so its twin takes the composite's."""
+        return op.graph is self.target.graph or internals(op).origin is not None
+
+    def outputs(self, op: Operation) -> Sequence[Tensor]:
+        if op.definition is CAPTURE and self.varies(op.inputs[0]):
+            self.plan.blocks.update(op.outputs)
+        if not op.definition.owns_functions:
+            return super().outputs(op)
+        if op in self.plan.varying and not self.plan.as_lanes:
+            raise Unbatchable
+        if (loop := loop_of(op)) is not None:
+            outputs = self._loop(op, loop)
+        else:
+            outputs = self._every_branch(op) if op in self.plan.varying else self._branches(op)
+        self.plan.blocks.update(
+            y for y in op.outputs if y in self.plan.varying and kept_by(y) is None
+        )
+        return outputs
+
+    def inside(self, original: Function, copy: Function) -> _Batching:
+        inner = _Batching(original, copy, twin_parameters(original, copy), self.plan, self)
+        self.inner[original] = inner
+        return inner
+
+    def results_for(self, places: Sequence[Tensor]) -> list[Tensor]:
+        """The twins of the function's results, which go to these places."""
+        with building_in(self.target):
+            for x in self.original.results:
+                self(x)
+            return list(map(self._as_planned, self.original.results, places))
+
+    def _branches(self, op: Operation) -> Sequence[Tensor]:
+        copies = [open_like(original, self.target.graph, []) for original in functions_of(op)]
+        for original, copy in zip(functions_of(op), copies, strict=True):
+            give(copy, self.inside(original, copy).results_for(op.outputs))
+        return complete_like(op, copies, map(self.twin, arguments_of(op))).outputs
+
+    def _every_branch(self, op: Operation) -> Sequence[Tensor]:
+        choice = choice_of(op)
+        assert choice is not None
+        sides = (self.inside(one, self.target).results_for(op.outputs) for one in functions_of(op))
+        return [_chosen(self.block(choice), a, b) for a, b in zip(*sides, strict=True)]
+
+    def _loop(self, op: Operation, body: Function) -> Sequence[Tensor]:
+        moving = [x for x in body.parameters if x.op in self.plan.varying]
+        self.plan.blocks.update(moving)
+        specs = [self._block_spec(x.spec) if x in moving else x.spec for x in body.parameters]
+        initial = list(map(self._as_planned, arguments_of(op), body.parameters))
+        copy = open_like(body, self.target.graph, specs)
+        inner = self.inside(body, copy)
+        results, goes_on = inner.results_for(body.parameters), inner(body.predicate)
+        with building_in(copy):
+            results = [with_shape(y, spec.shape) for y, spec in zip(results, specs, strict=True)]
+            if op in self.plan.varying:
+                # An element that has finished keeps its state while the others go on.
+                goes_on, copy.iteration = inner.block(body.predicate), copy.counter
+                results = [_chosen(goes_on, *x) for x in zip(results, copy.parameters, strict=True)]
+                goes_on = reduce_any(goes_on)
+            give(copy, results, goes_on)
+        return complete_like(op, [copy], initial).outputs
+
+    def _block_spec(self, spec: Spec) -> Spec:
+        return spec.without_entries()._replace(shape=self.block_shape(spec.shape))
+
+    def rule(self, op: Operation) -> Sequence[Tensor]:
+        is_new_list = any(y.spec.depth and node_of(y) in self.plan.varying for y in op.outputs)
+        if not any(map(self.varies, op.inputs)):
+            if is_new_list and all(y.spec.blank for y in op.outputs):
+                self.plan.blocks.update(op.outputs)
+            return super().rule(op)
+        if any(x.spec.rank is None and not x.spec.depth for x in (*op.inputs, *op.outputs)):
+            raise Unbatchable
+        if op.definition.reads_only_shape:
+            return self._measured(op)
+        try:
+            found = self._by_rule(op)
+        except Unbatchable:
+            found = self._one_by_one(op)
+        self.plan.blocks.update(op.outputs)
+        pairs = zip([found] if isinstance(found, Tensor) else found, op.outputs, strict=True)
+        return [with_shape(block, self.block_shape(y.spec.shape)) for block, y in pairs]
+
+    def _measured(self, op: Operation) -> Sequence[Tensor]:
+        (x,) = op.inputs
+        if x.spec.depth:
+            return list(self._by_rule(op))
+        # A broadcast scalar has the shape, and takes no memory.
+        like = with_shape(broadcast_to(False, shape(self.twin(x))[1:]), x.spec.shape)
+        return build_like(op, [like]).outputs
+
+    def _by_rule(self, op: Operation) -> Blocks:
+        definition, batch = op.definition, _OneOp(self, op)
+        if definition.batching is not None:
+            blocks: Blocks = definition.batching(batch, *op.inputs, **op.attributes)
+            return blocks
+        if op.inputs[0].spec.depth and definition.elementwise:
+            return batch.again(*map(self.twin, op.inputs))
+        if definition.elementwise:
+            return on_broadcast_axes(batch, *op.inputs)
+        if isinstance(definition, Composite) and rule_name(op) not in RULES:
+            specs = [x.spec for x in op.inputs]
+            return self.through(definition.expansion(specs, op.attributes), op.inputs)
+        raise Unbatchable
+
+    def through(self, function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
+        given = dict(zip(function.parameters, inputs, strict=True))
+        twins = {own: self.twin(x) for own, x in given.items()}
+        varying = [own for own, x in given.items() if self.varies(x)]
+        return batched(function, twins, varying, self.plan.count, as_lanes=self.plan.as_lanes)
+
+    def _one_by_one(self, op: Operation) -> list[Tensor]:
+        """Only where the results are sure to have one shape, and the op runs for its results."""
+        is_plain = op.definition.effect is Effect.NONE and not self.plan.as_lanes
+        has_list = any(x.spec.depth for x in (*op.inputs, *op.outputs))
+        if has_list or not is_plain or not all(y.spec.is_static for y in op.outputs):
+            raise Unbatchable
+
+        def element(k: Tensor) -> list[Tensor]:
+            inputs = [self.twin(x)[k] if self.varies(x) else self.twin(x) for x in op.inputs]
+            pairs = zip(build_like(op, inputs).outputs, op.outputs, strict=True)
+            return [with_shape(new, y.spec.shape) for new, y in pairs]
+
+        return mapped(self.plan.count, element)
 
 
-class _Operand(NamedTuple):
-    tensor: Tensor
-    is_block: bool
-    sizes: tuple[int, ...]
-    """Its shape in one sweep."""
-
-    def of_rank(self, rank: int) -> Tensor:
-        """The tensor, such that it broadcasts against blocks of tensors of this rank."""
-        if not self.is_block:
-            return self.tensor
-        count = self.tensor.spec.static_shape[0]
-        return reshape(self.tensor, [count, *[1] * (rank - len(self.sizes)), *self.sizes])
+def _chosen(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    if a.spec.depth or not (a.spec.is_static and a.spec.shape == b.spec.shape):
+        raise Unbatchable
+    return where_v2(align_leading(condition, a), a, b)
 
 
-def _apply(op: Operation, inputs: Sequence[_Operand], count: int) -> list[Tensor]:
-    rule = _elementwise if op.definition.elementwise else _RULES.get(op.definition)
-    has_integers = any(x.tensor.dtype.is_integer for x in inputs if x.is_block)
-    if rule is not None and not has_integers and not op.attributes.get("batch_dims"):
-        return [rule(op, inputs)]
+class _OneOp:
+    """The `Batch` that an op's rule gets."""
 
-    def row(k: Tensor) -> list[Tensor]:
-        given = [x.tensor[k] if x.is_block else x.tensor for x in inputs]
-        outputs = build_like(op, given).outputs
-        return [reshape(new, [1, y.spec.size]) for new, y in zip(outputs, op.outputs, strict=True)]
+    def __init__(self, batching: _Batching, op: Operation) -> None:
+        self._batching, self._op = batching, op
+        self.count = batching.plan.count
+        self.results: Sequence[Spec] = [y.spec for y in op.outputs]
+        self.varies, self.block = batching.varies, batching.block
 
-    return filled_by_rows([zeros([count, y.spec.size], y.dtype) for y in op.outputs], 1, row)
+    def aligned(self, x: Tensor, rank: int) -> Tensor:
+        twin, missing = self._batching.twin(x), rank - (x.spec.rank or 0)
+        if not self.varies(x) or missing <= 0:
+            return twin
+        return EXPAND_DIMS(twin, as_indices(list(range(1, missing + 1))))
 
+    def shared(self, x: Tensor) -> Tensor:
+        if self.varies(x):
+            raise Unbatchable
+        return self._batching.twin(x)
 
-def _rank(op: Operation) -> int:
-    return len(op.outputs[0].spec.static_shape)
+    def axes(self, x: Tensor) -> Tensor:
+        axes = self.shared(x)
+        return axes + cast(axes >= 0, axes.dtype)
 
+    def prefixed(self, first: Tensor | int, x: Tensor) -> Tensor:
+        rest = self.shared(x)
+        rest = rest if rest.spec.rank == 1 else reshape(rest, [-1])
+        return concat([reshape(cast(as_tensor(first), rest.dtype), [1]), rest], 0)
 
-def _elementwise(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    operands = [x.of_rank(_rank(op)) for x in inputs]
-    if op.definition is ADD_N:
-        return functools.reduce(operator.add, operands)
-    return build_like(op, operands).outputs[0]
+    def moved(self, block: Tensor, source: int, target: int) -> Tensor:
+        if block.spec.rank is None:
+            raise Unbatchable
+        order = list(range(block.spec.rank))
+        order.insert(target % len(order), order.pop(source))
+        return block if order == sorted(order) else transpose(block, order)
 
+    def again(self, *inputs: Tensor, **changes: Any) -> list[Tensor]:
+        op = self._op
+        return add_op(
+            self.count.graph, op.definition, inputs, op.attributes | changes, None
+        ).outputs
 
-def _broadcast(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    x = inputs[0].of_rank(_rank(op))
-    return broadcast_to(x, [x.spec.static_shape[0], *op.outputs[0].spec.static_shape])
-
-
-def _summed_to(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    x, sizes = inputs[0], op.outputs[0].spec.static_shape
-    kept = [1] * (len(x.sizes) - len(sizes)) + list(sizes)
-    return reduce_sum(x.tensor, [k + 1 for k, size in enumerate(kept) if size == 1])
-
-
-def _operands(inputs: Sequence[_Operand]) -> list[Tensor]:
-    """For an op that moves elements: a block of each input, but for its indices and axes."""
-    count = next(x.tensor.spec.static_shape[0] for x in inputs if x.is_block)
-    return [
-        x.tensor if x.tensor.dtype.is_integer else broadcast_to(x.tensor, [count, *x.sizes])
-        for x in inputs
-    ]
-
-
-def _axes_in_block(axes: Tensor) -> Tensor:
-    return axes + cast(axes >= 0, axes.dtype)
-
-
-def _after_zero(indices: Tensor) -> Tensor:
-    return concat([zeros([1], indices.dtype), indices], 0)
-
-
-def _along_axes(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    *others, axes = _operands(inputs)
-    return build_like(op, [*others, _axes_in_block(axes)]).outputs[0]
-
-
-def _transposed(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    return transpose(inputs[0].tensor, _after_zero(_axes_in_block(inputs[1].tensor)))
-
-
-def _subscripted(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    assert isinstance(op.definition, Definition)
-    return op.definition(*_operands(inputs), key=(Cut(), *op.attributes["key"]))
-
-
-def _sliced(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    x, begin, _ = _operands(inputs)
-    sizes = as_tensor([-1, *op.outputs[0].spec.static_shape], begin.dtype)
-    return SLICE(x, _after_zero(begin), sizes)
-
-
-def _slice_added(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    total, part, begin = _operands(inputs)
-    return SLICE_ADD(total, part, _after_zero(begin))
-
-
-def _stacked(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    return stack(_operands(inputs), op.attributes["axis"] % _rank(op) + 1)
-
-
-def _product(op: Operation, inputs: Sequence[_Operand]) -> Tensor:
-    """Where the block's rows, or its single columns, can be stacked, one product takes them all."""
-    (a, b), sizes = inputs, op.outputs[0].spec.static_shape
-    flip_a, flip_b = op.attributes["transpose_a"], op.attributes["transpose_b"]
-    if len(sizes) == 2 and a.is_block != b.is_block:
-        count = (a if a.is_block else b).tensor.spec.static_shape[0]
-        inner = a.sizes[0] if flip_a else a.sizes[1]
-        if a.is_block and (sizes[0] == 1 or not flip_a):
-            return matmul(reshape(a.tensor, [count * sizes[0], inner]), b.tensor, False, flip_b)
-        if b.is_block and sizes[1] == 1:
-            return matmul(reshape(b.tensor, [count, inner]), a.tensor, False, not flip_a)
-    return matmul(a.of_rank(len(sizes)), b.of_rank(len(sizes)), flip_a, flip_b)
-
-
-_RESHAPING = (shaping.RESHAPE, shaping.EXPAND_DIMS, shaping.SQUEEZE, identities.ENSURE_SHAPE)
-_RULES: dict[OpType, Callable[[Operation, Sequence[_Operand]], Tensor]] = {
-    **dict.fromkeys(_RESHAPING, lambda op, inputs: inputs[0].tensor),
-    ADD_N: _elementwise,
-    broadcasting.BROADCAST_TO: _broadcast,
-    SUM_TO: _summed_to,
-    **dict.fromkeys((SUM, CONCAT, GATHER, GATHER_ADD, REVERSE), _along_axes),
-    shaping.TRANSPOSE: _transposed,
-    MATMUL: _product,
-    **dict.fromkeys((STRIDED_SLICE, STRIDED_SLICE_ADD, SLICE_UPDATE), _subscripted),
-    SLICE: _sliced,
-    SLICE_ADD: _slice_added,
-    PACK: _stacked,
-}
-"""Each gives the block's elements in the right order, in any shape. No block is of integers."""
+    def through(self, function: Callable[..., Blocks], *inputs: Tensor) -> list[Tensor]:
+        return self._batching.through(traced(function, [x.spec for x in inputs]), inputs)

@@ -41,6 +41,7 @@ from autodiff.graph.functions import (
     keep,
     kept_by,
     loop_of,
+    open_like,
     type_of,
 )
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
@@ -120,7 +121,7 @@ class Tangents:
         packed = {v: form.packed(self.get(v.initial), v.initial) for v, form in moving.items()}
         specs = [carried_spec(x, like=v.current) for v, tensors in packed.items() for x in tensors]
 
-        second = type_of(op).open(op.graph, [*(x.spec for x in first.parameters), *specs])
+        second = open_like(first, op.graph, [*(x.spec for x in first.parameters), *specs])
         _mirror(first, second)
         with building_in(second):
             state = iter(second.parameters[len(first.parameters) :])
@@ -193,8 +194,6 @@ def _mirror(first: Function, second: Function) -> None:
         return twin
 
     second.mirror, second.recall = first, recall
-    second.checkpoints, second.iteration = first.checkpoints, twins[first.iteration]
-    second.countdown = None if first.countdown is None else twins[first.countdown]
 
 
 def forward_paths(xs: Collection[Tensor], ys: Collection[Tensor]) -> Paths:

@@ -39,14 +39,14 @@ from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import reshape, shape, size, transpose
 from autodiff.ops.base.sources import zeros
 from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
-from autodiff.transforms.batching import (
-    batched,
+from autodiff.transforms.batching import batched
+from autodiff.transforms.forward import forward_paths, pushed_forward
+from autodiff.transforms.sweeps import (
     filled_by_rows,
     gains_from_batching,
     largest_size,
     traced_sweep,
 )
-from autodiff.transforms.forward import forward_paths, pushed_forward
 
 __all__ = ["hessians", "jacobian"]
 
@@ -212,7 +212,8 @@ def _in_blocks(sweep: Function, ends: list[Tensor], colours: Tensor, count: int)
     offsets = np.arange(block, dtype=np.int32).reshape(block, *[1] * (colours.spec.rank or 0))
 
     def rows(k: Tensor) -> list[Tensor]:
-        results = batched(sweep, cast(equal(colours - k, offsets), seed.dtype))
+        seeds = cast(equal(colours - k, offsets), seed.dtype)
+        results = batched(sweep, {seed: seeds}, [seed], as_tensor(block))
         return [reshape(y, [block, size(end)]) for y, end in zip(results, ends, strict=True)]
 
     blank = [zeros([blocks * block, size(end)], end.dtype) for end in ends]

@@ -119,17 +119,19 @@ def _static(tensor: Tensor, what: str) -> Tensor:
 
 
 def _sparse(y: Tensor, x: Tensor, mode: str, title: str) -> SparseDerivative:
-    if mode == "auto" and not may_go_forward(Paths([x], [y], ())):
-        mode = "reverse"
     pattern = find_pattern(y, x)
-    colouring = colour(pattern, mode)
-    sparsity = Sparsity(title, pattern, colouring)
-    return SparseDerivative(sparsity, _values(y, x, sparsity, colouring))
+    colouring = colouring_for(y, x, pattern, mode)
+    return SparseDerivative(Sparsity(title, pattern, colouring), entries(y, x, pattern, colouring))
 
 
-def _values(y: Tensor, x: Tensor, sparsity: Sparsity, colouring: Colouring) -> Tensor:
-    """Each entry, picked from the result of its sweep."""
-    results = []
+def colouring_for(y: Tensor, x: Tensor, pattern: Pattern, mode: str = "auto") -> Colouring:
+    is_reverse = mode == "auto" and not may_go_forward(Paths([x], [y], ()))
+    return colour(pattern, "reverse" if is_reverse else mode)
+
+
+def entries(y: Tensor, x: Tensor, pattern: Pattern, colouring: Colouring) -> Tensor:
+    """Each entry of the pattern, in row-major order, picked from the result of its sweep."""
+    sparsity, results = Sparsity("", pattern, colouring), []
     if count := colouring.reverse_sweeps:
         results += reverse_sweeps(y, [x], as_tensor(colouring.rows), as_tensor(count))
     if count := colouring.forward_sweeps:

@@ -21,6 +21,7 @@ from autodiff.gradients.cotangents import (
 from autodiff.gradients.counting import is_counting, most_iterations
 from autodiff.gradients.masks import as_counts
 from autodiff.gradients.registry import is_transparent
+from autodiff.gradients.rules.lists import element_cotangent
 from autodiff.gradients.sweep import Paths, Sweep
 from autodiff.graph import analysis
 from autodiff.graph.definitions import Node, node_of
@@ -132,14 +133,27 @@ def carried_cotangents(forward: Function, outer: Sweep) -> list[Carried]:
         counted = v not in whole and exposure.is_counted(v.current)
         crossing = Crossing(dtype, v not in flagless, counted, exposure.may_be_soft)
         found.append(Carried(first, v.final, v.following, v.current, v.initial, crossing))
-    for x, inner in forward.captures.items():
-        if inner in paths:
+    return found + captured_cotangents(forward, outer)
+
+
+def captured_cotangents(forward: Function, outer: Sweep) -> list[Carried]:
+    exposure, terms, found = outer.paths.exposure, most_iterations(forward), []
+    for x, inner in list(forward.captures.items()):
+        if inner in outer.paths:
             first = outer.withdraw(x)
             dtype = _summing_dtype(inner, first, terms)
             counted = exposure.is_counted(x) and not is_wholly_used(first)
             crossing = Crossing(dtype, not is_surely_used(first), counted, exposure.may_be_soft)
             found.append(Carried(first, x, inner, inner, x, crossing))
     return found
+
+
+def in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
+    """The cotangent of `x` in one iteration, from that of its history."""
+    mask = stack.mask
+    if mask is not None and mask.elements is not None:
+        mask = mask._replace(elements=element_cotangent(as_tensor(mask.elements), iteration, x))
+    return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
 
 
 def _summing_dtype(x: Tensor, first: Cotangent | None, terms: float) -> DType:

@@ -19,19 +19,22 @@ more is needed for derivatives of any order.
 from __future__ import annotations
 
 from autodiff.controlflow.gradients.checkpointing import Checkpoints, first_checkpoint, replay_of
-from autodiff.controlflow.gradients.crossings import after_writes, carried_cotangents, flat
+from autodiff.controlflow.gradients.crossings import (
+    after_writes,
+    carried_cotangents,
+    flat,
+    in_iteration,
+)
 from autodiff.controlflow.gradients.recall import Recall
 from autodiff.controlflow.gradients.undoing import Undoing
 from autodiff.controlflow.while_loop import WHILE, carried_spec
-from autodiff.gradients.cotangents import Cotangent, in_dtype
+from autodiff.gradients.cotangents import in_dtype
 from autodiff.gradients.registry import gradient_of
 from autodiff.gradients.replay import REPLAYED
-from autodiff.gradients.rules.lists import element_cotangent
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.building import building_in, capture
 from autodiff.graph.functions import functions_of, give, keep
 from autodiff.graph.tensor import Function, Operation, Tensor
-from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
 
@@ -62,7 +65,7 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
         for one in carried:
             sweep.add(one.end, one.crossing.unpacked(state, one.end))
         for x, stack in stacked.items():
-            sweep.add(x, _in_iteration(stack, countdown, x))
+            sweep.add(x, in_iteration(stack, countdown, x))
         sweep.run(outer.paths.ops[forward])
         totals = flat(one.crossing.packed(sweep.total(one.start), one.start) for one in carried)
         totals = [capture(backward, x) for x in totals]  # A rule may give an array to be undone.
@@ -76,14 +79,6 @@ def WhileGrad(op: Operation, outer: Sweep) -> None:
     for one in carried:
         total = one.crossing.unpacked(results, one.receiver)
         outer.add(one.receiver, total._replace(value=in_dtype(total.value, one.outer_dtype)))
-
-
-def _in_iteration(stack: Cotangent, iteration: Tensor, x: Tensor) -> Cotangent:
-    """The cotangent of `x` in one iteration, from that of its history."""
-    mask = stack.mask
-    if mask is not None and mask.elements is not None:
-        mask = mask._replace(elements=element_cotangent(as_tensor(mask.elements), iteration, x))
-    return Cotangent(element_cotangent(as_tensor(stack.value), iteration, x), mask)
 
 
 def _connect(

@@ -22,6 +22,7 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import ENSURE_SHAPE, IDENTITY, STOP_GRADIENT
 from autodiff.ops.base.joining import CONCAT, TILE, stack
 from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.problems import SOLVERS, WITH_RULE
 from autodiff.ops.base.shaping import rank, reshape, shape, size, transpose
 from autodiff.ops.lists.lists import HISTORY_READ
 from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_term
@@ -150,6 +151,13 @@ def RequireGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 not_differentiable(STOP_GRADIENT)
+
+
+@gradient_of(*SOLVERS, takes_wanted=True)
+@gradient_of(WITH_RULE, takes_wanted=True, is_users=True)
+def SolverGrad(op: Operation, *grads: Tensor, wanted: list[bool]) -> Grads:
+    """The derivative of the solution, and not of the iteration that found it."""
+    return list(op.attributes["problem"].pull_back(op, grads, wanted))
 
 
 def _if_history(op: Operation) -> tuple[int, ...]:

@@ -13,6 +13,10 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+)
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Operation, Tensor, TensorLike
@@ -95,9 +99,28 @@ def _whole_axes(x: Spec, indices: Spec, axis: Spec, *, batch_dims: int) -> int:
     return 0 if known is None else len(x.shape or ()) - 1 - known
 
 
+def _batched_gather(
+    batch: Batch, x: Tensor, indices: Tensor, axis: Tensor, *, batch_dims: int
+) -> Blocks:
+    known = specs.known_axis(axis.spec, x.spec.rank)
+    if batch.varies(x) or batch_dims or known is None:
+        return _along_indices(batch, x, indices, axis, batch_dims=batch_dims)
+    (rows,) = batch.again(batch.shared(x), batch.block(indices), batch.shared(axis))
+    return batch.moved(rows, known, 0)
+
+
+def _along_indices(batch: Batch, *inputs: Tensor, batch_dims: int) -> Blocks:
+    *tensors, indices, axis = inputs
+    if batch_dims or batch.varies(indices):
+        blocks = map(batch.block, (*tensors, indices))
+        return batch.again(*blocks, batch.axes(axis), batch_dims=batch_dims + 1)
+    return batch.again(*map(batch.block, tensors), batch.shared(indices), batch.axes(axis))
+
+
 GATHER = Primitive(
     "GatherV2",
     _infer_gather,
+    batching=_batched_gather,
     numpy=gather_array,
     native=gathering(_lookup),
     selects=_whole_axes,
@@ -154,6 +177,7 @@ GATHER_ADD = Primitive(
     "GatherAdd",
     _infer_gather_add,
     numpy=gather_add,
+    batching=_along_indices,
     native=_native_gather_add,
     constant_inputs=(3,),
     updates=True,

@@ -8,6 +8,9 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    along_axes,
+)
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor, tensor_of
@@ -54,6 +57,7 @@ REVERSE = rearrangement(
     numpy="np.flip({0}, tuple({1}))",
     spell=lambda x, axes: f"np.flip({{0}}, {axes.integers})" if axes.is_known else None,
     native=_native_reverse,
+    batching=along_axes,
     any_size=True,
 )
 

@@ -86,6 +86,9 @@ SLICE = Primitive(
     "Slice",
     _infer_slice,
     numpy=take_block,
+    batching=lambda batch, x, begin, size: batch.again(
+        batch.block(x), batch.prefixed(0, begin), batch.prefixed(-1, size)
+    ),
     native=_native_slice,
     selects=lambda *_: 0,
     moves=(0,),
@@ -105,6 +108,9 @@ SLICE_ADD = Primitive(
     "SliceAdd",
     lambda total, part, begin: Spec(specs.same_dtype(total, part), total.shape),
     numpy=add_block,
+    batching=lambda batch, total, part, begin: batch.again(
+        batch.block(total), batch.block(part), batch.prefixed(0, begin)
+    ),
     native=lambda writer, result, total, part, begin: write_through(
         writer, total, part, _window(writer, total, begin, part.shape)
     ),

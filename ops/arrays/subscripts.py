@@ -6,6 +6,7 @@ are its last inputs. So the NumPy form is the subscript as the user wrote it.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -18,6 +19,10 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+)
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.loops.functions import is_within, unsigned_less
@@ -26,11 +31,14 @@ from autodiff.loops.memory import Place, Size
 from autodiff.loops.sizing import if_negative, larger, smaller
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
+from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.arrays import brief
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
+from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import same_shape_shortcut, shape, squeeze
 
 __all__ = ["slice_add", "slice_update"]
@@ -198,9 +206,38 @@ def _whole_axes(x: Spec, *given: Spec, key: Key) -> int:
     return len(list(itertools.takewhile(lambda entry: entry == Cut(), entries)))
 
 
+def _batched(batch: Batch, x: Tensor, *given: Tensor, key: Key) -> Blocks:
+    entries = full_key(key, x.spec.rank or 0)
+    own = [
+        place
+        for place, entry in enumerate(entries)
+        if isinstance(entry, Given) and batch.varies(given[entry.position])
+    ]
+    if not own:
+        return batch.again(batch.block(x), *map(batch.shared, given), key=(Cut(), *key))
+    return batch.through(functools.partial(_gathered_first, entries, own[0]), x, *given)
+
+
+def _gathered_first(entries: list[Bound | Cut], place: int, x: Tensor, *given: Tensor) -> Tensor:
+    """The subscript, with a gather for one of its indices, which can differ among elements."""
+
+    def item(entry: Bound | Cut) -> Any:
+        if isinstance(entry, Cut):
+            return slice(*map(item, entry.bounds))
+        return given[entry.position] if isinstance(entry, Given) else entry
+
+    axis = sum(entry is not None for entry in entries[:place])
+    index = cast(item(entries[place]), dtypes.int64)
+    wrapped = index + shape(x, out_type=dtypes.int64)[axis]
+    part = gather(x, where_v2((index < 0) & (wrapped >= 0), wrapped, index), axis=axis)
+    rest = entries[:place] + entries[place + 1 :]
+    return part if all(entry == Cut() for entry in rest) else part[tuple(map(item, rest))]
+
+
 STRIDED_SLICE = Primitive(
     "StridedSlice",
     _infer,
+    batching=_batched,
     numpy="",
     spell=lambda *_, key: f"{{0}}[{_source(key, 1)}]",
     native=_native,
@@ -249,6 +286,9 @@ def _write(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) 
         name,
         infer,
         numpy=kernel,
+        batching=lambda batch, x, part, *given, key: batch.again(
+            batch.block(x), batch.block(part), *map(batch.shared, given), key=(Cut(), *key)
+        ),
         spell=lambda *_, key: f"{{kernel}}({{0}}, np.s_[{_source(key, 2)}], {{1}})",
         native=lambda writer, result, x, part, *given, key: write_through(
             writer, x, part, _window(writer, x, given, key), step

@@ -39,6 +39,9 @@ def _native_broadcast_to(writer: Writer, result: Spec, x: Grid, _: Grid) -> Grid
 BROADCAST_TO = shaping.rearrangement(
     "BroadcastTo",
     _infer_broadcast_to,
+    batching=lambda batch, x, target: batch.again(
+        batch.aligned(x, batch.results[0].rank), batch.prefixed(batch.count, target)
+    ),
     numpy="np.broadcast_to({0}, {1})",
     spell=shaping.spelled("np.broadcast_to({0}, {result_shape})"),
     native=_native_broadcast_to,
@@ -67,6 +70,7 @@ def _infer_align(x: Spec, wanted: Spec) -> Spec:
 ALIGN_LEADING = Primitive(
     "AlignLeading",
     _infer_align,
+    batching=lambda batch, x, wanted: batch.again(batch.block(x), batch.shared(wanted) + 1),
     numpy="{0}.reshape({0}.shape + (1,) * ({1} - {0}.ndim))",
     native=shaping.reshaped,
     constant_inputs=(1,),

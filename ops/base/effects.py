@@ -74,6 +74,9 @@ REQUIRE = Primitive(
     "Require",
     _infer_require,
     numpy=required,
+    batching=lambda batch, condition, x, **_: batch.again(
+        batch.aligned(condition, 0), batch.block(x)
+    ),
     native=_native_require,
     shortcut=lambda result, condition, x, **_: 1 if holds(condition) else None,
     can_fail=True,

@@ -12,6 +12,9 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    on_last_axes,
+)
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
@@ -205,7 +208,9 @@ def _infer_add_n(*terms: Spec) -> Spec:
     return Spec(specs.same_dtype(*terms, among=NUMBERS), shape)
 
 
-ADD_N = Composite("AddN", lambda *terms: functools.reduce(ADD, terms), infer=_infer_add_n)
+ADD_N = Composite(
+    "AddN", lambda *terms: functools.reduce(ADD, terms), infer=_infer_add_n, batching=on_last_axes
+)
 
 
 @public

@@ -69,6 +69,7 @@ ENSURE_SHAPE = Primitive(
     "EnsureShape",
     lambda x, *, shape: x._replace(shape=specs.merge_shapes(x.shape, shape)),
     numpy=checked_shape,
+    batching=lambda batch, x, *, shape: batch.again(batch.block(x), shape=(None, *shape)),
     shortcut=lambda result, x, *, shape: 0 if result.shape == x.shape else None,
     can_fail=True,
     symbolic_inputs=(0,),

@@ -12,6 +12,9 @@ import numpy as np
 from autodiff.base import specs
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    along_axes,
+)
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
@@ -77,6 +80,7 @@ CONCAT = Primitive(
     "ConcatV2",
     _infer_concat,
     numpy=concatenate,
+    batching=along_axes,
     native=_native_concat,
     constant_inputs=(-1,),
     moves=slice(-1),

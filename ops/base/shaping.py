@@ -12,6 +12,11 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+    along_axes,
+)
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor
@@ -201,9 +206,17 @@ def reshape_array(x: Array, shape: Array) -> Array:
     return x.reshape(sizes)
 
 
+def _batched_reshape(batch: Batch, x: Tensor, target: Tensor) -> Blocks:
+    sizes, (result,) = batch.prefixed(batch.count, target), batch.results
+    if result.is_static:  # With no elements, nothing would tell the size of a -1.
+        sizes = as_indices([batch.count, *result.static_shape])
+    return batch.again(batch.block(x), sizes)
+
+
 RESHAPE = rearrangement(
     "Reshape",
     _infer_reshape,
+    batching=_batched_reshape,
     numpy=reshape_array,
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
@@ -237,6 +250,7 @@ def _infer_expand_dims(x: Spec, axes: Spec) -> Spec:
 EXPAND_DIMS = rearrangement(
     "ExpandDims",
     _infer_expand_dims,
+    batching=along_axes,
     numpy="np.expand_dims({0}, tuple(np.ravel({1})))",
     spell=spelled("{0}.reshape({result_shape})"),
     native=reshaped,
@@ -274,9 +288,16 @@ def _infer_squeeze(x: Spec, *, squeeze_dims: tuple[int, ...]) -> Spec:
     return x.like(tuple(kept))
 
 
+def _batched_squeeze(batch: Batch, x: Tensor, *, squeeze_dims: tuple[int, ...]) -> Blocks:
+    axes = squeeze_dims or [axis for axis, n in enumerate(x.spec.shape or ()) if n == 1]
+    moved = tuple(axis + 1 if axis >= 0 else axis for axis in axes)
+    return batch.again(batch.block(x), squeeze_dims=moved) if moved else batch.block(x)
+
+
 SQUEEZE = Primitive(
     "Squeeze",
     _infer_squeeze,
+    batching=_batched_squeeze,
     numpy="np.squeeze({0}, {squeeze_dims} or None)",
     spell=lambda x, **_: "{0}.reshape({result_shape})" if x.is_static else None,
     native=reshaped,
@@ -317,6 +338,9 @@ def _native_transpose(writer: Writer, result: Spec, x: Grid, order: Grid) -> Gri
 TRANSPOSE = rearrangement(
     "Transpose",
     _infer_transpose,
+    batching=lambda batch, x, order: batch.again(
+        batch.block(x), batch.prefixed(0, batch.axes(order))
+    ),
     numpy="np.transpose({0}, {1})",
     spell=lambda x, order: f"{{0}}.transpose({order.integers})" if order.is_known else None,
     native=_native_transpose,

@@ -21,6 +21,7 @@ from autodiff.loops.memory import Place
 from autodiff.loops.writer import Writer
 from autodiff.ops.base import identities, shaping
 from autodiff.ops.base.arrays import to_array
+from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, from_array
 from autodiff.ops.base.elementwise import cast
@@ -128,6 +129,7 @@ def _infer_fill(sizes: Spec, value: Spec) -> Spec:
 FILL = Primitive(
     "Fill",
     _infer_fill,
+    batching=lambda batch, sizes, value: batch.through(broadcast_to, value, sizes),
     numpy="np.full({0}, {1})",
     spell=lambda sizes, value: "np.full({result_shape}, {1})" if sizes.is_known else None,
     native=lambda writer, result, sizes, value: Lazy(result, lambda _: value[()], value),

@@ -8,6 +8,11 @@ import numpy as np
 
 from autodiff.base import blas, dtypes, specs
 from autodiff.base.specs import Array, Sizes, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+    on_broadcast_axes,
+)
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -56,12 +61,31 @@ def _flipped(x: Spec) -> Spec:
     return x.like(x.shape and (*x.shape[:-2], *_matrix_sizes(x, True)))
 
 
+def _batched_product(
+    batch: Batch, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool
+) -> Blocks:
+    """Where the block's rows, or its single columns, can be stacked, one product takes them all."""
+    (result,), count = batch.results, batch.count
+    if result.rank != 2 or batch.varies(a) == batch.varies(b):
+        return on_broadcast_axes(batch, a, b)
+    own, flip_a, flip_b = batch.block(a if batch.varies(a) else b), transpose_a, transpose_b
+    if batch.varies(a) and (result.shape[0] == 1 or not flip_a):  # type: ignore[index]
+        height, inner = (shape(own)[k] for k in ((2, 1) if flip_a else (1, 2)))
+        rows = matmul(reshape(own, [count * height, inner]), batch.shared(b), False, flip_b)
+        return reshape(rows, [count, height, shape(rows)[1]])
+    if batch.varies(b) and result.shape[1] == 1:  # type: ignore[index]
+        columns = reshape(own, [count, shape(own)[2 if flip_b else 1]])
+        return matmul(columns, batch.shared(a), False, not flip_a)[..., None]
+    return on_broadcast_axes(batch, a, b)
+
+
 MATMUL = Primitive(
     "MatMul",
     _infer,
     numpy="",
     spell=spell_product,
     native=multiply,
+    batching=_batched_product,
     fresh=True,
     sympy=formulas.product,
     symbolic_inputs=(0, 1),

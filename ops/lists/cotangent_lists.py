@@ -12,12 +12,19 @@ import numpy as np
 
 from autodiff.base import specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+    on_last_axes,
+)
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Tensor
 from autodiff.loops.functions import is_present, list_add, list_clear, list_drop, list_size
 from autodiff.loops.grids import Grid, Listed
 from autodiff.loops.mapping import mapped
 from autodiff.loops.memory import ListSlot
 from autodiff.loops.writer import Writer
+from autodiff.ops.base.joining import concat
 from autodiff.ops.lists import elements, lists
 from autodiff.ops.lists.elements import each_index, row_at
 from autodiff.ops.lists.lists import Items, checked_position, joined_rows
@@ -40,10 +47,21 @@ def _native_read_or_zeros(
     return output
 
 
+def _batched_read_or_zeros(batch: Batch, items: Tensor, indices: Tensor, shape: Tensor) -> Blocks:
+    sizes = batch.prefixed(batch.count, shape)
+    if not batch.varies(items) and indices.spec.rank == 0:
+        return batch.again(batch.shared(items), batch.block(indices), sizes)
+    if not indices.spec.rank:
+        return batch.again(batch.block(items), batch.shared(indices), sizes)
+    swapped = concat([sizes[1:2], sizes[:1], sizes[2:]], 0)
+    return batch.moved(batch.again(batch.block(items), batch.shared(indices), swapped)[0], 1, 0)
+
+
 LIST_READ_OR_ZEROS = Primitive(
     "ListReadOrZeros",
     lambda items, indices, shape: items.like(specs.sizes_from(shape)),
     numpy=read_or_zeros,
+    batching=_batched_read_or_zeros,
     native=_native_read_or_zeros,
     any_size=True,
     size_inputs=(2,),
@@ -59,6 +77,7 @@ LIST_READ_OR_EMPTY = Primitive(
     "ListReadOrEmpty",
     lists.element_spec,
     numpy=read_or_empty,
+    batching=lists.on_list,
     native=elements.inner_list,
     any_size=True,
 )
@@ -87,6 +106,7 @@ LIST_ADD = Primitive(
     "ListAdd",
     lambda a, b: specs.join(a, b)._replace(entries=None, length=None),
     numpy=add_lists,
+    batching=on_last_axes,
     native=_native_add,
     updates=True,
     any_size=True,
@@ -116,6 +136,7 @@ LIST_ADD_AT = Primitive(
         items, lists.row_spec(rows, indices).without_entries()
     ),
     numpy=add_to_items,
+    batching=lists.batched_write,
     native=_native_add_at,
     updates=True,
     can_fail=True,
@@ -142,6 +163,7 @@ LIST_CLEAR = Primitive(
     "ListClear",
     lambda items, indices: items,
     numpy=clear_items,
+    batching=lists.on_list,
     native=_native_clear,
     updates=True,
     any_size=True,
@@ -176,6 +198,7 @@ LIST_CAST = Primitive(
     "ListCast",
     lambda items, *, dtype: items._replace(dtype=dtype, entries=None, length=None),
     numpy=cast_items,
+    batching=lists.on_list,
     native=_native_cast,
     fresh=True,
     any_size=True,

@@ -13,7 +13,14 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+    Unbatchable,
+    on_last_axes,
+)
 from autodiff.graph.primitives import Primitive
+from autodiff.graph.tensor import Tensor
 from autodiff.loops.functions import (
     is_present,
     list_bytes_at,
@@ -75,6 +82,43 @@ def element_spec(items: Spec, indices: Spec) -> Spec:
     return items.like((indices.shape or ()) + (items.shape or ()) if known else None)
 
 
+def batched_write(batch: Batch, items: Tensor, rows: Tensor, indices: Tensor, **_: Any) -> Blocks:
+    """The block of a list is a list of blocks."""
+    block = batch.moved(batch.block(rows), 0, 1) if indices.spec.rank else batch.block(rows)
+    return batch.again(batch.block(items), block, batch.shared(indices))
+
+
+def _batched_read(batch: Batch, items: Tensor, indices: Tensor, **attributes: Any) -> Blocks:
+    (result,) = batch.results
+    if not batch.varies(items) and indices.spec.rank == 0 and not result.depth:
+        return LIST_READ(batch.shared(items), batch.block(indices), element_shape=result.shape)
+    if not indices.spec.rank:
+        return batch.again(batch.block(items), batch.shared(indices), **dict.fromkeys(attributes))
+    rows = batch.again(batch.block(items), batch.shared(indices), element_shape=_in_block(result))
+    return batch.moved(rows[0], 1, 0)
+
+
+def _in_block(rows: Spec) -> Shape:
+    """What is known of the block of one of these rows."""
+    return (None, *(rows.shape or ())[1:])
+
+
+def _batched_stack(batch: Batch, items: Tensor, **_: Any) -> Blocks:
+    """An empty list cannot tell how many elements its blocks would have."""
+    (known,), (_count, *sizes) = (
+        batch.count.spec.integers or (None,),
+        _in_block(batch.results[0]) or (),
+    )
+    if known is None:
+        raise Unbatchable
+    return batch.moved(batch.again(batch.block(items), element_shape=(known, *sizes))[0], 1, 0)
+
+
+def on_list(batch: Batch, items: Tensor, *others: Tensor, **_: Any) -> Blocks:
+    """The batching rule of an op that does not look into the elements of a list."""
+    return batch.again(batch.block(items), *map(batch.shared, others))
+
+
 def _infer_new(size: Spec, *, dtype: DType, depth: int) -> Spec:
     specs.same_dtype(size, among=dtypes.INDICES)
     specs.with_rank(size, 0, "the size")
@@ -113,6 +157,7 @@ LIST_SIZE = Primitive(
     "ListSize",
     lambda items: Spec(dtypes.int32, (), None if items.length is None else (items.length,)),
     numpy="np.int32(len({0}))",
+    batching=on_list,
     native=lambda writer, result, items: Stored(
         result, writer.compute(list_size(items.slot), dtypes.int32)
     ),
@@ -147,6 +192,7 @@ LIST_APPEND = Primitive(
     "ListAppend",
     holding,
     numpy=append,
+    batching=on_last_axes,
     native=_native_append,
     updates=True,
     symbolic_inputs=(1,),
@@ -168,6 +214,7 @@ HISTORY_READ = Primitive(
     "HistoryRead",
     element_spec,
     numpy="{0}[{1}]",
+    batching=_batched_read,
     native=_native_history_read,
     can_fail=True,
     any_size=True,
@@ -222,6 +269,7 @@ LIST_WRITE = Primitive(
     "ListWrite",
     _infer_write,
     numpy=write_items,
+    batching=batched_write,
     native=_native_write,
     updates=True,
     can_fail=True,
@@ -281,6 +329,7 @@ LIST_READ = Primitive(
     "ListRead",
     _infer_read,
     numpy=read_items,
+    batching=_batched_read,
     native=_native_read,
     can_fail=True,
     any_size=True,
@@ -305,6 +354,7 @@ LIST_STACK = Primitive(
     "ListStack",
     _infer_stack,
     numpy=joined_rows,
+    batching=_batched_stack,
     spell=lambda items, **_: "{kernel}({0}, {result_dtype}, {result_shape})",
     native=_native_stack,
     fresh=True,

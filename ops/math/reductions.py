@@ -11,6 +11,11 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import (
+    Batch,
+    Blocks,
+    along_axes,
+)
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
@@ -111,6 +116,7 @@ def reduction(
             result, x, *reduces(result, x.spec, axes.spec)
         ),
         reduces=reduces,
+        batching=along_axes,
         any_size=True,
         constant_inputs=(1,),
         shortcut=shaping.same_shape_shortcut,
@@ -357,10 +363,17 @@ def _sum_to_form(sympy: Any, x: Array, shape: Array) -> Array:
     return formulas.along(sympy.Add, x, broadcast_axes(x.shape, tuple(shape)), False).reshape(shape)
 
 
+def _batched_sum_to(batch: Batch, x: Tensor, sizes: Tensor) -> Blocks:
+    leading = range(1, 1 + (x.spec.rank or 0) - (batch.results[0].rank or 0))
+    block = reduce_sum(batch.block(x), list(leading)) if leading else batch.block(x)
+    return batch.again(block, batch.prefixed(batch.count, sizes))
+
+
 SUM_TO = Primitive(
     "SumTo",
     _infer_sum_to,
     numpy=sum_to,
+    batching=_batched_sum_to,
     spell=_spell_sum_to,
     native=_native_sum_to,
     reduces=_sum_to_axes,

@@ -34,7 +34,7 @@ Texts = tuple[str | None, ...]
 
 def failed_assertion(texts: Texts, summaries: list[str]) -> str:
     remaining = iter(summaries)
-    return "assertion failed: " + " ".join(next(remaining) if t is None else t for t in texts)
+    return " ".join(next(remaining) if t is None else t for t in texts)
 
 
 def check_condition(condition: Array, *data: Array, texts: Texts, summarize: int) -> None:
@@ -123,7 +123,7 @@ def Assert(
         return ASSERT.build(
             as_tensor(condition, dtypes.bool),
             *(part for part in parts if isinstance(part, Tensor)),
-            texts=tuple(part if isinstance(part, str) else None for part in parts),
+            texts=("assertion failed:", *(x if isinstance(x, str) else None for x in parts)),
             summarize=count,
         )
 

@@ -31,13 +31,15 @@ from autodiff.loops.grids import Grid
 from autodiff.loops.memory import Index, Place, flat_index
 from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
+from autodiff.ops.base import shaping, sources
 from autodiff.ops.base.calling import public, published
 from autodiff.ops.base.conversion import as_indices, convert_to_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import ADD, cast, maximum, minimum
 from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.pointwise import pointwise
-from autodiff.ops.math.reductions import reduce_any
+from autodiff.ops.math.reductions import reduce_any, reduce_prod
 from autodiff.ops.math.transcendental import cos, log, log1p, sqrt
 
 __all__ = ["random_normal", "random_uniform", "set_random_seed", "truncated_normal"]
@@ -84,9 +86,17 @@ def _infer_bits(shape: Spec, key: Spec) -> Spec:
     return key.like(specs.sizes_from(shape))
 
 
+def _bits_by_mixing(shape: Tensor, key: Tensor) -> Tensor:
+    """The same numbers, from ops that take a different key for each element."""
+    places = sources.range(reduce_prod(cast(shape, dtypes.int64)))
+    bits = MIX_KEY(key, shaping.reshape(places, shape))
+    return where_v2(bits < 0, bits + dtypes.int64.max + 1, bits)
+
+
 RANDOM_BITS = Primitive(
     "RandomBits",
     _infer_bits,
+    batching=lambda batch, shape, key: batch.through(_bits_by_mixing, shape, key),
     numpy=random_bits,
     native=_native_bits,
     any_size=True,

@@ -13,6 +13,7 @@ from autodiff.compiler.program import (
     Instruction,
     Loop,
     Node,
+    Order,
     Value,
     free_values,
     reads_elements,
@@ -52,7 +53,8 @@ def write_loop(context: Context, node: Loop, initial: Sequence[Grid]) -> list[Gr
         for k, (value, grid) in enumerate(zip(node.state, initial, strict=True))
         if k not in resizable
     }
-    writer.iterations = (*around, fixed[node.state.index(node.iteration)][()])
+    if node.order is not Order.AT_ONCE:
+        writer.iterations = (*around, fixed[node.state.index(node.iteration)][()])
     with context.registers.scope():
         with writer.into(test):
             for value, grid in zip(node.state, resizable.among(fixed), strict=True):

@@ -20,6 +20,7 @@ from autodiff.compiler.program import (
     Instruction,
     Loop,
     Node,
+    Order,
     Program,
     Region,
     Value,
@@ -262,7 +263,8 @@ class _Writer:
         return place.line(f"{targets} = {text}" if targets else text, node)
 
     def loop(self, node: Loop, place: _Place) -> list[Line]:
-        inside = place.inside(self.name(node.iteration, "iteration"))
+        iteration = self.name(node.iteration, "iteration")
+        inside = place.inside() if node.order is Order.AT_ONCE else place.inside(iteration)
         for value in node.state:
             self.name(value, "stack" if value.spec.depth else "state")
         lines = [

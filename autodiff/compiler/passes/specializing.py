@@ -241,5 +241,5 @@ class _Inference:
         outputs = tuple(Value(x._replace(entries=None) if is_endless else x) for x in state)
         blocks = Block(tuple(test), predicate), Block(tuple(step), following)
         iteration = carried[node.state.index(node.iteration)]
-        nodes.append(Loop(initial, outputs, node.origin, blocks, carried, iteration))
+        nodes.append(Loop(initial, outputs, node.origin, blocks, carried, iteration, node.order))
         return tuple(map(self._or_constant, outputs))
