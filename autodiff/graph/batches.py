@@ -48,11 +48,23 @@ class Batch(Protocol):
     def moved(self, block: Tensor, source: int, target: int) -> Tensor:
         """A tensor with one of its axes in another place."""
 
+    def folded(self, block: Tensor) -> Tensor:
+        """The rows of all elements, end to end."""
+
+    def unfolded(self, rows: Tensor, like: Tensor) -> Tensor:
+        """A block of the rows, in which each element has as many as in the block `like`."""
+
+    def numbers(self, rank: int) -> Tensor:
+        """The elements' numbers, as int64, to broadcast against the blocks of this rank."""
+
     def again(self, *inputs: Tensor, **changes: Any) -> list[Tensor]:
         """The op's outputs for other inputs, with some attributes changed."""
 
     def through(self, function: Callable[..., Blocks], *inputs: Tensor) -> list[Tensor]:
         """The blocks of what a function of other ops gives for one element's inputs."""
+
+    def expanded(self) -> list[Tensor]:
+        """The blocks of what a composite's expansion gives."""
 
 
 def along_axes(batch: Batch, *inputs: Tensor, **_: Any) -> Blocks:
@@ -74,3 +86,25 @@ def on_broadcast_axes(batch: Batch, *inputs: Tensor, **_: Any) -> Blocks:
     """The rule of an op whose inputs' leading axes broadcast, and whose own are equal in number."""
     rank = max(x.spec.rank or 0 for x in inputs)
     return batch.again(*(batch.aligned(x, rank) for x in inputs))
+
+
+def on_first_input(batch: Batch, x: Tensor, *settings: Tensor, **_: Any) -> Blocks:
+    """The rule of an op that keeps its first input's leading axes apart, and treats all alike."""
+    return batch.again(batch.block(x), *map(batch.shared, settings))
+
+
+def behind_indices(batch: Batch, data: Tensor, indices: Tensor) -> Tensor:
+    """The block of data that has a row for each index, with the elements first in each row."""
+    return batch.moved(batch.block(data), 0, indices.spec.rank or 0)
+
+
+def by_expansion(batch: Batch, *_: Tensor, **__: Any) -> Blocks:
+    """The rule of a composite whose gradient rule only takes a shorter way than its expansion."""
+    return batch.expanded()
+
+
+def on_rows(batch: Batch, x: Tensor, *settings: Tensor, **_: Any) -> Blocks:
+    """The rule of an op with one axis for a batch, first in its first input and in its result."""
+    block = batch.block(x)
+    (rows,) = batch.again(batch.folded(block), *map(batch.shared, settings))
+    return batch.unfolded(rows, block)

@@ -11,14 +11,15 @@ the same way through it. `vmap`, Jacobians and the vector lanes of a `Map` are a
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from autodiff.base import dtypes
 from autodiff.base.internals import internals
 from autodiff.base.specs import Shape, Spec
 from autodiff.controlflow.mapping import mapped
-from autodiff.gradients.registry import RULES, rule_name
+from autodiff.gradients.registry import RULES, passes_gradient, rule_name
 from autodiff.graph import analysis
 from autodiff.graph.batches import Blocks, Unbatchable, on_broadcast_axes
 from autodiff.graph.building import CAPTURE, add_op, build_like, building_in, open_function
@@ -37,10 +38,11 @@ from autodiff.graph.functions import (
 )
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Operation, Tensor
+from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_leading, broadcast_to
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.elementwise import cast
-from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.identities import stop_gradient, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import EXPAND_DIMS, reshape, shape, transpose
@@ -240,16 +242,16 @@ class _Batching(Copier):
     def _by_rule(self, op: Operation) -> Blocks:
         definition, batch = op.definition, _OneOp(self, op)
         if definition.batching is not None:
-            blocks: Blocks = definition.batching(batch, *op.inputs, **op.attributes)
-            return blocks
-        if op.inputs[0].spec.depth and definition.elementwise:
+            with suppress(Unbatchable):
+                blocks: Blocks = definition.batching(batch, *op.inputs, **op.attributes)
+                return blocks
+        elif definition.elementwise and op.inputs[0].spec.depth:
             return batch.again(*map(self.twin, op.inputs))
-        if definition.elementwise:
+        elif definition.elementwise:
             return on_broadcast_axes(batch, *op.inputs)
-        if isinstance(definition, Composite) and rule_name(op) not in RULES:
-            specs = [x.spec for x in op.inputs]
-            return self.through(definition.expansion(specs, op.attributes), op.inputs)
-        raise Unbatchable
+        if not isinstance(definition, Composite) or RULES.get(rule_name(op)) is not None:
+            raise Unbatchable
+        return batch.expanded() if passes_gradient(op) else [*map(stop_gradient, batch.expanded())]
 
     def through(self, function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
         given = dict(zip(function.parameters, inputs, strict=True))
@@ -314,6 +316,16 @@ class _OneOp:
         order.insert(target % len(order), order.pop(source))
         return block if order == sorted(order) else transpose(block, order)
 
+    def folded(self, block: Tensor) -> Tensor:
+        sizes = shape(block)
+        return reshape(block, concat([[self.count * sizes[1]], sizes[2:]], 0))
+
+    def unfolded(self, rows: Tensor, like: Tensor) -> Tensor:
+        return reshape(rows, concat([shape(like)[:2], shape(rows)[1:]], 0))
+
+    def numbers(self, rank: int) -> Tensor:
+        return reshape(sources.range(self.count, dtype=dtypes.int64), [self.count, *[1] * rank])
+
     def again(self, *inputs: Tensor, **changes: Any) -> list[Tensor]:
         op = self._op
         return add_op(
@@ -322,3 +334,9 @@ class _OneOp:
 
     def through(self, function: Callable[..., Blocks], *inputs: Tensor) -> list[Tensor]:
         return self._batching.through(traced(function, [x.spec for x in inputs]), inputs)
+
+    def expanded(self) -> list[Tensor]:
+        op = self._op
+        assert isinstance(op.definition, Composite)
+        expansion = op.definition.expansion([x.spec for x in op.inputs], op.attributes)
+        return self._batching.through(expansion, op.inputs)

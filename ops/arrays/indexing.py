@@ -13,10 +13,7 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-)
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Operation, Tensor, TensorLike

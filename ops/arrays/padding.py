@@ -9,6 +9,7 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, by_expansion
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
@@ -22,6 +23,9 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.shaping import shape
 
 __all__ = ["pad"]
 
@@ -94,6 +98,22 @@ def _no_border(result: Spec, x: Spec, paddings: Spec, *_: Spec, **__: Any) -> in
     return 0 if x.is_static and paddings.integers == (0, 0) * len(x.static_shape) else None
 
 
+def _block_paddings(batch: Batch, paddings: Tensor) -> Tensor:
+    return concat([sources.zeros([1, 2], paddings.dtype), batch.shared(paddings)], 0)
+
+
+def _padded_by_choice(x: Tensor, paddings: Tensor, value: Tensor) -> Tensor:
+    """The same, from ops that take a different value for each element."""
+    is_inside = PAD(sources.fill(shape(x), True), paddings)
+    return where_v2(is_inside, PAD(x, paddings), value)
+
+
+def _batched_pad(batch: Batch, x: Tensor, paddings: Tensor, value: Tensor) -> Blocks:
+    if batch.varies(value):
+        return batch.through(_padded_by_choice, x, paddings, value)
+    return batch.again(batch.block(x), _block_paddings(batch, paddings), batch.shared(value))
+
+
 PAD_V2 = Primitive(
     "PadV2",
     _infer_pad,
@@ -107,9 +127,14 @@ PAD_V2 = Primitive(
     fresh=True,
     can_fail=lambda x, paddings, value: not paddings.is_known,
     symbolic_inputs=(0, 2),
+    batching=_batched_pad,
 )
 
-PAD = Composite("Pad", lambda x, paddings: PAD_V2(x, paddings, sources.zeros([], x.dtype)))
+PAD = Composite(
+    "Pad",
+    lambda x, paddings: PAD_V2(x, paddings, sources.zeros([], x.dtype)),
+    batching=by_expansion,
+)
 
 
 def check_mirror_widths(shape: Any, widths: Any, mode: str) -> None:
@@ -161,6 +186,9 @@ MIRROR_PAD = Primitive(
     shortcut=_no_border,
     can_fail=lambda x, paddings: not (x.is_static and paddings.is_known),
     symbolic_inputs=(0,),
+    batching=lambda batch, x, paddings, **_: batch.again(
+        batch.block(x), _block_paddings(batch, paddings)
+    ),
 )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import on_first_input
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
@@ -118,6 +119,7 @@ TOP_PLACES = Primitive(
     size_inputs=(1,),
     fresh=True,
     can_fail=lambda x, k: not k.is_known,
+    batching=on_first_input,
 )
 """The indices of the k largest, largest first. NaN is above all numbers."""
 
@@ -145,7 +147,7 @@ def _expand_top_k(x: Tensor, k: Tensor, *, sorted: bool, index_type: DType) -> l
     return [take_from_rows(x, places), cast(places, index_type)]
 
 
-TOP_K = Composite("TopKV2", _expand_top_k, infer=_infer_top_k)
+TOP_K = Composite("TopKV2", _expand_top_k, infer=_infer_top_k, batching=on_first_input)
 
 
 class TopKV2(NamedTuple):

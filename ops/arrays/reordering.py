@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    along_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, along_attribute, along_axes, by_expansion
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor, tensor_of
@@ -20,16 +19,16 @@ from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.memory import Index, Place, Size
 from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
-from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.arrays.indexing import IndexedSlices, gather
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_with_axis, broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.base.effects import require
-from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import rearrangement, shape, size
+from autodiff.ops.base.shaping import rearrangement, reshape, shape, size
 
 __all__ = ["invert_permutation", "reverse", "reverse_sequence", "roll"]
 
@@ -109,6 +108,21 @@ def _native_roll(writer: Writer, result: Spec, x: Grid, shifts: Grid, axes: Grid
     return writer.computed(result, element, x)
 
 
+def _rolled_by_gathers(axes: tuple[int, ...], x: Tensor, shifts: Tensor) -> Tensor:
+    shifts = reshape(cast(shifts, dtypes.int64), [len(axes)])
+    for k, axis in enumerate(axes):
+        length = shape(x, out_type=dtypes.int64)[axis]
+        period = maximum(length, 1)
+        x = gather(x, (sources.range(length) - shifts[k] % period) % period, axis=axis)
+    return x
+
+
+def _batched_roll(batch: Batch, x: Tensor, shifts: Tensor, axes: Tensor) -> Blocks:
+    if batch.varies(shifts) and axes.spec.integers is not None:
+        return batch.through(functools.partial(_rolled_by_gathers, axes.spec.integers), x, shifts)
+    return batch.again(batch.block(x), batch.shared(shifts), batch.axes(axes))
+
+
 ROLL = Primitive(
     "Roll",
     _infer_roll,
@@ -119,6 +133,7 @@ ROLL = Primitive(
     moves=(0,),
     fresh=True,
     can_fail=lambda x, shifts, axes: not axes.is_known,
+    batching=_batched_roll,
 )
 
 
@@ -153,6 +168,7 @@ PERMUTE = Primitive(
     any_size=True,
     fresh=True,
     symbolic_inputs=(0,),
+    batching=along_attribute,
 )
 """Reorders each line along an axis. Its callers see to it that `order` holds permutations."""
 
@@ -180,7 +196,10 @@ def _expand_reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int, batch_
 
 
 REVERSE_SEQUENCE = Composite(
-    "ReverseSequence", _expand_reverse_sequence, infer=_infer_reverse_sequence
+    "ReverseSequence",
+    _expand_reverse_sequence,
+    infer=_infer_reverse_sequence,
+    batching=by_expansion,
 )
 
 

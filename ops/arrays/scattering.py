@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec, describe_shape
+from autodiff.graph.batches import Batch, Blocks, by_expansion
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
@@ -22,9 +23,12 @@ from autodiff.loops.procedures import procedure
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import combine_rows, gathering
-from autodiff.ops.base import sources
+from autodiff.ops.base import shaping, sources
+from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands, required_integer
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.joining import concat
 
 __all__ = [
     "gather_nd",
@@ -92,6 +96,12 @@ def _whole_axes(x: Spec, indices: Spec, *, batch_dims: int) -> int:
     return 0 if depth is None else len(x.shape or ()) - batch_dims - depth
 
 
+def _batched_gather(batch: Batch, x: Tensor, indices: Tensor, *, batch_dims: int) -> Blocks:
+    if batch.varies(x) or batch_dims:
+        return batch.again(batch.block(x), batch.block(indices), batch_dims=batch_dims + 1)
+    return batch.again(batch.shared(x), batch.block(indices))
+
+
 GATHER_ND = Primitive(
     "GatherNd",
     _infer_gather_nd,
@@ -102,7 +112,34 @@ GATHER_ND = Primitive(
     fresh=True,
     can_fail=True,
     any_size=True,
+    batching=_batched_gather,
 )
+
+
+def numbered_tuples(batch: Batch, indices: Tensor) -> Tensor:
+    """The block of some tuples, each with the number of its element in front."""
+    tuples = cast(batch.block(indices), dtypes.int64)
+    column = concat([shaping.shape(tuples)[:-1], [1]], 0)
+    return concat([broadcast_to(batch.numbers(indices.spec.rank or 0), column), tuples], -1)
+
+
+def _batched_combining(batch: Batch, *inputs: Tensor, batch_dims: int) -> Blocks:
+    return batch.again(*map(batch.block, inputs), batch_dims=batch_dims + 1)
+
+
+def _batched_update(batch: Batch, x: Tensor, indices: Tensor, updates: Tensor, **_: int) -> Blocks:
+    """It takes no `batch_dims`, since only whole tuples tell which write to a place is the last."""
+    return batch.again(batch.block(x), numbered_tuples(batch, indices), batch.block(updates))
+
+
+def tuples_within(sizes: Sequence[Any]) -> list[Tensor]:
+    """For each axis of a tensor with these sizes, the index along it of every element, as int64."""
+    lines = [sources.range(cast(as_indices(n), dtypes.int64)) for n in sizes]
+    whole = as_indices(list(sizes))
+    return [
+        broadcast_to(line[(..., *[None] * (len(lines) - 1 - axis))], whole)
+        for axis, line in enumerate(lines)
+    ]
 
 
 def _scatter(
@@ -134,6 +171,7 @@ def _scatter(
         updates=True,
         can_fail=True,
         symbolic_inputs=(0, 2),
+        batching=_batched_combining if ufunc else _batched_update,
     )
 
 
@@ -246,6 +284,7 @@ IS_LAST = Primitive(
     native=_native_is_last,
     any_size=True,
     fresh=True,
+    batching=lambda batch, indices: batch.again(numbered_tuples(batch, indices)),
 )
 """For each tuple of indices, whether no later one equals it, so that its write lasts."""
 
@@ -255,7 +294,7 @@ def _expand_scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Tenso
     return SCATTER_ADD(sources.zeros(shape, updates.dtype), indices, updates, batch_dims=0)
 
 
-SCATTER_ND = Composite("ScatterNd", _expand_scatter_nd)
+SCATTER_ND = Composite("ScatterNd", _expand_scatter_nd, batching=by_expansion)
 
 
 @public

@@ -11,6 +11,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, behind_indices
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
@@ -29,8 +30,9 @@ from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, maximum, truediv
 from autodiff.ops.base.identities import identity, with_shape
+from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import where_v2
-from autodiff.ops.base.shaping import known_count
+from autodiff.ops.base.shaping import known_count, reshape, shape
 from autodiff.ops.base.sources import ones_like
 from autodiff.ops.math.division import truncatediv
 from autodiff.ops.math.reductions import LONGEST_FLOAT32_SUM, reduce_max
@@ -94,6 +96,21 @@ def _fold_rows(writer: Writer, output: Stored, data: Grid, ids: Grid, step: Step
                 writer.assign(target, step(target, data[[*outer, *inner]]))
 
 
+def _batched_segments(batch: Batch, data: Tensor, ids: Tensor, count: Tensor) -> Blocks:
+    count = batch.shared(count)
+    if not batch.varies(ids):
+        (segments,) = batch.again(behind_indices(batch, data, ids), batch.shared(ids), count)
+        return batch.moved(segments, 1, 0)
+    # Each element gets segments of its own. An id that is too large must not reach the next one's.
+    own, each = cast(batch.block(ids), dtypes.int64), cast(count, dtypes.int64)
+    own = require(own < each, own, "a segment id is not below num_segments")
+    apart = where_v2(own < 0, own, own + batch.numbers(ids.spec.rank or 0) * each)
+    (segments,) = batch.again(batch.block(data), apart, each * cast(batch.count, dtypes.int64))
+    return reshape(
+        segments, concat([[batch.count, cast(count, dtypes.int32)], shape(segments)[1:]], 0)
+    )
+
+
 def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType], Any]) -> Primitive:
     """Declare a reduction by its ufunc, its native passes over the rows, and its value for none."""
 
@@ -148,6 +165,7 @@ def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType],
         can_fail=True,
         sympy=form,
         symbolic_inputs=(0,),
+        batching=_batched_segments,
     )
 
 
@@ -337,12 +355,20 @@ def products_of_other_rows(ids: Array, data: Array, *directions: Array) -> Array
     return result.reshape(data.shape)
 
 
+def _batched_products(batch: Batch, ids: Tensor, *rows: Tensor) -> Blocks:
+    """The elements' segments take turns. A negative id stays negative."""
+    own = maximum(cast(batch.block(ids), dtypes.int64), -1)
+    apart = own * cast(batch.count, dtypes.int64) + batch.numbers(ids.spec.rank or 0)
+    return batch.again(apart, *map(batch.block, rows))
+
+
 PROD_OF_OTHERS = Primitive(
     "SegmentProdOfOthers",
     lambda ids, data, *directions: data.like(data.shape),
     numpy=products_of_other_rows,
     fresh=True,
     symbolic_inputs=slice(1, None),
+    batching=_batched_products,
 )
 """For each row, the product of the other rows of its segment, differentiated once along each of
 the directions. It never divides, so it is right where some rows are zero."""

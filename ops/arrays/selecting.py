@@ -10,6 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec, describe_shape
+from autodiff.graph.batches import Batch, Blocks, behind_indices
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -268,6 +269,11 @@ def _native_partition(
     return parts if num_partitions > 1 else parts[0]
 
 
+def _batched_partition(batch: Batch, data: Tensor, partitions: Tensor, **_: int) -> Blocks:
+    parts = batch.again(behind_indices(batch, data, partitions), batch.shared(partitions))
+    return [batch.moved(part, 1, 0) for part in parts]
+
+
 DYNAMIC_PARTITION = Primitive(
     "DynamicPartition",
     _infer_partition,
@@ -278,6 +284,7 @@ DYNAMIC_PARTITION = Primitive(
     fresh=True,
     can_fail=True,
     symbolic_inputs=(0,),
+    batching=_batched_partition,
 )
 
 
@@ -339,6 +346,12 @@ def _native_stitch(writer: Writer, result: Spec, *inputs: Grid, N: int) -> Grid:
     return output
 
 
+def _batched_stitch(batch: Batch, *inputs: Tensor, N: int) -> Blocks:
+    indices = list(map(batch.shared, inputs[:N]))
+    data = (behind_indices(batch, *pair) for pair in zip(inputs[N:], inputs[:N], strict=True))
+    return batch.moved(batch.again(*indices, *data)[0], 1, 0)
+
+
 DYNAMIC_STITCH = Primitive(
     "DynamicStitch",
     _infer_stitch,
@@ -351,6 +364,7 @@ DYNAMIC_STITCH = Primitive(
     sympy=lambda sympy, *inputs, N: stitch(
         *inputs[:N], *(x.astype(object) for x in inputs[N:]), N=N
     ),
+    batching=_batched_stitch,
 )
 
 

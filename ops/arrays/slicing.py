@@ -10,6 +10,7 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, along_attribute
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
@@ -19,12 +20,14 @@ from autodiff.loops.grids import Grid, Lazy
 from autodiff.loops.memory import Place, bounds
 from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
+from autodiff.ops.arrays.scattering import gather_nd, tensor_scatter_nd_add, tuples_within
 from autodiff.ops.arrays.subscripts import subscript, write_through
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_indices, as_tensor, required_integer
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import add_n, cast, maximum
+from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import rank, reshape, shape
 
@@ -82,13 +85,30 @@ def _native_slice(writer: Writer, result: Spec, x: Grid, begin: Grid, _: Grid) -
     return Lazy(result, lambda place: x[window(place)], x)
 
 
+def _tuples_of_block(x: Tensor, begin: Tensor, sizes: Sequence[Any]) -> Tensor:
+    """The indices of a block's elements, or of its rows where it takes the last axes whole."""
+    begin, spare = cast(begin, dtypes.int64), shape(x) - as_indices(list(sizes))
+    fits = (begin >= 0) & (begin <= cast(spare, dtypes.int64))
+    begin = require(fits, begin, "the slice is not within the tensor")
+    known = enumerate(spare.spec.entries or [None] * len(sizes))
+    depth = max((axis + 1 for axis, room in known if room != 0), default=1)
+    return stack(tuples_within(sizes[:depth]), -1) + begin[:depth]
+
+
+def _batched_slice(batch: Batch, x: Tensor, begin: Tensor, size: Tensor) -> Blocks:
+    (result,) = batch.results
+    if not (batch.varies(begin) and result.rank and result.is_static):
+        return batch.again(batch.block(x), batch.prefixed(0, begin), batch.prefixed(-1, size))
+    return batch.through(
+        lambda x, begin: gather_nd(x, _tuples_of_block(x, begin, result.static_shape)), x, begin
+    )
+
+
 SLICE = Primitive(
     "Slice",
     _infer_slice,
     numpy=take_block,
-    batching=lambda batch, x, begin, size: batch.again(
-        batch.block(x), batch.prefixed(0, begin), batch.prefixed(-1, size)
-    ),
+    batching=_batched_slice,
     native=_native_slice,
     selects=lambda *_: 0,
     moves=(0,),
@@ -104,13 +124,22 @@ def add_block(total: Array, part: Array, begin: Array) -> Array:
     return total
 
 
+def _added_at_tuples(total: Tensor, part: Tensor, begin: Tensor) -> Tensor:
+    tuples = _tuples_of_block(total, begin, unstack(shape(part)))
+    return tensor_scatter_nd_add(total, tuples, part)
+
+
+def _batched_slice_add(batch: Batch, total: Tensor, part: Tensor, begin: Tensor) -> Blocks:
+    if batch.varies(begin) and part.spec.rank:
+        return batch.through(_added_at_tuples, total, part, begin)
+    return batch.again(batch.block(total), batch.block(part), batch.prefixed(0, begin))
+
+
 SLICE_ADD = Primitive(
     "SliceAdd",
     lambda total, part, begin: Spec(specs.same_dtype(total, part), total.shape),
     numpy=add_block,
-    batching=lambda batch, total, part, begin: batch.again(
-        batch.block(total), batch.block(part), batch.prefixed(0, begin)
-    ),
+    batching=_batched_slice_add,
     native=lambda writer, result, total, part, begin: write_through(
         writer, total, part, _window(writer, total, begin, part.shape)
     ),
@@ -148,7 +177,7 @@ def _expand_unpack(x: Tensor, *, num: int, axis: int) -> list[Tensor]:
     return [subscript(x, (*whole, k) if axis >= 0 else (..., k, *whole)) for k in range(num)]
 
 
-UNPACK = Composite("Unpack", _expand_unpack, infer=_infer_unpack)
+UNPACK = Composite("Unpack", _expand_unpack, infer=_infer_unpack, batching=along_attribute)
 
 
 @public

@@ -11,6 +11,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, along_attribute, on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -26,7 +27,9 @@ from autodiff.ops.arrays.reordering import PERMUTE
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands, required_integer, required_value
 from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.shaping import reshape, shape
 from autodiff.ops.base.sources import constant
+from autodiff.ops.math.reductions import reduce_prod
 
 __all__ = ["argsort", "searchsorted", "sort"]
 
@@ -103,7 +106,13 @@ def _native_argsort(writer: Writer, result: Spec, x: Grid, *, axis: int, descend
 
 
 ARGSORT = Primitive(
-    "ArgSort", _infer_argsort, numpy=sorted_order, native=_native_argsort, any_size=True, fresh=True
+    "ArgSort",
+    _infer_argsort,
+    numpy=sorted_order,
+    native=_native_argsort,
+    any_size=True,
+    fresh=True,
+    batching=along_attribute,
 )
 
 
@@ -204,6 +213,16 @@ def _native_search(
     return writer.computed(result, element, lines, values)
 
 
+def _batched_search(batch: Batch, sequence: Tensor, values: Tensor, **_: Any) -> Blocks:
+    if sequence.spec.rank != 1:
+        return on_last_axes(batch, sequence, values)
+    block = batch.block(values)
+    if not batch.varies(sequence):
+        return batch.again(batch.shared(sequence), block)
+    lines = reshape(block, [batch.count, reduce_prod(shape(block)[1:])])
+    return reshape(batch.again(batch.block(sequence), lines)[0], shape(block))
+
+
 SEARCH_SORTED = Primitive(
     "SearchSorted",
     _infer_search,
@@ -211,6 +230,7 @@ SEARCH_SORTED = Primitive(
     native=_native_search,
     any_size=True,
     fresh=True,
+    batching=_batched_search,
 )
 
 

@@ -19,10 +19,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.shapes import Dimension
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-)
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor, TensorLike
 from autodiff.loops.functions import is_within, unsigned_less
@@ -32,12 +29,14 @@ from autodiff.loops.sizing import if_negative, larger, smaller
 from autodiff.loops.statements import Step
 from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import gather
+from autodiff.ops.arrays.scattering import SCATTER_ADD, SCATTER_UPDATE, tuples_within
 from autodiff.ops.base.arrays import brief
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import same_shape_shortcut, shape, squeeze
 
@@ -275,20 +274,36 @@ def write_through(
     return x
 
 
-def _write(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) -> Primitive:
+def _scattered(scatter: Primitive, key: Key, x: Tensor, part: Tensor, *given: Tensor) -> Tensor:
+    """A write, at tuples of indices, which can differ among elements."""
+    entries = full_key(key, x.spec.rank or 0)
+    while entries[-1] == Cut():
+        entries.pop()
+    sizes = [shape(x)[axis] for axis in range(sum(entry is not None for entry in entries))]
+    places = [STRIDED_SLICE(line, *given, key=tuple(entries)) for line in tuples_within(sizes)]
+    return scatter(x, stack(places, -1), part, batch_dims=0)
+
+
+def _write(
+    name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...], scatter: Primitive
+) -> Primitive:
     """Declare a write to `x[key]` of a part that has just that shape."""
 
     def infer(x: Spec, part: Spec, *given: Spec, key: Key) -> Spec:
         specs.merge_shapes(_infer(x, *given, key=key).shape, part.shape)
         return Spec(specs.same_dtype(x, part, among=among), x.shape)
 
+    def batched(batch: Batch, x: Tensor, part: Tensor, *given: Tensor, key: Key) -> Blocks:
+        if any(map(batch.varies, given)):
+            return batch.through(functools.partial(_scattered, scatter, key), x, part, *given)
+        blocks = batch.block(x), batch.block(part)
+        return batch.again(*blocks, *map(batch.shared, given), key=(Cut(), *key))
+
     return Primitive(
         name,
         infer,
         numpy=kernel,
-        batching=lambda batch, x, part, *given, key: batch.again(
-            batch.block(x), batch.block(part), *map(batch.shared, given), key=(Cut(), *key)
-        ),
+        batching=batched,
         spell=lambda *_, key: f"{{kernel}}({{0}}, np.s_[{_source(key, 2)}], {{1}})",
         native=lambda writer, result, x, part, *given, key: write_through(
             writer, x, part, _window(writer, x, given, key), step
@@ -302,9 +317,13 @@ def _write(name: str, kernel: Any, step: Step, among: tuple[dtypes.DType, ...]) 
     )
 
 
-STRIDED_SLICE_ADD = _write("StridedSliceAdd", add_in_place, operator.add, dtypes.NUMBERS)
+STRIDED_SLICE_ADD = _write(
+    "StridedSliceAdd", add_in_place, operator.add, dtypes.NUMBERS, SCATTER_ADD
+)
 """`total[key] += part`."""
-SLICE_UPDATE = _write("TensorStridedSliceUpdate", set_in_place, lambda old, new: new, dtypes.ALL)
+SLICE_UPDATE = _write(
+    "TensorStridedSliceUpdate", set_in_place, lambda old, new: new, dtypes.ALL, SCATTER_UPDATE
+)
 """`x[key] = part`."""
 
 

@@ -12,9 +12,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    on_last_axes,
-)
+from autodiff.graph.batches import on_last_axes
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive

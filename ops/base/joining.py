@@ -12,9 +12,7 @@ import numpy as np
 from autodiff.base import specs
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    along_axes,
-)
+from autodiff.graph.batches import along_attribute, along_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
@@ -137,7 +135,7 @@ def _expand_pack(*parts: Tensor, axis: int, **_: Any) -> Tensor:
     return CONCAT(*(shaping.EXPAND_DIMS(part, position) for part in parts), position)
 
 
-PACK = Composite("Pack", _expand_pack, infer=_infer_pack)
+PACK = Composite("Pack", _expand_pack, infer=_infer_pack, batching=along_attribute)
 
 
 def _is_array(value: Any) -> bool:
@@ -197,6 +195,7 @@ TILE = shaping.rearrangement(
     fresh=True,
     any_size=True,
     size_inputs=(1,),
+    batching=lambda batch, x, multiples: batch.again(batch.block(x), batch.prefixed(1, multiples)),
 )
 
 

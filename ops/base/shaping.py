@@ -12,11 +12,7 @@ from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Shape, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-    along_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, along_axes
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import HOOKS, Tensor

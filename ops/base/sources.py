@@ -63,6 +63,7 @@ PLACEHOLDER_WITH_DEFAULT = Primitive(
     numpy="{0}",
     shortcut=lambda *_, **__: 0,
     symbolic_inputs=(0,),
+    batching=lambda batch, x, **_: batch.block(x),
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autodiff.base.specs import Array, Spec, merge_shapes
+from autodiff.graph.batches import on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -69,6 +70,7 @@ CHOLESKY = Primitive(
     fresh=True,
     can_fail=True,
     sympy=_cholesky_form,
+    batching=on_last_axes,
 )
 
 
@@ -113,6 +115,7 @@ SELF_ADJOINT_EIG = Primitive(
     fresh=True,
     can_fail=True,
     piece=lambda values, *_: _are_apart(values),
+    batching=on_last_axes,
 )
 
 
@@ -158,7 +161,14 @@ def qr_factors(x: Array, *, full_matrices: bool) -> Any:
 
 
 QR = Primitive(
-    "Qr", _infer_qr, numpy=qr_factors, native=lapack.qr, any_size=True, calls=30, fresh=True
+    "Qr",
+    _infer_qr,
+    numpy=qr_factors,
+    native=lapack.qr,
+    any_size=True,
+    calls=30,
+    fresh=True,
+    batching=on_last_axes,
 )
 
 
@@ -204,6 +214,7 @@ SVD = Primitive(
     calls=20,
     fresh=True,
     piece=lambda values, *_: _are_apart(values, append=0.0),
+    batching=on_last_axes,
 )
 
 
@@ -255,6 +266,7 @@ MATRIX_DETERMINANT = Primitive(
     calls=15,
     fresh=True,
     sympy=lambda sympy, x: formulas.determinant(x),
+    batching=on_last_axes,
 )
 
 
@@ -345,6 +357,7 @@ COFACTORS = Primitive(
     calls=30,
     fresh=True,
     sympy=lambda sympy, x: formulas.cofactors(x),
+    batching=on_last_axes,
 )
 """The determinant's gradient."""
 
@@ -357,6 +370,7 @@ COFACTOR_SLOPES = Primitive(
     calls=150,
     fresh=True,
     sympy=lambda sympy, *inputs: formulas.cofactors(*inputs),
+    batching=on_last_axes,
 )
 """The cofactors, differentiated once along each of the inputs after the first."""
 
@@ -381,6 +395,7 @@ LOG_MATRIX_DETERMINANT = Primitive(
     calls=21,
     fresh=True,
     sympy=_signs_and_logs_form,
+    batching=on_last_axes,
 )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Spec
+from autodiff.graph.batches import on_first_input
 from autodiff.graph.composites import Composite
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
@@ -155,7 +156,9 @@ def _expand_diag_part(x: Tensor, k: Tensor, padding: Tensor, *, align: str) -> T
     return reshape(packed, band.packed_shape(x))
 
 
-MATRIX_DIAG_PART = Composite("MatrixDiagPartV3", _expand_diag_part, infer=_infer_diag_part)
+MATRIX_DIAG_PART = Composite(
+    "MatrixDiagPartV3", _expand_diag_part, infer=_infer_diag_part, batching=on_first_input
+)
 
 
 def _infer_diag(packed: Spec, k: Spec, *others: Spec, align: str) -> Spec:
@@ -199,7 +202,7 @@ def _expand_diag(
     return band.unpacked(packed, batch, padding)
 
 
-MATRIX_DIAG = Composite("MatrixDiagV3", _expand_diag, infer=_infer_diag)
+MATRIX_DIAG = Composite("MatrixDiagV3", _expand_diag, infer=_infer_diag, batching=on_first_input)
 
 
 def _infer_set_diag(x: Spec, packed: Spec, k: Spec, *, align: str) -> Spec:
@@ -221,7 +224,14 @@ def _expand_set_diag(x: Tensor, packed: Tensor, k: Tensor, *, align: str) -> Ten
     return band.unpacked(packed, shape(x)[:-2], x)
 
 
-MATRIX_SET_DIAG = Composite("MatrixSetDiagV3", _expand_set_diag, infer=_infer_set_diag)
+MATRIX_SET_DIAG = Composite(
+    "MatrixSetDiagV3",
+    _expand_set_diag,
+    infer=_infer_set_diag,
+    batching=lambda batch, x, packed, k, **_: batch.again(
+        batch.block(x), batch.block(packed), batch.shared(k)
+    ),
+)
 
 
 def _with_padding(x: Any, padding_value: Any) -> list[Tensor]:
@@ -300,7 +310,9 @@ def _expand_band_part(x: Tensor, below: Tensor, above: Tensor) -> Tensor:
     return where_v2(is_kept, x, sources.zeros([], x.dtype))
 
 
-MATRIX_BAND_PART = Composite("MatrixBandPart", _expand_band_part, infer=_infer_band_part)
+MATRIX_BAND_PART = Composite(
+    "MatrixBandPart", _expand_band_part, infer=_infer_band_part, batching=on_first_input
+)
 
 
 @public

@@ -10,6 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.batches import Batch, on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import sources
@@ -17,7 +18,7 @@ from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.joining import concat
-from autodiff.ops.base.shaping import rank, size, transpose
+from autodiff.ops.base.shaping import rank, reshape, shape, size, transpose
 
 __all__ = ["matrix_transpose"]
 
@@ -61,6 +62,18 @@ def element_count(sizes: Tensor) -> Tensor:
     return size(broadcast_to(False, sizes))
 
 
+def with_elements_as_columns(
+    batch: Batch, block: Tensor, linear_map: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """One call of a function that takes each column by itself, for a block of matrices."""
+    apart = batch.moved(block, 0, -2)
+    columns = shape(block)[-1]
+    found = linear_map(reshape(apart, concat([shape(apart)[:-2], [batch.count * columns]], 0)))
+    return batch.moved(
+        reshape(found, concat([shape(found)[:-1], [batch.count, columns]], 0)), -2, 0
+    )
+
+
 def in_float64(function: Callable[..., Any], *arrays: Array) -> Any:
     """The function's result, or its results, in the first array's dtype. LAPACK has no float16."""
     results = function(*(np.asarray(array, np.float64) for array in arrays))
@@ -95,7 +108,9 @@ def _infer_transpose(x: Spec) -> Spec:
     return batched(x, batch, columns, rows)
 
 
-MATRIX_TRANSPOSE = Composite("MatrixTranspose", _expand_transpose, infer=_infer_transpose)
+MATRIX_TRANSPOSE = Composite(
+    "MatrixTranspose", _expand_transpose, infer=_infer_transpose, batching=on_last_axes
+)
 """For a tensor whose rank is not known."""
 
 

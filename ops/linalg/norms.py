@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS
 from autodiff.base.specs import Spec
+from autodiff.graph.batches import along_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
@@ -92,7 +93,7 @@ def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool) ->
     return formulas.along(length, x, axes, keep_dims)
 
 
-NORM = Composite("Norm", _expand_norm, infer=_infer_norm, sympy=_norm_form)
+NORM = Composite("Norm", _expand_norm, infer=_infer_norm, sympy=_norm_form, batching=along_axes)
 """The p-norm of the elements along some axes, taken as one vector."""
 
 
@@ -110,6 +111,7 @@ DIRECTION = Composite(
         x,
         _norm_form(sympy, x, axes, ord=ord, keep_dims=True),
     ),
+    batching=along_axes,
 )
 """x over its norm, also where that overflows, and 0 at the origin."""
 

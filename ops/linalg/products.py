@@ -8,11 +8,7 @@ import numpy as np
 
 from autodiff.base import blas, dtypes, specs
 from autodiff.base.specs import Array, Sizes, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-    on_broadcast_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, on_broadcast_axes, on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -223,7 +219,7 @@ def _expand_cross(a: Tensor, b: Tensor) -> Tensor:
     return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], -1)
 
 
-CROSS = Composite("Cross", _expand_cross, infer=_infer_cross)
+CROSS = Composite("Cross", _expand_cross, infer=_infer_cross, batching=on_last_axes)
 
 
 @public
@@ -250,6 +246,7 @@ MATRIX_EXPONENTIAL = Primitive(
     any_size=True,
     calls=30,
     fresh=True,
+    batching=on_last_axes,
 )
 
 

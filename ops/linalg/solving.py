@@ -8,6 +8,7 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, on_broadcast_axes, on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -28,6 +29,7 @@ from autodiff.ops.linalg.matrices import (
     matrix_sizes,
     nan_unless_finite,
     square_size,
+    with_elements_as_columns,
 )
 
 __all__ = [
@@ -62,6 +64,7 @@ MATRIX_INVERSE = Primitive(
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
+    batching=on_last_axes,
 )
 
 
@@ -89,6 +92,15 @@ def solve_systems(matrix: Array, rhs: Array, *, adjoint: bool) -> Any:
     return unless_singular(np.linalg.solve, matrix.mT if adjoint else matrix, rhs)
 
 
+def _batched_solve(batch: Batch, matrix: Tensor, rhs: Tensor, **_: bool) -> Blocks:
+    """A matrix that the elements share is factored once."""
+    if batch.varies(matrix):
+        return on_broadcast_axes(batch, matrix, rhs)
+    return with_elements_as_columns(
+        batch, batch.block(rhs), lambda columns: batch.again(batch.shared(matrix), columns)[0]
+    )
+
+
 MATRIX_SOLVE = Primitive(
     "MatrixSolve",
     _infer_solve,
@@ -99,6 +111,7 @@ MATRIX_SOLVE = Primitive(
     fresh=True,
     can_fail=True,
     sympy=formulas.solution,
+    batching=_batched_solve,
 )
 
 
@@ -160,6 +173,7 @@ MATRIX_TRIANGULAR_SOLVE = Primitive(
     sympy=lambda sympy, matrix, rhs, *, lower, adjoint: formulas.solution(
         sympy, (np.tril if lower else np.triu)(matrix), rhs, adjoint=adjoint
     ),
+    batching=_batched_solve,
 )
 
 
@@ -235,6 +249,12 @@ def ridge_solution(a: Array, b: Array, c: Array, penalty: Array, *, fast: bool) 
     return nan_unless_finite(lambda *given: ridge_by_svd(rounding, *given), a, b, c, penalty)
 
 
+def _batched_ridge(batch: Batch, *inputs: Tensor, **_: bool) -> Blocks:
+    *matrices, penalty = inputs
+    rank = max(x.spec.rank or 0 for x in matrices)
+    return batch.again(*(batch.aligned(x, rank) for x in matrices), batch.shared(penalty))
+
+
 RIDGE_SOLVE = Primitive(
     "RidgeSolve",
     _infer_ridge,
@@ -244,6 +264,7 @@ RIDGE_SOLVE = Primitive(
     calls=70,
     fresh=True,
     can_fail=True,
+    batching=_batched_ridge,
 )
 """The x and y for which `p y + a x = b` and `aᵀ y - q x = c`.
 

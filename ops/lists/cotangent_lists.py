@@ -12,11 +12,7 @@ import numpy as np
 
 from autodiff.base import specs
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-    on_last_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, on_last_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.functions import is_present, list_add, list_clear, list_drop, list_size

@@ -13,12 +13,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-    Unbatchable,
-    on_last_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, Unbatchable, on_last_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.functions import (

@@ -14,6 +14,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import along_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions
@@ -116,6 +117,7 @@ def _cumulative(name: str, ufunc: str, step: Step, start: float) -> Primitive:
         fresh=True,
         can_fail=lambda x, axes: not axes.is_known,
         symbolic_inputs=(0,),
+        batching=along_axes,
     )
 
 
@@ -177,6 +179,7 @@ LINEAR_RECURRENCE = Primitive(
     fresh=True,
     can_fail=lambda factors, terms, axes: not axes.is_known,
     sympy=lambda sympy, *inputs, reverse: linear_recurrence(*inputs, reverse=reverse),
+    batching=along_axes,
 )
 """y[i] is the sum over j < i of terms[j] times the factors strictly between j and i.
 

@@ -10,6 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import along_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions
@@ -85,6 +86,7 @@ def _search(name: str, beats: Operator, worst: float) -> Primitive:
         can_fail=lambda x, axis: not (axis.is_known and x.is_static),
         sympy=form,
         symbolic_inputs=(0,),
+        batching=along_axes,
     )
 
 

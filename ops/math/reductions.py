@@ -11,11 +11,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
-from autodiff.graph.batches import (
-    Batch,
-    Blocks,
-    along_axes,
-)
+from autodiff.graph.batches import Batch, Blocks, along_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Definition
 from autodiff.graph.primitives import Primitive
@@ -180,6 +176,7 @@ MEAN = Composite(
     "Mean",
     _expand_mean,
     infer=lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, NUMBERS),
+    batching=along_axes,
 )
 
 
@@ -417,6 +414,7 @@ LOG_SUM_EXP = Composite(
     _expand_log_sum_exp,
     infer=lambda x, axes, *, keep_dims: reduced_spec(x, axes, keep_dims, FLOATS),
     sympy=formulas.log_sum_exp,
+    batching=along_axes,
 )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Sizes, Spec, describe_shape
+from autodiff.graph.batches import on_rows
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.sizing import larger
@@ -94,7 +95,7 @@ def _expand_conv(x: Tensor, filters: Tensor, **attributes: Any) -> Tensor:
     return _transposed(result, _FROM_NHWC[layout])
 
 
-CONV_2D = Composite("Conv2D", _expand_conv, infer=_infer_conv)
+CONV_2D = Composite("Conv2D", _expand_conv, infer=_infer_conv, batching=on_rows)
 
 
 def _infer_depthwise(x: Spec, filters: Spec, **attributes: Any) -> Spec:
@@ -116,7 +117,9 @@ def _expand_depthwise(x: Tensor, filters: Tensor, **attributes: Any) -> Tensor:
     return _transposed(result, _FROM_NHWC[layout])
 
 
-DEPTHWISE_CONV_2D = Composite("DepthwiseConv2dNative", _expand_depthwise, infer=_infer_depthwise)
+DEPTHWISE_CONV_2D = Composite(
+    "DepthwiseConv2dNative", _expand_depthwise, infer=_infer_depthwise, batching=on_rows
+)
 
 
 def _infer_conv_transpose(sizes: Spec, filters: Spec, y: Spec, **attributes: Any) -> Spec:

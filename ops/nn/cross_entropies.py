@@ -13,6 +13,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Spec, describe_shape
+from autodiff.graph.batches import on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.counting import never_crossed
@@ -176,7 +177,11 @@ def _sparse_form(sympy: Any, logits: Any, labels: Any) -> Any:
 
 
 SPARSE_SOFTMAX_CROSS_ENTROPY = Composite(
-    "SparseSoftmaxCrossEntropyWithLogits", _expand_sparse, infer=_infer_sparse, sympy=_sparse_form
+    "SparseSoftmaxCrossEntropyWithLogits",
+    _expand_sparse,
+    infer=_infer_sparse,
+    sympy=_sparse_form,
+    batching=on_last_axes,
 )
 
 

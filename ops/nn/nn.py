@@ -7,6 +7,7 @@ from typing import Any
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Spec
+from autodiff.graph.batches import by_expansion
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import broadcasting
@@ -35,11 +36,12 @@ def _expand_bias_add(x: Tensor, bias: Tensor, *, data_format: str) -> Tensor:
     return x + (broadcasting.align_leading(bias[None], x) if data_format == "NCHW" else bias)
 
 
-BIAS_ADD = Composite("BiasAdd", _expand_bias_add, infer=_infer_bias_add)
+BIAS_ADD = Composite("BiasAdd", _expand_bias_add, infer=_infer_bias_add, batching=by_expansion)
 BIAS_ADD_V1 = Composite(
     "BiasAddV1",
     lambda x, bias: x + bias,
     infer=lambda x, bias: _infer_bias_add(x, bias, data_format="NHWC"),
+    batching=by_expansion,
 )
 
 

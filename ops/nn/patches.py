@@ -14,6 +14,7 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec, describe_shape
+from autodiff.graph.batches import Batch, Blocks, on_rows
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.grids import Grid, Lazy, Stored, uniform
@@ -29,6 +30,8 @@ from autodiff.ops.arrays.windows import (
     window_counts,
 )
 from autodiff.ops.base.conversion import as_indices
+from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.joining import concat
 
 _LEAST_SIZE_FOR_THREADS = 50_000
 
@@ -137,6 +140,7 @@ EXTRACT_PATCHES = Primitive(
     size_inputs=(1,),
     can_fail=lambda x, window: not window.is_known,
     symbolic_inputs=(0,),
+    batching=on_rows,
 )
 """The padding holds `fill`."""
 
@@ -198,6 +202,12 @@ def _native_sum_patches(
     return canvas if canvas.shape == result.shape else layout.inside(canvas)
 
 
+def _batched_sum_patches(batch: Batch, patches: Tensor, image_shape: Tensor, **_: Any) -> Blocks:
+    block, sizes = batch.block(patches), batch.shared(image_shape)
+    all_images = concat([sizes[:1] * cast(batch.count, sizes.dtype), sizes[1:]], 0)
+    return batch.unfolded(batch.again(batch.folded(block), all_images)[0], block)
+
+
 SUM_PATCHES = Primitive(
     "SumPatches",
     _infer_sum_patches,
@@ -209,6 +219,7 @@ SUM_PATCHES = Primitive(
     fresh=True,
     can_fail=lambda patches, image_shape: not image_shape.is_known,
     symbolic_inputs=(0,),
+    batching=_batched_sum_patches,
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays import windows
@@ -105,15 +106,24 @@ def _expand_avg_pool(x: Tensor, **attributes: Any) -> Tensor:
     return cast(sliding.reduce(reduce_sum, sliding.patches(wide, 0)) / counts, x.dtype)
 
 
+def _batched_pool(batch: Batch, x: Tensor, **attributes: Any) -> Blocks:
+    """The elements lie along one more axis, on which a window has a single place."""
+    firsts = {"ksize": (1,), "strides": (1,), "dilations": (1,), "explicit_paddings": (0, 0)}
+    longer = {key: first + attributes[key] for key, first in firsts.items() if attributes.get(key)}
+    return batch.again(batch.block(x), **longer)
+
+
 MAX_POOL = Composite(
     "MaxPool",
     _expand_max_pool,
     infer=lambda x, **attributes: Pool(**attributes).result(x, dtypes.NUMBERS),
+    batching=_batched_pool,
 )
 AVG_POOL = Composite(
     "AvgPool",
     _expand_avg_pool,
     infer=lambda x, **attributes: Pool(**attributes).result(x, dtypes.FLOATS),
+    batching=_batched_pool,
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
+from autodiff.graph.batches import along_attribute
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import formulas
@@ -64,8 +65,10 @@ def log_softmax_form(sympy: Any, logits: Any, *, axis: Any) -> Any:
     return logits - formulas.log_sum_exp(sympy, logits, axis, keep_dims=True)
 
 
-SOFTMAX = Composite("Softmax", _expand_softmax, sympy=_softmax_form)
-LOG_SOFTMAX = Composite("LogSoftmax", _expand_log_softmax, sympy=log_softmax_form)
+SOFTMAX = Composite("Softmax", _expand_softmax, sympy=_softmax_form, batching=along_attribute)
+LOG_SOFTMAX = Composite(
+    "LogSoftmax", _expand_log_softmax, sympy=log_softmax_form, batching=along_attribute
+)
 
 
 def along_classes(composite: Composite, *inputs: Tensor, axis: Any, name: str | None) -> Tensor:

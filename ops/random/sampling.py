@@ -9,6 +9,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
@@ -61,6 +62,11 @@ def _native_classes_at(writer: Writer, result: Spec, weights: Grid, fractions: G
     return output
 
 
+def _batched_classes(batch: Batch, *inputs: Tensor) -> Blocks:
+    weights, fractions = map(batch.block, inputs)
+    return batch.unfolded(batch.again(batch.folded(weights), batch.folded(fractions))[0], fractions)
+
+
 CLASSES_AT = Primitive(
     "ClassesAt",
     lambda weights, fractions: Spec(dtypes.int64, fractions.shape),
@@ -68,6 +74,7 @@ CLASSES_AT = Primitive(
     native=_native_classes_at,
     any_size=True,
     fresh=True,
+    batching=_batched_classes,
 )
 """With a row's float64 weights laid end to end, the class at each fraction of the way along."""
 

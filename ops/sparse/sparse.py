@@ -8,13 +8,14 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks, by_expansion
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.reordering import invert_permutation
-from autodiff.ops.arrays.scattering import tensor_scatter_nd_update
+from autodiff.ops.arrays.scattering import numbered_tuples, tensor_scatter_nd_update
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
@@ -48,11 +49,18 @@ def row_order(indices: Array) -> Any:
     return order.astype(np.int64)
 
 
+def _batched_order(batch: Batch, indices: Tensor) -> Blocks:
+    rows = numbered_tuples(batch, indices)
+    order = batch.unfolded(batch.again(batch.folded(rows))[0], rows)
+    return order - batch.numbers(1) * shape(rows, out_type=dtypes.int64)[1]
+
+
 ROW_ORDER = Primitive(
     "RowOrder",
     lambda indices: Spec(dtypes.int64, specs.with_rank(indices, 2, "indices")[:1]),
     numpy=row_order,
     fresh=True,
+    batching=_batched_order,
 )
 """The stable order that sorts the rows of a matrix. Flat positions could overflow int64."""
 
@@ -67,7 +75,9 @@ def _expand_reorder(indices: Tensor, values: Tensor, dense_shape: Tensor) -> lis
     return [gather(indices, order), gather(values, order)]
 
 
-SPARSE_REORDER = Composite("SparseReorder", _expand_reorder, infer=_infer_reorder)
+SPARSE_REORDER = Composite(
+    "SparseReorder", _expand_reorder, infer=_infer_reorder, batching=by_expansion
+)
 
 
 @public

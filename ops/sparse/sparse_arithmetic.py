@@ -10,6 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import NUMBERS
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import graph_of
@@ -26,6 +27,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, not_equal, where, where_v2
 from autodiff.ops.base.shaping import EXPAND_DIMS, reshape, shape, size, transpose
+from autodiff.ops.linalg.matrices import with_elements_as_columns
 from autodiff.ops.math.cumulative import cumsum
 from autodiff.ops.math.reductions import KEPT_AXES, reduce_any, reduced_spec
 from autodiff.ops.sparse.sparse import ROW_ORDER, flat_positions, inside
@@ -303,6 +305,30 @@ def _product_form(
     return formulas.product(sympy, dense, b, adjoint_a, adjoint_b)
 
 
+def _batched_product(batch: Batch, *inputs: Tensor, adjoint_a: bool, adjoint_b: bool) -> Blocks:
+    """The elements' own sparse matrices are stacked, along a diagonal if each has its own `b`."""
+    indices, values, dense_shape, b = inputs
+    sizes, right = batch.shared(dense_shape), batch.aligned(b, 2)
+    right = batch.moved(right, -1, -2) if adjoint_b else right
+
+    def product(*operands: Tensor) -> Tensor:
+        return batch.again(*operands, adjoint_b=False)[0]
+
+    if not (batch.varies(indices) or batch.varies(values)):
+        sparse = batch.shared(indices), batch.shared(values), sizes
+        return with_elements_as_columns(batch, right, lambda columns: product(*sparse, columns))
+    outer = 1 if adjoint_a else 0
+    steps = sizes * as_tensor([int(k == outer or batch.varies(b)) for k in (0, 1)], dtypes.int64)
+    apart = inside(batch.block(indices), sizes) + batch.numbers(2) * steps
+    rows = product(
+        batch.folded(apart),
+        batch.folded(batch.block(values)),
+        sizes + steps * (cast(batch.count, dtypes.int64) - 1),
+        batch.folded(right) if batch.varies(b) else right,
+    )
+    return reshape(rows, [batch.count, cast(sizes[outer], dtypes.int32), shape(rows)[1]])
+
+
 SPARSE_MATMUL = Primitive(
     "SparseTensorDenseMatMul",
     _infer_product,
@@ -314,6 +340,7 @@ SPARSE_MATMUL = Primitive(
     fresh=True,
     can_fail=True,
     sympy=_product_form,
+    batching=_batched_product,
 )
 
 

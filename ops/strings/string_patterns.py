@@ -8,6 +8,7 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Spec
+from autodiff.graph.batches import on_first_input
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
@@ -140,7 +141,12 @@ def _infer_replace(x: Spec, pattern: Spec, rewrite: Spec, *, replace_global: boo
 
 
 REGEX_REPLACE = Primitive(
-    "RegexReplace", _infer_replace, numpy=replaced_matches, fresh=True, can_fail=True
+    "RegexReplace",
+    _infer_replace,
+    numpy=replaced_matches,
+    fresh=True,
+    can_fail=True,
+    batching=on_first_input,
 )
 
 

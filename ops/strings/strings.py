@@ -9,12 +9,14 @@ import numpy as np
 
 from autodiff.base import dtypes, specs
 from autodiff.base.specs import Array, Shape, Spec
+from autodiff.graph.batches import Batch, Blocks, along_axes, on_last_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import either, public
 from autodiff.ops.base.conversion import as_indices, as_tensor, as_tensors, as_text
-from autodiff.ops.base.shaping import reversed_axes
+from autodiff.ops.base.shaping import reversed_axes, shape
 from autodiff.ops.math.reductions import reduced_spec
 from autodiff.ops.outside.printing import STRING_FORMAT
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
@@ -49,7 +51,9 @@ def _infer_as_string(
     return Spec(dtypes.string, x.shape)
 
 
-AS_STRING = Primitive("AsString", _infer_as_string, numpy=numbers_as_text, fresh=True)
+AS_STRING = Primitive(
+    "AsString", _infer_as_string, numpy=numbers_as_text, fresh=True, batching=on_last_axes
+)
 
 
 @public
@@ -94,7 +98,21 @@ def _infer_string_join(*inputs: Spec, separator: bytes) -> Spec:
     return Spec(dtypes.string, shape)
 
 
-STRING_JOIN = Primitive("StringJoin", _infer_string_join, numpy=joined_strings, fresh=True)
+def _batched_join(batch: Batch, *inputs: Tensor, **_: bytes) -> Blocks:
+    """A scalar is joined to every string of the others, but a block of scalars would not be."""
+    rank = batch.results[0].rank or 0
+    sizes = shape(batch.block(next(x for x in inputs if x.spec.rank == rank)))
+    return batch.again(
+        *(
+            batch.block(x) if x.spec.rank else broadcast_to(batch.aligned(x, rank), sizes)
+            for x in inputs
+        )
+    )
+
+
+STRING_JOIN = Primitive(
+    "StringJoin", _infer_string_join, numpy=joined_strings, fresh=True, batching=_batched_join
+)
 
 
 @public
@@ -131,6 +149,7 @@ REDUCE_JOIN = Primitive(
     numpy=joined_along,
     fresh=True,
     can_fail=True,
+    batching=along_axes,
 )
 
 
@@ -173,7 +192,9 @@ def _infer_length(x: Spec, *, unit: str) -> Spec:
     return Spec(dtypes.int32, x.shape)
 
 
-STRING_LENGTH = Primitive("StringLength", _infer_length, numpy=string_lengths, fresh=True)
+STRING_LENGTH = Primitive(
+    "StringLength", _infer_length, numpy=string_lengths, fresh=True, batching=on_last_axes
+)
 
 
 @public
