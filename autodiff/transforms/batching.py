@@ -37,6 +37,7 @@ from autodiff.graph.functions import (
     open_like,
 )
 from autodiff.graph.op_types import Effect
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_leading, broadcast_to
@@ -56,10 +57,12 @@ def batched(
     count: Tensor,
     *,
     as_lanes: bool = False,
+    alike: Collection[Tensor] = (),
 ) -> list[Tensor]:
     """A block of each of the function's results, built in the open function.
 
     `twins` stand for its parameters, and are blocks for the `varying` ones. `count` is int32.
+    The results in `alike` do not vary, and are given as they are.
 
     `as_lanes` is for results that are never differentiated, from ops that cannot fail. Elements may
     then take different ways, since each can be taken through all of them. No op gets a `Map`.
@@ -68,7 +71,29 @@ def batched(
     batching = _Batching(function, open_function(count.graph), dict(twins), plan)
     for y in function.results:
         batching(y)
-    return list(map(batching.block, function.results))
+    return [batching.twin(y) if y in alike else batching.block(y) for y in function.results]
+
+
+def passes_values(node: Node) -> bool:
+    """The elements have one shape, so what reads only that is the same for all of them."""
+    return not analysis.op_of(node).definition.reads_only_shape
+
+
+def op_without_rule(function: Function, varying: Collection[Tensor]) -> Operation | None:
+    """The first op between these tensors and the results that can only take one element."""
+    between = analysis.between(varying, function.results, passes_values)
+    for op in analysis.ops_as_built(between):
+        definition = op.definition
+        if definition.batching or definition.elementwise or definition.passes_through:
+            continue
+        if isinstance(definition, Primitive) and definition.effect in (Effect.NONE, Effect.OUTSIDE):
+            return op
+        if isinstance(definition, Composite):
+            inner = definition.expansion([x.spec for x in op.inputs], op.attributes)
+            pairs = zip(inner.parameters, op.inputs, strict=True)
+            if op_without_rule(inner, [own for own, x in pairs if node_of(x) in between]):
+                return op
+    return None
 
 
 @dataclass
@@ -82,15 +107,12 @@ class _Plan:
 
 
 def _varying(starts: Collection[Tensor]) -> set[Node]:
-    def passes(node: Node) -> bool:
-        return not analysis.op_of(node).definition.reads_only_shape
-
     def is_list(node: Node) -> bool:
         return any(x.spec.depth for x in analysis.tensors_of(node)[:1])
 
     known = set(starts)
     while True:
-        found = analysis.downstream(known, passes, by_order_too=True)
+        found = analysis.downstream(known, passes_values, by_order_too=True)
         lists = [analysis.tensors_of(node)[0] for node in found if is_list(node)]
         earlier = filter(is_list, analysis.upstream(lists, is_list))
         more = {analysis.tensors_of(node)[0] for node in earlier if node not in found}

@@ -8,7 +8,10 @@ a branch or an iteration that an element does not take has no part in its value 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 from autodiff.base import dtypes, nest
@@ -24,16 +27,20 @@ from autodiff.graph.functions import every_op
 from autodiff.graph.op_types import Effect
 from autodiff.graph.scopes import control_dependencies, name_scope
 from autodiff.graph.tensor import Function, Operation, Tensor
+from autodiff.ops.arrays.slicing import unstack
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.effects import group, require
 from autodiff.ops.base.elementwise import maximum
 from autodiff.ops.base.identities import IDENTITY, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import shape, transpose
-from autodiff.transforms.batching import batched
+from autodiff.ops.base.shaping import reshape, shape, transpose
+from autodiff.ops.math.reductions import reduce_max
+from autodiff.ops.sparse.sparse_tensor import SparseTensor
+from autodiff.transforms.batching import batched, op_without_rule, passes_values
 from autodiff.transforms.sweeps import holds_product
 
 __all__ = ["vectorized_map", "vmap"]
@@ -48,6 +55,9 @@ def vectorized_map(
 ) -> Any:
     """Return `fn` of each row of `elems`, stacked. A tensor with one row gives it to every call.
 
+    An op that cannot take all rows at once runs for each in turn, or with
+    `fallback_to_while_loop=False` is an error. `warn` changes nothing.
+
     >>> tf.vectorized_map(lambda row: row[0] * row, tf.constant([[1, 2], [3, 4]])).eval().tolist()
     [[1, 2], [9, 12]]
     """
@@ -55,7 +65,11 @@ def vectorized_map(
         raise TypeError(f"fn must be a function, not {fn!r}.\n  at {user_line()}")
     with name_scope(None, "vectorized_map"):
         tensors = _stretched([_with_rows(as_tensor(x), 0) for x in nest.flatten(elems)])
-        return _over_rows(lambda rows: fn(nest.pack_sequence_as(elems, rows)), tensors)
+        return _over_rows(
+            lambda rows: fn(nest.pack_sequence_as(elems, rows)),
+            tensors,
+            needs_rules=not fallback_to_while_loop,
+        )
 
 
 def vmap(f: Callable[..., Any], in_axes: Axes = 0, out_axes: Axes = 0) -> Callable[..., Any]:
@@ -70,6 +84,12 @@ def vmap(f: Callable[..., Any], in_axes: Axes = 0, out_axes: Axes = 0) -> Callab
     """
     if not callable(f):
         raise TypeError(f"vmap takes a function, not {f!r}.\n  at {user_line()}")
+    for what, axes in [("in_axes", in_axes), ("out_axes", out_axes)]:
+        for axis in nest.flatten(axes):
+            if axis is not None and (isinstance(axis, bool) or not isinstance(axis, Integral)):
+                raise TypeError(
+                    f"{what} must hold integers or None, not {axis!r}.\n  at {user_line()}"
+                )
 
     @public
     @functools.wraps(f)
@@ -92,10 +112,8 @@ def vmap(f: Callable[..., Any], in_axes: Axes = 0, out_axes: Axes = 0) -> Callab
 
 def _axis_of_each(axes: Axes, structure: Any, what: str) -> list[int | None]:
     """One axis for each leaf of the structure."""
-    if axes is None or (isinstance(axes, int) and not isinstance(axes, bool)):
-        return [axes] * len(nest.flatten(structure))
     if not nest.is_nested(axes):
-        raise TypeError(f"{what} must hold integers or None, not {axes!r}.\n  at {user_line()}")
+        return [axes] * len(nest.flatten(structure))
     if not nest.is_nested(structure) or list(nest.keys(axes)) != list(nest.keys(structure)):
         raise ValueError(f"{what} has {axes!r} for {structure!r}.\n  at {user_line()}")
     groups = (_axis_of_each(axes[key], structure[key], what) for key in nest.keys(structure))
@@ -142,7 +160,11 @@ def _with_first(size: int | None, x: Tensor) -> Any:
 
 
 def _over_rows(
-    call: Callable[[list[Tensor]], Any], tensors: list[Tensor], out_axes: Axes = 0
+    call: Callable[[list[Tensor]], Any],
+    tensors: list[Tensor],
+    out_axes: Axes = 0,
+    *,
+    needs_rules: bool = False,
 ) -> Any:
     if not tensors:
         raise ValueError(f"There is no tensor to map over.\n  at {user_line()}")
@@ -153,39 +175,96 @@ def _over_rows(
         value, controls = call_traced(index.graph, call, rows)
         returned.append(value)
         with control_dependencies(controls):
-            return [IDENTITY(as_tensor(y)) for y in nest.flatten(value) if y is not None]
+            return [IDENTITY(part) for y in nest.flatten(value) for part in _parts(y)]
 
     body = traced_element(count, element)
+    if needs_rules and (op := op_without_rule(body, rows)):
+        raise ValueError(
+            f"{op.type} '{op.name}' can only take the rows one by one. Allow that with "
+            f"fallback_to_while_loop=True.\n  at {user_line()}"
+        )
     leaves, axes = nest.flatten(returned[0]), _axis_of_each(out_axes, returned[0], "out_axes")
-    axes = [axis for axis, y in zip(axes, leaves, strict=True) if y is not None]
-    _check_unmapped(body, axes)
-    blocks = _batched_or_mapped(body, dict(zip(rows, tensors, strict=True)), count)
-    placed = (y[0] if k is None else _moved(y, 0, k) for y, k in zip(blocks, axes, strict=True))
-    return nest.pack_sequence_as(returned[0], [None if y is None else next(placed) for y in leaves])
+    own_axes = (axis for axis, y in zip(axes, leaves, strict=True) for _ in range(_part_count(y)))
+    alike = [y for y, axis in zip(body.results, own_axes, strict=True) if axis is None]
+    _check_unmapped(body, alike)
+    blocks = iter(_batched_or_mapped(body, dict(zip(rows, tensors, strict=True)), count, alike))
+    results = [_assembled(y, blocks, axis) for y, axis in zip(leaves, axes, strict=True)]
+    return nest.pack_sequence_as(returned[0], results)
 
 
-def _check_unmapped(body: Function, axes: Sequence[int | None]) -> None:
-    def passes(node: Any) -> bool:
-        return not analysis.op_of(node).definition.reads_only_shape
+def _parts(result: Any) -> list[Tensor]:
+    """The tensors that are stacked for one of the function's results."""
+    if isinstance(result, Operation):
+        with control_dependencies([result]):
+            return [IDENTITY(as_tensor(True))]
+    if isinstance(result, SparseTensor):
+        return nest.components(result)
+    return [] if result is None else [as_tensor(result)]
 
-    alike = [y for y, axis in zip(body.results, axes, strict=True) if axis is None]
-    varying = analysis.downstream([body.counter], passes, by_order_too=True) if alike else set()
+
+def _part_count(result: Any) -> int:
+    return (
+        len(nest.components(result))
+        if isinstance(result, SparseTensor)
+        else int(result is not None)
+    )
+
+
+def _assembled(result: Any, blocks: Iterator[Tensor], axis: int | None) -> Any:
+    """The mapped form of a result, from the next few of the stacked parts."""
+    parts = list(itertools.islice(blocks, _part_count(result)))
+    if isinstance(result, Operation):
+        return group(parts)
+    if isinstance(result, SparseTensor):
+        if axis not in (0, None):
+            raise ValueError(
+                f"out_axes must be 0 for a SparseTensor, not {axis}.\n  at {user_line()}"
+            )
+        return SparseTensor(*parts) if axis is None else _stacked_sparse(*parts)
+    return None if result is None else parts[0] if axis is None else _moved(parts[0], 0, axis)
+
+
+def _stacked_sparse(indices: Tensor, values: Tensor, dense_shapes: Tensor) -> SparseTensor:
+    """From the blocks of its parts, so every element must store as many values."""
+    count, stored, rank = unstack(shape(indices, out_type=dtypes.int64), 3)
+    numbers = broadcast_to(sources.range(count)[:, None, None], [count, stored, 1])
+    return SparseTensor(
+        reshape(concat([numbers, indices], 2), [count * stored, rank + 1]),
+        reshape(values, [count * stored]),
+        concat([[count], maximum(reduce_max(dense_shapes, 0), 0)], 0),
+    )
+
+
+def _check_unmapped(body: Function, alike: Sequence[Tensor]) -> None:
+    starts = [body.counter] if alike else []
+    varying = analysis.downstream(starts, passes_values, by_order_too=True)
     if any(y.op in varying for y in alike):
         raise ValueError(
             f"out_axes is None for a result that depends on what is mapped.\n  at {user_line()}"
         )
 
 
-def _batched_or_mapped(body: Function, rows: dict[Tensor, Tensor], count: Tensor) -> list[Tensor]:
-    if not _is_better_batched(body):
-        return completed(body, count)
-    twins = rows | {body.counter: sources.range(count, dtype=dtypes.int64)}
-    try:
-        blocks = batched(body, twins, twins, count)
-    except Unbatchable:
-        return completed(body, count)
-    discard(body)
-    return blocks
+def _batched_or_mapped(
+    body: Function, rows: dict[Tensor, Tensor], count: Tensor, alike: Sequence[Tensor]
+) -> list[Tensor]:
+    """The block of each result, or for those in `alike` the one value."""
+    if _is_better_batched(body):
+        twins = {row: _counted(x, count) if len(rows) > 1 else x for row, x in rows.items()}
+        twins[body.counter] = sources.range(count, dtype=dtypes.int64)
+        with suppress(Unbatchable):
+            blocks = batched(body, twins, twins, count, alike=alike)
+            discard(body)
+            return blocks
+    are_alike = [y in alike for y in body.results]
+    pairs = zip(completed(body, count), are_alike, strict=True)
+    return [block[0] if is_alike else block for block, is_alike in pairs]
+
+
+def _counted(x: Tensor, count: Tensor) -> Tensor:
+    """`x`, once the lengths are compared. Batched ops would let a length of 1 broadcast."""
+    if count.spec.is_known:
+        return x
+    return require(equal(shape(x)[0], count), x, "the first axes of the mapped tensors differ")
 
 
 def _is_better_batched(body: Function) -> bool:

@@ -11,6 +11,14 @@ def types_in(graph):
     return {op.type for op in graph.get_operations()}
 
 
+def two_values(row):
+    return tf.SparseTensor([[0], [3]], row, [4])
+
+
+def without_fallback(fn):
+    return tf.vectorized_map(fn, numbers(3, 2), fallback_to_while_loop=False)
+
+
 def test_straight_code_is_batched_with_no_loop(graph, run):
     xs, w = numbers(5, 3), numbers(3, 4)
     y = tf.vmap(lambda x, w: tf.reduce_sum(tf.tanh(x[None] @ w)), (0, None))(xs, tf.constant(w))
@@ -48,7 +56,16 @@ def test_axes_may_be_nests_and_keywords_are_mapped(run):
         (lambda: tf.vmap(tf.sin)(1.0), ValueError, "has no axis 0"),
         (lambda: tf.vmap(tf.sin, None)(numbers(2)), ValueError, "no tensor to map"),
         (lambda: tf.vmap(tf.sin, 0, None)(numbers(2)), ValueError, "depends on what is mapped"),
-        (lambda: tf.vmap(tf.sin, "0")(numbers(2)), TypeError, "integers or None"),
+        (lambda: tf.vmap(tf.sin, "0"), TypeError, "integers or None"),
+        (lambda: tf.vmap(tf.sin, 0, [True]), TypeError, "out_axes must hold"),
+        (lambda: tf.vmap(tf.sin, 0, -3)(numbers(2, 2)), ValueError, "has no axis -3"),
+        (lambda: tf.vmap(two_values, 0, 1)(numbers(3, 2)), ValueError, "0 for a SparseTensor"),
+        (lambda: without_fallback(lambda x: tf.unique(x).idx), ValueError, "Unique.*one by one"),
+        (
+            lambda: without_fallback(lambda x: tf.py_func(np.sin, [x], x.dtype)),
+            ValueError,
+            "PyFunc.*one by one",
+        ),
     ],
 )
 def test_a_mistake_names_the_line(build, error, text):
@@ -61,6 +78,65 @@ def test_vectorized_map_broadcasts_a_single_row(run, shape):
     a, b = tf.placeholder(tf.float64, shape), numbers(4)
     y = tf.vectorized_map(lambda pair: pair[0] * pair[1], (a, b))
     np.testing.assert_allclose(run(y, {a: [3.0]}), 3 * b)
+
+
+@pytest.mark.parametrize("shapes", [([None], [None]), ([3], [None]), ([None], [1])])
+def test_vmap_does_not_broadcast_a_single_row(run, shapes):
+    a, b = (tf.placeholder(tf.float64, shape) for shape in shapes)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"first axes .* differ"):
+        run(tf.vmap(tf.add)(a, b), {a: numbers(3), b: numbers(1)})
+
+
+def test_branches_checks_and_unmapped_ops_need_no_fallback(run):
+    def f(x):
+        kept = tf.reduce_sum(tf.unique(np.array([1.0, 1.0, 2.0])).y)
+        return (
+            tf.cond(x[0] > 0, lambda: tf.check_numerics(x, "x"), lambda: tf.nn.l2_loss(x) + x)
+            * kept
+        )
+
+    x = numbers(3, 2)
+    want = 3 * np.where(x[:, :1] > 0, x, (x * x).sum(1, keepdims=True) / 2 + x)
+    np.testing.assert_allclose(run(without_fallback(f)), want)
+
+
+def test_an_unmapped_result_needs_no_element(run):
+    xs, w = np.zeros((0, 2)), numbers(2)
+    each, same = run(tf.vmap(lambda x, w: (x * w, tf.sin(w)), (0, None), (0, None))(xs, w))
+    assert each.shape == (0, 2)
+    np.testing.assert_allclose(same, np.sin(w))
+
+
+def test_sparse_results_are_stacked(run):
+    x = numbers(3, 2)
+    want = np.zeros((3, 4))
+    want[:, [0, 3]] = x
+    np.testing.assert_array_equal(run(tf.sparse.to_dense(tf.vectorized_map(two_values, x))), want)
+
+
+def test_the_slopes_of_a_gather_come_as_dense_tensors(run):
+    table = tf.constant([1.0, 2.0, 3.0])
+    ids = tf.constant([[0, 0], [2, 1]])
+    each = tf.vectorized_map(lambda k: tf.gradients(tf.gather(table, k) ** 2, table)[0], ids)
+    assert run(each).tolist() == [[4, 0, 0], [0, 4, 6]]
+
+
+def test_an_op_as_a_result_runs_for_each_row(run):
+    total = tf.Variable(0.0)
+    adding = tf.vectorized_map(lambda x: tf.assign_add(total, x).op, tf.constant([1.0, 2.0]))
+    checking = tf.vectorized_map(tf.assert_positive, tf.constant([1.0, -2.0]))
+    run(total.initializer)
+    assert (run(adding), run(total)) == (None, 3)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        run(checking)
+
+
+def test_a_layer_is_made_once_for_all_rows(run):
+    x = numbers(4, 3)
+    y = tf.vectorized_map(lambda row: tf.layers.dense(row[None], 2)[0], x)
+    run(tf.global_variables_initializer())
+    kernel, bias = run(tf.trainable_variables())
+    np.testing.assert_allclose(run(y), x @ kernel + bias)
 
 
 @pytest.mark.parametrize("count", [0, 3, 300])
