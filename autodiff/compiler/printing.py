@@ -8,7 +8,17 @@ from typing import Any
 
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
-from autodiff.compiler.program import Block, Branch, Instruction, Loop, Node, Program, Value, Values
+from autodiff.compiler.program import (
+    Block,
+    Branch,
+    Instruction,
+    Loop,
+    Node,
+    Order,
+    Program,
+    Value,
+    Values,
+)
 from autodiff.loops.expressions import Register
 from autodiff.loops.memory import Index, Size
 
@@ -72,7 +82,8 @@ class Listing:
         if isinstance(node, Loop):
             pairs = zip(node.state, node.inputs, strict=False)  # A broken program must print too.
             state = ", ".join(f"{self._declared((v,))} = {self.name(first)}" for v, first in pairs)
-            yield f"{target}loop({state}):"
+            order = "" if node.order is Order.IN_TURN else f" {node.order.name.lower()}"
+            yield f"{target}loop({state}){order.replace('_', ' ')}:"
             closings = ["break unless", "continue with"]
         else:
             kind = type(node).__name__.lower()

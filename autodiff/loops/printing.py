@@ -71,8 +71,9 @@ class _Printer:
             case statements.Repeat(test, condition, body):
                 yield "repeat:", test
                 yield f"while {self.text(condition)}:", body
-            case statements.Tasks(body, counter, count):
-                yield f"tasks {self.name(counter)} < {self.text(as_index(count))}:", body
+            case statements.Spread(body, counter, count):
+                kind = type(statement).__name__.lower()
+                yield f"{kind} {self.name(counter)} < {self.text(as_index(count))}:", body
             case statements.Subroutine(body):
                 yield "subroutine:", body
             case _:

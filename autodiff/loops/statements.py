@@ -135,13 +135,33 @@ class Subroutine:
 
 
 @dataclass(eq=False, repr=False)
-class Tasks(Subroutine):
-    """The body runs once for each value of the counter, on any thread. It cannot fail."""
+class Spread(Subroutine):
+    """The body runs once for each value of the counter, on any thread. It sets no register from
+    outside, and no element that another run of it touches."""
 
     counter: Register
     count: Size
+
+
+@dataclass(eq=False, repr=False)
+class Tasks(Spread):
+    """Short runs, which cannot fail or allocate."""
+
     is_shared: Number
     """Whether there is enough work for more than one thread."""
+
+
+@dataclass(eq=False, repr=False)
+class Chunks(Spread):
+    """Runs that may hold anything but more chunks. Each thread has its own of the body's buffers,
+    and of the lists that are named only there. Other lists are only read.
+
+    The first run that fails decides the error. A run may be dropped at any point, and begun again.
+    """
+
+
+MOST_CHUNKS = 32
+"""More than this run on one thread."""
 
 
 Simple = Assign | Allocate | Borrow | Call | Require | Reduce | Return
@@ -188,6 +208,8 @@ def expressions_of(statement: Statement) -> Sequence[Operand]:
             return (counter, extent)
         case Tasks(count=count, is_shared=is_shared):
             return (as_index(count), is_shared)
+        case Chunks(count=count):
+            return (as_index(count),)
         case Nest(extents):
             return list(map(as_index, extents.values()))
     return ()

@@ -28,8 +28,10 @@ class _Context(NamedTuple):
     owner: Statement | None = None
     """The statement whose block this is."""
     shared: frozenset[Storage] | None = None
-    """In a task, what was known outside it."""
+    """In a task or a chunk, what was known outside it."""
     procedure: Procedure | None = None
+    spread: statements.Spread | None = None
+    """The innermost one around."""
 
 
 def verify(block: list[Statement]) -> None:
@@ -63,13 +65,11 @@ def _block(block: list[Statement], context: _Context) -> None:
             _block(statement.body, inner)
             continue
         counters = _statement(statement, context)
-        shared = (
-            frozenset(context.known) if isinstance(statement, statements.Tasks) else context.shared
-        )
+        inner = context._replace(owner=statement)
+        if isinstance(statement, statements.Spread):
+            inner = inner._replace(shared=frozenset(context.known), spread=statement)
         for nested in statements.blocks_of(statement):
-            _block(
-                nested, _Context({*context.known, *counters}, statement, shared, context.procedure)
-            )
+            _block(nested, inner._replace(known={*context.known, *counters}))
 
 
 def _statement(statement: Statement, context: _Context) -> list[Register]:
@@ -98,7 +98,7 @@ def _declared(statement: Statement) -> list[Storage]:
 
 
 def _counters(statement: Statement) -> list[Register]:
-    if isinstance(statement, statements.For | statements.Tasks):
+    if isinstance(statement, statements.For | statements.Spread):
         return [statement.counter]
     return list(statement.extents) if isinstance(statement, statements.Nest) else []
 
@@ -135,9 +135,11 @@ def _check_place(statement: Statement, context: _Context) -> None:
     if isinstance(statement, statements.Reduce):
         _need(isinstance(context.owner, statements.Nest), "a reduction is not directly in a nest")
     polls = isinstance(statement, statements.Repeat) and statement.work > 0
-    if polls or isinstance(statement, statements.Require | statements.Tasks):
-        is_apart = context.shared is not None or context.procedure is not None
+    if polls or isinstance(statement, statements.Require | statements.Spread):
+        is_apart = isinstance(context.spread, statements.Tasks) or context.procedure is not None
         _need(not is_apart, "a task or a procedure may not fail, poll or start tasks")
+    if isinstance(statement, statements.Chunks):
+        _need(context.spread is None, "a chunk may not start chunks")
     if context.shared is not None and isinstance(statement, statements.Assign):
         _need(statement.target not in context.shared, "a task sets a register that it shares")
 

@@ -22,22 +22,38 @@ SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, voi
     return 1;
 }
 
-SELDOM __attribute__((cold)) int poll_signals(struct frame *frame) {
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
+
+static inline void end_before(int64_t *end, int64_t chunk) {
+    int64_t old = LOAD(*end);
+    while (chunk < old && !__atomic_compare_exchange_n(end, &old, chunk, 1, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {}
+}
+
+static int handler_raises(struct frame *frame) {
     frame->host->acquire_interpreter(frame->thread);
     int raised = frame->host->check_signals();
     frame->thread = frame->host->release_interpreter();
-    frame->work_left = WORK_BETWEEN_POLLS;
     return raised;
 }
 
+SELDOM __attribute__((cold)) int poll_signals(struct frame *frame) {
+    frame->work_left = WORK_BETWEEN_POLLS;
+    if (!frame->end) return handler_raises(frame);
+    if (frame->thread && LOAD(*frame->end) >= 0 && handler_raises(frame)) end_before(frame->end, -1);
+    return frame->chunk >= LOAD(*frame->end);
+}
+
 SELDOM __attribute__((cold)) int fail(struct frame *frame, int status, int count, const int64_t *report) {
-    memcpy(frame->workspace, report, count * sizeof(int64_t));
+    if (!frame->end) memcpy(frame->workspace, report, count * sizeof(int64_t));
     return status;
 }
 
 /* An exception stays set, and ctypes raises it once the call has returned. */
 SELDOM int call_out(struct frame *frame, void *function, int64_t *numbers, int64_t results) {
     const struct host *host = frame->host;
+    if (frame->end) return INTERRUPTED; /* The caller will run this chunk again, alone. */
     host->acquire_interpreter(frame->thread);
     host->release_object(frame->returned);
     frame->returned = host->call_function(*(void **)function, "nO", (intptr_t)numbers, frame->arrays);

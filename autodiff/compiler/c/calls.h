@@ -98,9 +98,12 @@ struct frame {
     const struct host *host;
     void **arguments;
     char *workspace;
-    void *thread;
+    void *thread; /* NULL in a helper, which may not call Python */
     int64_t work_left;
     void *arrays, *returned; /* Python's tuples: of this call's arguments, and from the last callout */
+    char *own;               /* the workspace of this thread's chunks */
+    int64_t chunk;
+    int64_t *end; /* While threads share chunks: the first that is to stop, or -1 after Ctrl-C. */
 };
 
 SELDOM int enter(struct frame *frame, const struct host *host, void *arrays, void **arguments, int count);
@@ -131,3 +134,12 @@ INLINE void copy_bytes(void *to, const void *from, int64_t count) {
 
 typedef void task(struct frame *, void *, int64_t);
 SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count, int is_shared);
+
+/* What each helper of `run_chunks` needs of its own. */
+struct needs {
+    int64_t shared_bytes, own_bytes;
+    int64_t lists; /* The shared struct starts with the lists that chunks change. */
+    void *kept;    /* For each helper, a list that holds its memory, and then those lists. */
+};
+typedef int part(struct frame *, void *);
+SELDOM int run_chunks(struct frame *frame, void *shared, part *run, int64_t count, int has_tasks, const struct needs *needs);

@@ -42,7 +42,7 @@ class Lists:
         )(("list_ragged_room", library))
 
     def release_all(self, addresses: Iterable[Any]) -> None:
-        for address in addresses:
+        for address in filter(None, addresses):
             self.release(int(address))
 
     def to_native(self, items: list[Any], spec: Spec) -> int:

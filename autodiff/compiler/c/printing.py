@@ -14,11 +14,13 @@ from autodiff.compiler.c.units import Part, whole
 from autodiff.compiler.codegen.lowering import Routine
 from autodiff.loops import statements as loops
 from autodiff.loops.expressions import Register
-from autodiff.loops.memory import Buffer, ListSlot, Storage
+from autodiff.loops.memory import Buffer, ListSlot, Storage, as_index
 from autodiff.loops.procedures import Procedure
 from autodiff.loops.statements import Statement
 
 _MOST_LOCAL_BYTES = 512
+_OPTIONAL = ("lists.h", "lists.c", "threads.c", "chunks.c")
+"""Files of the run-time library. The last needs all the others."""
 
 
 class Report(NamedTuple):
@@ -55,7 +57,8 @@ def print_file(routines: Sequence[Routine]) -> CFile:
     called = [printed(procedure) for procedure in _callees_first(regions, {})]
     printers = [*regions, *(one.printer for one in called)]
     vectors = dict.fromkeys(vector for printer in printers for vector in printer.vectors)
-    library = ["calls.h", "calls.c", *dict.fromkeys(x for r in regions for x in r.library())]
+    needed = {name for region in regions for name in region.library()}
+    library = ["calls.h", "calls.c", *(name for name in _OPTIONAL if name in needed)]
     parts = [*map(_library, library), *(Part(vector_type(*vector)) for vector in vectors)]
     parts += [Part("#include <math.h>\n")] if any(p.has_foreign for p in printers) else []
     parts += [*(one.part for one in called), Part("/* ---- The program. ---- */\n"), *own]
@@ -86,7 +89,7 @@ def _own_statements(block: list[Statement]) -> Iterator[Statement]:
 
 def _is_straight(statement: Statement) -> bool:
     """Whether it is a part of a long block that holds no loop."""
-    repeating = loops.For | loops.Repeat | loops.Tasks
+    repeating = loops.For | loops.Repeat | loops.Spread
     inner = loops.all_statements([statement])
     return type(statement) is loops.Subroutine and not any(isinstance(s, repeating) for s in inner)
 
@@ -97,7 +100,7 @@ def _undeclared(part: loops.Subroutine, used: Iterable[Storage]) -> list[Storage
         match statement:
             case loops.Assign(own, declares=True) | loops.Borrow(own) | loops.For(own):
                 declared.add(own)
-            case loops.Tasks(counter=counter):
+            case loops.Spread(counter=counter):
                 declared.add(counter)
     named = (s for s in used if isinstance(s, Register) or (isinstance(s, Buffer) and s.borrowed))
     return [storage for storage in named if storage not in declared]
@@ -122,7 +125,11 @@ class _Region(Printer):
             for part in self._functions
         }
         counts = Counter(storage for used in self._uses.values() for storage in used)
-        self._slots = {s: k for k, s in enumerate(s for s in counts if isinstance(s, ListSlot))}
+        self._chunks = [part for part in parts if isinstance(part, loops.Chunks)]
+        self._own = self._named_only_in_chunks()
+        slots = [storage for storage in counts if isinstance(storage, ListSlot)]
+        self._slots = {s: k for k, s in enumerate(sorted(slots, key=lambda s: s not in self._own))}
+        self._own_slots = len(self._own.intersection(slots))
         # What a function uses and another declares lives in a struct that they share.
         self._shared = dict.fromkeys(
             storage for part, used in self._uses.items() for storage in _undeclared(part, used)
@@ -135,14 +142,22 @@ class _Region(Printer):
         }
         self._in_struct: Collection[Storage] = self._shared
         report = max((len(r.details) + len(r.iterations) for r in self._requirements), default=0)
-        self._first_list = max(self._plan.size, 8 * report)
+        self._first_list = max(self._plan.size + self._plan.own_size, 8 * report)
+
+    def _named_only_in_chunks(self) -> set[Storage]:
+        inside = set(loops.all_statements([*self._chunks]))
+        own = {x for part, used in self._uses.items() if part in inside for x in used}
+        return own.difference(*(used for part, used in self._uses.items() if part not in inside))
 
     def entry(self) -> Entry:
-        lists = len(self._slots)
+        helpers = loops.MOST_CHUNKS - 1 if self._chunks else 0
+        lists = len(self._slots) + helpers * (1 + self._own_slots)
         reports = [Report(r.failure, len(r.details), len(r.iterations)) for r in self._requirements]
         return Entry(self._name, self._first_list + 8 * lists, reports, lists)
 
-    def library(self) -> list[str]:
+    def library(self) -> Sequence[str]:
+        if self._chunks:
+            return _OPTIONAL
         has_tasks = any(isinstance(part, loops.Tasks) for part in self._functions)
         return (["lists.h", "lists.c"] if self._slots else []) + (
             ["threads.c"] if has_tasks else []
@@ -180,6 +195,10 @@ class _Region(Printer):
             self._in_struct = self._shared
             head = f"PART {name}(struct frame *restrict frame, {struct} *restrict shared)"
             head = f"STRAIGHT {head}" if part in self._straight else head
+            if isinstance(part, loops.Chunks):
+                head = f"PART {name}(struct frame *restrict frame, void *restrict context)"
+                lines.append(f"{struct} *shared = context;")
+                lines.append(f"{self.first_use(part.counter)} = frame->chunk;")
             return self.function(head, [*lines, *self.block(part.body), "return 0;"])
         self._in_struct = ()  # A task only reads what is shared, so it works on copies.
         lines += [f"{struct} *shared = context;"]
@@ -192,7 +211,8 @@ class _Region(Printer):
             return self.array(buffer)
         if buffer.argument is not None:
             return f"{self.declaration(buffer)} = frame->arguments[{buffer.argument}];"
-        home = f"(void *)(frame->workspace + {self._plan.offsets[buffer]})"
+        workspace = "own" if buffer in self._own else "workspace"
+        home = f"(void *)(frame->{workspace} + {self._plan.offsets[buffer]})"
         return f"{self.declaration(buffer)} = {home};"
 
     def first_use(self, storage: Register | Buffer) -> str:
@@ -224,9 +244,21 @@ class _Region(Printer):
             case loops.Tasks():
                 given = ", ".join(map(self.text, loops.expressions_of(statement)))
                 return [f"run_tasks(frame, shared, {self._functions[statement]}, {given});"]
+            case loops.Chunks():
+                return self._run_chunks(statement)
             case loops.Subroutine():
                 return [f"TRY({self._functions[statement]}(frame, shared));"]
         return super().statement(statement)
+
+    def _run_chunks(self, chunks: loops.Chunks) -> list[str]:
+        has_tasks = any(isinstance(s, loops.Tasks) for s in loops.all_statements(chunks.body))
+        kept = f"frame->workspace + {self._first_list + 8 * len(self._slots)}"
+        needs = f"sizeof *shared, {self._plan.own_size}, {self._own_slots}, {kept}"
+        work = f"{self._functions[chunks]}, {self.text(as_index(chunks.count))}"
+        return [
+            f"frame->own = frame->workspace + {self._plan.size};",
+            f"TRY(run_chunks(frame, shared, {work}, {has_tasks:d}, (&(struct needs){{{needs}}})));",
+        ]
 
     def _only_read(self, loop: loops.For) -> list[Storage]:
         """What the loop reads from the shared struct, and does not set."""

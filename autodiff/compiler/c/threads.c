@@ -13,11 +13,10 @@ int pthread_create(pthread_t *, const void *, void *(*)(void *), void *), pthrea
 #include <pthread.h>
 #include <sched.h>
 #endif
+int usleep(unsigned); /* Strict C hides it in its header. */
 
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_ACQ_REL)
 #define IDLE_ROUNDS 40000
+#define NAP_MICROSECONDS 100
 
 struct pool {
     int64_t threads;
@@ -72,12 +71,18 @@ static void start(struct pool *pool, struct worker *worker) {
     else pthread_detach(thread);
 }
 
-/* Gives 0, and does nothing, if another call has the pool. */
-static int share_out(struct frame *frame, void *shared, task *run, int64_t count) {
+static inline int64_t pool_threads(const struct frame *frame) { return frame->host->pool->threads; }
+
+/* Gives 0 if so many tasks cannot be shared, or if another call has the pool. */
+static int take_pool(struct frame *frame, int64_t count) {
+    struct pool *pool = frame->host->pool;
+    int is_shared = LESSER(pool->threads, count) > 1 && !(count >> 31) && !LOAD(pool->is_taken);
+    return is_shared && !__atomic_exchange_n(&pool->is_taken, 1, __ATOMIC_ACQUIRE);
+}
+
+static void hand_out(struct frame *frame, void *shared, task *run, int64_t count) {
     struct pool *pool = frame->host->pool;
     int64_t threads = LESSER(pool->threads, count);
-    if (threads < 2 || count >> 31 || __atomic_exchange_n(&pool->is_taken, 1, __ATOMIC_ACQUIRE))
-        return 0;
     pool->run = run, pool->frame = frame, pool->shared = shared;
     STORE(pool->done, 0);
     for (int64_t k = threads - 1; k >= 0; k--) {
@@ -85,16 +90,26 @@ static int share_out(struct frame *frame, void *shared, task *run, int64_t count
         STORE(worker->range, (uint64_t)(count * (k + 1) / threads) << 32 | count * k / threads);
         if (k && !LOAD(worker->is_alive)) start(pool, worker);
     }
+}
+
+/* Runs those that no worker has begun, waits for the others, and gives the pool back. */
+static void finish_tasks(struct frame *frame, int64_t count) {
+    struct pool *pool = frame->host->pool;
     drain(pool, 0);
-    for (int64_t round = 0; LOAD(pool->done) < count; round++) relax(round);
+    for (int64_t round = 0; LOAD(pool->done) < count; round++) {
+        if (round < IDLE_ROUNDS || !frame->end) relax(round);
+        else usleep(NAP_MICROSECONDS), poll_signals(frame); /* A chunk may take any time. */
+    }
     STORE(pool->is_taken, 0);
-    return 1;
 }
 #else
-#define share_out(...) 0
+#define pool_threads(...) 1
+#define take_pool(...) 0
+#define hand_out(...) (void)0
+#define finish_tasks(...) (void)0
 #endif
 
 SELDOM void run_tasks(struct frame *frame, void *shared, task *run, int64_t count, int is_shared) {
-    if (!is_shared || !share_out(frame, shared, run, count))
-        for (int64_t k = 0; k < count; k++) run(frame, shared, k);
+    if (is_shared && take_pool(frame, count)) hand_out(frame, shared, run, count), finish_tasks(frame, count);
+    else for (int64_t k = 0; k < count; k++) run(frame, shared, k);
 }

@@ -19,6 +19,8 @@ _PARTS_OUTSIDE_LOOPS = 4
 class Plan(NamedTuple):
     offsets: dict[Buffer, int]
     size: int
+    own_size: int = 0
+    """The buffers of chunks lie in a second workspace, of which each thread has its own."""
 
 
 def reserve_large_buffers(top: list[Statement]) -> None:
@@ -31,11 +33,12 @@ def reserve_large_buffers(top: list[Statement]) -> None:
     if not large:
         return
     slots: dict[Buffer, ListSlot] = {}
-    deaths: dict[ListSlot, int] = {}
-    for buffer, (birth, death) in _lives(top).items():
-        if buffer in large:
-            slots[buffer] = next((slot for slot, end in deaths.items() if end < birth), ListSlot())
-            deaths[slots[buffer]] = death
+    for scope in [top, *_chunk_bodies(top)]:
+        deaths: dict[ListSlot, int] = {}
+        for buffer, (birth, death) in _lives(scope).items():
+            if buffer in large:
+                slots[buffer] = next((x for x, end in deaths.items() if end < birth), ListSlot())
+                deaths[slots[buffer]] = death
     for block in [top, *(b for s in loops.all_statements(top) for b in loops.blocks_of(s))]:
         writer = Writer()
         for statement in block:
@@ -51,7 +54,18 @@ def _may_be_large(buffer: Buffer) -> bool:
     return is_open and buffer.most_bytes > _MOST_BYTES_FOR_A_BOUND
 
 
-def plan_workspace(block: list[Statement]) -> Plan:
+def _chunk_bodies(top: list[Statement]) -> list[list[Statement]]:
+    return [s.body for s in loops.all_statements(top) if isinstance(s, loops.Chunks)]
+
+
+def plan_workspace(top: list[Statement]) -> Plan:
+    plan, own = _packed(top), list(map(_packed, _chunk_bodies(top)))
+    for one in own:
+        plan.offsets.update(one.offsets)
+    return plan._replace(own_size=max((one.size for one in own), default=0))
+
+
+def _packed(block: list[Statement]) -> Plan:
     """Give buffers whose lives do not overlap the same bytes."""
     offsets: dict[Buffer, int] = {}
     alive: list[tuple[int, int, int]] = []
@@ -71,21 +85,25 @@ def plan_workspace(block: list[Statement]) -> Plan:
 
 
 def _lives(top: list[Statement]) -> dict[Buffer, list[int]]:
-    """For each buffer of the workspace, in order, the numbers of its first and last statement."""
+    """For each buffer of the workspace, in order, the numbers of its first and last statement.
+
+    Those that chunks allocate are left out.
+    """
     lives: dict[Buffer, list[int]] = {}
     clock = 0
 
-    def visit(block: list[Statement]) -> set[Buffer]:
+    def visit(block: list[Statement], in_chunk: bool) -> set[Buffer]:
         nonlocal clock
         used: set[Buffer] = set()
         for statement in block:
             clock += 1
             start = clock
-            if isinstance(statement, loops.Allocate) and statement.buffer.argument is None:
-                lives[statement.buffer] = [clock, clock]
+            match statement:
+                case loops.Allocate(buffer) if buffer.argument is None and not in_chunk:
+                    lives[buffer] = [clock, clock]
             own = {s for s in loops.storage_of(statement) if isinstance(s, Buffer) and s in lives}
             for inner in loops.blocks_of(statement):
-                own |= visit(inner)
+                own |= visit(inner, in_chunk or isinstance(statement, loops.Chunks))
             # What a loop uses from before it must last until its final iteration.
             for buffer in own:
                 if lives[buffer][0] <= start:
@@ -93,7 +111,7 @@ def _lives(top: list[Statement]) -> dict[Buffer, list[int]]:
             used |= own
         return used
 
-    visit(top)
+    visit(top, False)
     return lives
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from autodiff.base import dtypes
+from autodiff.compiler.codegen.chunks import count_of_chunks
 from autodiff.compiler.codegen.fusion import Group
 from autodiff.compiler.codegen.moving import Carried, Resizable, is_same, move, place_for, with_spec
 from autodiff.compiler.codegen.sizes import Registers
@@ -20,8 +22,9 @@ from autodiff.compiler.program import (
     walk,
 )
 from autodiff.loops import statements
+from autodiff.loops.expressions import Register
 from autodiff.loops.functions import count_work
-from autodiff.loops.grids import Grid
+from autodiff.loops.grids import Grid, Stored
 from autodiff.loops.memory import Size, most
 from autodiff.loops.writer import Writer
 
@@ -35,6 +38,7 @@ class Context(Protocol):
     writer: Writer
     registers: Registers
     mutable: Collection[Value]
+    in_chunk: bool
 
     def block(self, block: Block) -> list[Grid]: ...
     def grid(self, value: Value) -> Grid: ...
@@ -45,6 +49,8 @@ def write_loop(context: Context, node: Loop, initial: Sequence[Grid]) -> list[Gr
     writer, carried, around = context.writer, Carried(context.writer), context.writer.iterations
     test, body = list[statements.Statement](), list[statements.Statement]()
     resizable = Resizable(writer, context.registers, node.state, context.mutable, initial)
+    if not (resizable or context.in_chunk) and (count := count_of_chunks(node)):
+        return _write_chunks(context, node, initial, count)
     resizable.set(initial)
     fixed = {
         k: with_spec(grid, value.spec)
@@ -69,6 +75,26 @@ def write_loop(context: Context, node: Loop, initial: Sequence[Grid]) -> list[Gr
     work = sum(n if isinstance(n, int) else min(most(n), _MOST_WORK_ASSUMED) for n in sizes)
     writer.block.append(statements.Repeat(test, condition, body, work + 1))
     return resizable.among(fixed)
+
+
+def _write_chunks(
+    context: Context, node: Loop, initial: Sequence[Grid], count: Value
+) -> list[Grid]:
+    writer, position = context.writer, node.state.index(node.iteration)
+    stop = writer.index(context.grid(count)[()])
+    chunks = statements.Chunks([], Register(dtypes.int64), stop)
+    state = [with_spec(grid, x.spec) for x, grid in zip(node.state, initial, strict=True)]
+    state[position] = Stored(node.iteration.spec, chunks.counter)
+    for value, grid in zip(node.state, state, strict=True):
+        context.bind(value, grid)
+    context.in_chunk = True
+    with context.registers.scope(), writer.into(chunks.body):
+        results = context.block(node.body)
+    context.in_chunk = False
+    writer.block.append(chunks)
+    state[position] = results[position] = Stored(node.iteration.spec, writer.compute(stop))
+    assert all(map(is_same, state, results)), "a chunk has moved an array that all of them set"
+    return state
 
 
 def write_branch(context: Context, node: Node, predicate: Grid) -> list[Grid]:

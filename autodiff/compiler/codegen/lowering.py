@@ -137,6 +137,7 @@ class _Lowering:
         self._input_count = len(inputs)
         self._first_constant = len(inputs) + len(top.results) + 1
         self.mutable = mutable
+        self.in_chunk = False
         self._used_once = _used_once_in_place(top)
         self._grids: dict[Value, Grid] = {}
         self._views = Views(top, self._grids)

@@ -88,6 +88,9 @@ class Resizable:
     def __contains__(self, position: int) -> bool:
         return position in self._slots
 
+    def __bool__(self) -> bool:
+        return bool(self._slots)
+
     def _holder(self, position: int, sources: Sequence[Grid]) -> ListSlot | None:
         source = sources[position]
         buffer = source.storage if isinstance(source, Stored) else None

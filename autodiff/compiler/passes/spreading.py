@@ -42,6 +42,7 @@ from autodiff.compiler.program import (
 )
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
+from autodiff.loops.statements import MOST_CHUNKS
 from autodiff.ops.arrays.subscripts import (
     SLICE_UPDATE,
     STRIDED_SLICE,
@@ -60,7 +61,6 @@ from autodiff.ops.lists.lists import LIST_APPEND, LIST_STACK, LIST_WRITE
 from autodiff.ops.math.division import FLOOR_DIV
 from autodiff.ops.math.reductions import ANY, SUM
 
-_MOST_CHUNKS = 32
 _LEAST_WORK_IN_A_CHUNK = 150_000
 """In additions of single numbers. With less, waking a thread costs more than it saves."""
 _ASSUMED_TRIPS = 50
@@ -235,10 +235,10 @@ class _Spreading:
         write, lanes = _Writer(self._loop.origin), self._lanes
         count = write(MAXIMUM, self._element.count, 0)
         blocks = write.parts(count, lanes)
-        length = write(MAXIMUM, write.parts(blocks, _MOST_CHUNKS), -(-fewest // lanes))
+        length = write(MAXIMUM, write.parts(blocks, MOST_CHUNKS), -(-fewest // lanes))
         length = write(MUL, length, lanes)
         rows = [write.zeros(write.sizes(blocks, (lanes, *x.static_shape)), x) for x in self._rows]
-        partial = [write.zeros((_MOST_CHUNKS, *x.static_shape), x) for x in self._sums]
+        partial = [write.zeros((MOST_CHUNKS, *x.static_shape), x) for x in self._sums]
 
         def chunk(write: _Writer, state: Values) -> list[Value]:
             first = write(MUL, state[0], length)
