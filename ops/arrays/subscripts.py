@@ -310,7 +310,7 @@ def _write(
         ),
         constant_inputs=_bounds_of_cuts(2),
         updates=True,
-        can_fail=True,
+        can_fail=lambda x, part, *given: bool(given),
         symbolic_inputs=(0, 1),
         any_size=True,
         size_inputs=slice(2, None),

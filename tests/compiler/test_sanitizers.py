@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 EXTREMES = "tests/compiler/test_extreme_inputs.py"
 ANY_SIZE = "tests/compiler/test_any_size.py"
 SOLVING = "tests/loops/test_native_solving.py"
+CHUNKS = "tests/compiler/codegen/test_chunks.py"
 RANDOM = "tests/random_programs/test_random_programs.py"
 
 
@@ -53,7 +54,7 @@ def test_extreme_inputs_and_a_random_program_run_clean_where_a_bad_read_does_not
 
 
 if __name__ == "__main__":
-    chosen = "native or cut_up or wholly_in_c or mixes_c or any_size"
+    chosen = "native or cut_up or wholly_in_c or mixes_c or any_size or test_chunks"
     files = EXTREMES, SOLVING, RANDOM, ANY_SIZE, "tests/test_samples.py", "tests/test_kernels.py"
-    status = sanitized(*PYTEST, *files, "-k", chosen, "-m", "", "-n", "2")
+    status = sanitized(*PYTEST, *files, CHUNKS, "-k", chosen, "-m", "", "-n", "2")
     sys.exit("gcc with its sanitizers is needed." if status is None else status)

@@ -6,7 +6,7 @@
 import pytest
 
 from autodiff.compiler.codegen import arranging, moving, scheduling
-from autodiff.compiler.passes import journaling, recomputing
+from autodiff.compiler.passes import journaling, recomputing, spreading
 from autodiff.graph import selections
 from autodiff.loops.kernels import products
 from autodiff.ops.arrays import padding
@@ -28,6 +28,7 @@ def lower_thresholds(patch, *, short_functions=False):
     patch.setattr(recomputing, "_LEAST_BYTES", 9)
     patch.setattr(recomputing, "_LEAST_GAIN", 1)
     patch.setattr(journaling, "_LEAST_ELEMENTS", 2)
+    patch.setattr(spreading, "_LEAST_WORK_IN_A_CHUNK", 1)
     patch.setattr(selections, "_LEAST_ELEMENTS", 1)
     patch.setattr(selections, "_LEAST_GAIN", 1)
     if short_functions:  # The loops of one nest then land in different functions.

@@ -2,7 +2,7 @@ import pytest
 
 import autodiff as tf
 from autodiff.loops import statements
-from autodiff.loops.expressions import Apply, Literal, add, reinterpret
+from autodiff.loops.expressions import Apply, Literal, Register, add, reinterpret
 from autodiff.loops.functions import sqrt
 from autodiff.loops.procedures import procedure
 from autodiff.loops.verifying import verify
@@ -23,6 +23,16 @@ def setting_what_is_shared(writer, x, n):
 def failing_in_a_task(writer, x, n):
     with writer.tasks(4):
         writer.require(x > 0, "no")
+
+
+def in_a_chunk(mistake):
+    def write(writer, x, n):
+        writer.block.append(chunks := statements.Chunks([], Register(tf.int64), 4))
+        with writer.into(chunks.body):
+            writer.require(x > 0, "a chunk may fail")
+            mistake(writer, x, n)
+
+    return write
 
 
 def branching_on_a_float(writer, x, n):
@@ -52,6 +62,9 @@ MISTAKES = {
     "not in scope": out_of_its_loop,
     "sets a register that it shares": setting_what_is_shared,
     "may not fail": failing_in_a_task,
+    "a task sets a register": in_a_chunk(lambda w, x, n: w.assign(x, 1)),
+    "a task or a procedure may not": in_a_chunk(failing_in_a_task),
+    "may not start chunks": in_a_chunk(in_a_chunk(lambda w, x, n: None)),
     "stands for bool": branching_on_a_float,
     "has no bound": lambda w, x, n: w.room(x.dtype, w.variable(n)),
     "a detail is no integer": lambda w, x, n: w.require(x > 0, "{}", x),

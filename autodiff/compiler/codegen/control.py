@@ -85,10 +85,10 @@ def _write_chunks(
     chunks = statements.Chunks([], Register(dtypes.int64), stop)
     state = [with_spec(grid, x.spec) for x, grid in zip(node.state, initial, strict=True)]
     state[position] = Stored(node.iteration.spec, chunks.counter)
-    for value, grid in zip(node.state, state, strict=True):
-        context.bind(value, grid)
     context.in_chunk = True
     with context.registers.scope(), writer.into(chunks.body):
+        for value, grid in zip(node.state, state, strict=True):
+            context.bind(value, grid)
         results = context.block(node.body)
     context.in_chunk = False
     writer.block.append(chunks)
