@@ -142,6 +142,11 @@ if _TYPE_CHECKING:
     from autodiff.runtime.session import InteractiveSession as InteractiveSession
     from autodiff.runtime.session import Session as Session
     from autodiff.runtime.session import get_default_session as get_default_session
+    from autodiff.solvers.linear import linear_solve as linear_solve
+    from autodiff.solvers.odes import odeint as odeint
+    from autodiff.solvers.odes import odeint_until as odeint_until
+    from autodiff.solvers.roots import find_root as find_root
+    from autodiff.solvers.roots import fixed_point as fixed_point
     from autodiff.summaries.messages import Event as Event
     from autodiff.summaries.messages import HistogramProto as HistogramProto
     from autodiff.summaries.messages import RunMetadata as RunMetadata
@@ -174,6 +179,9 @@ _publish(
         "api.logging": "get_logger",
         "runtime.compiling": "CompiledFunction compile",
         "runtime.session": "InteractiveSession Session get_default_session",
+        "solvers.linear": "linear_solve",
+        "solvers.odes": "odeint odeint_until",
+        "solvers.roots": "find_root fixed_point",
         "symbolic.converting": "from_sympy to_sympy",
         "summaries.messages": "Event HistogramProto RunMetadata Summary",
         "training.variables.templates": "make_template",

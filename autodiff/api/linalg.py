@@ -5,6 +5,8 @@ from autodiff.ops.linalg import decompositions as _decompositions
 from autodiff.ops.linalg import diagonals as _diagonals
 from autodiff.ops.linalg import matrices as _matrices
 from autodiff.ops.linalg import solving as _solving
+from autodiff.ops.linalg.attempts import try_cholesky as try_cholesky
+from autodiff.ops.linalg.attempts import try_solve as try_solve
 from autodiff.ops.linalg.decompositions import cholesky as cholesky
 from autodiff.ops.linalg.decompositions import logdet as logdet
 from autodiff.ops.linalg.decompositions import qr as qr

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
-from autodiff.gradients.registry import Grads, gradient_of, not_differentiable
+from autodiff.gradients.registry import RULES, Grads, gradient_of, not_differentiable
 from autodiff.gradients.rules.reductions import SumGrad, to_winners, with_kept_axes
 from autodiff.gradients.widening import in_float32, in_float64
 from autodiff.graph.tensor import Operation, Tensor
+from autodiff.ops.arrays.patterns import eye
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.elementwise import cast, sign
 from autodiff.ops.base.identities import stop_gradient
@@ -15,7 +16,7 @@ from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import zeros_like
-from autodiff.ops.linalg import decompositions, solving
+from autodiff.ops.linalg import attempts, banded, decompositions, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
 from autodiff.ops.linalg.matrices import matrix_transpose
 from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
@@ -68,6 +69,23 @@ def MatrixTriangularSolveGrad(op: Operation, grad: Tensor) -> Grads:
     to_rhs = solving.matrix_triangular_solve(op.inputs[0], grad, lower, not op.get_attr("adjoint"))
     triangle = (-1, 0) if lower else (0, -1)
     return _unbroadcast(op, matrix_band_part(_to_matrix(op, to_rhs), *triangle), to_rhs)
+
+
+@gradient_of(*attempts.USUAL)
+def AttemptGrad(op: Operation, grad: Tensor) -> Grads:
+    """The usual op's rule, with an identity and no cotangent for each matrix that failed."""
+    usual = next(known for tried, known in attempts.USUAL.items() if tried is op.definition)
+    (matrix, *others), rule = op.inputs, RULES[usual.name]
+    is_good = attempts.are_finite(op.outputs[0])[..., None, None]
+    inputs = [where_v2(is_good, matrix, eye(shape(matrix)[-1], dtype=matrix.dtype))]
+    inputs += [where_v2(is_good, x, 0) for x in others]
+    assert rule is not None
+    shares = rule.function(usual.build(*inputs, **op.attributes), where_v2(is_good, grad, 0))
+    return _unbroadcast(op, *(shares if others else [shares]))
+
+
+# Only the solvers' iterations use these.
+not_differentiable(banded.BAND_FACTORS, banded.BAND_SOLVE, banded.SPARSE_SOLVE)
 
 
 @gradient_of(solving.RIDGE_SOLVE)

@@ -1,0 +1,1 @@
+"""Roots, fixed points, linear systems and ODEs, differentiated as solutions, not as iterations."""
