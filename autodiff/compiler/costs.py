@@ -96,11 +96,13 @@ def _saved_on_elements(node: Instruction) -> float:
 class _Savings:
     def __init__(self) -> None:
         self._trip_counts: dict[Value, int] = {}
+        self._makers: dict[Value, Instruction] = {}
 
     def of(self, nodes: Iterable[Node], is_native: bool) -> float:
         total = 0.0
         for node in nodes:
             if isinstance(node, Instruction):
+                self._makers.update(dict.fromkeys(node.outputs, node))
                 if is_native:
                     total += _SAVED_PER_CALL * node.primitive.calls + _saved_on_elements(node)
                 continue
@@ -127,6 +129,8 @@ class _Savings:
             return math.inf
         position = loop.state.index(counter)
         start, limit = self._number(loop.inputs[position]), self._number(bound)
+        if length := self._chunk_length(loop.inputs[position], bound):
+            start, limit = 0, length
         step = self._step(makers.get(loop.body.results[position]), counter)
         if start is None or limit is None or step is None or step * direction <= 0:
             return math.inf
@@ -135,6 +139,13 @@ class _Savings:
         if loop.inputs[0].spec.integers == (0,) and first_step == 1:
             self._trip_counts[loop.outputs[0]] = trips  # The gradient's loop counts up to this.
         return trips
+
+    def _chunk_length(self, first: Value, bound: Value) -> int | None:
+        """The length, if the bound is `minimum(first + length, count)`, as in a `Map`'s chunk."""
+        least = self._makers.get(bound)
+        if least is None or least.primitive is not elementwise.MINIMUM:
+            return None
+        return self._step(self._makers.get(least.inputs[0]), first)
 
     def _number(self, value: Value) -> int | None:
         known = value.spec.integers

@@ -46,7 +46,7 @@ _FOR_INVARIANTS = (
     hoist_loop_invariants,
     forward_unchanged_values,
 )
-_FOR_MAPS = (*_FOR_INVARIANTS, share_invariant_histories, *_FOR_INVARIANTS)
+_FOR_MAPS = (*_FOR_INVARIANTS, hoist_scanned_products, share_invariant_histories, *_FOR_INVARIANTS)
 _FOR_CONTROL_FLOW = (
     *_FOR_INVARIANTS,
     hoist_scanned_products,

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.compiler.executable import Version
+from autodiff.compiler.printing import describe
+from tests.compiler.programs import optimized
 from tests.samples import numbers
 
 STEPS = 12
@@ -62,6 +65,14 @@ def test_second_derivatives_by_shared_tensors(session, count):
     np.testing.assert_allclose([curvature, again], -np.sum(a**2 * np.sin(0.7 * a)), 1e-12)
     np.testing.assert_allclose(mixed, np.cos(0.7 * a) - 0.7 * a * np.sin(0.7 * a), 1e-12)
     np.testing.assert_allclose(third, -np.sum(a**3 * np.cos(0.7 * a)), 1e-12)
+
+
+@pytest.mark.parametrize(("count", "is_worth_c"), [(200_000, False), (40_000_000, True)])
+def test_auto_counts_the_trips_of_a_chunk(count, is_worth_c):
+    x = tf.placeholder(tf.float32, [count])
+    program = optimized(tf.map_fn(lambda v: v * v + 1, x))
+    assert " at once:" in describe(program)
+    assert Version(program, "auto").would_be_native() == is_worth_c
 
 
 def test_rows_that_are_not_used_add_nothing(session):

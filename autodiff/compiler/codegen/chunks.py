@@ -24,7 +24,7 @@ def count_of_chunks(loop: Loop) -> Value | None:
             pass
         case _:
             return None
-    if loop.order is not Order.AT_ONCE or count.spec.integers in ((0,), (1,)):
+    if loop.order is not Order.AT_ONCE:
         return None
     arrays = (k for k, value in enumerate(loop.state) if value is not index)
     is_apart = all(_is_only_set(loop, k) for k in arrays) and not _counts_references(loop.body)

@@ -61,7 +61,7 @@ def batch_thin_products(program: Program) -> Program:
             if (
                 uses[total] == 1
                 and total.spec.is_static
-                and (products := _terms(total, result, makers, uses))
+                and (products := thin_terms(total, result, makers, uses))
             ):
                 batching.take_over(position, products)
         return *batching.before.nodes, batching.loop, *batching.after.nodes
@@ -69,7 +69,7 @@ def batch_thin_products(program: Program) -> Program:
     return drop_dead_code(program.with_block(rewrite(top, visit, {})))
 
 
-def _terms(
+def thin_terms(
     total: Value, result: Value, makers: dict[Value, Instruction], uses: Counter[Value]
 ) -> list[Instruction]:
     """The thin products that make `total` into `result`, if nothing else does or looks on."""

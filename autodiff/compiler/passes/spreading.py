@@ -15,15 +15,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.base import dtypes
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
-from autodiff.compiler.lanes import in_lanes, lanes_for
+from autodiff.compiler.passes.lanes import Step, in_lanes
+from autodiff.compiler.passes.products import product_depth
 from autodiff.compiler.program import (
     Block,
     Instruction,
@@ -42,6 +42,7 @@ from autodiff.compiler.program import (
 )
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
+from autodiff.loops.memory import usual
 from autodiff.loops.statements import MOST_CHUNKS
 from autodiff.ops.arrays.subscripts import (
     SLICE_UPDATE,
@@ -56,6 +57,7 @@ from autodiff.ops.base.joining import CONCAT
 from autodiff.ops.base.logic import LESS, OR
 from autodiff.ops.base.shaping import RESHAPE
 from autodiff.ops.base.sources import FILL, RANGE
+from autodiff.ops.linalg.products import MATMUL
 from autodiff.ops.lists.cotangent_lists import LIST_ADD_AT
 from autodiff.ops.lists.lists import LIST_APPEND, LIST_STACK, LIST_WRITE
 from autodiff.ops.math.division import FLOOR_DIV
@@ -64,20 +66,22 @@ from autodiff.ops.math.reductions import ANY, SUM
 _LEAST_WORK_IN_A_CHUNK = 150_000
 """In additions of single numbers. With less, waking a thread costs more than it saves."""
 _ASSUMED_TRIPS = 50
-_MOST_SUMMED_ELEMENTS = 1 << 16
-"""Each chunk has sums of its own."""
+_MULTIPLICATIONS_FOR_AN_ADDITION = 4
+"""In a matrix product, which keeps its operands in registers."""
+_WORK_FOR_A_SUMMED_ELEMENT = 32
+"""Each chunk clears sums of its own, and they are added up. That is to be a small part of it."""
+_MOST_PARTIAL_ELEMENTS = 1 << 21
+"""In the sums of all chunks."""
 _MOST_SUMMED_IN_A_LOOP = 256
-"""There, adding to a part of a large sum must cost only that part."""
+"""There, adding to a part of a large sum must cost only that part, however few iterations run."""
 _AT_INDEX = (Given(0),)
 
 
-@dataclass
-class _Element:
-    """A `Map`'s body, without the writes that put each iteration's rows in their places."""
+class _Parts(NamedTuple):
+    """A `Map`, taken apart."""
 
-    body: Block
-    """Its results are the rows, and then the next value of each sum."""
-    count: Value
+    step: Step
+    """Its body, without the writes that put each iteration's rows in their places."""
     writes: dict[int, Instruction]
     """For some positions in the state, the write that takes a row there."""
     sums: list[int]
@@ -119,30 +123,39 @@ def spread_maps(program: Program) -> Program:
 def _spread(loop: Node, in_loop: bool, stacks: dict[Value, Value], with_lanes: bool) -> list[Node]:
     """The nodes in place of a `Map`, or none. `stacks` gets its histories as tensors."""
     assert isinstance(loop, Loop)
-    if (element := _taken_apart(loop)) is None:
+    if (parts := _taken_apart(loop)) is None:
         return []
-    summed = sum(loop.state[k].spec.least_size for k in element.sums)
-    if summed > (_MOST_SUMMED_IN_A_LOOP if in_loop else _MOST_SUMMED_ELEMENTS):
+    step = in_lanes(parts.step) if with_lanes else parts.step
+    if step is None:
         return []
-    (known,) = element.count.spec.integers or (None,)
-    fewest = -(-_LEAST_WORK_IN_A_CHUNK // _work(element.body.nodes))
-    lanes = lanes_for(element.body, loop.iteration, known) if with_lanes else 1
-    if lanes == 1 and (with_lanes or (known is not None and known <= fewest)):
+    summed = sum(x.spec.least_size for x in step.sums)
+    least_work = max(_LEAST_WORK_IN_A_CHUNK, _WORK_FOR_A_SUMMED_ELEMENT * summed)
+    fewest = -(-least_work // _work(parts.step.body.nodes))
+    most = max(1, min(MOST_CHUNKS, _MOST_PARTIAL_ELEMENTS // max(summed, 1)))
+    (known,) = step.count.spec.integers or (None,)
+    chunks = most if known is None else min(most, max(1, known // max(fewest, step.lanes)))
+    is_too_costly = known is None and in_loop and summed > _MOST_SUMMED_IN_A_LOOP
+    if step.lanes == 1 and (chunks == 1 or is_too_costly):
         return []
-    return _Spreading(loop, element, lanes).nodes(fewest, stacks)
+    return _Spreading(loop, parts._replace(step=step)).nodes(chunks, fewest, stacks)
 
 
 def _work(nodes: Iterable[Node]) -> int:
     def own(node: Node) -> int:
         if isinstance(node, Instruction):
-            return node.primitive.weight * max([1, *(y.usual_size for y in node.outputs)])
+            walked = node.inputs[1:] if node.primitive.updates else node.outputs
+            walked += node.inputs[:1] if node.primitive.reduces else ()
+            size = max([1, *(x.usual_size for x in walked)])
+            if node.primitive is MATMUL and node.inputs[0].sized.is_static:
+                return size * (1 + usual(product_depth(node)) // _MULTIPLICATIONS_FOR_AN_ADDITION)
+            return node.primitive.weight * size
         trips = _ASSUMED_TRIPS if isinstance(node, Loop) else 1
         return trips * sum(_work(block.nodes) for block in node.blocks)
 
     return 1 + sum(map(own, nodes))
 
 
-def _taken_apart(loop: Loop) -> _Element | None:
+def _taken_apart(loop: Loop) -> _Parts | None:
     match loop.test.nodes:
         case [Instruction(inputs=(index, count), primitive=test)] if test is LESS:
             pass
@@ -164,7 +177,8 @@ def _taken_apart(loop: Loop) -> _Element | None:
     left_out = [*writes.values(), *([makers[stepped]] if uses[stepped] == 1 else [])]
     nodes = tuple(node for node in loop.body.nodes if node not in left_out)
     results = (*(w.inputs[1] for w in writes.values()), *(loop.body.results[k] for k in sums))
-    return _Element(Block(nodes, results), count, writes, sums) if nodes else None
+    step = Step(Block(nodes, results), index, count, tuple(loop.state[k] for k in sums))
+    return _Parts(step, writes, sums) if nodes else None
 
 
 def _row_write(
@@ -192,14 +206,17 @@ class _Writer:
         self._origin = origin
 
     def __call__(self, primitive: Primitive, *inputs: Any, **attributes: Any) -> Value:
-        given = [x if isinstance(x, Value) else constant(np.array(x, np.int64)) for x in inputs]
+        given = [x if isinstance(x, Value) else self.number(x) for x in inputs]
         self.nodes.append(instruction(primitive, given, self._origin, **attributes))
         return self.nodes[-1].outputs[0]
+
+    def number(self, value: Any) -> Value:
+        return constant(np.array(value, np.int64))
 
     def parts(self, whole: Value | int, part: Value | int) -> Value:
         return self(FLOOR_DIV, self(ADD, self(ADD, whole, part), -1), part)
 
-    def sizes(self, first: Value | int, rest: Sequence[int]) -> Value:
+    def sizes(self, first: Value | int, rest: Sequence[Any]) -> Value:
         return self(CONCAT, self(RESHAPE, first, [1]), list(rest), 0, N=2)
 
     def zeros(self, sizes: Value | Sequence[int], like: Spec) -> Value:
@@ -224,101 +241,79 @@ class _Writer:
 
 
 class _Spreading:
-    def __init__(self, loop: Loop, element: _Element, lanes: int) -> None:
-        self._loop, self._element, self._lanes = loop, element, lanes
-        self._rows = [write.inputs[1].spec for write in element.writes.values()]
-        self._sums = [loop.state[k].spec for k in element.sums]
-        self._is_batched = True
+    def __init__(self, loop: Loop, parts: _Parts) -> None:
+        self._loop, self._parts, self._step = loop, parts, parts.step
+        self._write = _Writer(loop.origin)
+        self._count = self._write(MAXIMUM, parts.step.count, 0)
+        self._blocks = self._write.parts(self._count, parts.step.lanes)
 
-    def nodes(self, fewest: int, stacks: dict[Value, Value]) -> list[Node]:
-        """`fewest` is how many iterations are worth a chunk."""
-        write, lanes = _Writer(self._loop.origin), self._lanes
-        count = write(MAXIMUM, self._element.count, 0)
-        blocks = write.parts(count, lanes)
-        length = write(MAXIMUM, write.parts(blocks, MOST_CHUNKS), -(-fewest // lanes))
+    def nodes(self, chunks: int, fewest: int, stacks: dict[Value, Value]) -> list[Node]:
+        """There are at most so many chunks, and `fewest` iterations are worth one."""
+        write, loop, parts = self._write, self._loop, self._parts
+        specs = [row.spec for row in self._step.rows]
+        rows = [write.zeros(write.sizes(self._blocks, x.static_shape), x) for x in specs]
+        sums = [loop.inputs[k] for k in parts.sums]
+        if chunks == 1:
+            _, *found = write.loop([write.number(0), *rows, *sums], self._count, self._block)
+        else:
+            found = self._in_chunks(rows, sums, chunks, fewest)
+        finals = {loop.state.index(loop.iteration): self._count}
+        finals.update(zip(parts.sums, found[len(rows) :], strict=True))
+        for (k, old), blocks in zip(parts.writes.items(), found, strict=False):
+            stacked = self._stacked(blocks)
+            finals[k] = _with_rows(write, old, loop.inputs[k], stacked, self._count)
+            if old.primitive is LIST_APPEND:
+                stacks[loop.outputs[k]] = stacked
+        return write.nodes + [
+            replace(instruction(IDENTITY, [value], loop.origin), outputs=(loop.outputs[k],))
+            for k, value in finals.items()
+        ]
+
+    def _in_chunks(
+        self, rows: list[Value], sums: list[Value], chunks: int, fewest: int
+    ) -> list[Value]:
+        write, lanes, specs = self._write, self._step.lanes, [x.spec for x in self._step.sums]
+        length = write(MAXIMUM, write.parts(self._blocks, chunks), -(-fewest // lanes))
         length = write(MUL, length, lanes)
-        rows = [write.zeros(write.sizes(blocks, (lanes, *x.static_shape)), x) for x in self._rows]
-        partial = [write.zeros((MOST_CHUNKS, *x.static_shape), x) for x in self._sums]
 
         def chunk(write: _Writer, state: Values) -> list[Value]:
             first = write(MUL, state[0], length)
-            zeros = [write.zeros(x.static_shape, x) for x in self._sums]
-            stop = write(MINIMUM, write(ADD, first, length), count)
+            zeros = [write.zeros(x.static_shape, x) for x in specs]
+            stop = write(MINIMUM, write(ADD, first, length), self._count)
             _, *found = write.loop([first, *state[1 : 1 + len(rows)], *zeros], stop, self._block)
             pairs = zip(state[1 + len(rows) :], found[len(rows) :], strict=True)
             kept = [write(SLICE_UPDATE, *pair, state[0], key=_AT_INDEX) for pair in pairs]
             return [write(ADD, state[0], 1), *found[: len(rows)], *kept]
 
-        start = [constant(np.array(0, np.int64)), *rows, *partial]
-        _, *found = write.loop(start, write.parts(count, length), chunk, Order.AT_ONCE)
-        finals = self._finished(write, count, found, stacks)
-        return write.nodes + finals if self._is_batched else []
+        count = write.parts(self._count, length)
+        partial = [write.zeros(write.sizes(count, x.static_shape), x) for x in specs]
+        _, *found = write.loop([write.number(0), *rows, *partial], count, chunk, Order.AT_ONCE)
+        pairs = zip(sums, found[len(rows) :], strict=True)
+        return [*found[: len(rows)], *(_added(write, *pair) for pair in pairs)]
 
     def _block(self, write: _Writer, state: Values) -> list[Value]:
-        first, rows, sums = state[0], state[1 : 1 + len(self._rows)], state[1 + len(self._rows) :]
-        results = (
-            self._one(write, first, sums) if self._lanes == 1 else self._many(write, first, sums)
-        )
-        place = write(FLOOR_DIV, first, self._lanes)
-        written = [
-            write(
-                SLICE_UPDATE,
-                x,
-                write(RESHAPE, y, (self._lanes, *spec.static_shape)),
-                place,
-                key=_AT_INDEX,
-            )
-            for x, y, spec in zip(rows, results, self._rows, strict=False)
-        ]
-        return [write(ADD, first, self._lanes), *written, *results[len(rows) :]]
-
-    def _with_sums(self, sums: Sequence[Value], renames: dict[Value, Value]) -> Block:
-        own = (self._loop.state[k] for k in self._element.sums)
-        return rewrite(
-            self._element.body, lambda n: (n,), renames | dict(zip(own, sums, strict=True))
-        )
-
-    def _one(self, write: _Writer, index: Value, sums: Values) -> Sequence[Value]:
-        body = self._with_sums(sums, {self._loop.iteration: index})
+        step = self._step
+        first, rows, sums = state[0], state[1 : 1 + len(step.rows)], state[1 + len(step.rows) :]
+        renames = dict(zip((step.index, *step.sums), (first, *sums), strict=True))
+        body = rewrite(step.body, lambda node: (node,), renames)
         write.nodes += body.nodes
-        return body.results
+        place = first if step.lanes == 1 else write(FLOOR_DIV, first, step.lanes)
+        pairs = zip(rows, body.results, strict=False)
+        written = [write(SLICE_UPDATE, *pair, place, key=_AT_INDEX) for pair in pairs]
+        return [write(ADD, first, step.lanes), *written, *body.results[len(rows) :]]
 
-    def _many(self, write: _Writer, first: Value, sums: Values) -> Sequence[Value]:
-        zeros = [constant(np.zeros(x.static_shape, x.dtype.numpy)) for x in self._sums]
-        index, count = self._loop.iteration, self._element.count
-        body = in_lanes(self._with_sums(zeros, {}), index, first, count, self._lanes, len(sums))
-        if body is None:
-            self._is_batched = False
-            return [*(write.zeros((self._lanes, *x.static_shape), x) for x in self._rows), *sums]
-        write.nodes += body.nodes
-        terms = zip(sums, body.results[len(self._rows) :], strict=True)
-        return [*body.results[: len(self._rows)], *(_added(write, *pair) for pair in terms)]
-
-    def _finished(
-        self, write: _Writer, count: Value, found: Sequence[Value], stacks: dict[Value, Value]
-    ) -> list[Node]:
-        """The nodes that set the outputs of the `Map`."""
-        loop, element = self._loop, self._element
-        finals = {loop.state.index(loop.iteration): count}
-        for (k, old), blocks in zip(element.writes.items(), found, strict=False):
-            sizes = old.inputs[1].spec.static_shape
-            padded = write(MUL, write.parts(count, self._lanes), self._lanes)
-            rows = write(RESHAPE, blocks, write.sizes(padded, sizes))
-            rows = write(STRIDED_SLICE, rows, count, key=(Cut(None, Given(0)),))
-            finals[k] = _with_rows(write, old, loop.inputs[k], rows, count)
-            if old.primitive is LIST_APPEND and self._is_batched:
-                stacks[loop.outputs[k]] = rows
-        for k, partial in zip(element.sums, found[len(self._rows) :], strict=True):
-            total = write(ANY if partial.spec.dtype.is_bool else SUM, partial, 0, keep_dims=False)
-            finals[k] = _added(write, loop.inputs[k], total)
-        return [
-            replace(instruction(IDENTITY, [value], loop.origin), outputs=(loop.outputs[k],))
-            for k, value in finals.items()
-        ]
+    def _stacked(self, blocks: Value) -> Value:
+        write, lanes = self._write, self._step.lanes
+        if lanes == 1:
+            return blocks
+        sizes = write.sizes(write(MUL, self._blocks, lanes), (blocks.spec.shape or ())[2:])
+        rows = write(RESHAPE, blocks, sizes)
+        return write(STRIDED_SLICE, rows, self._count, key=(Cut(None, Given(0)),))
 
 
-def _added(write: _Writer, total: Value, term: Value) -> Value:
-    return write(OR if total.spec.dtype is dtypes.bool else ADD, total, term)
+def _added(write: _Writer, total: Value, partial: Value) -> Value:
+    add, reduce = (OR, ANY) if total.spec.dtype.is_bool else (ADD, SUM)
+    return write(add, total, write(reduce, partial, 0, keep_dims=False))
 
 
 def _with_rows(write: _Writer, old: Instruction, first: Value, rows: Value, count: Value) -> Value:
