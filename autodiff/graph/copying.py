@@ -42,11 +42,14 @@ class Copier:
         self._done = 0
 
     def __call__(self, tensor: Tensor) -> Tensor:
+        self.catch_up()
+        return self.twin(tensor)
+
+    def catch_up(self) -> None:
         # Building a gradient adds ops and outputs to the original, so there may be more each time.
         while self._done < len(self.original.ops):
             self._done += 1
             self.copy(self.original.ops[self._done - 1])
-        return self.twin(tensor)
 
     def twin(self, tensor: Tensor) -> Tensor:
         """A tensor whose op has not been copied stands for itself."""
@@ -80,6 +83,8 @@ class Copier:
     def _function(self, op: Operation, original: Function) -> Function:
         copy = open_like(original, self.target.graph, [x.spec for x in original.parameters])
         inner = self.inner[original] = self.inside(original, copy)
+        # Even with no results, as in a `Map`, it must have its captures before its op is built.
+        inner.catch_up()
         results = [inner(x) for x in original.results]
         give(copy, results, self.predicate(inner) if copy.is_loop else None)
         return copy

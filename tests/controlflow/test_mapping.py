@@ -105,3 +105,12 @@ def test_checkpoints_change_no_derivative_of_a_fold(session, fold):
 
     for got, want in zip(*session.run([derivatives(checkpoints=2), derivatives()]), strict=True):
         np.testing.assert_allclose(got, want, 1e-12)
+
+
+def test_nested_maps_that_read_a_variable_have_a_second_derivative(session):
+    x, w = numbers(2, 3), tf.Variable(np.float64(0.7))
+    y = tf.map_fn(lambda row: tf.map_fn(lambda one: tf.sin(one * w), row) ** 2, tf.constant(x))
+    (slope,) = tf.gradients(y, w)
+    session.run(w.initializer)
+    got = session.run([*tf.gradients(slope, w), *tf.jvp(slope, w, np.float64(1))])
+    np.testing.assert_allclose(got, np.sum(2 * x * x * np.cos(1.4 * x)))
