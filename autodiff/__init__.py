@@ -16,6 +16,7 @@ from autodiff.base.shapes import dimension_at_index as dimension_at_index
 from autodiff.base.shapes import dimension_value as dimension_value
 from autodiff.controlflow.cond import *
 from autodiff.controlflow.functional import *
+from autodiff.controlflow.recomputing import *
 from autodiff.controlflow.tensor_array import *
 from autodiff.controlflow.while_loop import *
 from autodiff.gradients.builder import *

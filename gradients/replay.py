@@ -10,14 +10,13 @@ from collections.abc import Callable, Sequence
 
 from autodiff.base.internals import internals
 from autodiff.gradients.registry import Grads, gradient_of
-from autodiff.graph.batches import (
-    on_last_axes,
-)
+from autodiff.graph.batches import on_last_axes
 from autodiff.graph.building import building_in, capture
 from autodiff.graph.copying import Copier, twin_parameters
 from autodiff.graph.definitions import Definition
 from autodiff.graph.functions import functions_of, keep
 from autodiff.graph.op_types import Effect
+from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
@@ -33,6 +32,26 @@ So higher orders work as for any loop, and no run fills that history.
 @gradient_of(REPLAYED, linear=True)
 def ReplayedGrad(op: Operation, grad: Tensor) -> Grads:
     return None, grad
+
+
+BARRIER = Primitive(
+    "Barrier",
+    lambda x: x,
+    numpy="{0}",
+    native=lambda writer, result, x: x,
+    sympy=lambda sympy, x: x,
+    any_size=True,
+    elementwise=True,
+)
+"""Its input, as a value that the compiler takes for a new one, and has no earlier than here.
+
+Without it, a replay would be merged with the ops that it repeats, or be run beside them.
+"""
+
+
+@gradient_of(BARRIER, linear=True)
+def BarrierGrad(op: Operation, grad: Tensor) -> Grads:
+    return (grad,)
 
 
 class Replay(Copier):

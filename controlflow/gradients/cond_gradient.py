@@ -6,6 +6,7 @@ which the branches only gather rows gets its cotangent as those rows too, for an
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from autodiff.base import dtypes
@@ -35,6 +36,13 @@ from autodiff.ops.base.shaping import shape
 @gradient_of(COND, takes_sweep=True)
 def CondGrad(op: Operation, outer: Sweep) -> None:
     """Serves any op whose functions run once or as either of two, and not only `Cond`."""
+    undo_functions(op, outer, recall_kept)
+
+
+def undo_functions(
+    op: Operation, outer: Sweep, connect: Callable[[Function, Function], None]
+) -> None:
+    """`connect` gives a backward function its way to the values of the forward one."""
     branches = functions_of(op)
     captured = {
         x: None
@@ -47,9 +55,10 @@ def CondGrad(op: Operation, outer: Sweep) -> None:
     }
     earlier = {x: outer.withdraw(x) for x in captured}
     backward = [type_of(op).open(op.graph) for _ in branches]
-    sides = [
-        _undo(*pair, outer, arriving, earlier) for pair in zip(branches, backward, strict=True)
-    ]
+    pairs = list(zip(branches, backward, strict=True))
+    for pair in pairs:
+        connect(*pair)
+    sides = [_undo(*pair, outer, arriving, earlier) for pair in pairs]
     crossings = {x: _crossing(x, [side.totals[x] for side in sides], outer) for x in captured}
     gathered = [x for x in captured if _is_only_gathered(x, sides)]
     for body, side in zip(backward, sides, strict=True):
@@ -101,7 +110,6 @@ def _undo(
     earlier: dict[Tensor, Cotangent | None],
 ) -> _Side:
     """Build one branch of the gradient, which adds to the `earlier` cotangents of the captures."""
-    recall_kept(forward, backward)
     with building_in(backward):
         sweep = Sweep(outer.paths, outer.scope)
         for x, stand_in in forward.captures.items():

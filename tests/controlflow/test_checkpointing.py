@@ -85,3 +85,27 @@ def test_a_replay_has_the_data_the_draws_and_the_variables_that_the_loop_had(ses
     slope, product, count = session.run([tf.gradients(y, x)[0], draws, v], {x: 2})
     assert slope == pytest.approx(4 * 2**3 * 24**2 * product)
     assert (count, session.run(numbers.get_next())) == (4, 5)
+
+
+@pytest.mark.parametrize("walk", [tf.scan, tf.foldl, tf.foldr])
+def test_checkpoints_bound_the_memory_of_a_walk_over_rows_and_copy_no_list(walk):
+    rows, depth = np.full((60, 1000), 0.1), 10
+    x = tf.placeholder(tf.float64, rows.shape)
+
+    def step(state, row):
+        for _ in range(depth):
+            state = tf.sin(state + row)
+        return state
+
+    plain, bounded = (
+        tf.compile([x], tf.gradients(tf.sqrt(walk(step, x, checkpoints=n)), x), "numpy")
+        for n in (None, 4)
+    )
+    np.testing.assert_allclose(bounded(rows), plain(rows), rtol=1e-12)
+    tracemalloc.start()
+    bounded(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The results and the cotangents are each as large as the rows.
+    assert peak < 0.7 * depth * rows.nbytes
+    assert " = list(" not in bounded.source

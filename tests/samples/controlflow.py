@@ -103,6 +103,13 @@ SAMPLES = [
         )
         for k in (-1, 0, 1, 7)
     ),
+    Sample(
+        "recompute_grad",
+        lambda tf, x, w: tf.recompute_grad(lambda x, w: tf.sin(x * w) * x)(x, w),
+        lambda x, w: np.sin(x * w) * x,
+        X,
+        numbers(2),
+    ),
     Sample("custom_gradient", cube, lambda x: x**3, numbers(3)),
     Sample(
         "hessians",

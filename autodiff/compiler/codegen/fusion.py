@@ -20,6 +20,7 @@ from autodiff.compiler.program import (
     free_values,
     is_harmless,
 )
+from autodiff.gradients.replay import BARRIER
 from autodiff.loops.memory import most
 
 _MOST_MEMBERS = 160
@@ -101,14 +102,17 @@ def _stages(
     stages: dict[Node, int] = {}
     ready: dict[Value, int] = {}
     flowing: dict[Value, Shape] = {}  # The elementwise results, which their own stage can use.
-    last_risky = 0
+    last_risky = latest = 0
     for node in nodes:
         shape, used = domains.get(node), free_values([node]) if node.blocks else node.inputs
         waits = (ready[v] - 1 if flowing.get(v, ()) == shape else ready.get(v, 0) for v in used)
         stage = max(waits, default=0)
+        if isinstance(node, Instruction) and node.primitive is BARRIER:
+            stage = latest
         if not (shape or is_harmless(node)):  # Whatever can fail or has an effect keeps its order.
             stage = last_risky = max(stage + stage % 2, last_risky)
         stages[node] = stage = stage if bool(stage % 2) == bool(shape) else stage + 1
+        latest = max(latest, stage)
         ready.update(dict.fromkeys(node.outputs, stage + stage % 2))
         if shape and isinstance(node, Instruction) and not node.primitive.reduces:
             flowing[node.outputs[0]] = shape

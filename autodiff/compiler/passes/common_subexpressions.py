@@ -14,7 +14,11 @@ from autodiff.compiler.program import (
     with_blocks,
     with_inputs,
 )
+from autodiff.gradients.replay import BARRIER
 from autodiff.ops.lists.lists import LIST_NEW
+
+_ALWAYS_NEW = (LIST_NEW, BARRIER)
+"""Two new lists are each about to be filled, so one would only be copied."""
 
 
 def merge_common_subexpressions(program: Program) -> Program:
@@ -29,8 +33,7 @@ def merge_common_subexpressions(program: Program) -> Program:
         nodes = []
         for node in block.nodes:
             node = with_inputs(node, renames)
-            # Two new lists are each about to be filled, so one would only be copied.
-            if isinstance(node, Instruction) and node.is_pure and node.primitive is not LIST_NEW:
+            if isinstance(node, Instruction) and node.is_pure and node.primitive not in _ALWAYS_NEW:
                 key = node.primitive, node.inputs, *node.attributes.items()
                 if key in available:
                     renames.update(zip(node.outputs, available[key], strict=True))

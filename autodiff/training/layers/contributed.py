@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from autodiff.base import dtypes
+from autodiff.controlflow import recomputing
 from autodiff.graph.scopes import GraphKeys, control_dependencies, get_collection_ref, name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.windows import image_format
@@ -34,6 +37,7 @@ __all__ = [
     "flatten",
     "fully_connected",
     "max_pool2d",
+    "recompute_grad",
     "variance_scaling_initializer",
     "xavier_initializer",
     "xavier_initializer_conv2d",
@@ -276,3 +280,22 @@ def xavier_initializer(
 
 
 xavier_initializer_conv2d = xavier_initializer
+
+
+def recompute_grad(
+    fn: Callable[..., Any] | None = None, use_data_dep: Any = None, tupleize_grads: bool = False
+) -> Callable[..., Any]:
+    """Return `tf.recompute_grad(fn)`, or with no `fn` a decorator. The other arguments are hints.
+
+    `fn` is called once, since no effect is repeated. If it takes `is_recomputing`, that is False.
+
+    >>> x = tf.constant(3.0)
+    >>> print(tf.gradients(tf.contrib.layers.recompute_grad(tf.square)(x), x)[0].eval())
+    6.0
+    """
+    if fn is None:
+        return recompute_grad
+    recomputed = recomputing.recompute_grad(fn)
+    if "is_recomputing" not in inspect.signature(fn).parameters:
+        return recomputed
+    return functools.update_wrapper(functools.partial(recomputed, is_recomputing=False), fn)
