@@ -10,7 +10,7 @@ from tests.random_programs.generating import program
 SHAPES = [(3,), (3,), (4, 3)]
 
 
-def loss_of(engine, seed, floats, integers):
+def loss_of(engine, seed, floats, integers, program=program):
     a, b, table = floats
     u, v, table, array = program(seed)(engine, [a, b, table, engine.unstack(table), *integers])
     rows = engine.stack(array)

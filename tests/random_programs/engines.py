@@ -167,6 +167,56 @@ class Graphs:
     def scan(self, step, table, start):
         return tf.scan(step, table, start)
 
+    def root(self, v):
+        return tf.where(v > -0.2, tf.sqrt(v + 0.3) - tf.sqrt(v + 0.25), v)
+
+    def over_rows(self, function, element, rows):
+        if function == "vmap":
+            return tf.vmap(element)(*rows)
+        return tf.map_fn(lambda row: element(*row), rows, (tf.float64, tf.float64))
+
+    def mapped(self, mapping, element, table, shift):
+        count = mapping.count + (shift % 3 if mapping.has_open_count else 0)
+        numbers = tf.range(count)
+        rows = tf.gather(table, numbers % 4) * tf.cos(tf.cast(numbers, tf.float64))[:, None]
+
+        def ended(i, row):
+            y, factor = element(i % 7, row), tf.ones([], tf.float64)
+            if mapping.ending == "singular":
+                y = tf.sqrt(tf.sin(y) + tf.where(i < count - 1, 2 * factor, -2 * factor))
+            elif mapping.ending == "noisy":
+                factor = tf.random_uniform([], 1, 2, tf.float64)
+            return y * factor, factor
+
+        ys, factors = self.over_rows(mapping.function, ended, (numbers, rows))
+        ys = ys[:-1] / factors[:-1, None]
+        return [ys[:4], tf.reduce_mean(ys, 0)]
+
+    def recomputed(self, function, values, is_noisy):
+        def scaled(*given):
+            first, *others = function(*given)
+            factor = tf.random_uniform([], 1, 2, tf.float64) if is_noisy else np.float64(1)
+            return factor, first * factor, others
+
+        factor, first, others = tf.recompute_grad(scaled)(*values)
+        return [first / factor, *others]
+
+
+class Looped(Graphs):
+    """Has plain loops for maps, and plain calls for `recompute_grad`."""
+
+    def over_rows(self, _, element, rows):
+        def body(k, arrays):
+            results = element(*(x[k] for x in rows))
+            return k + 1, [array.write(k, y) for array, y in zip(arrays, results, strict=True)]
+
+        count = tf.size(rows[0])
+        empty = [tf.TensorArray(tf.float64, count) for _ in range(2)]
+        return [x.stack() for x in tf.while_loop(lambda k, _: k < count, body, (0, empty))[1]]
+
+    def recomputed(self, function, values, _):
+        return function(*values)
+
 
 @tf.custom_gradient
 def called_sine(x):
@@ -325,3 +375,20 @@ class Unrolled:
         for k in range(4):
             states.append(step(states[-1], table[k]))
         return jets.stack(states[1:])
+
+    def root(self, v):
+        return jets.stack(
+            [
+                v[k].root(0.3) + v[k].root(0.25) * -1.0 if v.value[k] > -0.2 else v[k]
+                for k in range(3)
+            ]
+        )
+
+    def mapped(self, mapping, element, table, shift):
+        used = mapping.count + (shift % 3 if mapping.has_open_count else 0) - 1
+        ys = jets.stack([element(k % 7, table[k % 4] * np.cos(k)) for k in range(used)])
+        ys = ys.sin().root(2) if mapping.ending == "singular" else ys
+        return [ys[:4], ys.sum() * (1 / used)]
+
+    def recomputed(self, function, values, _):
+        return function(*values)

@@ -1,6 +1,7 @@
 """Draws a program from a seed. A program is a function of an engine and of the values in scope."""
 
 import random
+from typing import NamedTuple
 
 # The kinds of the arguments and of the result: vector, table, array or integer.
 STEPS = {
@@ -37,13 +38,45 @@ STEPS = {
     "put_ends": "vvi:v",
     "scattered": "tiiv:t",
     "picked": "tvii:v",
+    "root": "v:v",
 }
 INPUT_KINDS = "vvtaii"
 RESULT_KINDS = "vvta"
 
 
+LIGHT_STEPS = ["sin", "custom", "add", "product", "total", "where", "matmul", "scale", "mix"]
+"""These index by nothing that differs among a map's elements, so those can run in lanes."""
+
+
+class Mapping(NamedTuple):
+    function: str
+    count: int
+    has_open_count: bool
+    """Then it has up to two more elements, as only the run knows."""
+    ending: str | None
+    """With "singular", the last element's slope is NaN, and nothing uses that element. With
+    "noisy", each result is multiplied by a random number, which is divided out after the map."""
+
+
+class Draw(random.Random):
+    """Random numbers, and the steps and the nested statements to choose from."""
+
+    def __init__(self, seed, steps, statements):
+        super().__init__(seed)
+        self.steps, self.statements = steps, statements
+
+
 def program(seed):
-    return _block(random.Random(seed), INPUT_KINDS, RESULT_KINDS, depth=3, least=2)
+    steps = [name for name in STEPS if name != "root"] + ["write", "read", "write"]
+    draw = Draw(seed, [*steps, "add", "product"], [_cond, _cond, _loop, _loop, _loop, _scan])
+    return _block(draw, INPUT_KINDS, RESULT_KINDS, depth=3, least=2)
+
+
+def mapping_program(seed):
+    """One that also has maps, and functions whose gradients compute them again."""
+    steps = [*(LIGHT_STEPS if seed % 2 else STEPS), "root", "root", "is_positive"]
+    draw = Draw(seed, steps, [_cond, _loop, _map, _map, _map, _recomputed])
+    return _block(draw, INPUT_KINDS, RESULT_KINDS, depth=2 + (seed % 5 == 0), least=2)
 
 
 def _pick(draw, scope, kind):
@@ -56,7 +89,7 @@ def _block(draw, scope, result_kinds, depth, least=0):
     statements = []
     for count in range(draw.randint(max(least, 1), 4)):
         is_nested = depth and (count < least - 1 or draw.random() < 0.3)
-        make = draw.choice([_cond, _cond, _loop, _loop, _loop, _scan]) if is_nested else _step
+        make = draw.choice(draw.statements) if is_nested else _step
         statement, kinds = make(draw, scope, depth - 1)
         statements.append(statement)
         scope += kinds
@@ -72,7 +105,7 @@ def _block(draw, scope, result_kinds, depth, least=0):
 
 
 def _step(draw, scope, _):
-    name = draw.choice([*STEPS, "write", "read", "write", "add", "product"])
+    name = draw.choice(draw.steps)
     arguments, result = STEPS[name].split(":")
     places = [_pick(draw, scope, kind) for kind in arguments]
     return lambda engine, values: [getattr(engine, name)(*(values[p] for p in places))], result
@@ -121,3 +154,34 @@ def _scan(draw, scope, depth):
         return [engine.scan(step, values[table], values[start])]
 
     return statement, "t"
+
+
+def _map(draw, scope, depth):
+    table, shift, vector = (_pick(draw, scope, kind) for kind in "tiv")
+    mapping = Mapping(
+        function=draw.choice(["map_fn", "vmap"]),
+        count=draw.choice([5, 8, 11] if depth else [5, 9, 11, 140 if len(scope) < 9 else 8]),
+        has_open_count=draw.random() < 0.3,
+        ending=draw.choice([None, None, "singular", "singular", "noisy"]),
+    )
+    body = _block(draw, scope + "iv", "v", depth, least=2 * (draw.random() < 0.6))
+
+    def statement(engine, values):
+        def element(i, row):
+            return engine.add(
+                body(engine, [*values, i, row])[0], engine.product(row, values[vector])
+            )
+
+        return engine.mapped(mapping, element, values[table], values[shift])
+
+    return statement, "tv"
+
+
+def _recomputed(draw, scope, depth):
+    kinds, is_noisy = _kinds(draw), draw.random() < 0.3
+    body = _block(draw, scope, kinds, depth, least=2)
+
+    def statement(engine, values):
+        return engine.recomputed(lambda *given: body(engine, given), values, is_noisy)
+
+    return statement, kinds

@@ -59,6 +59,11 @@ class Jet:
         y = np.tanh(self.value)
         return self.through(y, 1 - y * y, -2 * y * (1 - y * y))
 
+    def root(self, shift):
+        """The square root of the value plus a number."""
+        y = np.sqrt(self.value + shift)
+        return self.through(y, 0.5 / y, -0.25 / y**3)
+
 
 def stack(jets):
     return Jet(*map(np.stack, zip(*(jet.parts() for jet in jets), strict=True)))

@@ -2,6 +2,7 @@ import pytest
 
 from tests.compiler.thresholds import lower_thresholds
 from tests.random_programs.checking import check
+from tests.random_programs.mapping import check_mapping
 from tests.random_programs.wide import check_wide
 from tests.sample_graphs import name_sizes
 
@@ -41,3 +42,13 @@ def test_a_random_program_that_is_cut_up_as_large_ones_are_agrees_too(seed, monk
 @pytest.mark.parametrize("seed", range(1, 8))
 def test_a_random_program_over_large_arrays_gives_the_same_on_both_back_ends(seed):
     check_wide(seed)
+
+
+@pytest.mark.parametrize("seed", seeds(5, 150))
+def test_a_random_program_with_maps_agrees_with_itself_unrolled_in_both_modes(seed):
+    check_mapping(1 + seed, "numpy")
+
+
+@pytest.mark.parametrize("seed", seeds(1, 24))
+def test_a_random_program_with_maps_agrees_in_c(seed):
+    check_mapping(1001 + seed, "native", mixed=seed % 6 == 5)
