@@ -40,6 +40,7 @@ IN_FLOAT32 = (
 
 DERIVATIVES = {
     "controlflow-map_fn": "first",
+    "controlflow-recompute_grad": "first",
     "convolution-conv2d-SAME-strided": "second",
     "cumulative-cumprod-zeros--1-True-False": "first",
     "determinants-det-batch": "second",
@@ -119,6 +120,13 @@ def slope_of_a_scalar_loop(tf, x):
 BEYOND_THE_TABLE = {
     "records": Sample(
         "", slope_of_a_scalar_loop, lambda x: x[0] * np.array([2 * x[1], x[0]]), numbers(2)
+    ),
+    "replay-of-integers": Sample(
+        "",
+        lambda tf, x, n: tf.gradients(tf.recompute_grad(lambda x: x * tf.cast(n, x.dtype))(x), x),
+        lambda x, n: n.astype(x.dtype),
+        numbers(1, 2),
+        [[4, -1]],
     ),
     "counter": Sample("", lambda tf: tf.Variable(1).count_up_to(3), lambda: 1),
     "blocks-of-integers": Sample(
