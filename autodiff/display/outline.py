@@ -11,8 +11,8 @@ from collections.abc import Collection, Hashable, Sequence
 
 from autodiff.base.internals import internals
 from autodiff.display.captions import Captions
-from autodiff.display.pruning import live_nodes
-from autodiff.display.reading import Reading, innermost
+from autodiff.display.pruning import live_nodes, nesting
+from autodiff.display.reading import Reading, innermost, is_map
 from autodiff.display.scene import Arrow, Bond, Box, Frame, Role, Scene
 from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
@@ -67,6 +67,7 @@ class Outline:
         """The box for the stack of a tensor's values, with the arrow that fills it."""
         if ("stack", base) not in self._boxes:
             box = Box(f"stack of {self.reading.name(base)}", "stack", tensor=base, lane=1)
+            box.lines = ["one element at a time"] if any(map(is_map, nesting(base.op.body))) else []
             self._boxes["stack", base] = box
             composite = self.reading.differentiated(base.op)
             if composite is not None and composite.body is base.op.body:
@@ -163,8 +164,7 @@ class Outline:
 
     def _stack_behind(self, tensor: Tensor) -> Box | None:
         op = tensor.op
-        if op.definition is REPLAYED:
-            assert op.body.mirror is not None
+        if op.definition is REPLAYED and op.body.mirror and op.body.mirror.checkpoints:
             return self._checkpoints(op.body.mirror)
         if op.definition is not HISTORY_READ or tensor not in op.body.originals:
             return None
@@ -186,6 +186,8 @@ class Outline:
         op, reading = tensor.op, self.reading
         if tensor in self._fed:
             return None
+        if op.definition is REPLAYED:
+            return [op.body.originals.get(tensor, op.inputs[0])]
         if tensor in op.body.originals:
             return () if op.definition is HISTORY_READ else op.inputs
         if (kept := kept_by(tensor)) is not None:
@@ -251,9 +253,10 @@ class Outline:
     def _op_frame(self, op: Operation) -> Frame:
         if op not in self.frames:
             loop, is_choice = loop_of(op), choice_of(op) is not None
-            kind = "loop" if loop else "branch" if is_choice else "function"
+            kind = "branch" if is_choice else "function"
+            kind = kind if loop is None else "for each element" if is_map(loop) else "loop"
             frame = self.frames.setdefault(op, self._owner_frame(op, kind))
-            if loop and not self.reading.is_gradient(op):
+            if loop and not self.reading.is_gradient(op) and not is_map(loop):
                 self._add_test(loop, frame)
             elif is_choice and not self.reading.is_gradient(op):
                 self._box(op)
@@ -278,6 +281,9 @@ class Outline:
             name = f"the gradient of {self.reading.op_name(first)}"
         noun = "gradient" if self.reading.gradient_scope(op) else "derivative"
         title = f"{noun} of {name}" if forward else f"{name} ({kind})"
+        (body, *_) = functions_of(op)
+        if body.mirror and is_map(body.mirror):
+            title += ", recomputing"
         role = self._role(op)
         role = "forward" if role == "input" else role
         return Frame(title, role, self._frame(op.body), lane=self._lane(op))

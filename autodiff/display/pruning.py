@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autodiff.base import nest
 from autodiff.base.internals import internals
 from autodiff.checking.point import uncaptured
-from autodiff.display.reading import Reading
+from autodiff.display.reading import Reading, is_map
 from autodiff.graph import analysis
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.definitions import Node, node_of
@@ -115,7 +115,8 @@ def _inputs(op: Operation, live: set[Node]) -> list[tuple[Tensor, str]]:
         return [(x, "value") for x in op.inputs]
     found = [] if (choice := choice_of(op)) is None else [(choice, "test")]
     for body in functions_of(op):
-        found += [(x, "kept") for output, x in body.kept.items() if output in live]
+        kind = "value" if is_map(body) else "kept"  # A map's results leave it as histories.
+        found += [(x, kind) for output, x in body.kept.items() if output in live]
         if body.is_loop:
             found += [(body.predicate, "test")]
             found += [(v.following, "value") for v in body.variables if v.current.op in live]

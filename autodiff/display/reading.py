@@ -10,10 +10,11 @@ from itertools import accumulate
 from autodiff.base import dtypes
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
+from autodiff.controlflow.recomputing import RECOMPUTE
 from autodiff.gradients.counting import is_own_counter
 from autodiff.gradients.registry import RULES, rule_name
 from autodiff.graph.building import CAPTURE
-from autodiff.graph.functions import PARAMETER, kept_by, loop_of
+from autodiff.graph.functions import PARAMETER, kept_by, loop_of, type_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.base.conversion import CONST
@@ -42,6 +43,17 @@ def innermost(tensor: Tensor) -> Tensor:
     while (kept := kept_by(tensor)) is not None:
         tensor = kept
     return tensor
+
+
+def is_map(body: Function) -> bool:
+    """Whether its iterations are independent elements."""
+    return body.owner is not None and type_of(body.owner).is_independent
+
+
+def is_replayed(body: Function) -> bool:
+    """Whether its gradient computes its values again."""
+    is_recomputed = body.owner is not None and body.owner.definition is RECOMPUTE
+    return is_recomputed or is_map(body) or bool(body.checkpoints)
 
 
 def is_invariant(tensor: Tensor) -> bool:
@@ -130,9 +142,9 @@ class Reading:
         return turns % 2 == 1
 
     def is_bookkeeping(self, tensor: Tensor) -> bool:
-        """Whether it is a literal, or a gradient's flag, zero, counter or shape."""
+        """Whether it is a literal, a map's index, or a gradient's flag, zero, counter or shape."""
         op = tensor.op
-        if self.is_literal(tensor) or self.is_flag(tensor):
+        if self.is_literal(tensor) or self.is_flag(tensor) or _is_element(tensor):
             return True
         is_zero = op.definition is LIST_NEW or op.name.rpartition("/")[2].startswith("zeros")
         is_count = is_own_counter(tensor)
@@ -205,6 +217,8 @@ class Reading:
         op = tensor.op
         if tensor is op.body.countdown:
             return "iteration"
+        if _is_element(tensor):
+            return "element"
         if self.gradient_scope(op) and tensor.dtype is dtypes.bool:
             return "mask"
         if self.is_gradient(op) and (targets := self.targets(tensor)):
@@ -217,6 +231,11 @@ class Reading:
             return f"{self.op_name(forward)}.derivative"
         results = [y for y in op.outputs if kept_by(y) is None]
         return self.op_name(op) + (f":{tensor.value_index}" if len(results) > 1 else "")
+
+
+def _is_element(tensor: Tensor) -> bool:
+    body = tensor.op.body  # That of a gradient has no op yet, while its steps are being watched.
+    return is_map(body.mirror or body) and tensor is body.counter
 
 
 def _path(op: Operation) -> str:

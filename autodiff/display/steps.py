@@ -21,7 +21,15 @@ from autodiff.display.reading import innermost
 from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
 from autodiff.display.text import counted, elided, escaped, shortened, value_text
-from autodiff.display.walking import Step, Tracer, Walk, cells, moment, stacked_tensors
+from autodiff.display.walking import (
+    Step,
+    Tracer,
+    Walk,
+    cells,
+    moment,
+    replayed_histories,
+    stacked_tensors,
+)
 from autodiff.gradients.builder import gradients, listed
 from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor, number_of
@@ -144,12 +152,13 @@ def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | No
     handles = [getattr(x, "handle", x) for x in sources]
     with without_trace(graph):
         outline = Outline(*request, shown=[x for x in handles if isinstance(x, Tensor)])
+        bodies = {op.body for op in graph.get_operations()}
         reading, tracer = outline.reading, Tracer(outline.reading)
         top, found = tracer.top, tracer.watch(lambda: gradients(result, sources))
         dense = [None if gradient is None else as_tensor(gradient) for gradient in found]
         results = [gradient for gradient in dense if gradient is not None]
         live = live_nodes(graph, [result, *results], feeds)
-        bodies = {op.body for op in graph.get_operations()}
+        live |= replayed_histories(live)
         stacked = {body: kept for body in bodies if (kept := stacked_tensors(body, live, reading))}
         bases = [innermost(x) for kept in stacked.values() for x in kept]
         stage = Stage(outline, sorted(bases, key=lambda x: number_of(x.op)), LIMIT)

@@ -17,9 +17,10 @@ from autodiff.base.internals import internals
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
 from autodiff.display.pruning import Probe, nesting
-from autodiff.display.reading import Reading, innermost, rule_title
+from autodiff.display.reading import Reading, innermost, is_map, is_replayed, rule_title
 from autodiff.display.text import counted, printable, sized_text
 from autodiff.gradients.cotangents import Cotangent, dense_sum
+from autodiff.gradients.replay import REPLAYED
 from autodiff.gradients.sweep import Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node
@@ -213,9 +214,21 @@ def cells(step: Step) -> dict[str, str]:
     }
 
 
+def replayed_histories(live: set[Node]) -> set[Node]:
+    """The histories that no run fills, since a replay fills a copy of each."""
+    found: set[Node] = set()
+    for op in live:
+        if isinstance(op, Operation) and op.definition is REPLAYED:
+            x = op.body.originals.get(op.outputs[0])
+            while x is not None and (kept := kept_by(x)) is not None:
+                found.add(x)
+                x = kept
+    return found
+
+
 def stacked_tensors(loop: Function, live: set[Node], reading: Reading) -> list[Tensor]:
-    """The tensors of which a run keeps a stack, shapes and trip counts aside."""
-    histories = list(loop.keepers.items()) if loop.is_loop else []
+    """The tensors of which a run keeps a stack, shapes, trip counts and a map's results aside."""
+    histories = list(loop.keepers.items()) if loop.is_loop and not is_map(loop) else []
     histories.sort(key=lambda pair: number_of(innermost(pair[0]).op))
     return [x for x, stack in histories if stack in live and reading.is_telling(innermost(x))]
 
@@ -243,7 +256,8 @@ class Walk:
             for k in range(runs):
                 self._iterations[body] = k
                 self._set_height(body, k)
-                yield from self.forward(body)
+                if not is_replayed(body):
+                    yield from self.forward(body)
                 if body in self._stacked:
                     self._set_height(body, k + 1)
                     self._drop_stacks_within(body)
@@ -266,14 +280,16 @@ class Walk:
         inner = turn.inner.get(body, Pass())
         self._fill(body, runs)
         yield self._turn_step("enter", turn, _plan(body, runs))
-        for k in reversed(range(runs)):
+        for turns, k in enumerate(range(runs) if is_map(body) else reversed(range(runs))):
             self._iterations[body] = k
             if inner.built_in is not None:
-                self._iterations[inner.built_in] = runs - 1 - k
+                self._iterations[inner.built_in] = turns
             self._set_height(body, k + 1)
             self._forget(body)
+            if is_replayed(body):
+                yield from self.forward(body)
             yield from self.backward(inner)
-            if body.is_loop:
+            if body.is_loop or is_replayed(body):
                 self._drop_stacks_within(body)
         self._iterations.pop(body, None)
         self._set_height(body, 0)
@@ -360,6 +376,8 @@ def _plan(body: Function, runs: int) -> str:
     if body.guard:
         return f"undo the {'true' if body.guard.holds else 'false'} branch, which was taken"
     if not body.is_loop:
-        return "undo the function"
+        return f"{'recompute and ' if is_replayed(body) else ''}undo the function"
+    if is_map(body):
+        return f"recompute and undo {counted(runs, 'element')}, each by itself"
     replay = f", replayed from at most {counted(body.checkpoints, 'checkpoint')}"
     return f"undo {counted(runs, 'iteration')}, last first{replay if body.checkpoints else ''}"

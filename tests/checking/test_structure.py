@@ -117,3 +117,33 @@ def test_a_loop_is_not_blamed_for_a_rule_inside_it():
     x = point()
     y = repeat(2, lambda i, v: tf.cond(i > 0, lambda: sine(v, 1.03), lambda: v * x), x)
     assert check(y, [x]).culprit.type == "Sin"
+
+
+def computed_again(f, x):
+    """`f` in a loop, in a function of `recompute_grad`, in a map."""
+    return tf.vmap(tf.recompute_grad(lambda a: repeat(2, lambda i, v: f(v), a)))(x)
+
+
+def test_a_map_and_a_recomputed_function_pass():
+    x = point()
+    assert check(computed_again(lambda v: tf.sin(v * x[0]), x), [x], order=2).verdict == "ok"
+
+
+@pytest.mark.parametrize("op_type", ["Sin", "While", "Recompute"])
+def test_the_rule_of_a_recomputed_function_or_one_inside_it_or_a_map_is_blamed(op_type, spoil):
+    spoil(op_type)
+    x = point()
+    report = check(computed_again(lambda v: tf.sin(v * x[0]), x), [x])
+    assert (report.verdict, report.culprit.type) == ("wrong", op_type)
+
+
+def test_a_map_that_drops_a_captured_tensor_is_blamed(monkeypatch):
+    x, rate, rule = point(), point(), RULES["Map"]
+
+    def forgetful(op, sweep):
+        rule.function(op, sweep)
+        sweep.withdraw(rate)
+
+    monkeypatch.setitem(RULES, "Map", dataclasses.replace(rule, function=forgetful))
+    report = check(tf.map_fn(lambda a: tf.reduce_sum(tf.sin(a * rate)), x), [x, rate])
+    assert (report.culprit.type, report.worst.x) == ("Map", rate)

@@ -145,3 +145,10 @@ def test_the_decorator_of_contrib_takes_hints_and_says_that_it_is_not_recomputin
         return y * y * y
 
     np.testing.assert_allclose(run(reverse(cube(x), x), {x: POINT}), 3 * POINT**2)
+
+
+@pytest.mark.parametrize("name", FOURTH_POWERS)
+def test_it_and_its_gradient_have_formulas(name, x):
+    y, symbols = FOURTH_POWERS[name](x), tf.to_sympy(x)
+    assert list(tf.to_sympy(y)) == [symbol**4 for symbol in symbols]
+    assert list(tf.to_sympy(reverse(y, x))) == [4 * symbol**3 for symbol in symbols]

@@ -315,3 +315,25 @@ def test_the_pictures_in_the_docs_say_what_their_script_does(capfd):
         saved = ElementTree.parse(FOLDER / name).getroot()
         assert sorted(texts(saved)) == sorted(all_texts(picture))
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("again", "frames"),
+    [
+        (lambda f, x: tf.map_fn(f, x), ["map (for each element)", "gradient of map, recomputing"]),
+        (
+            lambda f, x: tf.recompute_grad(f)(x),
+            ["recompute_grad (function)", "gradient of recompute_grad"],
+        ),
+    ],
+)
+def test_what_a_gradient_computes_again_has_no_stack_and_is_drawn_once(again, frames):
+    x = tf.placeholder(tf.float64, [2], name="x")
+    y = again(lambda a: tf.sin(tf.exp(a)), x)
+    lines = [
+        line.strip() for line in repr(tf.draw([y, tf.gradients(y, x)], {x: [0, 1]})).split("\n")
+    ]
+    assert set(frames) <= set(lines)
+    assert [line for line in lines if line.startswith(("stack", "checkpoints", "counter"))] == []
+    assert sum("exp(" in line for line in lines) == 1
+    assert "kept" not in {kind for *_, kind in tf.to_networkx(y).edges(data="kind")}

@@ -284,3 +284,25 @@ def test_the_steps_of_a_picked_result_are_at_the_users_own_ops():
     (shown,) = (str(step) for step in steps if step.rule == "SinGrad")
     assert shown.startswith("SinGrad at wave, iteration 0: xs.grad += ")
     assert steps.gradients[0].tolist() == [1, *[0] * 99]
+
+
+def test_a_map_undoes_each_element_by_itself_and_stacks_nothing():
+    x, w = tf.placeholder(tf.float64, [3], name="x"), scalar("w")
+    steps = tf.backprop_steps(
+        tf.map_fn(lambda a: tf.square(a * w), x), [x, w], {x: [1, 2, 3], w: 2}
+    )
+    assert not any(step.stacks for step in steps)
+    assert steps[1].formula == "recompute and undo 3 elements, each by itself"
+    products = [(s.iteration, s.cotangents_out["w"]) for s in steps if s.rule == "MulGrad"]
+    assert products == [((0,), 4), ((1,), 16), ((2,), 36)]
+    assert steps[-2].formula == "x.grad += add_at(0, [element], grad)"
+    assert steps[-2].cotangents_out["x"].tolist() == [0, 0, 24]
+
+
+@pytest.mark.parametrize("again", [tf.vmap, tf.recompute_grad])
+def test_a_loop_that_is_computed_again_fills_its_stacks_on_the_way_back(again):
+    x = tf.placeholder(tf.float64, [1], name="x")
+    y = again(lambda a: tf.while_loop(lambda p: tf.reduce_sum(p) < 9, lambda p: p * p, [a]))(x)
+    steps = [step for step in tf.backprop_steps(y, [x], {x: [2]}) if step.kind != "rule"]
+    assert [step.kind for step in steps] == ["enter", "push", "push", "enter", "leave", "leave"]
+    assert np.ravel(steps[2].stacks["p"]).tolist() == [2, 4] and not steps[-1].stacks
