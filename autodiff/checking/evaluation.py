@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from autodiff.graph.functions import choice_of, loop_of
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.base.problems import TO_THE_LIMIT, Solver
 from autodiff.ops.outside.printing import PRINT, PRINT_V2
 from autodiff.ops.state import state
 
@@ -70,6 +72,7 @@ class Evaluator:
         self._sloping = self._behind(watched, floats_only=True)
         self.calls_python = any(is_foreign(op.definition) for op in live & self.moved)
         self._moved_names = {op.name for op in self.moved}
+        self._iterated = {op.name for op in live if isinstance(op.definition, Solver)}
         predicates = {op: x.op for op in live if (x := _predicate(op)) is not None}
         self.recorder.deciding.update(op.name for op in predicates.values() if op in self.moved)
         loops = possible_solvers(point.graph, live & self.moved) if wide else ()
@@ -77,7 +80,9 @@ class Evaluator:
         undone = {internals(op).forward_op for op in live if loop_of(op)}
         self.can_run_on = bool(loops) and undone.isdisjoint(loops)
         """It has solvers, and no gradient goes back through the steps of one."""
-        program = lower(point.graph, targets, [*given, *self._handles], self._splice)
+        context = copy_context()
+        context.run(TO_THE_LIMIT.set, wide)
+        program = context.run(lower, point.graph, targets, [*given, *self._handles], self._splice)
         self.narrowest = narrowest_float(program)
         program = program.with_block(instrumented(program.block, self._instrument))
         program = self.program = widened(program) if wide else program
@@ -164,6 +169,8 @@ class Evaluator:
         if isinstance(node, Instruction) and is_foreign(node.primitive):
             is_source = not node.is_pure and node.origin.name not in self._moved_names
             node = self._point.foreign.wrapped(node, is_source=is_source, wide=self._wide)
+        if node.origin.name in self._iterated:
+            return [node]  # The branches and kinks of an iteration are not those of its solution.
         after: list[Node] = []
         if isinstance(node, Loop) and node.origin.name in self._solvers:
             is_adaptive = self._solvers[node.origin.name]

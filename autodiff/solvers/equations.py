@@ -17,12 +17,13 @@ from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import size
 from autodiff.ops.math.reductions import reduce_min
 from autodiff.solvers.factoring import Structure
-from autodiff.solvers.measuring import precision_of
+from autodiff.solvers.measuring import at_most, enough, precision_of
 from autodiff.solvers.methods import METHODS, Method, Stiffness, System
 from autodiff.transforms.closures import Closed
 
 _ATOL_OVER_RTOL = (1e-8, 1e-3)
 """The range for a derivative, which is scaled to be about 1 whatever the state's units are."""
+_RTOL_FOR_CHECKING = 1e-9
 
 
 class Given(NamedTuple):
@@ -39,6 +40,12 @@ class Given(NamedTuple):
     @staticmethod
     def of(tensors: Sequence[Tensor]) -> Given:
         return Given(tensors[0], tensors[1], tensors[2], tensors[3], tensors[4], tensors[5:])
+
+    def to_solve(self) -> Given:
+        """With the settings that the iteration is to use."""
+        rtol = at_most(self.rtol, _RTOL_FOR_CHECKING)
+        atol = at_most(self.atol, _RTOL_FOR_CHECKING * _ATOL_OVER_RTOL[1])
+        return self._replace(rtol=rtol, atol=atol, max_steps=enough(self.max_steps))
 
     def tensors(self) -> list[Tensor]:
         return [self.state, self.times, self.rtol, self.atol, self.max_steps, *self.captures]

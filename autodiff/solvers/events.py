@@ -70,7 +70,7 @@ class Until:
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
         given, captures = self._split(inputs)
-        dtype, first = given.state.dtype, given.times
+        given, dtype, first = given.to_solve(), given.state.dtype, given.times
 
         def event(time: Tensor, state: Tensor) -> Tensor:
             return cast(self.event(cast(state[:-1], dtype), time, *captures)[0], dtypes.float64)

@@ -42,7 +42,7 @@ class Flow:
         return [state.like((times.size, state.size))]
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
-        return [Span(self.equation, Given.of(inputs)).states()]
+        return [Span(self.equation, Given.of(inputs).to_solve()).states()]
 
     def pull_back(self, op: Operation, grads: Sequence[Tensor], wanted: Sequence[bool]) -> Shares:
         return shares_of(self.equation, Given.of(op.inputs), op.outputs[0], grads[0], wanted)
@@ -90,7 +90,7 @@ class Adjoint:
         return [own[0], *(own[2 + k] for k in self.positions)]
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
-        return adjoint(self.equation, Given.of(inputs[1:]), inputs[0], self.positions)
+        return adjoint(self.equation, Given.of(inputs[1:]).to_solve(), inputs[0], self.positions)
 
     def pull_back(self, op: Operation, grads: Sequence[Tensor], wanted: Sequence[bool]) -> Shares:
         cotangents, given, count = op.inputs[0], Given.of(op.inputs[1:]), size(op.inputs[1])

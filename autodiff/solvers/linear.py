@@ -20,12 +20,21 @@ from autodiff.ops.base.calling import public
 from autodiff.ops.base.elementwise import minimum
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.logic import where_v2
-from autodiff.ops.base.problems import LINEAR_SOLVE
+from autodiff.ops.base.problems import LINEAR_SOLVE, TO_THE_LIMIT
 from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import constant, zeros_like
 from autodiff.solvers import krylov
 from autodiff.solvers.factoring import Structure, plain_solver
-from autodiff.solvers.measuring import all_finite, demand, largest, length, precision_of, unit
+from autodiff.solvers.measuring import (
+    all_finite,
+    at_most,
+    demand,
+    enough,
+    largest,
+    length,
+    precision_of,
+    unit,
+)
 from autodiff.solvers.states import State, called, check_callable, setting, with_state
 from autodiff.transforms.closures import Closed, Closure, closure, stand_in
 
@@ -107,15 +116,18 @@ class Linear:
         precision = precision_of(rhs.dtype)
         if own and not self.is_derivative:
             goal = goal if self.is_strict else precision.loose * length(rhs)
-            return found, length(found.residual) <= goal
+            if not TO_THE_LIMIT.get():
+                return found, length(found.residual) <= goal
+        given = given._replace(max_steps=enough(given.max_steps))
+        allowed, goal = goal, at_most(given.tolerance, precision.tight) * length(rhs)
         if self.is_symmetric:
             # It can break down on a matrix that is not definite, so GMRES has the steps it leaves.
             most = minimum(given.max_steps, default_settings(rhs)[1] // 2)
             found = krylov.refined(krylov.conjugate_gradients, product, rhs, found, goal, most)
         found = krylov.refined(krylov.gmres, product, rhs, found, goal, given.max_steps)
         if not self.is_strict:
-            goal = where_v2(found.has_stalled, precision.noise * length(rhs), goal)
-        return found, length(found.residual) <= goal
+            allowed = where_v2(found.has_stalled, precision.noise * length(rhs), allowed)
+        return found, length(found.residual) <= allowed
 
     def pull_back(
         self, op: Operation, grads: Sequence[Tensor], wanted: Sequence[bool]

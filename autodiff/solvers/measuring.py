@@ -10,12 +10,15 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.elementwise import maximum
+from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.identities import IDENTITY
 from autodiff.ops.base.logic import is_finite, where_v2
+from autodiff.ops.base.problems import TO_THE_LIMIT
 from autodiff.ops.math.reductions import reduce_all, reduce_max, reduce_sum
 from autodiff.ops.math.transcendental import sqrt
 from autodiff.ops.outside.checks import ASSERT
+
+_STEPS_FOR_CHECKING = 20_000
 
 
 class Precision(NamedTuple):
@@ -35,10 +38,21 @@ class Precision(NamedTuple):
 
 
 def precision_of(dtype: DType) -> Precision:
+    dtype = dtypes.float64 if TO_THE_LIMIT.get() else dtype
     epsilon = float(np.finfo(dtype.numpy).eps)
     if dtype is dtypes.float64:
         return Precision(epsilon, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3)
     return Precision(epsilon, 1e-6, 1e-4, 1e-3, 3e-3, 3e-2)
+
+
+def at_most(tolerance: Tensor, for_checking: float) -> Tensor:
+    """The tolerance, or for the gradient checker one that is no looser than the number."""
+    return minimum(tolerance, for_checking) if TO_THE_LIMIT.get() else tolerance
+
+
+def enough(max_steps: Tensor) -> Tensor:
+    """The most steps, or for the gradient checker as many more as its tolerance may take."""
+    return maximum(max_steps, _STEPS_FOR_CHECKING) if TO_THE_LIMIT.get() else max_steps
 
 
 def largest(x: Tensor) -> Tensor:

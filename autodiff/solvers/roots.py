@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
 from autodiff.base.origins import user_line
 from autodiff.base.specs import Spec
 from autodiff.graph.scopes import name_scope
@@ -22,14 +23,22 @@ from autodiff.ops.base.elementwise import cast, maximum, sign
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import where_v2
-from autodiff.ops.base.problems import FIND_ROOT, FIXED_POINT
+from autodiff.ops.base.problems import FIND_ROOT, FIXED_POINT, TO_THE_LIMIT
 from autodiff.ops.base.shaping import reshape
 from autodiff.ops.base.sources import constant
 from autodiff.solvers.anderson import anderson
 from autodiff.solvers.bracketing import Point, bracketed
 from autodiff.solvers.factoring import Structure, plain_solver, structure_of
 from autodiff.solvers.linear import Given, Linear, default_settings
-from autodiff.solvers.measuring import all_finite, demand, largest, precision_of, unit
+from autodiff.solvers.measuring import (
+    all_finite,
+    at_most,
+    demand,
+    enough,
+    largest,
+    precision_of,
+    unit,
+)
 from autodiff.solvers.newton import Map, Outcome, is_regular, newton
 from autodiff.solvers.states import State, called, check_callable, setting, with_state
 from autodiff.transforms.closures import Closed, closure, stand_in
@@ -89,7 +98,11 @@ class Root:
         def residual(z: Tensor) -> Tensor:
             return self.residual(z, *captures)[0]
 
-        if self.method == "newton":
+        # The checker takes the answer of a user's solver on to the root.
+        is_polished = self.method == "given" and self.structure is not None and TO_THE_LIMIT.get()
+        method = "newton" if is_polished else self.method
+        tolerance, most = at_most(tolerance, _usual_tolerance(method, start.dtype)), enough(most)
+        if method == "newton":
             return newton(residual, lambda z: self._solver_at(z, captures), start, tolerance, most)
         if self.method == "bracket":
             return _within(residual, start, tolerance, most)
@@ -264,14 +277,18 @@ def _ends(bracket: Any, state: State) -> Tensor:
 def _settings(method: Method, state: State, tolerance: Any, max_steps: Any) -> list[Tensor]:
     if method == "given" and max_steps is not None:
         raise ValueError(f"max_steps cannot limit your own solver.\n  at {user_line()}")
-    precision = precision_of(state.dtype)
-    usual = {
+    tolerance = _usual_tolerance(method, state.dtype) if tolerance is None else tolerance
+    return [
+        setting(tolerance, state.dtype, "tolerance"),
+        setting(_MOST_STEPS[method] if max_steps is None else max_steps, dtypes.int64, "max_steps"),
+    ]
+
+
+def _usual_tolerance(method: Method, dtype: DType) -> float:
+    precision = precision_of(dtype)
+    return {
         "newton": precision.newton,
         "bracket": precision.epsilon,
         "anderson": precision.tight,
         "given": precision.loose,
-    }
-    return [
-        setting(usual[method] if tolerance is None else tolerance, state.dtype, "tolerance"),
-        setting(_MOST_STEPS[method] if max_steps is None else max_steps, dtypes.int64, "max_steps"),
-    ]
+    }[method]

@@ -7,11 +7,16 @@ built only when a program is made.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Protocol
 
 from autodiff.base.specs import Spec
 from autodiff.graph.definitions import Definition
 from autodiff.graph.tensor import Operation, Tensor
+
+TO_THE_LIMIT: ContextVar[bool] = ContextVar("to the limit", default=False)
+"""Whether iterations are being built for the gradient checker, which will run them in float64. It
+compares a solution's derivative with differences of solutions, so those must be nearly exact."""
 
 
 class Problem(Protocol):
