@@ -11,7 +11,9 @@ exit status is 1 if the results disagree.
 import argparse
 import importlib
 import multiprocessing
+import os
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -83,7 +85,9 @@ def measure(engine, form, count, steps):
 
 
 def measure_apart(*arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    fresh = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as cold, ProcessPoolExecutor(1, fresh) as process:
+        os.environ["AUTODIFF_CACHE_DIR"] = cold
         return process.submit(measure, *arguments).result()
 
 

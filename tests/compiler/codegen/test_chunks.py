@@ -4,13 +4,18 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.compiler.codegen.chunks import count_of_chunks
+from autodiff.compiler.intrinsics import COPY
 from autodiff.compiler.passes import spreading
+from autodiff.compiler.program import Block, Loop, instruction
+from tests.compiler.programs import fed, optimized
 from tests.compiler.thresholds import lower_thresholds
 from tests.samples import numbers
 
@@ -144,6 +149,19 @@ def test_a_list_from_outside_is_read_by_all_chunks_unless_they_would_hold_it():
     function = tf.compile([k], held, "native")
     assert "TRY(run_chunks(" not in function.c_source(a)
     np.testing.assert_array_equal(function(a), np.where(a > 0, a + 10, 20))
+
+
+def test_a_loop_that_does_more_to_its_state_than_set_parts_stays_in_turn():
+    nodes = optimized(tf.map_fn(tf.sin, fed(COUNT))).block.nodes
+    (loop,) = (node for node in nodes if isinstance(node, Loop))
+    assert count_of_chunks(loop).constant == 2
+    body, (counter, rows) = loop.body, loop.body.results
+    reading, copying = (instruction(COPY, [x], loop.origin) for x in (loop.state[1], rows))
+    for changed in (
+        Block((reading, *body.nodes), body.results),
+        Block((*body.nodes, copying), (counter, *copying.outputs)),
+    ):
+        assert count_of_chunks(replace(loop, blocks=(loop.test, changed))) is None
 
 
 def output_on_threads(count, script):
