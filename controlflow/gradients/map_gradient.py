@@ -12,11 +12,11 @@ from autodiff.controlflow.mapping import MAP
 from autodiff.controlflow.while_loop import carried_spec
 from autodiff.gradients.cotangents import in_dtype
 from autodiff.gradients.masks import in_shape_of
-from autodiff.gradients.registry import gradient_of
+from autodiff.gradients.registry import gradient_of, has_users_rule
 from autodiff.gradients.replay import REPLAYED, Replay
 from autodiff.gradients.sweep import Sweep
 from autodiff.graph.building import CAPTURE, building_in
-from autodiff.graph.functions import functions_of, give, keep
+from autodiff.graph.functions import every_op, functions_of, give, keep
 from autodiff.graph.tensor import Function, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 
@@ -69,4 +69,8 @@ def _connect(forward: Function, backward: Function) -> None:
     twins = {variable.current: variable.initial for variable in forward.variables}
     counters = {forward.counter: backward.counter}
     replay = Replay(forward, backward, twins | counters, stacked)
-    Recall(forward, backward, lambda x: REPLAYED(replay(x), stacked(x)), counters)
+    if any(map(has_users_rule, every_op(forward))):
+        Recall(forward, backward, lambda x: REPLAYED(replay(x), stacked(x)), counters)
+    else:
+        # The replay has the derivatives of the body too, so no order needs a history.
+        Recall(forward, backward, replay, counters)
