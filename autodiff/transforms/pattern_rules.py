@@ -12,6 +12,7 @@ entries for all those products if their zeros were not followed.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -31,7 +32,7 @@ from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
-from autodiff.ops.linalg import products
+from autodiff.ops.linalg import decompositions, products, solving
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
@@ -218,6 +219,42 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
     return [from_pairs(*pairs, (result.size, pattern.shape[0])) @ pattern]
 
 
+@pattern_of(
+    products.MATRIX_EXPONENTIAL,
+    solving.MATRIX_INVERSE,
+    solving.RIDGE_SOLVE,
+    decompositions.CHOLESKY,
+    decompositions.SELF_ADJOINT_EIG,
+    decompositions.QR,
+    decompositions.SVD,
+    decompositions.MATRIX_DETERMINANT,
+    decompositions.LOG_MATRIX_DETERMINANT,
+    decompositions.COFACTORS,
+    decompositions.COFACTOR_SLOPES,
+)
+def per_matrix(op: Operation, position: int, pattern: Pattern, _: Constants) -> _Shares:
+    """Each matrix of a batch goes into all of its own results, and into no others."""
+    shapes = [x.spec.static_shape for x in op.inputs]
+    batch, own = np.broadcast_shapes(*(shape[:-2] for shape in shapes)), shapes[position]
+    if len(own) < 2 or any(y.spec.static_shape[: len(batch)] != batch for y in op.outputs):
+        return None
+    matrices = np.arange(math.prod(own[:-2])).reshape(own[:-2])
+    joined = merged(pattern, np.repeat(matrices, own[-2] * own[-1]), matrices.size)
+    sizes = (math.prod(y.spec.static_shape[len(batch) :]) for y in op.outputs)
+    return [taken(joined, np.repeat(np.broadcast_to(matrices, batch), size)) for size in sizes]
+
+
+@pattern_of(solving.MATRIX_SOLVE, solving.MATRIX_TRIANGULAR_SOLVE)
+def _solved(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
+    """Each column of the right side has a solution of its own."""
+    if position == 0:
+        return per_matrix(op, position, pattern, constants)
+    *batch, _, width = shape = op.inputs[1].spec.static_shape
+    columns = np.arange(math.prod(batch) * width).reshape(*batch, 1, width)
+    joined = merged(pattern, np.broadcast_to(columns, shape), columns.size)
+    return [taken(joined, np.broadcast_to(columns, op.outputs[0].spec.static_shape))]
+
+
 @pattern_of(SPARSE_MATMUL)
 def _sparse_product(
     op: Operation, position: int, pattern: Pattern, constants: Constants
@@ -250,6 +287,9 @@ def _support(
     definition, gradient, y = op.definition, RULES.get(rule_name(op)), op.outputs[0]
     if definition is MASKED_PRODUCT:
         return supports.get(0)
+    if definition is logic.SELECT_V2 and constants.peek(op.inputs[0]) is None:
+        either = supports.get(1, np.array(True)) | supports.get(2, np.array(True))
+        return np.broadcast_to(either, y.spec.static_shape)
     if definition.factors:
         factors = [supports.get(k, np.array(True)) for k in definition.factors]
         return np.broadcast_to(functools.reduce(np.logical_and, factors), y.spec.static_shape)
