@@ -7,7 +7,7 @@ import pytest
 import scipy.integrate
 import scipy.special
 
-from examples import scipy_solvers
+from examples import cart_pole, scipy_solvers
 
 
 def test_minimize_finds_rosenbrocks_minimum_with_hessian_products():
@@ -21,6 +21,18 @@ def test_least_squares_finds_a_root_with_a_sparse_jacobian():
     assert np.abs(scipy_solvers.broyden_residuals(result.x, np.pad)).max() < 1e-7
     assert result.jac.nnz == 2998
     np.testing.assert_allclose(result.jac.diagonal(), 3 - 4 * result.x)
+
+
+def test_trust_constr_swings_the_pole_up_with_sparse_derivatives():
+    intervals = 20
+    result = cart_pole.swing_up(intervals)
+    assert result.success and result.constr_nhev[0] > 0
+    assert result.jac[0].nnz == 19 * intervals + 8
+    state = cart_pole.START
+    for force in result.x[4:-1:5]:
+        dt = cart_pole.DURATION / intervals
+        state = cart_pole.rk4_step(state, force, dt, sin=np.sin, cos=np.cos)
+    np.testing.assert_allclose(state, cart_pole.END, atol=1e-5)
 
 
 def test_solve_ivp_follows_a_stiff_reaction_with_a_jacobian():
