@@ -108,6 +108,10 @@ def choices(sample):
     return [mapped for mapped in dict.fromkeys([every, floats, *zip(every)]) if mapped]
 
 
+def is_stacked(y):
+    return is_stacked(y.op.inputs[0]) if y.op.type == "EnsureShape" else y.op.type == "ListStack"
+
+
 class Mapped:
     """A row under `vmap`, with the elements along some first axes, of the sizes `counts`."""
 
@@ -130,6 +134,8 @@ class Mapped:
         for _ in counts:
             function = tf.vmap(function, axes)
         self.values = function(*self.feeds)
+        is_open = not all(y.shape[len(counts) :].is_fully_defined() for y in self.values)
+        self.has_sizes_of_its_own = is_open and any(map(is_stacked, self.values))
 
     def stacked(self, arrays, like):
         block = np.stack(arrays) if arrays else np.empty(0, like.dtype)
@@ -192,7 +198,9 @@ def test_the_number_of_elements_may_be_unknown(sample, count):
     def shape(own, counts):
         return (None,) * len(counts) + own
 
-    check_together([Mapped(sample, mapped, (count,), shape) for mapped in choices(sample)])
+    cases = [Mapped(sample, mapped, (count,), shape) for mapped in choices(sample)]
+    # With no elements, nothing tells a size that depends on an element's values.
+    check_together([case for case in cases if count or not case.has_sizes_of_its_own])
 
 
 @pytest.mark.full
