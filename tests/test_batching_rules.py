@@ -87,7 +87,6 @@ class Elements:
             return [y.shape for y in wanted] == [y.shape for y in self.sample.expected()]
         return False
 
-    @functools.cache  # noqa: B019
     def varied(self, mapped):
         elements = [list(self.sample.arrays) for _ in range(COUNT)]
         for k in mapped:
@@ -98,7 +97,8 @@ class Elements:
         return elements
 
 
-elements_of = functools.cache(Elements)
+elements_of = functools.lru_cache(maxsize=1)(Elements)
+"""Keeping them all would make each collection of garbage take seconds."""
 
 
 def choices(sample):
@@ -168,9 +168,11 @@ def check_together(cases, backend="numpy"):
         case.check(*found)
 
 
-def rows(wanted=lambda sample: True):
+def rows(wanted=lambda sample: True, quick=FAMILIES):
     return [
-        pytest.param(sample, id=f"{family}-{sample}")
+        pytest.param(
+            sample, id=f"{family}-{sample}", marks=[] if family in quick else pytest.mark.full
+        )
         for family, samples in FAMILIES.items()
         for sample in samples
         if sample.arrays and wanted(sample)
@@ -218,8 +220,9 @@ def test_maps_nest(sample):
     check_together([Mapped(sample, mapped, (2, 2)) for mapped in choices(sample)])
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("sample", rows(sample_graphs.differentiated))
+@pytest.mark.parametrize(
+    "sample", rows(sample_graphs.differentiated, quick=["clipping", "slicing"])
+)
 def test_derivatives_may_be_taken_inside(sample):
     """This reaches the rules of the ops that only gradient rules build."""
 

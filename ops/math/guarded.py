@@ -9,6 +9,7 @@ import numpy as np
 
 from autodiff.base.dtypes import FLOATS
 from autodiff.base.specs import Array
+from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import expressions, functions
@@ -197,12 +198,19 @@ def _masked_form(
     return sympy.S.Zero if is_unused else product
 
 
+def _batched_masked(batch: Batch, product: Tensor, *others: Tensor) -> Blocks:
+    """The result has the shape of the product, so that must be a block whichever input varies."""
+    rank = product.spec.rank or 0
+    return batch.again(batch.block(product), *(batch.aligned(x, rank) for x in others))
+
+
 MASKED_PRODUCT = Composite(
     "MaskedProduct",
     _expand_masked,
     infer=lambda product, *_: product.like(product.shape),
     sympy=_masked_form,
     elementwise=True,
+    batching=_batched_masked,
 )
 """Its first input, which is `left * right` in any arrangement, with 0 where a factor is not used.
 
