@@ -24,6 +24,7 @@ WITHOUT_RULE = {
     "it makes one string of a whole tensor": "StringFormat ScalarSummary HistogramSummary "
     "ImageSummary TensorSummaryV2 MergeSummary",
     "it holds a user's gradient rule, which must see one element": "IdentityN",
+    "its library takes one matrix at a time": "BandFactors BandSolve SparseSolve",
 }
 UNBATCHABLE = {name for names in WITHOUT_RULE.values() for name in names.split()}
 
@@ -31,6 +32,7 @@ FAMILIES_WITH_LOOPS = {"checks", "controlflow", "gating", "lists", "printing", "
 """Their rows have effects, loops of their own, or ops without a rule."""
 ROWS_WITH_LOOPS = ("ridge", "range-fed", "unique", "sparse_add", "fed-k")
 """A float is a setting of the whole op, or the row's sizes or ranks are not known."""
+QUICK_INSIDE = ("clip_by_norm-all", "det", "cumprod")
 
 
 def others_like(x):
@@ -161,17 +163,20 @@ class Mapped:
             assert_same(found_slopes[place], np.asarray(want), "first")
 
 
-def check_together(cases, backend="numpy"):
+def check_together(cases, backend="numpy", with_slopes=None):
+    """Slopes are checked for so many of the first cases, or for all."""
+    fetches = [case.with_slopes() for case in cases[:with_slopes]]
+    fetches += [[case.values] for case in cases[len(fetches) :]]
     feeds = {tensor: array for case in cases for tensor, array in case.feeds.items()}
-    results = tf.Session(backend=backend).run([case.with_slopes() for case in cases], feeds)
+    results = tf.Session(backend=backend).run(fetches, feeds)
     for case, found in zip(cases, results, strict=True):
         case.check(*found)
 
 
-def rows(wanted=lambda sample: True, quick=FAMILIES):
+def rows(wanted=lambda sample: True, is_quick=lambda sample: True):
     return [
         pytest.param(
-            sample, id=f"{family}-{sample}", marks=[] if family in quick else pytest.mark.full
+            sample, id=f"{family}-{sample}", marks=[] if is_quick(sample) else pytest.mark.full
         )
         for family, samples in FAMILIES.items()
         for sample in samples
@@ -186,7 +191,7 @@ def loops_in(graph):
 @pytest.mark.parametrize("sample", rows())
 def test_any_inputs_may_be_mapped(sample):
     cases = [Mapped(sample, mapped) for mapped in choices(sample)]
-    check_together(cases)
+    check_together(cases, with_slopes=1)  # The tests below take the others' too.
     for case in cases:
         for block, own in zip(case.values, elements_of(sample).shapes, strict=True):
             if own.is_fully_defined():
@@ -221,7 +226,7 @@ def test_maps_nest(sample):
 
 
 @pytest.mark.parametrize(
-    "sample", rows(sample_graphs.differentiated, quick=["clipping", "slicing"])
+    "sample", rows(sample_graphs.differentiated, lambda sample: sample.name in QUICK_INSIDE)
 )
 def test_derivatives_may_be_taken_inside(sample):
     """This reaches the rules of the ops that only gradient rules build."""

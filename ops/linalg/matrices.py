@@ -10,7 +10,7 @@ import numpy as np
 from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Shape, Spec
-from autodiff.graph.batches import Batch, on_last_axes
+from autodiff.graph.batches import Batch
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import sources
@@ -108,9 +108,7 @@ def _infer_transpose(x: Spec) -> Spec:
     return batched(x, batch, columns, rows)
 
 
-MATRIX_TRANSPOSE = Composite(
-    "MatrixTranspose", _expand_transpose, infer=_infer_transpose, batching=on_last_axes
-)
+MATRIX_TRANSPOSE = Composite("MatrixTranspose", _expand_transpose, infer=_infer_transpose)
 """For a tensor whose rank is not known."""
 
 
