@@ -29,6 +29,7 @@ from autodiff.compiler.passes.narrowing import compute_only_picked_parts
 from autodiff.compiler.passes.ownership import insert_copies
 from autodiff.compiler.passes.products import fold_additions_into_products, separate_transposes
 from autodiff.compiler.passes.recomputing import recompute_cheap_histories
+from autodiff.compiler.passes.rows import read_rows_directly
 from autodiff.compiler.passes.scanning import hoist_scanned_products
 from autodiff.compiler.passes.sinking import sink_into_branches
 from autodiff.compiler.passes.sizing import pin_constant_sizes, use_named_sizes
@@ -46,7 +47,13 @@ _FOR_INVARIANTS = (
     hoist_loop_invariants,
     forward_unchanged_values,
 )
-_FOR_MAPS = (*_FOR_INVARIANTS, hoist_scanned_products, share_invariant_histories, *_FOR_INVARIANTS)
+_FOR_MAPS = (
+    *_FOR_INVARIANTS,
+    read_rows_directly,
+    hoist_scanned_products,
+    share_invariant_histories,
+    *_FOR_INVARIANTS,
+)
 _FOR_CONTROL_FLOW = (
     *_FOR_INVARIANTS,
     hoist_scanned_products,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autodiff.compiler.maps import bound_of
 from autodiff.compiler.program import (
     Block,
     Instruction,
@@ -14,21 +15,15 @@ from autodiff.compiler.program import (
     walk,
 )
 from autodiff.ops.arrays.subscripts import SLICE_UPDATE
-from autodiff.ops.base.logic import LESS
 
 
 def count_of_chunks(loop: Loop) -> Value | None:
     """Its number of iterations, if several of them may run at once."""
-    match loop.test.nodes:
-        case [Instruction(inputs=(index, count), primitive=test)] if test is LESS:
-            pass
-        case _:
-            return None
     if loop.order is not Order.AT_ONCE:
         return None
-    arrays = (k for k, value in enumerate(loop.state) if value is not index)
+    arrays = (k for k, value in enumerate(loop.state) if value is not loop.iteration)
     is_apart = all(_is_only_set(loop, k) for k in arrays) and not _counts_references(loop.body)
-    return count if index is loop.iteration and is_apart else None
+    return bound_of(loop) if is_apart else None
 
 
 def _is_only_set(loop: Loop, position: int) -> bool:

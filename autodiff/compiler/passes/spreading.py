@@ -22,6 +22,7 @@ import numpy as np
 
 from autodiff.base.origins import Origin
 from autodiff.base.specs import Spec
+from autodiff.compiler.maps import bound_of, is_map
 from autodiff.compiler.passes.lanes import Step, in_lanes
 from autodiff.compiler.passes.products import product_depth
 from autodiff.compiler.program import (
@@ -88,8 +89,7 @@ class _Parts(NamedTuple):
 
 
 def has_maps(program: Program) -> bool:
-    nodes = walk(program.block.nodes)
-    return any(isinstance(node, Loop) and node.order is Order.INDEPENDENT for node in nodes)
+    return any(map(is_map, walk(program.block.nodes)))
 
 
 def spread_maps(program: Program) -> Program:
@@ -110,12 +110,11 @@ def spread_maps(program: Program) -> Program:
         return old._replace(nodes=tuple(n for node in old.nodes for n in spread(node, in_loop)))
 
     def spread(node: Node, in_loop: bool) -> Sequence[Node]:
-        is_map = isinstance(node, Loop) and node.order is Order.INDEPENDENT
-        if is_map and (nodes := _spread(node, in_loop, stacks, with_lanes=True)):
+        if is_map(node) and (nodes := _spread(node, in_loop, stacks, with_lanes=True)):
             return nodes
         inside = in_loop or isinstance(node, Loop)
         node = with_blocks(node, tuple(block(inner, inside) for inner in node.blocks))
-        return (is_map and _spread(node, in_loop, stacks, with_lanes=False)) or [node]
+        return (is_map(node) and _spread(node, in_loop, stacks, with_lanes=False)) or [node]
 
     return program.with_block(rewrite(block(program.block, False), unstacked, renames))
 
@@ -156,11 +155,9 @@ def _work(nodes: Iterable[Node]) -> int:
 
 
 def _taken_apart(loop: Loop) -> _Parts | None:
-    match loop.test.nodes:
-        case [Instruction(inputs=(index, count), primitive=test)] if test is LESS:
-            pass
-        case _:
-            return None
+    index, count = loop.iteration, bound_of(loop)
+    if count is None:
+        return None
     instructions = [node for node in walk(loop.body.nodes) if isinstance(node, Instruction)]
     if any(node.primitive.effect not in (Effect.NONE, Effect.CHECK) for node in instructions):
         return None

@@ -72,3 +72,7 @@ def test_outer_products_of_all_lanes_add_up_as_one_product(backend, dtype, toler
 def test_no_lane_holds_an_outer_product_of_its_own():
     text = program_of(two_layers, (640, 40), (40, 50))
     assert "float64[64, 50]" in text and "64, 40, 50]" not in text
+
+
+def test_the_rows_of_a_cotangent_pass_through_no_list():
+    assert "list of" not in program_of(lambda row, w: tf.sin(row * w), (500, 3), (3,))
