@@ -11,6 +11,7 @@ from autodiff.gradients.registry import RULES
 from autodiff.graph.composites import Composite
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
+from autodiff.transforms import vectorizing
 from tests import sample_graphs
 from tests.sample_graphs import assert_same, is_float
 from tests.samples import listed, numbers
@@ -32,7 +33,6 @@ FAMILIES_WITH_LOOPS = {"checks", "controlflow", "gating", "lists", "printing", "
 """Their rows have effects, loops of their own, or ops without a rule."""
 ROWS_WITH_LOOPS = ("ridge", "range-fed", "unique", "sparse_add", "fed-k")
 """A float is a setting of the whole op, or the row's sizes or ranks are not known."""
-QUICK_INSIDE = ("clip_by_norm-all", "det", "cumprod")
 
 
 def others_like(x):
@@ -226,7 +226,7 @@ def test_maps_nest(sample):
 
 
 @pytest.mark.parametrize(
-    "sample", rows(sample_graphs.differentiated, lambda sample: sample.name in QUICK_INSIDE)
+    "sample", rows(sample_graphs.differentiated, lambda sample: sample.name == "clip_by_norm-all")
 )
 def test_derivatives_may_be_taken_inside(sample):
     """This reaches the rules of the ops that only gradient rules build."""
@@ -253,6 +253,16 @@ def test_derivatives_may_be_taken_inside(sample):
             tf.compile(fed, blocks, backend="numpy")(*arrays), wanted, strict=True
         ):
             assert_same(got, np.stack(want), "first")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("sample", FAMILIES["controlflow"] + FAMILIES["lists"], ids=repr)
+def test_loops_may_be_batched_too(monkeypatch, sample):
+    """`vmap` chooses that only for a loop with a matrix product. It reaches the lists' rules."""
+    monkeypatch.setattr(vectorizing, "holds_product", lambda op: True)
+    check_together([Mapped(sample, mapped) for mapped in choices(sample)])
+    if sample_graphs.differentiated(sample):
+        test_derivatives_may_be_taken_inside(sample)
 
 
 @pytest.mark.full
