@@ -4,8 +4,11 @@ Two orders are compared with the program unrolled, and a third with the same in 
 """
 
 import numpy as np
+import pytest
 
 import autodiff as tf
+from autodiff.compiler.passes import lanes
+from tests.compiler.thresholds import lower_thresholds
 from tests.random_programs import jets
 from tests.random_programs.checking import SHAPES, draws, loss_of
 from tests.random_programs.engines import Graphs, Looped, Mixed, Unrolled
@@ -27,6 +30,11 @@ def _derivatives(engine, seed, backend, third):
     def along(ys, choice):
         return forward(ys) if choice else reverse(ys, directions)
 
+    def by_jacobians(ys):
+        whole = tf.concat([tf.reshape(y, [-1]) for y in ys], 0)
+        blocks = tf.jacobian(whole, xs, "forward" if seed % 2 else "reverse", None, "zero")
+        return [sum(tf.tensordot(x, d, d.ndim) for x, d in zip(blocks, directions, strict=True))]
+
     with tf.Graph().as_default(), tf.Session(backend=backend) as session:
         xs = [tf.placeholder(tf.float64, [None] * len(s) if seed % 7 == 0 else s) for s in SHAPES]
         counts = [tf.placeholder(tf.int32, []) for _ in integers]
@@ -36,7 +44,10 @@ def _derivatives(engine, seed, backend, third):
             session.run(xs[1].initializer)
         loss = tf.reduce_sum(loss_of(engine, seed, xs, counts, mapping_program))
         slope, gradient = forward([loss]), reverse(loss)
-        second = reverse(slope) if seed % 3 == 2 else along(gradient, seed % 3)
+        if seed % 13 < 2 and not third:
+            second = by_jacobians(gradient)
+        else:
+            second = reverse(slope) if seed % 3 == 2 else along(gradient, seed % 3)
         orders = [
             [loss],
             slope,
@@ -56,7 +67,11 @@ def check_mapping(seed, backend, mixed=False):
     expected = [unrolled.value, unrolled.slope, unrolled.gradient, unrolled.curvature]
     if third := seed % 11 == 3:
         expected.append(_derivatives(Looped(), seed, "numpy", third)[-1])
-    results = _derivatives(Mixed() if mixed else Graphs(), seed, backend, third)
+    with pytest.MonkeyPatch.context() as patch:
+        if seed % 8 >= 3:  # A map then has several blocks and chunks, of which the last is short.
+            lower_thresholds(patch)
+            patch.setattr(lanes, "_MOST_LANES", 8)
+        results = _derivatives(Mixed() if mixed else Graphs(), seed, backend, third)
     for got, want in zip(results, expected, strict=True):
         assert np.isfinite(want).all()
         np.testing.assert_allclose(got, want, 1e-8, 1e-9 * max(1, np.abs(want).max()))
