@@ -14,7 +14,7 @@ from autodiff.graph.batches import on_last_axes
 from autodiff.graph.building import building_in, capture
 from autodiff.graph.copying import Copier, twin_parameters
 from autodiff.graph.definitions import Definition
-from autodiff.graph.functions import functions_of, keep
+from autodiff.graph.functions import functions_of, innermost, keep
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Function, Operation, Tensor
@@ -69,10 +69,24 @@ class Replay(Copier):
 
     def copy(self, op: Operation) -> None:
         super().copy(op)
-        # A function's rule uses tensors of the original, so derivatives of its results must go
-        # through that one.
         for y in filter(has_own_rule, op.outputs):
-            with building_in(self.target, forward_op=op, overrides={}):
+            self._differentiate_as_original(y)
+
+    def twin(self, tensor: Tensor) -> Tensor:
+        if tensor not in self.twins:
+            super().twin(tensor)
+            if tensor in self.twins and has_own_rule(innermost(tensor)):
+                self._differentiate_as_original(tensor)
+        return self.twins.get(tensor, tensor)
+
+    def _differentiate_as_original(self, y: Tensor) -> None:
+        """A function's rule uses tensors of the original, so derivatives must go through that one.
+
+        A rule makes its stand-ins late. A copy that is complete by then cannot capture what was
+        recorded, so there this is left to the output that keeps the tensor.
+        """
+        if self._outer is None or self.target.owner is None:
+            with building_in(self.target, forward_op=y.op, overrides={}):
                 self.twins[y] = REPLAYED(self.twins[y], self._recorded(y))
 
     def rule(self, op: Operation) -> Sequence[Tensor]:

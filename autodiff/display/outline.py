@@ -12,11 +12,19 @@ from collections.abc import Collection, Hashable, Sequence
 from autodiff.base.internals import internals
 from autodiff.display.captions import Captions
 from autodiff.display.pruning import live_nodes, nesting
-from autodiff.display.reading import Reading, innermost, is_map
+from autodiff.display.reading import Reading, is_map
 from autodiff.display.scene import Arrow, Bond, Box, Frame, Role, Scene
 from autodiff.gradients.replay import REPLAYED
 from autodiff.graph import analysis
-from autodiff.graph.functions import choice_of, exits, functions_of, kept_by, loop_of, loop_variable
+from autodiff.graph.functions import (
+    choice_of,
+    exits,
+    functions_of,
+    innermost,
+    kept_by,
+    loop_of,
+    loop_variable,
+)
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor
 from autodiff.ops.lists.lists import HISTORY_READ
 

@@ -38,13 +38,6 @@ def rule_title(op: Operation) -> str:
     return internals(op).gradient_name or f"{op.type}Grad"
 
 
-def innermost(tensor: Tensor) -> Tensor:
-    """The tensor whose values this one holds, through stacks of stacks and exports."""
-    while (kept := kept_by(tensor)) is not None:
-        tensor = kept
-    return tensor
-
-
 def is_map(body: Function) -> bool:
     """Whether its iterations are independent elements."""
     return body.owner is not None and type_of(body.owner).is_independent

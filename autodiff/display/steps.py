@@ -17,7 +17,6 @@ from autodiff.display.layout import Layout, lay_out
 from autodiff.display.outline import Outline
 from autodiff.display.pictures import Picture, fit_text, has_value, label_arrows, wrapped
 from autodiff.display.pruning import Probe, Request, live_nodes, nesting
-from autodiff.display.reading import innermost
 from autodiff.display.scene import Box, Frame
 from autodiff.display.svg import Note, Overlay, paint
 from autodiff.display.text import counted, elided, escaped, shortened, value_text
@@ -31,6 +30,7 @@ from autodiff.display.walking import (
     stacked_tensors,
 )
 from autodiff.gradients.builder import gradients, listed
+from autodiff.graph.functions import innermost
 from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor

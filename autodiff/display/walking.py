@@ -17,14 +17,14 @@ from autodiff.base.internals import internals
 from autodiff.display.captions import incoming_name
 from autodiff.display.formulas import formula
 from autodiff.display.pruning import Probe, nesting
-from autodiff.display.reading import Reading, innermost, is_map, is_replayed, rule_title
+from autodiff.display.reading import Reading, is_map, is_replayed, rule_title
 from autodiff.display.text import counted, printable, sized_text
 from autodiff.gradients.cotangents import Cotangent, dense_sum
 from autodiff.gradients.replay import REPLAYED
 from autodiff.gradients.sweep import Observer, Sweep
 from autodiff.graph.building import open_function
 from autodiff.graph.definitions import Node
-from autodiff.graph.functions import PARAMETER, functions_of, kept_by
+from autodiff.graph.functions import PARAMETER, functions_of, innermost, kept_by
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 
 Kind = Literal["push", "enter", "rule", "leave"]

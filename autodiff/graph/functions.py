@@ -180,6 +180,13 @@ def kept_by(output: Tensor) -> Tensor | None:
     return next((one.kept[output] for one in functions_of(output.op) if output in one.kept), None)
 
 
+def innermost(tensor: Tensor) -> Tensor:
+    """The tensor whose values this one holds, through stacks of stacks and exports."""
+    while (kept := kept_by(tensor)) is not None:
+        tensor = kept
+    return tensor
+
+
 def loop_variable(op: Operation) -> LoopVariable | None:
     """The loop variable for which the op stands inside its function."""
     variables = op.body.variables if op.definition is PARAMETER else ()

@@ -114,3 +114,30 @@ def test_nested_maps_that_read_a_variable_have_a_second_derivative(session):
     session.run(w.initializer)
     got = session.run([*tf.gradients(slope, w), *tf.jvp(slope, w, np.float64(1))])
     np.testing.assert_allclose(got, np.sum(2 * x * x * np.cos(1.4 * x)))
+
+
+@tf.custom_gradient
+def exponential(x):
+    y = tf.stop_gradient(tf.exp(x))
+    return y, lambda grad: grad * y
+
+
+def in_a_branch(x):
+    return tf.cond(x > -9, lambda: exponential(x), lambda: x)
+
+
+@pytest.mark.parametrize(
+    "each",
+    [
+        lambda x: tf.map_fn(in_a_branch, x),
+        lambda x: tf.map_fn(tf.recompute_grad(exponential), x),
+        lambda x: tf.map_fn(lambda row: tf.map_fn(exponential, row), x[:, None])[:, 0],
+        lambda x: tf.scan(lambda _, one: in_a_branch(one), x, np.float64(0)),
+    ],
+)
+def test_a_rule_that_uses_its_result_has_every_order_in_a_function_inside_a_loop(each, run):
+    x = tf.constant(numbers(2))
+    ys = [each(x)]
+    for _ in range(3):
+        ys = [*(tf.gradients(y, x)[0] for y in ys), *(tf.jvp(y, x, np.ones(2))[0] for y in ys[-2:])]
+        np.testing.assert_allclose(run(ys), [np.exp(numbers(2))] * len(ys))

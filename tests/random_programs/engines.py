@@ -16,6 +16,13 @@ def custom_sine(x):
     return tf.stop_gradient(tf.sin(x)), lambda grad: grad * tf.cos(x)
 
 
+@tf.custom_gradient
+def custom_tanh(x):
+    """Its rule uses its result."""
+    y = tf.stop_gradient(tf.tanh(x))
+    return y, lambda grad: grad * (1 - y * y)
+
+
 class Graphs:
     def sin(self, v):
         return tf.sin(v)
@@ -166,6 +173,9 @@ class Graphs:
 
     def scan(self, step, table, start):
         return tf.scan(step, table, start)
+
+    def squashed(self, v):
+        return custom_tanh(v)
 
     def root(self, v):
         return tf.where(v > -0.2, tf.sqrt(v + 0.3) - tf.sqrt(v + 0.25), v)
@@ -375,6 +385,9 @@ class Unrolled:
         for k in range(4):
             states.append(step(states[-1], table[k]))
         return jets.stack(states[1:])
+
+    def squashed(self, v):
+        return v.tanh()
 
     def root(self, v):
         return jets.stack(

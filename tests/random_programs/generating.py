@@ -38,8 +38,8 @@ STEPS = {
     "put_ends": "vvi:v",
     "scattered": "tiiv:t",
     "picked": "tvii:v",
-    "root": "v:v",
 }
+MAPPING_STEPS = {"root": "v:v", "squashed": "v:v"}
 INPUT_KINDS = "vvtaii"
 RESULT_KINDS = "vvta"
 
@@ -67,14 +67,14 @@ class Draw(random.Random):
 
 
 def program(seed):
-    steps = [name for name in STEPS if name != "root"] + ["write", "read", "write"]
-    draw = Draw(seed, [*steps, "add", "product"], [_cond, _cond, _loop, _loop, _loop, _scan])
+    steps = [*STEPS, "write", "read", "write", "add", "product"]
+    draw = Draw(seed, steps, [_cond, _cond, _loop, _loop, _loop, _scan])
     return _block(draw, INPUT_KINDS, RESULT_KINDS, depth=3, least=2)
 
 
 def mapping_program(seed):
     """One that also has maps, and functions whose gradients compute them again."""
-    steps = [*(LIGHT_STEPS if seed % 2 else STEPS), "root", "root", "is_positive"]
+    steps = [*(LIGHT_STEPS if seed % 2 else STEPS), *MAPPING_STEPS, *MAPPING_STEPS, "is_positive"]
     draw = Draw(seed, steps, [_cond, _loop, _map, _map, _map, _recomputed])
     return _block(draw, INPUT_KINDS, RESULT_KINDS, depth=2 + (seed % 5 == 0), least=2)
 
@@ -106,7 +106,7 @@ def _block(draw, scope, result_kinds, depth, least=0):
 
 def _step(draw, scope, _):
     name = draw.choice(draw.steps)
-    arguments, result = STEPS[name].split(":")
+    arguments, result = (STEPS | MAPPING_STEPS)[name].split(":")
     places = [_pick(draw, scope, kind) for kind in arguments]
     return lambda engine, values: [getattr(engine, name)(*(values[p] for p in places))], result
 
