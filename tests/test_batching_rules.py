@@ -31,8 +31,8 @@ UNBATCHABLE = {name for names in WITHOUT_RULE.values() for name in names.split()
 
 FAMILIES_WITH_LOOPS = {"checks", "controlflow", "gating", "lists", "printing", "ragged_lists"}
 """Their rows have effects, loops of their own, or ops without a rule."""
-ROWS_WITH_LOOPS = ("ridge", "range-fed", "unique", "sparse_add", "fed-k")
-"""A float is a setting of the whole op, or the row's sizes or ranks are not known."""
+ROWS_WITH_LOOPS = ("ridge", "range-fed", "unique", "sparse_add", "fed-k", "find_root")
+"""A float is a setting of the whole op, the row's sizes or ranks are not known, or it iterates."""
 
 
 def others_like(x):

@@ -60,7 +60,7 @@ class _Printer:
     def _operands(self, op: Operation) -> Iterator[str]:
         yield from map(self._name, op.inputs)
         for key, value in op.attributes.items():
-            if key != "functions":
+            if key not in ("functions", "problem"):
                 yield f"{key}={_short(value)}"
         yield from (f"after {control.name}" for control in op.control_inputs)
 

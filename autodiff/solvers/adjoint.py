@@ -147,4 +147,7 @@ class _Adjoint:
             time, state = origin - before, state_at(before)
             return self._equation.stiffness(given, direction, time, state, transposed=True)
 
-        return self._span.system._replace(rates=rates, stiffness=stiffness, atol=self._atol)
+        slack = self._equation.method.slack(given.rtol)
+        return System(
+            rates, stiffness, slack * given.rtol, slack * self._atol, self._span.system.epsilon
+        )

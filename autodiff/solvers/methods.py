@@ -66,6 +66,8 @@ class Method(NamedTuple):
     """From the system, a time, a state and the length of the step."""
     degree: int
     error_order: int
+    slack: Callable[[Tensor], Tensor | float] = lambda rtol: 1.0
+    """From `rtol` to how much looser the tolerances may be where only the ends of steps count."""
 
 
 def mixed(weights: Any, rows: Tensor) -> Tensor:
@@ -213,4 +215,9 @@ def _radau(system: System, time: Tensor, state: Tensor, step: Tensor) -> Trial:
     return Trial(following, mixed(_TO_CURVE, changes), where_v2(moved <= goal, error, math.nan))
 
 
-METHODS = {"dopri5": Method(_dormand_prince, 4, 5), "stiff": Method(_radau, 3, 4)}
+def _slack_of_radau(rtol: Tensor) -> Tensor:
+    """The error at an end goes as h⁶, and the estimate as h⁴. This is Hairer and Wanner's rule."""
+    return maximum(0.1 * rtol ** (-1 / 3), 1)
+
+
+METHODS = {"dopri5": Method(_dormand_prince, 4, 5), "stiff": Method(_radau, 3, 4, _slack_of_radau)}

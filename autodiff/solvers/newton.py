@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
@@ -25,8 +26,10 @@ _MOST_NUDGES = 8
 _NUDGE = 0.05
 _LEAST_GAIN = 1e-4
 """Armijo's constant: the share of the predicted gain that a step must bring."""
-_LEFT_BY_A_LAST_STEP = 1e-3
-"""Of the residual, once the convergence is quadratic."""
+_LAST_RATIO = 1e-3
+"""A residual or a step that shrinks so much at once shows that the convergence is quadratic."""
+_MOST_UNKNOWNS_FOR_NEW_FACTORS = 32
+_CHORD_RATIO = 0.25
 _MOST_PROBES = 80
 _MOST_CURVATURE = 0.1
 """Over a probe, the most that a regular function may stray from its tangent, relatively."""
@@ -47,52 +50,85 @@ class _Iterate(NamedTuple):
     steps: Tensor
     nudges: Tensor
     is_done: Tensor
+    is_regular: Tensor
 
 
-def newton(
-    residual: Map,
-    solver_at: Callable[[Tensor], Map],
-    guess: Tensor,
-    tolerance: Tensor,
-    most: Tensor,
-) -> Outcome:
+@dataclass
+class Newton:
     """It ends when each unknown's step is within the tolerance of that unknown, or is rounding.
 
     No absolute size enters, so a root near 1e-15 gets as many digits as one near 1.
     """
-    noise, first_scale = precision_of(guess.dtype).noise, largest(guess)
-    first_scale = where_v2(first_scale > 0, first_scale, 1)
 
-    def iterate(now: _Iterate) -> list[_Iterate]:
-        solve = solver_at(now.point)
-        step = -solve(now.value)
-        is_small = largest(step) <= noise * maximum(largest(now.point), first_scale)
-        is_settled = abs(step) <= tolerance * abs(now.point)
+    residual: Map
+    solver_at: Callable[[Tensor], Map]
+    guess: Tensor
+    tolerance: Tensor
+    is_direct: bool
+    """Whether a solver holds a factorisation, so that more solves with it cost little."""
+
+    def outcome(self, most: Tensor) -> tuple[Outcome, Tensor]:
+        """Also whether the root `is_regular`, if that is cheap to tell."""
+        guess, no = self.guess, constant(False)
+        nowhere, steps = zeros_like(guess, dtypes.bool), constant(0, dtypes.int64)
+        start = _Iterate(
+            guess, self.residual(guess), zeros_like(guess), nowhere, steps, constant(0), no, no
+        )
+        (last,) = while_loop(
+            lambda now: ~now.is_done & (now.steps < most) & (now.nudges <= _MOST_NUDGES),
+            lambda now: [self._following(now)],
+            [start],
+            return_same_structure=True,
+        )
+        return Outcome(last.point, last.is_done, last.steps), last.is_regular
+
+    def _following(self, now: _Iterate) -> _Iterate:
+        residual, solve = self.residual, self.solver_at(now.point)
+        step, noise = -solve(now.value), precision_of(now.point.dtype).noise
+        is_settled = abs(step) <= self.tolerance * abs(now.point)
         is_near = reduce_all(is_settled) | (largest(step) <= noise * largest(now.point))
         point, value, has_moved = _damped(residual, solve, now, step, is_near)
-        left = _size(value) / _size(now.value)
-        is_noise = now.is_noise | (is_small & (left > 0.5) & (abs(step) >= now.last_step))
-        # Far from 0, a step can be small beside the point and still far from the last.
-        is_last = (left > 0.5) | (left < _LEFT_BY_A_LAST_STEP)
-        is_done = (is_last & reduce_all(is_settled | (is_small & is_noise))) | (
-            is_small & ~has_moved
-        )
+        is_noise, is_done = self._judged(now, step, is_settled, value, has_moved)
         is_stuck = ~(has_moved | is_done)
         point, value = cond(is_stuck, lambda: _nudged(residual, now), lambda: (point, value))
-        is_done |= reduce_all(equal(value, 0))
+        is_sound = is_done
+        if self.is_direct:
+            is_sound = cond(
+                is_done,
+                lambda: is_regular(residual, solve, now.point, now.value, step),
+                lambda: False,
+            )
+        if self.is_direct and (now.point.spec.size or 0) > _MOST_UNKNOWNS_FOR_NEW_FACTORS:
+            point, value = _along_chords(residual, solve, point, value, has_moved & ~is_done)
         nudges = now.nudges + cast(is_stuck, dtypes.int32)
-        return [_Iterate(point, value, abs(step), is_noise, now.steps + 1, nudges, is_done)]
+        return _Iterate(point, value, abs(step), is_noise, now.steps + 1, nudges, is_done, is_sound)
 
-    value, nowhere = residual(guess), zeros_like(guess, dtypes.bool)
-    is_exact, far = reduce_all(equal(value, 0)), zeros_like(guess) + float("inf")
-    start = _Iterate(guess, value, far, nowhere, constant(0, dtypes.int64), constant(0), is_exact)
-    (last,) = while_loop(
-        lambda now: ~now.is_done & (now.steps < most) & (now.nudges <= _MOST_NUDGES),
-        iterate,
-        [start],
-        return_same_structure=True,
-    )
-    return Outcome(last.point, last.is_done, last.steps)
+    def _judged(
+        self, now: _Iterate, step: Tensor, is_settled: Tensor, value: Tensor, has_moved: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Which unknowns are down to rounding, and whether this step, to `value`, is the last."""
+        first = largest(self.guess)
+        scale = maximum(largest(now.point), where_v2(first > 0, first, 1))
+        is_small = largest(step) <= precision_of(step.dtype).noise * scale
+        left = _size(value) / _size(now.value)
+        has_stalled = (left > 0.5) & (now.steps > 0)
+        is_noise = now.is_noise | (is_small & has_stalled & (abs(step) >= now.last_step))
+        # Far from 0, a step can be small beside the point and still not be nearly the last.
+        is_quadratic = (left < _LAST_RATIO) | (largest(step) < _LAST_RATIO * largest(now.last_step))
+        is_last = (has_stalled | is_quadratic) & reduce_all(is_settled | (is_small & is_noise))
+        return is_noise, is_last | (is_small & ~has_moved) | reduce_all(equal(now.value, 0))
+
+
+def _along_chords(residual: Map, solve: Map, point: Tensor, value: Tensor, may_go: Tensor) -> Any:
+    """More steps with the same factors, for as long as those gain quickly."""
+
+    def step(point: Tensor, value: Tensor, _: Tensor) -> Any:
+        trial = point - solve(value)
+        found = residual(trial)
+        gains = _size(found) < _CHORD_RATIO * _size(value)
+        return where_v2(gains, trial, point), where_v2(gains, found, value), gains
+
+    return while_loop(lambda *state: state[-1], step, (point, value, may_go))[:2]
 
 
 def _size(x: Tensor) -> Tensor:

@@ -65,7 +65,8 @@ def odeint(
 
     def build(state: State) -> Any:
         grid = _as_times(times, (None,), "times")
-        grid = require(size(grid) > 0, grid, "odeint needs at least one time")
+        if not grid.spec.is_static:
+            grid = require(size(grid) > 0, grid, "odeint needs at least one time")
         equation, captures = _equation(f, state, method, checkpoints)
         given = _given(state, grid, rtol, atol, max_steps, captures)
         if method == "rk4":
@@ -192,6 +193,8 @@ def _absolute(atol: Any, state: State) -> Tensor:
             f"atol must be a number that is not negative, or such numbers in the form of y0, not "
             f"{atol!r}.\n  at {user_line()}"
         )
+    if isinstance(atol, Real) and state.vector.spec.is_static:
+        return constant(float(atol), dtypes.float64, state.vector.spec.shape, "atol")
     tensors = (cast(as_tensor(x, dtypes.float64), dtypes.float64) for x in parts)
     pairs = zip(tensors, state.leaves, strict=True)
     whole = joined([broadcast_to(x, shape(leaf)) for x, leaf in pairs])

@@ -6,6 +6,7 @@ rule is one linear solve at the root and one gradient of F, however the root was
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ from autodiff.solvers.measuring import (
     precision_of,
     unit,
 )
-from autodiff.solvers.newton import Map, Outcome, is_regular, newton
+from autodiff.solvers.newton import Map, Newton, Outcome, is_regular
 from autodiff.solvers.states import State, called, check_callable, setting, with_state
 from autodiff.transforms.closures import Closed, closure, stand_in
 
@@ -67,48 +68,57 @@ class Root:
 
     def solve(self, *inputs: Tensor) -> Sequence[Tensor]:
         start, tolerance, most, *captures = inputs
-        root, has_converged, steps = self._found(start, tolerance, most, captures)
-        (value,) = self.residual(root, *captures)
-        is_sound = constant(True)
-        if self.structure is not None:
-            solve, precision = self._solver_at(root, captures), precision_of(root.dtype)
-            error, slack = (
-                solve(value),
-                tolerance if self.method == "given" else maximum(tolerance, precision.loose),
-            )
-            has_converged &= ~(largest(error) > slack * maximum(largest(root), 1))
-            is_sound = is_regular(
-                lambda z: self.residual(z, *captures)[0], solve, root, value, error
-            )
-        elif self.method == "given":
-            has_converged &= largest(value) <= tolerance * maximum(largest(root), 1)
-        report = ("the residual is", largest(value), "at", root)
-        hint = "(there may be no solution near, or the Jacobian may be singular there)"
-        count = ("by its solver:",) if self.method == "given" else ("in", steps, "steps:")
-        is_found = has_converged & all_finite(value)
-        root = demand(is_found, root, f"{self.name} did not converge", *count, *report, hint)
-        problem = "is singular at the solution, or is not the function's slope there:"
-        return [
-            demand(is_sound | ~is_found, root, f"the Jacobian of {self.name} {problem}", *report)
-        ]
 
-    def _found(
-        self, start: Tensor, tolerance: Tensor, most: Tensor, captures: Sequence[Tensor]
-    ) -> Outcome:
         def residual(z: Tensor) -> Tensor:
             return self.residual(z, *captures)[0]
 
-        # The checker takes the answer of a user's solver on to the root.
-        is_polished = self.method == "given" and self.structure is not None and TO_THE_LIMIT.get()
+        is_direct = self.structure is not None
+        # For the checker, the answer of a user's solver is taken on to the root.
+        is_polished = self.method == "given" and is_direct and TO_THE_LIMIT.get()
         method = "newton" if is_polished else self.method
-        tolerance, most = at_most(tolerance, _usual_tolerance(method, start.dtype)), enough(most)
+        goal, most = at_most(tolerance, _usual_tolerance(method, start.dtype)), enough(most)
         if method == "newton":
-            return newton(residual, lambda z: self._solver_at(z, captures), start, tolerance, most)
+            solver_at = functools.partial(self._solver_at, captures=captures)
+            outcome, is_sound = Newton(residual, solver_at, start, goal, is_direct).outcome(most)
+        else:
+            outcome = self._found(residual, start, goal, most, captures)
+            outcome, is_sound = self._judged(residual, outcome, tolerance, captures)
+        return [self._demanded(outcome, is_sound, residual(outcome.solution))]
+
+    def _found(
+        self, residual: Map, start: Tensor, goal: Tensor, most: Tensor, captures: Sequence[Tensor]
+    ) -> Outcome:
         if self.method == "bracket":
-            return _within(residual, start, tolerance, most)
+            return _within(residual, start, goal, most)
         if self.method == "anderson" and (step := self.step):
-            return anderson(lambda z: step(z, *captures)[0], start, tolerance, most)
+            return anderson(lambda z: step(z, *captures)[0], start, goal, most)
         return Outcome(start, constant(True), most)
+
+    def _judged(
+        self, residual: Map, outcome: Outcome, tolerance: Tensor, captures: Sequence[Tensor]
+    ) -> tuple[Outcome, Tensor]:
+        """By the Newton step from the root, which measures its error. Also if it `is_regular`."""
+        root, is_given = outcome.solution, self.method == "given"
+        value, scale = residual(root), maximum(largest(root), 1)
+        if self.structure is None:
+            is_close = largest(value) <= tolerance * scale if is_given else outcome.has_converged
+            return outcome._replace(has_converged=is_close), constant(True)
+        solve = self._solver_at(root, captures)
+        slack = tolerance if is_given else maximum(tolerance, precision_of(root.dtype).loose)
+        error = solve(value)
+        is_close = outcome.has_converged & ~(largest(error) > slack * scale)
+        return outcome._replace(has_converged=is_close), is_regular(
+            residual, solve, root, value, error
+        )
+
+    def _demanded(self, outcome: Outcome, is_sound: Tensor, value: Tensor) -> Tensor:
+        root, is_found = outcome.solution, outcome.has_converged & all_finite(value)
+        report = ("the residual is", largest(value), "at", root)
+        hint = "(there may be no solution near, or the Jacobian may be singular there)"
+        how = ("by its solver:",) if self.method == "given" else ("in", outcome.steps, "steps:")
+        root = demand(is_found, root, f"{self.name} did not converge", *how, *report, hint)
+        cause = "is singular at the solution, or is not the function's slope there:"
+        return demand(is_sound | ~is_found, root, f"the Jacobian of {self.name} {cause}", *report)
 
     def _solver_at(self, z: Tensor, captures: Sequence[Tensor]) -> Map:
         """Solves with the Jacobian at z. Where it cannot, the result is not finite."""

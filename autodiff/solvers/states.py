@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from autodiff.base import dtypes, nest
 from autodiff.base.dtypes import DType
 from autodiff.base.origins import user_line
-from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import compatible
 from autodiff.controlflow.structures import as_leaf, check_same_structure
 from autodiff.graph.building import call_traced
@@ -22,6 +21,7 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import IDENTITY, stop_gradient, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import reshape, shape, size
+from autodiff.ops.base.sources import constant
 
 Built = TypeVar("Built")
 
@@ -40,20 +40,22 @@ class State:
             raise TypeError(
                 f"{what} must be all float32 or all float64, not {self.leaves}.\n  at {user_line()}"
             )
-        # Built now, these stay outside a function that is traced later.
-        self._shapes, self._sizes = list(map(shape, self.leaves)), list(map(size, self.leaves))
+        # Built now, a shape stays outside a function that is traced later.
+        self._shapes = [x.spec.shape if x.spec.is_static else shape(x) for x in self.leaves]
+        self._sizes: list[Any] = [x.spec.size if x.spec.is_static else size(x) for x in self.leaves]
         self.vector = joined(self.leaves)
 
     def nested(self, vector: Tensor) -> Any:
         """The nest that the last axis of the tensor holds. Axes before that lead in each leaf."""
-        assert vector.spec.shape is not None
-        ends, leading = [0, *itertools.accumulate(self._sizes)], vector.spec.shape[:-1]
+        ends, leading = [0, *itertools.accumulate(self._sizes)], vector.shape[:-1]
         parts = [vector[..., a:b] if len(ends) > 2 else vector for a, b in itertools.pairwise(ends)]
-        shapes = [concat([shape(vector)[:-1], x], 0) if leading else x for x in self._shapes]
-        leaves = [
-            with_shape(reshape(part, sizes), TensorShape(leading).concatenate(x.shape).sizes)
-            for part, sizes, x in zip(parts, shapes, self.leaves, strict=True)
-        ]
+        leaves = []
+        for part, like, own in zip(parts, self.leaves, self._shapes, strict=True):
+            known = leading.concatenate(like.shape)
+            sizes = (
+                known.sizes if known.is_fully_defined() else concat([shape(vector)[:-1], own], 0)
+            )
+            leaves.append(with_shape(_reshaped(part, sizes), known.sizes))
         return nest.pack_sequence_as(self._structure, leaves)
 
     def flattened(self, value: Any, maker: str) -> Tensor:
@@ -70,7 +72,7 @@ class State:
                     f"{maker} returns the shape {found.shape} where {self._what} has "
                     f"{like.shape}.\n  at {user_line()}"
                 )
-            leaves.append(reshape(with_shape(found, like.spec.shape), sizes))
+            leaves.append(_reshaped(with_shape(found, like.spec.shape), sizes))
         return with_shape(joined(leaves), self.vector.spec.shape)
 
     def as_many(self, value: Any, maker: str) -> Tensor:
@@ -82,7 +84,7 @@ class State:
                 f"{self.vector.spec.size}. They must be as many.\n  at {user_line()}"
             )
         count = sum(self._sizes[1:], self._sizes[0])
-        return with_shape(reshape(found, [count]), self.vector.spec.shape)
+        return with_shape(_reshaped(found, (count,)), self.vector.spec.shape)
 
     def _converted(self, value: Any, maker: str) -> Tensor:
         found = as_leaf(_numbers(value), self.vector)
@@ -118,8 +120,14 @@ def _has_dtype(leaf: Any) -> bool:
     return any(hasattr(x, "dtype") for x in nest.flatten(_numbers(leaf)))
 
 
+def _reshaped(x: Tensor, sizes: Any) -> Tensor:
+    """With no op if none is needed, since pictures would show it."""
+    is_same = x.spec.is_static and isinstance(sizes, tuple) and sizes == x.spec.shape
+    return x if is_same else reshape(x, sizes)
+
+
 def joined(tensors: list[Tensor]) -> Tensor:
-    vectors = [reshape(x, [-1]) for x in tensors]
+    vectors = [x if x.spec.rank == 1 else reshape(x, [-1]) for x in tensors]
     return vectors[0] if len(vectors) == 1 else concat(vectors, 0)
 
 
@@ -156,5 +164,6 @@ def setting(value: Any, dtype: DType, name: str) -> Tensor:
     ):
         kind = "whole number" if dtype.is_integer else "number"
         raise ValueError(f"{name} must be a positive {kind}, not {value!r}.\n  at {user_line()}")
-    number = int(float(value)) if dtype.is_integer and isinstance(value, Real) else value
-    return stop_gradient(cast(with_shape(as_tensor(number, dtype), ()), dtype))
+    if isinstance(value, Real):
+        return constant(int(float(value)) if dtype.is_integer else float(value), dtype, name=name)
+    return stop_gradient(cast(with_shape(as_tensor(value, dtype), ()), dtype))

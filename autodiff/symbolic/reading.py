@@ -35,6 +35,7 @@ from autodiff.graph.tensor import Function, Operation, Tensor, origin_of
 from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import CONST
 from autodiff.ops.base.formulas import each
+from autodiff.ops.base.problems import WITH_RULE, Solver
 from autodiff.ops.base.sources import PLACEHOLDER, PLACEHOLDER_WITH_DEFAULT
 from autodiff.ops.random.random import RANDOM_KEY
 from autodiff.ops.state import state
@@ -199,6 +200,10 @@ class Unrolling:
         definition, values = op.definition, [self.values[x] for x in op.inputs]
         if (results := forms.apply_form(op, values, self._sympy)) is not None:
             return results
+        if definition is WITH_RULE:
+            return values[: len(op.outputs)]
+        if isinstance(definition, Solver):
+            raise ValueError("its value is the limit of an iteration")
         if not isinstance(definition, Composite):
             raise ValueError(f"{op.type} needs inputs that are known numbers")
         expansion = definition.expansion(forms.specs_of(op, values), op.attributes)

@@ -130,6 +130,11 @@ class _Instance(Copier):
     def __call__(self, tensor: Tensor) -> Tensor:
         return self.twin(tensor)
 
+    def catch_up(self) -> None:
+        """What is kept may be asked for later, and its inputs must come before the owner."""
+        for tensor in list(self.original.kept.values()):
+            self.twin(tensor)
+
     def twin(self, tensor: Tensor) -> Tensor:
         if tensor not in self.twins:
             self.copy_of(tensor.op)

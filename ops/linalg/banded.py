@@ -17,9 +17,13 @@ from autodiff.base.specs import Array, Spec
 from autodiff.graph.primitives import Primitive
 from autodiff.loops.expressions import select
 from autodiff.loops.functions import fabs, lesser
-from autodiff.loops.grids import Grid, Stored
+from autodiff.loops.grids import Attempt, Grid, Stored
+from autodiff.loops.kernels import lapack
 from autodiff.loops.memory import Index
 from autodiff.loops.writer import Writer
+
+_MOST_WORK_IN_A_COLUMN = 40 * 40
+"""For a wider band, LAPACK's blocks save more than the call through Python costs."""
 
 
 def band_factors(band: Array, *, lower: int, upper: int) -> Any:
@@ -31,7 +35,9 @@ def band_factors(band: Array, *, lower: int, upper: int) -> Any:
 
 def _native_factors(
     writer: Writer, results: Sequence[Spec], given: Grid, *, lower: int, upper: int
-) -> list[Grid]:
+) -> list[Grid] | Attempt:
+    if lower * upper > _MOST_WORK_IN_A_COLUMN:
+        return Attempt(lapack.outputs_for(writer, results), lapack.not_done())
     band = writer.fill(writer.allocate(results[0], addressable=True), given)
     pivots, size, middle = (
         writer.allocate(results[1], addressable=True),

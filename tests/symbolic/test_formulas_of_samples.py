@@ -63,6 +63,9 @@ def compare(tensors, expected, inputs, sample):
         except ValueError as error:
             excuses = [f": {name} needs inputs" for name in WITHOUT_FORMULA]
             excuses += ["only in a run", *["too large"] * sample.name.startswith(TOO_LARGE)]
+            excuses += ["limit of an iteration"] * sample.name.startswith("find_root")
+            # Whether a factorisation succeeds is a question about numbers.
+            excuses += ["IsFinite has no"] * sample.name.startswith("try_")
             # That gradient adds at the places of the maxima, which depend on the symbols.
             excuses += ["GatherAdd needs"] * sample.name.startswith("max_pool")
             assert any(text in str(error) for text in excuses)
