@@ -26,7 +26,14 @@ from autodiff.gradients.registry import (
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.building import build_like, building_in
 from autodiff.graph.composites import Composite
-from autodiff.graph.functions import choice_of, exits, functions_of, loop_of, possible_functions
+from autodiff.graph.functions import (
+    choice_of,
+    exits,
+    functions_of,
+    loop_of,
+    possible_functions,
+    type_of,
+)
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor, origin_of
 from autodiff.ops.base.conversion import from_array
@@ -61,6 +68,8 @@ from autodiff.transforms.users_patterns import Link, has_other_rule, links_of
 
 _MOST_WORK = 100_000
 """In ops. After so much, the remaining iterations of loops are no longer followed one by one."""
+_ALLOWANCE_FOR_A_MAP = 10
+"""A `Map` may take so many times that, since all its blocks would merge into one."""
 _ENTRIES_WORTH_AN_OP = 20_000
 _TENSORS_WORTH_AN_OP = 10
 """Handing a pattern on is much cheaper than running a rule."""
@@ -339,6 +348,8 @@ class _Search:
 
     def _loop(self, body: Function) -> None:
         loop, run = _Loop(body, self, self._shared), []
+        is_map = type_of(body.trip_count.op).is_independent
+        budget = _MOST_WORK * (_ALLOWANCE_FOR_A_MAP if is_map else 1)
         keeps_sizes = any(x.dtype.is_integer for x in body.kept.values())
         for count, constants in enumerate(self._constants.iterations(body)):
             goes_on = constants.get(body.predicate)
@@ -347,7 +358,7 @@ class _Search:
             if goes_on is not None and not goes_on:
                 self._constants.set_run(body, run)
                 break
-            if goes_on is None or self._shared.work > _MOST_WORK:
+            if goes_on is None or self._shared.work > budget:
                 loop.settle(self._constants)
                 break
             before = loop.state

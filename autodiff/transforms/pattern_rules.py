@@ -32,7 +32,7 @@ from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
-from autodiff.ops.linalg import decompositions, products, solving
+from autodiff.ops.linalg import attempts, decompositions, products, solving
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
@@ -222,6 +222,8 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
 @pattern_of(
     products.MATRIX_EXPONENTIAL,
     solving.MATRIX_INVERSE,
+    attempts.INVERSE_OR_NAN,
+    attempts.CHOLESKY_OR_NAN,
     solving.RIDGE_SOLVE,
     decompositions.CHOLESKY,
     decompositions.SELF_ADJOINT_EIG,
@@ -232,7 +234,7 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
     decompositions.COFACTORS,
     decompositions.COFACTOR_SLOPES,
 )
-def per_matrix(op: Operation, position: int, pattern: Pattern, _: Constants) -> _Shares:
+def _per_matrix(op: Operation, position: int, pattern: Pattern, _: Constants) -> _Shares:
     """Each matrix of a batch goes into all of its own results, and into no others."""
     shapes = [x.spec.static_shape for x in op.inputs]
     batch, own = np.broadcast_shapes(*(shape[:-2] for shape in shapes)), shapes[position]
@@ -244,11 +246,11 @@ def per_matrix(op: Operation, position: int, pattern: Pattern, _: Constants) -> 
     return [taken(joined, np.repeat(np.broadcast_to(matrices, batch), size)) for size in sizes]
 
 
-@pattern_of(solving.MATRIX_SOLVE, solving.MATRIX_TRIANGULAR_SOLVE)
+@pattern_of(solving.MATRIX_SOLVE, solving.MATRIX_TRIANGULAR_SOLVE, attempts.SOLVE_OR_NAN)
 def _solved(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """Each column of the right side has a solution of its own."""
     if position == 0:
-        return per_matrix(op, position, pattern, constants)
+        return _per_matrix(op, position, pattern, constants)
     *batch, _, width = shape = op.inputs[1].spec.static_shape
     columns = np.arange(math.prod(batch) * width).reshape(*batch, 1, width)
     joined = merged(pattern, np.broadcast_to(columns, shape), columns.size)

@@ -81,7 +81,10 @@ def steps_of(function: Function, paths: Paths, changes: Callable[[Tensor], bool]
         # Stages have the odd levels. What comes from outside the function is at 0.
         own = {x: levels.get(x.op, 0) for x in inputs[op]}
         highest = max(own.values(), default=0)
-        is_alone = _indexes(op, own, changes) or (is_alias(op) and highest % 2 == 0)
+        # A list from outside the stages may be as long as the loop.
+        has_list = any(x.spec.depth and x in paths and level % 2 == 0 for x, level in own.items())
+        has_index = any(x.dtype.is_integer and changes(x) for x in own)
+        is_alone = has_list or has_index or (is_alias(op) and highest % 2 == 0)
         levels[op] = highest + (highest % 2 == is_alone)
         groups[levels[op]].append(op)
         leaving.update(x for x, level in own.items() if level != levels[op])
@@ -98,14 +101,6 @@ def steps_of(function: Function, paths: Paths, changes: Callable[[Tensor], bool]
         )
 
     return [step for k in sorted(groups) for step in ([stage(k)] if k % 2 else groups[k])]
-
-
-def _indexes(op: Operation, levels: dict[Tensor, int], changes: Callable[[Tensor], bool]) -> bool:
-    """Whether it takes an integer that changes, or a list that may be as long as the loop."""
-    return any(
-        (x.spec.depth and level % 2 == 0) or (x.dtype.is_integer and changes(x))
-        for x, level in levels.items()
-    )
 
 
 def _inputs(op: Operation) -> Iterable[Tensor]:

@@ -31,6 +31,11 @@ def repeated(step, state, count=2, **options):
     )[1]
 
 
+def timed(row):
+    step = lambda t, s: (t + 0.5, mixed(s) * tf.cos(t))  # noqa: E731
+    return tf.while_loop(lambda t, _: t < 1, step, (tf.zeros([], row.dtype), row))[1]
+
+
 def shifted(state, row):
     """It forgets a row after three steps."""
     return tf.stack([tf.sin(row[0]), tf.sin(state[0]) * row[1], tf.sin(state[1])])
@@ -88,6 +93,10 @@ def gated(row, gate):
     return tf.cond(gate[0] > 0, lambda: mixed(row), lambda: tf.sin(row[::-1]))
 
 
+def cube_root(a):
+    return tf.find_root(lambda root: root**3 - tf.exp(a), tf.ones_like(a))
+
+
 def gram(x):
     return tf.matmul(matrices(x), matrices(x), transpose_b=True)
 
@@ -104,6 +113,7 @@ EXACT = {
     "map_of_indices": lambda x: tf.map_fn(lambda k: tf.sin(x[k] * x[k + 2]), tf.range(9), x.dtype),
     "map_of_maps": lambda x: tf.map_fn(lambda row: tf.map_fn(tf.sin, row) * row[0], rows(x)),
     "map_of_loops": lambda x: tf.map_fn(lambda row: repeated(mixed, row), rows(x)),
+    "map_of_timed_loops": lambda x: tf.map_fn(timed, rows(x)),
     "vmap_of_loops": lambda x: tf.vmap(lambda row: repeated(mixed, row))(rows(x)),
     "map_of_branches": lambda x: tf.map_fn(by_sign, rows(x)),
     "map_of_known_branches": lambda x: tf.map_fn(lambda r: gated(*r), (rows(x), GATES), x.dtype),
@@ -125,6 +135,11 @@ EXACT = {
     "inverse": lambda x: tf.linalg.inv(matrices(x)),
     "solve": lambda x: tf.linalg.solve(matrices(x)[:2], matrices(x)[1:]),
     "constant_solve": lambda x: tf.linalg.solve(numbers(3, 2, 2), matrices(x)),
+    "attempted_solve": lambda x: tf.linalg.try_solve(matrices(x)[:2], matrices(x)[1:]).result,
+    "attempted_cholesky": lambda x: tf.linalg.try_cholesky(gram(x)).result[:, 1, 1],
+    "singular_values": lambda x: tf.linalg.svd(matrices(x), compute_uv=False),
+    "recomputed": lambda x: tf.map_fn(tf.recompute_grad(mixed), rows(x)),
+    "roots": lambda x: tf.map_fn(cube_root, x),
     "determinant": lambda x: tf.linalg.det(matrices(x)),
     "log_determinant": lambda x: tf.linalg.slogdet(matrices(x))[1],
     "cholesky": lambda x: tf.linalg.cholesky(gram(x))[:, 1, 1],
@@ -224,7 +239,7 @@ def test_a_loop_of_unknown_length_in_a_map_still_gives_blocks():
 
 @pytest.mark.parametrize("name", ["map", pytest.param("scan_of_loops", marks=pytest.mark.full)])
 @pytest.mark.parametrize(
-    "budget", [(dependence, 5), (constants, 1000)], ids=["search", "constants"]
+    "budget", [(dependence, 1), (constants, 1000)], ids=["search", "constants"]
 )
 def test_nothing_is_lost_past_a_budget(run, monkeypatch, name, budget):
     monkeypatch.setattr(budget[0], "_MOST_WORK", budget[1])
