@@ -5,12 +5,13 @@
 The model is that of `examples/cart_pole.py`. Each engine gives the entries of the sparse matrix,
 from NumPy arrays. "Built" is the time from the model to the first results. CasADi has three forms:
 one expression (SX), and one interval's function mapped (MX), interpreted or compiled with `-O3`.
-It gives one triangle of the Hessian, as it does for IPOPT. The ratios are its best time over ours.
+It gives one triangle of the Hessian, as it does for IPOPT. The ratios are its time over ours.
 """
 
 import argparse
 import contextlib
 import importlib.util
+import itertools
 import tempfile
 import time
 import timeit
@@ -116,10 +117,9 @@ def race(intervals):
     for _, matrices in found.values():
         for matrix, first in zip(matrices, found["map_fn"][1], strict=True):
             assert abs(matrix - first).max() < 1e-12
-    if peers:
-        best = np.min([found[name][0] for name in peers], axis=0)
-        for name in ENGINES:
-            print(f"  {f'ratio for {name}':28}", *(f"{x:13.2f}" for x in best / found[name][0]))
+    for peer, name in itertools.product(peers, ENGINES):
+        ratios = np.divide(found[peer][0], found[name][0])
+        print(f"  {f'{peer} / {name}':28}", *(f"{ratio:13.2f}" for ratio in ratios))
 
 
 def main():
