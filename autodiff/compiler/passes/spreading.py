@@ -250,7 +250,11 @@ class _Spreading:
         specs = [row.spec for row in self._step.rows]
         rows = [write.zeros(write.sizes(self._blocks, x.static_shape), x) for x in specs]
         sums = [loop.inputs[k] for k in parts.sums]
-        if chunks == 1:
+        (known,) = self._step.count.spec.integers or (0,)
+        if 0 < known <= self._step.lanes:
+            # With no loop of its own, what it shares with its other runs leaves the loop around it.
+            _, *found = self._block(write, (write.number(0), *rows, *sums))
+        elif chunks == 1:
             _, *found = write.loop([write.number(0), *rows, *sums], self._count, self._block)
         else:
             found = self._in_chunks(rows, sums, chunks, fewest)
