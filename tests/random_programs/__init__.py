@@ -4,4 +4,6 @@ Each is built as a graph and also run unrolled, by Python's own `while` and `if`
 carry their derivatives. Value, gradient and a Hessian-vector product must agree. To run many:
 
     python -m tests.random_programs --backend native --first 0 --count 1000
+
+With `--maps` they also hold maps and `recompute_grad`, and are differentiated in both modes.
 """

@@ -46,9 +46,9 @@ def test_a_random_program_over_large_arrays_gives_the_same_on_both_back_ends(see
 
 @pytest.mark.parametrize("seed", seeds(5, 150))
 def test_a_random_program_with_maps_agrees_with_itself_unrolled_in_both_modes(seed):
-    check_mapping(1 + seed, "numpy")
+    check_mapping(4 + seed, "numpy")
 
 
 @pytest.mark.parametrize("seed", seeds(1, 24))
 def test_a_random_program_with_maps_agrees_in_c(seed):
-    check_mapping(1001 + seed, "native", mixed=seed % 6 == 5)
+    check_mapping(1029 + seed, "native", mixed=seed % 6 == 5)
