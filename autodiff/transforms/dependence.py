@@ -85,10 +85,8 @@ def find_pattern(y: Tensor, x: Tensor) -> Pattern:
 
 
 def _pattern_by(y: Tensor, x: Tensor, constants: Constants) -> Pattern:
-    search, width = (
-        _Search(_Shared(forward_paths([x], [y]), constants), constants),
-        row_count(x.spec),
-    )
+    shared, width = _Shared(forward_paths([x], [y]), constants), row_count(x.spec)
+    search = _Search(shared, constants)
     search.found[x] = diagonal(width, 0, width)
     try:
         search.run(search.paths.open_ops())
@@ -119,12 +117,8 @@ class _Search:
     """The search of the top level, of one iteration of a loop, or of one stage."""
 
     def __init__(self, shared: _Shared, constants: Constants, outer: _Search | None = None) -> None:
-        self.paths, self._shared, self._constants, self._outer = (
-            shared.paths,
-            shared,
-            constants,
-            outer,
-        )
+        self.paths, self._shared = shared.paths, shared
+        self._constants, self._outer = constants, outer
         self.found: dict[Tensor, Pattern | Items | None] = {}
 
     def get(self, tensor: Tensor) -> Any:
@@ -402,10 +396,7 @@ class _Loop:
         alone = (step for step in self._shared.steps[self._body] if isinstance(step, Operation))
         if not all(is_alias(op) or op.definition is HISTORY_READ for op in alone):
             return False
-        if not (
-            all(map(facts.covers, before, self.state))
-            and all(map(facts.covers, self.state, before))
-        ):
+        if not all(map(facts.covers, [*before, *self.state], [*self.state, *before])):
             return False
         state, items = self._iterate(around.inside(self._body))
         last = (history[len(history) - 1] for history in self._histories.values())
