@@ -25,6 +25,9 @@ _SHORTEST_COPY = 64
 _SHORTEST_TRANSPOSE = 32
 _HEAVY = 40
 """A body of this weight gains from vectors even if it must fetch their elements one by one."""
+_MOST_ACCESSES_IN_WIDE_LOOPS, _WIDEST_LONG_BODY = 60, 16
+"""For a vector of booleans, gcc writes each float64 op up to eight times. On a long body that takes
+it many seconds, and gains a quarter."""
 
 
 class Axis(NamedTuple):
@@ -150,6 +153,8 @@ def _width(inner: Axis, body: _Body) -> int:
         return 1
     moving = [x.dtype.size for x in body.elements if x.offset.factor(inner.counter)]
     width = processor.vector_width(min(moving, default=4), inner.length)
+    if len(body.elements) > _MOST_ACCESSES_IN_WIDE_LOOPS:
+        width = min(width, _WIDEST_LONG_BODY)
     # One vector of running totals would wait for each addition in turn.
     is_waiting = body.weight < 16 and any(not keeps(r, inner) for r in body.reductions)
     if isinstance(inner.extent, Index):  # What is left over is taken one by one.
