@@ -9,6 +9,7 @@ read from the curves of the forward steps, which are stacked, or replayed from c
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -67,8 +68,10 @@ class _Adjoint:
         self._pullback = equation.rates.pullback([0, *(2 + k for k in positions)])
         self.targets = [given.state, *(given.captures[k] for k in positions)]
         # The gradient by a large number is small, and needs as many digits as any other.
-        sizes = joined([abs(cast(x, dtypes.float64)) for x in self.targets])
-        self._atol = given.atol_of_derivatives() / maximum(sizes, 1)
+        own, *others = (1 / maximum(abs(cast(x, dtypes.float64)), 1) for x in self.targets)
+        self._atol = given.atol_of_derivatives() * joined(
+            [own, *(given.unit() * x for x in others)]
+        )
 
     def solution(self) -> Tensor:
         span, taken = self._span, list[Step]()
@@ -148,6 +151,10 @@ class _Adjoint:
             return self._equation.stiffness(given, direction, time, state, transposed=True)
 
         slack = self._equation.method.slack(given.rtol)
-        return System(
-            rates, stiffness, slack * given.rtol, slack * self._atol, self._span.system.epsilon
+        return self._span.system._replace(
+            rates=rates,
+            stiffness=stiffness,
+            rtol=slack * given.rtol,
+            atol=slack * self._atol,
+            longest_rest=math.inf,
         )

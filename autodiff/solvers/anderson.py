@@ -17,6 +17,7 @@ from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import constant, zeros, zeros_like
 from autodiff.ops.linalg.attempts import SOLVE_OR_NAN
 from autodiff.ops.linalg.products import matmul, matvec
+from autodiff.ops.math.reductions import reduce_all
 from autodiff.solvers.measuring import all_finite, dot, largest, length, precision_of, unit
 from autodiff.solvers.newton import Outcome
 
@@ -40,7 +41,9 @@ class _Iterate(NamedTuple):
     image_changes: Tensor
     move_changes: Tensor
     kept: Tensor
+    first: Tensor
     best: Tensor
+    """These are the sizes of the first move and of the least."""
     since_best: Tensor
     steps: Tensor
     is_done: Tensor
@@ -79,7 +82,19 @@ class _Run:
         blank = zeros([self._memory, size(guess)], dtypes.float64)
         unknown = constant(np.inf, dtypes.float64)
         start = _Iterate(
-            guess, no, guess, zeros_like(guess), blank, blank, zero, unknown, zero, steps, no, no
+            guess,
+            no,
+            guess,
+            zeros_like(guess),
+            blank,
+            blank,
+            zero,
+            unknown,
+            unknown,
+            zero,
+            steps,
+            no,
+            no,
         )
         (last,) = while_loop(
             lambda now: ~(now.is_done | now.is_lost) & (now.steps < most),
@@ -105,18 +120,30 @@ class _Run:
         return after._replace(
             point=where_v2(is_mixed, mixed, after.image),
             is_mixed=is_mixed & (now.kept > 0),
+            first=where_v2(now.kept > 0, now.first, distance),
             best=where_v2(distance < now.best, distance, now.best),
             since_best=since_best,
             steps=now.steps + 1,
-            is_done=is_kept & is_finite(distance) & (distance <= self._goal(image, since_best)),
+            is_done=is_kept & is_finite(distance) & self._is_last(now, image, move, since_best),
             is_lost=is_kept & ~(distance / _MOST_GROWTH <= minimum(now.best, np.finfo(float).max)),
         )
 
-    def _goal(self, image: Tensor, since_best: Tensor) -> Tensor:
+    def _is_last(self, now: _Iterate, image: Tensor, move: Tensor, since_best: Tensor) -> Tensor:
         precision, scale, first = precision_of(self._dtype), largest(image), largest(self._guess)
         goal = self._tolerance * maximum(scale, precision.epsilon**2 * first)
         noise = maximum(goal, precision.noise * maximum(scale, precision.noise * first) / 100)
-        return where_v2(since_best > _PATIENCE, noise, goal)
+        distance, has_stalled = largest(move), since_best > _PATIENCE
+        # Far enough out, the steps of z + 1 are small too. But they neither shrink nor turn.
+        is_drifting = (
+            (dot(move, now.move) >= 0)
+            & ~(distance < where_v2(now.kept > 0, now.first / 2, 0))
+            & (distance > 0)
+        )
+        # An unknown that is far smaller than the others needs digits of its own, unless it is 0.
+        has_digits = reduce_all(abs(move) <= maximum(self._tolerance, precision.loose) * abs(image))
+        is_fine = has_digits | (distance <= precision.epsilon**2 * maximum(scale, first))
+        is_small: Tensor = where_v2(has_stalled, distance <= noise, (distance <= goal) & is_fine)
+        return is_small & ~is_drifting
 
     def _remembering(self, now: _Iterate, image: Tensor, move: Tensor, is_kept: Tensor) -> _Iterate:
         """After a setback, the iteration starts afresh from the last point that was kept."""

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from autodiff.base import dtypes
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph.tensor import Tensor
@@ -39,7 +41,7 @@ def bracketed(
     function: Callable[[Tensor], Tensor], a: Point, b: Point, tolerance: Tensor, most: Tensor
 ) -> Outcome:
     epsilon = precision_of(a.place.dtype).epsilon
-    floor = epsilon * epsilon * abs(b.place - a.place)  # A root at 0 has no size of its own.
+    floor = float(np.finfo(a.place.dtype.numpy).tiny)  # A root at 0 has no size of its own.
 
     def best(now: _Bracket) -> Point:
         return _either(abs(now.newest.value) < abs(now.other.value), now.newest, now.other)
@@ -52,7 +54,9 @@ def bracketed(
         return equal(best(now).value, 0) | (least_share(now) > 0.5)
 
     def narrow(now: _Bracket) -> list[_Bracket]:
-        share = minimum(maximum(now.share, least_share(now)), 1 - least_share(now))
+        share = minimum(
+            maximum(now.share, least_share(now)), 1 - maximum(least_share(now), epsilon)
+        )
         place = now.newest.place + share * (now.other.place - now.newest.place)
         newest = Point(place, function(place))
         is_alike = equal(sign(newest.value), sign(now.newest.value))

@@ -5,6 +5,7 @@ The methods go only forwards. So an ODE that runs back in time is solved in the 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,9 +15,11 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import size
 from autodiff.ops.math.reductions import reduce_min
 from autodiff.solvers.factoring import Structure
+from autodiff.solvers.jumps import Jumpy
 from autodiff.solvers.measuring import at_most, enough, precision_of
 from autodiff.solvers.methods import METHODS, Method, Stiffness, System
 from autodiff.transforms.closures import Closed
@@ -54,6 +57,11 @@ class Given(NamedTuple):
         least, most = (share * self.rtol for share in _ATOL_OVER_RTOL)
         return minimum(maximum(reduce_min(self.atol), least), most)
 
+    def unit(self) -> Tensor:
+        """1, or less where a tiny `atol` shows that the state is tiny, and its derivatives too."""
+        least = reduce_min(where_v2(self.atol > 0, self.atol, math.inf))
+        return minimum(least / self.atol_of_derivatives(), 1)
+
 
 FIRST_CAPTURE = len(Given._fields) - 1
 
@@ -67,12 +75,19 @@ class Equation:
     base: Closed
     """The user's own rates. A derivative's state and captures start with theirs."""
     structure: Structure
+    longest_step: float
     copies: int = 1
     """How many times as long as the user's the state is."""
+    jumpy: Jumpy | None = None
+    """The rates that are being differentiated, if they may jump."""
 
     @property
     def method(self) -> Method:
         return METHODS[self.method_name]
+
+    @property
+    def what(self) -> str:
+        return "odeint" if self.copies == 1 else "the derivative of odeint"
 
     def system(self, given: Given, direction: Tensor) -> System:
         def rates(time: Tensor, state: Tensor) -> Tensor:
@@ -82,9 +97,8 @@ class Equation:
         def stiffness(time: Tensor, state: Tensor) -> Stiffness:
             return self.stiffness(given, direction, time, state, transposed=False)
 
-        return System(
-            rates, stiffness, given.rtol, given.atol, precision_of(given.state.dtype).epsilon
-        )
+        epsilon = precision_of(given.state.dtype).epsilon
+        return System(rates, stiffness, given.rtol, given.atol, epsilon, self.longest_step)
 
     def stiffness(
         self, given: Given, direction: Tensor, time: Tensor, state: Tensor, *, transposed: bool
@@ -96,9 +110,8 @@ class Equation:
             lambda *x: cast(x[-1], dtype) * self.base(*x[:-1])[0],
             [*self.base.inputs, direction.spec.without_entries()],
         )
-        return Stiffness(
-            self.structure.at(directed, inputs, transposed=transposed), count, self.copies
-        )
+        jacobian = self.structure.at(directed, inputs, transposed=transposed)
+        return Stiffness(jacobian.finite(), count, self.copies)
 
     def with_tangents(self, positions: Sequence[int]) -> Equation:
         """For the state and its derivative, as some captures move along further ones."""
@@ -112,4 +125,5 @@ class Equation:
 
         double = single.like((None if single.size is None else 2 * single.size,))
         specs = [double, *others, *(others[1 + k] for k in positions)]
-        return replace(self, rates=Closed.of(rates, specs), copies=2 * self.copies)
+        jumpy = self.jumpy and self.jumpy._replace(copies=2 * self.jumpy.copies)
+        return replace(self, rates=Closed.of(rates, specs), copies=2 * self.copies, jumpy=jumpy)

@@ -23,7 +23,7 @@ from autodiff.ops.math.reductions import reduce_max
 from autodiff.solvers.bracketing import Point, bracketed
 from autodiff.solvers.equations import FIRST_CAPTURE, Equation, Given
 from autodiff.solvers.flows import Shares, shares_of
-from autodiff.solvers.measuring import demand, dot, precision_of
+from autodiff.solvers.measuring import demand, dot, largest, precision_of
 from autodiff.solvers.methods import System
 from autodiff.solvers.stepping import Step, blank_curve, demand_arrival, marched, starting_at
 from autodiff.transforms.closures import Closed
@@ -33,6 +33,8 @@ _LATEST = 1e100
 """A solution that has settled takes ever longer steps, and gets here in a hundred of them."""
 _LOOKS_IN_A_STEP = 4
 _MOST_NARROWINGS = 400
+_MOST_LAG = 1e-2
+"""As a share of the time taken, how far from the event's time its tangent may cross zero."""
 _ROUNDINGS_OF_THE_START = 100
 """A crossing within so many roundings of the first time is the one that the solution starts from,
 as a ball does after a bounce."""
@@ -76,8 +78,7 @@ class Until:
             return cast(self.event(cast(state[:-1], dtype), time, *captures)[0], dtypes.float64)
 
         state = concat([cast(given.state, dtypes.float64), zeros([1], dtypes.float64)], 0)
-        window = _ROUNDINGS_OF_THE_START * precision_of(dtype).epsilon * abs(first)
-        value, method = event(first, state), self.equation.method
+        value, method, window = event(first, state), self.equation.method, self._window(given)
         here, blank = (
             Point(first, abs(value)),
             Step(first, first, state, blank_curve(method, state)),
@@ -102,6 +103,16 @@ class Until:
         time = _located(event, watch._replace(last=watch.last._replace(place=time)))
         return [time, cast(watch.step.at(time)[:-1], dtype)]
 
+    def _window(self, given: Given) -> Tensor:
+        """How long the time or the state stays within rounding of its start."""
+        (rates,) = self.equation.rates(given.state, given.times, *given.captures)
+        pace = cast(largest(given.state) / largest(rates), dtypes.float64)
+        pace = where_v2(is_finite(pace), minimum(pace, 1), 0)
+        share = _ROUNDINGS_OF_THE_START * precision_of(dtypes.float64).epsilon
+        return (share + 2 * precision_of(given.state.dtype).epsilon) * maximum(
+            abs(given.times), pace
+        )
+
     def _system(self, given: Given, event: Event) -> System:
         """With the event's integral as one more element, so that the steps resolve the event."""
         own = self.equation.system(given, constant(1, dtypes.float64))
@@ -125,6 +136,7 @@ class Until:
         )
         (rates,) = self.equation.rates(state, time, *given.captures)
         speed = cast(by_time, state.dtype) + dot(by_state, rates)
+        speed = self._crossing(speed, by_state, op)
         # The event is worth this much for each unit that it is off zero.
         price = -(cast(to_time, state.dtype) + dot(to_state, rates)) / speed
         found = {k - 2: cast(price, x.dtype) * x for k, x in zip(positions, others, strict=True)}
@@ -137,6 +149,20 @@ class Until:
             )
             shares = [first, None if ends is None else ends[0], *rest]
         return [*shares, *map(found.get, range(len(captures)))]
+
+    def _crossing(self, speed: Tensor, by_state: Tensor, op: Operation) -> Tensor:
+        """The event's speed, in a run where its tangent leads to zero."""
+        (given, captures), (time, state) = self._split(op.inputs), op.outputs
+        (value,), rounding = (
+            self.event(state, time, *captures),
+            8 * precision_of(state.dtype).epsilon,
+        )
+        lag = cast(_MOST_LAG * (time - given.times) + rounding * abs(time), state.dtype)
+        is_smooth = abs(value) < abs(speed) * lag + rounding * dot(abs(by_state), abs(state))
+        cause = "the event of odeint_until has no derivative: it jumps over zero, or has no slope,"
+        return demand(
+            is_smooth & ~equal(speed, 0), speed, cause, "at the time", time, "where it is", value
+        )
 
 
 def _watched(event: Event, watch: _Watch, earliest: Tensor) -> _Watch:

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Array
+from autodiff.gradients.registry import has_users_rule, is_transparent
+from autodiff.graph import analysis
+from autodiff.graph.definitions import Node
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import add_rows, gather
 from autodiff.ops.arrays.patterns import eye
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
-from autodiff.ops.base.identities import IDENTITY
+from autodiff.ops.base.identities import IDENTITY, with_shape
 from autodiff.ops.base.joining import concat, tile
-from autodiff.ops.base.shaping import reshape, shape, transpose
-from autodiff.ops.base.sources import zeros
+from autodiff.ops.base.logic import is_finite, where_v2
+from autodiff.ops.base.shaping import RESHAPE, reshape, shape, size, transpose
+from autodiff.ops.base.sources import PLACEHOLDER_WITH_DEFAULT, ones_like, zeros
 from autodiff.ops.linalg.attempts import INVERSE_OR_NAN
 from autodiff.ops.linalg.banded import BAND_FACTORS, BAND_SOLVE, SPARSE_SOLVE
 from autodiff.ops.linalg.products import matmul
+from autodiff.ops.math.reductions import reduce_sum
 from autodiff.transforms.closures import Closed
 from autodiff.transforms.colouring import Colouring
 from autodiff.transforms.dependence import find_pattern
@@ -43,6 +48,9 @@ class Jacobian(Protocol):
     def solver(self, shift: Tensor) -> Solve:
         """For the matrix `I ⊗ shift - J ⊗ I`. If that is singular, no solution is finite."""
 
+    def finite(self) -> Jacobian:
+        """With 0 for any slope that is not finite, for a method that needs only a rough matrix."""
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -50,8 +58,12 @@ class Structure:
 
     pattern: Pattern | None = None
     colouring: Colouring | None = None
+    is_diagonal: bool = False
 
     def at(self, function: Closed, inputs: Sequence[Tensor], *, transposed: bool) -> Jacobian:
+        if self.is_diagonal:
+            (slopes,) = function.pullback([0])(*inputs, ones_like(inputs[0]))
+            return _Diagonal(cast(slopes, dtypes.float64))
         x = IDENTITY(inputs[0])
         (y,) = function(x, *inputs[1:])
         if self.pattern is None or self.colouring is None:
@@ -66,6 +78,8 @@ class Structure:
 def structure_of(y: Tensor, x: Tensor) -> Structure | None:
     """None for a Jacobian that is too large to factor."""
     count = x.spec.size
+    if count != 1 and all(map(_keeps_places, analysis.between([x], [y], _carries_values))):
+        return Structure(is_diagonal=True)
     if count is None or count <= _MOST_UNKNOWNS_ALWAYS_DENSE:
         return Structure()
     try:
@@ -77,6 +91,17 @@ def structure_of(y: Tensor, x: Tensor) -> Structure | None:
     return Structure() if count <= _MOST_DENSE_UNKNOWNS else None
 
 
+def _carries_values(node: Node) -> bool:
+    return not analysis.op_of(node).definition.reads_only_shape
+
+
+def _keeps_places(node: Node) -> bool:
+    """Such ops never make fewer elements. So if as many come out, none has been broadcast."""
+    op = analysis.op_of(node)
+    is_own = op.definition.elementwise and not has_users_rule(op)
+    return is_own or is_transparent(op) or op.definition in (RESHAPE, PLACEHOLDER_WITH_DEFAULT)
+
+
 def plain_solver(matrix: Jacobian) -> Callable[[Tensor], Tensor]:
     """From a vector b to the x for which J x is b."""
     solve = matrix.solver(zeros([1, 1], dtypes.float64))
@@ -84,8 +109,34 @@ def plain_solver(matrix: Jacobian) -> Callable[[Tensor], Tensor]:
 
 
 @dataclass
+class _Diagonal:
+    slopes: Tensor
+
+    def finite(self) -> Jacobian:
+        return _Diagonal(_finite(self.slopes))
+
+    def solver(self, shift: Tensor) -> Solve:
+        width = shift.spec.static_shape[0]
+        blocks = shift - self.slopes[:, None, None] * np.eye(width)
+        inverses = 1 / blocks if width == 1 else INVERSE_OR_NAN(blocks, adjoint=False)
+
+        def solve(rhs: Tensor) -> Tensor:
+            rows = reshape(rhs, [shape(rhs)[0], size(self.slopes), 1, width])
+            return with_shape(reshape(reduce_sum(inverses * rows, -1), shape(rhs)), rhs.spec.shape)
+
+        return solve
+
+
+def _finite(x: Tensor) -> Tensor:
+    return where_v2(is_finite(x), x, 0)
+
+
+@dataclass
 class _Dense:
     matrix: Tensor
+
+    def finite(self) -> Jacobian:
+        return _Dense(_finite(self.matrix))
 
     def solver(self, shift: Tensor) -> Solve:
         count, (width, _) = shape(self.matrix)[0], shift.spec.static_shape
@@ -104,6 +155,9 @@ class _Sparse:
     rows: Array
     columns: Array
     count: int
+
+    def finite(self) -> Jacobian:
+        return replace(self, values=_finite(self.values))
 
     def solver(self, shift: Tensor) -> Solve:
         width, own = shift.spec.static_shape[0], np.arange(self.count)

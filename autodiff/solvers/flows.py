@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
@@ -27,6 +27,7 @@ from autodiff.ops.base.sources import zeros_like
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.solvers.adjoint import adjoint
 from autodiff.solvers.equations import FIRST_CAPTURE, Equation, Given
+from autodiff.solvers.jumps import jumpy
 from autodiff.solvers.measuring import dot, largest, unit
 from autodiff.solvers.trajectories import Span
 
@@ -59,7 +60,7 @@ def shares_of(
             f"{origin_of(listed[0].op)}\nStack it outside the function, and index that tensor."
         )
     equation.rates.pullback([0, *(2 + k for k in positions)])  # A missing rule is an error now.
-    problem = Adjoint(equation, positions)
+    problem = Adjoint(replace(equation, jumpy=jumpy(equation.rates, positions)), positions)
     to_state, *others = ODEINT_ADJOINT.build(grad, *given.tensors(), problem=problem).outputs
     to_times = _to_times(equation, given, states, grad, to_state) if wanted[1] else None
     found = dict(zip(positions, others, strict=True))
@@ -94,11 +95,14 @@ class Adjoint:
 
     def pull_back(self, op: Operation, grads: Sequence[Tensor], wanted: Sequence[bool]) -> Shares:
         cotangents, given, count = op.inputs[0], Given.of(op.inputs[1:]), size(op.inputs[1])
-        scale = _scale([given.state, *(given.captures[k] for k in self.positions)], grads)
+        scale, atol = (
+            _scale(given, self.positions, grads),
+            given.unit() * given.atol_of_derivatives(),
+        )
         first, *directions = (unit(x, cast(scale, x.dtype)) for x in grads)
         both = given._replace(
             state=concat([given.state, first], 0),
-            atol=concat([given.atol, zeros_like(given.atol) + given.atol_of_derivatives()], 0),
+            atol=concat([given.atol, zeros_like(given.atol) + atol], 0),
             captures=[*given.captures, *directions],
         )
         equation, scale = self.equation.with_tangents(self.positions), cast(scale, first.dtype)
@@ -114,10 +118,13 @@ class Adjoint:
         return [tangents, to_both[:count], *others[: len(wanted) - 2]]
 
 
-def _scale(points: Sequence[Tensor], directions: Sequence[Tensor]) -> Tensor:
+def _scale(given: Given, positions: Sequence[int], directions: Sequence[Tensor]) -> Tensor:
     """The size of a direction, beside the point that it moves. Over that, its tangent is of the
     size that the absolute tolerance suits. The tangent is linear in it, so any number would do."""
-    pairs = zip(points, directions, strict=True)
-    sizes = (largest(cast(v / maximum(abs(x), 1), dtypes.float64)) for x, v in pairs)
+    points = [(given.state, given.unit()), *((given.captures[k], 1.0) for k in positions)]
+    sizes = (
+        largest(cast(v, dtypes.float64) / maximum(abs(cast(x, dtypes.float64)), least))
+        for (x, least), v in zip(points, directions, strict=True)
+    )
     scale = stop_gradient(functools.reduce(maximum, sizes))
     return where_v2(equal(scale, 0), 1, scale)

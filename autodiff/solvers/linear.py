@@ -17,7 +17,7 @@ from autodiff.base.specs import Spec
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.elementwise import minimum
+from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.problems import LINEAR_SOLVE, TO_THE_LIMIT
@@ -106,7 +106,11 @@ class Linear:
         message = (f"{what} did not converge: the residual is", length(found.residual) * scale)
         details = ("for a right-hand side of", length(rhs) * scale, "after", found.steps, "steps.")
         hint = "The matrix may be singular, or need more than max_steps"
-        return [scale * demand(has_converged, found.solution, *message, *details, hint)]
+        x, is_linear = found.solution, constant(True)
+        if not self.is_derivative:
+            is_linear = _is_linear(self.product(given.inputs), x, rhs - found.residual)
+            x = demand(is_linear, x, "the matvec of linear_solve is not linear (use find_root)")
+        return [scale * demand(has_converged | ~is_linear, x, *message, *details, hint)]
 
     def iterated(self, given: Given, rhs: Tensor, scale: Tensor) -> tuple[krylov.Progress, Tensor]:
         """The solution for `rhs`, which is the given one over `scale`, and whether it is one."""
@@ -150,6 +154,12 @@ class Linear:
         if self.is_linear:
             return self.function.pullback(positions)(right, *inputs[1:], left)
         return self.function.pullback([0]).pullback(positions)(*inputs, left, right)
+
+
+def _is_linear(product: krylov.Product, x: Tensor, image: Tensor) -> Tensor:
+    """Rounding is the same for -x / 2 as for x, so this holds however ill-conditioned it is."""
+    stray = length(2 * product(-x / 2) + image)
+    return ~(stray > precision_of(x.dtype).loose * maximum(length(image), 1))
 
 
 def _has_transpose(function: Closed, is_symmetric: bool) -> bool:

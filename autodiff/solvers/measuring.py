@@ -10,12 +10,14 @@ from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.elementwise import maximum, minimum
+from autodiff.ops.base import sources
+from autodiff.ops.base.elementwise import cast, maximum, minimum
 from autodiff.ops.base.identities import IDENTITY
 from autodiff.ops.base.logic import is_finite, where_v2
 from autodiff.ops.base.problems import TO_THE_LIMIT
+from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.math.reductions import reduce_all, reduce_max, reduce_sum
-from autodiff.ops.math.transcendental import sqrt
+from autodiff.ops.math.transcendental import sin, sqrt
 from autodiff.ops.outside.checks import ASSERT
 
 _STEPS_FOR_CHECKING = 20_000
@@ -75,6 +77,14 @@ def unit(x: Tensor, size: Tensor) -> Tensor:
     """`x` over its size, and zeros where that cannot be. Times the size, NaN stays NaN."""
     is_usable = is_finite(size) & (size > 0)
     return where_v2(is_usable, x / where_v2(is_usable, size, 1), 0)
+
+
+def scattered(like: Tensor, phase: Tensor | float) -> Tensor:
+    """Numbers within ±1 that follow no pattern that a problem is likely to have."""
+    places = cast(sources.range(size(like)), dtypes.float64)
+    return reshape(
+        sin(cast(places * places * 0.7548776662 % 6.283185307, like.dtype) + phase), shape(like)
+    )
 
 
 def demand(condition: Tensor, result: Tensor, *message: str | Tensor) -> Tensor:

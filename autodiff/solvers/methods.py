@@ -47,6 +47,9 @@ class System(NamedTuple):
     atol: Tensor
     epsilon: float
     """The rounding of the rates."""
+    longest_step: float
+    longest_rest: Tensor | float = math.inf
+    """The longest step after one that left the state where it was."""
 
     def scale(self, *states: Tensor) -> Tensor:
         """The error that each element may have."""

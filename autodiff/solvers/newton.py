@@ -10,14 +10,21 @@ from autodiff.base import dtypes
 from autodiff.controlflow.cond import cond
 from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base import sources
 from autodiff.ops.base.elementwise import cast, maximum
-from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.joining import stack
+from autodiff.ops.base.logic import equal, is_finite, where_v2
 from autodiff.ops.base.shaping import size
-from autodiff.ops.base.sources import constant, zeros_like
-from autodiff.ops.math.reductions import reduce_all
-from autodiff.ops.math.transcendental import sin
-from autodiff.solvers.measuring import all_finite, dot, largest, length, precision_of, unit
+from autodiff.ops.base.sources import constant, ones_like, zeros_like
+from autodiff.ops.math.reductions import reduce_all, reduce_any
+from autodiff.solvers.measuring import (
+    all_finite,
+    dot,
+    largest,
+    length,
+    precision_of,
+    scattered,
+    unit,
+)
 
 Map = Callable[[Tensor], Tensor]
 
@@ -66,6 +73,8 @@ class Newton:
     tolerance: Tensor
     is_direct: bool
     """Whether a solver holds a factorisation, so that more solves with it cost little."""
+    is_separate: bool = False
+    """Whether each equation has an unknown of its own, whose step is then damped on its own."""
 
     def outcome(self, most: Tensor) -> tuple[Outcome, Tensor]:
         """Also whether the root `is_regular`, if that is cheap to tell."""
@@ -87,7 +96,10 @@ class Newton:
         step, noise = -solve(now.value), precision_of(now.point.dtype).noise
         is_settled = abs(step) <= self.tolerance * abs(now.point)
         is_near = reduce_all(is_settled) | (largest(step) <= noise * largest(now.point))
-        point, value, has_moved = _damped(residual, solve, now, step, is_near)
+        if self.is_separate:
+            point, value, has_moved = _each_damped(residual, now, step, is_settled)
+        else:
+            point, value, has_moved = _damped(residual, solve, now, step, is_near)
         is_noise, is_done = self._judged(now, step, is_settled, value, has_moved)
         is_stuck = ~(has_moved | is_done)
         point, value = cond(is_stuck, lambda: _nudged(residual, now), lambda: (point, value))
@@ -98,7 +110,8 @@ class Newton:
                 lambda: is_regular(residual, solve, now.point, now.value, step),
                 lambda: False,
             )
-        if self.is_direct and (now.point.spec.size or 0) > _MOST_UNKNOWNS_FOR_NEW_FACTORS:
+        is_large = (now.point.spec.size or 0) > _MOST_UNKNOWNS_FOR_NEW_FACTORS
+        if self.is_direct and is_large and not self.is_separate:
             point, value = _along_chords(residual, solve, point, value, has_moved & ~is_done)
         nudges = now.nudges + cast(is_stuck, dtypes.int32)
         return _Iterate(point, value, abs(step), is_noise, now.steps + 1, nudges, is_done, is_sound)
@@ -159,17 +172,38 @@ def _damped(residual: Map, solve: Map, now: _Iterate, step: Tensor, is_near: Ten
     return where_v2(is_good, point, now.point), where_v2(is_good, value, now.value), is_good
 
 
+def _each_damped(residual: Map, now: _Iterate, step: Tensor, is_settled: Tensor) -> Any:
+    """Under a common damping, the gains of most equations would hide that one runs away."""
+
+    def attempt(k: Tensor, share: Tensor, *_: Tensor) -> Any:
+        point = now.point + share * step
+        value = residual(point)
+        gains = is_settled | (abs(value) < (1 - _LEAST_GAIN * share) * abs(now.value))
+        is_good = is_finite(value) & gains
+        is_over = is_good | equal(point, now.point) | ~is_finite(step)
+        return (
+            k + 1,
+            where_v2(is_over, share, share / 2),
+            point,
+            value,
+            is_good,
+            reduce_all(is_over),
+        )
+
+    start = 0, ones_like(step), now.point, now.value, zeros_like(is_settled), False
+    *_, point, value, is_good, _ = while_loop(
+        lambda k, *rest: ~rest[-1] & (k < _MOST_HALVINGS), attempt, start
+    )
+    # One that cannot gain is down to rounding, or needs a nudge once the others have settled.
+    has_moved = reduce_all(is_good) | reduce_any(is_good & ~is_settled)
+    return where_v2(is_good, point, now.point), where_v2(is_good, value, now.value), has_moved
+
+
 def _nudged(residual: Map, now: _Iterate) -> tuple[Tensor, Tensor]:
     """A point nearby, for when the Jacobian is singular or its step leads nowhere."""
     turn = cast(now.nudges + 1, now.point.dtype)
-    point = now.point + _NUDGE * turn * (abs(now.point) + 1) * _scattered(now.point, turn)
+    point = now.point + _NUDGE * turn * (abs(now.point) + 1) * scattered(now.point, turn)
     return point, residual(point)
-
-
-def _scattered(like: Tensor, phase: Tensor | float) -> Tensor:
-    """Numbers within ±1 that follow no pattern that a problem is likely to have."""
-    places = cast(sources.range(size(like)), dtypes.float64)
-    return sin(cast(places * places * 0.7548776662 % 6.283185307, like.dtype) + phase)
 
 
 def is_regular(residual: Map, solve: Map, root: Tensor, value: Tensor, error: Tensor) -> Tensor:
@@ -178,9 +212,23 @@ def is_regular(residual: Map, solve: Map, root: Tensor, value: Tensor, error: Te
     The Jacobian of z² is not zero at the 1e-9 that a solver finds, but at a root with a derivative
     the tangent holds on some scale between that error and the curvature. So ever smaller probes
     go along the direction in which the Jacobian is nearest to singular, on either side in turn.
+    They also go along any error that is large beside its own unknown, and so may be no rounding.
     """
+    doubt = where_v2(abs(error) > precision_of(root.dtype).noise * abs(root), error, 0)
+    directions = stack([solve(scattered(root, 1.0)), doubt])
+    count = cast(size(root) > 0, dtypes.int32) + cast(largest(doubt) > 0, dtypes.int32)
+    has_passed: Tensor = while_loop(
+        lambda k, has_passed: (k < count) & has_passed,
+        lambda k, _: (k + 1, _follows_tangent(residual, solve, root, value, error, directions[k])),
+        (0, True),
+    )[1]
+    return has_passed
+
+
+def _follows_tangent(
+    residual: Map, solve: Map, root: Tensor, value: Tensor, error: Tensor, direction: Tensor
+) -> Tensor:
     precision = precision_of(root.dtype)
-    direction = solve(_scattered(root, 1.0))
     direction = unit(direction, largest(direction))
     blur = abs(dot(error, direction)) + precision.epsilon * dot(abs(root), abs(direction))
     blur /= dot(direction, direction)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -47,6 +48,7 @@ def odeint(
     rtol: Any = 1e-6,
     atol: Any = 1e-9,
     max_steps: Any = None,
+    max_step_size: float = math.inf,
     checkpoints: int | None = None,
     name: str | None = None,
 ) -> Any:
@@ -54,7 +56,8 @@ def odeint(
 
     "dopri5" and "stiff" choose their steps to meet `rtol` and `atol`, and so do their derivatives,
     which reach `y0`, the times and what `f` captures. "rk4" takes one step from each time to the
-    next. With `checkpoints=n`, a gradient holds at most n states.
+    next. With `checkpoints=n`, a gradient holds at most n states. `max_step_size` keeps a step from
+    passing over a short pulse.
 
     >>> rate = tf.constant(-1.0, tf.float64)
     >>> y = tf.odeint(lambda y, t: rate * y, 1.0, [0.0, 2.0])
@@ -67,7 +70,7 @@ def odeint(
         grid = _as_times(times, (None,), "times")
         if not grid.spec.is_static:
             grid = require(size(grid) > 0, grid, "odeint needs at least one time")
-        equation, captures = _equation(f, state, method, checkpoints)
+        equation, captures = _equation(f, state, method, checkpoints, max_step_size)
         given = _given(state, grid, rtol, atol, max_steps, captures)
         if method == "rk4":
             return state.nested(_runge_kutta(equation, given, is_limited=max_steps is not None))
@@ -88,6 +91,7 @@ def odeint_until(
     rtol: Any = 1e-6,
     atol: Any = 1e-9,
     max_steps: Any = None,
+    max_step_size: float = math.inf,
     checkpoints: int | None = None,
     name: str | None = None,
 ) -> tuple[Tensor, Any]:
@@ -106,7 +110,7 @@ def odeint_until(
     check_callable(event=event)
 
     def build(state: State) -> Any:
-        equation, captures = _equation(f, state, method, checkpoints)
+        equation, captures = _equation(f, state, method, checkpoints, max_step_size)
         given = _given(state, _as_times(t0, (), "t0"), rtol, atol, max_steps, captures)
         (function, others), _ = _traced(event, state, lambda y: _as_event(y, state.dtype))
         op = ODEINT_UNTIL.build(*given.tensors(), *others, problem=Until(equation, function))
@@ -160,8 +164,15 @@ def _traced(
 
 
 def _equation(
-    f: Rates, state: State, method: str, checkpoints: int | None
+    f: Rates, state: State, method: str, checkpoints: int | None, longest: Any
 ) -> tuple[Equation, list[Tensor]]:
+    if not (isinstance(longest, Real) and float(longest) > 0) or (
+        method == "rk4" and math.isfinite(longest)
+    ):
+        raise ValueError(
+            f"max_step_size must be a positive Python number, for a method that chooses its steps, "
+            f"not {longest!r} for {method!r}.\n  at {user_line()}"
+        )
     (rates, captures), traced = _traced(f, state, lambda y: state.flattened(y, "f"))
     structure: Structure | None = Structure()
     if method == "stiff":
@@ -172,7 +183,7 @@ def _equation(
             f'method="stiff" factors the Jacobian of f, which for these {state.vector.spec.size} '
             f"unknowns is dense and too large.\n  at {user_line()}"
         )
-    return Equation(rates, method, checkpoints, rates, structure), captures
+    return Equation(rates, method, checkpoints, rates, structure, float(longest)), captures
 
 
 def _given(

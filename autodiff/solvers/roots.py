@@ -48,7 +48,7 @@ __all__ = ["find_root", "fixed_point"]
 
 Method = Literal["newton", "bracket", "anderson", "given"]
 
-_MOST_STEPS = {"newton": 200, "bracket": 400, "anderson": 10_000, "given": 1}
+_MOST_STEPS = {"newton": 200, "bracket": 2500, "anderson": 10_000, "given": 1}
 _MOST_UNKNOWNS_TO_FACTOR = 64
 """Of a fixed point. GMRES is quick where the plain iteration converges."""
 
@@ -79,7 +79,9 @@ class Root:
         goal, most = at_most(tolerance, _usual_tolerance(method, start.dtype)), enough(most)
         if method == "newton":
             solver_at = functools.partial(self._solver_at, captures=captures)
-            outcome, is_sound = Newton(residual, solver_at, start, goal, is_direct).outcome(most)
+            is_separate = self.structure is not None and self.structure.is_diagonal
+            newton = Newton(residual, solver_at, start, goal, is_direct, is_separate)
+            outcome, is_sound = newton.outcome(most)
         else:
             outcome = self._found(residual, start, goal, most, captures)
             outcome, is_sound = self._judged(residual, outcome, tolerance, captures)
@@ -106,10 +108,11 @@ class Root:
         solve = self._solver_at(root, captures)
         slack = tolerance if is_given else maximum(tolerance, precision_of(root.dtype).loose)
         error = solve(value)
-        is_close = outcome.has_converged & ~(largest(error) > slack * scale)
-        return outcome._replace(has_converged=is_close), is_regular(
-            residual, solve, root, value, error
-        )
+        is_close = ~(largest(error) > slack * scale)
+        is_sound = is_regular(residual, solve, root, value, error)
+        if self.method == "anderson":  # Its residual is tiny, so only the Jacobian can be to blame.
+            return outcome, is_close & is_sound
+        return outcome._replace(has_converged=outcome.has_converged & is_close), is_sound
 
     def _demanded(self, outcome: Outcome, is_sound: Tensor, value: Tensor) -> Tensor:
         root, is_found = outcome.solution, outcome.has_converged & all_finite(value)
@@ -118,7 +121,10 @@ class Root:
         how = ("by its solver:",) if self.method == "given" else ("in", outcome.steps, "steps:")
         root = demand(is_found, root, f"{self.name} did not converge", *how, *report, hint)
         cause = "is singular at the solution, or is not the function's slope there:"
-        return demand(is_sound | ~is_found, root, f"the Jacobian of {self.name} {cause}", *report)
+        hint = "(this may be no solution, or one of a family, from which the function must pick)"
+        return demand(
+            is_sound | ~is_found, root, f"the Jacobian of {self.name} {cause}", *report, hint
+        )
 
     def _solver_at(self, z: Tensor, captures: Sequence[Tensor]) -> Map:
         """Solves with the Jacobian at z. Where it cannot, the result is not finite."""

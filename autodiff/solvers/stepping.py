@@ -16,7 +16,7 @@ from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.logic import is_finite, is_nan, where_v2
 from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import constant, zeros
-from autodiff.solvers.measuring import all_finite, demand
+from autodiff.solvers.measuring import all_finite, demand, largest
 from autodiff.solvers.methods import Method, System, Trial
 
 _SAFETY = 0.9
@@ -94,9 +94,12 @@ def advanced(method: Method, system: System, now: Position, end: Tensor) -> tupl
         return is_first | (~(trial.error <= 1) & (wanted >= least) & is_finite(wanted))
 
     blank = Trial(now.state, blank_curve(method, now.state), constant(np.nan, dtypes.float64))
-    start = maximum(now.step, least), True, now.time, blank
+    start = maximum(minimum(now.step, system.longest_step), least), True, now.time, blank
     following, _, reached, trial = while_loop(goes_on, attempt, start)
     is_taken = trial.error <= 1
+    # At rest the error estimate is 0, and says nothing about a push that may come.
+    has_rested = largest((trial.state - now.state) / system.scale(now.state)) <= 1
+    following = where_v2(has_rested, minimum(following, system.longest_rest), following)
     time = where_v2(is_taken, reached, now.time)
     position = Position(time, trial.state, following, now.steps + 1, ~is_taken)
     return position, Step(now.time, reached, now.state, trial.curve)

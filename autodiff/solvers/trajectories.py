@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,17 +12,20 @@ from autodiff.controlflow.while_loop import while_loop
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.subscripts import slice_update
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.elementwise import cast, minimum
+from autodiff.ops.base.elementwise import cast, maximum, minimum
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import constant
 from autodiff.ops.math.reductions import reduce_all, reduce_sum
 from autodiff.solvers.equations import Equation, Given
+from autodiff.solvers.jumps import Search
 from autodiff.solvers.measuring import all_finite, demand
 from autodiff.solvers.stepping import Position, Step, demand_arrival, marched, starting_at
 
 _FIRST_STEP = 1e-4
 """Of the whole span. Steps grow tenfold, so too short a start costs little."""
+_LEAST_STEPS_AT_REST = 64
+"""Over the whole span. With more times than that, there is a step for each."""
 
 
 class Span:
@@ -32,7 +37,10 @@ class Span:
         message = "the times of odeint must be finite, and rise or fall throughout, but are"
         self.times = demand(is_sound, times, message, given.times)
         """These rise."""
-        self.system = equation.system(given, self.direction)
+        looks = maximum(size(times, out_type=dtypes.int64), _LEAST_STEPS_AT_REST)
+        looks = cast(minimum(looks, given.max_steps // 2), dtypes.float64)
+        rest = (times[-1] - times[0]) / looks
+        self.system = equation.system(given, self.direction)._replace(longest_rest=rest)
 
     def marched(
         self, notes: Any, note: Callable[[Any, Step], Any], checkpoints: int | None = None
@@ -42,11 +50,23 @@ class Span:
             first, cast(self._given.state, dtypes.float64), _FIRST_STEP * (end - first)
         )
         method, most = self._equation.method, self._given.max_steps
-        return marched(method, self.system, start, end, most, notes, note, checkpoints=checkpoints)
+        march = functools.partial(
+            marched, method, self.system, start, end, most, checkpoints=checkpoints
+        )
+        if (jumpy := self._equation.jumpy) is None:
+            return march(notes, note)
+        search = Search(jumpy, self._given.captures, self.system, self.direction, end - first)
+        last, (notes, jump) = march(
+            (notes, constant(math.inf, dtypes.float64)),
+            lambda both, step: (note(both[0], step), minimum(both[1], search.within(step))),
+        )
+        return last._replace(time=search.demand_none(jump, last.time)), notes
 
     def arrived(self, result: Tensor, last: Position) -> Tensor:
         has_arrived = last.time >= self.times[-1]
-        return demand_arrival(result, has_arrived, last, self.direction * last.time, "odeint")
+        return demand_arrival(
+            result, has_arrived, last, self.direction * last.time, self._equation.what
+        )
 
     def states(self) -> Tensor:
         """A row for each time."""

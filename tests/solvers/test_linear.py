@@ -92,3 +92,9 @@ def test_failure_raises_with_the_residual(run, options):
     diagonal = np.arange(5.0) + ("max_steps" in options)
     with pytest.raises(Failure, match=r"(?s)did not converge: the residual is.*test_linear.py"):
         run(tf.linear_solve(lambda v: diagonal * v, np.ones(5), **options))
+
+
+@pytest.mark.parametrize("extra", [lambda v: 0.1, lambda v: 0.1 * v**3, tf.nn.relu])
+def test_a_function_that_is_not_linear_is_refused(run, extra):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)not linear.*test_linear.py"):
+        run(tf.linear_solve(lambda v: 2 * v + extra(v), [1.0, 2.0]))

@@ -122,6 +122,62 @@ def test_a_large_stiff_system_uses_its_sparsity(session):
     assert_close(got, [flow @ start, flow.sum(0), 0.01 * np.sum(matrix @ flow @ start)], 1e-5)
 
 
+def test_stiff_elementwise_rates_need_no_matrix(session):
+    rates, a = tf.placeholder(tf.float64, [None]), np.array([0.5, 2, 1e7])
+    y = tf.odeint(lambda y, t: rates * (1 - y), 0 * rates, [0.0, 1.0], method="stiff")[1]
+    got = session.run([y, *tf.gradients(y, rates)], {rates: a})
+    assert_close(got, [1 - np.exp(-a), np.exp(-a)], 1e-6)
+
+
+def test_the_stiff_method_may_start_where_the_slope_is_infinite(run):
+    y = tf.odeint(lambda y, t: 1 - tf.sqrt(y), double(0), [0, 2 * np.log(2) - 1], method="stiff")
+    np.testing.assert_allclose(run(y[1]), 0.25, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("height", "drift", "options"), [(1, 0, {}), (0, 0, {}), (1, 1, {"max_step_size": 1})]
+)
+def test_no_step_passes_over_a_pulse(run, height, drift, options):
+    a = double(height)
+    y = tf.odeint(lambda y, t: drift + a * tf.exp(-((t - 50) ** 2)), double(0), [0, 100], **options)
+    area = np.sqrt(np.pi)
+    want = [100 * drift + height * area, area, area]
+    assert_close(run([y[1], *tf.gradients(y[1], a), *tf.jvp(y[1], a, 1.0)]), want, 1e-5)
+
+
+def test_a_tiny_atol_holds_for_the_derivatives_too(run):
+    force = double(0)
+    y = tf.odeint(lambda y, t: 1e-20 * force * tf.cos(t), double(0), [0, 400], atol=1e-29)[1]
+    got = run([*tf.gradients(y, force), *tf.jvp(y, force, 1.0)])
+    assert_close(got, [1e-20 * np.sin(400)] * 2, 2e-4)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda y, t, a: a + tf.sign(y) / 2,
+        lambda y, t, a: tf.cond(y > 0, lambda: a, lambda: a / 2),
+        lambda y, t, a: tf.cast(t > 2 * a, tf.float64),
+    ],
+)
+def test_a_derivative_that_would_miss_a_jump_raises(session, f):
+    a = double(1)
+    y = tf.odeint(lambda y, t: f(y, t, a), double(-1), [0, 3])[1]
+    assert session.run(y) > -0.1
+    for slope in tf.gradients(y, a), tf.jvp(y, a, 1.0):
+        with pytest.raises(Failure, match=r"(?s)jump moves, near the time \[(2|1\.99).*test_odes"):
+            session.run(slope)
+
+
+def test_a_kink_and_a_jump_at_a_fixed_time_have_a_first_derivative(run):
+    first = double(-1)
+    y = tf.odeint(lambda y, t: tf.cast(t > 1, tf.float64) + tf.nn.relu(y), first, [0, 3])[1]
+    (slope,) = tf.gradients(y, first)
+    assert_close(run([y, slope]), [np.e - 1, np.e], 1e-3)
+    with pytest.raises(Failure, match="jump moves"):
+        run(tf.gradients(slope, first))
+
+
 def test_a_contracting_system_is_never_run_backwards(run):
     level = double(2)
     y = tf.odeint(lambda y, t: 30 * (level - y**3), double(5), [0.0, 1.0])
@@ -258,6 +314,28 @@ def test_a_short_dip_within_a_long_step_is_found(run, f, event, want):
     np.testing.assert_allclose(run(time), want, 1e-6)
 
 
+@pytest.mark.parametrize("height", [3.0, 3.3, 4.7])
+def test_a_ball_bounces_with_its_clock_set_back(run, height):
+    _, state = tf.odeint_until(fall, double([height, 0]), 0.0, lambda y, t: y[0])
+    time, _ = tf.odeint_until(fall, state * [1, -0.5], 0.0, lambda y, t: y[0])
+    np.testing.assert_allclose(run(time), np.sqrt(height), 1e-9)
+
+
+def test_an_event_soon_after_a_late_start_is_found_in_float32(run):
+    time, _ = tf.odeint_until(lambda y, t: (y[1], -2.0), (0.01, 0.0), 1e4, lambda y, t: y[0])
+    assert run(time) == np.float32(10000.1)
+
+
+def test_an_event_that_jumps_over_zero_has_a_time_but_no_derivative(run):
+    speed = double(1)
+    time, _ = tf.odeint_until(
+        lambda y, t: speed, double(0), 0.0, lambda y, t: tf.where(y > 1, t, t - 5)
+    )
+    np.testing.assert_allclose(run(time), 1)
+    with pytest.raises(Failure, match=r"(?s)jumps over zero.*test_odes.py"):
+        run(tf.gradients(time, speed))
+
+
 def test_an_event_that_never_comes_is_an_error(run):
     with pytest.raises(Failure, match=r"(?s)did not cross zero.*test_odes.py"):
         run(tf.odeint_until(fall, double([0, 10]), 0.0, lambda y, t: y[0] - 26))
@@ -271,6 +349,7 @@ def test_an_event_that_never_comes_is_an_error(run):
         (lambda: tf.odeint(tf.add, 1.0, []), ValueError, "at least one"),
         (lambda: tf.odeint(tf.add, 1.0, [0, 1], rtol=0), ValueError, "positive"),
         (lambda: tf.odeint(tf.add, 1.0, [0, 1], atol=-1), ValueError, "not negative"),
+        (lambda: tf.odeint(tf.add, 1.0, [0, 1], max_step_size=0), ValueError, "max_step_size"),
         (lambda: tf.odeint(tf.add, 1.0, [0, 1], checkpoints=0), ValueError, "checkpoints"),
         (lambda: tf.odeint(lambda t, y: y, [1.0, 2.0], [0, 1]), ValueError, "the shape"),
         (lambda: tf.odeint_until(tf.add, 1.0, 0, lambda y, t: y > 2), TypeError, "one float"),

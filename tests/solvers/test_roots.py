@@ -106,6 +106,14 @@ def test_hard_systems_agree_with_scipy(run, residual, guess):
         (lambda: tf.fixed_point(lambda z: z + 1, double(1), max_steps=50), "did not converge"),
         (lambda: tf.fixed_point(lambda z: z * z + 1, double(1), max_steps=99), "did not converge"),
         (lambda: tf.fixed_point(lambda z: z, double(1)), "singular"),
+        (lambda: tf.fixed_point(lambda z: z + 1, double([1e13] * 70), max_steps=50), "converge"),
+        (lambda: tf.find_root(lambda z: z * z - [2, -1, 4], double([1, 1, 1])), "converge"),
+        (
+            lambda: tf.find_root(
+                lambda z: [z[0] - 1e9, z[1] ** 2 + 1, 1e-12 * (z[2] - 1)], double([1, 0.7, 0])
+            ),
+            "no solution",
+        ),
     ],
 )
 def test_no_last_iterate_passes_as_an_answer(run, build, text):
@@ -113,6 +121,26 @@ def test_no_last_iterate_passes_as_an_answer(run, build, text):
         run(build())
     assert "residual" in caught.value.message
     assert "test_roots.py" in caught.value.message
+
+
+@pytest.mark.parametrize(("dtype", "root"), [(tf.float32, 1e-9), (tf.float64, 1e-40)])
+def test_a_bracket_may_be_far_wider_than_its_root(run, dtype, root):
+    x = tf.constant(root, dtype)
+    z = tf.find_root(lambda z: z * z - x * x, None, bracket=(tf.zeros_like(x), 1e3))
+    np.testing.assert_allclose(run([z, *tf.gradients(z, x)]), [root, 1], 1e-6)
+
+
+@pytest.mark.parametrize("shape", [(0, 2), (300, 200)])
+def test_elementwise_equations_are_each_damped_and_need_no_matrix(session, shape):
+    x, a = tf.placeholder(tf.float64, [None, None]), 300 * numbers(*shape)
+    z = tf.find_root(lambda z: tf.atan(z - x) - 0.5 * tf.ones_like(z), tf.zeros_like(x))
+    got, slope = session.run([z, *tf.gradients(z * z, x)], {x: a})
+    np.testing.assert_allclose([got, slope / 2], [a + np.tan(0.5)] * 2, 1e-12, 1e-12)
+
+
+def test_a_small_unknown_of_a_fixed_point_gets_digits_of_its_own(run):
+    z = tf.fixed_point(lambda z: (z[0] / 2 + 1e6, 1e-9 * tf.cos(z[1] / 1e-9)), (double(0), 0.0))
+    np.testing.assert_allclose(run(z), [2e6, 0.7390851332151607e-9], 1e-5)
 
 
 def test_a_failure_in_c_gives_the_residual():
