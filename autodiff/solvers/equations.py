@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from autodiff.base import dtypes
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum
@@ -60,7 +62,8 @@ class Given(NamedTuple):
     def unit(self) -> Tensor:
         """1, or less where a tiny `atol` shows that the state is tiny, and its derivatives too."""
         least = reduce_min(where_v2(self.atol > 0, self.atol, math.inf))
-        return minimum(least / self.atol_of_derivatives(), 1)
+        in_range = float(np.finfo(self.state.dtype.numpy).tiny) ** 0.5
+        return minimum(maximum(least / self.atol_of_derivatives(), in_range), 1)
 
 
 FIRST_CAPTURE = len(Given._fields) - 1

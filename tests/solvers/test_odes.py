@@ -152,6 +152,12 @@ def test_a_tiny_atol_holds_for_the_derivatives_too(run):
     assert_close(got, [1e-20 * np.sin(400)] * 2, 2e-4)
 
 
+def test_an_atol_below_the_range_of_float32_does_no_harm(run):
+    first = tf.constant(2.0)
+    y = tf.odeint(lambda y, t: -y, first, [0, 1], atol=1e-300)[1]
+    assert_close(run(tf.jvp(y, first, 1.0)), [np.exp(-1)], 1e-5)
+
+
 @pytest.mark.parametrize(
     "f",
     [
