@@ -215,8 +215,9 @@ ONLY_MEET_FLOATS = {
     *("ListAdd", "ListAddAt", "ListClear", "ListConcatOrZeros", "ListLengths", "ListReadOrEmpty"),
     *("ListReadOrZeros", "SliceAdd", "StridedSliceAdd", "SumPatches", "SumTo"),
     *("ClassesAt", "FixedPower", "MatMulPlus", "Transposed"),
+    *("BandFactors", "BandSolve", "SparseSolve"),
 }
-"""Their shape rules would take integers. But they serve derivatives, or else steps on floats."""
+"""Their shape rules would take integers. But they serve derivatives, solvers or steps on floats."""
 
 
 def test_the_native_library_holds_every_kernel_for_floats_and_for_integers(library):

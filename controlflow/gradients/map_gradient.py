@@ -69,8 +69,6 @@ def _connect(forward: Function, backward: Function) -> None:
     twins = {variable.current: variable.initial for variable in forward.variables}
     counters = {forward.counter: backward.counter}
     replay = Replay(forward, backward, twins | counters, stacked)
-    if any(map(has_users_rule, every_op(forward))):
-        Recall(forward, backward, lambda x: REPLAYED(replay(x), stacked(x)), counters)
-    else:
-        # The replay has the derivatives of the body too, so no order needs a history.
-        Recall(forward, backward, replay, counters)
+    # Without a user's rule, the replay has the body's derivatives too: no order needs a history.
+    differentiated = stacked if any(map(has_users_rule, every_op(forward))) else replay
+    Recall(forward, backward, lambda x: REPLAYED(replay(x), differentiated(x)), counters)

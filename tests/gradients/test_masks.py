@@ -106,8 +106,8 @@ def test_a_loop_variable_that_nothing_uses_at_the_end_adds_no_nan(session):
 
 
 def test_a_mask_does_not_erase_what_a_users_rule_returns(graph, run):
-    tf.RegisterGradient("Centred")(lambda op, grad: grad - tf.reduce_mean(grad))
+    tf.RegisterGradient("CentredCotangent")(lambda op, grad: grad - tf.reduce_mean(grad))
     x = tf.constant([1.0, 4.0])
-    with graph.gradient_override_map({"Identity": "Centred"}):
+    with graph.gradient_override_map({"Identity": "CentredCotangent"}):
         y = tf.identity(x * 2)
     assert run(tf.gradients(tf.maximum(y, 3.0), x)[0]).tolist() == [-1, 1]
