@@ -67,7 +67,10 @@ def _edges(ops: Iterable[Operation]) -> Iterator[tuple[Node, Node, dict[str, boo
             yield from (edge for function in functions_of(op) for edge in _crossings(function, op))
             yield from ((op, output, _ORDER) for output in op.outputs)
             continue
+        # Two nodes have one edge, so an input that is given twice is not spare.
         spare = op.definition.differentiated_as
+        if spare is not None and len(set(map(node_of, op.inputs))) == 1:
+            spare = None
         for k, x in enumerate(op.inputs):
             yield node_of(x), op, _VALUE if spare is None else _SPARE if k == spare else _ORDER
         if len(op.outputs) > 1:
