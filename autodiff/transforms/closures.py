@@ -56,10 +56,14 @@ class Closed:
         return Closed(Observer().watch(lambda: traced(build, inputs)))
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        return self.built(self.function.results, inputs)
+
+    def built(self, tensors: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Any tensors of its top level, on these inputs."""
         pairs = zip(self.function.parameters, inputs, strict=True)
         twins = {own: with_shape(x, own.spec.shape) for own, x in pairs}
         instance = _Instance(self.function, open_function(inputs[0].graph), twins)
-        return list(map(instance, self.function.results))
+        return list(map(instance, tensors))
 
     def pullback(self, positions: Sequence[int]) -> Closed:
         """From the inputs and a cotangent for each result, to those of some inputs."""

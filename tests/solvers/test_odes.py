@@ -175,6 +175,24 @@ def test_a_derivative_that_would_miss_a_jump_raises(session, f):
             session.run(slope)
 
 
+@pytest.mark.parametrize("share", [1e-2, 1e-4])
+@pytest.mark.parametrize(
+    "stair", [lambda x: tf.cast(x > 0, tf.float64), lambda x: tf.floor(x / 9), lambda x: x % 9]
+)
+def test_a_small_jump_in_a_changing_rate_is_found(run, stair, share):
+    level = double(2)
+    y = tf.odeint(lambda y, t: y * (1 + share * stair(y - level)), double(1), [0, 1])[1]
+    with pytest.raises(Failure, match=r"jump moves, near the time \[0\.(6|70)"):
+        run(tf.gradients(y, level))
+
+
+@pytest.mark.parametrize("dtype", [tf.float32, tf.float64])
+def test_a_condition_between_pieces_that_meet_is_no_jump(run, dtype):
+    level = tf.constant(1, dtype)
+    y = tf.odeint(lambda y, t: tf.where(y > level, y, level), tf.constant(0, dtype), [0, 2])[1]
+    assert_close(run(tf.gradients(y, level)), [np.e], 1e-3)
+
+
 def test_a_kink_and_a_jump_at_a_fixed_time_have_a_first_derivative(run):
     first = double(-1)
     y = tf.odeint(lambda y, t: tf.cast(t > 1, tf.float64) + tf.nn.relu(y), first, [0, 3])[1]
