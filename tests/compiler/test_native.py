@@ -18,7 +18,7 @@ from autodiff.compiler.codegen.arranging import plan_workspace
 from autodiff.compiler.codegen.fusion import Group, fuse
 from autodiff.compiler.codegen.lowering import Routine, lower_region
 from autodiff.compiler.codegen.regions import partition
-from autodiff.compiler.codegen.scheduling import schedule
+from autodiff.compiler.codegen.scheduling import schedules
 from autodiff.compiler.lowering import lower
 from autodiff.compiler.pipeline import optimize
 from autodiff.loops import functions
@@ -27,7 +27,7 @@ from autodiff.loops.expressions import Literal, Operator
 from autodiff.loops.grids import Lazy, uniform
 from autodiff.loops.kernels.products import flipped
 from autodiff.loops.printing import describe
-from autodiff.loops.statements import ADDING, all_statements
+from autodiff.loops.statements import ADDING, Nest, all_statements
 from autodiff.loops.writer import Writer
 
 VECTOR = Spec(tf.float32, (16,))
@@ -82,7 +82,7 @@ def planned(shape, write):
     writer = Writer()
     x = writer.allocate(Spec(tf.float32, shape))
     write(writer, x)
-    return schedule(writer.block[-1], may_thread=True)
+    return schedules(writer.block[-1:], may_thread=True)[0]
 
 
 def test_a_schedule_joins_axes_that_follow_on_and_shares_out_only_large_work():
@@ -92,6 +92,16 @@ def test_a_schedule_joins_axes_that_follow_on_and_shares_out_only_large_work():
     small, large = planned((5, 7, 3), negate), planned((500, 700, 3), negate)
     assert [axis.extent for axis in small.axes] == [105] and small.overlaps
     assert (small.tasks, large.tasks) == (1, 64)
+
+
+def test_a_small_nest_goes_on_threads_only_beside_one_that_is_there():
+    writer = Writer()
+    for size in (30_000, 1_000_000):
+        x = writer.allocate(Spec(tf.float32, (size,)))
+        writer.copy(Lazy(x.spec, lambda place, x=x: writer.compute(-x[place])))
+    small, large = (x for x in writer.block if isinstance(x, Nest))
+    assert schedules([small], may_thread=True)[0].tasks == 1
+    assert schedules([small, large], may_thread=True)[0].tasks > 1
 
 
 def test_a_schedule_walks_a_sum_along_memory_and_a_transpose_in_tiles():

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from autodiff.compiler.codegen.scheduling import Schedule, schedule
+from autodiff.compiler.codegen.scheduling import Schedule, schedules
 from autodiff.compiler.codegen.totals import Totals
 from autodiff.loops import statements
 from autodiff.loops.expressions import Number, Register, equal, select
@@ -25,9 +25,10 @@ _TILE_WIDTH = 32
 def expand_nests(block: list[Statement], *, may_thread: bool = True) -> None:
     """Replace every nest in the block, at any depth."""
     expanded: list[Statement] = []
+    plans = iter(schedules([x for x in block if isinstance(x, Nest)], may_thread=may_thread))
     for statement in block:
         if isinstance(statement, Nest):
-            written = _Walk(statement, schedule(statement, may_thread=may_thread)).statements()
+            written = _Walk(statement, next(plans)).statements()
             expand_nests(written, may_thread=may_thread)  # Its totals have nests of their own.
             expanded += written
             continue

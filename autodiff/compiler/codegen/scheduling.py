@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from autodiff.base import processor
@@ -18,6 +19,9 @@ from autodiff.loops.statements import Assign, Nest, Reduce, all_statements, oper
 _WEIGHT_OF_AN_ACCESS = 2
 _LEAST_WORK_FOR_THREADS = 300_000
 _LEAST_WORK_IN_A_TASK = 40_000
+_DISCOUNT_BESIDE_TASKS = 5
+"""Beside a nest on threads, so much less work pays for them: they are awake, and one thread alone
+would have to fetch the arrays from the others' caches. A reduction gains nothing so."""
 _MOST_TASKS = 64
 _ENOUGH_TASKS = 8
 _SHORTEST_VECTOR = 4
@@ -113,8 +117,25 @@ class _Body:
         return len(skipping) + len(self.written.intersection(skipping)) + computed
 
 
-def schedule(nest: Nest, *, may_thread: bool) -> Schedule:
-    axes, body = list(map(Axis._make, nest.extents.items())), _Body(nest)
+def schedules(nests: Sequence[Nest], *, may_thread: bool) -> list[Schedule]:
+    """For the nests of one block."""
+    bodies = list(map(_Body, nests))
+    alone = list(map(_for_one_thread, nests, bodies))
+    if not may_thread:
+        return alone
+    shared = [_shared_out(plan, body, 1) for plan, body in zip(alone, bodies, strict=True)]
+    if not any(plan.tasks > 1 and not plan.least_size for plan in shared):
+        return shared
+    return [
+        plan
+        if plan.tasks > 1 or body.reductions
+        else _shared_out(plan, body, _DISCOUNT_BESIDE_TASKS)
+        for plan, body in zip(shared, bodies, strict=True)
+    ]
+
+
+def _for_one_thread(nest: Nest, body: _Body) -> Schedule:
+    axes = list(map(Axis._make, nest.extents.items()))
     if not body.is_plain:
         return Schedule(axes)
     axes = _ordered(_merged(axes, body), body)
@@ -127,7 +148,7 @@ def schedule(nest: Nest, *, may_thread: bool) -> Schedule:
         plan = _tiled(plan, body)
         if plan.crosses and _is_transpose(nest, *plan.axes[-2:]):
             plan = Schedule(plan.axes, crosses=True, is_copy=True)
-    return _shared_out(plan, body) if may_thread else plan
+    return plan
 
 
 def _merged(axes: list[Axis], body: _Body) -> list[Axis]:
@@ -197,14 +218,12 @@ def _tiled(plan: Schedule, body: _Body) -> Schedule:
     return plan._replace(axes=axes, crosses=True)
 
 
-def _shared_out(plan: Schedule, body: _Body) -> Schedule:
-    size = math.prod(axis.length for axis in plan.axes)
-    if size * body.weight < _LEAST_WORK_FOR_THREADS:
+def _shared_out(plan: Schedule, body: _Body, discount: int) -> Schedule:
+    size, weight = math.prod(axis.length for axis in plan.axes), body.weight * discount
+    if not body.is_plain or size * weight < _LEAST_WORK_FOR_THREADS:
         return plan
     is_open = not all(isinstance(axis.extent, int) for axis in plan.axes)
-    wanted = min(
-        _ENOUGH_TASKS if is_open else _MOST_TASKS, size * body.weight // _LEAST_WORK_IN_A_TASK
-    )
+    wanted = min(_ENOUGH_TASKS if is_open else _MOST_TASKS, size * weight // _LEAST_WORK_IN_A_TASK)
 
     def most_tasks(position: int) -> int:
         # Each task needs totals of its own for a reduction over the axis that they share out.
@@ -216,5 +235,5 @@ def _shared_out(plan: Schedule, body: _Body) -> Schedule:
         return 1 << (count.bit_length() - 1)
 
     split = max(range(len(plan.axes)), key=lambda k: min(most_tasks(k), _ENOUGH_TASKS))
-    least_size = _LEAST_WORK_FOR_THREADS // body.weight if is_open else 0
+    least_size = _LEAST_WORK_FOR_THREADS // weight if is_open else 0
     return plan._replace(split=split, tasks=most_tasks(split), least_size=least_size)
