@@ -100,6 +100,9 @@ def differences(name, function, reference):
 
 
 def test_parameters_have_the_same_names_order_and_defaults():
+    # Keras gives a class the base for graphs only once a graph has had such a layer.
+    with theirs.Graph().as_default():
+        theirs.keras.layers.Dense(1)
     seen, different = set(), {}
     for name in FUNCTIONS:
         function, reference = found(ours, name), found(theirs, name)
@@ -111,6 +114,6 @@ def test_parameters_have_the_same_names_order_and_defaults():
     assert len(seen) > 500
     assert different == {
         "constant_initializer.__call__": ["no verify_shape"],
-        "layers.AveragePooling1D.add_loss": ["no inputs"],
+        "keras.layers.Dense.add_weight": ["no partitioner"],
         "layers.BatchNormalization.call": ["no mask"],
     }

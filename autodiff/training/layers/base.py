@@ -190,7 +190,7 @@ class Layer(Trackable):
 
     add_variable = add_weight
 
-    def add_loss(self, losses: Any) -> None:
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
         for given in nest.flatten(losses):
             for loss in renewable(given) if callable(given) else losses_in(given):
                 self._losses += (loss,)

@@ -156,7 +156,7 @@ class Layer(base.Layer):
 
     add_variable = add_weight  # type: ignore[assignment]
 
-    def add_loss(self, losses: Any) -> None:
+    def add_loss(self, losses: Any, inputs: Any = None) -> None:
         """Add to `losses`, and to no collection. A function is called whenever that is read."""
         given = [loss for loss in nest.flatten(losses) if loss is not None]
         self._losses += tuple(loss if callable(loss) else as_tensor(loss) for loss in given)
