@@ -48,8 +48,10 @@ class ForwardExposure(NamedTuple):
 class _WithinOneOp(Exposure):
     """For the two sweeps that give one op's forward rule. They need no analysis of their own."""
 
-    def __init__(self, outer: ForwardExposure, op: Operation) -> None:
-        self._outer, self._op, self._composites = outer, op, {}
+    def __init__(
+        self, outer: ForwardExposure, op: Operation, is_on_path: Callable[[Tensor], bool]
+    ) -> None:
+        self._outer, self._op, self._is_on_path, self._composites = outer, op, is_on_path, {}
 
     may_be_soft = True
 
@@ -65,12 +67,6 @@ class _WithinOneOp(Exposure):
 
 class _ExposureThere(_WithinOneOp):
     """The sweep that builds the rule marks only its zero factors, for the other to find."""
-
-    def __init__(
-        self, outer: ForwardExposure, op: Operation, is_on_path: Callable[[Tensor], bool]
-    ) -> None:
-        super().__init__(outer, op)
-        self._is_on_path = is_on_path
 
     def varies(self, tensor: Tensor) -> bool:
         return self._is_on_path(tensor) or self._outer.slopes.varies(tensor)
@@ -89,7 +85,8 @@ class _ExposureBack(_WithinOneOp):
     """The sweep that carries the tangents. Its factors are slopes, which are no structure."""
 
     def varies(self, tensor: Tensor) -> bool:
-        return peek(tensor) is None
+        # The stand-in for a scalar is a known zero, and yet no constant.
+        return self._is_on_path(tensor) or peek(tensor) is None
 
     def zero_factors(self, op: Operation, position: int) -> list[Tensor]:
         return []
@@ -141,7 +138,7 @@ def transposed_rule(
 
     paths = _RulePaths(stand_ins.values(), shares.values())
     paths.lay(_made_of(paths.xs, shares.values(), paths.passes))
-    paths.exposure = _ExposureBack(exposure, op)
+    paths.exposure = _ExposureBack(exposure, op, paths.__contains__)
     back = Sweep(paths, scope)
     for x, share in shares.items():
         back.add(share, tangents[x])

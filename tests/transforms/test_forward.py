@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -232,3 +233,25 @@ def test_a_long_chain_needs_no_recursion(run):
     for _ in range(1200):
         y = -y
     assert run(slope(y, x)) == 1
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (100,)])
+def test_a_seeds_zero_keeps_out_an_infinite_slope_at_any_shape(run, shape):
+    x = tf.constant(np.stack([np.ones(shape), np.full(shape, 1000.0)]))
+    found = run(tf.jacobian(tf.reduce_sum(tf.exp(x[1])) + tf.reduce_sum(x[0]), x, mode="forward"))
+    assert (found[0] == 1).all() and np.isposinf(found[1]).all()
+
+
+@pytest.mark.parametrize("modes", list(map("".join, itertools.product("rf", repeat=3))))
+@pytest.mark.parametrize(
+    "first_root",
+    [
+        lambda x: tf.map_fn(tf.sqrt, x)[0],
+        lambda x: tf.scan(lambda total, a: total + tf.sqrt(a), x, 0.0)[0],
+    ],
+)
+def test_an_unused_iteration_adds_nothing_to_a_third_derivative(run, first_root, modes):
+    y = first_root(x := tf.constant([1.0, 0, -1]))
+    for mode in modes:
+        y = tf.gradients(y, x)[0] if mode == "r" else tf.jvp(y, x, tf.ones_like(x))
+    assert np.sum(run(y)) == 3 / 8
