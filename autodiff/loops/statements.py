@@ -60,6 +60,8 @@ class Borrow:
 @dataclass(eq=False, repr=False)
 class Call:
     call: Apply
+    reaches: Sequence[Address] = ()
+    """Memory that it reads through addresses stored earlier, and that must last until here."""
 
 
 @dataclass(eq=False, repr=False)
@@ -200,7 +202,9 @@ def expressions_of(statement: Statement) -> Sequence[Operand]:
             return (Address(buffer),)
         case Borrow(buffer, address):
             return (Address(buffer), address)
-        case Call(value) | Return(value) | If(value) | Repeat(condition=value):
+        case Call(call, reaches):
+            return (call, *reaches)
+        case Return(value) | If(value) | Repeat(condition=value):
             return (value,)
         case Require(condition, _, details, iterations):
             return (condition, *details, *iterations)

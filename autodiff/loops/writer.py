@@ -111,8 +111,8 @@ class Writer:
         is_computed = is_from_data and not isinstance(value, Element)
         return self.variable(opaque(value) if is_computed else value)
 
-    def call(self, call: Apply) -> None:
-        self.block.append(statements.Call(call))
+    def call(self, call: Apply, reaches: Sequence[Address] = ()) -> None:
+        self.block.append(statements.Call(call, reaches))
 
     def give(self, value: Number) -> None:
         """Leave a procedure early."""

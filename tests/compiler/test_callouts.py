@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autodiff as tf
+from autodiff.compiler.codegen import arranging
 from tests.compiler.test_open_sizes import X, looped
 
 
@@ -88,3 +89,16 @@ def test_a_branch_whose_rank_is_unknown_calls_python_only_where_it_is_taken():
 
     function = tf.compile([], looped(4, term), "native")
     assert "Cond" not in called(function) and function() == 14
+
+
+@pytest.mark.parametrize("length", range(6, 22))
+def test_its_inputs_last_where_a_long_function_is_cut_before_the_call(monkeypatch, length):
+    monkeypatch.setattr(arranging, "_LONGEST_FUNCTION", length)
+    x = tf.placeholder(tf.float64, [])
+
+    def step(i, total):
+        term = tf.py_func(lambda a, b, c: a + 10 * b + 100 * c, [x, total, x + total], tf.float64)
+        return i + 1, tf.reshape(term, [])
+
+    total = tf.while_loop(lambda i, _: i < 2, step, (0, x))[1]
+    assert tf.compile([x], total, "native")(1.0) == 1 + 10 * 211 + 100 * 212

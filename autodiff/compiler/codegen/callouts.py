@@ -67,7 +67,8 @@ def write_call(
     listed = writer.room(dtypes.int64, max(len(numbers), returned, 1))
     for position, number in enumerate(numbers):
         writer.assign(listed[position], number)
-    writer.call(call_out(function, listed, len(callout.outputs)))
+    reached = [x.address() for x in arrays.values()]
+    writer.call(call_out(function, listed, len(callout.outputs)), reached)
     answers = (listed[position] for position in range(returned))
     return [_returned(writer, value.spec, answers) for value in callout.outputs]
 
