@@ -41,6 +41,7 @@ def test_the_steps_add_an_op(tmp_path):
     assert "\ntf.sech :: " in (copy / "tests/public_api.txt").read_text("utf-8")
     assert set(re.findall(rb"tests/(\S+)\.py::.*[sS]ech.* PASSED", report)) == {
         b"test_samples",
+        b"test_batching_rules",
         b"test_doctests",
         b"transforms/test_tables",
         b"gradients/test_proofs",

@@ -5,7 +5,7 @@ from tests.samples import Sample, numbers
 OURS = "has no such op"
 SQUARES = numbers(2, 3, 3) + 5 * np.eye(3)
 DEFINITE = SQUARES @ SQUARES.mT
-LINE, ARROW = 40, 410
+FEW, LINE, ARROW = 3, 40, 410
 
 
 def links(count, is_arrow):
@@ -17,7 +17,7 @@ def links(count, is_arrow):
 
 
 def sparse_root(count, is_arrow):
-    """The factorisations of bands and other sparse matrices are reached only by a solver."""
+    """Only a solver reaches the inverse that may be NaN, and the sparse factorisations."""
     matrix, rhs = links(count, is_arrow), np.cos(np.arange(count))
 
     def build(tf, x):
@@ -27,7 +27,7 @@ def sparse_root(count, is_arrow):
         return tf.find_root(residual, tf.zeros([count], x.dtype))
 
     return Sample(
-        f"find_root-{'arrow' if is_arrow else 'band'}",
+        f"find_root-{'arrow' if is_arrow else 'band'}-{count}",
         build,
         lambda x: np.linalg.solve(x * np.eye(count) + matrix, rhs),
         0.9,
@@ -63,6 +63,7 @@ SAMPLES = [
         needs="shape",
         tensorflow=OURS,
     ),
+    sparse_root(FEW, False),
     sparse_root(LINE, False),
     sparse_root(ARROW, True),
 ]
