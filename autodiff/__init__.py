@@ -65,9 +65,11 @@ from autodiff.ops.linalg.diagonals import *
 from autodiff.ops.linalg.einsum import *
 from autodiff.ops.linalg.matrices import *
 from autodiff.ops.linalg.norms import *
+from autodiff.ops.linalg.orthogonal import *
 from autodiff.ops.linalg.products import *
 from autodiff.ops.linalg.products import matvec as matvec
 from autodiff.ops.linalg.solving import *
+from autodiff.ops.linalg.spectra import *
 from autodiff.ops.math.cumulative import *
 from autodiff.ops.math.division import *
 from autodiff.ops.math.extremes import *

@@ -5,31 +5,32 @@ from autodiff.ops.linalg import decompositions as _decompositions
 from autodiff.ops.linalg import diagonals as _diagonals
 from autodiff.ops.linalg import matrices as _matrices
 from autodiff.ops.linalg import solving as _solving
+from autodiff.ops.linalg import spectra as _spectra
 from autodiff.ops.linalg.attempts import try_cholesky as try_cholesky
 from autodiff.ops.linalg.attempts import try_solve as try_solve
 from autodiff.ops.linalg.decompositions import cholesky as cholesky
 from autodiff.ops.linalg.decompositions import logdet as logdet
-from autodiff.ops.linalg.decompositions import qr as qr
 from autodiff.ops.linalg.decompositions import slogdet as slogdet
-from autodiff.ops.linalg.decompositions import svd as svd
 from autodiff.ops.linalg.diagonals import trace as trace
 from autodiff.ops.linalg.einsum import einsum as einsum
 from autodiff.ops.linalg.matrices import adjoint as adjoint
 from autodiff.ops.linalg.matrices import matrix_transpose as matrix_transpose
 from autodiff.ops.linalg.norms import global_norm as global_norm
 from autodiff.ops.linalg.norms import norm as norm
+from autodiff.ops.linalg.orthogonal import qr as qr
 from autodiff.ops.linalg.products import *
 from autodiff.ops.linalg.products import expm as expm
 from autodiff.ops.linalg.products import matvec as matvec
 from autodiff.ops.linalg.solving import cholesky_solve as cholesky_solve
+from autodiff.ops.linalg.spectra import svd as svd
 from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
 
 band_part = _diagonals.matrix_band_part
 det = _decompositions.matrix_determinant
 diag = _diagonals.matrix_diag
 diag_part = _diagonals.matrix_diag_part
-eigh = _decompositions.self_adjoint_eig
-eigvalsh = _decompositions.self_adjoint_eigvals
+eigh = _spectra.self_adjoint_eig
+eigvalsh = _spectra.self_adjoint_eigvals
 inv = _solving.matrix_inverse
 lstsq = _solving.matrix_solve_ls
 set_diag = _diagonals.matrix_set_diag

@@ -32,7 +32,7 @@ from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
-from autodiff.ops.linalg import attempts, decompositions, products, solving
+from autodiff.ops.linalg import attempts, decompositions, orthogonal, products, solving, spectra
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
@@ -226,9 +226,9 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
     attempts.CHOLESKY_OR_NAN,
     solving.RIDGE_SOLVE,
     decompositions.CHOLESKY,
-    decompositions.SELF_ADJOINT_EIG,
-    decompositions.QR,
-    decompositions.SVD,
+    spectra.SELF_ADJOINT_EIG,
+    orthogonal.QR,
+    spectra.SVD,
     decompositions.MATRIX_DETERMINANT,
     decompositions.LOG_MATRIX_DETERMINANT,
     decompositions.COFACTORS,

@@ -23,7 +23,7 @@ from autodiff.ops.base.identities import identity, stop_gradient, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, is_finite, where_v2
 from autodiff.ops.base.shaping import EXPAND_DIMS, rank, reshape, size, transpose
-from autodiff.ops.linalg.decompositions import svd
+from autodiff.ops.linalg.spectra import svd
 from autodiff.ops.math import reductions
 from autodiff.ops.math.reductions import MAX, SUM, reduce, reduce_mean, reduce_sum, widened
 from autodiff.ops.math.transcendental import sqrt

@@ -24,8 +24,8 @@ from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import as_tensor, required_value
 from autodiff.ops.base.elementwise import cast, multiply
 from autodiff.ops.base.logic import where_v2
-from autodiff.ops.linalg.decompositions import qr
 from autodiff.ops.linalg.diagonals import diag_part
+from autodiff.ops.linalg.orthogonal import qr
 from autodiff.ops.random import random
 from autodiff.ops.state.variables import SaveSliceInfo
 

@@ -4,7 +4,7 @@ import pytest
 import autodiff as tf
 from tests import differences
 from tests.samples import numbers
-from tests.samples.linalg.decompositions import spread
+from tests.samples.linalg.spectra import spread
 
 TURN = np.linalg.qr(numbers(3, 3))[0]
 

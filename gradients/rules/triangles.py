@@ -1,0 +1,25 @@
+"""What the rules of ops that read one triangle of a symmetric matrix share."""
+
+from __future__ import annotations
+
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base import sources
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.shaping import shape
+from autodiff.ops.linalg.matrices import matrix_transpose
+
+
+def depths(x: Tensor) -> Tensor:
+    """How far below the diagonal each element lies, in a square matrix as wide as `x`."""
+    places = sources.range(shape(x)[-1])
+    return places[:, None] - places
+
+
+def onto_lower(grad: Tensor) -> Tensor:
+    """From the cotangent of a symmetric matrix to that of the lower triangle that stands for it."""
+    below = depths(grad)
+    return where_v2(below >= 0, grad + where_v2(below > 0, matrix_transpose(grad), 0), 0)
+
+
+def mirrored_lower(x: Tensor) -> Tensor:
+    return where_v2(depths(x) >= 0, x, matrix_transpose(x))
