@@ -50,6 +50,7 @@ from autodiff.ops.arrays.strides import *
 from autodiff.ops.arrays.subscripts import *
 from autodiff.ops.base.broadcasting import *
 from autodiff.ops.base.casts import *
+from autodiff.ops.base.complex_numbers import *
 from autodiff.ops.base.conversion import *
 from autodiff.ops.base.conversion import get_static_value as constant_value
 from autodiff.ops.base.effects import *

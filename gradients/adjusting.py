@@ -1,6 +1,7 @@
 """What the builder does to every rule's results, so that no rule has to.
 
-It checks them, undoes broadcasting, and carries the masks back through the op (`masking.py`).
+It checks them, conjugates complex ones, undoes broadcasting, and carries the masks back through the
+op (`masking.py`).
 """
 
 from __future__ import annotations
@@ -10,11 +11,12 @@ from collections.abc import Callable
 from typing import Any
 
 from autodiff.base.specs import compatible
-from autodiff.gradients.cotangents import Cotangent, Shares, Update
+from autodiff.gradients.cotangents import Cotangent, Shares, Update, plain_sum
 from autodiff.gradients.masking import Arrival, Masking, is_broadcast
 from autodiff.gradients.registry import Rule
 from autodiff.graph.tensor import Operation, Tensor, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
+from autodiff.ops.base.complex_numbers import conj
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.shaping import shape
@@ -35,7 +37,11 @@ def apply_rule(
     """
 
     def send(function: Callable[..., Any], *cotangents: Tensor | None) -> Shares:
-        return _as_cotangents(function(op, *cotangents), rule, op, wanted)
+        if not rule.is_conjugated(op):
+            return _as_cotangents(function(op, *cotangents), rule, op, wanted)
+        results = function(op, *(None if x is None else conj(x) for x in cotangents))
+        pairs = zip(_as_cotangents(results, rule, op, wanted), op.inputs, strict=True)
+        return [part and part._replace(value=conj(plain_sum(x, [part.value]))) for part, x in pairs]
 
     def each(adjust: Callable[[Cotangent, Tensor, Rule, Operation], Cotangent]) -> Shares:
         pairs = zip(op.inputs, parts, strict=True)

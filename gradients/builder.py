@@ -59,7 +59,8 @@ def gradients(
 ) -> list[Any]:
     """Return, for each x, the derivative of the sum of the ys, each weighted by its `grad_ys`.
 
-    An entry is None if no y depends on that x, and `IndexedSlices` if only gathered rows do.
+    An entry is None if no y depends on that x, and `IndexedSlices` if only gathered rows do. For
+    a complex x + iy it is d/dx + i d/dy. A complex y needs its `grad_ys`.
 
     >>> x = tf.constant(3.0)
     >>> (slope,) = tf.gradients(x * x * x, x)
@@ -125,6 +126,11 @@ def check_in_reach(tensors: list[Tensor], current: Function) -> None:
 
 
 def _seed(y: Tensor, weight: Any, paths: Paths) -> Cotangent:
+    if weight is None and y.dtype.is_complex:
+        raise TypeError(
+            f"{y!r} is complex, so its gradient needs grad_ys. Differentiate a real loss, such as "
+            f"tf.abs(y) or tf.real(y), or use tf.jacobian.\n  at {user_line()}"
+        )
     if weight is None:
         return Cotangent(ones_like(y))
     if isinstance(weight, Cotangent):

@@ -93,7 +93,8 @@ def slope_of(rule: Rule, op: Operation, varies: Callable[[Tensor], bool]) -> Slo
     if rule.linear or rule.takes_sweep:
         return Slope.CONSTANT
     if isinstance(rule.slope, Slope):
-        return rule.slope
+        has_poles = rule.slope is Slope.SMOOTH and rule.is_conjugated(op)  # As tanh has.
+        return Slope.SINGULAR if has_poles else rule.slope
     constants = (None if varies(x) else peek(x) for x in op.inputs)
     return rule.slope(*(x if x is not None and np.isfinite(x).all() else None for x in constants))
 

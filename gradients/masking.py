@@ -105,11 +105,14 @@ class Masking:
         value = plain_sum(self._op.inputs[position], [part.value])
         if used and not used.is_soft and by_factors is None:
             return where_v2(masks.as_booleans(used, value), value, 0)
+        if used and self._rule.adjoint and grad().dtype.is_complex:  # It is no product.
+            return _without_nan(value, grad(), masks.as_booleans(used, value))
         left, right = (
             as_tensor(True) if mask is None else masks.as_booleans(mask, value)
             for mask in (used, masks.intersection([part.mask, by_factors], value))
         )
-        return MASKED_PRODUCT(value, grad(), left, self._share(self._slopes, position), right)
+        factor, slope = cast(grad(), value.dtype), self._share(self._slopes, position)
+        return MASKED_PRODUCT(value, factor, left, slope, right)
 
     @cached_property
     def _slopes(self) -> Shares:
@@ -188,7 +191,7 @@ class Masking:
         """The elements of an input that go into a used output."""
         if self._used is None or masks.is_uniform(self._used):
             return self._used
-        return self._used._replace(elements=self._share(self._reached, position) > 0)
+        return self._used._replace(elements=masks.is_used(self._share(self._reached, position)))
 
     @cached_property
     def _on_used_inputs(self) -> Shares:
@@ -259,8 +262,8 @@ def _without_nan(share: Tensor, grad: Tensor, used: Tensor) -> Tensor:
     """
     kept = used | _is_number(share)
     zeros = zeros_like(share)
-    slope = where_v2(kept, zeros, math.nan)
-    return where_v2(kept, share, MASKED_PRODUCT(zeros, grad, kept, slope, as_tensor(True)))
+    factor, slope = cast(grad, share.dtype), where_v2(kept, zeros, math.nan)
+    return where_v2(kept, share, MASKED_PRODUCT(zeros, factor, kept, slope, as_tensor(True)))
 
 
 def _ops_between(grad: Tensor, share: Tensor) -> list[Operation] | None:

@@ -10,6 +10,7 @@ from autodiff.base import dtypes
 from autodiff.gradients.cotangents import Cotangent, Mask, Value, plain_sum
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.complex_numbers import real
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
@@ -64,7 +65,12 @@ def as_booleans(mask: Mask, tensor: Tensor) -> Tensor:
     """Booleans that broadcast to the tensor."""
     marks = mask.anywhere if mask.elements is None else mask.elements
     assert marks is not None
-    return marks if is_boolean(marks) else plain_sum(tensor, [marks]) > 0
+    return marks if is_boolean(marks) else is_used(plain_sum(tensor, [marks]))
+
+
+def is_used(counts: Tensor) -> Tensor:
+    """Counts have the dtype of their tensor, which may be complex."""
+    return real(counts) > 0
 
 
 def as_counts(mask: Mask | None, tensor: Tensor) -> Value:

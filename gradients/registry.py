@@ -2,6 +2,9 @@
 
 A rule is `(op, *grads) -> grads`: from one cotangent for each output to one for each input. It
 builds only ordinary ops, so what it builds can be differentiated again.
+
+The cotangent of a complex number x + iy is d/dx + i d/dy. A holomorphic op multiplies that by the
+conjugate of its slope. `adjusting.py` conjugates, so such a rule is the one for real numbers.
 """
 
 from __future__ import annotations
@@ -40,6 +43,9 @@ class Rule:
     is_users: bool = False
     linear: bool = False
     """The op only moves and adds elements, so the rule also tells which inputs a mask covers."""
+    adjoint: bool = False
+    """It takes and gives complex cotangents as they are: it conjugates for itself, or its slope is
+    real. So does a user's rule, a linear one, and that of an op with no complex output."""
     footprint: Callable[..., Any] | None = None
     """For an op that is not linear, the rule of a linear op that mixes the same elements."""
     reduces: bool = False
@@ -56,6 +62,11 @@ class Rule:
     """It gets the keyword `wanted`, a boolean for each input, since each costs it something."""
     takes_sweep: bool = False
     """It is called as `(op, sweep)`, and takes and adds cotangents itself. For control flow."""
+
+    def is_conjugated(self, op: Operation) -> bool:
+        """Whether the builder conjugates around it."""
+        is_own = self.adjoint or self.linear or self.is_users
+        return not is_own and any(y.dtype.is_complex for y in op.outputs)
 
 
 RULES: dict[str, Rule | None] = {}

@@ -24,10 +24,14 @@ RuleFunction = Callable[..., Grads]
 
 def _in_at_least(wide: DType) -> Callable[[RuleFunction], RuleFunction]:
     def is_narrow(x: Tensor) -> bool:
-        return x.dtype.is_floating and x.dtype.size < wide.size
+        return x.dtype.is_inexact and x.dtype.real_dtype.size < wide.size
 
     def widen(x: Tensor) -> Tensor:
-        return cast(x, wide) if is_narrow(x) else x
+        return (
+            x
+            if not is_narrow(x)
+            else cast(x, dtypes.complex_of(wide) if x.dtype.is_complex else wide)
+        )
 
     def decorate(rule: RuleFunction) -> RuleFunction:
         @functools.wraps(rule)

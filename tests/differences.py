@@ -1,5 +1,7 @@
 """Derivatives of NumPy functions by finite differences, to check ours against."""
 
+import itertools
+
 import numpy as np
 
 STEP = 2e-3
@@ -18,12 +20,15 @@ def directional(function, point, direction, step=STEP):
 
 
 def gradient(function, point, position, step=STEP):
-    """The gradient of a scalar function with respect to one of its arguments."""
-    shape = np.shape(point[position])
-    result = np.zeros(shape)
-    for place in np.ndindex(shape):
-        unit = np.zeros(shape)
-        unit[place] = 1
+    """The gradient of a scalar function with respect to one of its arguments.
+
+    For a complex x + iy, it is d/dx + i d/dy.
+    """
+    shape, axes = np.shape(point[position]), [1, 1j] if np.iscomplexobj(point[position]) else [1]
+    result = np.zeros(shape, np.result_type(1.0, *axes))
+    for place, axis in itertools.product(np.ndindex(shape), axes):
+        unit = np.zeros_like(result)
+        unit[place] = axis
         direction = [unit if k == position else None for k in range(len(point))]
-        result[place] = directional(function, point, direction, step)
+        result[place] += axis * directional(function, point, direction, step)
     return result

@@ -9,7 +9,7 @@ import autodiff as tf
 from autodiff.compiler.executable import Executable
 from autodiff.compiler.patterns import Pattern
 from tests import differences
-from tests.samples import listed, numbers
+from tests.samples import complex_numbers, listed, numbers
 
 SHAPE_KINDS = {
     "known": lambda array: array.shape,
@@ -17,6 +17,7 @@ SHAPE_KINDS = {
     "unknown_rank": lambda array: None,
 }
 PARTS = ("values", "float32", "first", "second")
+_NARROW = {np.dtype(np.float64): np.float32, np.dtype(np.complex128): np.complex64}
 _KINDS_FOR_NEED = {"": list(SHAPE_KINDS), "rank": ["known", "none_dimensions"], "shape": ["known"]}
 
 
@@ -25,12 +26,17 @@ def kinds_of(sample):
 
 
 def is_float(array):
-    return array.dtype == np.float64
+    return array.dtype in _NARROW
+
+
+def like(array, **how):
+    """Numbers in the array's shape, which are complex if it is."""
+    return (complex_numbers if array.dtype.kind == "c" else numbers)(*array.shape, **how)
 
 
 def narrowed(arrays):
     with np.errstate(over="ignore"):
-        return [array.astype(np.float32) if is_float(array) else array for array in arrays]
+        return [array.astype(_NARROW.get(array.dtype, array.dtype)) for array in arrays]
 
 
 def placeholders(module, arrays, kind):
@@ -42,7 +48,7 @@ def _weights(sample):
     """For each float result, the weights of a loss. It is quadratic, so every order counts."""
     results = enumerate(sample.expected())
     return {
-        k: (numbers(*y.shape, seed=10 + k), numbers(*y.shape, low=-0.5, high=0.5, seed=20 + k))
+        k: (like(y, seed=10 + k), like(y, low=-0.5, high=0.5, seed=20 + k))
         for k, y in results
         if is_float(y)
     }
@@ -50,9 +56,7 @@ def _weights(sample):
 
 def directions_of(sample):
     arrays = enumerate(sample.arrays)
-    return [
-        numbers(*x.shape, low=-1, high=1, seed=30 + k) if is_float(x) else None for k, x in arrays
-    ]
+    return [like(x, low=-1, high=1, seed=30 + k) if is_float(x) else None for k, x in arrays]
 
 
 def differentiated(sample):
@@ -79,11 +83,13 @@ def build(sample, kind, parts=PARTS):
         fetches["float32"] = listed(sample.build(tf, *narrow))
     if ("first" in parts or "second" in parts) and (positions := differentiated(sample)):
         xs = [inputs[k] for k in positions]
-        terms = [(a + b * values[k]) * values[k] for k, (a, b) in _weights(sample).items()]
+        weights = _weights(sample).items()
+        terms = [tf.real((a + b * values[k]) * values[k]) for k, (a, b) in weights]
         fetches["first"] = first = _dense_gradients(terms, xs)
         if "second" in parts and sample.order > 1:
             directions = directions_of(sample)
-            along = [g * directions[k] for g, k in zip(first, positions, strict=True)]
+            pairs = zip(first, positions, strict=True)
+            along = [tf.real(g * directions[k].conj()) for g, k in pairs]
             fetches["second"] = _dense_gradients(along, xs)
     return Built(feeds, {part: fetches[part] for part in parts})
 
@@ -106,7 +112,7 @@ def expected(sample, part):
 
     def loss(*arrays):
         ys = sample.expected(arrays)
-        return sum(np.sum((a + b * ys[k]) * ys[k]) for k, (a, b) in weights.items())
+        return sum(np.sum((a + b * ys[k]) * ys[k]).real for k, (a, b) in weights.items())
 
     def slope(*arrays):
         return differences.directional(loss, arrays, directions)
@@ -122,7 +128,7 @@ def assert_same(got, want, part="values"):
     """Equal in shape and dtype, and for floats close, measured against the largest element."""
     got = np.asarray(got, object if isinstance(got, bytes) else None)
     assert (got.shape, got.dtype) == (want.shape, want.dtype), part
-    if want.dtype.kind != "f":
+    if want.dtype.kind not in "fc":
         np.testing.assert_array_equal(got, want, part)
         return
     tolerance = max(_TOLERANCES[part], 16 * float(np.finfo(want.dtype).eps))

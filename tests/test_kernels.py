@@ -23,6 +23,7 @@ pytestmark = pytest.mark.xdist_group("kernels")
 ROWS = {f"{family}-{row}": row for family, rows in families().items() for row in rows}
 
 IN_FLOAT32 = (
+    "complex_parts",
     "cumulative",
     "determinants",
     "division",
@@ -196,14 +197,14 @@ def test_the_native_library_gives_what_numpy_does(library, row, part):
 
 def kind_of(node):
     dtypes = [value.spec.dtype for value in (*node.inputs, *node.outputs)]
-    return "floats" if any(dtype.is_floating for dtype in dtypes) else "integers"
+    return "floats" if any(dtype.is_inexact for dtype in dtypes) else "integers"
 
 
 def takes_integers(node):
     specs = [value.spec.without_entries() for value in node.inputs]
-    specs = [x._replace(dtype=tf.int32) if x.dtype.is_floating else x for x in specs]
+    specs = [x._replace(dtype=tf.int32) if x.dtype.is_inexact else x for x in specs]
     try:
-        return not any(y.dtype.is_floating for y in node.primitive.outputs(specs, node.attributes))
+        return not any(y.dtype.is_inexact for y in node.primitive.outputs(specs, node.attributes))
     except TypeError:
         return False
 

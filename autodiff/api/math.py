@@ -8,6 +8,9 @@ from autodiff.ops.arrays.ranking import *
 from autodiff.ops.arrays.reordering import invert_permutation as invert_permutation
 from autodiff.ops.arrays.segments import *
 from autodiff.ops.arrays.sorting import bucketize as bucketize
+from autodiff.ops.base.complex_numbers import conj as conj
+from autodiff.ops.base.complex_numbers import imag as imag
+from autodiff.ops.base.complex_numbers import real as real
 from autodiff.ops.base.elementwise import abs as abs
 from autodiff.ops.base.elementwise import add as add
 from autodiff.ops.base.elementwise import add_n as add_n

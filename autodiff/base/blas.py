@@ -110,7 +110,7 @@ def may_start_threads(specs: Iterable[Spec]) -> bool:
     """Whether one of these may be a matrix for which BLAS would."""
     return any(
         spec.rank not in (0, 1)
-        and spec.dtype.is_floating
+        and spec.dtype.is_inexact
         and (spec.size is None or spec.size >= _FEWEST_ELEMENTS_FOR_THREADS)
         for spec in specs
     )
@@ -118,7 +118,7 @@ def may_start_threads(specs: Iterable[Spec]) -> bool:
 
 def may_be_tiled(a: Spec, b: Spec) -> bool:
     """False where it is plain that `matmul` would be one call of BLAS."""
-    if a.dtype.numpy not in (np.float32, np.float64):
+    if a.dtype.numpy not in (np.float32, np.float64, np.complex64, np.complex128):
         return False
     if not (a.is_static and b.is_static):
         return True

@@ -11,6 +11,8 @@ __all__ = [
     "DType",
     "as_dtype",
     "bool",
+    "complex64",
+    "complex128",
     "double",
     "float16",
     "float32",
@@ -41,15 +43,20 @@ class DType:
         self.is_integer = self.numpy.kind in "iu"
         self.is_unsigned = self.numpy.kind == "u"
         self.is_bool = self.numpy.kind == "b"
-        self.is_numeric = self.is_floating or self.is_integer
-        self.is_complex = self.is_quantized = False
+        self.is_complex = self.numpy.kind == "c"
+        self.is_inexact = self.is_floating or self.is_complex
+        self.is_numeric = self.is_inexact or self.is_integer
+        self.is_quantized = False
         self.is_numpy_compatible = True
 
     @property
     def base_dtype(self) -> DType:
         return self
 
-    real_dtype = base_dtype
+    @property
+    def real_dtype(self) -> DType:
+        """That of the two parts of a complex number. Any other dtype is its own."""
+        return (float32 if self is complex64 else float64) if self.is_complex else self
 
     @property
     def min(self) -> Any:
@@ -60,7 +67,7 @@ class DType:
         return self._limits().max
 
     def _limits(self) -> Any:
-        if not self.is_numeric:
+        if not (self.is_floating or self.is_integer):
             raise TypeError(f"{self.name} has no smallest or largest value.")
         return np.finfo(self.numpy) if self.is_floating else np.iinfo(self.numpy)
 
@@ -88,6 +95,8 @@ class DType:
 half = float16 = DType("float16", np.float16)
 float32 = DType("float32", np.float32)
 double = float64 = DType("float64", np.float64)
+complex64 = DType("complex64", np.complex64)
+complex128 = DType("complex128", np.complex128)
 int8 = DType("int8", np.int8)
 int16 = DType("int16", np.int16)
 int32 = DType("int32", np.int32)
@@ -99,7 +108,10 @@ string = DType("string", np.object_)
 FLOATS = (float16, float32, float64)
 INTEGERS = (int8, int16, int32, int64, uint8)
 INDICES = (int32, int64)
-NUMBERS = FLOATS + INTEGERS
+COMPLEX = (complex64, complex128)
+INEXACT = FLOATS + COMPLEX
+REALS = FLOATS + INTEGERS
+NUMBERS = REALS + COMPLEX
 ALL = (*NUMBERS, bool, string)
 
 _BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
@@ -133,7 +145,7 @@ def as_dtype(type_value: Any) -> DType:
 
 def _is_scalar_type(value: Any) -> builtins.bool:
     """NumPy takes any other class to mean objects, and so strings."""
-    scalars = (np.generic, int, str, bytes)
+    scalars = (np.generic, int, complex, str, bytes)
     return value is object or (isinstance(value, type) and issubclass(value, scalars))
 
 
@@ -142,7 +154,17 @@ def is_differentiable(dtype: DType) -> builtins.bool:
 
     `is_floating` asks something else: whether they are real numbers that round.
     """
-    return dtype.is_floating
+    return dtype.is_inexact
+
+
+def complex_of(dtype: DType) -> DType:
+    """The narrowest complex dtype that holds every number of a float or complex one."""
+    return complex128 if dtype.real_dtype is float64 else complex64
+
+
+def in_double(dtype: DType) -> DType:
+    """float64 for a float, complex128 for a complex number, and any other dtype as it is."""
+    return complex128 if dtype.is_complex else float64 if dtype.is_floating else dtype
 
 
 def names(dtypes: tuple[DType, ...]) -> str:

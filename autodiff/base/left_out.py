@@ -28,9 +28,6 @@ _GROUPS = {
     "set_visible_devices set_memory_growth": (
         "Devices and clusters are left out. Every op runs on this machine's CPU."
     ),
-    "complex complex64 complex128 real imag conj angle fft ifft fft2d ifft2d signal spectral": (
-        "Complex numbers are left out. Keep the real and imaginary parts in two tensors."
-    ),
     "bfloat16 uint16 uint32 uint64 qint8 qint16 qint32 quint8 quint16 resource variant": (
         "This dtype is left out. Use float16, float32, float64, int8, int16, int32, int64 or uint8."
     ),

@@ -110,7 +110,7 @@ def spec_of(array: Array | np.generic) -> Spec:
         number = float(array) if array.ndim == 0 else math.nan
         small = math.isfinite(number) and (number != 0 or math.copysign(1, number) > 0)
     else:
-        small = dtype is not dtypes.string and array.size <= MOST_ENTRIES
+        small = (dtype.is_integer or dtype.is_bool) and array.size <= MOST_ENTRIES
     return Spec(dtype, array.shape, tuple(array.ravel().tolist()) if small else None)
 
 

@@ -13,6 +13,7 @@ from autodiff.compiler.passes.accumulating import batch_thin_products
 from autodiff.compiler.passes.algebra import (
     bypass_broadcasts,
     bypass_counts,
+    cancel_conjugates,
     multiply_out_powers,
     widen_products,
 )
@@ -40,7 +41,7 @@ from autodiff.compiler.printing import describe
 from autodiff.compiler.program import Program, is_open, walk
 from autodiff.compiler.verifying import verify
 
-_FIRST = (multiply_out_powers, separate_transposes)
+_FIRST = (cancel_conjugates, multiply_out_powers, separate_transposes)
 _FOR_INVARIANTS = (
     drop_dead_code,
     forward_unchanged_values,

@@ -105,7 +105,7 @@ class Dataset(Pipeline):
         """Return a dataset of the numbers of Python's `range(*args)`."""
         if not 1 <= len(args) <= 3:
             raise ValueError(f"Dataset.range takes 1 to 3 arguments, not {len(args)}.")
-        dtype = specs.same_dtype(Spec(dtypes.as_dtype(output_type), ()), among=dtypes.NUMBERS)
+        dtype = specs.same_dtype(Spec(dtypes.as_dtype(output_type), ()), among=dtypes.REALS)
         bounds = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
         with _building(graph_of(args), name):
             tensors = [_scalar(bound, "An argument of range") for bound in bounds]

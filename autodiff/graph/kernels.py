@@ -42,6 +42,8 @@ def literal(value: Any) -> str | None:
         return f"np.{value.numpy.type.__name__}"
     if type(value) is float:
         return repr(value) if math.isfinite(value) else f"float('{value}')"
+    if type(value) is complex:
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
     if value is None or type(value) in (bool, int, str, bytes):
         return repr(value)
     if type(value) is tuple:
@@ -184,7 +186,7 @@ def positions(chosen: tuple[int, ...] | slice, count: int) -> Sequence[int]:
 
 
 def _is_small(spec: Spec) -> bool:
-    most = 1 if spec.dtype.is_floating else MOST_ENTRIES
+    most = 1 if spec.dtype.is_inexact else MOST_ENTRIES
     return spec.entries is None and not spec.depth and spec.size is not None and spec.size <= most
 
 

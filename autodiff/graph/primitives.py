@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from autodiff.base.dtypes import DType
 from autodiff.base.errors import InvalidArgumentError, OpError
 from autodiff.base.specs import Spec
 from autodiff.graph import kernels
@@ -33,8 +34,8 @@ class Primitive(kernels.NumpyForm):
     """For an elementwise op, about how many additions one element costs as much as."""
     calls: int = 1
     """About how many Python functions one use of the NumPy form calls, all of which C saves."""
-    fuses: bool = True
-    """False for an elementwise op whose native form does better with a whole array."""
+    fuses: Callable[[DType], bool] = lambda dtype: True
+    """False for the dtypes with which an elementwise op does better on a whole array."""
     reduces: Callable[..., tuple[Sequence[int], Fold]] | None = None
     """For a reduction of its first input, `(result, *specs)` gives the axes and the fold."""
     sympy: Callable[..., Any] | None = None

@@ -1,7 +1,8 @@
 """Typed expressions. Python's operators build them, and a Python number takes its partner's dtype.
 
 Integers wrap around, `//` and `%` round toward zero, and `>>` brings in zeros. `==` stays Python's
-own, so write `equal`. Of two integers, or two floats, the narrower is widened.
+own, so write `equal`. Of two integers, or two floats, the narrower is widened, and a float beside a
+complex number becomes one. `compiler.codegen.pairs` writes complex numbers out as pairs of floats.
 """
 
 from __future__ import annotations
@@ -14,12 +15,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autodiff.base import dtypes
-from autodiff.base.dtypes import FLOATS, INTEGERS, NUMBERS, DType
+from autodiff.base.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, DType
 
 ADDRESS, LIST, NOTHING = (DType(name, np.void) for name in ("address", "list", "nothing"))
 """The types of what is no number."""
 
 _BITS = (*INTEGERS, dtypes.bool)
+_ORDERED = (*REALS, dtypes.bool)
 _ANY = (*NUMBERS, dtypes.bool)
 
 
@@ -57,7 +59,8 @@ class Operator:
 def _widest(values: list[Any]) -> DType:
     found = [x.dtype for x in values if isinstance(x, Operand)]
     if found:
-        return max(found, key=lambda dtype: dtype.size)
+        widest = max(found, key=lambda dtype: dtype.real_dtype.size)
+        return dtypes.complex_of(widest) if any(dtype.is_complex for dtype in found) else widest
     if all(isinstance(x, bool) for x in values):
         return dtypes.bool
     return dtypes.float64 if any(isinstance(x, float) for x in values) else dtypes.int64
@@ -66,18 +69,21 @@ def _widest(values: list[Any]) -> DType:
 def _fitted(x: Any, dtype: DType) -> Operand:
     if not isinstance(x, Operand):
         return Literal(x, dtype)
+    if dtype.is_complex and x.dtype.is_inexact:
+        return cast(x, dtype)
     is_narrower = x.dtype.size < dtype.size and x.dtype.is_numeric
     return cast(x, dtype) if is_narrower and x.dtype.is_floating == dtype.is_floating else x
 
 
 add, subtract, multiply = (Operator(sign, (NUMBERS, NUMBERS)) for sign in "+-*")
 negative = Operator("negative", (NUMBERS,))
-divide = Operator("/", (FLOATS, FLOATS), weight=4)
+divide = Operator("/", (INEXACT, INEXACT), weight=4)
 quotient = Operator("//", (INTEGERS, INTEGERS), weight=4)
 remainder, shift_left, shift_right = (Operator(s, (INTEGERS, INTEGERS)) for s in ("%", "<<", ">>"))
-less, less_equal, greater, greater_equal, equal, not_equal = (
-    Operator(sign, (_ANY, _ANY), dtypes.bool) for sign in ("<", "<=", ">", ">=", "==", "!=")
+less, less_equal, greater, greater_equal = (
+    Operator(sign, (_ORDERED, _ORDERED), dtypes.bool) for sign in ("<", "<=", ">", ">=")
 )
+equal, not_equal = (Operator(sign, (_ANY, _ANY), dtypes.bool) for sign in ("==", "!="))
 bit_and, bit_or, bit_xor = (Operator(sign, (_BITS, _BITS)) for sign in "&|^")
 logical_not = Operator("logical_not", (dtypes.bool,), dtypes.bool)
 both, either = (Operator(n, (dtypes.bool, dtypes.bool), dtypes.bool) for n in ("both", "either"))
@@ -85,7 +91,9 @@ both, either = (Operator(n, (dtypes.bool, dtypes.bool), dtypes.bool) for n in ("
 select = Operator("select", (dtypes.bool, (*_ANY, ADDRESS), (*_ANY, ADDRESS)))
 """The side that is not chosen is not computed."""
 CAST, REINTERPRET = (Operator(name, (_ANY,)) for name in ("cast", "reinterpret"))
-"""These two give the dtype of their `Apply`."""
+PAIR, IMAGINARY = Operator("pair", (FLOATS, FLOATS)), Operator("imaginary", (COMPLEX,))
+CONVERSIONS = (CAST, REINTERPRET, PAIR, IMAGINARY)
+"""These give the dtype of their `Apply`."""
 
 
 def _both_ways(operator: Operator) -> tuple[Callable[[Any, Any], Number], ...]:
@@ -163,7 +171,8 @@ def operators_of(operand: Operand) -> tuple[Operator, ...]:
 
 def weight_of(operand: Operand) -> int:
     """About how many additions it costs as much as."""
-    return 1 + sum(operator.weight for operator in operators_of(operand))
+    weight = 1 + sum(operator.weight for operator in operators_of(operand))
+    return 3 * weight if operand.dtype.is_complex else weight
 
 
 def as_number(x: Number | float) -> Number:
@@ -171,7 +180,8 @@ def as_number(x: Number | float) -> Number:
 
 
 def cast(x: Any, dtype: DType) -> Number:
-    """The number in another dtype. A float must fit the integers that it is cast to."""
+    """The number in another dtype. A float must fit the integers that it is cast to, and a complex
+    number that becomes a real one loses its imaginary part."""
     if not isinstance(x, Number):
         return Literal(x, dtype)
     if x.dtype is dtype:
@@ -182,3 +192,30 @@ def cast(x: Any, dtype: DType) -> Number:
 def reinterpret(x: Number, dtype: DType) -> Number:
     """The same bits, in another dtype of that size."""
     return Apply(REINTERPRET, (x,), dtype)
+
+
+def pair(real: Any, imaginary: Any) -> Number:
+    """The complex number with these parts."""
+    dtype = _widest([real, imaginary])
+    return Apply(PAIR, (cast(real, dtype), cast(imaginary, dtype)), dtypes.complex_of(dtype))
+
+
+def real_part(x: Number) -> Number:
+    return cast(x, x.dtype.real_dtype)
+
+
+def imaginary_part(x: Number) -> Number:
+    return Apply(IMAGINARY, (x,), x.dtype.real_dtype) if x.dtype.is_complex else Literal(0, x.dtype)
+
+
+def parts(x: Number) -> tuple[Number, Number]:
+    return real_part(x), imaginary_part(x)
+
+
+def conjugate(x: Number) -> Number:
+    return pair(real_part(x), -imaginary_part(x)) if x.dtype.is_complex else x
+
+
+def scaled(x: Number, factor: Number | float) -> Number:
+    """`x` times a real number, in half the steps of a complex product."""
+    return pair(*(part * factor for part in parts(x))) if x.dtype.is_complex else x * factor

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,13 @@ from autodiff.loops.expressions import (
     NOTHING,
     Number,
     Operator,
+    bit_and,
+    bit_or,
     both,
     equal,
     not_equal,
+    pair,
+    parts,
     select,
 )
 
@@ -42,6 +48,27 @@ LIBRARY = {name: _call(name, FLOATS) for name in f"{_OF_ONE} tan tgamma trunc".s
 """The system's mathematical functions. They keep a loop from being vectorised."""
 LIBRARY |= {name: _call(name, FLOATS, FLOATS) for name in ("atan2", "fmod", "hypot", "pow")}
 
+
+@dataclass(eq=False)
+class ComplexPart(Operator):
+    """One part of the result of a complex function of the system's, from those of its operands."""
+
+    is_imaginary: bool = False
+
+
+def _complex_call(name: str, arity: int) -> Callable[..., Number]:
+    both_parts = [
+        ComplexPart(f"c{name}", (FLOATS,) * 2 * arity, None, CALL_WEIGHT, False, is_imaginary)
+        for is_imaginary in (False, True)
+    ]
+    return lambda *zs: pair(*(one(*(x for z in zs for x in parts(z))) for one in both_parts))
+
+
+_COMPLEX_OF_ONE = "acos acosh asin asinh atan atanh cos cosh exp log sin sinh sqrt tan tanh"
+COMPLEX_LIBRARY = {name: _complex_call(name, 1) for name in _COMPLEX_OF_ONE.split()}
+"""NumPy calls the same functions, so cuts, signed zeros and infinities are as they are there."""
+COMPLEX_LIBRARY["pow"] = _complex_call("pow", 2)
+
 unsigned_less = Operator("unsigned_less", (int64, int64), dtypes.bool)
 unsigned_remainder = Operator("unsigned_remainder", (int64, int64), int64)
 
@@ -51,15 +78,22 @@ def is_nan(x: Number) -> Number:
 
 
 def is_infinite(x: Number) -> Number:
+    if x.dtype.is_complex:
+        return bit_or(*map(is_infinite, parts(x)))
     return equal(fabs(x), math.inf)
 
 
 def is_finite(x: Number) -> Number:
-    return fabs(x) < math.inf
+    return bit_and(*map(is_finite, parts(x))) if x.dtype.is_complex else fabs(x) < math.inf
 
 
 def is_normal(x: Number) -> Number:
-    return is_finite(x) & (fabs(x) >= float(np.finfo(x.dtype.numpy).tiny))
+    return is_finite(x) & (larger_part(x) >= float(np.finfo(x.dtype.numpy).tiny))
+
+
+def larger_part(x: Number) -> Number:
+    """The absolute value of a float. For a complex number, a cheap one within a factor of 1.5."""
+    return maximum(*map(fabs, parts(x))) if x.dtype.is_complex else fabs(x)
 
 
 def maximum(a: Number, b: Number) -> Number:
@@ -100,7 +134,7 @@ call_out = _call("call_out", ADDRESS, ADDRESS, int64, gives=NOTHING)
 """(an array that holds a Python function, the integers for it, its number of results). If that
 raises, the run ends."""
 call_lapack = _call("call_lapack", int64, *[ADDRESS] * 6, gives=NOTHING)
-"""(a place in `kernels.lapack.SIGNATURES`, sizes, steps in bytes, four operands), as NumPy passes
+"""(a place in `kernels.lapack.ROUTINES`, sizes, steps in bytes, four operands), as NumPy passes
 them to a generalised ufunc. Operands that it does not take are ignored."""
 
 # A list has an element, or none yet, at each index below its size. Its elements are tensors of one

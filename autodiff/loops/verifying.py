@@ -10,7 +10,7 @@ from autodiff.base.dtypes import DType
 from autodiff.loops import statements
 from autodiff.loops.expressions import (
     ADDRESS,
-    CAST,
+    CONVERSIONS,
     NOTHING,
     REINTERPRET,
     Apply,
@@ -177,7 +177,7 @@ def _apply(x: Apply) -> None:
         shared |= set() if isinstance(kind, DType) else {operand.dtype}
     if operator is REINTERPRET:
         _need(x.operands[0].dtype.size == x.dtype.size, cause)
-    elif operator is not CAST:
+    elif operator not in CONVERSIONS:
         _need(len(shared) <= 1 and x.dtype is (operator.gives or shared.pop()), cause)
     if isinstance(operator, Procedure):
         _verify_procedure(operator)

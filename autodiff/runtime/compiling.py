@@ -114,13 +114,15 @@ class CompiledFunction:
             retype_to_float64(runner.executable.program), runner.executable.backend
         )
         runner.feeds = [
-            feed._replace(spec=feed.spec._replace(dtype=dtypes.float64))
-            if feed.spec.dtype.is_floating
-            else feed
+            feed._replace(spec=feed.spec._replace(dtype=dtypes.in_double(feed.spec.dtype)))
             for feed in runner.feeds
         ]
         values = wide._state.values  # noqa: SLF001
-        values |= {name: x.astype("float64") for name, x in values.items() if x.dtype.kind == "f"}
+        values |= {
+            name: x.astype(dtypes.in_double(dtypes.as_dtype(x.dtype)).numpy)
+            for name, x in values.items()
+            if x.dtype.kind in "fc"
+        }
         return wide
 
     def _repr_html_(self) -> str:

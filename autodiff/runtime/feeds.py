@@ -14,7 +14,7 @@ from autodiff.base.shapes import Dimension
 from autodiff.base.specs import HIGHEST_RANK, Array, Spec, check_rank, compatible, describe_shape
 from autodiff.graph.bundles import Bundle
 from autodiff.graph.tensor import Tensor, TensorLike, origin_of
-from autodiff.ops.base.arrays import regular, to_array
+from autodiff.ops.base.arrays import DROPS_A_PART, regular, to_array
 
 
 class Feed(NamedTuple):
@@ -54,7 +54,7 @@ class Feed(NamedTuple):
             check_rank(array.shape)
             if dtype is dtypes.string:
                 return to_array(value, dtype)
-            return _cast(array if array.dtype.kind in "biuf" else _numbers(array), dtype)
+            return _cast(array if array.dtype.kind in "biufc" else _numbers(array), dtype)
         except (TypeError, ValueError, OverflowError) as error:
             kind = ValueError if isinstance(error, ValueError) else TypeError
             raise kind(
@@ -71,16 +71,18 @@ def _regular(value: Any) -> Array:
 def _numbers(array: Array) -> Array:
     """Numbers from objects, such as a table's columns of mixed types, or a column of lists."""
     if array.dtype.kind not in "OSTU":
-        raise TypeError(f"expected real numbers, but got {array.dtype}")
+        raise TypeError(f"expected numbers, but got {array.dtype}")
     if array.size:
         array = _regular(array.tolist())
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "biufc":
         return array
     return np.array([*map(_number, array.ravel().tolist())]).reshape(array.shape)
 
 
-def _number(item: Any) -> float:
+def _number(item: Any) -> complex:
     item = item.value if isinstance(item, Dimension) else item
+    if isinstance(item, complex | np.complexfloating):
+        return complex(item)
     if isinstance(item, int) and item.bit_length() < 64:
         return item
     if item is None:
@@ -93,6 +95,8 @@ def _number(item: Any) -> float:
 
 
 def _cast(array: Array, dtype: dtypes.DType) -> Array:
+    if array.dtype.kind == "c" and not dtype.is_complex:
+        raise TypeError(f"the value is complex. {DROPS_A_PART}")
     with np.errstate(all="ignore"):
         converted = array.astype(dtype.numpy, order="C")
     if dtype.is_integer and not np.array_equal(

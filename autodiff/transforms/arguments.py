@@ -63,6 +63,16 @@ def _checked(tensor: Tensor, what: str) -> Tensor:
     return tensor
 
 
+def refuse_complex_hessians(xs: Sequence[Tensor]) -> None:
+    """A gradient is seldom holomorphic, so its `jacobian` would be only half of the Hessian."""
+    for x in xs:
+        if x.dtype.is_complex:
+            raise TypeError(
+                f"No complex matrix holds all the second derivatives by {x!r}. Use tf.hvp, or "
+                f"differentiate by its real and imaginary parts.\n  at {user_line()}"
+            )
+
+
 def refuse_offshoots(ys: Sequence[Tensor], xs: Sequence[Tensor], unconnected: Any) -> None:
     """Raise for an x, such as `x[:2]`, that is a view of elements which the ys read otherwise.
 

@@ -252,7 +252,7 @@ class Constants:
 
 def _may_steer(x: Tensor) -> bool:
     is_small = x.spec.is_static and x.spec.least_size <= _MOST_CARRIED_FLOATS
-    return is_small or not x.dtype.is_floating
+    return is_small or not x.dtype.is_inexact
 
 
 def _size(value: Value) -> int:

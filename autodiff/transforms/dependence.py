@@ -256,7 +256,7 @@ class _Search:
 
     def _through_lists(self, op: Operation) -> None:
         given = [
-            self.fact(x) if x.dtype.is_floating else Integers(x.spec, self._constants.get(x))
+            self.fact(x) if x.dtype.is_inexact else Integers(x.spec, self._constants.get(x))
             for x in op.inputs
         ]
         rule = None if has_other_rule(op) else LIST_RULES.get(op.definition)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.dtypes import DType, complex_of
 from autodiff.controlflow.cond import cond
 from autodiff.gradients.builder import (
     UnconnectedGradients,
@@ -24,13 +25,14 @@ from autodiff.gradients.builder import (
     sources_of,
 )
 from autodiff.gradients.cotangents import Cotangent
-from autodiff.gradients.masks import selection
+from autodiff.gradients.masks import is_used, selection
 from autodiff.gradients.registry import has_users_rule
 from autodiff.gradients.sweep import Paths
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Function, Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj, imag, real, times_i
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import add_n, cast
 from autodiff.ops.base.identities import with_shape
@@ -38,7 +40,12 @@ from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import reshape, shape, size, transpose
 from autodiff.ops.base.sources import zeros
-from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
+from autodiff.transforms.arguments import (
+    float_result,
+    float_sources,
+    refuse_complex_hessians,
+    refuse_offshoots,
+)
 from autodiff.transforms.batching import batched
 from autodiff.transforms.forward import forward_paths, pushed_forward
 from autodiff.transforms.sweeps import (
@@ -74,6 +81,9 @@ def jacobian(
 
     For a list of xs, return a list. "forward" takes one sweep for each element of `x`, "reverse"
     one for each of `y`, and "auto" whichever is fewer.
+
+    By a complex z = a + ib, the rows for a real `y` are its gradients, dy/da + i dy/db. A complex
+    `y` gives (dy/da - i dy/db) / 2, which is its derivative if it is holomorphic.
 
     It is zero if `y` does not depend on `x`. An `x` such as `z[:2]`, where `y` was computed from
     `z` itself, raises instead, unless `unconnected_gradients` is "zero".
@@ -114,9 +124,11 @@ def _by_rows(y: Tensor, xs: list[Tensor]) -> list[Tensor]:
 
 
 def _by_columns(y: Tensor, xs: list[Tensor]) -> list[Tensor]:
-    return [
-        cast(transpose(forward_sweeps(y, x, sources.range(size(x)), size(x))), x.dtype) for x in xs
-    ]
+    return [transpose(forward_sweeps(y, x, sources.range(size(x)), size(x))) for x in xs]
+
+
+def entry_dtype(y: Tensor, x: Tensor) -> DType:
+    return complex_of(x.dtype) if y.dtype.is_complex else x.dtype
 
 
 def _shaped(matrix: Tensor, y: Tensor, x: Tensor) -> Tensor:
@@ -144,6 +156,7 @@ def hessians(
     """
     with name_scope(name, "hessians"):
         results, handles = [as_tensor(y) for y in listed(ys)], sources_of(xs)
+        refuse_complex_hessians(handles)
         slopes = gradients(results, handles, unconnected_gradients=unconnected_gradients)
         refuse_offshoots(results, handles, unconnected_gradients)
         return [
@@ -159,6 +172,9 @@ def may_go_forward(paths: Paths) -> bool:
 
 def reverse_sweeps(y: Tensor, xs: list[Tensor], colours: Tensor, count: Tensor) -> list[Tensor]:
     """For each x a matrix, whose row k is the sum of the Jacobian's rows of colour k."""
+    if y.dtype.is_complex:
+        halves = (reverse_sweeps(part(y), xs, colours, count) for part in (real, imag))
+        return [_of_complex_y(*pair) for pair in zip(*halves, strict=True)]
 
     def sweep(seed: Tensor) -> list[Tensor]:
         found = gradients(y, xs, [_masked(seed)], unconnected_gradients="zero")
@@ -167,22 +183,36 @@ def reverse_sweeps(y: Tensor, xs: list[Tensor], colours: Tensor, count: Tensor) 
     return _sweeps(sweep, y, xs, Paths(xs, [y], ()), colours, count)
 
 
+def _of_complex_y(of_real: Tensor, of_imaginary: Tensor) -> Tensor:
+    """The entries, from the gradients of the two parts."""
+    a, b = (cast(conj(x), complex_of(x.dtype)) for x in (of_real, of_imaginary))
+    return (a + times_i(b)) / 2 if of_real.dtype.is_complex else a + times_i(b)
+
+
 def forward_sweeps(y: Tensor, x: Tensor, colours: Tensor, count: Tensor) -> Tensor:
     """A matrix whose row k is the sum of the Jacobian's columns of colour k."""
 
-    def sweep(seed: Tensor) -> list[Tensor]:
-        with name_scope("jvp") as scope:
-            paths = forward_paths([x], [y])
-            refuse_paths_through_loop_variables(paths, [y])
-            tangents = pushed_forward(paths, [(x, _masked(with_shape(seed, x.spec.shape)))], scope)
-            return [tangents.or_zeros(y)]
+    def along(turn: Callable[[Tensor], Tensor]) -> Tensor:
+        def sweep(seed: Tensor) -> list[Tensor]:
+            with name_scope("jvp") as scope:
+                paths, seed = forward_paths([x], [y]), with_shape(seed, x.spec.shape)
+                refuse_paths_through_loop_variables(paths, [y])
+                tangent = _masked(seed)._replace(value=turn(seed))
+                return [pushed_forward(paths, [(x, tangent)], scope).or_zeros(y)]
 
-    return _sweeps(sweep, x, [y], Paths([x], [y], ()), colours, count)[0]
+        (matrix,) = _sweeps(sweep, x, [y], Paths([x], [y], ()), colours, count)
+        return cast(matrix, entry_dtype(y, x))
+
+    by_real = along(lambda seed: seed)
+    if not x.dtype.is_complex:
+        return by_real
+    by_imaginary = times_i(along(times_i))
+    return (by_real - by_imaginary) / 2 if y.dtype.is_complex else by_real + by_imaginary
 
 
 def _masked(seed: Tensor) -> Cotangent:
     """The elements of other colours are left out, so a singular one spoils only its own entries."""
-    return Cotangent(seed, selection(seed > 0))
+    return Cotangent(seed, selection(is_used(seed)))
 
 
 def _sweeps(

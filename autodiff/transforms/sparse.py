@@ -20,16 +20,26 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import reshape
 from autodiff.ops.base.sources import zeros
 from autodiff.ops.sparse.sparse_tensor import SparseTensor
-from autodiff.transforms.arguments import float_result, float_sources, refuse_offshoots
+from autodiff.transforms.arguments import (
+    float_result,
+    float_sources,
+    refuse_complex_hessians,
+    refuse_offshoots,
+)
 from autodiff.transforms.colouring import Colouring, colour
 from autodiff.transforms.dependence import find_pattern
-from autodiff.transforms.jacobians import check_mode, forward_sweeps, may_go_forward, reverse_sweeps
+from autodiff.transforms.jacobians import (
+    check_mode,
+    entry_dtype,
+    forward_sweeps,
+    may_go_forward,
+    reverse_sweeps,
+)
 from autodiff.transforms.patterns import Pattern
 
 __all__ = ["Sparsity", "sparse_hessian", "sparse_jacobian"]
@@ -98,6 +108,7 @@ def sparse_hessian(
     with name_scope(name, "sparse_hessian"):
         result, source = float_result(y), _only_source(x)
         refuse_offshoots([result], [source], unconnected_gradients)
+        refuse_complex_hessians([source])
         (slope,) = gradients(result, [source], unconnected_gradients="zero")
         slope = with_shape(as_tensor(slope), source.spec.shape)
         return _sparse(slope, source, mode, f"Hessian of {result.name} by {source.name}")
@@ -137,12 +148,12 @@ def entries(y: Tensor, x: Tensor, pattern: Pattern, colouring: Colouring) -> Ten
     if count := colouring.forward_sweeps:
         results.append(forward_sweeps(y, x, as_tensor(colouring.columns), as_tensor(count)))
     if not results:
-        return zeros([0], x.dtype)
+        return zeros([0], entry_dtype(y, x))
     (height, width), (rows, columns) = sparsity.shape, sparsity.indices.T
     sweep, reverse = sparsity.colours.astype(np.int64), colouring.reverse_sweeps
     forward_places = reverse * width + (sweep - reverse) * height + rows
     places = np.where(sweep < reverse, sweep * width + columns, forward_places)
-    return gather(concat([reshape(cast(result, x.dtype), [-1]) for result in results], 0), places)
+    return gather(concat([reshape(result, [-1]) for result in results], 0), places)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -95,7 +95,7 @@ def steps_of(function: Function, paths: Paths, changes: Callable[[Tensor], bool]
         made = (y for op in groups[level] for y in op.outputs if y in paths)
         return Stage(
             groups[level],
-            [x for x in outer if x.dtype.is_floating and (x in paths or changes(x))],
+            [x for x in outer if x.dtype.is_inexact and (x in paths or changes(x))],
             [x for x in outer if x.dtype.is_bool and not x.spec.depth and changes(x)],
             [y for y in made if y in leaving or not (y.spec.is_static or y.spec.depth)],
         )

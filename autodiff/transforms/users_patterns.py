@@ -55,7 +55,7 @@ def links_of(
             return None
         if not _is_followed(share, seeds, known()):
             return None
-        pairs = (pair for pair in zip(op.outputs, seeds, strict=True) if pair[0].dtype.is_floating)
+        pairs = (pair for pair in zip(op.outputs, seeds, strict=True) if pair[0].dtype.is_inexact)
         links += [(x, y, find(share, seed, known()).T.tocsr()) for y, seed in pairs]
     return links
 

@@ -29,7 +29,7 @@ from autodiff.ops.math.guarded import SCALED_QUOTIENT, log_power_term, power_ter
 from autodiff.ops.math.reductions import SUM_TO, reduce_sum
 
 
-@gradient_of(ops.ADD, slope=Slope.CONSTANT)
+@gradient_of(ops.ADD, slope=Slope.CONSTANT, adjoint=True)
 def AddGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, grad
 
@@ -42,7 +42,7 @@ def AddNGrad(op: Operation, grad: Tensor) -> Grads:
     return [grad] * len(op.inputs)
 
 
-@gradient_of(ops.SUB, slope=Slope.CONSTANT)
+@gradient_of(ops.SUB, slope=Slope.CONSTANT, adjoint=True)
 def SubGrad(op: Operation, grad: Tensor) -> Grads:
     return grad, -grad
 
@@ -68,7 +68,7 @@ def RealDivGrad(op: Operation, grad: Tensor) -> Grads:
     return grad / y, -SCALED_QUOTIENT(grad, op.outputs[0], y)
 
 
-@gradient_of(ops.NEG, slope=Slope.CONSTANT)
+@gradient_of(ops.NEG, slope=Slope.CONSTANT, adjoint=True)
 def NegGrad(op: Operation, grad: Tensor) -> Grads:
     return -grad
 
@@ -89,7 +89,7 @@ def SignGrad(op: Operation, grad: Tensor) -> Grads:
 
 
 def _slope_of_power(base: Array | None, exponent: Array | None) -> Slope:
-    is_polynomial = exponent is not None and ((exponent >= 0) & (exponent % 1 == 0)).all()
+    is_polynomial = exponent is not None and (exponent == abs(exponent) // 1).all()
     return Slope.SMOOTH if is_polynomial else Slope.SINGULAR
 
 
@@ -120,7 +120,7 @@ def MinimumGrad(op: Operation, grad: Tensor) -> Grads:
     return _to_winner(grad, x < y, y < x)
 
 
-@gradient_of(ops.CAST, slope=Slope.CONSTANT)
+@gradient_of(ops.CAST, slope=Slope.CONSTANT, adjoint=True)
 def CastGrad(op: Operation, grad: Tensor) -> Grads:
     return cast(grad, op.inputs[0].dtype)
 
@@ -132,7 +132,7 @@ not_differentiable(logic.AND, logic.OR, logic.XOR, logic.NOT, logic.WHERE)
 not_differentiable(logic.IS_NAN, logic.IS_INF, logic.IS_FINITE)
 
 
-@gradient_of(logic.SELECT_V2, slope=Slope.CONSTANT, leaves_out=(1, 2))
+@gradient_of(logic.SELECT_V2, slope=Slope.CONSTANT, adjoint=True, leaves_out=(1, 2))
 def SelectGrad(op: Operation, grad: Tensor) -> Grads:
     condition = op.inputs[0]
     return (
@@ -153,7 +153,7 @@ def RequireGrad(op: Operation, grad: Tensor) -> Grads:
 not_differentiable(STOP_GRADIENT)
 
 
-@gradient_of(*SOLVERS, takes_wanted=True)
+@gradient_of(*SOLVERS, takes_wanted=True, adjoint=True)
 @gradient_of(WITH_RULE, takes_wanted=True, is_users=True)
 def SolverGrad(op: Operation, *grads: Tensor, wanted: list[bool]) -> Grads:
     """The derivative of the solution, and not of the iteration that found it."""

@@ -10,6 +10,7 @@ from autodiff.gradients.registry import Grads, Slope, gradient_of, not_different
 from autodiff.gradients.widening import in_float32
 from autodiff.graph.op_types import OpType
 from autodiff.graph.tensor import Operation, Tensor
+from autodiff.ops.base.complex_numbers import times_i
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.elementwise import RECIPROCAL
 from autodiff.ops.math import guarded, rounding, special
@@ -34,6 +35,28 @@ def unary_rule(
     gradient_of(definition, slope=slope)(in_float32(rule))
 
 
+def _over_roots(x: Tensor, other: Tensor) -> Tensor:
+    """1 / (sqrt(x + 1) * sqrt(other)). On a cut, the sign of a zero imaginary part tells x's side.
+    Adding a real number would lose that sign, but taking one away keeps it."""
+    return ops.rsqrt(other) * ops.rsqrt(x - -1)
+
+
+def _slope_of_asin(x: Tensor) -> Tensor:
+    return _over_roots(x, -(x - 1)) if x.dtype.is_complex else ops.rsqrt(ops.ONE_MINUS_SQUARE(x))
+
+
+def _slope_of_tan(x: Tensor, y: Tensor) -> Tensor:
+    """Far from the real axis y is close to i, so 1 + y**2 would cancel."""
+    return ops.SECH_SQUARED(times_i(x)) if x.dtype.is_complex else 1 + y * y
+
+
+def _over_radius(grad: Tensor, x: Tensor) -> Tensor:
+    """grad / sqrt(1 + x**2)"""
+    if x.dtype.is_complex:
+        return grad * _slope_of_asin(times_i(x))
+    return grad / ops.HYPOT(*operands(x, 1))
+
+
 unary_rule(RECIPROCAL, lambda grad, x, y: -grad * y * y)
 unary_rule(ops.SQRT, lambda grad, x, y: 0.5 * grad / y)
 unary_rule(ops.EXP, lambda grad, x, y: grad * y)
@@ -47,13 +70,13 @@ unary_rule(ops.LOG_SIGMOID, lambda grad, x, y: grad * ops.sigmoid(-x), Slope.SMO
 unary_rule(ops.RSQRT, lambda grad, x, y: -0.5 * grad * y / x)
 unary_rule(ops.EXPM1, lambda grad, x, y: grad * ops.exp(x))
 unary_rule(ops.LOG1P, lambda grad, x, y: grad / (1 + x))
-unary_rule(ops.TAN, lambda grad, x, y: grad * (1 + y * y))
+unary_rule(ops.TAN, lambda grad, x, y: grad * _slope_of_tan(x, y))
 unary_rule(ops.SINH, lambda grad, x, y: grad * ops.cosh(x))
 unary_rule(ops.COSH, lambda grad, x, y: grad * ops.sinh(x))
-unary_rule(ops.ASIN, lambda grad, x, y: grad * ops.rsqrt(ops.ONE_MINUS_SQUARE(x)))
-unary_rule(ops.ACOS, lambda grad, x, y: -grad * ops.rsqrt(ops.ONE_MINUS_SQUARE(x)))
-unary_rule(ops.ASINH, lambda grad, x, y: grad / ops.HYPOT(*operands(x, 1)), Slope.SMOOTH)
-unary_rule(ops.ACOSH, lambda grad, x, y: grad * (ops.rsqrt(x - 1) * ops.rsqrt(x + 1)))
+unary_rule(ops.ASIN, lambda grad, x, y: grad * _slope_of_asin(x))
+unary_rule(ops.ACOS, lambda grad, x, y: -grad * _slope_of_asin(x))
+unary_rule(ops.ASINH, lambda grad, x, y: _over_radius(grad, x), Slope.SMOOTH)
+unary_rule(ops.ACOSH, lambda grad, x, y: grad * _over_roots(x, x - 1))
 unary_rule(ops.ATANH, lambda grad, x, y: grad / ops.ONE_MINUS_SQUARE(x))
 unary_rule(ops.ONE_MINUS_SQUARE, lambda grad, x, y: grad * (-2 * x), Slope.SMOOTH)
 not_differentiable(ops.RADIUS_UNIT)
@@ -62,7 +85,10 @@ not_differentiable(ops.RADIUS_UNIT)
 @gradient_of(ops.ATAN, slope=Slope.SMOOTH)
 @in_float32
 def AtanGrad(op: Operation, grad: Tensor) -> Grads:
-    radius = ops.HYPOT(*operands(op.inputs[0], 1))
+    (x,) = op.inputs
+    if x.dtype.is_complex:
+        return grad / (1 - times_i(x)) / (1 + times_i(x))
+    radius = ops.HYPOT(*operands(x, 1))
     return grad / radius / radius
 
 

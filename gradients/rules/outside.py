@@ -16,7 +16,7 @@ not_differentiable(
 )
 
 
-@gradient_of(checks.CHECK_NUMERICS, slope=Slope.CONSTANT)
+@gradient_of(checks.CHECK_NUMERICS, slope=Slope.CONSTANT, adjoint=True)
 def CheckNumericsGrad(op: Operation, grad: Tensor) -> Grads:
     return checks.check_numerics(grad, f"in the gradient of {op.attributes['message']}")
 

@@ -139,11 +139,11 @@ def sequence_mask(
 
 def _float_ends(start: Any, stop: Any) -> list[Tensor]:
     is_float_only_stop = not graph_of([start, stop]) and (
-        np.asarray(start).dtype.kind != "f" and np.asarray(stop).dtype.kind == "f"
+        not np.can_cast(np.asarray(stop).dtype, np.asarray(start).dtype, "same_kind")
     )
     ends = operands(stop, start)[::-1] if is_float_only_stop else operands(start, stop)
     dtype = specs.same_dtype(*(end.spec for end in ends), among=dtypes.NUMBERS)
-    return ends if dtype.is_floating else [cast(end, dtypes.float64) for end in ends]
+    return ends if dtype.is_inexact else [cast(end, dtypes.float64) for end in ends]
 
 
 @public

@@ -33,7 +33,7 @@ __all__ = ["in_top_k", "top_k"]
 
 
 def _infer_top_places(x: Spec, k: Spec) -> Spec:
-    specs.same_dtype(x, among=dtypes.NUMBERS)
+    specs.same_dtype(x, among=dtypes.REALS)
     count = known_count(k, "k", dtypes.INTEGERS)
     if x.shape is None:
         return Spec(dtypes.int64, None)

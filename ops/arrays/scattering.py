@@ -209,9 +209,9 @@ SCATTER_ADD = _scatter("TensorScatterAdd", "add", _added, (*dtypes.NUMBERS, dtyp
 SCATTER_UPDATE = _scatter("TensorScatterUpdate", None, lambda old, new: new, dtypes.ALL)
 # Only writes to variables use these four, and no gradient passes a write.
 SCATTER_MULTIPLY = _scatter("TensorScatterMul", "multiply", expressions.multiply, dtypes.NUMBERS)
-SCATTER_DIVIDE = _scatter("TensorScatterDiv", "divide", expressions.divide, dtypes.FLOATS)
-SCATTER_MINIMUM = _scatter("TensorScatterMin", "minimum", functions.minimum, dtypes.NUMBERS)
-SCATTER_MAXIMUM = _scatter("TensorScatterMax", "maximum", functions.maximum, dtypes.NUMBERS)
+SCATTER_DIVIDE = _scatter("TensorScatterDiv", "divide", expressions.divide, dtypes.INEXACT)
+SCATTER_MINIMUM = _scatter("TensorScatterMin", "minimum", functions.minimum, dtypes.REALS)
+SCATTER_MAXIMUM = _scatter("TensorScatterMax", "maximum", functions.maximum, dtypes.REALS)
 SCATTERS = [SCATTER_ADD, SCATTER_UPDATE, SCATTER_MULTIPLY, SCATTER_DIVIDE]
 SCATTERS += [SCATTER_MINIMUM, SCATTER_MAXIMUM]
 

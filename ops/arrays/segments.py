@@ -50,12 +50,16 @@ __all__ = [
     "unsorted_segment_sum",
 ]
 
-_LONGEST_SUMS = {dtypes.float16: 0, dtypes.float32: LONGEST_FLOAT32_SUM}
+_LONGEST_SUMS = {
+    dtypes.float16: 0,
+    dtypes.float32: LONGEST_FLOAT32_SUM,
+    dtypes.complex64: LONGEST_FLOAT32_SUM,
+}
 """More rows than this are added in float64, since one by one they would drift or stall."""
 
 
-def _infer_unsorted(data: Spec, ids: Spec, count: Spec) -> Spec:
-    specs.same_dtype(data, among=dtypes.NUMBERS)
+def _infer_unsorted(among: tuple[DType, ...], data: Spec, ids: Spec, count: Spec) -> Spec:
+    specs.same_dtype(data, among=among)
     length = known_count(count, "num_segments")
     row = row_shape(data, ids)
     return data.like(None if row is None else (length, *row))
@@ -66,7 +70,9 @@ def reduce_segments(
 ) -> Array:
     """With more than `longest` rows, it works in float64."""
     if longest is not None and ids.size > longest:
-        wide = reduce_segments(ufunc, data.astype(np.float64), ids, count, empty)
+        wide = reduce_segments(
+            ufunc, data.astype(np.result_type(data, np.float64)), ids, count, empty
+        )
         return wide.astype(data.dtype)
     if count < 0:
         raise ValueError(f"num_segments must not be negative, but is {count}")
@@ -141,7 +147,7 @@ def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType],
                 _fold_rows(writer, output, data, ids, step)
             return output
 
-        output, wide = writer.allocate(result), Spec(dtypes.float64, result.shape)
+        output, wide = writer.allocate(result), Spec(dtypes.in_double(result.dtype), result.shape)
         least, most = bounds(ids.size)
         limit = longest.get(result.dtype, most)
         if most <= limit:
@@ -155,7 +161,9 @@ def _unsorted(name: str, ufunc: str, steps: list[Step], empty: Callable[[DType],
 
     return Primitive(
         name,
-        _infer_unsorted,
+        functools.partial(
+            _infer_unsorted, dtypes.NUMBERS if ufunc in ("add", "multiply") else dtypes.REALS
+        ),
         numpy=reduce_segments,
         spell=spell,
         native=native,
@@ -201,11 +209,11 @@ def _row_counts(ids: Tensor, count: Tensor, result: Tensor) -> Tensor:
 
 
 def _mean(data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
-    wide = data.dtype if data.dtype in (dtypes.float32, dtypes.float64) else dtypes.float64
+    wide = dtypes.float64 if data.dtype is dtypes.float16 else data.dtype
     wide = dtypes.int64 if data.dtype.is_integer else wide
     total = UNSORTED_SUM(cast(data, wide), ids, count)
     rows = cast(maximum(_row_counts(ids, count, total), 1), wide)
-    return cast(total / rows if wide.is_floating else truncatediv(total, rows), data.dtype)
+    return cast(total / rows if wide.is_inexact else truncatediv(total, rows), data.dtype)
 
 
 def _extreme(definition: Definition, data: Tensor, ids: Tensor, count: Tensor) -> Tensor:
@@ -218,13 +226,17 @@ def segment_count(ids: Tensor) -> Tensor:
     return maximum(cast(reduce_max(ids), dtypes.int64), -1) + 1
 
 
-def _infer_sorted(data: Spec, ids: Spec) -> Spec:
+def _infer_sorted(among: tuple[DType, ...], data: Spec, ids: Spec) -> Spec:
     ids = ids.like(specs.with_rank(ids, 1, "segment_ids"))
-    return _infer_unsorted(data, ids, Spec(dtypes.int32, ()))
+    return _infer_unsorted(among, data, ids, Spec(dtypes.int32, ()))
 
 
 def _sorted(
-    op_type: str, reduce: Callable[..., Tensor], summary: str, output: str
+    op_type: str,
+    reduce: Callable[..., Tensor],
+    summary: str,
+    output: str,
+    among: tuple[DType, ...] = dtypes.NUMBERS,
 ) -> Callable[..., Tensor]:
     def expand(data: Tensor, ids: Tensor) -> Tensor:
         ids = with_shape(ids, (None,))
@@ -232,7 +244,7 @@ def _sorted(
         checked = require(ids[1:] >= ids[:-1], require(ids >= 0, ids, message), message)
         return reduce(data, checked, segment_count(ids))
 
-    composite = Composite(op_type, expand, infer=_infer_sorted)
+    composite = Composite(op_type, expand, infer=functools.partial(_infer_sorted, among))
 
     def function(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
         return composite(as_tensor(data), as_indices(segment_ids), name=name)
@@ -263,12 +275,14 @@ segment_max = _sorted(
     functools.partial(_extreme, UNSORTED_MAX),
     "Return the largest of the rows of each sorted id, or 0. Ties share the gradient equally.",
     "[4, 0, 3]",
+    dtypes.REALS,
 )
 segment_min = _sorted(
     "SegmentMin",
     functools.partial(_extreme, UNSORTED_MIN),
     "Return the smallest of the rows of each sorted id, or 0. Ties share the gradient equally.",
     "[2, 0, 3]",
+    dtypes.REALS,
 )
 
 

@@ -49,7 +49,7 @@ __all__ = [
 
 
 def _infer_boolean_mask(x: Spec, mask: Spec, *, axis: int) -> Spec:
-    specs.same_dtype(mask, among=(dtypes.bool, *dtypes.NUMBERS))
+    specs.same_dtype(mask, among=(dtypes.bool, *dtypes.REALS))
     if mask.rank == 0:
         raise ValueError("the mask cannot be a scalar")
     if x.shape is None or mask.shape is None:

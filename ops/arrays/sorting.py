@@ -67,7 +67,7 @@ def _merge_sort(
 
 
 def _infer_argsort(x: Spec, *, axis: int, descending: bool) -> Spec:
-    specs.same_dtype(x, among=dtypes.NUMBERS)
+    specs.same_dtype(x, among=dtypes.REALS)
     if x.rank is not None:
         specs.normal_axis(axis, x.rank)
     return Spec(dtypes.int32, x.shape)
@@ -152,7 +152,7 @@ def sort(
 
 
 def _infer_search(sequence: Spec, values: Spec, *, side: str, out_type: DType) -> Spec:
-    specs.same_dtype(sequence, values, among=dtypes.NUMBERS)
+    specs.same_dtype(sequence, values, among=dtypes.REALS)
     if sequence.rank == 0:
         raise ValueError("the sorted sequence cannot be a scalar")
     shape = values.shape
@@ -254,7 +254,7 @@ def searchsorted(
 
 
 def _expand_bucketize(x: Tensor, *, boundaries: tuple[float, ...]) -> Tensor:
-    specs.same_dtype(x.spec, among=dtypes.NUMBERS)
+    specs.same_dtype(x.spec, among=dtypes.REALS)
     dtype = x.dtype if x.dtype.is_floating else dtypes.float64
     return searchsorted(constant(boundaries, dtype), cast(x, dtype), "right")
 

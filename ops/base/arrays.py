@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import UserList, deque
-from numbers import Real
+from numbers import Complex
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +17,9 @@ from autodiff.base.specs import HIGHEST_RANK, Array
 from autodiff.graph.tensor import TensorLike
 
 _ROWS = (list, tuple, deque, UserList)
+DROPS_A_PART = (
+    "That would drop the imaginary part. Take the real part, or make the rest complex with tf.cast"
+)
 
 
 def to_array(value: Any, dtype: DType | None = None) -> Array:
@@ -35,7 +38,7 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
     elif array.size:
         _check_fits(array, dtype, is_typed, value)
     with np.errstate(all="ignore"):
-        return np.array(array, dtype.numpy, order="C")
+        return np.array(array if array.size else array.real, dtype.numpy, order="C")
 
 
 def regular(value: Any) -> Array:
@@ -86,11 +89,11 @@ def _plain(array: Array, value: Any, dtype: DType | None) -> Array:
     if all(isinstance(leaf, str | bytes) for leaf in leaves):
         return array
     numbers = np.array(leaves)
-    if numbers.dtype.kind == "O" and all(isinstance(leaf, Real) for leaf in leaves):
-        if dtype is None or not dtype.is_floating:
+    if numbers.dtype.kind == "O" and all(isinstance(leaf, Complex) for leaf in leaves):
+        if dtype is None or not dtype.is_inexact:
             raise TypeError(f"No integer dtype can hold {brief(value)}. Give a float dtype.")
-        numbers = numbers.astype(np.float64)
-    if numbers.dtype.kind not in "biuf":
+        numbers = numbers.astype(dtypes.in_double(dtype).numpy)
+    if numbers.dtype.kind not in "biufc":
         raise TypeError(f"{brief(value)} cannot be a tensor: it is not all numbers or all text.")
     return numbers.reshape(array.shape)
 
@@ -112,8 +115,10 @@ def _python_dtype(array: Array) -> DType:
 
 def _check_fits(array: Array, dtype: DType, is_typed: bool, value: Any) -> None:
     kind = array.dtype.kind
-    if dtype.is_floating:
-        fits = kind in "biuf"
+    if kind == "c" and dtype is not dtypes.string and not dtype.is_complex:
+        raise TypeError(f"Expected {dtype.name}, but got {brief(value)}. {DROPS_A_PART}.")
+    if dtype.is_inexact:
+        fits = kind in "biufc"
     elif dtype is dtypes.string or not (is_typed or kind in ("b" if dtype.is_bool else "biu")):
         fits = False
     else:

@@ -10,18 +10,21 @@ import numpy as np
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.arrays import DROPS_A_PART
 from autodiff.ops.base.calling import published
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.logic import equal
 
-__all__ = ["to_double", "to_float", "to_int32", "to_int64"]
+__all__ = ["to_complex64", "to_complex128", "to_double", "to_float", "to_int32", "to_int64"]
 
 
 def checked_cast(x: Tensor, dtype: DType) -> Tensor:
     """`x` in `dtype`. A float may be rounded, but a run raises if an integer would differ."""
+    if x.dtype.is_complex and not dtype.is_complex:
+        raise TypeError(f"Expected {dtype.name}, but got {x!r}. {DROPS_A_PART}.")
     converted = cast(x, dtype)
-    if dtype.is_floating or np.can_cast(x.dtype.numpy, dtype.numpy):
+    if dtype.is_inexact or np.can_cast(x.dtype.numpy, dtype.numpy):
         return converted
     is_kept = equal(cast(converted, x.dtype), x)
     if x.dtype.is_integer and dtype.is_integer:  # A round trip hides the wrapping of a sign.
@@ -42,3 +45,5 @@ to_float = _cast_to(dtypes.float32, "to_float", "ToFloat")
 to_double = _cast_to(dtypes.float64, "to_double", "ToDouble")
 to_int32 = _cast_to(dtypes.int32, "to_int32", "ToInt32")
 to_int64 = _cast_to(dtypes.int64, "to_int64", "ToInt64")
+to_complex64 = _cast_to(dtypes.complex64, "to_complex64", "ToComplex64")
+to_complex128 = _cast_to(dtypes.complex128, "to_complex128", "ToComplex128")

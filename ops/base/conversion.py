@@ -73,7 +73,9 @@ def _holds_tensor(value: Any) -> bool:
 def _may_prefer(value: Any, dtype: DType) -> bool:
     """False for a list of tensors that only a run could tell `dtype` to hold."""
     own = _dtype_among([value])
-    return own is None or dtype.is_floating or np.can_cast(own.numpy, dtype.numpy)
+    if own is None or dtype.is_complex:
+        return True
+    return (dtype.is_floating and not own.is_complex) or np.can_cast(own.numpy, dtype.numpy)
 
 
 def _packed(items: Sequence[Any], dtype: DType | None, name: str | None, converts: bool) -> Tensor:

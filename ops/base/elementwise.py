@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, NUMBERS, DType
+from autodiff.base.dtypes import INEXACT, NUMBERS, REALS, DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.batches import on_last_axes
 from autodiff.graph.bundles import Bundle
@@ -22,11 +22,13 @@ from autodiff.loops import expressions, functions
 from autodiff.loops.expressions import Literal, Number, Operator, Register, select
 from autodiff.loops.functions import LIBRARY, fabs
 from autodiff.loops.grids import Grid
+from autodiff.loops.kernels import complex_math
 from autodiff.loops.mapping import IntegerCheck, mapped
 from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.arrays import regular
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import COMPLEX_ABS, COMPLEX_SIGN, CONJ
 from autodiff.ops.base.conversion import as_tensor, convert_to_tensor, operands
 from autodiff.ops.base.pointwise import also_sparse, binary, composed, pointwise, staircase, unary
 
@@ -85,14 +87,14 @@ MUL = _arithmetic(
     "Mul", NUMBERS, expressions.multiply, operator.mul, shortcut=_neutral(1, 0, 1), factors=(0, 1)
 )
 REAL_DIV = _arithmetic(
-    "RealDiv", FLOATS, expressions.divide, operator.truediv, shortcut=_neutral(1, 1), factors=(0,)
+    "RealDiv", INEXACT, expressions.divide, operator.truediv, shortcut=_neutral(1, 1), factors=(0,)
 )
 NEG = pointwise("Neg", NUMBERS, "-{0}", lambda x: -x, lambda sympy, x: -x)
 SQUARE = pointwise("Square", NUMBERS, "{0} * {0}", lambda x: x * x, lambda sympy, x: x**2)
-RECIPROCAL = pointwise("Reciprocal", FLOATS, "1 / {0}", lambda x: 1 / x, lambda sympy, x: 1 / x)
+RECIPROCAL = pointwise("Reciprocal", INEXACT, "1 / {0}", lambda x: 1 / x, lambda sympy, x: 1 / x)
 ABS = pointwise(
     "Abs",
-    NUMBERS,
+    REALS,
     "np.abs({0})",
     fabs,
     "Abs",
@@ -106,7 +108,7 @@ def _sign(x: Number) -> Number:
     return select(functions.is_nan(x), x, expressions.cast(above - below, x.dtype))
 
 
-SIGN = pointwise("Sign", NUMBERS, "np.sign({0})", _sign, "sign", piece=staircase)
+SIGN = pointwise("Sign", REALS, "np.sign({0})", _sign, "sign", piece=staircase)
 
 
 def _larger_side(result: Array, x: Array, y: Array) -> Any:
@@ -114,14 +116,24 @@ def _larger_side(result: Array, x: Array, y: Array) -> Any:
 
 
 MAXIMUM = pointwise(
-    "Maximum", NUMBERS, "np.maximum({0}, {1})", functions.maximum, "Max", piece=_larger_side
+    "Maximum", REALS, "np.maximum({0}, {1})", functions.maximum, "Max", piece=_larger_side
 )
 MINIMUM = pointwise(
-    "Minimum", NUMBERS, "np.minimum({0}, {1})", functions.minimum, "Min", piece=_larger_side
+    "Minimum", REALS, "np.minimum({0}, {1})", functions.minimum, "Min", piece=_larger_side
 )
 
+
+def _expand_squared_difference(x: Tensor, y: Tensor) -> Tensor:
+    difference = x - y
+    return difference * CONJ(difference) if x.dtype.is_complex else SQUARE(difference)
+
+
+def _squared_difference_form(sympy: Any, x: Any, y: Any, *, T: DType = dtypes.float64) -> Any:
+    return (sympy.Abs(x - y) if T.is_complex else x - y) ** 2
+
+
 SQUARED_DIFFERENCE = composed(
-    "SquaredDifference", NUMBERS, lambda x, y: SQUARE(x - y), lambda sympy, x, y: (x - y) ** 2
+    "SquaredDifference", NUMBERS, _expand_squared_difference, _squared_difference_form
 )
 
 
@@ -149,6 +161,7 @@ POW = pointwise(
     LIBRARY["pow"],
     "Pow",
     for_integers=_integer_power,
+    for_complex=complex_math.power,
     check=IntegerCheck(lambda x, y: y >= 0, "integers to negative integer powers are not allowed"),
     shortcut=_neutral(1, 1),
 )
@@ -157,7 +170,7 @@ subtract = binary(SUB, "Return x - y.", "subtract(5, 2)", "3")
 multiply = binary(MUL, "Return x * y.", "multiply(5, 2)", "10")
 realdiv = binary(REAL_DIV, "Return x / y, for floats.", "realdiv(5.0, 2)", "2.5")
 squared_difference = binary(
-    SQUARED_DIFFERENCE, "Return (x - y) ** 2.", "squared_difference(5, 2)", "9"
+    SQUARED_DIFFERENCE, "Return abs(x - y) ** 2.", "squared_difference(5, 2)", "9"
 )
 pow = binary(POW, "Return x to the power y.", "pow(2, 3)", "8")
 maximum = binary(MAXIMUM, "Return the larger, or NaN if either is.", "maximum(1, 2)", "2")
@@ -165,8 +178,10 @@ minimum = binary(MINIMUM, "Return the smaller, or NaN if either is.", "minimum(1
 negative = also_sparse(unary(NEG, "Return -x.", "negative(2)", "-2"))
 square = also_sparse(unary(SQUARE, "Return x * x.", "square(3)", "9"))
 reciprocal = unary(RECIPROCAL, "Return 1 / x.", "reciprocal(4.0)", "0.25")
-abs = also_sparse(unary(ABS, "Return the absolute value.", "abs(-2)", "2"))
-sign = also_sparse(unary(SIGN, "Return -1, 0 or 1, or NaN for NaN.", "sign(-2)", "-1"))
+abs = also_sparse(
+    unary(ABS, "Return the absolute value, which is real.", "abs(-2)", "2", COMPLEX_ABS)
+)
+sign = also_sparse(unary(SIGN, "Return x / abs(x), and 0 for 0.", "sign(-2)", "-1", COMPLEX_SIGN))
 
 
 @public
@@ -232,15 +247,17 @@ def _infer_cast(x: Spec, *, DstT: DType) -> Spec:
 
 def float_to_integer(x: Array, *, DstT: Any) -> Any:
     # What does not fit becomes the least integer on every processor, as it does on x86.
+    x = x.real
     wide: Any = np.int64 if DstT is np.int64 else np.int32
     least = np.float64(np.iinfo(wide).min)
     return np.where(np.abs(x) < -least, x, least).astype(wide).astype(DstT)
 
 
 def _converted(x: Number, dtype: DType) -> Number:
-    if x.dtype.is_bool and dtype.is_floating:  # A choice vectorises where a conversion does not.
+    if x.dtype.is_bool and dtype.is_inexact:  # A choice vectorises where a conversion does not.
         return select(x, Literal(1, dtype), 0)
-    if x.dtype.is_floating and dtype.is_integer:
+    if x.dtype.is_inexact and dtype.is_integer:
+        x = expressions.real_part(x)
         wide = dtypes.int64 if dtype is dtypes.int64 else dtypes.int32
         return select(fabs(x) < -float(wide.min), expressions.cast(x, wide), wide.min)
     return x
@@ -251,13 +268,20 @@ def _native_cast(writer: Writer, result: Spec, x: Grid, *, DstT: DType) -> Grid:
 
 
 def _spell_cast(x: Spec, *, DstT: DType) -> str | None:
-    return None if x.dtype.is_floating and DstT.is_integer else "{0}.astype({DstT})"
+    if x.dtype.is_inexact and DstT.is_integer:
+        return None
+    return (
+        "{0}.real.astype({DstT})"
+        if x.dtype.is_complex and DstT.is_floating
+        else "{0}.astype({DstT})"
+    )
 
 
 def _cast_form(sympy: Any, x: Any, *, DstT: DType, T: DType = dtypes.float64) -> Any:
     if T.is_bool != DstT.is_bool:
         return sympy.Piecewise((1, x), (0, True)) if T.is_bool else sympy.Ne(x, 0)
-    return sympy.sign(x) * sympy.floor(sympy.Abs(x)) if DstT.is_integer and T.is_floating else x
+    x = sympy.re(x) if T.is_complex and not (DstT.is_complex or DstT.is_bool) else x
+    return sympy.sign(x) * sympy.floor(sympy.Abs(x)) if DstT.is_integer and T.is_inexact else x
 
 
 CAST = Primitive(
@@ -277,7 +301,8 @@ CAST = Primitive(
 @also_sparse
 @public
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
-    """Return the tensor in another dtype. Floats are cut toward 0.
+    """Return the tensor in another dtype. Floats are cut toward 0, and a complex number that
+    becomes a real one loses its imaginary part.
 
     Python's numbers are rounded only once, to `dtype`, and never to float32 on the way.
 
@@ -296,6 +321,6 @@ def _with_all_digits(value: Any, dtype: DType, name: str | None) -> Tensor:
     if isinstance(value, list | tuple) and graph_of(value):
         return convert_to_tensor([cast(item, dtype) for item in value], name=name)
     kind = regular(value).dtype.kind
-    if dtype.is_floating and kind in "fuO":
+    if (dtype.is_inexact and kind in "fuO") or (dtype.is_complex and kind == "c"):
         return convert_to_tensor(value, dtype, name)
     return as_tensor(value, dtypes.float64 if kind == "f" else None)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import ALL, FLOATS, NUMBERS, DType
+from autodiff.base.dtypes import ALL, INEXACT, REALS, DType
 from autodiff.base.specs import Spec
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
@@ -43,7 +43,7 @@ __all__ = [
 ]
 
 
-def _comparison(name: str, element: Operator, among: tuple[DType, ...] = NUMBERS) -> Primitive:
+def _comparison(name: str, element: Operator, among: tuple[DType, ...] = REALS) -> Primitive:
     def formula(sympy: Any, x: Any, y: Any) -> Any:
         return sympy.Rel(x, y, element.name)
 
@@ -66,12 +66,12 @@ NOT = pointwise("LogicalNot", BOOL, "~{0}", lambda x: ~x, "Not")
 
 def _kind_of_number(name: str, test: np.ufunc, element: Callable[[Number], Number]) -> Primitive:
     def form(sympy: Any, x: Any) -> Any:
-        """For what is a number or can be shown to be real."""
-        if x.is_real or x in (sympy.nan, sympy.oo, -sympy.oo):
-            return sympy.S(bool(test(0.0 if x.is_real else float(x))))
-        raise NotImplementedError("its input may not be a real number")
+        """For what is a number or can be shown to be finite."""
+        if x.is_complex or x in (sympy.nan, sympy.oo, -sympy.oo):
+            return sympy.S(bool(test(0.0 if x.is_complex else float(x))))
+        raise NotImplementedError("its input may not be a finite number")
 
-    return pointwise(name, FLOATS, f"np.{test.__name__}({{0}})", element, form, result=dtypes.bool)
+    return pointwise(name, INEXACT, f"np.{test.__name__}({{0}})", element, form, result=dtypes.bool)
 
 
 IS_NAN = _kind_of_number("IsNan", np.isnan, functions.is_nan)

@@ -34,28 +34,43 @@ def pointwise(
     *,
     for_integers: Callable[..., Number] | None = None,
     for_scalars: Callable[..., Number] | None = None,
+    for_complex: Callable[..., Number] | None = None,
     check: IntegerCheck | None = None,
-    result: DType | None = None,
+    result: DType | Callable[[DType], DType] | None = None,
     **traits: Any,
 ) -> Primitive:
     """Declare an op on broadcast operands of one dtype.
 
     `element` is its expression in the loop language. `for_integers` replaces that for integers,
-    and `for_scalars` where the result is a scalar. `sympy` may name one of SymPy's functions.
+    `for_complex` for complex numbers, and `for_scalars` where the result is a scalar of floats.
+    `sympy` may name one of SymPy's functions.
     """
     arity = getattr(element, "arity", None) or element.__code__.co_argcount
-    sample = element(*[Register(dtypes.float64 if dtypes.float64 in among else among[0])] * arity)
-    vectorises = all(operator.vectorises for operator in operators_of(sample))
+    usual = dtypes.float64 if dtypes.float64 in among else among[0]
+
+    def form(dtype: DType) -> Callable[..., Number]:
+        return for_complex if for_complex and dtype.is_complex else element
+
+    def sample(dtype: DType) -> Number:
+        return form(dtype)(*[Register(dtype)] * arity)
+
+    @functools.cache
+    def vectorises(dtype: DType) -> bool:
+        return all(
+            one.vectorises for one in operators_of(sample(dtype if dtype.is_complex else usual))
+        )
 
     def native(writer: Writer, output: Spec, *inputs: Grid) -> Grid:
-        if for_scalars and output.shape == ():
+        dtype = inputs[0].dtype
+        if for_scalars and output.shape == () and dtype.is_floating:
             return mapped(writer, output, for_scalars, inputs)
-        if not inputs[0].dtype.is_floating:
+        if not dtype.is_inexact:
             return mapped(writer, output, for_integers or element, inputs, check)
-        if not vectorises and most(output.least_size) > 1:
+        if not vectorises(dtype) and most(output.least_size) > 1:
             # In a loop of its own, it keeps no other op from being vectorised.
-            return writer.copy(mapped(writer, output, element, list(map(writer.reusable, inputs))))
-        return mapped(writer, output, element, inputs)
+            sources = list(map(writer.reusable, inputs))
+            return writer.copy(mapped(writer, output, form(dtype), sources))
+        return mapped(writer, output, form(dtype), inputs)
 
     return Primitive(
         name,
@@ -63,12 +78,12 @@ def pointwise(
         numpy=numpy,
         native=native,
         any_size=True,
-        weight=weight_of(sample),
+        weight=weight_of(sample(usual)),
         fuses=vectorises,
         sympy=_calling(sympy, arity) if isinstance(sympy, str) else sympy,
         elementwise=True,
         fresh=True,
-        can_fail=lambda x, *_: check is not None and not x.dtype.is_floating,
+        can_fail=lambda x, *_: check is not None and not x.dtype.is_inexact,
         **traits,
     )
 
@@ -98,21 +113,31 @@ def composed(
     )
 
 
-def _broadcasting(among: tuple[DType, ...], result: DType | None = None) -> Callable[..., Spec]:
+def _broadcasting(
+    among: tuple[DType, ...], result: DType | Callable[[DType], DType] | None = None
+) -> Callable[..., Spec]:
     def infer(*inputs: Spec, **_: Any) -> Spec:
         if any(x.depth for x in inputs):
             raise TypeError("the flow of a TensorArray is a list. Use the array's read or stack")
         dtype = specs.same_dtype(*inputs, among=among)
-        return Spec(result or dtype, specs.broadcast_shapes(*(x.shape for x in inputs)))
+        given = result(dtype) if callable(result) else result or dtype
+        return Spec(given, specs.broadcast_shapes(*(x.shape for x in inputs)))
 
     return infer
 
 
-def unary(definition: Definition, summary: str, call: str, output: str) -> Callable[..., Tensor]:
+def unary(
+    definition: Definition,
+    summary: str,
+    call: str,
+    output: str,
+    for_complex: Definition | None = None,
+) -> Callable[..., Tensor]:
     """The public function `(x, name=None)` of an op."""
 
     def function(x: Any, name: str | None = None) -> Tensor:
-        return definition(as_tensor(x), name=name)
+        x = as_tensor(x)
+        return (for_complex if for_complex and x.dtype.is_complex else definition)(x, name=name)
 
     return with_example(function, summary, call, output)
 

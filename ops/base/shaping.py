@@ -21,6 +21,7 @@ from autodiff.loops.memory import Place
 from autodiff.loops.sizing import larger
 from autodiff.loops.writer import Writer
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_indices, as_tensor, convert_to_tensor, required_value
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
@@ -370,4 +371,5 @@ def transpose(
     [3, 1]
     """
     x = as_tensor(a)
+    x = conj_if(conjugate, x)
     return TRANSPOSE(x, reversed_axes(x) if perm is None else as_indices(perm), name=name)

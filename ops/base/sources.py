@@ -240,7 +240,7 @@ def range_array(start: Array, limit: Array, delta: Array) -> Any:
 
 
 def _infer_range(*bounds: Spec) -> Spec:
-    dtype = specs.same_dtype(*bounds, among=dtypes.NUMBERS)
+    dtype = specs.same_dtype(*bounds, among=dtypes.REALS)
     for bound in bounds:
         specs.with_rank(bound, 0, "each of start, limit and delta")
     if not all(bound.is_known for bound in bounds):

@@ -16,6 +16,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.shaping import rank, reshape, shape, size, transpose
@@ -75,11 +76,16 @@ def with_elements_as_columns(
 
 
 def in_float64(function: Callable[..., Any], *arrays: Array) -> Any:
-    """The function's result, or its results, in the first array's dtype. LAPACK has no float16."""
-    results = function(*(np.asarray(array, np.float64) for array in arrays))
-    if isinstance(results, tuple):
-        return tuple(result.astype(arrays[0].dtype, copy=False) for result in results)
-    return results.astype(arrays[0].dtype, copy=False)
+    """The function's result, or its results, in the first array's precision. They are computed in
+    float64 or complex128, since LAPACK has no float16."""
+    real = arrays[0].real.dtype
+
+    def narrowed(result: Array) -> Array:
+        dtype = np.result_type(real, np.complex64) if result.dtype.kind == "c" else real
+        return result.astype(dtype, copy=False)
+
+    results = function(*(np.asarray(x, np.result_type(x, np.float64)) for x in arrays))
+    return tuple(map(narrowed, results)) if isinstance(results, tuple) else narrowed(results)
 
 
 def nan_unless_finite(function: Callable[..., Any], x: Array, *others: Array) -> Any:
@@ -116,12 +122,12 @@ MATRIX_TRANSPOSE = Composite("MatrixTranspose", _expand_transpose, infer=_infer_
 def matrix_transpose(
     a: Any, name: str | None = "matrix_transpose", conjugate: bool = False
 ) -> Tensor:
-    """Return the tensor with its last two axes swapped. A real number is its own conjugate.
+    """Return the tensor with its last two axes swapped, and conjugated if `conjugate` says so.
 
     >>> tf.matrix_transpose(tf.zeros([5, 2, 3])).shape.as_list()
     [5, 3, 2]
     """
-    x = as_tensor(a)
+    x = conj_if(conjugate, as_tensor(a))
     count = x.spec.rank
     if count is None or count < 2:
         return MATRIX_TRANSPOSE(x, name=name)
@@ -135,4 +141,4 @@ def adjoint(matrix: Any, name: str | None = None) -> Tensor:
     >>> tf.linalg.adjoint([[1, 2]]).eval().tolist()
     [[1], [2]]
     """
-    return matrix_transpose(matrix, name or "adjoint")
+    return matrix_transpose(matrix, name or "adjoint", conjugate=True)

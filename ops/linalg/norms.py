@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, NUMBERS
+from autodiff.base.dtypes import FLOATS, REALS
 from autodiff.base.specs import Spec
 from autodiff.graph.batches import along_axes
 from autodiff.graph.composites import Composite
@@ -80,7 +80,7 @@ def _expand_norm(x: Tensor, axes: Tensor, *, ord: float, keep_dims: bool) -> Ten
 
 
 def _infer_norm(x: Spec, axes: Spec, *, ord: float, keep_dims: bool) -> Spec:
-    return reductions.reduced_spec(x, axes, keep_dims, NUMBERS if ord in (1, math.inf) else FLOATS)
+    return reductions.reduced_spec(x, axes, keep_dims, REALS if ord in (1, math.inf) else FLOATS)
 
 
 def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool) -> Any:

@@ -17,6 +17,7 @@ from autodiff.loops.kernels.products import multiply
 from autodiff.loops.kernels.solving import exponential
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
@@ -123,7 +124,7 @@ def matmul(
     if output_type is not None:
         a, b = (_widened_to(x, dtypes.as_dtype(output_type)) for x in (a, b))
     return MATMUL(
-        *operands(a, b),
+        *map(conj_if, (adjoint_a, adjoint_b), operands(a, b)),
         transpose_a=bool(transpose_a or adjoint_a),
         transpose_b=bool(transpose_b or adjoint_b),
         name=name,

@@ -93,7 +93,9 @@ def add_lists(items: Items, others: Items) -> Items:
 
 
 def _native_add(writer: Writer, result: Spec, items: Listed, others: Listed) -> Grid:
-    writer.require_memory(list_add(items.slot, others.slot, result.dtype.size), elements.NO_MEMORY)
+    writer.require_memory(
+        list_add(items.slot, others.slot, result.dtype.real_dtype.size), elements.NO_MEMORY
+    )
     elements.count_pass_over(writer, others)
     return Listed(result, items.slot)
 

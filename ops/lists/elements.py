@@ -73,7 +73,9 @@ def put(
     if isinstance(element, Listed):
         operands = items.slot, index, element.slot
         is_done = (
-            list_add_item(*operands, element.dtype.size) if adding else list_set_item(*operands)
+            list_add_item(*operands, element.dtype.real_dtype.size)
+            if adding
+            else list_set_item(*operands)
         )
         writer.require_memory(is_done, NO_MEMORY)
         return

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, NUMBERS, DType
+from autodiff.base.dtypes import INEXACT, NUMBERS, DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.batches import along_axes
 from autodiff.graph.primitives import Primitive
@@ -55,7 +55,8 @@ def accumulated(ufunc: Any, x: Array, axes: Array, exclusive: bool, reverse: boo
         if exclusive:
             result[0] = ufunc.identity
             result, lanes = result[1:], lanes[:-1]
-        ufunc.accumulate(lanes, 0, np.float64 if x.dtype.kind == "f" else x.dtype, result)
+        wide = np.result_type(x, np.float64) if x.dtype.kind in "fc" else x.dtype
+        ufunc.accumulate(lanes, 0, wide, result)
 
     return along_lanes(run, [x], axes, reverse)
 
@@ -103,8 +104,8 @@ def _cumulative(name: str, ufunc: str, step: Step, start: float) -> Primitive:
             writer.assign(running, step(running, x[place]))
 
         # Floats run in float64, here and in NumPy, so that a long float32 sum does not drift.
-        running_dtype = dtypes.float64 if x.dtype.is_floating else x.dtype
-        return _scanned(writer, result, axes, Literal(start, running_dtype), advance, **how)
+        first = Literal(start, dtypes.in_double(x.dtype))
+        return _scanned(writer, result, axes, first, advance, **how)
 
     return Primitive(
         name,
@@ -127,7 +128,7 @@ CUMPROD = _cumulative("Cumprod", "multiply", expressions.multiply, 1)
 
 def _infer_recurrence(factors: Spec, terms: Spec, axes: Spec, *, reverse: bool) -> Spec:
     dtype = specs.same_dtype(factors, terms)
-    return _infer(Spec(dtype, specs.merge_shapes(factors.shape, terms.shape)), axes, FLOATS)
+    return _infer(Spec(dtype, specs.merge_shapes(factors.shape, terms.shape)), axes, INEXACT)
 
 
 def recurrence_steps(factors: Sequence[Any], terms: Sequence[Any]) -> list[Any]:
@@ -165,7 +166,7 @@ def _native_recurrence(
             running, select(expressions.equal(step, 0), term, factors[place] * running + term)
         )
 
-    start = Literal(0, dtypes.float64)
+    start = Literal(0, dtypes.in_double(result.dtype))
     return _scanned(writer, result, axes, start, advance, exclusive=True, reverse=reverse)
 
 

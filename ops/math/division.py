@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import NUMBERS, int64
+from autodiff.base.dtypes import REALS, int64
 from autodiff.base.specs import Array
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.expressions import Number, both, cast, equal, not_equal, select
@@ -70,7 +70,7 @@ def _quotient(remainder: Array, x: Array, y: Array) -> Any:
 
 FLOOR_DIV = pointwise(
     "FloorDiv",
-    NUMBERS,
+    REALS,
     floor_divide,
     lambda x, y: floor(x / y),
     lambda sympy, x, y: sympy.floor(x / y),
@@ -80,7 +80,7 @@ FLOOR_DIV = pointwise(
 )
 FLOOR_MOD = pointwise(
     "FloorMod",
-    NUMBERS,
+    REALS,
     floor_mod,
     _floor_mod,
     lambda sympy, x, y: x - y * sympy.floor(x / y),
@@ -90,7 +90,7 @@ FLOOR_MOD = pointwise(
 )
 TRUNCATE_DIV = pointwise(
     "TruncateDiv",
-    NUMBERS,
+    REALS,
     truncate_divide,
     lambda x, y: LIBRARY["trunc"](x / y),
     lambda sympy, x, y: sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
@@ -100,7 +100,7 @@ TRUNCATE_DIV = pointwise(
 )
 TRUNCATE_MOD = pointwise(
     "TruncateMod",
-    NUMBERS,
+    REALS,
     truncate_mod,
     LIBRARY["fmod"],
     lambda sympy, x, y: x - y * sympy.sign(x / y) * sympy.floor(sympy.Abs(x / y)),
@@ -126,4 +126,4 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     -3 -2.5
     """
     x, y = operands(x, y)
-    return (REAL_DIV if x.dtype.is_floating else FLOOR_DIV)(x, y, name=name or "div")
+    return (REAL_DIV if x.dtype.is_inexact else FLOOR_DIV)(x, y, name=name or "div")

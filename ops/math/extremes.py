@@ -30,7 +30,7 @@ def _infer(x: Spec, axis_spec: Spec, *, output_type: DType) -> Spec:
     specs.with_rank(axis_spec, 0, "the axis")
     if x.rank == 0:
         raise ValueError("a scalar has no axis to search")
-    reduced = reduced_spec(x, axis_spec._replace(shape=()), False, (*dtypes.NUMBERS, dtypes.bool))
+    reduced = reduced_spec(x, axis_spec._replace(shape=()), False, (*dtypes.REALS, dtypes.bool))
     result = Spec(output_type, reduced.shape)
     specs.same_dtype(result, among=(dtypes.int16, *dtypes.INDICES))
     axis = specs.known_axis(axis_spec, x.rank)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import FLOATS
+from autodiff.base.dtypes import INEXACT
 from autodiff.base.specs import Array
 from autodiff.graph.batches import Batch, Blocks
 from autodiff.graph.composites import Composite
@@ -33,20 +33,20 @@ def _unless_zero(guard: Tensor, value: Tensor) -> Tensor:
 
 DIV_NO_NAN = composed(
     "DivNoNan",
-    FLOATS,
+    INEXACT,
     lambda x, y: _unless_zero(y, x / y),
     lambda sympy, x, y: sympy.Piecewise((0, sympy.Eq(y, 0)), (x / y, True)),
 )
 MUL_NO_NAN = composed(
     "MulNoNan",
-    FLOATS,
+    INEXACT,
     lambda x, y: _unless_zero(y, x * y),
     lambda sympy, x, y: x * y,
     factors=(0, 1),
 )
 XLOGY = composed(
     "Xlogy",
-    FLOATS,
+    INEXACT,
     lambda x, y: _unless_zero(x, x * log(y)),
     lambda sympy, x, y: x * sympy.log(y),
     factors=(0,),
@@ -70,12 +70,14 @@ def _scaled_quotient(writer: Writer, factor: Number, x: Number, y: Number) -> Nu
     product = writer.compute(factor * x)
     has_zero = expressions.equal(factor, 0) | expressions.equal(x, 0)
     fits = writer.compute(functions.is_normal(product) | has_zero)
+    if x.dtype.is_complex:  # A product with 1 would not keep an infinity.
+        return select(fits, product / y, factor / y * x)
     return select(fits, product, factor) / y * select(fits, 1, x)
 
 
 SCALED_QUOTIENT = pointwise(
     "ScaledQuotient",
-    FLOATS,
+    INEXACT,
     scaled_quotient,
     _scaled_quotient,
     lambda sympy, factor, x, y: factor * x / y,
@@ -94,7 +96,7 @@ def divided(scale: Tensor, x: Tensor, y: Tensor, power: int) -> Tensor:
 
 XDIVY = composed(
     "Xdivy",
-    FLOATS,
+    INEXACT,
     lambda scale, x, y, *, power: divided(scale, x, where_v2(equal(x, 0), 1, y), power),
     lambda sympy, scale, x, y, *, power: scale * x / y**power,
     factors=(0, 1),
@@ -107,6 +109,9 @@ def _times_power(scale: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
     Below y = -1 the power can be out of range where x**(y + 1) is not, so it comes in two halves.
     """
+    if x.dtype.is_complex:
+        power = x**y
+        return scale * power, power
     is_steep = (y < -1) & is_finite(y)
     whole_half = where_v2(is_steep, (y + 1) // 2, 0)
     base = where_v2(equal(y // 1, y), x, abs(x))  # Only a whole power keeps the sign of -0.
@@ -129,14 +134,14 @@ def _expand_log_power_term(
 
 POWER_TERM = composed(
     "PowerTerm",
-    FLOATS,
+    INEXACT,
     _expand_power_term,
     lambda sympy, scale, factor, x, y: scale * factor * sympy.Pow(x, y),
     factors=(0, 1),
 )
 LOG_POWER_TERM = composed(
     "LogPowerTerm",
-    FLOATS,
+    INEXACT,
     _expand_log_power_term,
     lambda sympy, scale, factor, x, y, logs: (
         scale * factor * sympy.Pow(x, y) * sympy.log(x) ** logs

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, NUMBERS, DType
+from autodiff.base.dtypes import FLOATS, NUMBERS, REALS, DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.batches import Batch, Blocks, along_axes
 from autodiff.graph.composites import Composite
@@ -66,23 +66,20 @@ def reduced_spec(x: Spec, axes: Spec, keep_dims: bool, among: tuple[DType, ...])
 
 def accumulating_dtype(dtype: DType, terms: float) -> DType:
     """The dtype in which so many terms can be added one by one, without drifting or stalling."""
-    if dtype not in (dtypes.float16, dtypes.float32):
-        return dtype
     if terms > LONGEST_FLOAT32_SUM:
-        return dtypes.float64
-    return dtypes.float32 if terms > _LONGEST_FLOAT16_SUM else dtype
+        return dtypes.in_double(dtype)
+    return dtypes.float32 if dtype is dtypes.float16 and terms > _LONGEST_FLOAT16_SUM else dtype
 
 
 def _summing_dtype(x: Spec, axes: Sequence[int] | None) -> DType:
     """The dtype to add in. Rows are added one by one, so a long narrow sum would drift or stall."""
-    if x.dtype not in (dtypes.float16, dtypes.float32):
-        return x.dtype
-    if axes is None or not x.is_static:
-        return dtypes.float64
+    wide = dtypes.in_double(x.dtype)
+    if wide is x.dtype or axes is None or not x.is_static:
+        return wide
     terms = math.prod(x.static_shape[axis] for axis in axes)
     # NumPy adds in pairs, without drift, where a sum takes in every element.
     longest = _LONGEST_PAIRWISE_SUM if terms == x.size else LONGEST_FLOAT32_SUM
-    return dtypes.float32 if terms <= longest else dtypes.float64
+    return wide if terms > longest else dtypes.float32 if x.dtype is dtypes.float16 else x.dtype
 
 
 def reduction(
@@ -133,8 +130,8 @@ def _highest(dtype: DType) -> Any:
 
 SUM = reduction("Sum", NUMBERS, "add", ADDING.step, lambda dtype: 0)
 PROD = reduction("Prod", NUMBERS, "multiply", expressions.multiply, lambda dtype: 1)
-MAX = reduction("Max", NUMBERS, "maximum", functions.maximum, lowest)
-MIN = reduction("Min", NUMBERS, "minimum", functions.minimum, _highest)
+MAX = reduction("Max", REALS, "maximum", functions.maximum, lowest)
+MIN = reduction("Min", REALS, "minimum", functions.minimum, _highest)
 
 
 def _winners(result: Any, x: Any, axes: Any) -> Any:
@@ -168,7 +165,7 @@ def _expand_mean(x: Tensor, axes: Tensor, *, keep_dims: bool) -> Tensor:
     total = SUM(cast(x, wide), axes, keep_dims=keep_dims)
     count = reduced_count(x, total, wide)
     return cast(
-        total / count if wide.is_floating else truncatediv(total, maximum(count, 1)), x.dtype
+        total / count if wide.is_inexact else truncatediv(total, maximum(count, 1)), x.dtype
     )
 
 
@@ -311,7 +308,8 @@ def sum_to(x: Array, shape: Array) -> Array:
     sizes = tuple(shape.tolist())
     if x.shape == sizes:
         return x
-    total = x.sum(broadcast_axes(x.shape, sizes), np.float64 if x.dtype.kind == "f" else x.dtype)
+    wide = np.result_type(x, np.float64) if x.dtype.kind in "fc" else x.dtype
+    total = x.sum(broadcast_axes(x.shape, sizes), wide)
     return np.asarray(total, x.dtype).reshape(sizes)
 
 

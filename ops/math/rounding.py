@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.base.dtypes import FLOATS
+from autodiff.base.dtypes import FLOATS, INEXACT, DType, float64
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import functions
+from autodiff.loops.expressions import pair, parts
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.pointwise import composed, pointwise, staircase, unary
@@ -14,14 +15,24 @@ from autodiff.ops.base.pointwise import composed, pointwise, staircase, unary
 __all__ = ["ceil", "floor", "rint", "round"]
 
 
-def _nearest_even(sympy: Any, x: Any) -> Any:
+def _nearest_even(sympy: Any, x: Any, *, T: DType = float64) -> Any:
+    if T.is_complex:
+        return _nearest_even(sympy, sympy.re(x)) + sympy.I * _nearest_even(sympy, sympy.im(x))
     return sympy.ceiling((2 * x - 1) / 4) + sympy.floor((2 * x + 1) / 4)
 
 
 FLOOR = pointwise("Floor", FLOATS, "np.floor({0})", functions.floor, "floor", piece=staircase)
 CEIL = pointwise("Ceil", FLOATS, "np.ceil({0})", functions.ceil, "ceiling", piece=staircase)
-RINT = pointwise("Rint", FLOATS, "np.rint({0})", functions.rint, _nearest_even, piece=staircase)
-ROUND = composed("Round", FLOATS, RINT, _nearest_even)
+RINT = pointwise(
+    "Rint",
+    INEXACT,
+    "np.rint({0})",
+    functions.rint,
+    _nearest_even,
+    for_complex=lambda z: pair(*map(functions.rint, parts(z))),
+    piece=staircase,
+)
+ROUND = composed("Round", INEXACT, RINT, _nearest_even)
 
 floor = unary(FLOOR, "Return x rounded down.", "floor(-1.5)", "-2.0")
 ceil = unary(CEIL, "Return x rounded up.", "ceil(-1.5)", "-1.0")

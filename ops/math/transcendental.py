@@ -7,23 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import FLOATS
+from autodiff.base.dtypes import COMPLEX, FLOATS, INEXACT, DType
 from autodiff.base.specs import Array
+from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
 from autodiff.loops import functions
 from autodiff.loops.expressions import Number
-from autodiff.loops.functions import LIBRARY
-from autodiff.loops.kernels import vector_math
-from autodiff.loops.kernels.waves import with_whole_arrays
+from autodiff.loops.functions import COMPLEX_LIBRARY, LIBRARY
+from autodiff.loops.kernels import complex_math, vector_math, waves
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import operands
-from autodiff.ops.base.elementwise import minimum
+from autodiff.ops.base.complex_numbers import IMAG, REAL
+from autodiff.ops.base.conversion import as_tensor, operands
+from autodiff.ops.base.elementwise import cast, minimum
+from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.pointwise import also_sparse, composed, pointwise, unary
 
 __all__ = [
     "acos",
     "acosh",
+    "angle",
     "asin",
     "asinh",
     "atan",
@@ -48,23 +51,22 @@ __all__ = [
 
 def _standard(name: str, ours: Callable[..., Number] | None = None, **more: Any) -> Primitive:
     """A function that NumPy, SymPy and the system's library all know by this name."""
-    element = ours or LIBRARY[name]
-    return pointwise(name.capitalize(), FLOATS, f"np.{name}({{0}})", element, name, **more)
+    forms = f"np.{name}({{0}})", ours or LIBRARY[name], name
+    return pointwise(name.capitalize(), INEXACT, *forms, for_complex=COMPLEX_LIBRARY[name], **more)
 
 
-def _wave(name: str) -> Primitive:
-    primitive = _standard(name)
+def _with_waves(primitive: Primitive, among: tuple[DType, ...], kernel: Any) -> Primitive:
     assert primitive.native is not None
-    primitive.native = with_whole_arrays(primitive.native, is_cos=name == "cos")
+    primitive.native = waves.with_whole_arrays(primitive.native, among, kernel)
     return primitive
 
 
 SQRT = _standard("sqrt", functions.sqrt)
 # For one number, the tables of the C library answer sooner than our series.
-EXP = _standard("exp", vector_math.exp, for_scalars=LIBRARY["exp"])
+EXP = _with_waves(_standard("exp", vector_math.exp, for_scalars=LIBRARY["exp"]), COMPLEX, waves.exp)
 LOG = _standard("log", vector_math.log, for_scalars=LIBRARY["log"])
-SIN = _wave("sin")
-COS = _wave("cos")
+SIN = _with_waves(_standard("sin"), FLOATS, waves.sin)
+COS = _with_waves(_standard("cos"), FLOATS, waves.cos)
 TANH = _standard("tanh", vector_math.tanh)
 TAN = _standard("tan")
 SINH = _standard("sinh")
@@ -85,16 +87,37 @@ ATAN2 = pointwise(
 )
 RSQRT = pointwise(
     "Rsqrt",
-    FLOATS,
+    INEXACT,
     "1 / np.sqrt({0})",
     lambda x: 1 / functions.sqrt(x),
     lambda sympy, x: 1 / sympy.sqrt(x),
+    for_complex=lambda z: 1 / COMPLEX_LIBRARY["sqrt"](z),
 )
 EXPM1 = pointwise(
-    "Expm1", FLOATS, "np.expm1({0})", vector_math.expm1, lambda sympy, x: sympy.exp(x) - 1
+    "Expm1",
+    INEXACT,
+    "np.expm1({0})",
+    vector_math.expm1,
+    lambda sympy, x: sympy.exp(x) - 1,
+    for_complex=complex_math.expm1,
 )
+
+
+def complex_log1p(z: Array) -> Any:
+    # NumPy's real part is log(abs(1 + z)), which has no digits left near 0.
+    result, x, y = np.array(np.log1p(z)), z.real, z.imag
+    np.copyto(result.real, np.log1p(x * (2 + x) + y * y) / 2, where=np.abs(z) < 0.5)
+    return result[()]
+
+
 LOG1P = pointwise(
-    "Log1p", FLOATS, "np.log1p({0})", vector_math.log1p, lambda sympy, x: sympy.log(1 + x)
+    "Log1p",
+    INEXACT,
+    complex_log1p,
+    vector_math.log1p,
+    lambda sympy, x: sympy.log(1 + x),
+    for_complex=complex_math.log1p,
+    spell=lambda x: None if x.dtype.is_complex else "np.log1p({0})",
 )
 
 HYPOT = pointwise(
@@ -110,7 +133,7 @@ RADIUS_UNIT = composed("RadiusUnit", FLOATS, HYPOT, lambda sympy, x, y: sympy.S.
 """A unit in which x and y can be squared. It is for the range of floats, so 1 in a formula."""
 
 ONE_MINUS_SQUARE = composed(
-    "OneMinusSquare", FLOATS, lambda x: (1 - x) * (1 + x), lambda sympy, x: 1 - x**2
+    "OneMinusSquare", INEXACT, lambda x: (1 - x) * (1 + x), lambda sympy, x: 1 - x**2
 )
 """The product keeps the digits of the value near 1, and its own rule those of the slope near 0."""
 
@@ -122,29 +145,42 @@ LOG_SIGMOID = composed(
 )
 
 
+def to_the_left(x: Array) -> Any:
+    """Whichever of x and -x has an exponential that cannot overflow."""
+    return np.where(x.real < 0, x, -x) if x.dtype.kind == "c" else -np.abs(x)
+
+
 def logistic(x: Array) -> Any:
-    small = np.exp(-np.abs(x))
-    return np.where(x < 0, small, 1) / (1 + small)
+    small = np.exp(to_the_left(x))
+    return np.where(x.real < 0, small, 1) / (1 + small)
 
 
 SIGMOID = pointwise(
-    "Sigmoid", FLOATS, logistic, vector_math.logistic, lambda sympy, x: 1 / (1 + sympy.exp(-x))
+    "Sigmoid",
+    INEXACT,
+    logistic,
+    vector_math.logistic,
+    lambda sympy, x: 1 / (1 + sympy.exp(-x)),
+    for_complex=complex_math.logistic,
 )
 
 
 def squared_sech(x: Array) -> Any:
-    if x.size < 512 or x.itemsize < 4:  # Fewer calls, though NumPy's cosh does not vectorise.
+    # Fewer calls, though NumPy's cosh does not vectorise.
+    if x.dtype.kind == "f" and (x.size < 512 or x.itemsize < 4):
         return np.square(np.reciprocal(np.cosh(x)))
-    small = np.exp(-2 * np.abs(x))
+    left = to_the_left(x)
+    small = np.exp(left + left)
     return 4 * small / np.square(1 + small)
 
 
 SECH_SQUARED = pointwise(
     "SechSquared",
-    FLOATS,
+    INEXACT,
     squared_sech,
     vector_math.sech_squared,
     lambda sympy, x: 1 / sympy.cosh(x) ** 2,
+    for_complex=complex_math.sech_squared,
 )
 """The slope of tanh. Written as 1 - tanh(x)**2 it would lose every digit for large x."""
 
@@ -180,3 +216,24 @@ def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
     3.1415927
     """
     return ATAN2(*operands(y, x), name=name)
+
+
+ANGLE = Composite(
+    "Angle",
+    lambda z: ATAN2(IMAG(z), REAL(z)),
+    sympy=lambda sympy, z: sympy.arg(z),
+    elementwise=True,
+)
+
+
+@public
+def angle(input: Any, name: str | None = None) -> Tensor:
+    """Return the angle of a complex number, in [-pi, pi]. For a real one it is 0 or pi.
+
+    >>> print(tf.angle(2j).eval())
+    1.5707963267948966
+    """
+    x = as_tensor(input)
+    if x.dtype.is_complex:
+        return ANGLE(x, name=name)
+    return where_v2(x < 0, cast(np.pi, x.dtype), 0, name or "Angle")

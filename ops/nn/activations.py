@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, NUMBERS
+from autodiff.base.dtypes import FLOATS, REALS
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public, with_example
@@ -31,10 +31,10 @@ def _elu_form(sympy: Any, x: Any, alpha: float = 1) -> Any:
     return sympy.Piecewise((alpha * (sympy.exp(x) - 1), x < 0), (x, True))
 
 
-RELU = composed("Relu", NUMBERS, lambda x: maximum(x, 0), lambda sympy, x: sympy.Max(x, 0))
+RELU = composed("Relu", REALS, lambda x: maximum(x, 0), lambda sympy, x: sympy.Max(x, 0))
 RELU6 = composed(
     "Relu6",
-    NUMBERS,
+    REALS,
     lambda x: minimum(maximum(x, 0), 6),
     lambda sympy, x: sympy.Piecewise((0, x <= 0), (x, x < 6), (6, True)),
 )

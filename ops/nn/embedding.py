@@ -14,6 +14,7 @@ from autodiff.ops.arrays.selecting import dynamic_partition, dynamic_stitch
 from autodiff.ops.base import sources
 from autodiff.ops.base.broadcasting import align_leading
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj
 from autodiff.ops.base.conversion import as_indices, operands
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import add_n, cast, maximum
@@ -119,7 +120,8 @@ def _combined(rows: Tensor, weights: Tensor, bags: Tensor, combiner: str) -> Ten
         return total
     if combiner == "mean":
         return div_no_nan(total, align_leading(segment_sum(weights, bags), total))
-    return div_no_nan(total, align_leading(sqrt(segment_sum(weights * weights, bags)), total))
+    norms = sqrt(segment_sum(weights * conj(weights), bags))
+    return div_no_nan(total, align_leading(norms, total))
 
 
 @public

@@ -13,6 +13,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.windows import sizes_of
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj
 from autodiff.ops.base.conversion import as_tensor, is_tensor, required_integer, required_value
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, maximum, square
@@ -68,7 +69,8 @@ def moments(
     x = as_tensor(x)
     wide = wide_floats(x) if x.dtype.is_floating else x
     apart = deviations(wide, axes) if x.dtype.is_floating else x - reduce_mean(x, axes, True)
-    mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, square(apart)))
+    squares = apart * conj(apart) if x.dtype.is_complex else square(apart)
+    mean, variance = (reduce_mean(y, axes, keepdims) for y in (wide, squares))
     # These names are TensorFlow's, since checkpoints hold moving averages under them.
     first, second = ("mean", "variance") if keepdims else ("Squeeze", "Squeeze")
     with name_scope(name, "moments"):

@@ -116,7 +116,7 @@ def _batched_pool(batch: Batch, x: Tensor, **attributes: Any) -> Blocks:
 MAX_POOL = Composite(
     "MaxPool",
     _expand_max_pool,
-    infer=lambda x, **attributes: Pool(**attributes).result(x, dtypes.NUMBERS),
+    infer=lambda x, **attributes: Pool(**attributes).result(x, dtypes.REALS),
     batching=_batched_pool,
 )
 AVG_POOL = Composite(

@@ -148,10 +148,12 @@ def assert_near(
     """
     with name_scope(name, "assert_near"):
         x, y = operands(x, y)
-        if not x.dtype.is_floating:
+        if not x.dtype.is_inexact:
             raise TypeError(f"assert_near compares floats, not {x.dtype.name}. Use assert_equal.")
         default = 10 * np.finfo(x.dtype.numpy).eps
-        rtol, atol = (as_tensor(default if t is None else t, x.dtype) for t in (rtol, atol))
+        rtol, atol = (
+            as_tensor(default if t is None else t, x.dtype.real_dtype) for t in (rtol, atol)
+        )
         shown = _shown(message, data, "x and y are not near:", x=x, y=y, rtol=rtol, atol=atol)
         gap = abs(x - y)
         # An infinite y would make the tolerance infinite too.

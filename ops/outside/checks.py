@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Operation, Tensor, TensorLike
-from autodiff.loops.expressions import Number, cast, not_equal, reinterpret
+from autodiff.loops.expressions import (
+    Number,
+    cast,
+    imaginary_part,
+    not_equal,
+    real_part,
+    reinterpret,
+)
 from autodiff.loops.functions import is_infinite, is_nan
 from autodiff.loops.grids import Grid
 from autodiff.loops.memory import Index, as_index, most
@@ -60,11 +69,17 @@ class _Message(str):
     def format(self, *report: Any, **_: Any) -> str:
         summaries, rest = [], np.array(report, np.int64)
         for spec, count in self.shown:
-            shape, numbers, rest = np.split(rest, np.cumsum([len(spec.static_shape), count]))
-            elements = numbers.view(np.float64) if spec.dtype.is_floating else numbers
+            sizes = [len(spec.static_shape), count * len(_parts_of(spec.dtype))]
+            shape, numbers, rest = np.split(rest, np.cumsum(sizes))
+            wide = dtypes.in_double(spec.dtype)
+            elements = numbers.view(wide.numpy) if wide.is_inexact else numbers
             words = [word_for(x) for x in elements[: shape.prod()].astype(spec.dtype.numpy)]
             summaries.append(leading_words(words, tuple(shape)))
         return failed_assertion(self.texts, summaries)
+
+
+def _parts_of(dtype: DType) -> list[Callable[[Number], Number]]:
+    return [real_part, imaginary_part] if dtype.is_complex else [real_part]
 
 
 def _native_assert(
@@ -74,18 +89,19 @@ def _native_assert(
     message.texts, message.shown = texts, [(x.spec, min(most(x.size), summarize)) for x in data]
     with writer.when(~condition[()]):
         for x, (_, count) in zip(data, message.shown, strict=True):
-            details += [*x.shape, *(_reported(writer, x, k) for k in range(count))]
+            wanted = itertools.product(range(count), _parts_of(x.dtype))
+            details += [*x.shape, *(_reported(writer, x, k, part) for k, part in wanted)]
         writer.require(False, message if details else message.format(), *details)
 
 
-def _reported(writer: Writer, x: Grid, position: Any) -> Number:
+def _reported(writer: Writer, x: Grid, position: Any, part: Callable[[Number], Number]) -> Number:
     number, place = writer.variable(0), list[Index]()
     with writer.when(as_index(x.size) > position):
         for size in reversed(x.shape):
             place.insert(0, writer.index(position % size))
             position = position // size
-        element = x[place]
-        if x.dtype.is_floating:
+        element = part(x[place])
+        if x.dtype.is_inexact:
             element = reinterpret(cast(element, dtypes.float64), dtypes.int64)
         writer.assign(number, element)
     return number
@@ -173,7 +189,7 @@ def _native_check_numerics(writer: Writer, result: Spec, x: Grid, *, message: st
 
 CHECK_NUMERICS = Primitive(
     "CheckNumerics",
-    lambda x, *, message: Spec(specs.same_dtype(x, among=dtypes.FLOATS), x.shape),
+    lambda x, *, message: Spec(specs.same_dtype(x, among=dtypes.INEXACT), x.shape),
     numpy=checked_numerics,
     native=_native_check_numerics,
     sympy=lambda sympy, x, **_: x,

@@ -26,6 +26,9 @@ def word_for(element: Any) -> str:
     """One element. A float gets few digits if those identify it, and otherwise all."""
     if isinstance(element, bytes):
         return element.decode(errors="backslashreplace")
+    if isinstance(element, np.complexfloating):
+        real, imaginary = word_for(element.real), word_for(element.imag)
+        return f"({real}{'' if imaginary.startswith('-') else '+'}{imaginary}j)"
     if not isinstance(element, np.floating):
         return str(int(element))
     kind, few, many = (np.float64, 15, 17) if element.itemsize == 8 else (np.float32, 6, 9)

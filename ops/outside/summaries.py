@@ -53,7 +53,7 @@ def scalar_summary(x: Array, *, tag: bytes) -> bytes:
 
 
 def _infer_scalar(x: Spec, *, tag: bytes) -> Spec:
-    specs.same_dtype(x, among=dtypes.NUMBERS)
+    specs.same_dtype(x, among=dtypes.REALS)
     specs.with_rank(x, 0, "the value")
     return _SUMMARY
 
@@ -91,7 +91,7 @@ def histogram_summary(x: Array, *, tag: bytes) -> bytes:
 
 
 def _infer_histogram(x: Spec, *, tag: bytes) -> Spec:
-    specs.same_dtype(x, among=dtypes.NUMBERS)
+    specs.same_dtype(x, among=dtypes.REALS)
     return _SUMMARY
 
 
@@ -122,7 +122,7 @@ def image_summary(images: Array, *, tag: bytes, max_images: int) -> bytes:
 
 
 def _infer_image(images: Spec, *, tag: bytes, max_images: int) -> Spec:
-    specs.same_dtype(images, among=dtypes.NUMBERS)
+    specs.same_dtype(images, among=dtypes.REALS)
     _, height, width, channels = specs.with_rank(images, 4, "the batch of images")
     if channels not in (None, 1, 3, 4) or 0 in (height, width):
         raise ValueError("an image needs at least one pixel, and 1, 3 or 4 channels")

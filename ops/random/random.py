@@ -252,8 +252,8 @@ def random_uniform(
     True
     """
     dtype = dtypes.as_dtype(dtype)
-    if dtype not in dtypes.NUMBERS:
-        raise ValueError(f"random_uniform gives numbers, not {dtype.name}.")
+    if dtype not in dtypes.REALS:
+        raise ValueError(f"random_uniform gives real numbers, not {dtype.name}.")
     if maxval is None and dtype.is_integer:
         raise ValueError(f"random_uniform needs a maxval for {dtype.name}.")
     low = convert_to_tensor(0 if minval is None else minval, dtype)

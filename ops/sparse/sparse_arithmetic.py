@@ -20,6 +20,7 @@ from autodiff.loops.writer import Writer
 from autodiff.ops.arrays.indexing import add_rows, gather
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import either, public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_indices, as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
@@ -83,7 +84,7 @@ def _same_dense_spec(a: Spec, b: Spec) -> Spec:
 def _infer_add(*inputs: Spec) -> list[Spec]:
     *parts, threshold = inputs
     dense = _same_dense_spec(_dense_spec(*parts[:3]), _dense_spec(*parts[3:]))
-    specs.same_dtype(dense, threshold)
+    specs.same_dtype(Spec(dense.dtype.real_dtype, ()), threshold)
     specs.with_rank(threshold, 0, "the threshold")
     return _sparse_specs(dense)
 
@@ -131,7 +132,7 @@ def sparse_add(a: Any, b: Any, threshold: Any = None, thresh: Any = None) -> Any
     a_is_sparse, b_is_sparse = (isinstance(x, SparseTensor | SparseTensorValue) for x in (a, b))
     if a_is_sparse and b_is_sparse:
         parts = [*operands_of(a), *operands_of(b)]
-        least = as_tensor(0 if threshold is None else threshold, parts[1].dtype)
+        least = as_tensor(0 if threshold is None else threshold, parts[1].dtype.real_dtype)
         return SparseTensor(*SPARSE_ADD.build(*parts, least).outputs)
     if not (a_is_sparse or b_is_sparse):
         raise TypeError("sparse_add needs a SparseTensor. For two dense tensors, use tf.add.")
@@ -342,6 +343,7 @@ SPARSE_MATMUL = Primitive(
     sympy=_product_form,
     batching=_batched_product,
 )
+"""Its flags only transpose. The public function conjugates."""
 
 
 @public
@@ -358,8 +360,8 @@ def sparse_tensor_dense_matmul(
         if isinstance(sp_a, SparseTensor | SparseTensorValue):
             raise TypeError("Only one matrix may be sparse. Use tf.sparse_tensor_to_dense on one.")
         swapped = sparse_tensor_dense_matmul(b, sp_a, not adjoint_b, not adjoint_a)
-        return transpose(swapped, name=name)
+        return transpose(swapped, name=name, conjugate=True)
     indices, values, dense_shape = operands_of(sp_a)
     adjoints = {"adjoint_a": bool(adjoint_a), "adjoint_b": bool(adjoint_b)}
-    dense = as_tensor(b, values.dtype)
+    values, dense = conj_if(adjoint_a, values), conj_if(adjoint_b, as_tensor(b, values.dtype))
     return SPARSE_MATMUL(indices, values, dense_shape, dense, name=name, **adjoints)

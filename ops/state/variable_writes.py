@@ -119,7 +119,7 @@ scatter_mul = _published(
     "[48.0, 6.0, 12.0]",
 )
 scatter_div = _published(
-    _by_rows("ScatterDiv", scattering.SCATTER_DIVIDE, dtypes.FLOATS),
+    _by_rows("ScatterDiv", scattering.SCATTER_DIVIDE, dtypes.INEXACT),
     "with these rows divided by their updates",
     "[0.75, 6.0, 3.0]",
 )
@@ -195,7 +195,7 @@ def count_up_to(ref: Any, limit: Any, name: str | None = None) -> Tensor:
 
 
 def _infer_blend(average: Spec, value: Spec, share: Spec) -> Spec:
-    dtype = specs.same_dtype(average, value, share, among=dtypes.FLOATS)
+    dtype = specs.same_dtype(average, value, share, among=dtypes.INEXACT)
     return Spec(dtype, specs.merge_shapes(average.shape, value.shape))
 
 

@@ -32,20 +32,23 @@ def numbers_as_text(
     items = np.ravel(x).tolist()
     if x.dtype.kind == "b":
         items = [b"true" if item else b"false" for item in items]
-    letter = {"f": "e" if scientific else "g" if shortest else "f", "i": "d", "u": "d"}
+    of_floats = "e" if scientific else "g" if shortest else "f"
+    letter = {"f": of_floats, "c": of_floats, "i": "d", "u": "d"}
     sizes = f"{width if width > 0 else ''}{f'.{precision}' if precision >= 0 else ''}"
     form = f"%{fill}{sizes}{letter.get(x.dtype.kind, 's')}".encode()
+    if x.dtype.kind == "c":
+        form, items = b"(%s,%s)" % (form, form), [(z.real, z.imag) for z in items]
     return np.array([form % item for item in items], object).reshape(x.shape)
 
 
 def _infer_as_string(
     x: Spec, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str
 ) -> Spec:
-    if not x.dtype.is_floating and (precision >= 0 or scientific or shortest):
+    if not x.dtype.is_inexact and (precision >= 0 or scientific or shortest):
         raise ValueError(f"precision, scientific and shortest are for floats, not {x.dtype.name}")
     if scientific and shortest:
         raise ValueError("scientific and shortest exclude each other")
-    allowed = " 0+-#" if x.dtype in dtypes.NUMBERS else " -"
+    allowed = " 0+-#" if x.dtype.is_numeric else " -"
     if len(fill) > 1 or fill not in allowed:
         raise ValueError(f"the fill for {x.dtype.name} is one of {list(allowed)}, not {fill!r}")
     return Spec(dtypes.string, x.shape)

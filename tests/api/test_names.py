@@ -160,8 +160,8 @@ def test_other_spellings_are_the_same_function():
 
 
 def test_a_namespace_says_that_a_name_is_left_out():
-    with pytest.raises(AttributeError, match=r"'autodiff\.math'.*'conj'\. Complex numbers"):
-        _ = tf.math.conj
+    with pytest.raises(AttributeError, match=r"'autodiff\.train'.*'Coordinator'\. Queues"):
+        _ = tf.train.Coordinator
 
 
 @pytest.mark.parametrize("namespace", ["app", "compat", "logging", "random", "sparse", "test"])

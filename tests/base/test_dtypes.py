@@ -26,7 +26,7 @@ def test_other_spellings():
     assert tf.double is tf.float64 is tf.dtypes.float64
 
 
-@pytest.mark.parametrize("wrong", [None, "int", "float128", np.complex64, np.uint32, 1.0, list])
+@pytest.mark.parametrize("wrong", [None, "int", "float128", np.clongdouble, np.uint32, 1.0, list])
 def test_what_is_no_dtype_is_refused_and_equals_none(wrong):
     with pytest.raises(TypeError, match="not a supported dtype"):
         tf.as_dtype(wrong)

@@ -3,8 +3,10 @@
 A row says how to build something and what NumPy or SciPy says that it is. The generic tests derive
 the rest: static shapes, both back ends, three kinds of shape, float32, and two orders of
 derivatives by finite differences of the reference. `make conformance` builds it in TensorFlow.
+A row of floats also has a complex twin, so its reference conjugates wherever the op does.
 """
 
+import copy
 import importlib
 import zlib
 from pathlib import Path
@@ -18,7 +20,7 @@ class Sample:
     ):
         """`build(tf, *tensors)` and `reference(*arrays)` give one result, or a list of them.
 
-        Each array is fed. Floats are float64, and are the inputs that are differentiated.
+        Each array is fed. Those of float64 and complex128 are the inputs that are differentiated.
         `order`: how many derivatives exist within 0.01 of the point.
         `native`: whether the values and both derivatives run wholly in C.
         `needs`: "rank" or "shape", if the op cannot be built without knowing that.
@@ -32,6 +34,20 @@ class Sample:
         with np.errstate(all="ignore"):
             results = self.reference(*(self.arrays if arrays is None else arrays))
         return [as_fed(result) for result in listed(results)]
+
+    def twin(self):
+        """The row with a small imaginary part for each float, or None if that makes no sense."""
+        floats = [x for x in self.arrays if x.dtype == np.float64]
+        is_plain = all(np.isfinite(x).all() for x in floats)
+        others = [*self.arrays, *self.expected()]
+        if not (floats and is_plain) or any(x.dtype.kind in "cO" for x in others):
+            return None
+        twin = copy.copy(self)
+        twin.arrays = [
+            np.asarray(x + 0.15j * numbers(*x.shape, seed=50 + k)) if x.dtype == np.float64 else x
+            for k, x in enumerate(self.arrays)
+        ]
+        return twin
 
     def __repr__(self):
         return self.name
@@ -60,6 +76,11 @@ def numbers(*shape, low=-2.0, high=2.0, seed=0):
 
 def positive(*shape, seed=0):
     return numbers(*shape, low=0.4, high=2.5, seed=seed)
+
+
+def complex_numbers(*shape, low=-2.0, high=2.0, seed=0):
+    parts = (numbers(*shape, low=low, high=high, seed=seed + k) for k in (0, 100))
+    return np.asarray(next(parts) + 1j * next(parts))
 
 
 def families():

@@ -15,7 +15,7 @@ def scanned(step, rows, start):
 def cube(tf, x):
     @tf.custom_gradient
     def cubed(u):
-        return tf.stop_gradient(u * u * u), lambda grad: 3 * grad * u * u
+        return tf.stop_gradient(u * u * u), lambda grad: 3 * grad * tf.conj(u * u)
 
     return cubed(x)
 

@@ -62,23 +62,26 @@ def with_constant_integers(sample):
     """The sample as a function of one vector, so that its indices are there for the pattern."""
     floats = {k: sample.arrays[k] for k in sample_graphs.differentiated(sample)}
     point = np.concatenate([array.ravel() for array in floats.values()])
-    x = tf.placeholder(tf.float64, point.shape)
+    x = tf.placeholder(point.dtype, point.shape)
     parts = dict(zip(floats, tf.split(x, [array.size for array in floats.values()]), strict=True))
     inputs = [
-        tf.reshape(parts[k], array.shape) if k in parts else tf.constant(array)
+        tf.reshape(tf.cast(parts[k], array.dtype), array.shape)
+        if k in parts
+        else tf.constant(array)
         for k, array in enumerate(sample.arrays)
     ]
     pairs = zip(listed(sample.build(tf, *inputs)), sample.expected(), strict=True)
     flat = [tf.reshape(y, [want.size]) for y, want in pairs if sample_graphs.is_float(want)]
-    return tf.concat(flat, 0), x, point
+    dtype = np.result_type(*(y.dtype.numpy for y in flat))
+    return tf.concat([tf.cast(y, dtype) for y in flat], 0), x, point
 
 
 @pytest.mark.parametrize("sample", rows(every=60))
 def test_sparse_derivatives_leave_out_nothing_that_dense_ones_have(run, sample):
     y, x, point = with_constant_integers(sample)
     pairs = [(tf.sparse_jacobian(y, x, "forward"), tf.jacobian(y, x, "reverse"))]
-    if sample.order > 1 and sample in SECOND_ORDER:
-        loss = tf.sin(y)
+    if sample.order > 1 and sample in SECOND_ORDER and x.dtype.is_floating:
+        loss = tf.real(tf.sin(y))
         (dense,) = tf.gradients(loss, x, unconnected_gradients="zero")
         pairs.append((tf.sparse_hessian(loss, x), tf.jacobian(dense, x, "reverse")))
     for sparse, dense in run([(tf.sparse.to_dense(s), d) for s, d in pairs], {x: point}):
@@ -88,7 +91,7 @@ def test_sparse_derivatives_leave_out_nothing_that_dense_ones_have(run, sample):
 @pytest.mark.parametrize("sample", rows(every=48)[::8])
 def test_sweeps_in_blocks_give_what_single_sweeps_do(run, sample):
     y, x, point = with_constant_integers(sample)
-    weights = numbers(2, y.shape[0].value)
+    y, weights = tf.real(y) + tf.imag(y), numbers(2, y.shape[0].value)
     mixed = (weights @ y[:, None])[:, 0]  # A matrix product is what brings blocks in.
     rows = [tf.gradients(y, x, [row], unconnected_gradients="zero")[0] for row in weights]
     jacobians = [tf.jacobian(mixed, x, mode) for mode in ("forward", "reverse")]

@@ -93,11 +93,23 @@ def is_call(operator: Operator) -> bool:
     return is_plain and operator.name.isidentifier()
 
 
+def _complex_part(operator: functions.ComplexPart, operands: Sequence[str], dtype: DType) -> str:
+    """The C compiler makes one call for both parts."""
+    pairs = zip(operands[::2], operands[1::2], strict=True)
+    given = ", ".join(
+        "__builtin_complex(({0})({1}), ({0})({2}))".format(c_type(dtype), *x) for x in pairs
+    )
+    part = "__imag__" if operator.is_imaginary else "__real__"
+    return f"({part} __builtin_{operator.name}{_suffix(dtype)}({given}))"
+
+
 def applied(x: Apply, operands: Sequence[str]) -> str:
     operator, first = x.operator, x.operands[0].dtype if x.operands else dtypes.int64
     if isinstance(operator, Foreign):
         text = operator.text.format(*operands, T=c_type(first), f=_suffix(first))
         return f"({'_Bool' if x.dtype.is_bool else c_type(x.dtype)}){text}"
+    if isinstance(operator, functions.ComplexPart):
+        return _complex_part(operator, operands, first)
     if is_call(operator):
         name = operator.name if isinstance(operator, Procedure) else operator.name + _suffix(first)
         return f"{name}({'&' if operator in _CHANGING_A_LIST else ''}{', '.join(operands)})"

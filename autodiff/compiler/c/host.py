@@ -11,7 +11,7 @@ import numpy as np
 
 from autodiff.base.locks import at_fork
 from autodiff.base.threads import MOST_THREADS, thread_count
-from autodiff.loops.kernels.lapack import SIGNATURES
+from autodiff.loops.kernels.lapack import ROUTINES, SIGNATURES
 
 _POOL_BYTES = 128 * (1 + MOST_THREADS)
 """Of the `struct pool` of threads.c. All zeros after its first two fields is an idle pool."""
@@ -51,7 +51,7 @@ def _host() -> ctypes.Array[ctypes.c_void_p]:
     names += ["PyObject_CallFunction", "Py_DecRef"]
     functions = [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names]
     fields: tuple[Any, ...] = *functions, object.__basicsize__, id(np.ndarray), _pool()
-    fields += tuple(map(_inner_loop, SIGNATURES))
+    fields += tuple(_inner_loop(name, dtype.numpy.char) for name, dtype in ROUTINES)
     return (ctypes.c_void_p * len(fields))(*fields)
 
 
@@ -61,12 +61,12 @@ class _Ufunc(ctypes.Structure):
     _fields_ = (("counts", ctypes.c_int * 4), ("loops", ctypes.POINTER(ctypes.c_void_p)))
 
 
-def _inner_loop(name: str) -> int | None:
-    """The address of a function of `numpy.linalg` for float64, if it is as we know it."""
+def _inner_loop(name: str, code: str) -> int | None:
+    """The address of a function of `numpy.linalg` for one dtype, if it is as we know it."""
     ufunc = getattr(getattr(np.linalg, "_umath_linalg", None), name, None)
     if not isinstance(ufunc, np.ufunc) or np.dtype(np.intp) != np.int64:
         return None
-    types = f"{'d' * ufunc.nin}->{'d' * ufunc.nout}"
+    types = next((one for one in ufunc.types if one.startswith(f"{code * ufunc.nin}->")), "")
     own = _Ufunc.from_address(id(ufunc) + object.__basicsize__)
     is_known = (ufunc.signature or "").replace(" ", "") == SIGNATURES[name] and types in ufunc.types
     is_laid_out = own.counts[:3] == [ufunc.nin, ufunc.nout, ufunc.nargs] and own.loops

@@ -41,7 +41,8 @@ def _domain(node: Node) -> Shape | None:
     if not isinstance(node, Instruction):
         return None
     primitive = node.primitive
-    if not (primitive.reduces or (primitive.elementwise and primitive.fresh and primitive.fuses)):
+    is_plain = primitive.elementwise and primitive.fresh
+    if not (primitive.reduces or (is_plain and primitive.fuses(node.inputs[0].spec.dtype))):
         return None
     if len(node.outputs) != 1 or not is_harmless(node):
         return None

@@ -28,6 +28,7 @@ from autodiff.compiler.codegen.groups import write_group
 from autodiff.compiler.codegen.hoisting import hoist_indices
 from autodiff.compiler.codegen.moving import with_spec
 from autodiff.compiler.codegen.nests import expand_nests
+from autodiff.compiler.codegen.pairs import split_complex_numbers
 from autodiff.compiler.codegen.sizes import Registers, as_callout, with_named_sizes
 from autodiff.compiler.codegen.views import Views
 from autodiff.compiler.intrinsics import CALL_OUT
@@ -88,9 +89,10 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
     lowering = _Lowering(fused, inputs, mutable)
     outputs = list(map(lowering.deliver, lowering.block(fused), itertools.count(len(inputs))))
     statements = lowering.writer.block
+    values = (value for node in walk([region]) for value in (*node.inputs, *node.outputs))
     return Routine(
         statements,
-        arrange(statements),
+        arrange(statements, has_complex=any(value.spec.dtype.is_complex for value in values)),
         [value.spec for value in inputs],
         outputs,
         lowering.sizes,
@@ -101,10 +103,14 @@ def lower_region(region: Region, mutable: Collection[Value]) -> Routine:
     )
 
 
-def arrange(block: list[Statement]) -> Plan:
+def arrange(block: list[Statement], *, has_complex: bool = False) -> Plan:
     """Run the passes over loops, in place, and give each buffer its bytes."""
     expand_nests(observe("loops", block, verify, describe))
-    hoist_indices(observe("scheduling", block, verify, describe))
+    observe("scheduling", block, verify, describe)
+    if has_complex:
+        split_complex_numbers(block)
+        observe("pairs", block, verify, describe)
+    hoist_indices(block)
     reserve_large_buffers(observe("hoisting", block, verify, describe))
     plan = plan_workspace(block)
     split_long_blocks(block)

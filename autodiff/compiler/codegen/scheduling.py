@@ -172,7 +172,7 @@ def _ordered(axes: list[Axis], body: _Body) -> list[Axis]:
 def _width(inner: Axis, body: _Body) -> int:
     if inner.length < _SHORTEST_VECTOR:
         return 1
-    moving = [x.dtype.size for x in body.elements if x.offset.factor(inner.counter)]
+    moving = [x.dtype.real_dtype.size for x in body.elements if x.offset.factor(inner.counter)]
     width = processor.vector_width(min(moving, default=4), inner.length)
     if len(body.elements) > _MOST_ACCESSES_IN_WIDE_LOOPS:
         width = min(width, _WIDEST_LONG_BODY)
@@ -193,7 +193,7 @@ def _is_copy(nest: Nest, inner: Axis) -> bool:
             is_worth_it = inner.length >= _SHORTEST_COPY or (is_outer and len(nest.extents) == 1)
             return steps == {1} and is_worth_it
         case [Assign(Element() as target, Literal(value))]:
-            is_zero = value == 0 and math.copysign(1, value) > 0
+            is_zero = value == 0 and all(math.copysign(1, x) > 0 for x in (value.real, value.imag))
             return is_zero and target.offset.factor(inner.counter) == 1
     return False
 

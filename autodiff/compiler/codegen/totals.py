@@ -43,8 +43,8 @@ class Totals:
 
     def _dtype(self, terms: int, longest: int) -> DType:
         dtype = self._reduction.value.dtype
-        is_narrow_sum = self._fold == ADDING and dtype is dtypes.float32
-        return dtypes.float64 if is_narrow_sum and terms > longest else dtype
+        is_narrow_sum = self._fold == ADDING and dtype.real_dtype is dtypes.float32
+        return dtypes.in_double(dtype) if is_narrow_sum and terms > longest else dtype
 
     def _output(self, position: Index) -> Register | Element:
         target = self._reduction.target
@@ -66,7 +66,9 @@ class Totals:
     def open(self) -> None:
         dtype = self._dtype(self._terms_in_register, _LONGEST_NARROW_IN_A_REGISTER)
         self._register = self._writer.compute(self._fold.start, dtype)
-        is_wide_sum = self._fold == ADDING and self._reduction.target.dtype is dtypes.float64
+        is_wide_sum = (
+            self._fold == ADDING and self._reduction.target.dtype.real_dtype is dtypes.float64
+        )
         if is_wide_sum and self._terms_in_register > _LONGEST_UNCOMPENSATED:
             self._lost = self._writer.compute(0, dtype)
 

@@ -23,6 +23,7 @@ from autodiff.compiler.program import (
 )
 from autodiff.ops.arrays.segments import UNSORTED_PROD
 from autodiff.ops.base.broadcasting import BROADCAST_TO
+from autodiff.ops.base.complex_numbers import CONJ
 from autodiff.ops.base.elementwise import CAST, MUL, POW
 from autodiff.ops.base.logic import GREATER
 from autodiff.ops.base.sources import FILL
@@ -44,9 +45,9 @@ def multiply_out_powers(program: Program) -> Program:
         if not isinstance(node, Instruction) or node.primitive is not POW:
             return (node,)
         base, exponent = node.inputs
-        if exponent.constant is None or exponent.constant.ndim:
+        if exponent.constant is None or exponent.constant.ndim or exponent.constant.imag:
             return (node,)
-        if (power := float(exponent.constant)) in (2, 3, 4):
+        if (power := float(exponent.constant.real)) in (2, 3, 4):
             return _products(node, int(power))
         # On NumPy more products than those would be slower, so only C has them.
         is_simple = (2 * power).is_integer() and abs(power) <= _HIGHEST_FIXED_POWER
@@ -79,15 +80,32 @@ def widen_products(program: Program) -> Program:
         if not isinstance(node, Instruction) or node.primitive not in _PRODUCTS:
             return (node,)
         x, *others = node.inputs
-        if x.spec.dtype not in (dtypes.float16, dtypes.float32):
+        if (double := dtypes.in_double(x.spec.dtype)) is x.spec.dtype:
             return (node,)
-        wide = instruction(CAST, [x], node.origin, DstT=dtypes.float64)
+        wide = instruction(CAST, [x], node.origin, DstT=double)
         inputs = [*wide.outputs, *others]
         product = instruction(node.primitive, inputs, node.origin, **node.attributes)
         narrow = instruction(CAST, product.outputs, node.origin, DstT=x.spec.dtype)
         return wide, product, replace(narrow, outputs=node.outputs)
 
     return program.with_block(rewrite(program.block, visit, {}))
+
+
+def cancel_conjugates(program: Program) -> Program:
+    """The builder conjugates before and after a rule, so between two rules it does so twice."""
+    if CONJ not in program.primitives:
+        return program
+    sources, renames = dict[Value, Value](), dict[Value, Value]()
+
+    def visit(node: Node) -> Iterable[Node]:
+        if isinstance(node, Instruction) and node.primitive is CONJ:
+            if node.inputs[0] in sources:
+                renames[node.outputs[0]] = sources[node.inputs[0]]
+                return ()
+            sources[node.outputs[0]] = node.inputs[0]
+        return (node,)
+
+    return program.with_block(rewrite(program.block, visit, renames))
 
 
 def bypass_counts(program: Program) -> Program:

@@ -190,7 +190,7 @@ def _may_fail_for_some(node: Instruction, varying: set[Value], index: Value) -> 
         return False
     if node.primitive is STRIDED_SLICE and node.inputs[1:] == (index,):
         return False  # Only the library has the index, and takes rows that there are.
-    places = [value for value in node.inputs if not value.spec.dtype.is_floating]
+    places = [value for value in node.inputs if not value.spec.dtype.is_inexact]
     return not places or not varying.isdisjoint(places)
 
 

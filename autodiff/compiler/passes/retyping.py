@@ -20,9 +20,9 @@ def retype_to_float64(program: Program) -> Program:
     def value(old: Value) -> Value:
         if old not in known:
             spec, array = old.spec._replace(dtype=_wide(old.spec.dtype)), old.constant
-            is_float = array is not None and spec.dtype.is_floating
+            is_float = array is not None and spec.dtype.is_inexact
             known[old] = replace(
-                old, spec=spec, constant=np.array(array, np.float64) if is_float else array
+                old, spec=spec, constant=np.array(array, spec.dtype.numpy) if is_float else array
             )
         return known[old]
 
@@ -60,7 +60,7 @@ def retype_to_float64(program: Program) -> Program:
 def _wide(attribute: Any) -> Any:
     if isinstance(attribute, ShapeRule):
         return ShapeRule(attribute.definition, _wide_attributes(attribute.attributes))
-    return dtypes.float64 if isinstance(attribute, DType) and attribute.is_floating else attribute
+    return dtypes.in_double(attribute) if isinstance(attribute, DType) else attribute
 
 
 def _wide_attributes(attributes: dict[str, Any]) -> dict[str, Any]:

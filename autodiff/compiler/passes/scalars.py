@@ -54,7 +54,7 @@ def with_scalar_loops(block: Block) -> Block:
 
 def _is_tiny(value: Value) -> bool:
     spec = value.spec
-    is_data = (spec.dtype.is_floating or spec.dtype.is_bool) and not (spec.depth or spec.blank)
+    is_data = (spec.dtype.is_inexact or spec.dtype.is_bool) and not (spec.depth or spec.blank)
     return is_data and spec.is_static and 0 < spec.least_size <= _MOST_ELEMENTS
 
 
@@ -157,7 +157,7 @@ class _Splitting:
     def _by_numpy(self, node: Instruction) -> list[Value]:
         """An op that only moves, adds and multiplies can run its NumPy form on `_Number`s."""
         primitive, (y,) = node.primitive, node.outputs
-        computes = primitive.sympy is None and y.spec.dtype.is_floating
+        computes = primitive.sympy is None and y.spec.dtype.is_inexact
         chosen = (primitive.symbolic_inputs if computes else ()) or primitive.moves
         data = kernels.positions(chosen, len(node.inputs))
         pairs = [(x, k in data) for k, x in enumerate(node.inputs)]

@@ -126,7 +126,7 @@ class _Scan:
 def _is_thin(product: Instruction, rows: Value, matrix: Value, side: int) -> bool:
     (result,) = specs = [value.spec for value in product.outputs]
     specs += rows.spec, matrix.spec
-    if not (all(x.is_static and x.rank == 2 for x in specs) and result.dtype.is_floating):
+    if not (all(x.is_static and x.rank == 2 for x in specs) and result.dtype.is_inexact):
         return False
     count = result.static_shape[side]
     is_flipped = product.attributes["transpose_a"] if side == 0 else True

@@ -87,7 +87,7 @@ def _is_worth_folding(result: Spec, arrays: Sequence[Array]) -> bool:
     if result.size is not None and result.size <= _MOST_FOLDED_ELEMENTS:
         return True
     largest = max((array.size for array in arrays), default=0)
-    return not result.dtype.is_floating and result.least_size <= largest <= _MOST_FOLDED_INDICES
+    return not result.dtype.is_inexact and result.least_size <= largest <= _MOST_FOLDED_INDICES
 
 
 def _is_blank(value: Value) -> bool:

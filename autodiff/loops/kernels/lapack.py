@@ -8,6 +8,7 @@ basis for a repeated value, which SciPy's build of LAPACK does not always do.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 import re
@@ -15,6 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autodiff.base import blas, dtypes
+from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
 from autodiff.loops.expressions import Literal, Number, both, cast, equal, select
 from autodiff.loops.functions import call_lapack
@@ -42,6 +44,8 @@ SIGNATURES = {
     "svd_s": "(m,n)->(m,p),(p),(p,n)",
 }
 """The generalised ufuncs, by NumPy's names. One that this NumPy lacks does nothing when called."""
+ROUTINES = list(itertools.product(SIGNATURES, (dtypes.float64, dtypes.complex128)))
+"""Each of them for each dtype of its first operand."""
 
 Step = Callable[[], Number]
 """Writes statements that fill some results, and tells whether they did."""
@@ -73,13 +77,13 @@ def named(writer: Writer, size: Any, bound: int = LARGEST) -> Size:
 
 
 def in_float64(x: Grid) -> Grid:
-    if x.dtype is dtypes.float64:
-        return x
-    return Lazy(Spec(dtypes.float64, x.shape), lambda place: cast(x[place], dtypes.float64), x)
+    """Or for complex numbers, in complex128."""
+    wide = dtypes.in_double(x.dtype)
+    return x if x.dtype is wide else Lazy(Spec(wide, x.shape), lambda at: cast(x[at], wide), x)
 
 
-def scratch(writer: Writer, *shape: Any) -> Stored:
-    return writer.allocate(Spec(dtypes.float64, shape), addressable=True)
+def scratch(writer: Writer, *shape: Any, like: DType = dtypes.float64) -> Stored:
+    return writer.allocate(Spec(dtypes.in_double(like), shape), addressable=True)
 
 
 def outputs_for(writer: Writer, results: Spec | Sequence[Spec]) -> list[Stored]:
@@ -102,9 +106,11 @@ def call(writer: Writer, name: str, outputs: Sequence[Grid], inputs: Sequence[Gr
 
     def step() -> Number:
         given = [writer.addressable(in_float64(x)) for x in inputs]
-        is_direct = [isinstance(x, Stored) and x.dtype is dtypes.float64 for x in outputs]
+        is_direct = [
+            isinstance(x, Stored) and x.dtype.real_dtype is dtypes.float64 for x in outputs
+        ]
         pairs = list(zip(outputs, is_direct, strict=True))
-        found = [x if is_own else scratch(writer, *x.shape) for x, is_own in pairs]
+        found = [x if is_own else scratch(writer, *x.shape, like=x.dtype) for x, is_own in pairs]
         # Given a matrix that is not finite, LAPACK may never return.
         is_done = writer.compute(all_finite(writer, given[0]))
         with writer.when(is_done):
@@ -130,17 +136,18 @@ def _call_for_batch(writer: Writer, name: str, operands: Sequence[Grid]) -> None
         own = x.shape[len(x.shape) - len(core) :]
         sizes |= zip(core, own, strict=True)
         layouts.append(_layout(writer, x, (*batch, *own)))
-    steps = [layout.strides[len(batch) - 1] for layout in layouts]
-    steps += [stride for layout in layouts for stride in layout.strides[len(batch) :]]
+    strides = [
+        [n * x.start.buffer.dtype.size for n in x.strides[len(batch) - 1 :]] for x in layouts
+    ]
+    steps = [own[0] for own in strides] + [stride for own in strides for stride in own[1:]]
     counts = _listed(writer, [batch[-1], *sizes.values()])
-    byte_steps = _listed(writer, [step * dtypes.float64.size for step in steps])
+    byte_steps = _listed(writer, steps)
+    routine = ROUTINES.index((name, operands[0].dtype))
     writer.holds_blas |= blas.may_start_threads(with_sizes(x.spec, _bound) for x in operands)
     with writer.loops(batch[:-1]) as place:
         starts = [x.start + sum(map(operator.mul, place, x.strides)) for x in layouts]
         writer.assign(starts[-1][0], math.nan)  # It stays if the routine is missing.
-        writer.call(
-            call_lapack(list(SIGNATURES).index(name), counts, byte_steps, *(starts * 2)[:4])
-        )
+        writer.call(call_lapack(routine, counts, byte_steps, *(starts * 2)[:4]))
 
 
 def _bound(size: Size | None) -> int | None:

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Literal, Number, add, both, equal
+from autodiff.loops.expressions import Literal, Number, add, both, equal, pair, parts
 from autodiff.loops.functions import lesser
 from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, row_major, size_of
 from autodiff.loops.kernels.panels import Matrix, Rows, multiply_panel, panel_starts, tile_height
 from autodiff.loops.mapping import mapped
-from autodiff.loops.memory import Index, Place, Size, bounds, most
+from autodiff.loops.memory import Index, Place, Size, as_size, bounds, most
 from autodiff.loops.statements import ADDING, Statement
 from autodiff.loops.writer import Writer
 
@@ -83,13 +83,15 @@ def multiply(
     """The product, with `plus` added if there is one."""
     *batch, rows, columns = result.static_shape
     sizes = Sizes(rows, a.shape[-2 if transpose_a else -1], columns)
-    is_real_work = result.dtype.is_floating and 0 not in result.static_shape
+    is_real_work = result.dtype.is_inexact and 0 not in result.static_shape
     if is_real_work and sizes.suit_blas:
         return Attempt([writer.allocate(result, addressable=True)], Literal(False, dtypes.bool))
     a, b = (writer.stretched(writer.reusable(x), (*batch, *x.shape[-2:])) for x in (a, b))
     a, b = flipped(a) if transpose_a else a, flipped(b) if transpose_b else b
     if not (is_real_work and sizes.suit_kernels):
         product = _sums_of_products(writer, result, a, b)
+    elif result.dtype.is_complex:
+        product = _by_real_product(writer, result, a, b)
     elif transpose_b and sizes.is_right_largest:
         other_way = result.like((*result.static_shape[:-2], sizes.columns, sizes.rows))
         product = flipped(_by_kernels(writer, other_way, flipped(b), flipped(a), None))
@@ -100,6 +102,32 @@ def multiply(
 
 def _with_added(writer: Writer, product: Grid, plus: Grid | None) -> Grid:
     return product if plus is None else mapped(writer, product.spec, add, [product, plus])
+
+
+def _by_real_product(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
+    """A row of complex numbers is one of twice as many floats. Multiplying it by c + di is
+    multiplying those by the block [[c, d], [-d, c]]."""
+
+    def of_floats(x: Spec, height: int) -> Spec:
+        *batch, rows, columns = x.static_shape
+        sizes: list[Any] = [as_size(rows * height), as_size(columns * 2)]
+        return Spec(x.dtype.real_dtype, (*batch, *sizes))
+
+    def written_out(x: Grid, height: int) -> Grid:
+        floats = writer.allocate(of_floats(x.spec, height))
+        with writer.each(x.shape) as (*batch, i, j):
+            c, d = parts(writer.compute(x[[*batch, i, j]]))
+            for row, numbers in enumerate([(c, d), (-d, c)][:height]):
+                for column, number in enumerate(numbers):
+                    writer.assign(floats[[*batch, i * height + row, j * 2 + column]], number)
+        return floats
+
+    def element(place: Place) -> Number:
+        return pair(*(product[[*place[:-1], place[-1] * 2 + part]] for part in (0, 1)))
+
+    product = _by_kernels(writer, of_floats(result, 1), written_out(a, 1), written_out(b, 2), None)
+    product = writer.reusable(product)
+    return Lazy(result, element, product)
 
 
 def _sums_of_products(writer: Writer, result: Spec, a: Grid, b: Grid) -> Grid:
@@ -145,8 +173,8 @@ def _cuts(result: Spec, sizes: Sizes, is_threaded: bool) -> _Cuts:
     panels = panel_starts(result.dtype, columns if isinstance(sizes.columns, int) else 1)
     others = math.prod(map(most, result.static_shape[:-2])) * len(panels)
     wanted = -(-_ENOUGH_TASKS // others) if is_threaded else 1
-    if sizes.are_numbers and depth > 8 * rows and (parts := depth // _LEAST_DEPTH_IN_A_TASK) > 1:
-        return _Cuts(-(-depth // min(parts, wanted)), rows, panels)
+    if sizes.are_numbers and depth > 8 * rows and (pieces := depth // _LEAST_DEPTH_IN_A_TASK) > 1:
+        return _Cuts(-(-depth // min(pieces, wanted)), rows, panels)
     height = tile_height(result.dtype, rows, min(columns, panels.step))
     longest = _MOST_ROWS_IN_A_TASK if isinstance(sizes.rows, int) else _OPEN_ROWS_IN_A_TASK
     blocks = max(wanted, -(-rows // longest))
@@ -171,8 +199,8 @@ def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | Non
     is_added_here = plus is not None and depths == 1 and plus.shape[-1:] == (columns,)
     left, right = in_memory(writer, a, len(shape)), in_memory(writer, b, len(shape), in_rows=True)
     added = plus and is_added_here and in_memory(writer, plus, len(shape), in_rows=True)
-    parts = writer.allocate(result.like((depths, *shape)))
-    target = Layout(parts.address(), row_major(parts.shape))
+    pieces = writer.allocate(result.like((depths, *shape)))
+    target = Layout(pieces.address(), row_major(pieces.shape))
     with _if_kernels_fit(writer, sizes, cuts.panels.step) as otherwise:
         is_threaded = may_thread and work >= _LEAST_WORK_FOR_THREADS
         with writer.tasks(size_of(counts), is_worth_threads=is_threaded) as task:
@@ -189,8 +217,8 @@ def _by_kernels(writer: Writer, result: Spec, a: Grid, b: Grid, plus: Grid | Non
     if otherwise is not None:
         with writer.into(otherwise):
             plain = _sums_of_products(writer, result, a, b)
-            writer.fill(parts.viewed(result), _with_added(writer, plain, plus if added else None))
-    product = parts.viewed(result) if depths == 1 else writer.folded(result, parts, [0], ADDING)
+            writer.fill(pieces.viewed(result), _with_added(writer, plain, plus if added else None))
+    product = pieces.viewed(result) if depths == 1 else writer.folded(result, pieces, [0], ADDING)
     return _with_added(writer, product, None if is_added_here else plus)
 
 

@@ -1,4 +1,4 @@
-"""`sin` and `cos` of a whole array, in a loop that vectorises.
+"""`sin`, `cos` and the complex `exp` of a whole array, in a loop that vectorises.
 
 Each x is written as n pi/2 + r with |r| <= pi/4, and n picks one of two Taylor series in r. That
 takes pi/2 to 119 bits, which is enough below 2^19. The C library then mends any larger elements.
@@ -12,22 +12,28 @@ from collections.abc import Callable
 from typing import Any
 
 from autodiff.base import dtypes
+from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
 from autodiff.loops.expressions import (
     NOTHING,
+    Apply,
     Number,
     cast,
     not_equal,
+    pair,
+    parts,
     reinterpret,
     select,
 )
 from autodiff.loops.functions import (
+    COMPLEX_LIBRARY,
     LIBRARY,
     copysign,
     fabs,
     lesser,
 )
 from autodiff.loops.grids import Grid
+from autodiff.loops.kernels import vector_math
 from autodiff.loops.memory import Address, Index, most
 from autodiff.loops.procedures import procedure
 from autodiff.loops.writer import Writer
@@ -74,17 +80,46 @@ def _waves(writer: Writer, y: Address, x: Address, count: Index, is_cos: Index) 
         writer.assign(y[k], select(is_cos > 0, LIBRARY["cos"](wide), LIBRARY["sin"](wide)))
 
 
-def with_whole_arrays(single: Callable[..., Grid], *, is_cos: bool) -> Callable[..., Grid]:
-    """The native form that leaves only short arrays to `single`."""
+def sin(y: Address, x: Address, count: Number) -> Apply:
+    return _waves(y, x, count, 0)
+
+
+def cos(y: Address, x: Address, count: Number) -> Apply:
+    return _waves(y, x, count, 1)
+
+
+@procedure(gives=NOTHING)
+def exp(writer: Writer, y: Address, z: Address, count: Index) -> None:
+    """Of complex numbers."""
+
+    def is_unusual(k: Index) -> Number:
+        growth, turn = parts(z[k])
+        return ~((fabs(growth) < math.log(growth.dtype.max) - 1) & (fabs(turn) < _LARGEST))
+
+    has_unusual = writer.compute(0)
+    with writer.loop(count, independent=True) as k:
+        growth, turn = map(writer.compute, parts(z[k]))
+        size = writer.compute(vector_math.exp(growth))
+        sine, cosine = (_wave(writer, turn, Index() + quarters)[0] for quarters in (0, 1))
+        writer.assign(y[k], pair(size * cosine, size * sine))
+        writer.assign(has_unusual, has_unusual | cast(is_unusual(k), dtypes.int64))
+    with writer.when(has_unusual > 0), writer.loop(count) as k, writer.when(is_unusual(k)):
+        writer.assign(y[k], COMPLEX_LIBRARY["exp"](z[k]))
+
+
+def with_whole_arrays(
+    single: Callable[..., Grid], among: tuple[DType, ...], kernel: Callable[..., Apply]
+) -> Callable[..., Grid]:
+    """The native form that leaves only short arrays and other dtypes to `single`."""
 
     def native(writer: Writer, result: Spec, x: Grid) -> Grid:
-        if most(x.size) < _SHORTEST_ARRAY:
+        if most(x.size) < _SHORTEST_ARRAY or x.dtype not in among:
             return single(writer, result, x)
         source, output = writer.stored(x), writer.allocate(result)
         with writer.tasks(writer.parts(x.size, _TASK_LENGTH)) as task:
             start = task * _TASK_LENGTH
             count = lesser(_TASK_LENGTH, x.size - start)
-            writer.call(_waves(output.address(start), source.address(start), count, int(is_cos)))
+            writer.call(kernel(output.address(start), source.address(start), count))
         return output
 
     return native

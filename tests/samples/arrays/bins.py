@@ -12,7 +12,7 @@ SAMPLES = [
     Sample(
         "bincount-weights",
         lambda tf, i, w: tf.bincount(i, w, minlength=3, maxlength=3),
-        lambda i, w: np.bincount(i, w)[:3],
+        lambda i, w: w @ (i[:, None] == np.arange(3)),
         [1, 3, 1, 0],
         numbers(4),
     ),

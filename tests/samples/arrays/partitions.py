@@ -14,7 +14,7 @@ def partition(name, data, partitions, count, used=slice(None)):
 
 
 def stitched(first, second, x, y):
-    result = np.zeros((max(first.max(), second.max()) + 1, *x.shape[first.ndim :]))
+    result = np.zeros((max(first.max(), second.max()) + 1, *x.shape[first.ndim :]), x.dtype)
     for indices, data in [(first, x), (second, y)]:
         for place in np.ndindex(indices.shape):
             result[indices[place]] = data[place]

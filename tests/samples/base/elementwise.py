@@ -37,7 +37,9 @@ SAMPLES = [
     binary("subtract", np.subtract, numbers(3, 1), numbers(2, seed=1)),
     binary("truediv", np.divide, WITH_ZERO, positive(2, 1)),
     binary("truediv", np.divide, *SIGNED),
-    binary("squared_difference", lambda x, y: (x - y) ** 2, WITH_ZERO, WITH_ZERO[:, None]),
+    binary(
+        "squared_difference", lambda x, y: (x - y) * (x - y).conj(), WITH_ZERO, WITH_ZERO[:, None]
+    ),
     binary("squared_difference", lambda x, y: (x - y) ** 2, *SIGNED),
     binary("pow", np.power, positive(2, 3), WITH_ZERO),
     binary("pow", np.power, [2, -3, 0, 0], [5, 3, 0, 2]),
@@ -67,7 +69,10 @@ SAMPLES = [
         positive(2),
     ),
     Sample(
-        "cast-to-int", lambda tf, x: tf.cast(x, tf.int32), lambda x: x.astype(np.int32), [1.7, -1.7]
+        "cast-to-int",
+        lambda tf, x: tf.cast(x, tf.int32),
+        lambda x: x.real.astype(np.int32),
+        [1.7, -1.7],
     ),
     Sample("cast-to-bool", lambda tf, x: tf.cast(x, tf.bool), lambda x: x != 0, [0.5, 0.0, np.nan]),
     Sample("cast-from-int", lambda tf, x: tf.cast(x, tf.float64), lambda x: x * 1.0, [1, -2]),

@@ -10,5 +10,5 @@ def well_conditioned(*shape):
 
 SAMPLES = [
     Sample("transpose", lambda tf, x: tf.matrix_transpose(x), lambda x: x.mT, numbers(2, 3)),
-    Sample("adjoint", lambda tf, x: tf.linalg.adjoint(x), lambda x: x.mT, numbers(2, 1, 3)),
+    Sample("adjoint", lambda tf, x: tf.linalg.adjoint(x), lambda x: x.mT.conj(), numbers(2, 1, 3)),
 ]

@@ -8,7 +8,7 @@ SMOOTH = {
     **{name: getattr(np, name) for name in ["exp", "expm1", "sin", "cos", "sinh", "cosh", "tanh"]},
     "atan": np.arctan,
     "asinh": np.arcsinh,
-    "sigmoid": special.expit,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "log_sigmoid": special.log_expit,
 }
 ON_POSITIVES = {"sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x), "log": np.log}

@@ -26,13 +26,13 @@ SAMPLES = [
     Sample(
         "moments",
         lambda tf, x: tf.nn.moments(x, [0, 2]),
-        lambda x: (x.mean((0, 2)), x.var((0, 2))),
+        lambda x: (x.mean((0, 2)), x.var((0, 2)).astype(x.dtype)),
         numbers(2, 2, 3),
     ),
     Sample(
         "moments-kept",
         lambda tf, x: tf.nn.moments(x, [-1], keep_dims=True),
-        lambda x: (x.mean(-1, keepdims=True), x.var(-1, keepdims=True)),
+        lambda x: (x.mean(-1, keepdims=True), x.var(-1, keepdims=True).astype(x.dtype)),
         numbers(2, 3),
     ),
     Sample(

@@ -12,7 +12,7 @@ INDICES = np.array([[2, 1], [0, 1], [2, 0], [0, 1]], np.int64)
 def product(label, indices, values, b, adjoint_a=False, adjoint_b=False):
     def reference(indices, values, b):
         a = summed(indices, values, SHAPE)
-        return (a.T if adjoint_a else a) @ (b.T if adjoint_b else b)
+        return (a.T.conj() if adjoint_a else a) @ (b.T.conj() if adjoint_b else b)
 
     return Sample(
         f"sparse_tensor_dense_matmul-{label}-{adjoint_a}-{adjoint_b}",
@@ -38,7 +38,7 @@ SAMPLES = [
     sparse_row(
         "sparse_dense_matmul-dense_first",
         lambda tf, x, a: tf.sparse.sparse_dense_matmul(a, x, adjoint_b=True),
-        lambda i, v, shape, a: a @ summed(i, v, shape).T,
+        lambda i, v, shape, a: a @ summed(i, v, shape).T.conj(),
         INDICES,
         numbers(4),
         numbers(4, 2),
