@@ -45,5 +45,5 @@ def test_dtypes_print_as_tensorflows_do():
     assert (repr(tf.float32), str(tf.string)) == ("tf.float32", "<dtype: 'string'>")
 
 
-def test_derivatives_flow_through_floats_alone():
-    assert tuple(filter(dtypes.is_differentiable, dtypes.ALL)) == dtypes.FLOATS
+def test_derivatives_flow_through_floats_and_complex_numbers_alone():
+    assert tuple(filter(dtypes.is_differentiable, dtypes.ALL)) == dtypes.INEXACT
