@@ -29,7 +29,13 @@ PLAIN = {
     "text/empty": np.empty((2, 0), object),
     "naïve name": counting("int32", 2),
 }
-LACKING = {name: counting(name, 2) for name in ["complex64", "uint16"]}
+PLAIN["complex64"] = counting("complex64", 2)
+LACKING = {"uint16": counting("uint16", 2)}
+COMPLEX = {
+    "single": extremes("float32").reshape(3, 2).view("complex64"),
+    "double": extremes("float64").reshape(3, 2).view("complex128"),
+    "scalar": np.array(1.5 - 2j),
+}
 
 # Each whole, with the (start, length) on each axis of each slice. None means the whole axis.
 SLICED = {

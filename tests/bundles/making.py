@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from tests.bundles import LACKING, MANY, OBJECTS, PLAIN, SAMPLES, SLICED, forging, same
+from tests.bundles import COMPLEX, LACKING, MANY, OBJECTS, PLAIN, SAMPLES, SLICED, forging, same
 
 
 def whole(tensors):
@@ -77,6 +77,7 @@ def save_version_1(prefix):
 def main():
     save_version_1(SAMPLES / "version-1")
     save(SAMPLES / "plain", whole(PLAIN | LACKING))
+    save(SAMPLES / "complex", whole(COMPLEX))
     rows = sliced(SLICED)
     save(SAMPLES / "sliced", rows[0::3], rows[1::3], rows[2::3])
     save_objects(SAMPLES / "objects")

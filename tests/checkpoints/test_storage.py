@@ -96,9 +96,9 @@ def test_any_flipped_bit_or_cut_is_data_loss(sess, prefix, stride):
 
 def test_a_newer_version_is_refused(prefix):
     text, data = split(VERSION_1.read_bytes())
-    newer = text.replace(b'"version":"1"', b'"version":"2"')
+    newer = text.replace(b'"version":"1"', b'"version":"3"')
     Path(prefix + ".safetensors").write_bytes(header.sealed(newer) + data)
-    with pytest.raises(tf.errors.UnimplementedError, match=r"version 2 .* up to version 1"):
+    with pytest.raises(tf.errors.UnimplementedError, match=r"version 3 .* up to version 2"):
         tf.train.list_variables(prefix)
 
 

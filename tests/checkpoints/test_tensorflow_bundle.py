@@ -9,7 +9,7 @@ from autodiff.checkpoints.formats.object_graph import OBJECT_GRAPH_KEY, parse_ob
 from autodiff.checkpoints.formats.tensorflow_bundle import Extent, slice_key
 from autodiff.checkpoints.formats.wire import Message, masked_crc32c
 from autodiff.checkpoints.sources import Source
-from tests.bundles import LACKING, MANY, OBJECTS, PLAIN, SAMPLES, SLICED, forging, same
+from tests.bundles import COMPLEX, LACKING, MANY, OBJECTS, PLAIN, SAMPLES, SLICED, forging, same
 from tests.bundles.forging import field, varint
 
 DataLossError = tf.errors.DataLossError
@@ -37,6 +37,7 @@ def assert_holds(prefix, expected):
     [
         ("plain", PLAIN),
         ("compressed", PLAIN),
+        ("complex", COMPLEX),
         ("objects", OBJECTS),
         ("sliced", {name: whole for name, (whole, _) in SLICED.items()}),
     ],

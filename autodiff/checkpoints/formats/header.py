@@ -1,4 +1,4 @@
-"""The header of a checkpoint file, in version 1 of the format. docs/checkpoints.md specifies it.
+"""The header of a checkpoint file, in versions 1 and 2. docs/checkpoints.md specifies them.
 
 The file is safetensors. It is written and read here rather than by that library, because the
 header's checksum needs a fixed place, and tensors must move to and from disk without a copy.
@@ -16,7 +16,8 @@ from autodiff.base.dtypes import DType
 from autodiff.checkpoints.formats.slices import Region, Shape, overlapping
 from autodiff.checkpoints.formats.wire import Malformed, checked_shape, crc32c
 
-VERSION = 1
+VERSION = 2
+"""The newest. A file states the oldest one that has its dtypes, so that most releases read it."""
 MOST_HEADER_BYTES = 100_000_000
 LENGTH_BYTES = 8
 REMEMBERED_HEADERS = 16
@@ -39,6 +40,8 @@ _CODES = {
     dtypes.uint8: "U8",
     dtypes.bool: "BOOL",
     dtypes.string: "U8",
+    dtypes.complex64: "F32",
+    dtypes.complex128: "F64",
 }
 _DTYPES = {dtype.name: dtype for dtype in _CODES}
 
@@ -73,6 +76,10 @@ class Header(NamedTuple):
     entries: dict[str, Entry]
     counters: dict[str, Counter]
 
+    @property
+    def oldest_version(self) -> int:
+        return 2 if any(entry.dtype.is_complex for entry in self.entries.values()) else 1
+
 
 def _checksum_of(header: bytes) -> bytes:
     return b"%08x" % crc32c(header[_CHECKSUM.stop :], crc32c(header[: _CHECKSUM.start]))
@@ -85,6 +92,8 @@ def _json(value: Any) -> str:
 def _container_entry(piece: Piece, dtype: DType) -> dict[str, Any]:
     """What safetensors knows of a piece."""
     shape = [piece.size] if dtype is dtypes.string else list(piece.region.shape)
+    if dtype.is_complex:  # safetensors has no complex128, and only its newer releases complex64.
+        shape.append(2)
     offsets = [piece.offset, piece.offset + piece.size]
     return {"dtype": _CODES[dtype], "shape": shape, "data_offsets": offsets}
 
@@ -105,7 +114,7 @@ def encode_header(header: Header) -> bytes:
     container["__metadata__"] = {
         "header_crc32c": "0" * 8,
         "format": "autodiff",
-        "version": str(VERSION),
+        "version": str(header.oldest_version),
         "tensors": _json(tensors),
         "random": _json({name: counter._asdict() for name, counter in header.counters.items()}),
     }
@@ -134,10 +143,12 @@ def _parsed(data: bytes, file_size: int, path: str) -> Header:
     try:
         container = json.loads(data[LENGTH_BYTES:].decode())
         metadata = container.pop("__metadata__")
-        _check_version(metadata, path)
+        version = _checked_version(metadata, path)
         header = _header(metadata, container)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise Malformed(f"its header breaks the format ({str(error)[:100]})") from None
+    if version < header.oldest_version:
+        raise Malformed(f"it has a dtype that version {version} of the format lacks")
     _check_layout(header, file_size - len(data))
     return header
 
@@ -164,7 +175,7 @@ def _verified_bytes(file: BinaryIO, file_size: int) -> bytes:
         raise Malformed("its header is not one that autodiff writes")
     if data[_CHECKSUM] != _checksum_of(data):
         stated = re.search(rb'"version": ?"(\d{1,9})"', data)
-        is_other = stated and int(stated[1]) != VERSION
+        is_other = stated and not 1 <= int(stated[1]) <= VERSION
         note = f", and claims format version {int(stated[1])}" if stated and is_other else ""
         raise Malformed(f"its header does not match its checksum{note}")
     return data
@@ -181,7 +192,7 @@ def _is_plain_safetensors(text: bytes) -> bool:
         return False
 
 
-def _check_version(metadata: Any, path: str) -> None:
+def _checked_version(metadata: Any, path: str) -> int:
     version = int(metadata["version"])
     if metadata["format"] != "autodiff" or version < 1:
         raise Malformed("it is not in autodiff's format")
@@ -192,6 +203,7 @@ def _check_version(metadata: Any, path: str) -> None:
             f"{path} is in version {version} of the checkpoint format, and this autodiff reads "
             f"up to version {VERSION}. Install a newer autodiff.",
         )
+    return version
 
 
 def _header(metadata: Any, container: Any) -> Header:
