@@ -13,13 +13,13 @@ from autodiff.ops.linalg.decompositions import logdet as logdet
 from autodiff.ops.linalg.decompositions import slogdet as slogdet
 from autodiff.ops.linalg.diagonals import trace as trace
 from autodiff.ops.linalg.einsum import einsum as einsum
+from autodiff.ops.linalg.exponential import expm as expm
 from autodiff.ops.linalg.matrices import adjoint as adjoint
 from autodiff.ops.linalg.matrices import matrix_transpose as matrix_transpose
 from autodiff.ops.linalg.norms import global_norm as global_norm
 from autodiff.ops.linalg.norms import norm as norm
 from autodiff.ops.linalg.orthogonal import qr as qr
 from autodiff.ops.linalg.products import *
-from autodiff.ops.linalg.products import expm as expm
 from autodiff.ops.linalg.products import matvec as matvec
 from autodiff.ops.linalg.solving import cholesky_solve as cholesky_solve
 from autodiff.ops.linalg.spectra import svd as svd

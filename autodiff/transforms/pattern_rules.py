@@ -32,7 +32,15 @@ from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
-from autodiff.ops.linalg import attempts, decompositions, orthogonal, products, solving, spectra
+from autodiff.ops.linalg import (
+    attempts,
+    decompositions,
+    exponential,
+    orthogonal,
+    products,
+    solving,
+    spectra,
+)
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
@@ -220,7 +228,8 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
 
 
 @pattern_of(
-    products.MATRIX_EXPONENTIAL,
+    exponential.MATRIX_EXPONENTIAL,
+    exponential.EXPONENTIAL_SLOPE,
     solving.MATRIX_INVERSE,
     attempts.INVERSE_OR_NAN,
     attempts.CHOLESKY_OR_NAN,

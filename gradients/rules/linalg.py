@@ -18,9 +18,10 @@ from autodiff.ops.base.shaping import shape
 from autodiff.ops.base.sources import zeros_like
 from autodiff.ops.linalg import attempts, banded, decompositions, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
+from autodiff.ops.linalg.exponential import EXPONENTIAL_SLOPE, MATRIX_EXPONENTIAL
 from autodiff.ops.linalg.matrices import matrix_transpose
 from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
-from autodiff.ops.linalg.products import MATMUL, MATRIX_EXPONENTIAL, expm, matmul
+from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
 from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
 from autodiff.ops.math.transcendental import sqrt
@@ -126,14 +127,23 @@ def LogMatrixDeterminantGrad(op: Operation, sign_grad: Tensor, grad: Tensor) -> 
 
 @gradient_of(MATRIX_EXPONENTIAL)
 def MatrixExponentialGrad(op: Operation, grad: Tensor) -> Grads:
-    """The exponential of [[a, e], [0, a]] holds, at top right, the derivative at a along e."""
-    a = matrix_transpose(op.inputs[0])
+    return EXPONENTIAL_SLOPE(matrix_transpose(op.inputs[0]), grad)
+
+
+def _block_triangle(diagonal: Tensor, corner: Tensor) -> Tensor:
+    return concat([concat([diagonal, corner], -1), concat([zeros_like(corner), diagonal], -1)], -2)
+
+
+@gradient_of(EXPONENTIAL_SLOPE)
+@in_float32
+def MatrixExponentialSlopeGrad(op: Operation, grad: Tensor) -> Grads:
+    """The slope along e is the corner of the exponential of [[a, e], [0, a]], so move that a."""
+    a, e = map(matrix_transpose, op.inputs)
     # The result is linear in e, but a large e would have `a` scaled down until it lost its digits.
-    largest = stop_gradient(reduce_max(abs(grad), [-2, -1], keepdims=True))
-    scale = where_v2(largest > 0, largest, 1)
-    blocks = concat([concat([a, grad / scale], -1), concat([zeros_like(a), a], -1)], -2)
-    size = shape(a)[-1]
-    return expm(blocks)[..., :size, size:] * scale
+    largest = stop_gradient(reduce_max(abs(e), [-2, -1], keepdims=True))
+    scale, size = cast(where_v2(largest > 0, largest, 1), e.dtype), shape(a)[-1]
+    moved = EXPONENTIAL_SLOPE(_block_triangle(a, e / scale), _block_triangle(grad, zeros_like(e)))
+    return moved[..., :size, size:] * scale, EXPONENTIAL_SLOPE(a, grad)
 
 
 # At the origin a norm has the subgradient 0 and no second derivative. Each slope below is 0 there,

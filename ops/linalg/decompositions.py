@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autodiff.base.specs import Array, Spec, merge_shapes
+from autodiff.base.specs import Array, Spec
 from autodiff.graph.batches import on_last_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
@@ -20,6 +19,7 @@ from autodiff.ops.base.identities import identity
 from autodiff.ops.linalg.matrices import (
     batched,
     in_float64,
+    infer_alike,
     infer_square,
     nan_unless_finite,
     square_size,
@@ -194,7 +194,7 @@ COFACTORS = Primitive(
 
 COFACTOR_SLOPES = Primitive(
     "CofactorSlopes",
-    lambda *given: infer_square(given[0].like(reduce(merge_shapes, (x.shape for x in given)))),
+    infer_alike,
     numpy=cofactor_matrices,
     native=native_solving.cofactor_slopes,
     any_size=True,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,12 @@ def batched(x: Spec, batch: Shape, *sizes: Size) -> Spec:
 def infer_square(x: Spec, *_: Spec, **__: Any) -> Spec:
     batch, rows = square_size(x)
     return batched(x, batch, rows, rows)
+
+
+def infer_alike(*given: Spec) -> Spec:
+    """For square matrices of one shape."""
+    specs.same_dtype(*given)
+    return infer_square(given[0].like(reduce(specs.merge_shapes, (x.shape for x in given))))
 
 
 def element_count(sizes: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Matrix products and exponentials, and the other products of vectors and tensors."""
+"""Matrix products, and the other products of vectors and tensors."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import blas, dtypes, specs
-from autodiff.base.specs import Array, Sizes, Spec
+from autodiff.base.specs import Sizes, Spec
 from autodiff.graph.batches import Batch, Blocks, on_broadcast_axes, on_last_axes
 from autodiff.graph.composites import Composite
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels.products import multiply
-from autodiff.loops.kernels.solving import exponential
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.complex_numbers import conj_if
@@ -24,7 +23,7 @@ from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.logic import equal
 from autodiff.ops.base.shaping import expand_dims, rank, reshape, shape, size, squeeze, transpose
-from autodiff.ops.linalg.matrices import element_count, infer_square, nan_unless_finite
+from autodiff.ops.linalg.matrices import element_count
 from autodiff.ops.math.reductions import KEPT_AXES
 
 __all__ = ["cross", "matmul", "tensordot"]
@@ -231,31 +230,3 @@ def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
     [0, 0, 1]
     """
     return CROSS(*operands(a, b), name=name)
-
-
-def matrix_exponentials(x: Array) -> Any:
-    from scipy import linalg
-
-    return nan_unless_finite(linalg.expm, x) if x.size else x.copy()
-
-
-MATRIX_EXPONENTIAL = Primitive(
-    "MatrixExponential",
-    infer_square,
-    numpy=matrix_exponentials,
-    native=exponential,
-    any_size=True,
-    calls=30,
-    fresh=True,
-    batching=on_last_axes,
-)
-
-
-@public
-def expm(input: Any, name: str | None = None) -> Tensor:
-    """Return the exponential of each matrix: the sum of its powers over their factorials.
-
-    >>> tf.linalg.expm([[0.0, 3.0], [0.0, 0.0]]).eval().tolist()
-    [[1.0, 3.0], [0.0, 1.0]]
-    """
-    return MATRIX_EXPONENTIAL(as_tensor(input), name=name)

@@ -1,4 +1,4 @@
-"""Factors one small matrix, solves systems with it, or takes its exponential, in float64.
+"""Factors one small matrix, or solves systems with it, in float64.
 
 Each routine takes room to work in, the size of the matrix, the columns of a right-hand side, its
 results and its inputs. It tells whether the matrix is clearly regular and the results finite.
@@ -6,9 +6,6 @@ results and its inputs. It tells whether the matrix is clearly regular and the r
 
 from __future__ import annotations
 
-import functools
-import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +15,6 @@ from autodiff.loops.expressions import (
     Literal,
     Number,
     Register,
-    add,
     equal,
     not_equal,
     select,
@@ -41,32 +37,29 @@ from autodiff.loops.writer import Writer
 
 PANEL_COLUMNS = 32
 """So many right-hand sides are solved for at once."""
-_QUAD = 4
+QUAD = 4
 """While a matrix is worked on, its rows are padded to whole vectors of so many numbers."""
 _MOST_GROWTH = 1e9
 _MOST_GROWTH_OF_A_ROOT = 1e5
 """A matrix has the square of its Cholesky factor's."""
 _MOST_CANCELLATION = 1e3
-_POWERS, _MOST_NORM_FOR_SERIES = 4, 0.5
-"""An exponential sums 16 terms from 4 powers. At this norm, the rest is under 1e-19."""
-_MOST_NORM = 1e15
 
 
 def room(size: Size) -> Size:
     """How many float64 numbers a routine works in: two triangles, the order, and a panel."""
-    return size * (2 * (size + _QUAD - 1) + 1 + PANEL_COLUMNS)
+    return size * (2 * (size + QUAD - 1) + 1 + PANEL_COLUMNS)
 
 
 def _padded(writer: Writer, count: Index) -> Index:
-    return writer.variable((count + (_QUAD - 1)) & -_QUAD)
+    return writer.variable((count + (QUAD - 1)) & -QUAD)
 
 
-def _fail_unless(writer: Writer, condition: Number) -> None:
+def fail_unless(writer: Writer, condition: Number) -> None:
     with writer.when(~condition):
         writer.give(Literal(False, dtypes.bool))
 
 
-def _stored(writer: Writer, target: Element, value: Number) -> Number:
+def stored(writer: Writer, target: Element, value: Number) -> Number:
     """Store the value, and tell whether it is finite."""
     value = writer.compute(value)
     writer.assign(target, value)
@@ -75,7 +68,7 @@ def _stored(writer: Writer, target: Element, value: Number) -> Number:
 
 def _load(writer: Writer, to: Rows, rows: Index, count: Index, element: Callable[..., Any]) -> None:
     with writer.loop(rows) as i:
-        writer.assign(to.row(i + 1).vector(-_QUAD, _QUAD), Literal(0, dtypes.float64, _QUAD))
+        writer.assign(to.row(i + 1).vector(-QUAD, QUAD), Literal(0, dtypes.float64, QUAD))
         with writer.loop(count) as j:
             writer.assign(to.row(i)[j], element(i, j))
 
@@ -93,18 +86,18 @@ class _Blend(NamedTuple):
 @procedure(gives=NOTHING)
 def _subtract(writer: Writer, row: Address, start: Index, end: Index, blend: _Blend) -> None:
     """Nearly all the work is here. Like `_divide`, it may spoil the quad that `start` lies in."""
-    writer.assign(start, start & -_QUAD)
-    for length in (8 * _QUAD, 3 * _QUAD, _QUAD):
-        offsets = [start + k for k in range(0, length, _QUAD)]
+    writer.assign(start, start & -QUAD)
+    for length in (8 * QUAD, 3 * QUAD, QUAD):
+        offsets = [start + k for k in range(0, length, QUAD)]
         with writer.repeat(start + length <= end):
-            rests = {offset: writer.compute(row.vector(offset, _QUAD)) for offset in offsets}
+            rests = {offset: writer.compute(row.vector(offset, QUAD)) for offset in offsets}
             with writer.loop(blend.length) as k:
                 weight = writer.compute(blend.weights[k * blend.weight_step])
                 other = writer.pointer(dtypes.float64, blend.rows + k * blend.row_step)
                 for offset, rest in rests.items():
-                    writer.assign(rest, rest - weight * other.vector(offset, _QUAD))
+                    writer.assign(rest, rest - weight * other.vector(offset, QUAD))
             for offset, rest in rests.items():
-                writer.assign(row.vector(offset, _QUAD), rest)
+                writer.assign(row.vector(offset, QUAD), rest)
             writer.assign(start, start + length)
 
 
@@ -114,9 +107,9 @@ def _eliminate(writer: Writer, row: Address, start: Size, end: Size, blend: _Ble
 
 
 def _divide(writer: Writer, row: Address, start: Index, end: Size, divisor: Number) -> None:
-    divisor, first = writer.compute(divisor), writer.variable(start & -_QUAD)
-    with writer.span(first, end, _QUAD) as k:
-        writer.assign(row.vector(k, _QUAD), row.vector(k, _QUAD) / divisor)
+    divisor, first = writer.compute(divisor), writer.variable(start & -QUAD)
+    with writer.span(first, end, QUAD) as k:
+        writer.assign(row.vector(k, QUAD), row.vector(k, QUAD) / divisor)
 
 
 @procedure(gives=dtypes.bool)
@@ -135,7 +128,7 @@ def _is_regular(writer: Writer, upper: Rows, n: Index, y: Address, most_growth: 
             writer.assign(total, total + above * y[k])
             writer.assign(scale, select(fabs(above) > scale, fabs(above), scale))
         writer.assign(y[j], (-total - copysign(scale, total)) / pivot)
-        _fail_unless(writer, (fabs(y[j]) < most_growth) & is_normal(pivot))
+        fail_unless(writer, (fabs(y[j]) < most_growth) & is_normal(pivot))
     return True
 
 
@@ -169,7 +162,7 @@ def _solve_by(
         for triangle, is_lower in triangles:
             writer.call(_substitute(panel, triangle, n, is_lower))
         with writer.loops([n, count]) as (i, j):
-            is_sound = _stored(writer, x.at(i, left + j), scale * panel.row(i)[j])
+            is_sound = stored(writer, x.at(i, left + j), scale * panel.row(i)[j])
             writer.assign(are_finite, are_finite & is_sound)
     return are_finite
 
@@ -199,7 +192,7 @@ class _Factors:
         product = self._writer.compute(sign)
         with self._writer.loop(self._n) as k:
             self._writer.assign(product, product * self.upper.row(k)[k])
-            _fail_unless(self._writer, is_normal(product))
+            fail_unless(self._writer, is_normal(product))
         return product
 
 
@@ -234,26 +227,26 @@ def _factor_lu(writer: Writer, work: Address, n: Index, a: Matrix) -> Number:
 
 def _factored(writer: Writer, work: Address, n: Index, a: Matrix) -> tuple[_Factors, Register]:
     sign = writer.compute(_factor_lu(work, n, a))
-    _fail_unless(writer, not_equal(sign, 0))
+    fail_unless(writer, not_equal(sign, 0))
     return _Factors(writer, work, n), sign
 
 
-_routine = procedure(gives=dtypes.bool)
+routine = procedure(gives=dtypes.bool)
 
 
-@_routine
+@routine
 def solve(
     writer: Writer, work: Address, n: Index, columns: Index, x: Matrix, a: Matrix, b: Matrix
 ) -> Number:
     return _factored(writer, work, n, a)[0].solve(x, columns, b)
 
 
-@_routine
+@routine
 def invert(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
     return _factored(writer, work, n, a)[0].solve(x, n, None)
 
 
-@_routine
+@routine
 def cofactors(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
     factors, sign = _factored(writer, work, n, a)
     return factors.solve(x.transposed, n, None, factors.determinant(sign))
@@ -263,21 +256,21 @@ def room_for_slopes(size: Size) -> Size:
     return room(size) + 2 * size * size
 
 
-@_routine
+@routine
 def cofactor_slopes(
     writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix, e: Matrix
 ) -> Number:
     """Along e, that is det(a) times the transpose of (trace(t) - t) a⁻¹, where t = a⁻¹ e."""
     factors, sign = _factored(writer, work, n, a)
     inverse, turned = (Matrix(work + room(n) + k * n * n, n, 1) for k in range(2))
-    _fail_unless(writer, factors.solve(inverse, n, None) & factors.solve(turned, n, e))
+    fail_unless(writer, factors.solve(inverse, n, None) & factors.solve(turned, n, e))
     of_a, of_inverse, of_e = tops = [writer.compute(0.0) for _ in range(3)]
     with writer.loops([n, n]) as (i, j):
         for top, matrix in zip(tops, (a, inverse, e), strict=True):
             writer.assign(top, maximum(top, fabs(matrix.at(i, j))))
     least = minimum(of_inverse, Literal(1.0, dtypes.float64))
     may_underflow = (of_e > 0) & (of_e * least * least < 1e-200)
-    _fail_unless(writer, (of_a * of_inverse < _MOST_CANCELLATION) & ~may_underflow)
+    fail_unless(writer, (of_a * of_inverse < _MOST_CANCELLATION) & ~may_underflow)
     scale, trace = factors.determinant(sign), writer.compute(0.0)
     with writer.loop(n) as k:
         writer.assign(trace, trace + turned.at(k, k))
@@ -285,17 +278,17 @@ def cofactor_slopes(
         total = writer.compute(trace * inverse.at(i, j))
         with writer.loop(n) as k:
             writer.assign(total, total - turned.at(i, k) * inverse.at(k, j))
-        _fail_unless(writer, _stored(writer, x.at(j, i), scale * total))
+        fail_unless(writer, stored(writer, x.at(j, i), scale * total))
     return Literal(True, dtypes.bool)
 
 
-@_routine
+@routine
 def determinant(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
     factors, sign = _factored(writer, work, n, a)
-    return _stored(writer, x.start[0], factors.determinant(sign))
+    return stored(writer, x.start[0], factors.determinant(sign))
 
 
-@_routine
+@routine
 def sign_and_log(
     writer: Writer, work: Address, n: Index, _: Index, signs: Matrix, logs: Matrix, a: Matrix
 ) -> Number:
@@ -304,10 +297,10 @@ def sign_and_log(
         pivot = factors.upper.row(k)[k]
         writer.assign(sign, sign * copysign(1, pivot))
         writer.assign(total, total + LIBRARY["log"](fabs(pivot)))
-    return _stored(writer, signs.start[0], sign) & _stored(writer, logs.start[0], total)
+    return stored(writer, signs.start[0], sign) & stored(writer, logs.start[0], total)
 
 
-@_routine
+@routine
 def solve_triangle(
     writer: Writer,
     work: Address,
@@ -321,11 +314,11 @@ def solve_triangle(
     square = Rows(work, _padded(writer, n))
     _load(writer, square, n, n, a.at)
     with writer.loop(n) as k:
-        _fail_unless(writer, is_normal(square.row(k)[k]))
+        fail_unless(writer, is_normal(square.row(k)[k]))
     return _solve_by(writer, [(Matrix(*square, 1), is_lower)], square.row(n), x, (n, columns), b.at)
 
 
-@_routine
+@routine
 def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
     upper = Rows(work, width := _padded(writer, n))
     _load(writer, upper, n, n, a.transposed.at)
@@ -337,72 +330,3 @@ def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Ma
     with writer.loops([n, n]) as (i, j):
         writer.assign(x.at(i, j), select(j <= i, upper.row(j)[i], 0))
     return _is_regular(upper, n, upper.row(n), _MOST_GROWTH_OF_A_ROOT)
-
-
-def room_for_exponential(size: Size) -> Size:
-    """The powers, two sums, and a diagonal."""
-    return size * ((_POWERS + 2) * (size + _QUAD - 1) + 1)
-
-
-@procedure(gives=NOTHING)
-def _subtract_product(writer: Writer, total: Rows, a: Address, b: Address, n: Index) -> None:
-    with writer.loop(n) as i:
-        blend = _Blend(b, a + i * total.down, n, total.down, 1)
-        writer.call(_subtract(total.row(i), 0, total.down, blend))
-
-
-def _halvings(writer: Writer, a: Matrix, n: Index) -> tuple[Index, Register]:
-    """How often the matrix must be halved for its series, and the factor that does it."""
-    count, scale = writer.variable(0), writer.compute(1.0)
-    with writer.loop(n) as i:
-        norm = writer.compute(0.0)
-        with writer.loop(n) as j:
-            writer.assign(norm, norm + fabs(a.at(i, j)))
-        _fail_unless(writer, norm < _MOST_NORM)
-        with writer.repeat(norm * scale > _MOST_NORM_FOR_SERIES):
-            writer.assign(scale, scale / 2)
-            writer.assign(count, count + 1)
-    return count, scale
-
-
-def _series(writer: Writer, powers: Sequence[Rows], sums: Sequence[Rows], n: Index) -> None:
-    """From -a in the first power, to 1 - exp(a) in the first sum (Paterson and Stockmeyer)."""
-    for lower, higher in itertools.pairwise(powers):
-        _load(writer, higher, n, n, lambda i, j: 0)
-        writer.call(_subtract_product(higher, powers[0].start, lower.start, n))
-    for block in reversed(range(_POWERS)):
-        total, inner = sums[block % 2], sums[1 - block % 2]
-        weights = [1 / math.factorial(_POWERS * block + k + 1) for k in range(_POWERS)]
-        with writer.span(0, n * total.down, _QUAD) as k:
-            terms = [x.start.vector(k, _QUAD) * w for x, w in zip(powers, weights, strict=True)]
-            writer.assign(total.start.vector(k, _QUAD), functools.reduce(add, reversed(terms)))
-        if block < _POWERS - 1:
-            writer.call(_subtract_product(total, powers[-1].start, inner.start, n))
-
-
-@_routine
-def exponential(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
-    """Halves the matrix, sums Taylor's series, and squares the sum as often.
-
-    A slow mode beside a fast one is halved until it is lost in 1 + a. So the sum is kept as
-    `ones - rest`, where `ones` is diagonal. Each 1 there joins the rest once its element has
-    decayed, which keeps the digits of small results too.
-    """
-    width, (squarings, scale) = _padded(writer, n), _halvings(writer, a, n)
-    *powers, rest, square, ones = (Rows(work + k * n * width, width) for k in range(_POWERS + 3))
-    _load(writer, powers[0], n, n, lambda i, j: -scale * a.at(i, j))
-    _series(writer, powers, [rest, square], n)
-    with writer.loop(n) as k:
-        writer.assign(ones.start[k], 1)
-    with writer.loop(squarings):
-        _load(writer, square, n, n, lambda i, j: rest.row(i)[j])
-        with writer.loops([n, n]) as (i, j):
-            writer.assign(rest.row(i)[j], (ones.start[i] + ones.start[j]) * rest.row(i)[j])
-        writer.call(_subtract_product(rest, square.start, square.start, n))
-        with writer.loop(n) as k, writer.when(rest.row(k)[k] > 0.5):
-            writer.assign(rest.row(k)[k], rest.row(k)[k] - ones.start[k])
-            writer.assign(ones.start[k], 0)
-    with writer.loops([n, n]) as (i, j):
-        element = select(equal(i, j), ones.start[i], 0) - rest.row(i)[j]
-        _fail_unless(writer, _stored(writer, x.at(i, j), element))
-    return Literal(True, dtypes.bool)

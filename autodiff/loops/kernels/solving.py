@@ -16,6 +16,7 @@ from autodiff.base.specs import Spec
 from autodiff.loops.expressions import Literal, Number, cast, equal, multiply
 from autodiff.loops.functions import is_normal, lesser
 from autodiff.loops.grids import Attempt, Grid, Layout, Stored, row_major, size_of
+from autodiff.loops.kernels import exponential as series
 from autodiff.loops.kernels import factoring, lapack
 from autodiff.loops.kernels.lapack import if_positive, named
 from autodiff.loops.kernels.products import digits, flipped, in_memory, matrix_at
@@ -38,6 +39,8 @@ class _Method(NamedTuple):
     most_rows: int = 100
     """For more, LAPACK is faster."""
     room: Callable[[Size], Size] = factoring.room
+    in_planes: bool = False
+    """Whether the routine takes complex numbers apart, and so wants its room as floats."""
 
 
 def _by_lapack(name: str) -> Callable[..., Number]:
@@ -63,7 +66,10 @@ _DETERMINANT = _Method(factoring.determinant, _by_lapack("det"))
 _COFACTORS = _Method(factoring.cofactors, _large_cofactors)
 _SLOPES = _Method(factoring.cofactor_slopes, None, room=factoring.room_for_slopes)
 _SIGN_AND_LOG = _Method(factoring.sign_and_log, _by_lapack("slogdet"))
-_EXPONENTIAL = _Method(factoring.exponential, None, 64, factoring.room_for_exponential)
+_EXPONENTIAL = _Method(series.exponential, None, 64, lambda n: series.room(n, 1), in_planes=True)
+_EXPONENTIAL_SLOPE = _EXPONENTIAL._replace(
+    small=series.exponential_slope, room=lambda n: series.room(n, 2)
+)
 
 
 class _Cuts(NamedTuple):
@@ -137,13 +143,18 @@ def _by_kernel(
         places[len(outputs)] = [*batch, 0, 0]
         return method.small(room, size, width, *map(matrix_at, layouts, places), *options)
 
-    return _all_succeed(writer, cuts, method.room(size), is_solved)
+    room, dtype = method.room(size), inputs[0].dtype
+    if method.in_planes and dtype.is_complex:
+        room, dtype = 2 * room, dtype.real_dtype
+    return _all_succeed(
+        writer, cuts, lapack.scratch(writer, cuts.tasks, room, like=dtype), is_solved
+    )
 
 
 def _all_succeed(
-    writer: Writer, cuts: _Cuts, room: Size, call: Callable[[Address, Index], Number]
+    writer: Writer, cuts: _Cuts, rooms: Stored, call: Callable[[Address, Index], Number]
 ) -> Number:
-    calls, rooms = size_of(cuts.counts), lapack.scratch(writer, cuts.tasks, room)
+    calls, room = size_of(cuts.counts), rooms.shape[1]
     successes = writer.allocate(Spec(dtypes.int64, (cuts.tasks,)))  # type: ignore[arg-type]
     with writer.tasks(cuts.tasks) as task:
         first, count = task * cuts.calls_in_a_task, writer.compute(0)
@@ -194,3 +205,7 @@ def sign_and_log(writer: Writer, results: Sequence[Spec], x: Grid) -> Attempt:
 
 def exponential(writer: Writer, result: Spec, x: Grid) -> Attempt:
     return _attempt(writer, _EXPONENTIAL, result, [x])
+
+
+def exponential_slope(writer: Writer, result: Spec, x: Grid, direction: Grid) -> Attempt:
+    return _attempt(writer, _EXPONENTIAL_SLOPE, result, [x, direction])
