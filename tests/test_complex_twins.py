@@ -27,9 +27,7 @@ ONLY_FOR_REAL_NUMBERS = {
     *("Erf", "Erfc", "Lgamma", "Digamma", "Polygamma", "Multinomial"),
     *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
     # Matrices.
-    *("Cholesky", "CholeskyOrNan", "MatrixDeterminant", "LogMatrixDeterminant", "Norm"),
-    *("MatrixInverse", "MatrixSolve", "MatrixSolveOrNan", "MatrixSolveLs", "MatrixExponential"),
-    "MatrixTriangularSolve",
+    "Norm",
     # Spectra.
     *("Qr", "Svd", "SelfAdjointEigV2"),
     # Solvers.
@@ -40,6 +38,7 @@ REFUSED_BY_NAME = (
     "normalization-batch_normalization",
     "norms-math.reduce_variance",
     "regularization-dropout-of-nothing",
+    "solving-ridge",
 )
 
 TWINS = {

@@ -47,6 +47,7 @@ DERIVATIVES = {
     "determinants-det-batch": "second",
     "lists-nested-loops": "second",
     "lists-two-futures": "first",
+    "matrix_exponential-expm-batch": "first",
     "ragged_lists-one-block-used": "second",
     "sparse-sparse_tensor_to_dense-none": "first",
     "transcendental-atan2-()-(2,)-float64": "first",

@@ -10,6 +10,7 @@ from autodiff.gradients.widening import in_float32, in_float64
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.patterns import eye
 from autodiff.ops.base.broadcasting import broadcast_to
+from autodiff.ops.base.complex_numbers import PAIR, imag, real, times_i
 from autodiff.ops.base.elementwise import cast, sign
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.joining import concat
@@ -38,6 +39,11 @@ def MatMulGrad(op: Operation, grad: Tensor) -> Grads:
     return SUM_TO(to_a, shape(a)), SUM_TO(to_b, shape(b))
 
 
+def _along(a: Tensor, b: Tensor) -> Tensor:
+    """The product of real numbers, and the inner product of complex ones as points of a plane."""
+    return real(a) * real(b) + imag(a) * imag(b) if a.dtype.is_complex else a * b
+
+
 # The rule of an inverse or a linear system solves the transposed system.
 def _unbroadcast(op: Operation, *grads: Tensor) -> list[Tensor]:
     return [SUM_TO(grad, shape(x)) for grad, x in zip(grads, op.inputs, strict=True)]
@@ -59,20 +65,21 @@ def MatrixInverseGrad(op: Operation, grad: Tensor) -> Grads:
 @gradient_of(solving.MATRIX_SOLVE)
 @in_float32
 def MatrixSolveGrad(op: Operation, grad: Tensor) -> Grads:
-    to_rhs = solving.matrix_solve(op.inputs[0], grad, adjoint=not op.get_attr("adjoint"))
+    to_rhs = solving.MATRIX_SOLVE(op.inputs[0], grad, adjoint=not op.get_attr("adjoint"))
     return _unbroadcast(op, _to_matrix(op, to_rhs), to_rhs)
 
 
 @gradient_of(solving.MATRIX_TRIANGULAR_SOLVE)
 @in_float32
 def MatrixTriangularSolveGrad(op: Operation, grad: Tensor) -> Grads:
-    lower = op.get_attr("lower")
-    to_rhs = solving.matrix_triangular_solve(op.inputs[0], grad, lower, not op.get_attr("adjoint"))
+    lower, is_flipped = op.get_attr("lower"), op.get_attr("adjoint")
+    to_rhs = solving.MATRIX_TRIANGULAR_SOLVE(
+        op.inputs[0], grad, lower=lower, adjoint=not is_flipped
+    )
     triangle = (-1, 0) if lower else (0, -1)
     return _unbroadcast(op, matrix_band_part(_to_matrix(op, to_rhs), *triangle), to_rhs)
 
 
-@gradient_of(*attempts.USUAL)
 def AttemptGrad(op: Operation, grad: Tensor) -> Grads:
     """The usual op's rule, with an identity and no cotangent for each matrix that failed."""
     usual = next(known for tried, known in attempts.USUAL.items() if tried is op.definition)
@@ -85,17 +92,20 @@ def AttemptGrad(op: Operation, grad: Tensor) -> Grads:
     return _unbroadcast(op, *(shares if others else [shares]))
 
 
+gradient_of(attempts.INVERSE_OR_NAN, attempts.SOLVE_OR_NAN)(AttemptGrad)
+gradient_of(attempts.CHOLESKY_OR_NAN, adjoint=True)(AttemptGrad)
+
 # Only the solvers' iterations use these.
 not_differentiable(banded.BAND_FACTORS, banded.BAND_SOLVE, banded.SPARSE_SOLVE)
 
 
-@gradient_of(solving.RIDGE_SOLVE)
+@gradient_of(solving.RIDGE_SOLVE, adjoint=True)
 def RidgeSolveGrad(op: Operation, x_grad: Tensor, y_grad: Tensor) -> Grads:
     (a, _, _, penalty), (x, y) = op.inputs, op.outputs
     to_c, to_b = solving.RIDGE_SOLVE.build(a, y_grad, x_grad, penalty, **op.attributes).outputs
-    to_a = -(matmul(to_b, x, transpose_b=True) + matmul(y, to_c, transpose_b=True))
+    to_a = -(matmul(to_b, x, adjoint_b=True) + matmul(y, to_c, adjoint_b=True))
     is_wide = shape(a)[-2] < shape(a)[-1]
-    to_penalty = where_v2(is_wide, -reduce_sum(to_b * y), reduce_sum(to_c * x))
+    to_penalty = where_v2(is_wide, -reduce_sum(_along(to_b, y)), reduce_sum(_along(to_c, x)))
     return _unbroadcast(op, to_a, to_b, to_c, to_penalty)
 
 
@@ -119,9 +129,12 @@ def CofactorSlopesGrad(op: Operation, grad: Tensor) -> Grads:
     return [decompositions.COFACTOR_SLOPES(x, *rest, grad) for rest in [directions, *others]]
 
 
-@gradient_of(decompositions.LOG_MATRIX_DETERMINANT)
+@gradient_of(decompositions.LOG_MATRIX_DETERMINANT, adjoint=True)
 @in_float64
 def LogMatrixDeterminantGrad(op: Operation, sign_grad: Tensor, grad: Tensor) -> Grads:
+    """The outputs are exp(i y) and x, where x + iy is the logarithm of the determinant."""
+    if sign_grad.dtype.is_complex:
+        grad = PAIR(grad, _along(times_i(op.outputs[0]), sign_grad))
     return grad[..., None, None] * matrix_inverse(op.inputs[0], adjoint=True)
 
 

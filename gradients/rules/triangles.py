@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import sources
+from autodiff.ops.base.complex_numbers import real
+from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import shape
-from autodiff.ops.linalg.matrices import matrix_transpose
+from autodiff.ops.linalg.matrices import adjoint, matrix_transpose
 
 
 def depths(x: Tensor) -> Tensor:
@@ -18,8 +20,15 @@ def depths(x: Tensor) -> Tensor:
 def onto_lower(grad: Tensor) -> Tensor:
     """From the cotangent of a symmetric matrix to that of the lower triangle that stands for it."""
     below = depths(grad)
-    return where_v2(below >= 0, grad + where_v2(below > 0, matrix_transpose(grad), 0), 0)
+    on_diagonal = cast(real(grad), grad.dtype)
+    return where_v2(below > 0, grad + adjoint(grad), where_v2(below < 0, 0, on_diagonal))
 
 
 def mirrored_lower(x: Tensor) -> Tensor:
     return where_v2(depths(x) >= 0, x, matrix_transpose(x))
+
+
+def hermitian_of_lower(x: Tensor) -> Tensor:
+    """The Hermitian matrix that a lower triangle stands for. Its diagonal is real."""
+    below = depths(x)
+    return where_v2(below > 0, x, where_v2(below < 0, adjoint(x), cast(real(x), x.dtype)))

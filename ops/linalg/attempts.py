@@ -13,6 +13,7 @@ from autodiff.graph.primitives import Primitive
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.logic import is_finite
 from autodiff.ops.linalg.decompositions import CHOLESKY
@@ -23,11 +24,12 @@ from autodiff.ops.math.reductions import reduce_all
 def each_or_nan(function: Callable[..., Any], *arrays: Array) -> Array:
     """LAPACK fails a whole batch for one matrix, so then the matrices are taken one by one."""
     batch = np.broadcast_shapes(*(x.shape[:-2] for x in arrays))
-    wide = [np.broadcast_to(x, batch + x.shape[-2:]).astype(np.float64) for x in arrays]
+    dtype = np.result_type(arrays[0], np.float64)
+    wide = [np.broadcast_to(x, batch + x.shape[-2:]).astype(dtype) for x in arrays]
     try:
         result: Array = function(*wide)
     except np.linalg.LinAlgError:
-        result = np.full(wide[-1].shape, np.nan)
+        result = np.full(wide[-1].shape, np.nan, dtype)
         for k in np.ndindex(batch):
             try:  # noqa: SIM105 (A kernel imports nothing at the top.)
                 result[k] = function(*(x[k] for x in wide))
@@ -104,5 +106,6 @@ def try_solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = N
     [True, False]
     """
     with name_scope(name, "try_solve"):
-        solution = SOLVE_OR_NAN(*operands(matrix, rhs), adjoint=bool(adjoint))
+        matrix, rhs = operands(matrix, rhs)
+        solution = SOLVE_OR_NAN(conj_if(adjoint, matrix), rhs, adjoint=bool(adjoint))
         return Attempted(solution, are_finite(solution))

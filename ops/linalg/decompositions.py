@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autodiff.base.dtypes import DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.batches import on_last_axes
 from autodiff.graph.primitives import Primitive
@@ -14,7 +15,9 @@ from autodiff.graph.tensor import Tensor
 from autodiff.loops.kernels import solving as native_solving
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import from_parts
 from autodiff.ops.base.conversion import as_tensor
+from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import identity
 from autodiff.ops.linalg.matrices import (
     batched,
@@ -38,13 +41,18 @@ def cholesky_factor(x: Array) -> Any:
     raise ValueError("the matrix is not positive definite")
 
 
-def _cholesky_form(sympy: Any, x: Array) -> Array:
+def _cholesky_form(sympy: Any, x: Array, *, T: DType) -> Array:
+    def if_complex(function: Any, values: Array) -> Any:
+        return formulas.each(function, values)[()] if T.is_complex else values
+
     factor = np.zeros(x.shape, object)
     for i, j in zip(*np.tril_indices(formulas.small_size(x)), strict=True):
-        rest = x[..., i, j] - (factor[..., i, :j] * factor[..., j, :j]).sum(-1)
-        factor[..., i, j] = (
-            formulas.each(sympy.sqrt, rest)[()] if i == j else rest / factor[..., j, j]
-        )
+        mirrored = if_complex(sympy.conjugate, factor[..., j, :j])
+        rest = x[..., i, j] - (factor[..., i, :j] * mirrored).sum(-1)
+        if i == j:
+            factor[..., i, j] = formulas.each(sympy.sqrt, if_complex(sympy.re, rest))[()]
+        else:
+            factor[..., i, j] = rest / factor[..., j, j]
     return factor
 
 
@@ -64,9 +72,10 @@ CHOLESKY = Primitive(
 
 @public
 def cholesky(input: Any, name: str | None = None) -> Tensor:
-    """Return the lower triangular L for which each positive definite matrix is L Lᵀ.
+    """Return the lower triangular L for which each positive definite matrix is L Lᴴ.
 
-    Only the lower triangle is read, so the gradient is zero above the diagonal.
+    Only the lower triangle is read, and only the real part of the diagonal. The gradient is zero
+    for the rest.
 
     >>> tf.cholesky([[4.0, 2.0], [2.0, 10.0]]).eval().tolist()
     [[2.0, 0.0], [1.0, 3.0]]
@@ -129,9 +138,10 @@ def cofactors_by_svd(x: Array, *directions: Array) -> Any:
     from itertools import permutations
 
     u, s, vt = np.linalg.svd(x)
+    u, vt = u.conj(), vt.conj()  # A unitary matrix's cofactors, but for its determinant.
     turned = [u.mT @ direction @ vt.mT for direction in directions]
     indices = list(range(len(directions) + 1))
-    weights, total = products_without(s, len(indices)), np.zeros(x.shape)
+    weights, total = products_without(s, len(indices)), np.zeros(x.shape, x.dtype)
     for order in permutations(indices):
         factors: list[Any] = [weights, [..., *indices]]
         for k, direction in enumerate(turned, 1):
@@ -141,7 +151,13 @@ def cofactors_by_svd(x: Array, *directions: Array) -> Any:
             total += sign * np.einsum(*factors, [..., 0, order[0]])
         else:
             total += sign * np.einsum(*factors, [..., 0])[..., None] * np.eye(x.shape[-1])
-    return np.sign(np.linalg.det(u) * np.linalg.det(vt))[..., None, None] * (u @ total @ vt)
+    return np.sign(np.linalg.det(u) * np.linalg.det(vt)).conj()[..., None, None] * (u @ total @ vt)
+
+
+def times_power_of_two(x: Array, exponent: Array) -> Any:
+    if x.dtype.kind != "c":
+        return np.ldexp(x, exponent)
+    return from_parts(np.ldexp(x.real, exponent), np.ldexp(x.imag, exponent))
 
 
 def cofactors_of_balanced(x: Array, *directions: Array) -> Any:
@@ -150,7 +166,9 @@ def cofactors_of_balanced(x: Array, *directions: Array) -> Any:
 
     def largest(matrix: Array, taken: Any, axes: Any) -> Any:
         least = -(2**20)
-        top = np.where(matrix == 0, least, np.frexp(matrix)[1] - taken)
+        top = np.where(
+            matrix == 0, least, np.frexp(np.maximum(abs(matrix.real), abs(matrix.imag)))[1] - taken
+        )
         top = top.max(axes, keepdims=True, initial=least)
         return np.where(top == least, 0, top)
 
@@ -158,9 +176,11 @@ def cofactors_of_balanced(x: Array, *directions: Array) -> Any:
     columns = largest(x, rows, -2)
     both = rows + columns
     sizes = [largest(direction, both, (-2, -1)) for direction in directions]
-    scaled = [np.ldexp(d, -both - size) for d, size in zip(directions, sizes, strict=True)]
+    scaled = [
+        times_power_of_two(d, -both - size) for d, size in zip(directions, sizes, strict=True)
+    ]
     total = rows.sum(-2, keepdims=True) + columns.sum(-1, keepdims=True) + sum(sizes)
-    return np.ldexp(cofactors_by_svd(np.ldexp(x, -both), *scaled), total - both)
+    return times_power_of_two(cofactors_by_svd(times_power_of_two(x, -both), *scaled), total - both)
 
 
 def cofactors_in_float64(x: Array, *directions: Array) -> Any:
@@ -219,7 +239,7 @@ def _signs_and_logs_form(sympy: Any, x: Array) -> Any:
 
 LOG_MATRIX_DETERMINANT = Primitive(
     "LogMatrixDeterminant",
-    lambda x: [_infer_determinant(x)] * 2,
+    lambda x: [sign := _infer_determinant(x), sign._replace(dtype=x.dtype.real_dtype)],
     numpy=signs_and_logs,
     native=native_solving.sign_and_log,
     any_size=True,
@@ -239,12 +259,14 @@ class LogMatrixDeterminant(NamedTuple):
 def slogdet(input: Any, name: str | None = None) -> LogMatrixDeterminant:
     """Return the sign of each determinant, and the logarithm of its absolute value.
 
-    For a singular matrix they are 0 and -inf, and running the gradient raises.
+    For a singular matrix they are 0 and -inf, and running the gradient raises. Both have the
+    input's dtype, as in TensorFlow. The sign of a complex number is on the unit circle.
 
     >>> [float(part.eval()) for part in tf.linalg.slogdet([[0.0, 1.0], [1.0, 0.0]])]
     [-1.0, 0.0]
     """
-    return LogMatrixDeterminant(*LOG_MATRIX_DETERMINANT.build(as_tensor(input), name=name).outputs)
+    sign, log = LOG_MATRIX_DETERMINANT.build(as_tensor(input), name=name).outputs
+    return LogMatrixDeterminant(sign, cast(log, sign.dtype))
 
 
 @public

@@ -27,7 +27,7 @@ __all__ = ["matrix_transpose"]
 Size = int | None
 
 
-def matrix_sizes(x: Spec, among: tuple[DType, ...] = dtypes.FLOATS) -> tuple[Shape, Size, Size]:
+def matrix_sizes(x: Spec, among: tuple[DType, ...] = dtypes.INEXACT) -> tuple[Shape, Size, Size]:
     """The shape of the batch, and the rows and columns of each matrix."""
     specs.same_dtype(x, among=among)
     if x.shape is None:

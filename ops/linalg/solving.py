@@ -1,4 +1,7 @@
-"""Inverses, linear systems and least squares, by LAPACK. Batches of the two sides broadcast."""
+"""Inverses, linear systems and least squares, by LAPACK. Batches of the two sides broadcast.
+
+An op's attribute `adjoint` only transposes, which keeps it holomorphic. Its function conjugates.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,7 @@ from autodiff.loops.kernels import solving as native_solving
 from autodiff.loops.kernels.least_squares import ridge_solve
 from autodiff.ops.base import formulas
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import conj_if
 from autodiff.ops.base.conversion import as_tensor, operands
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.shaping import shape
@@ -70,12 +74,12 @@ MATRIX_INVERSE = Primitive(
 
 @public
 def matrix_inverse(input: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
-    """Return the inverse of each matrix, or with `adjoint` of its transpose.
+    """Return the inverse of each matrix, or with `adjoint` of its conjugate transpose.
 
     >>> tf.matrix_inverse([[2.0, 1.0], [1.0, 1.0]]).eval().tolist()
     [[1.0, -1.0], [-1.0, 2.0]]
     """
-    return MATRIX_INVERSE(as_tensor(input), adjoint=bool(adjoint), name=name)
+    return MATRIX_INVERSE(conj_if(adjoint, as_tensor(input)), adjoint=bool(adjoint), name=name)
 
 
 _BOTH_ROWS = "the rows of the matrix and of the right-hand side"
@@ -117,16 +121,17 @@ MATRIX_SOLVE = Primitive(
 
 @public
 def matrix_solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
-    """Return the x for which `matrix @ x` is `rhs`. With `adjoint`, the matrix is transposed.
+    """Return the x for which `matrix @ x` is `rhs`. `adjoint` takes its conjugate transpose.
 
     >>> tf.matrix_solve([[2.0, 1.0], [1.0, 1.0]], [[3.0], [2.0]]).eval().tolist()
     [[1.0], [1.0]]
     """
-    return MATRIX_SOLVE(*operands(matrix, rhs), adjoint=bool(adjoint), name=name)
+    matrix, rhs = operands(matrix, rhs)
+    return MATRIX_SOLVE(conj_if(adjoint, matrix), rhs, adjoint=bool(adjoint), name=name)
 
 
 def substituted(matrix: Array, rhs: Array, lower: bool) -> Any:
-    """The solution for one triangle of finite float64 matrices."""
+    """The solution for one triangle of finite matrices in double precision."""
     if matrix.shape[-1] <= 32 or not rhs.size:
         # NumPy takes the batch in one call, and an upper triangle is its own LU decomposition.
         order = np.s_[:: -1 if lower else 1]
@@ -142,13 +147,14 @@ def substituted(matrix: Array, rhs: Array, lower: bool) -> Any:
 
 def substituted_by_blas(matrix: Array, rhs: Array, lower: bool) -> Any:
     """May overwrite `rhs`. BLAS reads columns, so it gets whichever transposes need no copy."""
-    from scipy.linalg.blas import dtrsm, dtrsv
+    from scipy.linalg.blas import get_blas_funcs
 
+    trsm, trsv = get_blas_funcs(("trsm", "trsv"), (matrix,))
     flips = not matrix.flags.f_contiguous
     stored, lower = matrix.T if flips else matrix, lower != flips
     if rhs.shape[1] == 1:
-        return dtrsv(stored, rhs[:, 0], lower=lower, trans=flips)[:, None]
-    return dtrsm(1.0, stored, rhs.T, side=1, lower=lower, trans_a=not flips, overwrite_b=True).T
+        return trsv(stored, rhs[:, 0], lower=lower, trans=flips)[:, None]
+    return trsm(1.0, stored, rhs.T, side=1, lower=lower, trans_a=not flips, overwrite_b=True).T
 
 
 def solve_triangles(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool) -> Any:
@@ -186,8 +192,9 @@ def matrix_triangular_solve(
     >>> tf.matrix_triangular_solve([[1.0, 9.0], [1.0, 2.0]], [[1.0], [5.0]]).eval().tolist()
     [[1.0], [2.0]]
     """
+    matrix, rhs = operands(matrix, rhs)
     return MATRIX_TRIANGULAR_SOLVE(
-        *operands(matrix, rhs), lower=bool(lower), adjoint=bool(adjoint), name=name
+        conj_if(adjoint, matrix), rhs, lower=bool(lower), adjoint=bool(adjoint), name=name
     )
 
 
@@ -205,7 +212,8 @@ def cholesky_solve(chol: Any, rhs: Any, name: str | None = None) -> Tensor:
 
 
 def _infer_ridge(a: Spec, b: Spec, c: Spec, penalty: Spec, *, fast: bool) -> list[Spec]:
-    specs.same_dtype(a, b, c, penalty)
+    specs.same_dtype(a, b, c)
+    specs.same_dtype(penalty, among=(a.dtype.real_dtype,))
     specs.with_rank(penalty, 0, "l2_regularizer")
     (first, rows, columns), (second, b_rows, count) = matrix_sizes(a), matrix_sizes(b)
     third, c_rows, c_count = matrix_sizes(c)
@@ -217,13 +225,13 @@ def _infer_ridge(a: Spec, b: Spec, c: Spec, penalty: Spec, *, fast: bool) -> lis
 
 def ridge_by_cholesky(a: Array, b: Array, c: Array, penalty: Array) -> Any:
     try:
-        factor = np.linalg.cholesky(a.mT @ a + penalty * np.eye(a.shape[-1]))
+        factor = np.linalg.cholesky(a.mT.conj() @ a + penalty * np.eye(a.shape[-1]))
     except np.linalg.LinAlgError:
         raise ValueError(
             "the normal equations are not positive definite: the matrix is not of full rank. "
             "Pass fast=False, or a positive l2_regularizer"
         ) from None
-    x = substituted(factor.mT, substituted(factor, a.mT @ b - c, True), False)
+    x = substituted(factor.mT.conj(), substituted(factor, a.mT.conj() @ b - c, True), False)
     return x, b - a @ x
 
 
@@ -235,13 +243,13 @@ def ridge_by_svd(rounding: float, a: Array, b: Array, c: Array, penalty: Array) 
     inverse = np.where(is_lost, 0, 1 / (s + np.where(penalty == 0, 0, penalty / s)))
     # Without full rank, b has a solution of least norm, but c has none.
     from_c = np.where(is_lost, np.nan if c.any() else 0, (vt @ c) / (s * s + penalty))
-    from_b = u.mT @ b
-    return vt.mT @ (inverse * from_b - from_c), b - u @ (inverse * (s * from_b - vt @ c))
+    from_b = u.mT.conj() @ b
+    return vt.mT.conj() @ (inverse * from_b - from_c), b - u @ (inverse * (s * from_b - vt @ c))
 
 
 def ridge_solution(a: Array, b: Array, c: Array, penalty: Array, *, fast: bool) -> Any:
     if a.shape[-2] < a.shape[-1]:
-        y, x = ridge_solution(a.mT, -c, b, penalty, fast=fast)
+        y, x = ridge_solution(a.mT.conj(), -c, b, penalty, fast=fast)
         return x, -y
     if fast:
         return nan_unless_finite(ridge_by_cholesky, a, b, c, penalty)
@@ -266,23 +274,22 @@ RIDGE_SOLVE = Primitive(
     can_fail=True,
     batching=_batched_ridge,
 )
-"""The x and y for which `p y + a x = b` and `aᵀ y - q x = c`.
+"""The x and y for which `p y + a x = b` and `aᴴ y - q x = c`.
 
 (p, q) is (1, penalty) for a tall or square matrix, and (penalty, 1) for a wide one. With c = 0, x
-solves the least squares problem. The system is symmetric, so its gradient is the same op again.
+solves the least squares problem. The system is Hermitian, so its gradient is the same op again.
 """
 
 
 def _infer_least_squares(matrix: Spec, rhs: Spec, penalty: Spec, *, fast: bool) -> Spec:
     specs.same_dtype(penalty, among=dtypes.FLOATS)
-    return _infer_ridge(matrix, rhs, rhs.like((None, None)), matrix.like(penalty.shape), fast=fast)[
-        0
-    ]
+    real = Spec(matrix.dtype.real_dtype, penalty.shape)
+    return _infer_ridge(matrix, rhs, rhs.like((None, None)), real, fast=fast)[0]
 
 
 def _expand_least_squares(matrix: Tensor, rhs: Tensor, penalty: Tensor, *, fast: bool) -> Tensor:
     nothing = zeros([shape(matrix)[-1], shape(rhs)[-1]], matrix.dtype)
-    return RIDGE_SOLVE(matrix, rhs, nothing, cast(penalty, matrix.dtype), fast=fast)
+    return RIDGE_SOLVE(matrix, rhs, nothing, cast(penalty, matrix.dtype.real_dtype), fast=fast)
 
 
 MATRIX_SOLVE_LS = Composite("MatrixSolveLs", _expand_least_squares, infer=_infer_least_squares)

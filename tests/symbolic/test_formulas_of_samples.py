@@ -13,6 +13,7 @@ WITHOUT_FORMULA = [
     "ArgSort",
     "FindDistinct",
     "MatrixExponential",
+    "MatrixExponentialSlope",
     "Qr",
     "Range",
     "RidgeSolve",

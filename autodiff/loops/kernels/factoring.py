@@ -1,4 +1,4 @@
-"""Factors one small matrix, or solves systems with it, in float64.
+"""Factors one small matrix, or solves systems with it, in float64 or complex128.
 
 Each routine takes room to work in, the size of the matrix, the columns of a right-hand side, its
 results and its inputs. It tells whether the matrix is clearly regular and the results finite.
@@ -15,8 +15,13 @@ from autodiff.loops.expressions import (
     Literal,
     Number,
     Register,
+    add,
+    conjugate,
     equal,
     not_equal,
+    pair,
+    parts,
+    real_part,
     select,
 )
 from autodiff.loops.functions import (
@@ -25,11 +30,13 @@ from autodiff.loops.functions import (
     fabs,
     is_finite,
     is_normal,
+    larger_part,
     lesser,
     maximum,
     minimum,
     sqrt,
 )
+from autodiff.loops.kernels.complex_math import magnitude
 from autodiff.loops.kernels.panels import Matrix, Rows
 from autodiff.loops.memory import Address, Element, Index, Size
 from autodiff.loops.procedures import procedure
@@ -38,7 +45,7 @@ from autodiff.loops.writer import Writer
 PANEL_COLUMNS = 32
 """So many right-hand sides are solved for at once."""
 QUAD = 4
-"""While a matrix is worked on, its rows are padded to whole vectors of so many numbers."""
+"""While a matrix is worked on, its rows are padded to whole vectors of so many floats."""
 _MOST_GROWTH = 1e9
 _MOST_GROWTH_OF_A_ROOT = 1e5
 """A matrix has the square of its Cholesky factor's."""
@@ -46,12 +53,17 @@ _MOST_CANCELLATION = 1e3
 
 
 def room(size: Size) -> Size:
-    """How many float64 numbers a routine works in: two triangles, the order, and a panel."""
+    """How many numbers a routine works in: two triangles, the order, and a panel."""
     return size * (2 * (size + QUAD - 1) + 1 + PANEL_COLUMNS)
 
 
-def _padded(writer: Writer, count: Index) -> Index:
-    return writer.variable((count + (QUAD - 1)) & -QUAD)
+def _lanes(row: Address) -> int:
+    """The loop language has no vectors of complex numbers."""
+    return 1 if row.buffer.dtype.is_complex else QUAD
+
+
+def _padded(writer: Writer, work: Address, count: Index) -> Index:
+    return writer.variable((count + (_lanes(work) - 1)) & -_lanes(work))
 
 
 def fail_unless(writer: Writer, condition: Number) -> None:
@@ -68,7 +80,8 @@ def stored(writer: Writer, target: Element, value: Number) -> Number:
 
 def _load(writer: Writer, to: Rows, rows: Index, count: Index, element: Callable[..., Any]) -> None:
     with writer.loop(rows) as i:
-        writer.assign(to.row(i + 1).vector(-QUAD, QUAD), Literal(0, dtypes.float64, QUAD))
+        if _lanes(to.start) == QUAD:
+            writer.assign(to.row(i + 1).vector(-QUAD, QUAD), Literal(0, dtypes.float64, QUAD))
         with writer.loop(count) as j:
             writer.assign(to.row(i)[j], element(i, j))
 
@@ -86,18 +99,19 @@ class _Blend(NamedTuple):
 @procedure(gives=NOTHING)
 def _subtract(writer: Writer, row: Address, start: Index, end: Index, blend: _Blend) -> None:
     """Nearly all the work is here. Like `_divide`, it may spoil the quad that `start` lies in."""
-    writer.assign(start, start & -QUAD)
-    for length in (8 * QUAD, 3 * QUAD, QUAD):
-        offsets = [start + k for k in range(0, length, QUAD)]
+    lanes = _lanes(row)
+    writer.assign(start, start & -lanes)
+    for length in (8 * lanes, 3 * lanes, lanes):
+        offsets = [start + k for k in range(0, length, lanes)]
         with writer.repeat(start + length <= end):
-            rests = {offset: writer.compute(row.vector(offset, QUAD)) for offset in offsets}
+            rests = {offset: writer.compute(row.vector(offset, lanes)) for offset in offsets}
             with writer.loop(blend.length) as k:
                 weight = writer.compute(blend.weights[k * blend.weight_step])
-                other = writer.pointer(dtypes.float64, blend.rows + k * blend.row_step)
+                other = writer.pointer(row.buffer.dtype, blend.rows + k * blend.row_step)
                 for offset, rest in rests.items():
-                    writer.assign(rest, rest - weight * other.vector(offset, QUAD))
+                    writer.assign(rest, rest - weight * other.vector(offset, lanes))
             for offset, rest in rests.items():
-                writer.assign(row.vector(offset, QUAD), rest)
+                writer.assign(row.vector(offset, lanes), rest)
             writer.assign(start, start + length)
 
 
@@ -107,9 +121,19 @@ def _eliminate(writer: Writer, row: Address, start: Size, end: Size, blend: _Ble
 
 
 def _divide(writer: Writer, row: Address, start: Index, end: Size, divisor: Number) -> None:
-    divisor, first = writer.compute(divisor), writer.variable(start & -QUAD)
-    with writer.span(first, end, QUAD) as k:
-        writer.assign(row.vector(k, QUAD), row.vector(k, QUAD) / divisor)
+    lanes = _lanes(row)
+    divisor, first = writer.compute(divisor), writer.variable(start & -lanes)
+    with writer.span(first, end, lanes) as k:
+        writer.assign(row.vector(k, lanes), row.vector(k, lanes) / divisor)
+
+
+def _with_signs_of(x: Number, size: Number) -> Number:
+    return pair(*(copysign(size, p) for p in parts(x))) if x.dtype.is_complex else copysign(size, x)
+
+
+def _pivot_size(x: Number) -> Number:
+    """LAPACK's measure, so that both back ends choose the same rows."""
+    return add(*map(fabs, parts(x))) if x.dtype.is_complex else fabs(x)
 
 
 @procedure(gives=dtypes.bool)
@@ -122,20 +146,20 @@ def _is_regular(writer: Writer, upper: Rows, n: Index, y: Address, most_growth: 
     """
     with writer.loop(n) as j:
         pivot = writer.compute(upper.row(j)[j])
-        scale, total = writer.compute(fabs(pivot)), writer.compute(0.0)
+        scale, total = writer.compute(larger_part(pivot)), writer.compute(0, pivot.dtype)
         with writer.loop(j) as k:
             above = writer.compute(upper.row(k)[j])
             writer.assign(total, total + above * y[k])
-            writer.assign(scale, select(fabs(above) > scale, fabs(above), scale))
-        writer.assign(y[j], (-total - copysign(scale, total)) / pivot)
-        fail_unless(writer, (fabs(y[j]) < most_growth) & is_normal(pivot))
+            writer.assign(scale, select(larger_part(above) > scale, larger_part(above), scale))
+        writer.assign(y[j], (-total - _with_signs_of(total, scale)) / pivot)
+        fail_unless(writer, (larger_part(y[j]) < most_growth) & is_normal(pivot))
     return True
 
 
 @procedure(gives=NOTHING)
 def _substitute(writer: Writer, x: Rows, triangle: Matrix, n: Index, is_lower: Number) -> None:
     """Solves in place for a panel. An upper triangle is a lower one read backwards."""
-    step, first = (writer.variable(select(is_lower, *pair)) for pair in [(1, -1), (0, n - 1)])
+    step, first = (writer.variable(select(is_lower, *ends)) for ends in [(1, -1), (0, n - 1)])
     with writer.loop(n) as solved:
         i = writer.variable(first + solved * step)
         weights = triangle.at(i, first).address
@@ -157,7 +181,7 @@ def _solve_by(
     (n, columns), are_finite = shape, writer.compute(True)
     with writer.span(0, columns, PANEL_COLUMNS) as left:
         count = writer.index(lesser(PANEL_COLUMNS, columns - left))
-        panel = Rows(spare, _padded(writer, count))
+        panel = Rows(spare, _padded(writer, spare, count))
         _load(writer, panel, n, count, lambda i, j: right_side(i, left + j))
         for triangle, is_lower in triangles:
             writer.call(_substitute(panel, triangle, n, is_lower))
@@ -171,7 +195,7 @@ class _Factors:
     """The rows of a matrix, in `order`, are lower upper. `lower` is stored by columns."""
 
     def __init__(self, writer: Writer, work: Address, n: Index) -> None:
-        self._writer, self._n, width = writer, n, _padded(writer, n)
+        self._writer, self._n, width = writer, n, _padded(writer, work, n)
         self.lower, self.upper = Rows(work, width), Rows(work + n * width, width)
         self.order = work + 2 * n * width
         self.spare = self.order + n
@@ -189,7 +213,7 @@ class _Factors:
 
     def determinant(self, sign: Number) -> Number:
         """The routine fails if it leaves the range of normal numbers on the way."""
-        product = self._writer.compute(sign)
+        product = self._writer.compute(sign, self.order.buffer.dtype)
         with self._writer.loop(self._n) as k:
             self._writer.assign(product, product * self.upper.row(k)[k])
             fail_unless(self._writer, is_normal(product))
@@ -199,7 +223,8 @@ class _Factors:
 def _pivot(writer: Writer, factors: _Factors, n: Index, k: Index, sign: Register) -> None:
     lower, upper, best = factors.lower, factors.upper, writer.variable(k)
     with writer.span(k + 1, n) as i:
-        writer.assign(best, select(fabs(lower.row(k)[i]) > fabs(lower.row(k)[best]), i, best))
+        is_larger = _pivot_size(lower.row(k)[i]) > _pivot_size(lower.row(k)[best])
+        writer.assign(best, select(is_larger, i, best))
     with writer.when(not_equal(best, k)):
         with writer.loop(n) as j:
             writer.swap(lower.row(j)[k], lower.row(j)[best])
@@ -267,11 +292,11 @@ def cofactor_slopes(
     of_a, of_inverse, of_e = tops = [writer.compute(0.0) for _ in range(3)]
     with writer.loops([n, n]) as (i, j):
         for top, matrix in zip(tops, (a, inverse, e), strict=True):
-            writer.assign(top, maximum(top, fabs(matrix.at(i, j))))
+            writer.assign(top, maximum(top, larger_part(matrix.at(i, j))))
     least = minimum(of_inverse, Literal(1.0, dtypes.float64))
     may_underflow = (of_e > 0) & (of_e * least * least < 1e-200)
     fail_unless(writer, (of_a * of_inverse < _MOST_CANCELLATION) & ~may_underflow)
-    scale, trace = factors.determinant(sign), writer.compute(0.0)
+    scale, trace = factors.determinant(sign), writer.compute(0, work.buffer.dtype)
     with writer.loop(n) as k:
         writer.assign(trace, trace + turned.at(k, k))
     with writer.loops([n, n]) as (i, j):
@@ -292,11 +317,13 @@ def determinant(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a:
 def sign_and_log(
     writer: Writer, work: Address, n: Index, _: Index, signs: Matrix, logs: Matrix, a: Matrix
 ) -> Number:
-    (factors, sign), total = _factored(writer, work, n, a), writer.compute(0.0)
+    factors, parity = _factored(writer, work, n, a)
+    sign, total = writer.compute(parity, work.buffer.dtype), writer.compute(0.0)
     with writer.loop(n) as k:
         pivot = factors.upper.row(k)[k]
-        writer.assign(sign, sign * copysign(1, pivot))
-        writer.assign(total, total + LIBRARY["log"](fabs(pivot)))
+        length = writer.compute(magnitude(pivot))
+        writer.assign(sign, sign * (pivot / length))
+        writer.assign(total, total + LIBRARY["log"](length))
     return stored(writer, signs.start[0], sign) & stored(writer, logs.start[0], total)
 
 
@@ -311,20 +338,29 @@ def solve_triangle(
     b: Matrix,
     is_lower: Number,
 ) -> Number:
-    square = Rows(work, _padded(writer, n))
+    square = Rows(work, _padded(writer, work, n))
     _load(writer, square, n, n, a.at)
     with writer.loop(n) as k:
         fail_unless(writer, is_normal(square.row(k)[k]))
     return _solve_by(writer, [(Matrix(*square, 1), is_lower)], square.row(n), x, (n, columns), b.at)
 
 
+def _conjugated(writer: Writer, blend: _Blend, spare: Address) -> _Blend:
+    if not spare.buffer.dtype.is_complex:
+        return blend
+    with writer.loop(blend.length) as k:
+        writer.assign(spare[k], conjugate(blend.weights[k * blend.weight_step]))
+    return blend._replace(weights=spare, weight_step=1)
+
+
 @routine
 def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Matrix) -> Number:
-    upper = Rows(work, width := _padded(writer, n))
+    upper = Rows(work, width := _padded(writer, work, n))
     _load(writer, upper, n, n, a.transposed.at)
     with writer.loop(n) as k:
-        _eliminate(writer, upper.row(k), k, width, _Blend(work, work + k, k, width, width))
-        root = writer.compute(sqrt(upper.row(k)[k]))
+        blend = _Blend(work, work + k, k, width, width)
+        _eliminate(writer, upper.row(k), k, width, _conjugated(writer, blend, upper.row(n)))
+        root = writer.compute(sqrt(real_part(upper.row(k)[k])))
         _divide(writer, upper.row(k), k, width, root)
         writer.assign(upper.row(k)[k], root)
     with writer.loops([n, n]) as (i, j):

@@ -1,4 +1,4 @@
-"""The native form of least squares. It takes the steps of the NumPy form, in float64."""
+"""The native form of least squares. It takes the steps of the NumPy form, in double precision."""
 
 from __future__ import annotations
 
@@ -9,14 +9,22 @@ import numpy as np
 
 from autodiff.base import dtypes
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Number, cast, equal, select
-from autodiff.loops.functions import fabs
+from autodiff.loops.expressions import Number, cast, conjugate, equal, select
+from autodiff.loops.functions import larger_part
 from autodiff.loops.grids import Attempt, Grid, Lazy
 from autodiff.loops.kernels import lapack, solving
 from autodiff.loops.kernels.products import flipped, multiply
 from autodiff.loops.mapping import mapped
 from autodiff.loops.memory import Place, as_index
 from autodiff.loops.writer import Writer
+
+
+def _conjugated(writer: Writer, x: Grid) -> Grid:
+    return mapped(writer, x.spec, conjugate, [x]) if x.dtype.is_complex else x
+
+
+def _adjoint(writer: Writer, x: Grid) -> Grid:
+    return flipped(_conjugated(writer, x))
 
 
 class _Tall:
@@ -49,25 +57,24 @@ class _Tall:
         return mapped(self._writer, grids[0].spec, function, grids)
 
     def by_cholesky(self, a: Grid, b: Grid, c: Grid) -> tuple[Grid, Grid]:
-        gram = self._product(flipped(a), a, a.shape[:-2])
+        writer = self._writer
+        gram = self._product(_adjoint(writer, a), a, a.shape[:-2])
 
         def penalized(place: Place) -> Number:
             return gram[place] + select(equal(as_index(place[-2]), place[-1]), self._penalty, 0)
 
-        factor = self._result(solving.cholesky(self._writer, gram.spec, Lazy(gram.spec, penalized)))
-        x = self._each(operator.sub, self._product(flipped(a), b), c)
-        for adjoint in (False, True):
+        factor = self._result(solving.cholesky(writer, gram.spec, Lazy(gram.spec, penalized)))
+        x = self._each(operator.sub, self._product(_adjoint(writer, a), b), c)
+        for triangle, lower in [(factor, True), (_adjoint(writer, factor), False)]:
             x = self._result(
-                solving.triangular_solve(
-                    self._writer, x.spec, factor, x, lower=True, adjoint=adjoint
-                )
+                solving.triangular_solve(writer, x.spec, triangle, x, lower=lower, adjoint=False)
             )
         return x, self._each(lambda fit, b: b - fit, self._product(a, x), b)
 
     def by_svd(self, a: Grid, b: Grid, c: Grid) -> tuple[Grid, Grid]:
         writer, penalty, (*batch, rows, columns) = self._writer, self._penalty, a.shape
-        shapes = (rows, columns), (columns,), (columns, columns)
-        u, values, vt = (lapack.scratch(writer, *batch, *shape) for shape in shapes)
+        u, vt = (lapack.scratch(writer, *batch, n, columns, like=a.dtype) for n in (rows, columns))
+        values = lapack.scratch(writer, *batch, columns)
         self._need(lapack.call(writer, "svd_s", [u, values, vt], [a]))
         s = values.viewed(values.spec.like((*batch, columns, 1)))
         height, width = (cast(size, dtypes.float64) for size in (rows, columns))
@@ -85,12 +92,15 @@ class _Tall:
         def to_fit(from_b: Number, from_c: Number, s: Number, is_lost: Number) -> Number:
             return select(is_lost, 0, inverse(s)) * (s * from_b - from_c)
 
-        unsolved = writer.compute(select(equal(lapack.total(writer, c, fabs), 0), 0.0, np.nan))
+        def size(x: Number) -> Number:
+            return cast(larger_part(x), x.dtype)
+
+        unsolved = writer.compute(select(equal(lapack.total(writer, c, size), 0), 0.0, np.nan))
         lost = Lazy(Spec(dtypes.bool, s.shape), is_lost)
-        parts = self._product(flipped(u), b), self._product(vt, c), s, lost
+        parts = self._product(_adjoint(writer, u), b), self._product(vt, c), s, lost
         self._need(lapack.all_finite(writer, parts[0]))
         fit = self._product(u, self._each(to_fit, *parts))
-        x = self._product(flipped(vt), self._each(to_x, *parts))
+        x = self._product(_adjoint(writer, vt), self._each(to_x, *parts))
         return x, self._each(lambda fit, b: b - fit, fit, b)
 
 
@@ -109,7 +119,7 @@ def ridge_solve(
         return solver.is_done
 
     def if_wide() -> Number:
-        is_done = solve([y, x], flipped(a), mapped(writer, c.spec, operator.neg, [c]), b)
+        is_done = solve([y, x], _adjoint(writer, a), mapped(writer, c.spec, operator.neg, [c]), b)
         writer.fill(y, mapped(writer, y.spec, operator.neg, [y]))
         return is_done
 

@@ -30,6 +30,8 @@ from autodiff.loops.writer import Writer
 _LEAST_WORK_IN_A_TASK = 50_000
 _MOST_TASKS = 16
 _LEAST_PANELS_IN_A_PIECE = 2
+_COMPLEX_HANDICAP = 4
+"""Without vectors, a routine keeps up with LAPACK for only this part of its rows."""
 
 
 class _Method(NamedTuple):
@@ -49,7 +51,9 @@ def _by_lapack(name: str) -> Callable[..., Number]:
 
 def _large_cofactors(writer: Writer, outputs: Sequence[Stored], inputs: Sequence[Grid]) -> Number:
     shape = outputs[0].shape
-    inverses, values = lapack.scratch(writer, *shape), lapack.scratch(writer, *shape[:-2])
+    inverses, values = (
+        lapack.scratch(writer, *x, like=inputs[0].dtype) for x in (shape, shape[:-2])
+    )
     is_done = lapack.call(writer, "det", [values], inputs)
     is_done &= lapack.call(writer, "inv", [inverses], inputs)
     factors = values.viewed(values.spec.like((*shape[:-2], 1, 1)))
@@ -113,7 +117,8 @@ def _attempt(
         return Attempt(outputs, Literal(True, dtypes.bool))
     small = functools.partial(_by_kernel, writer, method, outputs, inputs, options)
     large = method.large and functools.partial(method.large, writer, outputs, inputs)
-    spare_rows = method.most_rows + 1 - inputs[0].shape[-1]
+    is_slow = inputs[0].dtype.is_complex and not method.in_planes
+    spare_rows = method.most_rows // (_COMPLEX_HANDICAP if is_slow else 1) + 1 - inputs[0].shape[-1]
     either = functools.partial(if_positive, writer, [spare_rows], small, large or lapack.not_done)
     return Attempt(outputs, if_positive(writer, [size_of(x.shape[:-1]) for x in inputs], either))
 

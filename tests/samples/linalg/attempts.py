@@ -49,7 +49,7 @@ SAMPLES = [
     Sample(
         "try_solve",
         lambda tf, a, b: tf.linalg.try_solve(a, b, adjoint=True),
-        lambda a, b: [np.linalg.solve(a.mT, b), np.ones(2, bool)],
+        lambda a, b: [np.linalg.solve(a.mT.conj(), b), np.ones(2, bool)],
         SQUARES,
         numbers(3, 2),
         tensorflow=OURS,

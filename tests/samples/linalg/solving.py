@@ -8,7 +8,7 @@ def inverse(shape, adjoint=False):
     return Sample(
         f"inverse-{shape}-{adjoint}",
         lambda tf, x: tf.matrix_inverse(x, adjoint),
-        lambda x: np.linalg.inv(x.mT if adjoint else x),
+        lambda x: np.linalg.inv(x.mT.conj() if adjoint else x),
         well_conditioned(*shape),
     )
 
@@ -17,7 +17,7 @@ def solve(left, right, adjoint=False, **how):
     return Sample(
         f"solve-{left}-{right}-{adjoint}",
         lambda tf, a, b: tf.matrix_solve(a, b, adjoint),
-        lambda a, b: np.linalg.inv(a.mT if adjoint else a) @ b,
+        lambda a, b: np.linalg.inv(a.mT.conj() if adjoint else a) @ b,
         well_conditioned(*left),
         numbers(*right),
         **how,
@@ -27,7 +27,7 @@ def solve(left, right, adjoint=False, **how):
 def triangular(left, right, lower=True, adjoint=False):
     def reference(a, b):
         inverse = np.linalg.inv(np.tril(a) if lower else np.triu(a))
-        return (inverse.mT if adjoint else inverse) @ b
+        return (inverse.mT.conj() if adjoint else inverse) @ b
 
     return Sample(
         f"triangular-{left}-{right}-{lower}-{adjoint}",
@@ -49,13 +49,16 @@ def least_squares(left, right, fast):
     )
 
 
-def ridge(left, right, fast, **how):
+def ridge(left, right, fast, turn=1, **how):
+    def reference(a, b, penalty):
+        return np.linalg.solve(a.mT.conj() @ a + penalty * np.eye(left[-1]), a.mT.conj() @ b)
+
     return Sample(
-        f"ridge-{left}-{right}-{fast}",
+        f"ridge-{left}-{right}-{fast}-{turn}",
         lambda tf, a, b, penalty: tf.linalg.lstsq(a, b, penalty, fast),
-        lambda a, b, penalty: np.linalg.solve(a.mT @ a + penalty * np.eye(left[-1]), a.mT @ b),
-        well_conditioned(*left),
-        numbers(*right),
+        reference,
+        well_conditioned(*left) * turn ** np.arange(left[-1]),
+        numbers(*right) * turn ** np.arange(right[0])[:, None],
         0.7,
         **how,
     )
@@ -77,7 +80,7 @@ SAMPLES = [
     Sample(
         "cholesky_solve",
         lambda tf, a, b: tf.cholesky_solve(a, b),
-        lambda a, b: np.linalg.solve(np.tril(a) @ np.tril(a).T, b),
+        lambda a, b: np.linalg.solve(np.tril(a) @ np.tril(a).T.conj(), b),
         well_conditioned(3, 3),
         numbers(3, 2),
     ),
@@ -90,4 +93,6 @@ SAMPLES = [
     ridge((3, 2), (3, 1), fast=True),
     ridge((2, 3), (2, 1), fast=True),
     ridge((2, 3), (2, 2), fast=False, tensorflow="it ignores l2_regularizer unless fast"),
+    ridge((3, 2), (3, 1), fast=True, turn=0.6 + 0.8j, tensorflow="it refuses complex128"),
+    ridge((2, 3), (2, 1), fast=False, turn=0.6 + 0.8j, tensorflow="it refuses complex128"),
 ]
