@@ -85,6 +85,12 @@ from autodiff.ops.outside.checks import *
 from autodiff.ops.outside.printing import *
 from autodiff.ops.random.random import *
 from autodiff.ops.random.sampling import *
+from autodiff.ops.signal.fourier import fft as fft
+from autodiff.ops.signal.fourier import fft2d as fft2d
+from autodiff.ops.signal.fourier import fft3d as fft3d
+from autodiff.ops.signal.fourier import ifft as ifft
+from autodiff.ops.signal.fourier import ifft2d as ifft2d
+from autodiff.ops.signal.fourier import ifft3d as ifft3d
 from autodiff.ops.sparse.sparse import *
 from autodiff.ops.sparse.sparse_arithmetic import *
 from autodiff.ops.sparse.sparse_tensor import *
@@ -129,7 +135,9 @@ if _TYPE_CHECKING:
     from autodiff.api import metrics as metrics
     from autodiff.api import nn as nn
     from autodiff.api import random as random
+    from autodiff.api import signal as signal
     from autodiff.api import sparse as sparse
+    from autodiff.api import spectral as spectral
     from autodiff.api import strings as strings
     from autodiff.api import summary as summary
     from autodiff.api import test as test
@@ -191,6 +199,6 @@ _publish(
         "training.variables.templates": "make_template",
     },
     modules="app compat config contrib data debugging dtypes flags gfile initializers io keras "
-    "layers linalg logging lookup losses manip math metrics nn random sparse strings summary "
-    "test train version",
+    "layers linalg logging lookup losses manip math metrics nn random signal sparse spectral "
+    "strings summary test train version",
 )

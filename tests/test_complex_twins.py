@@ -19,7 +19,7 @@ ONLY_FOR_REAL_NUMBERS = {
     *("ArgMax", "ArgMin", "ArgSort", "TopKV2", "InTopKV2", "SearchSorted", "Bucketize"),
     *("SegmentMax", "SegmentMin", "UnsortedSegmentMax", "UnsortedSegmentMin"),
     *("TensorScatterMax", "TensorScatterMin", "Floor", "Ceil", "FloorDiv", "FloorMod"),
-    *("TruncateDiv", "TruncateMod", "Complex", "Atan2"),
+    *("TruncateDiv", "TruncateMod", "Complex", "Atan2", "RFFT", "RFFT2D", "RFFT3D"),
     # Neither NumPy nor TensorFlow has these for complex numbers.
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign", "LogSigmoid", "LRN"),
     *("Softmax", "LogSoftmax", "ReduceLogSumExp", "MaxPool", "AvgPool", "L2Loss", "LogisticLoss"),

@@ -28,6 +28,11 @@ _GROUPS = {
     "set_visible_devices set_memory_growth": (
         "Devices and clusters are left out. Every op runs on this machine's CPU."
     ),
+    "stft inverse_stft frame overlap_and_add hann_window hamming_window mdct inverse_mdct fftnd "
+    "ifftnd rfftnd irfftnd linear_to_mel_weight_matrix mfccs_from_log_mel_spectrograms": (
+        "Of tf.signal, there are the FFTs over up to three axes, their shifts, and the DCT. Cut a "
+        "signal into frames with tf.gather, and take windows from scipy.signal."
+    ),
     "bfloat16 uint16 uint32 uint64 qint8 qint16 qint32 quint8 quint16 resource variant": (
         "This dtype is left out. Use float16, float32, float64, int8, int16, int32, int64 or uint8."
     ),

@@ -217,6 +217,8 @@ class Buffer:
     borrowed: bool = False
     holder: ListSlot | None = None
     """The slot whose memory this is, if that may be handed to another slot."""
+    contents: Sequence[float] | None = None
+    """The elements of a table, which never change."""
 
     @property
     def most_bytes(self) -> int:

@@ -138,6 +138,8 @@ def _check_place(statement: Statement, context: _Context) -> None:
     if polls or isinstance(statement, statements.Require | statements.Spread):
         is_apart = isinstance(context.spread, statements.Tasks) or context.procedure is not None
         _need(not is_apart, "a task or a procedure may not fail, poll or start tasks")
+    if isinstance(statement, statements.Allocate) and statement.buffer.contents is not None:
+        _need(context.procedure is not None, "a table is not in a procedure")
     if isinstance(statement, statements.Chunks):
         _need(context.spread is None, "a chunk may not start chunks")
     if context.shared is not None and isinstance(statement, statements.Assign):

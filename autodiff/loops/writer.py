@@ -247,6 +247,12 @@ class Writer:
         self.block.append(statements.Allocate(buffer))
         return Address(buffer)
 
+    def table(self, dtype: DType, numbers: Sequence[float]) -> Address:
+        """In a procedure: constants, to be read at places that only the run knows."""
+        address = self.room(dtype, len(numbers))
+        address.buffer.contents = numbers
+        return address
+
     def pointer(self, dtype: DType, address: Address | Apply, size: Size = 0) -> Address:
         """The elements at an address, which is computed here and now."""
         buffer = Buffer(dtype, size, borrowed=True)

@@ -43,6 +43,7 @@ from autodiff.ops.linalg import (
 )
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
+from autodiff.ops.signal import transforms as signal
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
 from autodiff.transforms.constants import Constants, evaluated
 from autodiff.transforms.patterns import (
@@ -264,6 +265,16 @@ def _solved(op: Operation, position: int, pattern: Pattern, constants: Constants
     columns = np.arange(math.prod(batch) * width).reshape(*batch, 1, width)
     joined = merged(pattern, np.broadcast_to(columns, shape), columns.size)
     return [taken(joined, np.broadcast_to(columns, op.outputs[0].spec.static_shape))]
+
+
+@pattern_of(signal.FOURIER, signal.FOURIER_OF_REAL, signal.FOURIER_TO_REAL, signal.COSINE)
+def _per_line(op: Operation, position: int, pattern: Pattern, _: Constants) -> _Shares:
+    """Each line along the transformed axes goes into all of its own results."""
+    shape, axes = op.inputs[0].spec.static_shape, op.attributes.get("axes", (-1,))
+    kept = [1 if axis - len(shape) in axes else size for axis, size in enumerate(shape)]
+    lines = np.arange(math.prod(kept)).reshape(kept)
+    joined = merged(pattern, np.broadcast_to(lines, shape), lines.size)
+    return [taken(joined, np.broadcast_to(lines, op.outputs[0].spec.static_shape))]
 
 
 @pattern_of(SPARSE_MATMUL)

@@ -9,7 +9,7 @@ from autodiff.gradients.flat_paths import zero_slope
 from autodiff.gradients.registry import Grads, Slope, gradient_of
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base import complex_numbers as ops
-from autodiff.ops.base.complex_numbers import PAIR, conj, imag, real, times_i
+from autodiff.ops.base.complex_numbers import PAIR, conj, imag, real, scaled_parts, times_i
 from autodiff.ops.base.conversion import operands
 
 
@@ -34,17 +34,13 @@ def ConjGrad(op: Operation, grad: Tensor) -> Grads:
     return conj(grad)
 
 
-def _scaled(z: Tensor, factor: Tensor) -> Tensor:
-    return PAIR(factor * real(z), factor * imag(z))
-
-
 @gradient_of(ops.COMPLEX_ABS, slope=Slope.SMOOTH, adjoint=True)
 def ComplexAbsGrad(op: Operation, grad: Tensor) -> Grads:
-    return _scaled(ops.COMPLEX_SIGN(op.inputs[0]), grad)
+    return scaled_parts(ops.COMPLEX_SIGN(op.inputs[0]), grad)
 
 
 @gradient_of(ops.COMPLEX_SIGN, adjoint=True)
 def ComplexSignGrad(op: Operation, grad: Tensor) -> Grads:
     """A sign moves only along the unit circle, at one over the distance from 0."""
     (z,), (sign,) = op.inputs, op.outputs
-    return _scaled(times_i(sign), imag(conj(sign) * grad) / abs(z))
+    return scaled_parts(times_i(sign), imag(conj(sign) * grad) / abs(z))

@@ -108,3 +108,8 @@ def conj_if(is_wanted: Any, x: Tensor, name: str | None = None) -> Tensor:
 def times_i(z: Tensor) -> Tensor:
     """A quarter turn, which unlike a product keeps infinities and the signs of zeros."""
     return PAIR(-IMAG(z), REAL(z))
+
+
+def scaled_parts(z: Tensor, factor: Tensor) -> Tensor:
+    """A product with real numbers, in half the steps of a complex one."""
+    return PAIR(REAL(z) * factor, IMAG(z) * factor)

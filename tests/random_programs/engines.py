@@ -13,7 +13,7 @@ from tests.random_programs import jets
 
 @tf.custom_gradient
 def custom_sine(x):
-    return tf.stop_gradient(tf.sin(x)), lambda grad: grad * tf.cos(x)
+    return tf.stop_gradient(tf.sin(x)), lambda grad: grad * tf.conj(tf.cos(x))
 
 
 @tf.custom_gradient
@@ -24,6 +24,9 @@ def custom_tanh(x):
 
 
 class Graphs:
+    def __init__(self, dtype=tf.float64):
+        self.dtype = dtype
+
     def sin(self, v):
         return tf.sin(v)
 
@@ -43,11 +46,11 @@ class Graphs:
         return tf.tanh(a * b[i % 3])
 
     def where(self, a, b):
-        return tf.where(a > b + 0.1, a, tf.sin(b))
+        return tf.where(tf.real(a) > tf.real(b) + 0.1, a, tf.sin(b))
 
     def inner_gradient(self, a, b):
         x = tf.identity(a)
-        return tf.gradients(tf.sin(x) * b, x)[0]
+        return tf.conj(tf.gradients(tf.real(tf.sin(x) * b), x)[0])
 
     def row(self, table, i):
         return table[i % 4]
@@ -71,10 +74,10 @@ class Graphs:
         return (i + 2 * j + 1) % 7
 
     def is_positive(self, v):
-        return tf.cast(v[0] > 0.05, tf.int32)
+        return tf.cast(tf.real(v[0]) > 0.05, tf.int32)
 
     def unstack(self, table):
-        return tf.TensorArray(tf.float64, 4).unstack(table)
+        return tf.TensorArray(self.dtype, 4).unstack(table)
 
     def stack(self, array):
         return array.stack()
@@ -94,10 +97,10 @@ class Graphs:
         return 0.5 * table + tf.sin(tf.reduce_sum(tf.matmul(part, part, transpose_b=True)))
 
     def selected(self, a, b):
-        return tf.sin(a * tf.reduce_sum(tf.tanh(tf.boolean_mask(b, a > 0.1))))
+        return tf.sin(a * tf.reduce_sum(tf.tanh(tf.boolean_mask(b, tf.real(a) > 0.1))))
 
     def ranged(self, v, i):
-        return tf.sin(v + tf.reduce_sum(tf.sin(tf.cast(tf.range(i), tf.float64)[:, None] * v), 0))
+        return tf.sin(v + tf.reduce_sum(tf.sin(tf.cast(tf.range(i), v.dtype)[:, None] * v), 0))
 
     def growing(self, v, i):
         def body(k, seen):
@@ -112,7 +115,7 @@ class Graphs:
         return tf.reshape(tf.tanh(a * tf.cond(i % 2 > 0, lambda: tf.sin(b[:1]), lambda: b)), [3])
 
     def pieces(self, table, i):
-        array = tf.TensorArray(tf.float64, 2, infer_shape=False)
+        array = tf.TensorArray(self.dtype, 2, infer_shape=False)
         array = array.write(0, tf.sin(table[: i % 5])).write(1, table[i % 5 :])
         return tf.sin(tf.reduce_sum(array.read(0), 0) - tf.reduce_sum(array.read(1), 0))
 
@@ -152,7 +155,7 @@ class Graphs:
     def loop_until(self, _, step, state, checkpoints):
         def body(i, time, state):
             state = step(i, state)
-            return i + 1, time + 0.37 + tf.square(tf.sin(3 * state[0][0])), state
+            return i + 1, time + 0.37 + tf.square(tf.sin(3 * tf.real(state[0][0]))), state
 
         start = 0, tf.constant(0, tf.float64), state
         return tf.while_loop(lambda _, time, __: time < 1.3, body, start, checkpoints=checkpoints)[
@@ -164,7 +167,7 @@ class Graphs:
             state = step(i, state)
             return i + 1, seen.write(seen.size(), state[0]), state
 
-        seen = tf.TensorArray(tf.float64, 0, dynamic_size=True).write(0, state[0])
+        seen = tf.TensorArray(self.dtype, 0, dynamic_size=True).write(0, state[0])
         start = 0, seen, state
         _, seen, state = tf.while_loop(
             lambda i, *_: i < bound % 4, body, start, checkpoints=checkpoints
@@ -277,7 +280,8 @@ class Unrolled:
         return (a * b[i % 3]).tanh()
 
     def where(self, a, b):
-        return jets.stack([a[k] if a.value[k] > b.value[k] + 0.1 else b[k].sin() for k in range(3)])
+        is_ahead = a.value.real > b.value.real + 0.1
+        return jets.stack([a[k] if is_ahead[k] else b[k].sin() for k in range(3)])
 
     def inner_gradient(self, a, b):
         return a.cos() * b
@@ -300,7 +304,7 @@ class Unrolled:
         return (i + 2 * j + 1) % 7
 
     def is_positive(self, v):
-        return int(v.value[0] > 0.05)
+        return int(v.value[0].real > 0.05)
 
     def stack(self, array):
         return array
@@ -321,7 +325,8 @@ class Unrolled:
         return table * 0.5 + total.sin()
 
     def selected(self, a, b):
-        return (a * sum((b[k].tanh() for k in range(3) if a.value[k] > 0.1), a[0] * 0.0)).sin()
+        chosen = (b[k].tanh() for k in range(3) if a.value[k].real > 0.1)
+        return (a * sum(chosen, a[0] * 0.0)).sin()
 
     def ranged(self, v, i):
         return sum(((v * float(k)).sin() for k in range(i)), v).sin()
@@ -370,7 +375,7 @@ class Unrolled:
         i, time = 0, 0.0
         while time < 1.3:
             state = step(i, state)
-            i, time = i + 1, time + 0.37 + np.sin(3 * state[0].value[0]) ** 2
+            i, time = i + 1, time + 0.37 + np.sin(3 * state[0].value[0].real) ** 2
         return state
 
     def collecting_loop(self, bound, step, state, _):

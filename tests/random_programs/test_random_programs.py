@@ -1,5 +1,6 @@
 import pytest
 
+import autodiff as tf
 from tests.compiler.thresholds import lower_thresholds
 from tests.random_programs.checking import check
 from tests.random_programs.mapping import check_mapping
@@ -19,6 +20,16 @@ def test_a_random_program_on_numpy_agrees_with_itself_unrolled(seed):
 @pytest.mark.parametrize("seed", seeds(6, 60))
 def test_a_random_program_runs_wholly_in_c_and_agrees_with_itself_unrolled(seed):
     check(1000 + seed, "native")
+
+
+@pytest.mark.parametrize("seed", seeds(4, 100))
+def test_a_random_program_of_complex_numbers_agrees_on_numpy(seed):
+    check(4000 + seed, "numpy", dtype=tf.complex128)
+
+
+@pytest.mark.parametrize("seed", seeds(1, 8))
+def test_a_random_program_of_complex_numbers_runs_wholly_in_c_and_agrees(seed):
+    check(5000 + seed, "native", dtype=tf.complex128)
 
 
 @pytest.mark.parametrize("seed", seeds(3, 40))

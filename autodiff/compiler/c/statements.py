@@ -123,6 +123,9 @@ class Printer:
                 lines = [*self.block(test), f"if (!{self.text(condition, True)}) break;"]
                 poll = [f"if (interrupted(frame, {work})) return INTERRUPTED;"] if work else []
                 return braced("for (;;)", [*lines, *self.block(body), *poll])
+            case statements.Allocate(Buffer(contents=[*numbers]) as buffer):
+                items = ", ".join(literal(Literal(x, buffer.dtype)) for x in numbers)
+                return [f"static _Alignas(64) const {self.array(buffer)[:-1]} = {{{items}}};"]
             case statements.Allocate(buffer):
                 return [f"_Alignas(64) {self.array(buffer)}"]
             case statements.Borrow(buffer, address):

@@ -11,7 +11,6 @@ from autodiff.loops.expressions import (
     Literal,
     Number,
     Register,
-    cast,
     equal,
     imaginary_part,
     pair,
@@ -80,16 +79,16 @@ def sign(writer: Writer, z: Number) -> Number:
 
 @procedure(Style.INLINE)
 def _whole_power(writer: Writer, base: Register, exponent: Number) -> Number:
-    """For a positive exponent. The result starts as a factor, since 1 times infinity is NaN."""
-    left, result = writer.compute(exponent), writer.compute(base)
-    has_factor = writer.compute(False)
+    left, result = writer.compute(fabs(exponent), dtypes.int32), writer.compute(1, base.dtype)
+    # NumPy writes the first three powers out, without the factor 1 that would make infinity NaN.
+    has_factor = writer.compute((exponent < 0) | (exponent > 3))
     with writer.repeat(left > 0):
         with writer.when((left & 1) > 0):
             writer.assign(result, select(has_factor, result * base, base))
             writer.assign(has_factor, True)
         writer.assign(base, base * base)
         writer.assign(left, left >> 1)
-    return result
+    return select(exponent < 0, 1 / result, result)
 
 
 @procedure(Style.INLINE)
@@ -101,8 +100,7 @@ def power(writer: Writer, z: Number, w: Number) -> Number:
         writer.give(select(n > 0, Literal(0, z.dtype), complex(math.nan, math.nan)))
     is_whole = equal(imaginary_part(w), 0) & equal(floor(n), n)
     with writer.when(is_whole & (fabs(n) <= _HIGHEST_POWER_BY_PRODUCTS)):
-        product = writer.compute(_whole_power(z, cast(fabs(n), dtypes.int32)))
-        writer.give(select(n < 0, 1 / product, product))
+        writer.give(_whole_power(z, n))
     return COMPLEX_LIBRARY["pow"](z, w)
 
 

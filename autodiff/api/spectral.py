@@ -1,0 +1,3 @@
+"""`tf.spectral`: the older name of `tf.signal`."""
+
+from autodiff.api.signal import *
