@@ -26,8 +26,6 @@ ONLY_FOR_REAL_NUMBERS = {
     *("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", "WeightedCost"),
     *("Erf", "Erfc", "Lgamma", "Digamma", "Polygamma", "Multinomial"),
     *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
-    # Matrices.
-    "Norm",
     # Spectra.
     *("Qr", "Svd", "SelfAdjointEigV2"),
     # Solvers.
@@ -36,7 +34,6 @@ ONLY_FOR_REAL_NUMBERS = {
 REFUSED_BY_NAME = (
     "controlflow-hessians",
     "normalization-batch_normalization",
-    "norms-math.reduce_variance",
     "regularization-dropout-of-nothing",
     "solving-ridge",
 )

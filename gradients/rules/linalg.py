@@ -21,7 +21,7 @@ from autodiff.ops.linalg import attempts, banded, decompositions, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
 from autodiff.ops.linalg.exponential import EXPONENTIAL_SLOPE, MATRIX_EXPONENTIAL
 from autodiff.ops.linalg.matrices import matrix_transpose
-from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM
+from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM, by_parts, squared_magnitude
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
 from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
@@ -165,7 +165,15 @@ def _if_largest(op: Operation) -> tuple[int, ...]:
     return (0,) if op.attributes["ord"] == math.inf else ()
 
 
-@gradient_of(NORM, footprint=SumGrad, reduces=True, leaves_out=_if_largest)
+def _each_element(op: Operation, counts: Tensor) -> Grads:
+    return SumGrad(op, cast(counts, op.inputs[0].dtype))
+
+
+def _times(factor: Tensor, x: Tensor) -> Tensor:
+    return by_parts(lambda part: factor * part, x)
+
+
+@gradient_of(NORM, footprint=_each_element, reduces=True, leaves_out=_if_largest)
 @in_float32
 def NormGrad(op: Operation, grad: Tensor) -> Grads:
     x, axes = op.inputs
@@ -178,7 +186,7 @@ def NormGrad(op: Operation, grad: Tensor) -> Grads:
     slope = (
         _flat_slope(x, norm) if ord == 1 else _round_slope(DIRECTION(x, axes, ord=ord), ord, norm)
     )
-    return with_kept_axes(op, grad) * slope, None
+    return _times(with_kept_axes(op, grad), slope), None
 
 
 def _flat_slope(x: Tensor, norm: Tensor) -> Tensor:
@@ -187,10 +195,16 @@ def _flat_slope(x: Tensor, norm: Tensor) -> Tensor:
 
 
 def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:
+    if ord == 2:
+        return direction
+    if ord % 2 == 0 and direction.dtype.is_complex:
+        return _times(squared_magnitude(direction) ** (ord / 2 - 1), direction)
     if ord % 2 == 0:
-        return direction if ord == 2 else direction ** (ord - 1)
-    at_origin = cast(equal(norm, 0), norm.dtype)
-    return sign(direction) * (abs(direction) + at_origin) ** (ord - 1)
+        return direction ** (ord - 1)
+    size = abs(direction) + cast(equal(norm, 0), norm.dtype)
+    if ord > 2 and direction.dtype.is_complex:  # A complex sign has no slope at 0.
+        return _times(size ** (ord - 2), direction)
+    return _times(size ** (ord - 1), sign(direction))
 
 
 not_differentiable(LEADS)
@@ -202,17 +216,19 @@ def _whole_vectors(op: Operation, counts: Tensor) -> Grads:
     return broadcast_to(reduce_sum(counts, axes, keepdims=True), shape(x)), None
 
 
-@gradient_of(DIRECTION, footprint=_whole_vectors)
+@gradient_of(DIRECTION, footprint=_whole_vectors, adjoint=True)
 def DirectionGrad(op: Operation, grad: Tensor) -> Grads:
     """(grad - slope * sum(direction * grad)) / norm, where `slope` is the norm's.
 
     If one element makes up most of the norm, its two terms all but cancel. The formula maps any
-    multiple of `slope` to 0, so first take away the one that leaves that element no cotangent.
+    multiple of `slope` to 0, so first take away the one that leaves that element no cotangent,
+    or for a complex element only the part that turns it.
     """
     (x, axes), direction, ord = op.inputs, op.outputs[0], op.attributes["ord"]
     norm = NORM(x, axes, ord=ord, keep_dims=True)
-    slope, scaled = _round_slope(direction, ord, norm), grad / norm
-    leads = LEADS(slope * direction)
-    multiple = reduce_sum(where_v2(leads, scaled / slope, 0), axes, keepdims=True)
-    rest = where_v2(leads, 0, scaled - multiple * slope)
-    return rest - slope * reduce_sum(direction * rest, axes, keepdims=True), None
+    slope, scaled = _round_slope(direction, ord, norm), by_parts(lambda part: part / norm, grad)
+    leads, ratio = LEADS(_along(slope, direction)), scaled / slope
+    multiple = reduce_sum(where_v2(leads, real(ratio), 0), axes, keepdims=True)
+    turning = _times(imag(ratio), times_i(slope)) if x.dtype.is_complex else 0
+    rest = where_v2(leads, turning, scaled - _times(multiple, slope))
+    return rest - _times(reduce_sum(_along(direction, rest), axes, keepdims=True), slope), None

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from autodiff.base import dtypes, specs
-from autodiff.base.dtypes import FLOATS, REALS
+from autodiff.base.dtypes import INEXACT, REALS, DType
 from autodiff.base.specs import Spec
 from autodiff.graph.batches import along_axes
 from autodiff.graph.composites import Composite
@@ -17,6 +17,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.complex_numbers import PAIR, imag, real
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands, peek
 from autodiff.ops.base.elementwise import cast, maximum, minimum, square
 from autodiff.ops.base.identities import identity, stop_gradient, with_shape
@@ -40,6 +41,16 @@ __all__ = [
 ]
 
 
+def by_parts(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """For scaling by a real number. A complex factor would turn an infinite part into NaN."""
+    return PAIR(function(real(x)), function(imag(x))) if x.dtype.is_complex else function(x)
+
+
+def squared_magnitude(x: Tensor) -> Tensor:
+    """Unlike `abs`, it is smooth at 0."""
+    return square(real(x)) + square(imag(x)) if x.dtype.is_complex else square(x)
+
+
 class _Measured(NamedTuple):
     """A tensor in a unit in which its powers neither overflow nor underflow."""
 
@@ -61,11 +72,11 @@ def _unit(largest: Tensor, ord: float) -> Tensor:
 def _measured(x: Tensor, axes: Tensor, ord: float) -> _Measured:
     """For an order other than 1 and infinity, which take no powers."""
     unit = _unit(MAX(abs(x), axes, keep_dims=True), ord)
-    scaled = x / unit
+    scaled = by_parts(lambda part: part / unit, x)
     if ord == 2:
-        return _Measured(unit, scaled, sqrt(SUM(square(scaled), axes, keep_dims=True)))
+        return _Measured(unit, scaled, sqrt(SUM(squared_magnitude(scaled), axes, keep_dims=True)))
     # An even power is smooth at 0, and `abs` would hide its higher derivatives there.
-    powers = (scaled if ord % 2 == 0 else abs(scaled)) ** ord
+    powers = (scaled if ord % 2 == 0 and not x.dtype.is_complex else abs(scaled)) ** ord
     return _Measured(unit, scaled, SUM(powers, axes, keep_dims=True) ** (1 / ord))
 
 
@@ -75,41 +86,43 @@ def _expand_norm(x: Tensor, axes: Tensor, *, ord: float, keep_dims: bool) -> Ten
     if ord == 1:
         return cast(SUM(abs(widened(x)), axes, keep_dims=keep_dims), x.dtype)
     unit, _, length = _measured(widened(x), axes, ord)
-    result = cast(length * unit, x.dtype)
+    result = cast(length * unit, x.dtype.real_dtype)
     return result if keep_dims else reductions.without_kept_axes(result, axes)
 
 
 def _infer_norm(x: Spec, axes: Spec, *, ord: float, keep_dims: bool) -> Spec:
-    return reductions.reduced_spec(x, axes, keep_dims, REALS if ord in (1, math.inf) else FLOATS)
+    among = REALS if ord in (1, math.inf) else INEXACT
+    return reductions.reduced_spec(x, axes, keep_dims, among)._replace(dtype=x.dtype.real_dtype)
 
 
-def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool) -> Any:
+def _norm_form(sympy: Any, x: Any, axes: Any, *, ord: float, keep_dims: bool, T: DType) -> Any:
     def length(*items: Any) -> Any:
         if ord == math.inf:
             return sympy.Max(*map(abs, items)) if items else 0
         power = sympy.Rational(repr(ord))
-        return sympy.Add(*((abs(x) if ord % 2 else x) ** power for x in items)) ** (1 / power)
+        sizes = map(abs, items) if ord % 2 or T.is_complex else items
+        return sympy.Add(*(size**power for size in sizes)) ** (1 / power)
 
     return formulas.along(length, x, axes, keep_dims)
 
 
 NORM = Composite("Norm", _expand_norm, infer=_infer_norm, sympy=_norm_form, batching=along_axes)
-"""The p-norm of the elements along some axes, taken as one vector."""
+"""The p-norm of the elements along some axes, taken as one vector. It is real."""
 
 
 def _expand_direction(x: Tensor, axes: Tensor, *, ord: float) -> Tensor:
     _, scaled, length = _measured(x, axes, ord)
-    return scaled / where_v2(equal(length, 0), 1, length)
+    return by_parts(lambda part: part / where_v2(equal(length, 0), 1, length), scaled)
 
 
 DIRECTION = Composite(
     "Direction",
     _expand_direction,
     infer=lambda x, axes, *, ord: x.like(x.shape),
-    sympy=lambda sympy, x, axes, *, ord: formulas.each(
+    sympy=lambda sympy, x, axes, *, ord, T: formulas.each(
         lambda item, length: sympy.Piecewise((0, sympy.Eq(length, 0)), (item / length, True)),
         x,
-        _norm_form(sympy, x, axes, ord=ord, keep_dims=True),
+        _norm_form(sympy, x, axes, ord=ord, keep_dims=True, T=T),
     ),
     batching=along_axes,
 )
@@ -127,10 +140,24 @@ def _vector_order(ord: Any) -> float:
     return float(ord)
 
 
+def _euclidean_norm(x: Tensor, axis: Any, keep_dims: bool | None, name: str) -> Tensor:
+    """TensorFlow gives this norm, and no other, the dtype of a complex input."""
+    if not x.dtype.is_complex:
+        return reduce(NORM, x, axis, keep_dims, name, ord=2.0)
+    return cast(reduce(NORM, x, axis, keep_dims, None, ord=2.0), x.dtype, name)
+
+
+def _vector_norm(x: Tensor, ord: float, axis: Any, keep_dims: bool | None, name: str) -> Tensor:
+    if ord == 2:
+        return _euclidean_norm(x, axis, keep_dims, name)
+    x = abs(x) if x.dtype.is_complex and ord in (1, math.inf) else x
+    return reduce(NORM, x, axis, keep_dims, name, ord=ord)
+
+
 def _matrix_norm(x: Tensor, ord: Any, pair: Sequence[int], keep_dims: bool, name: str) -> Tensor:
     axes = as_indices(list(pair))
     if ord in ("euclidean", "fro"):
-        return NORM(x, axes, ord=2.0, keep_dims=keep_dims, name=name)
+        return _euclidean_norm(x, axes, keep_dims, name)
     if ord in (1, math.inf):
         sums = SUM(abs(x), as_indices(pair[0 if ord == 1 else 1]), keep_dims=True)
         return NORM(sums, axes, ord=math.inf, keep_dims=keep_dims, name=name)
@@ -156,7 +183,8 @@ def norm(
     """Return the norm of the vectors along one axis, the matrices along two, or all the elements.
 
     `ord` is "euclidean", a positive number or np.inf for vectors, and "euclidean", "fro", 1, 2 or
-    np.inf for matrices. At 0 the gradient is 0, and the higher derivatives are NaN.
+    np.inf for matrices. At 0 the gradient is 0, and the higher derivatives are NaN. As in
+    TensorFlow, the Euclidean norm of complex numbers has their dtype, and the others are real.
 
     >>> tf.norm([[3.0, 4.0], [5.0, 12.0]], axis=1).eval().tolist()
     [5.0, 13.0]
@@ -168,7 +196,11 @@ def norm(
     with name_scope(name, "norm") as scope:
         if is_pair:
             return _matrix_norm(as_tensor(tensor), ord, axis, bool(keepdims), scope)
-        return reduce(NORM, tensor, axis, keepdims, scope, ord=_vector_order(ord))
+        return _vector_norm(as_tensor(tensor), _vector_order(ord), axis, keepdims, scope)
+
+
+def _parts(x: Tensor) -> list[Tensor]:
+    return [real(x), imag(x)] if x.dtype.is_complex else [x]
 
 
 def _stored(t: Any) -> Any:
@@ -179,19 +211,25 @@ def stored_values(t_list: Any) -> list[Tensor]:
     """The tensors of a list, with the values of each `IndexedSlices`, and without the Nones."""
     if not isinstance(t_list, Sequence) or isinstance(t_list, str | bytes):
         raise TypeError(f"t_list must be a list or a tuple of tensors, not {t_list!r}.")
-    return operands(*(_stored(t) for t in t_list if t is not None))
+    values = [_stored(t) for t in t_list if t is not None]
+    if any(getattr(x, "dtype", None) in dtypes.COMPLEX for x in values):
+        return list(map(as_tensor, values))
+    return operands(*values)
 
 
 @public
 def global_norm(t_list: Any, name: str | None = None) -> Tensor:
     """Return the Euclidean norm of all the elements of a list of tensors. None is skipped.
 
+    It is real, and the tensors may mix real and complex numbers of one precision.
+
     >>> print(tf.global_norm([tf.constant([3.0]), None, tf.constant(4.0)]).eval())
     5.0
     """
     with name_scope(name, "global_norm") as scope:
         # A norm of norms would have a kink wherever one tensor is zero, as new biases are.
-        parts = [reshape(t, [-1]) for t in stored_values(t_list)] or [sources.zeros([0])]
+        reals = [part for t in stored_values(t_list) for part in _parts(t)]
+        parts = [reshape(t, [-1]) for t in reals] or [sources.zeros([0])]
         return reduce(NORM, concat(parts, 0), None, False, scope, ord=2.0)
 
 
@@ -206,8 +244,10 @@ def deviations(x: Tensor, axis: Any) -> Tensor:
 
 
 def _wide_floats(x: Tensor, what: str) -> Tensor:
-    if not x.dtype.is_floating:
-        raise TypeError(f"{what} takes floats, not {x!r}. Convert it with tf.cast.")
+    if not x.dtype.is_inexact:
+        raise TypeError(
+            f"{what} takes floats or complex numbers, not {x!r}. Convert it with tf.cast."
+        )
     return widened(x)
 
 
@@ -215,15 +255,15 @@ def _wide_floats(x: Tensor, what: str) -> Tensor:
 def reduce_variance(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
-    """Return the mean squared deviation from the mean, over the given axes or over all.
+    """Return the mean squared distance from the mean, over the given axes or over all.
 
     >>> print(tf.reduce_variance([1.0, 5.0]).eval())
     4.0
     """
     with name_scope(name, "reduce_variance") as scope:
         x = as_tensor(input_tensor)
-        squares = square(deviations(_wide_floats(x, "reduce_variance"), axis))
-        return identity(cast(reduce_mean(squares, axis, keepdims), x.dtype), scope)
+        squares = squared_magnitude(deviations(_wide_floats(x, "reduce_variance"), axis))
+        return identity(cast(reduce_mean(squares, axis, keepdims), x.dtype.real_dtype), scope)
 
 
 @public
@@ -238,9 +278,10 @@ def reduce_std(
     with name_scope(name, "reduce_std") as scope:
         x = as_tensor(input_tensor)
         wide = _wide_floats(x, "reduce_std")
-        count = _count(wide, axis)
-        length = reduce(NORM, deviations(wide, axis) / sqrt(count), axis, keepdims, None, ord=2.0)
-        return identity(cast(where_v2(count > 0, length, math.nan), x.dtype), scope)
+        count = real(_count(wide, axis))
+        shares = by_parts(lambda part: part / sqrt(count), deviations(wide, axis))
+        length = reduce(NORM, shares, axis, keepdims, None, ord=2.0)
+        return identity(cast(where_v2(count > 0, length, math.nan), x.dtype.real_dtype), scope)
 
 
 LEADS = Composite(
@@ -264,11 +305,11 @@ def _in_place_of(t: Any, values: Tensor, clipped: Tensor) -> Any:
 
 def _shrunk(values: Tensor, norm: Tensor, limit: Any) -> Tensor:
     """The values scaled to a norm of `limit` where `norm` is above it, and unchanged elsewhere."""
-    limit = maximum(as_tensor(limit, values.dtype), 0)
+    limit = maximum(as_tensor(limit, norm.dtype), 0)
     # `where` keeps the kink that the norm has at 0 out of every derivative.
     is_within = norm < limit
     divisor = where_v2(is_within | equal(norm, 0), 1, norm)
-    return values / divisor * where_v2(is_within, 1, limit)
+    return by_parts(lambda part: part / divisor * where_v2(is_within, 1, limit), values)
 
 
 def _clipped_by_norm(x: Tensor, limit: Tensor, axes: Any, name: str) -> Tensor:
@@ -277,7 +318,8 @@ def _clipped_by_norm(x: Tensor, limit: Tensor, axes: Any, name: str) -> Tensor:
     norm = reduce(NORM, wide, axes, axes is not None, None, ord=2.0)
     limit = maximum(limit, 0)
     direction = where_v2(equal(norm, 0), 0, DIRECTION(wide, norm.op.inputs[1], ord=2.0))
-    return identity(cast(where_v2(norm < limit, wide, direction * limit), x.dtype), name)
+    shrunk = by_parts(lambda part: part * limit, direction)
+    return identity(cast(where_v2(norm < limit, wide, shrunk), x.dtype), name)
 
 
 @public
@@ -306,7 +348,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     """
     with name_scope(name, "clip_by_norm") as scope:
         values = as_tensor(_stored(t))
-        limit = widened(as_tensor(clip_norm, values.dtype))
+        limit = widened(as_tensor(clip_norm, values.dtype.real_dtype))
         return _in_place_of(t, values, _clipped_by_norm(values, limit, axes, scope))
 
 
@@ -319,7 +361,7 @@ def clip_by_average_norm(t: Any, clip_norm: Any, name: str | None = None) -> Ten
     """
     with name_scope(name, "clip_by_average_norm") as scope:
         x = as_tensor(t)
-        each = widened(as_tensor(clip_norm, x.dtype))
+        each = widened(as_tensor(clip_norm, x.dtype.real_dtype))
         return _clipped_by_norm(x, each * cast(size(x), each.dtype), None, scope)
 
 
@@ -339,7 +381,7 @@ def clip_by_global_norm(
     if use_norm is None:
         norm = global_norm(stored, name)
     else:
-        norm = with_shape(as_tensor(use_norm, stored[0].dtype if stored else None), ())
+        norm = with_shape(as_tensor(use_norm, stored[0].dtype.real_dtype if stored else None), ())
     with name_scope(name, "clip_by_global_norm"):
         # An infinite norm would turn the finite elements into zeros, which look like an answer.
         divisor = norm + stop_gradient(norm - norm)

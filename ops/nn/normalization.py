@@ -20,7 +20,7 @@ from autodiff.ops.base.elementwise import cast, maximum, square
 from autodiff.ops.base.identities import identity, stop_gradient, with_shape
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import reshape, shape
-from autodiff.ops.linalg.norms import deviations
+from autodiff.ops.linalg.norms import by_parts, deviations, squared_magnitude
 from autodiff.ops.math.reductions import reduce_max, reduce_mean, reduce_sum
 from autodiff.ops.math.transcendental import rsqrt, sqrt
 from autodiff.ops.nn.patches import patches_of
@@ -40,19 +40,22 @@ __all__ = [
 
 @public
 def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | None = None) -> Tensor:
-    """Return x / sqrt(max(sum(x**2), epsilon)), with the sum over the given axes, or over all.
+    """Return x / sqrt(max(sum(|x|²), epsilon)), with the sum over the given axes, or over all.
 
     >>> tf.nn.l2_normalize([0.0, -1e30]).eval().tolist()
     [0.0, -1.0]
     """
     x = as_tensor(x)
-    wide = wide_floats(x)
-    least = cast(as_tensor(epsilon, wide.dtype), wide.dtype)
+    wide = x if x.dtype.is_complex else wide_floats(x)
+    least = cast(as_tensor(epsilon, wide.dtype.real_dtype), wide.dtype.real_dtype)
     # The result is the same for any scale, and this one keeps the squares from overflowing.
     scale = maximum(stop_gradient(sqrt(least)), reduce_max(abs(wide), axis, keepdims=True))
-    scaled = wide / scale
-    total = maximum(reduce_sum(square(scaled), axis, keepdims=True), least / scale / scale)
-    return identity(cast(scaled / sqrt(total), x.dtype), name or "l2_normalize")
+    scaled = by_parts(lambda part: part / scale, wide)
+    total = maximum(
+        reduce_sum(squared_magnitude(scaled), axis, keepdims=True), least / scale / scale
+    )
+    direction = by_parts(lambda part: part / sqrt(total), scaled)
+    return identity(cast(direction, x.dtype), name or "l2_normalize")
 
 
 @public

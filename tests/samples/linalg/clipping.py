@@ -2,6 +2,7 @@ import numpy as np
 
 from tests.samples import Sample, numbers
 
+COMPLEX = "It refuses complex numbers."
 ROWS = np.array([[3.0, -4.0], [0.3, 0.1], [0.0, 0.0]])
 
 
@@ -15,7 +16,7 @@ def global_clip(tf, a, b, limit):
 
 
 def global_reference(a, b, limit):
-    norm = np.sqrt(np.sum(a**2) + np.sum(b**2))
+    norm = np.sqrt(np.sum(abs(a) ** 2) + np.sum(abs(b) ** 2))
     return [shrunk(a, norm, limit), shrunk(b, norm, limit), norm]
 
 
@@ -60,5 +61,22 @@ SAMPLES = [
     *(
         Sample(f"clip_by_global_norm-{limit}", global_clip, global_reference, ROWS[0], [0.0], limit)
         for limit in [2.0, 9.0]
+    ),
+    Sample(
+        "clip_by_norm-complex",
+        lambda tf, x, limit: tf.clip_by_norm(x, limit, axes=[1]),
+        lambda x, limit: shrunk(x, np.linalg.norm(x, axis=1, keepdims=True), limit),
+        np.array([[3 + 1j, 0], [2j, 2 - 1j], [0.3, 0.1j], [0, 0]]),
+        2.0,
+        tensorflow=COMPLEX,
+    ),
+    Sample(
+        "clip_by_global_norm-mixed",
+        global_clip,
+        global_reference,
+        [3 + 1j, 0],
+        [0.5],
+        2.0,
+        tensorflow=COMPLEX,
     ),
 ]

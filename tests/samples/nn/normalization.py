@@ -7,7 +7,7 @@ def l2_normalize(label, x, axis, epsilon=1e-12):
     return Sample(
         f"l2_normalize{label}",
         lambda tf, x: tf.nn.l2_normalize(x, dim=axis, epsilon=epsilon),
-        lambda x: x / np.sqrt(np.maximum(np.sum(x * x, axis, keepdims=True), epsilon)),
+        lambda x: x / np.sqrt(np.maximum(np.sum(abs(x) ** 2, axis, keepdims=True), epsilon)),
         x,
     )
 
