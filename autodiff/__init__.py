@@ -67,6 +67,7 @@ from autodiff.ops.linalg.einsum import *
 from autodiff.ops.linalg.matrices import *
 from autodiff.ops.linalg.norms import *
 from autodiff.ops.linalg.orthogonal import *
+from autodiff.ops.linalg.principal import *
 from autodiff.ops.linalg.products import *
 from autodiff.ops.linalg.products import matvec as matvec
 from autodiff.ops.linalg.solving import *

@@ -172,7 +172,12 @@ class Exposure:
 
     @cached_property
     def _behind(self) -> dict[Node, Slope]:
-        return self._worst(lambda ops: self._flow.reached(ops, self._users))
+        def spread(ops: list[Operation]) -> set[Node]:
+            # A composite that ends the masks may have a risky slope after that, at its outputs.
+            outputs = [node for op in ops for y in op.outputs if (node := node_of(y)) in self._flow]
+            return self._flow.reached([*ops, *outputs], self._users)
+
+        return self._worst(spread)
 
     @cached_property
     def _ahead(self) -> dict[Node, Slope]:

@@ -26,8 +26,6 @@ ONLY_FOR_REAL_NUMBERS = {
     *("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", "WeightedCost"),
     *("Erf", "Erfc", "Lgamma", "Digamma", "Polygamma", "Multinomial"),
     *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
-    # Spectra.
-    *("Qr", "Svd", "SelfAdjointEigV2"),
     # Solvers.
     *("FindRoot", "FixedPoint", "LinearSolve", "Odeint", "OdeintUntil"),
 }

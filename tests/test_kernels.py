@@ -50,6 +50,7 @@ DERIVATIVES = {
     "matrix_exponential-expm-batch": "first",
     "ragged_lists-one-block-used": "second",
     "sparse-sparse_tensor_to_dense-none": "first",
+    "spectra-eigvals-complex": "first",
     "transcendental-atan2-()-(2,)-float64": "first",
     "transcendental-tanh-(3,)-float64": "first",
 }

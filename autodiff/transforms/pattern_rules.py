@@ -27,17 +27,22 @@ from autodiff.graph.building import build_like
 from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
-from autodiff.graph.tensor import Graph, Operation
+from autodiff.graph.tensor import Graph, Operation, Tensor
 from autodiff.ops.arrays import selecting
 from autodiff.ops.base import effects, logic
 from autodiff.ops.base.conversion import from_array
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.linalg import (
     attempts,
+    bordered,
     decompositions,
+    eigensystems,
     exponential,
+    hermitian_functions,
     orthogonal,
+    principal,
     products,
+    singular_functions,
     solving,
     spectra,
 )
@@ -236,9 +241,12 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
     attempts.CHOLESKY_OR_NAN,
     solving.RIDGE_SOLVE,
     decompositions.CHOLESKY,
-    spectra.SELF_ADJOINT_EIG,
-    orthogonal.QR,
-    spectra.SVD,
+    spectra.HERMITIAN_FACTORS,
+    orthogonal.QR_FACTORS,
+    eigensystems.GENERAL_FACTORS,
+    principal.MATRIX_SQUARE_ROOT,
+    principal.MATRIX_LOGARITHM,
+    spectra.SINGULAR_FACTORS,
     decompositions.MATRIX_DETERMINANT,
     decompositions.LOG_MATRIX_DETERMINANT,
     decompositions.COFACTORS,
@@ -254,6 +262,28 @@ def _per_matrix(op: Operation, position: int, pattern: Pattern, _: Constants) ->
     joined = merged(pattern, np.repeat(matrices, own[-2] * own[-1]), matrices.size)
     sizes = (math.prod(y.spec.static_shape[len(batch) :]) for y in op.outputs)
     return [taken(joined, np.repeat(np.broadcast_to(matrices, batch), size)) for size in sizes]
+
+
+@pattern_of(
+    bordered.BORDERED,
+    bordered.HERMITIAN_BORDERED,
+    hermitian_functions.MATRIX_FUNCTION,
+    singular_functions.LYAPUNOV,
+    singular_functions.POLAR_FACTOR,
+    singular_functions.PROJECTOR,
+    singular_functions.PROJECTOR_SLOPE,
+    singular_functions.PSEUDOINVERSE,
+)
+def _in_one_batch(op: Operation, position: int, pattern: Pattern, _: Constants) -> _Shares:
+    """The same, where all inputs have the batch of the first. These composites depend on their
+    matrix in ways that their expansions do not show."""
+    batch = op.inputs[0].spec.static_shape[:-2]
+
+    def owners(x: Tensor) -> Array:
+        return np.repeat(np.arange(math.prod(batch)), math.prod(x.spec.static_shape[len(batch) :]))
+
+    joined = merged(pattern, owners(op.inputs[position]), math.prod(batch))
+    return [taken(joined, owners(y)) for y in op.outputs]
 
 
 @pattern_of(solving.MATRIX_SOLVE, solving.MATRIX_TRIANGULAR_SOLVE, attempts.SOLVE_OR_NAN)

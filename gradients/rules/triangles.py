@@ -1,4 +1,4 @@
-"""What the rules of ops that read one triangle of a symmetric matrix share."""
+"""What the rules of ops that read one triangle of a Hermitian matrix share."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from autodiff.ops.base.complex_numbers import real
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.shaping import shape
-from autodiff.ops.linalg.matrices import adjoint, matrix_transpose
+from autodiff.ops.linalg.matrices import adjoint
 
 
 def depths(x: Tensor) -> Tensor:
@@ -18,14 +18,10 @@ def depths(x: Tensor) -> Tensor:
 
 
 def onto_lower(grad: Tensor) -> Tensor:
-    """From the cotangent of a symmetric matrix to that of the lower triangle that stands for it."""
+    """From the cotangent of a Hermitian matrix to that of the lower triangle that stands for it."""
     below = depths(grad)
     on_diagonal = cast(real(grad), grad.dtype)
     return where_v2(below > 0, grad + adjoint(grad), where_v2(below < 0, 0, on_diagonal))
-
-
-def mirrored_lower(x: Tensor) -> Tensor:
-    return where_v2(depths(x) >= 0, x, matrix_transpose(x))
 
 
 def hermitian_of_lower(x: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from typing import Any
 from autodiff.base import blas, dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Literal, Number, both, cast, equal, select
+from autodiff.loops.expressions import Literal, Number, both, cast, conjugate, equal, select
 from autodiff.loops.functions import call_lapack
 from autodiff.loops.grids import Attempt, Grid, Layout, Lazy, Stored, row_major
 from autodiff.loops.kernels.products import flipped, in_memory
@@ -31,6 +31,7 @@ from autodiff.loops.writer import Writer
 SIGNATURES = {
     "cholesky_lo": "(m,m)->(m,m)",
     "det": "(m,m)->()",
+    "eig": "(m,m)->(m),(m,m)",
     "eigh_lo": "(m,m)->(m),(m,m)",
     "eigvalsh_lo": "(m,m)->(m)",
     "inv": "(m,m)->(m,m)",
@@ -174,6 +175,11 @@ def eigh(writer: Writer, results: Spec | Sequence[Spec], x: Grid, *, compute_v: 
     return Attempt(outputs, call(writer, "eigh_lo" if compute_v else "eigvalsh_lo", outputs, [x]))
 
 
+def eig(writer: Writer, results: Sequence[Spec], x: Grid, **_: float) -> Attempt:
+    outputs = outputs_for(writer, results)
+    return Attempt(outputs, call(writer, "eig", outputs, [x]))
+
+
 def svd(
     writer: Writer,
     results: Spec | Sequence[Spec],
@@ -187,13 +193,18 @@ def svd(
         return Attempt(outputs, call(writer, "svd", outputs, [x]))
     s, u, v = outputs
     name = "svd_f" if full_matrices else "svd_s"
-    return Attempt(outputs, call(writer, name, [u, s, flipped(v)], [x]))
+    if not x.dtype.is_complex:
+        return Attempt(outputs, call(writer, name, [u, s, flipped(v)], [x]))
+    conjugated = scratch(writer, *v.shape, like=x.dtype)
+    is_done = call(writer, name, [u, s, flipped(conjugated)], [x])
+    writer.fill(v, Lazy(conjugated.spec, lambda place: conjugate(conjugated[place])))
+    return Attempt(outputs, is_done)
 
 
 def qr(writer: Writer, results: Sequence[Spec], x: Grid, *, full_matrices: bool) -> Attempt:
     (q, r), (*batch, rows, columns) = outputs_for(writer, results), x.shape
-    packed = writer.fill(scratch(writer, *x.shape), x)
-    scales = scratch(writer, *batch, named(writer, smaller(rows, columns)))
+    packed = writer.fill(scratch(writer, *x.shape, like=x.dtype), x)
+    scales = scratch(writer, *batch, named(writer, smaller(rows, columns)), like=x.dtype)
 
     def unpack(name: str) -> Step:
         return lambda: call(writer, name, [q], [packed, scales])
