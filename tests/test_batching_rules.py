@@ -38,7 +38,7 @@ ROWS_WITH_LOOPS = ("ridge", "range-fed", "unique", "sparse_add", "fed-k", "find_
 def others_like(x):
     """Values to try in the place of an input, the most different first."""
     moved = [np.flip(x), np.roll(x, 1)]
-    if x.dtype.kind == "f":
+    if x.dtype.kind in "fc":
         moved += [x * x.dtype.type(factor) for factor in (1.002, 0.997)]
     elif x.dtype.kind in "iu":
         moved += [np.subtract(x, 1), np.add(x, 1), x // 2]
@@ -54,9 +54,13 @@ def loss_terms(values, sample):
     return [numbers(*y.shape, seed=k) * value for k, (value, y) in pairs if is_float(y)]
 
 
+def real_sine(x):
+    return tf.sin(tf.real(x) + 0.5 * tf.imag(x) if x.dtype.is_complex else x)
+
+
 def slopes(values, inputs, sample):
     xs = [inputs[k] for k in sample_graphs.differentiated(sample)]
-    terms = [tf.sin(term) for term in loss_terms(values, sample)] if xs else []
+    terms = [real_sine(term) for term in loss_terms(values, sample)] if xs else []
     found = tf.gradients(terms, xs, unconnected_gradients="zero") if xs else []
     return list(map(tf.convert_to_tensor, found))
 
@@ -235,7 +239,7 @@ def test_derivatives_may_be_taken_inside(sample):
         found = slopes(listed(sample.build(tf, *inputs)), inputs, sample)
         xs = [inputs[k] for k in sample_graphs.differentiated(sample)]
         if sample.order > 1:
-            found += tf.gradients(list(map(tf.sin, found)), xs, unconnected_gradients="zero")
+            found += tf.gradients(list(map(real_sine, found)), xs, unconnected_gradients="zero")
         return list(map(tf.convert_to_tensor, found))
 
     inputs = sample_graphs.placeholders(tf, sample.arrays, "known")
