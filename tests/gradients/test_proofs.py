@@ -23,7 +23,10 @@ from tests import sample_graphs
 from tests.samples import families
 
 WITH_FORMS = [d for d in DEFINITIONS.values() if d.elementwise and getattr(d, "sympy", None)]
-DIFFERENTIABLE = [d for d in WITH_FORMS if RULES.get(d.name, True) is not None]
+NOT_HOLOMORPHIC = ["Angle", "Complex", "ComplexAbs", "ComplexSign", "Conj", "Imag", "Real"]
+DIFFERENTIABLE = [
+    d for d in WITH_FORMS if RULES.get(d.name, True) is not None and d.name not in NOT_HOLOMORPHIC
+]
 COUNTS = {"Polygamma": 0, "PolygammaRise": 0, "PolygammaTerm": 1, "LogPowerTerm": 4}
 """The inputs that hold whole numbers in floats. Only these may go without a gradient."""
 ATTRIBUTES = {"Cast": {"DstT": tf.float64}, "Xdivy": {"power": 3}}
@@ -177,6 +180,28 @@ def test_the_form_is_what_the_op_computes(definition):
     for point, want in domain(expression(y, symbols), probes(definition, symbols)):
         arrays = [x.dtype.as_numpy_dtype(point[symbol]) for x, symbol in symbols.items()]
         np.testing.assert_allclose(function(*arrays), want, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", NOT_HOLOMORPHIC)
+def test_a_complex_rule_is_the_derivative_by_both_parts(name):
+    a, b, u, v = sympy.symbols("a b u v", positive=True)
+    parts = [tf.placeholder(tf.float64, []) for _ in range(2)]
+    z = tf.placeholder(tf.complex128, [])
+    xs = parts if name == "Complex" else [z]
+    y = DEFINITIONS[name](*xs)
+    grad = tf.placeholder(y.dtype, [])
+    upstream = u + sympy.I * v if y.dtype.is_complex else u
+    symbols = {parts[0]: a, parts[1]: b, z: a + sympy.I * b, grad: upstream}
+
+    def in_parts(tensor):
+        formula = exact(expression(tensor, symbols))
+        return sympy.expand_complex(formula.replace(sympy.sign, lambda w: w / sympy.Abs(w)))
+
+    loss = sympy.re(sympy.conjugate(upstream) * in_parts(y))
+    slopes = [loss.diff(a), loss.diff(b)]
+    wanted = slopes if name == "Complex" else [slopes[0] + sympy.I * slopes[1]]
+    for gradient, want in zip(tf.gradients(y, xs, grad), wanted, strict=True):
+        assert sympy.simplify(in_parts(gradient) - want) == 0
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.linalg
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -38,3 +40,12 @@ def test_the_attack_fools_some_examples(printed):
 def test_learning_cuts_the_loss_to_a_fifth(printed, name):
     losses = last_numbers(printed(name))
     assert losses[-1] < losses[0] / 5
+
+
+def test_the_pulses_make_a_controlled_not_up_to_a_phase():
+    example = runpy.run_path(str(EXAMPLES / "quantum_gate.py"))
+    gate, step = np.eye(4), example["DURATION"] / example["STEPS"]
+    for amplitudes in example["main"]():
+        hamiltonian = example["COUPLING"] + np.tensordot(amplitudes, example["CONTROLS"], 1)
+        gate = scipy.linalg.expm(-1j * step * hamiltonian) @ gate
+    np.testing.assert_allclose(gate / gate[0, 0], np.eye(4)[[0, 1, 3, 2]], atol=5e-3)
