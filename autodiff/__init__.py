@@ -33,6 +33,7 @@ from autodiff.graph.tensor import Operation as Operation
 from autodiff.graph.tensor import Tensor as Tensor
 from autodiff.ops.arrays.counting import *
 from autodiff.ops.arrays.indexing import *
+from autodiff.ops.arrays.interpolation import *
 from autodiff.ops.arrays.padding import *
 from autodiff.ops.arrays.patterns import *
 from autodiff.ops.arrays.patterns import linspace as lin_space
@@ -76,14 +77,17 @@ from autodiff.ops.math.cumulative import *
 from autodiff.ops.math.division import *
 from autodiff.ops.math.extremes import *
 from autodiff.ops.math.guarded import *
+from autodiff.ops.math.incomplete import *
 from autodiff.ops.math.reductions import *
 from autodiff.ops.math.rounding import *
 from autodiff.ops.math.special import *
 from autodiff.ops.math.transcendental import *
+from autodiff.ops.math.zeta import *
 from autodiff.ops.outside.assertions import *
 from autodiff.ops.outside.callbacks import *
 from autodiff.ops.outside.checks import *
 from autodiff.ops.outside.printing import *
+from autodiff.ops.random.gamma import *
 from autodiff.ops.random.random import *
 from autodiff.ops.random.sampling import *
 from autodiff.ops.signal.fourier import fft as fft

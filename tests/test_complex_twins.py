@@ -26,6 +26,11 @@ ONLY_FOR_REAL_NUMBERS = {
     *("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", "WeightedCost"),
     *("Erf", "Erfc", "Lgamma", "Digamma", "Polygamma", "Multinomial"),
     *("RandomUniform", "RandomStandardNormal", "TruncatedNormal"),
+    # Special functions.
+    *(f"Bessel{kind}{index}" for kind in "IJKY" for index in "01"),
+    *("BesselI0e", "BesselI1e", "BesselK0e", "BesselK1e", "Dawsn", "Erfcx", "Erfinv", "Expint"),
+    *("Ndtr", "LogNdtr", "Ndtri", "Igamma", "Igammac", "Betainc", "Zeta", "Xlog1py", "Interp"),
+    *("CumulativeLogsumexp", "RandomGamma", "GammaQuantile"),
     # Solvers.
     *("FindRoot", "FixedPoint", "LinearSolve", "Odeint", "OdeintUntil"),
 }

@@ -17,6 +17,7 @@ from autodiff.compiler.c.cache import folder as cache_folder
 from autodiff.compiler.c.calling import RegionCall
 from autodiff.compiler.c.host import host_of
 from autodiff.compiler.c.printing import CFile, print_file
+from autodiff.compiler.c.scipy_binding import bind_routines
 from autodiff.compiler.c.toolchain import find_compiler, give_up, is_worth_trying, require_compiler
 from autodiff.compiler.codegen.lowering import Routine, lower_region
 from autodiff.compiler.numpy.function import NumpyFunction
@@ -75,6 +76,7 @@ def _function(
     regions, (_, routines, entries) = _regions(program), recipe
     if not all(hasattr(library, entry.name) for entry in entries):
         raise UnavailableError(None, None, "The C compiler left the program out of its library.")
+    bind_routines(library)
     services = host_of(library)
     calls = {
         region: RegionCall(region, routine, entry, library, services)

@@ -28,6 +28,7 @@ from autodiff.ops.base.sources import zeros, zeros_like
 from autodiff.ops.math import division, transcendental
 from autodiff.ops.math.special import lgamma
 from autodiff.symbolic.idioms import Products, Step, stable_step
+from autodiff.symbolic.special_functions import scaled_step, special_step
 
 _HALF = sympy.S.Half
 _POWERS = {
@@ -177,7 +178,9 @@ class Writer:
             return lambda: self._number(expression), ()
         if isinstance(expression, sympy.Piecewise):
             return self._piecewise, [part for pair in parts for part in pair]
-        if step := self._gamma_step(expression) or self._idiom_step(expression):
+        if step := self._idiom_step(scaled_step, expression) or self._gamma_step(expression):
+            return step
+        if step := self._idiom_step(stable_step, expression) or special_step(expression):
             return step
         if kind is sympy.Pow and expression.exp in _POWERS:
             return _POWERS[expression.exp], [expression.base]
@@ -194,9 +197,9 @@ class Writer:
             raise ValueError(f"No op computes {kind.__name__}, in {_brief(expression)}.")
         return lambda x: x, [sympy.S(rewritten)]
 
-    def _idiom_step(self, expression: Any) -> Step | None:
+    def _idiom_step(self, find: Callable[[Any], Step | None], expression: Any) -> Step | None:
         """An idiom skips parts of the expression, so none of those may have its own tensor."""
-        return None if self._wholes and expression.has(*self._wholes) else stable_step(expression)
+        return None if self._wholes and expression.has(*self._wholes) else find(expression)
 
     def _gamma_step(self, expression: Any) -> Step | None:
         """For a product of gamma functions, its logarithm, or that of its size."""

@@ -104,7 +104,7 @@ def composed(
     name: str,
     among: tuple[DType, ...],
     expand: Callable[..., Tensor],
-    sympy: Callable[..., Any],
+    sympy: Callable[..., Any] | None,
     **traits: Any,
 ) -> Composite:
     """Declare an op like those of `pointwise`, but made of others."""

@@ -71,6 +71,9 @@ def logits_and_labels(limits):
 
 SWEPT_ELSEWHERE = {"Hypot", "OneMinusSquare", "SechSquared", "Lgamma", "Digamma", "Polygamma"}
 """Only rules build the first three, and the gamma family has cases of its own."""
+WITH_OWN_SWEEP = ("Bessel", "Dawsn", "Erfcx", "Erfinv", "Expint", "Igamma", "LogNdtr", "Ndtr")
+WITH_OWN_SWEEP += ("LogPoisson", "Zeta")
+"""How the names begin of the ops that `test_special_functions.py` holds to mpmath."""
 POINTS = {
     "Pow": powers,
     "FloorMod": factors_of_a_divisor,
@@ -116,6 +119,7 @@ ELEMENTWISE = [
     _elementwise(definition, count)
     for definition in list(DEFINITIONS.values())
     if (count := _arity(definition)) in (1, 2) and definition.name not in SWEPT_ELSEWHERE
+    if not definition.name.startswith(WITH_OWN_SWEEP)
 ]
 
 

@@ -30,8 +30,19 @@ DIFFERENTIABLE = [
 COUNTS = {"Polygamma": 0, "PolygammaRise": 0, "PolygammaTerm": 1, "LogPowerTerm": 4}
 """The inputs that hold whole numbers in floats. Only these may go without a gradient."""
 ATTRIBUTES = {"Cast": {"DstT": tf.float64}, "Xdivy": {"power": 3}}
+ATTRIBUTES |= {d.name: {"order": 2} for d in WITH_FORMS if d.name.endswith("Derivative")}
 """For the ops that need some, and that no row builds from floats to floats."""
+BEYOND_SYMPY = ("Igamma", "Betainc", "Zeta")
+"""How the names begin of the ops with derivatives that SymPy has no closed form of.
+
+`test_special_functions.py` holds their rules to mpmath, and `test_formulas_of_samples.py` has their
+forms.
+"""
+PROVABLE = [d for d in DIFFERENTIABLE if not d.name.startswith(BEYOND_SYMPY)]
 PROBES = ["-731/100", "-17/10", "-2/5", "3/10", "4/5", "19/10", "713/100"]
+FRACTIONS = ["1/50", "3/10", "4/5"]
+ON_FRACTIONS = ("Erfinv", "Ndtri", "LogBinomial")
+"""How the names begin of the ops whose forms SymPy cannot evaluate outside their domains."""
 OF_REAL_NUMBERS = {"IsNan": sympy.false, "IsInf": sympy.false, "IsFinite": sympy.true}
 
 
@@ -94,12 +105,13 @@ def exact(formula):
 
 def probes(definition, symbols):
     """Points at which no two inputs are tied. With many inputs, an even spread of them."""
+    numbers = FRACTIONS if definition.name.startswith(ON_FRACTIONS) else PROBES
     choices = [
         [sympy.true, sympy.false]
         if x.dtype.is_bool
         else [sympy.S(n) for n in range(3)]
         if COUNTS.get(definition.name) == k
-        else [sympy.Rational(probe) + sympy.Rational(k, 97) for probe in PROBES]
+        else [sympy.Rational(probe) + sympy.Rational(k, 97) for probe in numbers]
         for k, x in enumerate(symbols)
     ]
     points = list(itertools.product(*choices))
@@ -164,16 +176,17 @@ def disproofs(definition):
     return [claim for claim in claims if not are_equal(*claim)]
 
 
-def name_of(definition):
-    return definition.name
+def row(definition):
+    is_slow = definition.name.startswith("Bessel") or definition.name.endswith("Derivative")
+    return pytest.param(definition, id=definition.name, marks=[pytest.mark.full] * is_slow)
 
 
-@pytest.mark.parametrize("definition", DIFFERENTIABLE, ids=name_of)
+@pytest.mark.parametrize("definition", list(map(row, PROVABLE)))
 def test_the_rule_is_the_derivative_of_the_form(definition):
     assert disproofs(definition) == []
 
 
-@pytest.mark.parametrize("definition", DIFFERENTIABLE, ids=name_of)
+@pytest.mark.parametrize("definition", list(map(row, PROVABLE)))
 def test_the_form_is_what_the_op_computes(definition):
     y, symbols = built(definition)
     function = tf.compile(list(symbols), y, backend="numpy")

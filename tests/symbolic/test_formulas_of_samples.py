@@ -68,6 +68,7 @@ def compare(tensors, expected, inputs, sample):
             excuses = [f": {name} needs inputs" for name in WITHOUT_FORMULA]
             excuses += ["only in a run", *["too large"] * sample.name.startswith(TOO_LARGE)]
             excuses += ["limit of an iteration"] * sample.name.startswith("find_root")
+            excuses += ["GammaQuantile has no"] * sample.name.startswith("gamma-quantile")
             # Whether a factorisation succeeds is a question about numbers.
             excuses += ["IsFinite has no"] * sample.name.startswith("try_")
             # That gradient adds at the places of the maxima, which depend on the symbols.

@@ -132,7 +132,7 @@ def test_a_symbol_matches_by_name_and_its_name_is_never_code(run, x, monkeypatch
         ("x + 1", TypeError, "not the text"),
         (X + Y, ValueError, "symbol y"),
         (sympy.Dummy("x"), ValueError, "No tensor was given"),
-        (sympy.besselj(0, X), ValueError, "No op computes besselj"),
+        (sympy.besselj(2, X), ValueError, "No op computes besselj"),
         (sympy.Function("f")(X), ValueError, "No op computes f"),
         (sympy.I * X, ValueError, "I is not a real number"),
     ],

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
+from autodiff.compiler.c.scipy_binding import routine_call
 from autodiff.loops import expressions, functions
 from autodiff.loops.expressions import NOTHING, Apply, Literal, Operator
 from autodiff.loops.procedures import Foreign, Procedure
+from autodiff.loops.scipy_routines import ScipyRoutine
 
 _TYPES = {
     dtypes.float32: "float",
@@ -110,6 +112,8 @@ def applied(x: Apply, operands: Sequence[str]) -> str:
         return f"({'_Bool' if x.dtype.is_bool else c_type(x.dtype)}){text}"
     if isinstance(operator, functions.ComplexPart):
         return _complex_part(operator, operands, first)
+    if isinstance(operator, ScipyRoutine):
+        return routine_call(operator, operands)
     if is_call(operator):
         name = operator.name if isinstance(operator, Procedure) else operator.name + _suffix(first)
         return f"{name}({'&' if operator in _CHANGING_A_LIST else ''}{', '.join(operands)})"

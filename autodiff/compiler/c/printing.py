@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autodiff.compiler.c.expressions import vector_type
+from autodiff.compiler.c.scipy_binding import routine_parts
 from autodiff.compiler.c.statements import Printer, braced, printed
 from autodiff.compiler.c.units import Part, whole
 from autodiff.compiler.codegen.lowering import Routine
@@ -61,6 +62,7 @@ def print_file(routines: Sequence[Routine]) -> CFile:
     library = ["calls.h", "calls.c", *(name for name in _OPTIONAL if name in needed)]
     parts = [*map(_library, library), *(Part(vector_type(*vector)) for vector in vectors)]
     parts += [Part("#include <math.h>\n")] if any(p.has_foreign for p in printers) else []
+    parts += routine_parts(dict.fromkeys(r for p in printers for r in p.scipy_routines))
     parts += [*(one.part for one in called), Part("/* ---- The program. ---- */\n"), *own]
     return CFile(parts, [region.entry() for region in regions])
 

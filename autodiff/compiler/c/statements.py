@@ -14,6 +14,7 @@ from autodiff.loops import statements
 from autodiff.loops.expressions import Apply, Literal, Operand, Register
 from autodiff.loops.memory import Address, Buffer, Element, Index, ListSlot, Storage, most
 from autodiff.loops.procedures import Foreign, Procedure, Style
+from autodiff.loops.scipy_routines import ScipyRoutine
 from autodiff.loops.statements import Statement
 
 _INLINED = (Style.VECTOR, Style.INLINE)
@@ -36,6 +37,7 @@ class Printer:
         self._numbers: dict[Storage, int] = {}
         self.procedures: dict[Procedure, None] = {}
         self.vectors: dict[tuple[DType, int], None] = {}
+        self.scipy_routines: dict[ScipyRoutine, None] = {}
         self.has_foreign = False
         self.inlines = True
         self._inlined_cost = 0
@@ -99,6 +101,8 @@ class Printer:
             self.procedures[x.operator] = None
             part = printed(x.operator).part
             self._inlined_cost += part.cost if part.declaration is None else 0
+        if isinstance(x.operator, ScipyRoutine):
+            self.scipy_routines[x.operator] = None
         self.has_foreign |= isinstance(x.operator, Foreign)
         is_inner = not is_call(x.operator)
         return applied(x, [self.text(operand, is_inner) for operand in x.operands])

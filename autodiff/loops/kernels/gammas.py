@@ -13,7 +13,7 @@ from autodiff.loops.functions import LIBRARY, ceil, fabs, floor
 from autodiff.loops.procedures import procedure
 from autodiff.loops.writer import Writer
 
-_STIRLING = (
+STIRLING = (
     *(1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160, -691 / 1307674368000),
     *(1 / 74724249600, -3617 / 10670622842880000, 43867 / 5109094217170944000),
     -174611 / 802857662698291200000,
@@ -37,7 +37,7 @@ def _of_positive(writer: Writer, n: Number, x: Register) -> Number:
         writer.assign(steps, steps + select(n > 0, _pow(x, -n - 1), 1 / x))
         writer.assign(x, x + 1)
     rising = writer.compute((n + 1) / x)
-    for k, coefficient in enumerate(_STIRLING):
+    for k, coefficient in enumerate(STIRLING):
         writer.assign(series, series + coefficient * rising)
         writer.assign(rising, rising * ((n + (2 * k + 2)) / x * ((n + (2 * k + 3)) / x)))
     with writer.when(equal(n, 0)):
@@ -78,6 +78,6 @@ def polygamma_rise(writer: Writer, order: Number, start: Number, length: Number)
         writer.assign(total, total + _rise_of_term(n, x, step))
         writer.assign(x, x + 1)
     writer.assign(total, total + (_rise_of_term(n - 1, x, step) + _rise_of_term(n, x, step) / 2))
-    for k, coefficient in enumerate(_STIRLING[:8]):
+    for k, coefficient in enumerate(STIRLING[:8]):
         writer.assign(total, total + coefficient * _rise_of_term(n + (2 * k + 1), x, step))
     return select(_is_odd(n), -total, total)

@@ -1,0 +1,73 @@
+"""Draws from the gamma distribution, by its inverse distribution function.
+
+With rejection, one rounding could make the two back ends keep different draws. This way a draw is
+also a smooth function of its shape, so its gradient is the slope that differences find.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autodiff.base import dtypes
+from autodiff.base.dtypes import float64
+from autodiff.graph.composites import Composite
+from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.calling import public
+from autodiff.ops.base.conversion import as_indices, convert_to_tensor
+from autodiff.ops.base.elementwise import cast, maximum
+from autodiff.ops.base.joining import concat
+from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.pointwise import composed
+from autodiff.ops.base.shaping import shape as shape_of
+from autodiff.ops.math.scipy_calls import from_scipy, through_float64
+from autodiff.ops.random.random import RANDOM_BITS, new_key
+
+__all__ = ["random_gamma"]
+
+_DIGITS = 52
+"""With one digit to spare, the middle of each interval is a float64, and none is 0 or 1."""
+
+
+def _expand_quantile(alpha: Tensor, mass: Tensor) -> Tensor:
+    return where_v2(alpha > 0, from_scipy("gammaincinv", alpha, mass), math.nan)
+
+
+GAMMA_QUANTILE = composed("GammaQuantile", dtypes.FLOATS, through_float64(_expand_quantile), None)
+
+
+def _expand_gamma(shape: Tensor, alpha: Tensor, beta: Tensor, key: Tensor) -> Tensor:
+    bits = RANDOM_BITS(concat([shape, shape_of(alpha + beta, out_type=shape.dtype)], 0), key)
+    mass = (cast(bits // 2 ** (63 - _DIGITS), float64) + 0.5) * 2.0**-_DIGITS
+    rate = cast(beta, float64)
+    draws = GAMMA_QUANTILE(cast(alpha, float64), mass) / where_v2(rate < 0, math.nan, rate)
+    return cast(maximum(draws, float(np.finfo(alpha.dtype.numpy).tiny)), alpha.dtype)
+
+
+RANDOM_GAMMA = Composite("RandomGamma", _expand_gamma)
+
+
+@public
+def random_gamma(
+    shape: Any,
+    alpha: Any,
+    beta: Any = None,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Return `shape` draws for each broadcast pair of a shape `alpha` and a rate `beta`.
+
+    Both get gradients. A draw is at least the dtype's least normal number, so it has a logarithm.
+
+    >>> draws = tf.random_gamma([10000], [2.0, 6.0], beta=2, seed=1)
+    >>> draws.shape.as_list(), draws.eval().mean(0).round().tolist()
+    ([10000, 2], [1.0, 3.0])
+    """
+    dtype = dtypes.as_dtype(dtype)
+    if not dtype.is_floating:
+        raise TypeError(f"Gamma draws are floats, not {dtype.name}.")
+    alpha, beta = (convert_to_tensor(x, dtype) for x in (alpha, 1 if beta is None else beta))
+    return RANDOM_GAMMA(as_indices(shape), alpha, beta, new_key(seed), name=name or "random_gamma")
