@@ -17,6 +17,10 @@ from autodiff.ops.linalg.eigensystems import eig as eig
 from autodiff.ops.linalg.eigensystems import eigvals as eigvals
 from autodiff.ops.linalg.einsum import einsum as einsum
 from autodiff.ops.linalg.exponential import expm as expm
+from autodiff.ops.linalg.lu import lu as lu
+from autodiff.ops.linalg.lu import lu_matrix_inverse as lu_matrix_inverse
+from autodiff.ops.linalg.lu import lu_reconstruct as lu_reconstruct
+from autodiff.ops.linalg.lu import lu_solve as lu_solve
 from autodiff.ops.linalg.matrices import adjoint as adjoint
 from autodiff.ops.linalg.matrices import matrix_transpose as matrix_transpose
 from autodiff.ops.linalg.norms import global_norm as global_norm
@@ -29,6 +33,7 @@ from autodiff.ops.linalg.singular_functions import pinv as pinv
 from autodiff.ops.linalg.singular_functions import polar as polar
 from autodiff.ops.linalg.solving import cholesky_solve as cholesky_solve
 from autodiff.ops.linalg.spectra import svd as svd
+from autodiff.ops.linalg.tridiagonal import tridiagonal_solve as tridiagonal_solve
 from autodiff.ops.nn.normalization import l2_normalize as l2_normalize
 from autodiff.transforms.matrix_functions import matrix_function as matrix_function
 

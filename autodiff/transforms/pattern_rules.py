@@ -39,12 +39,14 @@ from autodiff.ops.linalg import (
     eigensystems,
     exponential,
     hermitian_functions,
+    lu,
     orthogonal,
     principal,
     products,
     singular_functions,
     solving,
     spectra,
+    tridiagonal,
 )
 from autodiff.ops.math import cumulative
 from autodiff.ops.math.guarded import MASKED_PRODUCT
@@ -240,6 +242,7 @@ def _product(op: Operation, position: int, pattern: Pattern, constants: Constant
     attempts.INVERSE_OR_NAN,
     attempts.CHOLESKY_OR_NAN,
     solving.RIDGE_SOLVE,
+    lu.LU,
     decompositions.CHOLESKY,
     spectra.HERMITIAN_FACTORS,
     orthogonal.QR_FACTORS,
@@ -286,12 +289,17 @@ def _in_one_batch(op: Operation, position: int, pattern: Pattern, _: Constants) 
     return [taken(joined, owners(y)) for y in op.outputs]
 
 
-@pattern_of(solving.MATRIX_SOLVE, solving.MATRIX_TRIANGULAR_SOLVE, attempts.SOLVE_OR_NAN)
+@pattern_of(
+    solving.MATRIX_SOLVE,
+    solving.MATRIX_TRIANGULAR_SOLVE,
+    attempts.SOLVE_OR_NAN,
+    tridiagonal.TRIDIAGONAL_SOLVE,
+)
 def _solved(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """Each column of the right side has a solution of its own."""
-    if position == 0:
+    if position < len(op.inputs) - 1:
         return _per_matrix(op, position, pattern, constants)
-    *batch, _, width = shape = op.inputs[1].spec.static_shape
+    *batch, _, width = shape = op.inputs[-1].spec.static_shape
     columns = np.arange(math.prod(batch) * width).reshape(*batch, 1, width)
     joined = merged(pattern, np.broadcast_to(columns, shape), columns.size)
     return [taken(joined, np.broadcast_to(columns, op.outputs[0].spec.static_shape))]

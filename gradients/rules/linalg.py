@@ -24,6 +24,7 @@ from autodiff.ops.linalg.matrices import matrix_transpose
 from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM, by_parts, squared_magnitude
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
+from autodiff.ops.linalg.tridiagonal import TRIDIAGONAL_SOLVE
 from autodiff.ops.math.reductions import SUM_TO, reduce_max, reduce_sum
 from autodiff.ops.math.transcendental import sqrt
 
@@ -78,6 +79,15 @@ def MatrixTriangularSolveGrad(op: Operation, grad: Tensor) -> Grads:
     )
     triangle = (-1, 0) if lower else (0, -1)
     return _unbroadcast(op, matrix_band_part(_to_matrix(op, to_rhs), *triangle), to_rhs)
+
+
+@gradient_of(TRIDIAGONAL_SOLVE)
+@in_float32
+def TridiagonalSolveGrad(op: Operation, grad: Tensor) -> Grads:
+    (diagonal, above, below, _), (x,) = op.inputs, op.outputs
+    to_rhs = TRIDIAGONAL_SOLVE(diagonal, below, above, grad)
+    products = to_rhs * x, to_rhs[..., :-1, :] * x[..., 1:, :], to_rhs[..., 1:, :] * x[..., :-1, :]
+    return _unbroadcast(op, *(-reduce_sum(each, -1, keepdims=True) for each in products), to_rhs)
 
 
 def AttemptGrad(op: Operation, grad: Tensor) -> Grads:

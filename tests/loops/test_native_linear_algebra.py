@@ -14,7 +14,8 @@ from autodiff.base import blas
 from autodiff.compiler.c import host
 from autodiff.compiler.executable import Executable
 from tests import differences, sample_graphs
-from tests.samples import numbers
+from tests.samples import complex_numbers, numbers
+from tests.samples.linalg.tridiagonal import dense
 
 full = pytest.mark.full
 DTYPES = [np.float64, pytest.param(np.float32, marks=full)]
@@ -134,6 +135,98 @@ def test_the_exponential_is_right_to_rounding(for_any_sizes, handed_back, dtype)
     assert not handed_back
     for x in ([[[np.nan]], [[1]]], [[[800, 1], [0, 1]]], [[[-1e30]]], np.zeros((1, 65, 65))):
         assert_identical([native(x)], [plain(x)])
+
+
+def numbers_of(dtype, *shape, seed=0):
+    make = complex_numbers if np.dtype(dtype).kind == "c" else numbers
+    return make(*shape, seed=seed).astype(dtype)
+
+
+COMPLEX_FIRST = [np.complex128, *(pytest.param(x, marks=full) for x in (np.complex64, np.float64))]
+
+
+@pytest.mark.parametrize("dtype", COMPLEX_FIRST)
+def test_the_gradient_of_the_exponential_is_its_frechet_derivative(
+    for_any_sizes, handed_back, dtype
+):
+    def build(x, grad):
+        y = tf.linalg.expm(x)
+        return [y, *tf.gradients(y, x, grad)]
+
+    plain, native = for_any_sizes(build, dtype, 2, 2)
+    for size, scale in [
+        (1, 3),
+        (2, 0),
+        (3, 1e-30),
+        (4, 0.1),
+        (4, 3),
+        (5, 1),
+        (18, 0.2),
+        (64, 0.02),
+    ]:
+        x, grad = numbers_of(dtype, size, size) * scale, numbers_of(dtype, size, size, seed=1)
+        value, slope = scipy.linalg.expm_frechet(x.astype(complex).conj().T, grad.astype(complex))
+        for got, want in zip(native(x, grad), [value.conj().T, slope], strict=True):
+            assert_close(got, want)
+    assert not handed_back
+    for x, grad in [([[np.nan]], [[1]]), ([[1]], [[np.inf]]), np.ones((2, 65, 65)) / 65]:
+        assert_identical(native(x, grad)[1:], plain(x, grad)[1:])
+
+
+@full
+@pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
+def test_complex_systems_of_every_size_give_numpys_results(for_any_sizes, dtype):
+    def build(a, b):
+        solutions = [tf.linalg.solve(a, b, True), tf.linalg.triangular_solve(a, b, adjoint=True)]
+        y = tf.linalg.det(a)
+        factors = [tf.linalg.inv(a), tf.cholesky(a @ tf.linalg.adjoint(a))]
+        return [*solutions, *factors, y, *tf.gradients(y, a), *tf.linalg.slogdet(a)]
+
+    functions = for_any_sizes(build, dtype, 2, 2)
+    for size in 1, 4, 13, 25, 26, 100, 101:
+        a = numbers_of(dtype, size, size) / (4 * size) + (0.6 + 0.9j) * np.eye(size, dtype=dtype)
+        b = numbers_of(dtype, size, 35)
+        wide, rhs = a.astype(complex), b.astype(complex)
+        inverse, determinant = np.linalg.inv(wide), np.linalg.det(wide)
+        expected = [
+            *(np.linalg.solve(x.conj().T, rhs) for x in (wide, np.tril(wide))),
+            *(inverse, np.linalg.cholesky(wide @ wide.conj().T)),
+            *(determinant, (determinant * inverse.T).conj(), *np.linalg.slogdet(wide)),
+        ]
+        for function in functions:
+            for got, want in zip(function(a, b), expected, strict=True):
+                assert got.dtype == dtype
+                assert_close(got, want)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX_FIRST)
+def test_lu_takes_the_rows_that_lapack_does(for_any_sizes, handed_back, dtype):
+    plain, native = for_any_sizes(lambda x: list(tf.linalg.lu(x)), dtype, 3)
+    for size in 1, 2, 7, 50:
+        x = numbers_of(dtype, 2, size, size)
+        (packed, order), (want, wanted_order) = native(x), plain(x)
+        np.testing.assert_array_equal(order, wanted_order, strict=True)
+        assert_close(packed, want)
+        product = (np.tril(packed[1], -1) + np.eye(size)) @ np.triu(packed[1])
+        assert_close(product.astype(dtype), x[1, order[1]])
+    assert not handed_back
+    for x in np.random.default_rng(0).integers(-3, 4, (300, 1, 4, 4)):  # These have many ties.
+        want, got = outcome(plain, x), outcome(native, x)
+        assert got == want if isinstance(want, str) else np.array_equal(got[1], want[1])
+
+
+@pytest.mark.parametrize("dtype", COMPLEX_FIRST)
+def test_a_tridiagonal_solution_leaves_no_residual(for_any_sizes, handed_back, dtype):
+    plain, native = for_any_sizes(tf.linalg.tridiagonal_solve, dtype, 3, 3)
+    for count, size, columns in [(1, 1, 1), (2, 2, 3), (3, 9, 1), (1, 300, 40), (900, 20, 2)]:
+        diagonals, b = numbers_of(dtype, count, 3, size), numbers_of(dtype, 1, size, columns)
+        x = native(diagonals, b)
+        residual = dense(*np.moveaxis(diagonals, 1, 0)) @ x - b
+        assert (abs(residual).max(1) < 50 * np.finfo(dtype).eps * abs(x).max(1)).all()
+    assert not handed_back
+    for diagonals in np.random.default_rng(0).integers(-3, 4, (300, 1, 3, 4)):  # Many are singular.
+        want, got = (function(diagonals, np.ones((1, 4, 1))) for function in (plain, native))
+        np.testing.assert_allclose(got, want, 1e-6, 1e-6)
 
 
 def outcome(function, *arguments):

@@ -14,6 +14,7 @@ WITHOUT_FORMULA = [
     "FindDistinct",
     "GeneralFactors",
     "HermitianFactors",
+    "Lu",
     "MatrixExponential",
     "MatrixExponentialSlope",
     "MatrixLogarithm",

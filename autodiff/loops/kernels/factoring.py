@@ -50,6 +50,8 @@ _MOST_GROWTH = 1e9
 _MOST_GROWTH_OF_A_ROOT = 1e5
 """A matrix has the square of its Cholesky factor's."""
 _MOST_CANCELLATION = 1e3
+_NEAR_TIE = 1 - 1e-6
+"""Between a pivot and a rival of this part of its size, rounding may have decided."""
 
 
 def room(size: Size) -> Size:
@@ -131,7 +133,7 @@ def _with_signs_of(x: Number, size: Number) -> Number:
     return pair(*(copysign(size, p) for p in parts(x))) if x.dtype.is_complex else copysign(size, x)
 
 
-def _pivot_size(x: Number) -> Number:
+def pivot_size(x: Number) -> Number:
     """LAPACK's measure, so that both back ends choose the same rows."""
     return add(*map(fabs, parts(x))) if x.dtype.is_complex else fabs(x)
 
@@ -223,7 +225,7 @@ class _Factors:
 def _pivot(writer: Writer, factors: _Factors, n: Index, k: Index, sign: Register) -> None:
     lower, upper, best = factors.lower, factors.upper, writer.variable(k)
     with writer.span(k + 1, n) as i:
-        is_larger = _pivot_size(lower.row(k)[i]) > _pivot_size(lower.row(k)[best])
+        is_larger = pivot_size(lower.row(k)[i]) > pivot_size(lower.row(k)[best])
         writer.assign(best, select(is_larger, i, best))
     with writer.when(not_equal(best, k)):
         with writer.loop(n) as j:
@@ -264,6 +266,25 @@ def solve(
     writer: Writer, work: Address, n: Index, columns: Index, x: Matrix, a: Matrix, b: Matrix
 ) -> Number:
     return _factored(writer, work, n, a)[0].solve(x, columns, b)
+
+
+@routine
+def decompose(
+    writer: Writer, work: Address, n: Index, _: Index, x: Matrix, order: Matrix, a: Matrix
+) -> Number:
+    """Packs both factors into x. The order shows here, so a near tie is left to LAPACK, unless it
+    is in the first column, which holds no rounding."""
+    factors, _sign = _factored(writer, work, n, a)
+    with writer.loop(n) as k:
+        pivot = writer.compute(factors.upper.row(k)[k])
+        writer.assign(order.at(k, 0), factors.order[k])
+        with writer.span(k, n) as j:
+            writer.assign(x.at(k, j), factors.upper.row(k)[j])
+        with writer.span(k + 1, n) as i:
+            factor = factors.lower.row(k)[i]
+            is_clear = pivot_size(factor * pivot) < _NEAR_TIE * pivot_size(pivot)
+            fail_unless(writer, stored(writer, x.at(i, k), factor) & (is_clear | equal(k, 0)))
+    return Literal(True, dtypes.bool)
 
 
 @routine

@@ -1,4 +1,4 @@
-"""The native forms of solves, inverses, determinants, Cholesky factors and exponentials.
+"""The native forms of solves, inverses, determinants, LU and Cholesky factors and exponentials.
 
 Our own kernels take small matrices that are clearly regular, and LAPACK takes large ones. Every
 other case goes to the op's NumPy form, without leaving the native loop. So LAPACK alone decides, on
@@ -17,11 +17,12 @@ from autodiff.loops.expressions import Literal, Number, cast, equal, multiply
 from autodiff.loops.functions import is_normal, lesser
 from autodiff.loops.grids import Attempt, Grid, Layout, Stored, row_major, size_of
 from autodiff.loops.kernels import exponential as series
-from autodiff.loops.kernels import factoring, lapack
+from autodiff.loops.kernels import factoring, lapack, tridiagonal
 from autodiff.loops.kernels.lapack import if_positive, named
 from autodiff.loops.kernels.products import digits, flipped, in_memory, matrix_at
 from autodiff.loops.mapping import mapped
-from autodiff.loops.memory import Address, Index, Place, Size, most
+from autodiff.loops.memory import Address, Index, Place, Size, as_size, most
+from autodiff.loops.names import LARGEST
 from autodiff.loops.procedures import Generic
 from autodiff.loops.sizing import larger, smaller
 from autodiff.loops.statements import ADDING
@@ -41,6 +42,8 @@ class _Method(NamedTuple):
     most_rows: int = 100
     """For more, LAPACK is faster."""
     room: Callable[[Size], Size] = factoring.room
+    work: Callable[[Any, Any], Any] = lambda n, columns: (n + 8) * (n + 8) * (n + columns)
+    """About how many multiplications a matrix of some rows takes, with a right-hand side."""
     in_planes: bool = False
     """Whether the routine takes complex numbers apart, and so wants its room as floats."""
 
@@ -65,6 +68,7 @@ def _large_cofactors(writer: Writer, outputs: Sequence[Stored], inputs: Sequence
 _SOLVE = _Method(factoring.solve, _by_lapack("solve"))
 _TRIANGLE = _Method(factoring.solve_triangle, None, most_rows=400)
 _INVERT = _Method(factoring.invert, _by_lapack("inv"))
+_LU = _Method(factoring.decompose, None, most_rows=200)
 _CHOLESKY = _Method(factoring.cholesky, _by_lapack("cholesky_lo"), most_rows=400)
 _DETERMINANT = _Method(factoring.determinant, _by_lapack("det"))
 _COFACTORS = _Method(factoring.cofactors, _large_cofactors)
@@ -86,13 +90,15 @@ class _Cuts(NamedTuple):
     tasks: Size
 
 
-def _cuts(writer: Writer, batch: Sequence[Size], size: Any, columns: Any, may_split: bool) -> _Cuts:
+def _cuts(
+    writer: Writer, batch: Sequence[Size], work_of_one: Any, columns: Any, may_split: bool
+) -> _Cuts:
     def parts(whole: Any, part: Any) -> Any:
         return named(writer, (whole + part - 1) // part, most(whole))
 
     pieces: Size
     count, width, pieces = size_of(batch), columns, 1
-    work = count * (size + 8) * (size + 8) * (size + columns)
+    work = count * work_of_one
     most_tasks = max(1, min(most(work) // (2 * _LEAST_WORK_IN_A_TASK), _MOST_TASKS))
     wanted = larger(1, smaller(work // (2 * _LEAST_WORK_IN_A_TASK), most_tasks))
     tasks = named(writer, wanted, most_tasks)
@@ -118,9 +124,10 @@ def _attempt(
     small = functools.partial(_by_kernel, writer, method, outputs, inputs, options)
     large = method.large and functools.partial(method.large, writer, outputs, inputs)
     is_slow = inputs[0].dtype.is_complex and not method.in_planes
-    spare_rows = method.most_rows // (_COMPLEX_HANDICAP if is_slow else 1) + 1 - inputs[0].shape[-1]
+    spare_rows = method.most_rows // (_COMPLEX_HANDICAP if is_slow else 1) + 1 - inputs[0].shape[-2]
     either = functools.partial(if_positive, writer, [spare_rows], small, large or lapack.not_done)
-    return Attempt(outputs, if_positive(writer, [size_of(x.shape[:-1]) for x in inputs], either))
+    counts = [size_of(x.shape[:-2]) * inputs[0].shape[-2] for x in inputs]
+    return Attempt(outputs, if_positive(writer, list(map(as_size, counts)), either))
 
 
 def _by_kernel(
@@ -131,14 +138,17 @@ def _by_kernel(
     options: Sequence[bool],
 ) -> Number:
     """Call our routine for each matrix of the batch."""
-    size, columns = inputs[0].shape[-1], inputs[-1].shape[-1]
+    size, columns = inputs[0].shape[-2], inputs[-1].shape[-1]
     rank = max(len(x.shape) for x in inputs)
-    shape = (*outputs[0].shape, 1, 1)[:rank]  # A determinant counts as a matrix of one element.
-    layouts = [Layout(x.address(), row_major(shape)) for x in outputs]
+    # A determinant counts as a matrix of one element, and a vector as a column.
+    shape, *_ = shapes = [(*x.shape, 1, 1)[:rank] for x in outputs]
+    layouts = [Layout(x.address(), row_major(own)) for x, own in zip(outputs, shapes, strict=True)]
     for x in inputs:
         layouts.append(in_memory(writer, writer.stretched(x, (*shape[:-2], *x.shape[-2:])), rank))
     # Where nothing is factored, threads can take the columns apart with no work done twice.
-    cuts = _cuts(writer, shape[:-2], size, columns, may_split=method is _TRIANGLE)
+    cuts = _cuts(
+        writer, shape[:-2], method.work(size, columns), columns, may_split=method is _TRIANGLE
+    )
 
     def is_solved(room: Address, number: Index) -> Number:
         *batch, piece = digits(writer, number, cuts.counts)
@@ -180,6 +190,17 @@ def triangular_solve(
     writer: Writer, result: Spec, a: Grid, b: Grid, *, lower: bool, adjoint: bool
 ) -> Attempt:
     return _attempt(writer, _TRIANGLE, result, [flipped(a) if adjoint else a, b], lower != adjoint)
+
+
+def tridiagonal_solve(writer: Writer, result: Spec, *inputs: Grid) -> Attempt:
+    room = functools.partial(tridiagonal.room, columns=result.static_shape[-1])
+    any_rows = LARGEST * _COMPLEX_HANDICAP
+    method = _Method(tridiagonal.solve_tridiagonal, None, any_rows, room, lambda n, k: 20 * n * k)
+    return _attempt(writer, method, result, inputs)
+
+
+def lu(writer: Writer, results: Sequence[Spec], x: Grid, **_: Any) -> Attempt:
+    return _attempt(writer, _LU, results, [x])
 
 
 def inverse(writer: Writer, result: Spec, x: Grid, *, adjoint: bool) -> Attempt:

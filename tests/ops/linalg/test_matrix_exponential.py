@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import expm, expm_frechet
 
 import autodiff as tf
-from tests.samples import numbers
+from tests.samples import complex_numbers, numbers
 
 
 def test_derivatives_at_zero_are_the_powers_of_the_direction(run):
@@ -27,3 +27,13 @@ def test_the_size_of_the_cotangent_costs_no_digits(run, scale):
 def test_a_matrix_that_is_not_finite_spoils_only_its_own_result(run):
     got = run(tf.linalg.expm(np.array([[[np.inf, 0], [0, 1]], numbers(2, 2)])))
     np.testing.assert_allclose(got, [np.full((2, 2), np.nan), expm(numbers(2, 2))], 1e-13)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-100, 1e100])
+def test_the_size_of_a_direction_costs_a_second_derivative_no_digits(run, scale):
+    """Along itself, a matrix has the derivatives a exp(a), a² exp(a) and so on."""
+    a = complex_numbers(3, 3)
+    x = tf.constant(a)
+    (first,) = tf.jvp([tf.linalg.expm(x)], [x], [scale * a])
+    (second,) = run(tf.jvp([first], [x], [a]))
+    np.testing.assert_allclose(second, scale * a @ a @ expm(a), 1e-11)
