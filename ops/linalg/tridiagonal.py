@@ -39,8 +39,9 @@ def _infer(*given: Spec) -> Spec:
     specs.same_dtype(*given)
     batches, (size, above, below, rows), (*_, columns) = zip(*map(matrix_sizes, given), strict=True)
     size = agreed(size, rows, "the rows of the matrix and of the right-hand side")
-    for length in (above, below) if size is not None else ():
-        agreed(larger(size - 1, 0), length, "the places and the elements beside the main diagonal")
+    places = None if size is None else larger(size - 1, 0)
+    for length in above, below:
+        agreed(places, length, "the places and the elements beside the main diagonal")
     return batched(given[0], specs.broadcast_shapes(*batches), size, columns)
 
 

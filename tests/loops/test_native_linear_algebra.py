@@ -180,7 +180,7 @@ def test_complex_systems_of_every_size_give_numpys_results(for_any_sizes, dtype)
         solutions = [tf.linalg.solve(a, b, True), tf.linalg.triangular_solve(a, b, adjoint=True)]
         y = tf.linalg.det(a)
         factors = [tf.linalg.inv(a), tf.cholesky(a @ tf.linalg.adjoint(a))]
-        return [*solutions, *factors, y, *tf.gradients(y, a), *tf.linalg.slogdet(a)]
+        return [*solutions, *factors, y, *tf.gradients(tf.real(y), a), *tf.linalg.slogdet(a)]
 
     functions = for_any_sizes(build, dtype, 2, 2)
     for size in 1, 4, 13, 25, 26, 100, 101:

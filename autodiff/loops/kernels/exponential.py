@@ -16,8 +16,7 @@ from typing import NamedTuple
 from autodiff.base import dtypes
 from autodiff.loops import expressions
 from autodiff.loops.expressions import NOTHING, Literal, Number, Register, add, equal, select
-from autodiff.loops.functions import fabs
-from autodiff.loops.kernels.factoring import QUAD, fail_unless, routine, stored
+from autodiff.loops.kernels.factoring import QUAD, fail_unless, routine, stored, taxicab_size
 from autodiff.loops.kernels.panels import Matrix
 from autodiff.loops.memory import Address, Index, Size
 from autodiff.loops.procedures import Style, procedure
@@ -87,7 +86,7 @@ def _halvings(writer: Writer, a: Matrix, n: Index) -> tuple[Index, Register]:
     with writer.loop(n) as i:
         norm = writer.compute(0.0)
         with writer.loop(n) as j:
-            writer.assign(norm, functools.reduce(add, map(fabs, _parts(a.at(i, j))), norm))
+            writer.assign(norm, norm + taxicab_size(a.at(i, j)))
         fail_unless(writer, norm < _MOST_NORM)
         with writer.repeat(norm * scale > _MOST_NORM_FOR_SERIES):
             writer.assign(scale, scale / 2)

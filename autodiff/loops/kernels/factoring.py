@@ -133,8 +133,8 @@ def _with_signs_of(x: Number, size: Number) -> Number:
     return pair(*(copysign(size, p) for p in parts(x))) if x.dtype.is_complex else copysign(size, x)
 
 
-def pivot_size(x: Number) -> Number:
-    """LAPACK's measure, so that both back ends choose the same rows."""
+def taxicab_size(x: Number) -> Number:
+    """LAPACK measures pivots so. It takes no root, and is never below the absolute value."""
     return add(*map(fabs, parts(x))) if x.dtype.is_complex else fabs(x)
 
 
@@ -225,7 +225,7 @@ class _Factors:
 def _pivot(writer: Writer, factors: _Factors, n: Index, k: Index, sign: Register) -> None:
     lower, upper, best = factors.lower, factors.upper, writer.variable(k)
     with writer.span(k + 1, n) as i:
-        is_larger = pivot_size(lower.row(k)[i]) > pivot_size(lower.row(k)[best])
+        is_larger = taxicab_size(lower.row(k)[i]) > taxicab_size(lower.row(k)[best])
         writer.assign(best, select(is_larger, i, best))
     with writer.when(not_equal(best, k)):
         with writer.loop(n) as j:
@@ -282,7 +282,7 @@ def decompose(
             writer.assign(x.at(k, j), factors.upper.row(k)[j])
         with writer.span(k + 1, n) as i:
             factor = factors.lower.row(k)[i]
-            is_clear = pivot_size(factor * pivot) < _NEAR_TIE * pivot_size(pivot)
+            is_clear = taxicab_size(factor * pivot) < _NEAR_TIE * taxicab_size(pivot)
             fail_unless(writer, stored(writer, x.at(i, k), factor) & (is_clear | equal(k, 0)))
     return Literal(True, dtypes.bool)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from autodiff.base import dtypes
 from autodiff.loops.expressions import Literal, Number, select
 from autodiff.loops.functions import is_normal
-from autodiff.loops.kernels.factoring import fail_unless, pivot_size, routine, stored
+from autodiff.loops.kernels.factoring import fail_unless, routine, stored, taxicab_size
 from autodiff.loops.kernels.panels import Matrix, Rows
 from autodiff.loops.memory import Address, Index, Size
 from autodiff.loops.writer import Writer
@@ -27,7 +27,7 @@ def room(size: Size, columns: Size) -> Size:
 def _eliminate(writer: Writer, rows: Rows, k: Index, given: list[Number], b: Matrix) -> None:
     """Row k is in place. The larger of it and the given next row clears the other's first entry."""
     own, following = rows.row(k), rows.row(k + 1)
-    is_swapped = writer.compute(pivot_size(given[0]) > pivot_size(own[0]))
+    is_swapped = writer.compute(taxicab_size(given[0]) > taxicab_size(own[0]))
 
     def ordered(mine: Number, theirs: Number) -> list[Number]:
         pairs = (theirs, mine), (mine, theirs)
@@ -38,10 +38,10 @@ def _eliminate(writer: Writer, rows: Rows, k: Index, given: list[Number], b: Mat
     for j, lead in enumerate(leads):
         writer.assign(own[j], lead)
         writer.assign(following[j], others[j + 1] - factor * leads[j + 1] if j < _BANDS - 1 else 0)
-    with writer.loop(rows.down - _BANDS, independent=True) as j:
-        lead, other = ordered(own[_BANDS + j], b.at(k + 1, j))
-        writer.assign(own[_BANDS + j], lead)
-        writer.assign(following[_BANDS + j], other - factor * lead)
+    with writer.loop(rows.down - _BANDS, independent=True) as column:
+        lead, other = ordered(own[_BANDS + column], b.at(k + 1, column))
+        writer.assign(own[_BANDS + column], lead)
+        writer.assign(following[_BANDS + column], other - factor * lead)
 
 
 def _substitute(writer: Writer, rows: Rows, n: Index, x: Matrix, diagonal: Matrix) -> None:
@@ -50,8 +50,8 @@ def _substitute(writer: Writer, rows: Rows, n: Index, x: Matrix, diagonal: Matri
     with writer.loop(n) as step:
         k = n - 1 - step
         pivot, near, far = (writer.compute(rows.row(k)[j]) for j in range(_BANDS))
-        least = _LEAST_PIVOT * pivot_size(diagonal.at(k, 0))
-        fail_unless(writer, is_normal(pivot) & (pivot_size(pivot) > least))
+        least = _LEAST_PIVOT * taxicab_size(diagonal.at(k, 0))
+        fail_unless(writer, is_normal(pivot) & (taxicab_size(pivot) > least))
         with writer.loop(rows.down - _BANDS) as j:
             own, second, third = (rows.row(k + i)[_BANDS + j] for i in range(_BANDS))
             writer.assign(own, (own - near * second - far * third) / pivot)
