@@ -7,6 +7,8 @@ Move the xs a little. An op's inputs and outputs move too, and if its rule is ri
 to first order, whatever the other rules do. The difference is the rule's *residual*. The residuals
 of all ops and iterations add up to the error of the whole gradient, so they say who caused it.
 They also show a fault that is too small to see in y, since each is measured on its op's own scale.
+
+For complex numbers, a · b is the real part of conj(a) b.
 """
 
 from __future__ import annotations
@@ -26,6 +28,7 @@ from autodiff.base.specs import Array
 from autodiff.checking.differences import EPSILON, NOISE_GAIN, extrapolated, length
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.foreign import is_foreign
+from autodiff.checking.layout import Layout
 from autodiff.checking.level import TOLERANCE, Level
 from autodiff.checking.point import Point, lineage
 from autodiff.checking.rewriting import Visit
@@ -49,7 +52,7 @@ class Account:
         that its rule built, and `origin` names the op of the user's graph."""
         self.site, self.calls, self.base = site, site.calls(), site.columns()
         self.origin, self.function, self.parts = origin, function, [*function, *rule]
-        types = {x.dtype for op in self.parts for x in op.outputs if x.dtype.is_floating}
+        types = {x.dtype for op in self.parts for x in op.outputs if x.dtype.is_inexact}
         types.update(x.dtype for x in site.tensors.inputs)
         self.epsilon = max(float(np.finfo(dtype.numpy).eps) for dtype in types)
         self.tolerance = max(5 * TOLERANCE, self.epsilon)
@@ -66,8 +69,10 @@ class Account:
 
     def take_stairs(self, heights: Array) -> float:
         """Count jumps of these heights in the outputs as noise. Return how far they move y."""
-        ends = np.cumsum([len(output) for output in self.base.outputs])
-        columns = [*(0 * x for x in self.base.inputs), *np.split(heights, ends[:-1])]
+        columns = [
+            *(0 * x for x in self.base.inputs),
+            *Layout([], self.base.outputs).split(heights),
+        ]
         self.stair_noise = self.norm(self.weighted(columns))
         return length(self.stair_noise)
 
@@ -77,20 +82,22 @@ class Account:
         return np.bincount(self._owners[column], terms, len(self.calls))
 
     def total(self, columns: Sequence[Array]) -> Any:
-        """For each entry, the sum over its inputs and outputs."""
-        parts = (c if self.is_diagonal else self.by_call(k, c) for k, c in enumerate(columns))
+        """For each entry, the sum of the real parts over its inputs and outputs."""
+        reals = enumerate(column.real for column in columns)
+        parts = (c if self.is_diagonal else self.by_call(k, c) for k, c in reals)
         return functools.reduce(np.add, parts)
 
     def norm(self, columns: Sequence[Array]) -> Any:
+        sizes = list(map(np.abs, columns))
         if self.is_diagonal:
-            return self.total(list(map(np.abs, columns)))
-        unit = max(float(np.abs(column).max(initial=1e-300)) for column in columns)
-        return unit * np.sqrt(self.total([np.square(column / unit) for column in columns]))
+            return self.total(sizes)
+        unit = max(float(size.max(initial=1e-300)) for size in sizes)
+        return unit * np.sqrt(self.total([np.square(size / unit) for size in sizes]))
 
     def weighted(self, columns: Sequence[Array]) -> list[Array]:
         """Each column times its share or cotangent. What `where` left out may be NaN."""
-        products = (factor * column for factor, column in zip(self.factors, columns, strict=True))
-        return list(map(_finite, products))
+        pairs = zip(self.factors, columns, strict=True)
+        return [_finite(factor.conj() * column) for factor, column in pairs]
 
     def iterations(self, entry: int) -> list[int]:
         call = self._owners[-1][entry] if self.is_diagonal else entry

@@ -18,8 +18,9 @@ from autodiff.checking import precision
 from autodiff.checking.audit import Audit
 from autodiff.checking.evaluation import Evaluator
 from autodiff.checking.judging import judged
+from autodiff.checking.layout import Layout, joined
 from autodiff.checking.level import Level
-from autodiff.checking.point import Layout, Point, joined, label, lineage
+from autodiff.checking.point import Point, label, lineage
 from autodiff.checking.report import Report, Verdict, hint_for, worst_element
 from autodiff.checking.search import Fault
 from autodiff.checking.sites import Site
@@ -38,9 +39,9 @@ def check_gradients(
 ) -> Report:
     """Return a report on whether the derivatives of `y` by `xs`, up to `order`, are right.
 
-    `y` is any float tensor, and `xs` lists placeholders, variables or inner tensors. Variables come
-    from `session`, else from the default session, else from their initial values. The graph and
-    the session are left as they were.
+    `y` is any float or complex tensor, and `xs` lists placeholders, variables or inner tensors.
+    Variables come from `session`, else from the default session, else from their initial values.
+    The graph and the session are left as they were.
 
     >>> @tf.custom_gradient
     ... def square(x):

@@ -11,6 +11,7 @@ import numpy as np
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
+from autodiff.base.real_views import in_double
 from autodiff.base.specs import Array
 from autodiff.checking.foreign import is_foreign
 from autodiff.checking.point import Point, held_stops, ops_of, possible_solvers
@@ -19,7 +20,6 @@ from autodiff.checking.rewriting import (
     instrumented,
     narrowest_float,
     tap,
-    wide_array,
     widened,
 )
 from autodiff.checking.switches import Obstacle, Recorder
@@ -97,7 +97,7 @@ class Evaluator:
             weights[w] if self._wide else weights[w].astype(w.dtype.numpy) for w in self._weights
         ]
         arrays = [*point.feeds.values(), *chosen, *point.variables(self._handles)]
-        self._arguments = list(map(wide_array, arrays)) if self._wide else arrays
+        self._arguments = list(map(in_double, arrays)) if self._wide else arrays
         self.recorder.rewind(recording=True)
         try:
             values = self._run({})

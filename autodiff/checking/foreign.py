@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from autodiff.base.errors import OpError
+from autodiff.base.real_views import flat_reals, in_double
 from autodiff.base.specs import Array, Spec
 from autodiff.checking.differences import EPSILON
-from autodiff.checking.rewriting import TAP, wide_array, wide_attribute, wide_spec
+from autodiff.checking.rewriting import TAP, wide_attribute, wide_spec
 from autodiff.compiler.program import Instruction
 from autodiff.compiler.user_ops import UserPrimitive
 from autodiff.graph import kernels
@@ -52,7 +53,7 @@ class ForeignCalls:
                 given = self._replayed(node, arrays)
             else:
                 given = self._in_float64(node, arrays) if wide else _as_declared(node, arrays)
-            given = list(map(wide_array, given)) if wide else given
+            given = list(map(in_double, given)) if wide else given
             return given[0] if len(given) == 1 else given
 
         attributes = {"call": call, "results": results}
@@ -82,7 +83,7 @@ class ForeignCalls:
 def _as_declared(node: Instruction, arrays: Sequence[Any]) -> list[Any]:
     inputs, outputs = ([value.spec for value in group] for group in (node.inputs, node.outputs))
     narrow = [
-        array.astype(spec.dtype.numpy) if spec.dtype.is_floating and not spec.depth else array
+        array.astype(spec.dtype.numpy) if spec.dtype.is_inexact and not spec.depth else array
         for array, spec in zip(arrays, inputs, strict=True)
     ]
     return kernels.evaluate(node.primitive, narrow, inputs, outputs, node.attributes)
@@ -90,7 +91,7 @@ def _as_declared(node: Instruction, arrays: Sequence[Any]) -> list[Any]:
 
 def _rounding_of(arrays: Sequence[Any]) -> float:
     """That of float32 if the floats all fit it. Ones that fit float16 are taken to be exact."""
-    floats = [array for array in map(np.asarray, arrays) if array.dtype.kind == "f"]
+    floats = [flat_reals(array) for array in map(np.asarray, arrays) if array.dtype.kind in "fc"]
 
     def fit(dtype: type) -> bool:
         return all(np.array_equal(array, array.astype(dtype)) for array in floats)

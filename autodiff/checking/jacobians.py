@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base.dtypes import is_differentiable
+from autodiff.base.dtypes import DType, is_differentiable
+from autodiff.base.real_views import count_of_reals, flat_reals
 from autodiff.base.shapes import TensorShape
 from autodiff.base.specs import Array, least_shape
 from autodiff.gradients.builder import gradients
 from autodiff.graph.scratch import without_trace
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base.arrays import refuse_masked
+from autodiff.ops.base.arrays import DROPS_A_PART, refuse_masked
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.sources import placeholder
 
@@ -35,7 +36,8 @@ def compute_gradient(
     """Return the Jacobian by the rules and that by central differences, in the default session.
 
     Each has a row for each element of `x` and a column for each of `y`. For a list of xs the result
-    is a list of such pairs. `x` is fed `x_init_value`, or else numbers drawn from [0, 1).
+    is a list of such pairs. `x` is fed `x_init_value`, or else numbers drawn from [0, 1). A complex
+    element has two rows or columns, for its real part and then its imaginary part.
 
     >>> x = tf.constant([1.0, 2.0], tf.float64)
     >>> symbolic, numeric = tf.test.compute_gradient(x, [2], x * x, [2], np.array([1.0, 2.0]))
@@ -97,7 +99,7 @@ def _jacobians(
         if not is_differentiable(tensor.dtype):
             raise AssertionError(f"{what} must be a float tensor, not {tensor!r}.")
     refuse_masked(value)
-    point = np.array(np.random.random_sample(x_shape) if value is None else value, x.dtype.numpy)
+    point = _drawn(x.dtype, x_shape) if value is None else _given(x.dtype, value)
     if point.shape != x_shape:
         raise AssertionError(f"x_shape is {x_shape}, but x_init_value has the shape {point.shape}.")
     with without_trace(y.graph):
@@ -107,8 +109,21 @@ def _jacobians(
         if gradient is None:
             raise ValueError(f"There is no gradient of {y!r} for {x!r}: they are not connected.")
         symbolic = _by_rules(as_tensor(gradient), seed, point, feeds | {x: point})
-        numeric = _by_differences(lambda at: y.eval(feeds | {x: at}), point, y_shape, delta)
+        numeric = _by_differences(lambda at: y.eval(feeds | {x: at}), point, symbolic, delta)
     return symbolic, numeric
+
+
+def _drawn(dtype: DType, shape: tuple[int, ...]) -> Array:
+    point = np.array(np.random.random_sample(shape), dtype.numpy)
+    if dtype.is_complex:
+        point.imag[...] = np.random.random_sample(shape)
+    return point
+
+
+def _given(dtype: DType, value: Any) -> Array:
+    if np.iscomplexobj(value) and not dtype.is_complex:
+        raise TypeError(f"x is {dtype.name}, but x_init_value is complex. {DROPS_A_PART}.")
+    return np.array(value, dtype.numpy, order="C")
 
 
 def _shape_of(y: Tensor, y_shape: tuple[int, ...], feeds: dict[Any, Any]) -> tuple[int, ...]:
@@ -121,11 +136,12 @@ def _shape_of(y: Tensor, y_shape: tuple[int, ...], feeds: dict[Any, Any]) -> tup
 
 def _by_rules(gradient: Tensor, seed: Tensor, point: Array, feeds: dict[Any, Any]) -> Array:
     shape = seed.spec.static_shape
-    jacobian = np.zeros((point.size, math.prod(shape)), point.dtype)
+    columns = count_of_reals(np.empty(shape, seed.dtype.numpy))
+    jacobian = np.zeros((count_of_reals(point), columns), point.real.dtype)
     for column in range(jacobian.shape[1]):
         unit = np.zeros(shape, seed.dtype.numpy)
-        unit.flat[column] = 1
-        jacobian[:, column] = np.ravel(gradient.eval(feeds | {seed: unit}))
+        flat_reals(unit)[column] = 1
+        jacobian[:, column] = flat_reals(gradient.eval(feeds | {seed: unit}))
     if not jacobian.shape[1]:
         empty = gradient.eval(feeds | {seed: np.zeros(shape)})
         if np.shape(empty) != point.shape or np.any(empty):
@@ -134,13 +150,13 @@ def _by_rules(gradient: Tensor, seed: Tensor, point: Array, feeds: dict[Any, Any
 
 
 def _by_differences(
-    function: Callable[[Array], Any], point: Array, y_shape: tuple[int, ...], delta: float
+    function: Callable[[Array], Any], point: Array, like: Array, delta: float
 ) -> Array:
-    jacobian = np.zeros((point.size, math.prod(y_shape)), point.dtype)
-    for row in range(point.size):
+    jacobian = np.zeros_like(like)
+    for row in range(len(jacobian)):
         ahead, behind = point.copy(), point.copy()
-        ahead.flat[row] += delta
-        behind.flat[row] -= delta
+        flat_reals(ahead)[row] += delta
+        flat_reals(behind)[row] -= delta
         with np.errstate(all="ignore"):
-            jacobian[row] = np.ravel(function(ahead) - function(behind)) / (2 * delta)
+            jacobian[row] = flat_reals(function(ahead) - function(behind)) / (2 * delta)
     return jacobian

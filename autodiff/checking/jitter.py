@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -84,25 +85,31 @@ class Jitter:
         return [*taps.values(), with_inputs(node, {v: t.outputs[0] for v, t in taps.items()})]
 
     def _moved(self, amount: float | Array, array: Array) -> Array:
-        return array * (1 + 2 * amount * (self._random.random(array.shape or None) - 0.5))
+        def noise() -> Any:
+            return self._random.random(array.shape or None) - 0.5
+
+        return array * (
+            1 + 2 * amount * (noise() + 1j * noise() if np.iscomplexobj(array) else noise())
+        )
 
 
 def _in_rule(finding: Finding, factors: list[Array]) -> Array:
     triples = zip(factors, finding.account.factors, finding.tangent, strict=True)
-    terms = [np.nan_to_num((now - before) * tangent) for now, before, tangent in triples]
+    terms = [np.nan_to_num((now - before).conj() * tangent) for now, before, tangent in triples]
     return np.asarray(abs(finding.account.total(terms)))
 
 
 def _is_rounded(value: Value) -> Array:
     """For each element of a constant. One of a few bits, such as 3 or 0.5, is taken to be exact."""
-    if value.constant is None or not value.spec.dtype.is_floating:
+    if value.constant is None or not value.spec.dtype.is_inexact:
         return np.array(False)
-    return np.asarray(np.frexp(value.constant)[0] * 32 % 1 > 0)
+    parts = value.constant.real, value.constant.imag
+    return np.asarray((np.frexp(parts)[0] * 32 % 1 > 0).any(axis=0))
 
 
 def _rounds(node: Instruction) -> bool:
     """Ops that copy or choose elements stay exact, since rules compare their results."""
     primitive = node.primitive
-    has_only_floats = all(v.spec.dtype.is_floating for v in (*node.inputs, *node.outputs))
+    has_only_floats = all(v.spec.dtype.is_inexact for v in (*node.inputs, *node.outputs))
     is_exact = primitive.piece is not None or primitive in (CAST, IDENTITY)
     return primitive.elementwise and has_only_floats and not is_exact

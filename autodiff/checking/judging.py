@@ -21,8 +21,8 @@ from autodiff.base.specs import Array
 from autodiff.checking.audit import Account, Audit
 from autodiff.checking.differences import EPSILON, FINEST, length
 from autodiff.checking.foreign import is_foreign
+from autodiff.checking.layout import joined
 from autodiff.checking.level import Level
-from autodiff.checking.point import joined
 from autodiff.checking.search import Fault, Outcome, Search
 from autodiff.checking.steps import SHORTEST
 from autodiff.checking.switches import Obstacle

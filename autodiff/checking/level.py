@@ -18,7 +18,8 @@ from autodiff.base.origins import Origin
 from autodiff.base.specs import Array
 from autodiff.checking.differences import EPSILON, NODES, NOISE_GAIN, Estimate, extrapolated, length
 from autodiff.checking.evaluation import Evaluator, Weights
-from autodiff.checking.point import Layout, Point, joined, label
+from autodiff.checking.layout import Layout, joined
+from autodiff.checking.point import Point, label
 from autodiff.checking.steps import Directions
 from autodiff.checking.switches import Obstacle
 from autodiff.gradients.builder import gradients
@@ -102,8 +103,8 @@ class Level:
     def for_each_x(self, results: Sequence[Array]) -> list[Array]:
         """The values of `results`, with zeros for each x that has no gradient."""
         remaining = iter(results)
-        pairs = zip(self.gradients, self.inputs.shapes, strict=True)
-        return [np.zeros(shape) if g is None else next(remaining) for g, shape in pairs]
+        pairs = enumerate(self.gradients)
+        return [self.inputs.zeros(k) if g is None else next(remaining) for k, g in pairs]
 
     def gradient_for(self, weights: Weights) -> Array:
         return joined(self.for_each_x(self.backward.anchor(weights)))
@@ -146,7 +147,7 @@ class Level:
             if not isinstance(ahead, Obstacle) and not isinstance(behind, Obstacle):
                 slope = np.maximum(slope, np.abs(ahead - behind) / (2 * step))
                 roughness = np.maximum(roughness, np.abs(ahead + behind) / step)
-        sizes = np.abs(self.values) + slope
+        sizes = self.layout.sizes(self.values) + self.layout.sizes(slope)
         # An output that is only rounding error, such as a gradient of zero, must not be magnified.
         is_sound = (sizes > 1e-250) & (roughness < 0.1 * sizes)
         sizes = np.where(is_sound, sizes, np.maximum(sizes, sizes[is_sound].max(initial=1e-250)))

@@ -23,6 +23,7 @@ from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import with_shape
 from autodiff.ops.base.joining import concat
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.shaping import reshape
 from autodiff.ops.base.sources import constant, placeholder
 from autodiff.ops.math.reductions import reduce_sum
@@ -139,8 +140,8 @@ class _Case:
 
 
 def _flattened(results: list[Tensor]) -> Tensor:
-    floats = [reshape(cast(y, dtypes.float64), [-1]) for y in results if is_differentiable(y.dtype)]
-    return concat(floats, 0)
+    floats = [as_pairs(y) for y in results if is_differentiable(y.dtype)]
+    return concat([reshape(cast(y, dtypes.float64), [-1]) for y in floats], 0)
 
 
 def _failures(function: Function, arrays: list[Array], order: int) -> Iterator[str]:
@@ -164,17 +165,22 @@ def _failures(function: Function, arrays: list[Array], order: int) -> Iterator[s
 
 
 def _in_each_dtype(function: Function, arrays: list[Array]) -> Iterator[tuple[str, list[Array]]]:
-    """The sample as it is, and then in the other float dtypes that the op takes."""
-    own = {array.dtype.name for array in arrays if array.dtype.kind == "f"}
-    yield " and ".join(sorted(own)) or "its dtypes", arrays
-    for dtype in sorted({"float32", "float64"} - own) if own else ():
-        converted = [a.astype(dtype) if a.dtype.kind == "f" else a for a in arrays]
+    """The sample as it is, and then in the other precisions that the op takes."""
+    own = {array.real.dtype for array in arrays if array.dtype.kind in "fc"}
+    yield _inexact_names(arrays) or "its dtypes", arrays
+    for dtype in (x for x in (dtypes.float32, dtypes.float64) if own and x.numpy not in own):
+        kinds = {"f": dtype.numpy, "c": dtypes.complex_of(dtype).numpy}
+        converted = [a.astype(kinds.get(a.dtype.kind, a.dtype)) for a in arrays]
         try:
             results = _Case(function, converted, "known shapes").results
         except (TypeError, ValueError):
             continue
-        if all(y.dtype.name == dtype for y in results if y.dtype.is_floating):
-            yield dtype, converted
+        if all(y.dtype.real_dtype is dtype for y in results if y.dtype.is_inexact):
+            yield _inexact_names(converted), converted
+
+
+def _inexact_names(arrays: list[Array]) -> str:
+    return " and ".join(sorted({array.dtype.name for array in arrays if array.dtype.kind in "fc"}))
 
 
 def _wrong_derivatives(case: _Case, order: int, dtype: str) -> Iterator[str]:
@@ -206,7 +212,7 @@ def _wrong_values(
 
 
 def _is_close(got: Array, wanted: Array) -> bool:
-    if got.shape != wanted.shape or got.dtype.kind != "f":
+    if got.shape != wanted.shape or got.dtype.kind not in "fc":
         return np.array_equal(got, wanted)
     tolerance = max(float(np.finfo(array.dtype).eps) for array in (got, wanted)) ** 0.6
     largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
-
-import numpy as np
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.errors import FailedPreconditionError
@@ -167,35 +164,6 @@ def ops_of(nodes: Iterable[Node]) -> set[Operation]:
     return set(map(analysis.op_of, nodes))
 
 
-class Layout:
-    """The places of some tensors' elements in one long vector."""
-
-    def __init__(self, names: Sequence[str], arrays: Sequence[Any]) -> None:
-        self.names, self.shapes = list(names), list(map(np.shape, arrays))
-        self._starts = np.cumsum([0, *map(math.prod, self.shapes)])
-
-    def split(self, vector: Array) -> list[Array]:
-        parts = np.split(vector, self._starts[1:-1])
-        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=False)]
-
-    def spread(self, summary: Callable[[Array], Any], vector: Array) -> Array:
-        """For each element, the summary of all the elements of its tensor."""
-        return joined(np.full(part.size, summary(part)) for part in self.split(vector))
-
-    def locate(self, position: int) -> tuple[int, tuple[int, ...]]:
-        """Which tensor has this element, and at what index."""
-        k = int(np.searchsorted(self._starts, position, side="right")) - 1
-        return k, tuple(map(int, np.unravel_index(position - self._starts[k], self.shapes[k])))
-
-    def describe(self, position: int) -> str:
-        k, index = self.locate(position)
-        return self.names[k] + (str(list(index)) if index else "")
-
-
-def joined(arrays: Iterable[Any]) -> Array:
-    return np.concatenate([np.zeros(0), *map(np.ravel, arrays)])
-
-
 def uncaptured(tensor: Tensor) -> Tensor:
     while tensor.op.definition is CAPTURE:
         tensor = tensor.op.inputs[0]
@@ -211,8 +179,8 @@ def _checked(tensor: Tensor, what: str, graph: Graph) -> Tensor:
         raise ValueError(out_of_reach(tensor.op, graph))
     if not is_differentiable(tensor.dtype) or tensor.spec.depth:
         raise TypeError(
-            f"{what} must be a float tensor to have a gradient, but '{tensor.name}' is "
-            f"{tensor.spec}.\n  in {origin_of(tensor.op)}"
+            f"{what} must be a float tensor or a complex one to have a gradient, but "
+            f"'{tensor.name}' is {tensor.spec}.\n  in {origin_of(tensor.op)}"
         )
     return tensor
 

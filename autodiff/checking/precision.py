@@ -53,7 +53,7 @@ def inaccuracy(level: Level, own: Array) -> str | None:
     epsilon = float(np.finfo(dtype.numpy).eps)
     exact = level.gradient_for(level.plain_weights)
     error = np.abs(own - exact)
-    allowed = _OF_ELEMENT * np.abs(exact) + _OF_LARGEST[dtype] * _each_x(level, exact)
+    allowed = _OF_ELEMENT * level.inputs.sizes(exact) + _OF_LARGEST[dtype] * _each_x(level, exact)
     is_far = ~(error <= allowed + float(np.finfo(dtype.numpy).tiny))
     if is_far.any():
         is_far &= ~_is_rounded_zero(level, exact, error, epsilon)
@@ -139,7 +139,7 @@ class _Trace:
             (source, target)
             for node in walk(block.nodes)
             for source, target in _flows(node)
-            if source.spec.dtype.is_floating
+            if source.spec.dtype.is_inexact
         )
         flow.remove_nodes_from(self._finite)
         return set(nx.ancestors(flow, self))

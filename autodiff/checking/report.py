@@ -7,6 +7,8 @@ import math
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,8 +17,9 @@ from autodiff.base.internals import internals
 from autodiff.base.specs import Array
 from autodiff.checking.audit import Account
 from autodiff.checking.differences import length
+from autodiff.checking.layout import concatenated, describe_element, joined
 from autodiff.checking.level import Level
-from autodiff.checking.point import joined, label
+from autodiff.checking.point import label
 from autodiff.checking.rewriting import describe_iterations
 from autodiff.checking.search import Fault
 from autodiff.checking.switches import Obstacle
@@ -45,8 +48,24 @@ class Element(NamedTuple):
     symbolic: float
     numeric: float
 
+    @property
+    def part(self) -> str | None:
+        """For a complex x, the part that moves: "real" or "imag"."""
+        return None
+
     def __str__(self) -> str:
-        return f"d {self.output} / d {label(self.x)}{list(self.index) or ''}"
+        return f"d {self.output} / d {describe_element(label(self.x), self.index, self.part)}"
+
+
+class _RealPart(Element):
+    part = "real"
+
+
+class _ImaginaryPart(Element):
+    part = "imag"
+
+
+_ELEMENTS = {None: Element, "real": _RealPart, "imag": _ImaginaryPart}
 
 
 @dataclass(frozen=True, repr=False)
@@ -130,19 +149,19 @@ def worst_element(level: Level, fault: Fault) -> Element:
         return _error_in_y(level, step) if fault.shows_in_y else _error_in_rule(fault, step)
 
     position = _worst(np.flatnonzero(direction), discrepancy, np.abs(direction), most)
-    k, index = level.inputs.locate(position)
-    x = level.point.xs[k]
+    k, index, part = level.inputs.locate(position)
+    element = partial(_ELEMENTS[part], level.point.xs[k], index)
     column = level.column(only(np.array([position]))) if fault.shows_in_y else None
     if column is not None:
         slopes = column.slope / direction[position]
         row, claimed = _worst_row(level, position, slopes, most)
-        return Element(x, index, level.layout.describe(row), claimed, float(slopes[row]))
+        return element(level.layout.describe(row), claimed, float(slopes[row]))
     claimed = float(level.gradient[position])
     measured = claimed - discrepancy(np.array([position])) / direction[position]
     if len(level.values) > 1:
-        return Element(x, index, "a weighted sum of the outputs", claimed, measured)
+        return element("a weighted sum of the outputs", claimed, measured)
     weight = level.output_weights.item()
-    return Element(x, index, level.layout.describe(0), claimed / weight, measured / weight)
+    return element(level.layout.describe(0), claimed / weight, measured / weight)
 
 
 def _error_in_y(level: Level, step: Array) -> float:
@@ -202,13 +221,14 @@ def hint_for(level: Level, fault: Fault) -> str | None:
     tangents = list(_tangents(level, fault))
 
     def paired(factors: Array, column: int) -> Array:
-        terms = (np.nan_to_num(factors * tangent[column]) for tangent in tangents)
+        terms = (np.nan_to_num((factors.conj() * tangent[column]).real) for tangent in tangents)
         return joined(account.by_call(column, term) for term in terms)
 
     count = len(account.base.inputs)
     parts = [paired(factors, k) for k, factors in enumerate(account.factors)]
     claimed, measured = np.sum(parts[:count], axis=0), -np.sum(parts[count:], axis=0)
-    for text, mended in _mendings(account, parts[:count], measured, paired):
+    conjugations = _conjugations(account, parts[:count], measured, paired)
+    for text, mended in chain(conjugations, _mendings(account, parts[:count], measured, paired)):
         if length(mended - measured) < 2e-3 * length(claimed - measured):
             return text
     return None
@@ -233,6 +253,33 @@ def _tangents(level: Level, fault: Fault) -> Iterator[list[Array]]:
             yield tangent
 
 
+def _conjugations(
+    account: Account, parts: list[Array], measured: Array, paired: Callable[[Array, int], Array]
+) -> Iterator[tuple[str, Array]]:
+    """As `_mendings`, for complex numbers.
+
+    The formula for real numbers is right for the conjugate of a cotangent, and gives the conjugate
+    of the share. A rule that conjugates its slope twice is that formula again.
+    """
+    if not any(map(np.iscomplexobj, account.factors)):
+        return
+    count, claimed = len(parts), np.sum(parts, axis=0)
+    mirrored = [paired(factors.conj(), k) for k, factors in enumerate(account.factors)]
+    of_shares = np.sum(mirrored[:count], axis=0)
+    of_cotangents = np.sum(mirrored[count:], axis=0) + measured
+    advice = "It must be the given gradient times the conjugate of the slope."
+    lacking = f"lacks a conjugate, or has one twice. {advice}"
+    if any(map(np.iscomplexobj, account.base.outputs)):
+        yield f"The rule's result {lacking}", of_shares + of_cotangents
+    yield "The rule's result is the conjugate of the true one, d/dx + i d/dy.", of_shares
+    yield f"The rule conjugates the gradient that it is given. {advice}", claimed + of_cotangents
+    if account.is_diagonal and count > 1:
+        turn = np.exp(2j * np.angle(account.base.cotangents[0]))
+        for k, position in enumerate(account.site.positions):
+            mended = claimed - parts[k] + paired(account.base.shares[k].conj() * turn, k)
+            yield f"The gradient for {_input(account, position)} {lacking}", mended
+
+
 def _mendings(
     account: Account, parts: list[Array], measured: Array, paired: Callable[[Array, int], Array]
 ) -> Iterator[tuple[str, Array]]:
@@ -251,7 +298,7 @@ def _mendings(
         yield "The gradients for the two inputs are swapped.", swapped
     for k, (subject, part) in enumerate(subjects[1:] or subjects):
         if all(call.shares[k].ndim > 1 for call in account.calls):
-            transposed = joined(call.shares[k].mT for call in account.calls)
+            transposed = concatenated(call.shares[k].mT for call in account.calls)
             yield f"{subject} is transposed.", claimed - part + paired(transposed, k)
     kind = "constant factor" if len(shares[0]) > 1 else "factor"
     for subject, part in subjects:

@@ -2,6 +2,7 @@
 
 A tap is a call to Python from the middle of a program, to look at values or to replace them. The
 float64 twin of a program has the same steps, constants and random bits, with less rounding.
+Here a complex number counts as a float, and its twin is a complex128.
 """
 
 from __future__ import annotations
@@ -11,11 +12,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from autodiff.base import dtypes
 from autodiff.base.dtypes import DType
 from autodiff.base.origins import Origin
+from autodiff.base.real_views import in_double
 from autodiff.base.specs import Spec
 from autodiff.compiler.intrinsics import GUARD
 from autodiff.compiler.program import (
@@ -59,7 +59,7 @@ TAP = _Unlisted("Tap", _infer, numpy="", spell=_spell, effect=Effect.OUTSIDE, ca
 
 
 def is_float_array(value: Value) -> bool:
-    return value.spec.dtype.is_floating and not value.spec.depth
+    return value.spec.dtype.is_inexact and not value.spec.depth
 
 
 def like_first(count: int) -> Results:
@@ -90,23 +90,18 @@ def describe_iterations(iterations: Sequence[int]) -> str:
 
 
 def wide_spec(spec: Spec) -> Spec:
-    return spec._replace(dtype=dtypes.float64) if spec.dtype.is_floating else spec
-
-
-def wide_array(array: Any) -> Any:
-    is_float = isinstance(array, np.ndarray | np.generic) and array.dtype.kind == "f"
-    return array.astype(np.float64, copy=False) if is_float else array
+    return spec._replace(dtype=dtypes.in_double(spec.dtype))
 
 
 def wide_attribute(value: Any) -> Any:
-    if isinstance(value, DType) and value.is_floating:
-        return dtypes.float64
+    if isinstance(value, DType):
+        return dtypes.in_double(value)
     return tuple(map(wide_attribute, value)) if type(value) is tuple else value
 
 
 def narrowest_float(program: Program) -> DType:
     values = [*program.feeds, *(v for node in walk(program.block.nodes) for v in node.outputs)]
-    floats = {value.spec.dtype for value in values if value.spec.dtype.is_floating}
+    floats = {value.spec.dtype.real_dtype for value in values if value.spec.dtype.is_inexact}
     return min(floats, key=lambda dtype: dtype.size, default=dtypes.float64)
 
 
@@ -119,7 +114,7 @@ def widened(program: Program) -> Program:
             return old
         if old.constant is None:
             return Value(wide_spec(old.spec))
-        return constant(old.constant.astype(np.float64))
+        return constant(in_double(old.constant))
 
     def values(olds: Iterable[Value]) -> Values:
         return tuple(map(value, olds))

@@ -103,7 +103,7 @@ def _end_to_end(arrays: Sequence[Array]) -> Array:
 def pattern(array: Array) -> Any:
     """The array times random powers of two, which changes no rounding."""
     make = _exponents if array.size <= _MOST_CACHED_ELEMENTS else _exponents.__wrapped__
-    return np.ldexp(array, make(array.shape))
+    return array * np.ldexp(1.0, make(array.shape))
 
 
 @functools.lru_cache(maxsize=64)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from autodiff.base.specs import Array
-from autodiff.checking.point import Layout
+from autodiff.checking.layout import Layout
 
 _WIDEST_LEVELLING = 1e3
 
@@ -22,8 +22,9 @@ class Directions:
     """Draws steps for one gradient. The same check always draws the same ones."""
 
     def __init__(self, layout: Layout, x: Array) -> None:
-        self.typical = layout.spread(_typical_size, x)
-        self.scale = np.where(np.abs(x) > 1e-290, np.abs(x), self.typical)
+        sizes = layout.sizes(x)
+        self.typical = layout.spread(_typical_size, sizes)
+        self.scale = np.where(sizes > 1e-290, sizes, self.typical)
         self.reach = 0.05 * np.maximum(self.scale, 1)
         """The longest step for each element. A tiny x may be in a function of ordinary scale."""
         self.random = np.random.default_rng(20_170_215)

@@ -1,7 +1,8 @@
 """What a run decided: its branches, its trip counts, and the side that it took of each kink.
 
 Two runs that decided alike are on one smooth piece of the function. What counts as a decision
-follows from the ops' declarations: a float that becomes an integer or a truth value, or a `piece`.
+follows from the ops' declarations: a float that becomes an integer or a truth value, a `piece`
+or a `cut`.
 """
 
 from __future__ import annotations
@@ -113,7 +114,8 @@ class Recorder:
             v for v in node.outputs if not (is_differentiable(v.spec.dtype) or v.spec.depth)
         ]
         taps = [tap(self._side(np.asarray, origin), [value], origin) for value in discrete]
-        if (piece := node.primitive.piece) and origin.name in sloping:
+        piece = node.primitive.piece_for([value.spec for value in node.inputs])
+        if piece and origin.name in sloping:
             taps.append(tap(self._side(piece, origin), (*node.outputs, *node.inputs), origin))
         if taps:
             self.deciding.add(origin.name)

@@ -17,8 +17,9 @@ from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array, Spec
 from autodiff.checking.evaluation import Evaluator
+from autodiff.checking.layout import concatenated
 from autodiff.checking.level import Level
-from autodiff.checking.point import joined, uncaptured
+from autodiff.checking.point import uncaptured
 from autodiff.checking.rewriting import TAP, like_first
 from autodiff.checking.sites import Call, Site, pattern
 from autodiff.gradients import masks
@@ -208,7 +209,7 @@ def _plain_cotangent(cotangent: Tensor, tensor: Tensor) -> Tensor:
 
 
 def _end_to_end(items: list[Any], like: list[Any]) -> Array:
-    return joined(_aligned(items, like))
+    return concatenated(_aligned(items, like))
 
 
 def _aligned(items: list[Any], like: list[Any]) -> Iterator[Array]:

@@ -119,11 +119,24 @@ class UserOp:
         return op.outputs[0] if len(op.outputs) == 1 else list(op.outputs)
 
     def _definition_for(self, inputs: Sequence[Tensor]) -> UserPrimitive:
-        """In C an integer division by zero ends the process, so the kernel takes that case."""
+        """In C an integer division by zero ends the process, so the kernel takes that case.
+
+        It also takes complex inputs and results, since an expression is one of real numbers.
+        """
         own = self._definition.expression
+        if own and self._has_complex_numbers(inputs):
+            return self._without_c
         has_integers = not all(x.dtype.is_floating for x in inputs)
         is_unsafe = own and own.divides and (has_integers or own.casts_to_integers)
         return self._without_c if is_unsafe else self._definition
+
+    def _has_complex_numbers(self, inputs: Sequence[Tensor]) -> bool:
+        given = [x.spec for x in inputs]
+        try:
+            results = self._kernel.outputs(given, widened=False)
+        except (TypeError, ValueError):
+            results = []  # Building the op raises this again, with the user's line.
+        return any(x.dtype.is_complex for x in (*given, *results))
 
     def _use_rule(self, rule_name: str) -> None:
         self._definition.rule_name = self._without_c.rule_name = rule_name
@@ -148,12 +161,17 @@ class UserOp:
 
     def _tensors(self, inputs: Sequence[Any]) -> list[Tensor]:
         """Numbers take the dtype of the float tensors, but for integers that may be indices."""
-        floats = [x.dtype for x in inputs if isinstance(x, TensorLike) and x.dtype.is_floating]
-        kinds = "fi" if self._definition.elementwise else "f"
+        floats = [x.dtype for x in inputs if isinstance(x, TensorLike) and x.dtype.is_inexact]
+        kinds = "cfi" if self._definition.elementwise else "cf"
 
         def hint(value: Any) -> DType | None:
-            is_number = floats and not graph_of([value]) and np.asarray(value).dtype.kind in kinds
-            return floats[0] if is_number else None
+            if (
+                not floats
+                or graph_of([value])
+                or (kind := np.asarray(value).dtype.kind) not in kinds
+            ):
+                return None
+            return dtypes.complex_of(floats[0]) if kind == "c" else floats[0]
 
         return [as_tensor(value, hint(value)) for value in inputs]
 

@@ -46,6 +46,8 @@ class Primitive(kernels.NumpyForm):
     piece: Callable[..., Any] | None = None
     """For a float result with kinks or jumps, `(result, *inputs)` on arrays gives an array that
     stays the same for as long as the inputs stay on one smooth piece."""
+    cut: Callable[..., Any] | None = None
+    """The `piece` for complex inputs, of a function with a branch cut."""
     shortcut: Callable[..., int | None] | None = None
     """`(result, *specs, **attributes)` gives the input that is the result as it stands, if any."""
     fresh: bool = False
@@ -65,6 +67,9 @@ class Primitive(kernels.NumpyForm):
     def constant_positions(self, attributes: dict[str, Any]) -> Sequence[int]:
         needed = self.constant_inputs
         return needed(**attributes) if callable(needed) else needed
+
+    def piece_for(self, inputs: Sequence[Spec]) -> Callable[..., Any] | None:
+        return self.cut if self.cut and inputs[0].dtype.is_complex else self.piece
 
     def may_fail(self, inputs: Sequence[Spec]) -> bool:
         return self.can_fail(*inputs) if callable(self.can_fail) else self.can_fail

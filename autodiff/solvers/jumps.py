@@ -87,7 +87,8 @@ def _has_pieces(op: Operation) -> bool:
         written = kind.expansion([x.spec for x in op.inputs], op.attributes)
         return bool(_switches(written.parameters, written.results))
     is_smooth = passes_gradient(op) and has_float_output(op)
-    return not is_smooth or (isinstance(kind, Primitive) and kind.piece is not None)
+    piece = isinstance(kind, Primitive) and kind.piece_for([x.spec for x in op.inputs])
+    return not is_smooth or bool(piece)
 
 
 class _Look(NamedTuple):

@@ -1,4 +1,4 @@
-"""Two uses of `cast`: the one that must lose no value, and TensorFlow 1's short names."""
+"""Uses of `cast`: those that must lose no part or no value, and TensorFlow 1's short names."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base import dtypes
+from autodiff.base import dtypes, nest
 from autodiff.base.dtypes import DType
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.base.arrays import DROPS_A_PART
 from autodiff.ops.base.calling import published
 from autodiff.ops.base.effects import require
@@ -19,11 +19,17 @@ from autodiff.ops.base.logic import equal
 __all__ = ["to_complex64", "to_complex128", "to_double", "to_float", "to_int32", "to_int64"]
 
 
+def implicit_cast(value: Any, dtype: DType) -> Tensor:
+    """A `cast` that the user did not write, and that so may drop no imaginary part."""
+    for part in [] if dtype.is_complex else nest.flatten(value):
+        if part.dtype.is_complex if isinstance(part, TensorLike) else np.iscomplexobj(part):
+            raise TypeError(f"Expected {dtype.name}, but got {part!r}. {DROPS_A_PART}.")
+    return cast(value, dtype)
+
+
 def checked_cast(x: Tensor, dtype: DType) -> Tensor:
     """`x` in `dtype`. A float may be rounded, but a run raises if an integer would differ."""
-    if x.dtype.is_complex and not dtype.is_complex:
-        raise TypeError(f"Expected {dtype.name}, but got {x!r}. {DROPS_A_PART}.")
-    converted = cast(x, dtype)
+    converted = implicit_cast(x, dtype)
     if dtype.is_inexact or np.can_cast(x.dtype.numpy, dtype.numpy):
         return converted
     is_kept = equal(cast(converted, x.dtype), x)

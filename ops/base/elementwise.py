@@ -26,6 +26,7 @@ from autodiff.loops.kernels import complex_math
 from autodiff.loops.mapping import IntegerCheck, mapped
 from autodiff.loops.procedures import Style, procedure
 from autodiff.loops.writer import Writer
+from autodiff.ops.base import branch_cuts
 from autodiff.ops.base.arrays import regular
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.complex_numbers import COMPLEX_ABS, COMPLEX_SIGN, CONJ
@@ -162,6 +163,7 @@ POW = pointwise(
     "Pow",
     for_integers=_integer_power,
     for_complex=complex_math.power,
+    cut=branch_cuts.of_power,
     check=IntegerCheck(lambda x, y: y >= 0, "integers to negative integer powers are not allowed"),
     shortcut=_neutral(1, 1),
 )

@@ -16,6 +16,7 @@ from autodiff.loops import functions
 from autodiff.loops.expressions import Number
 from autodiff.loops.functions import COMPLEX_LIBRARY, LIBRARY
 from autodiff.loops.kernels import complex_math, vector_math, waves
+from autodiff.ops.base import branch_cuts
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.complex_numbers import IMAG, REAL
 from autodiff.ops.base.conversion import as_tensor, operands
@@ -61,22 +62,22 @@ def _with_waves(primitive: Primitive, among: tuple[DType, ...], kernel: Any) -> 
     return primitive
 
 
-SQRT = _standard("sqrt", functions.sqrt)
+SQRT = _standard("sqrt", functions.sqrt, cut=branch_cuts.of_log)
 # For one number, the tables of the C library answer sooner than our series.
 EXP = _with_waves(_standard("exp", vector_math.exp, for_scalars=LIBRARY["exp"]), COMPLEX, waves.exp)
-LOG = _standard("log", vector_math.log, for_scalars=LIBRARY["log"])
+LOG = _standard("log", vector_math.log, for_scalars=LIBRARY["log"], cut=branch_cuts.of_log)
 SIN = _with_waves(_standard("sin"), FLOATS, waves.sin)
 COS = _with_waves(_standard("cos"), FLOATS, waves.cos)
 TANH = _standard("tanh", vector_math.tanh)
 TAN = _standard("tan")
 SINH = _standard("sinh")
 COSH = _standard("cosh")
-ASIN = _standard("asin")
-ACOS = _standard("acos")
-ATAN = _standard("atan")
-ASINH = _standard("asinh")
-ACOSH = _standard("acosh")
-ATANH = _standard("atanh")
+ASIN = _standard("asin", cut=branch_cuts.beyond_one)
+ACOS = _standard("acos", cut=branch_cuts.beyond_one)
+ATAN = _standard("atan", cut=branch_cuts.beyond_i)
+ASINH = _standard("asinh", cut=branch_cuts.beyond_i)
+ACOSH = _standard("acosh", cut=branch_cuts.of_acosh)
+ATANH = _standard("atanh", cut=branch_cuts.beyond_one)
 ATAN2 = pointwise(
     "Atan2",
     FLOATS,
@@ -92,6 +93,7 @@ RSQRT = pointwise(
     lambda x: 1 / functions.sqrt(x),
     lambda sympy, x: 1 / sympy.sqrt(x),
     for_complex=lambda z: 1 / COMPLEX_LIBRARY["sqrt"](z),
+    cut=branch_cuts.of_log,
 )
 EXPM1 = pointwise(
     "Expm1",
@@ -117,6 +119,7 @@ LOG1P = pointwise(
     vector_math.log1p,
     lambda sympy, x: sympy.log(1 + x),
     for_complex=complex_math.log1p,
+    cut=branch_cuts.of_log1p,
     spell=lambda x: None if x.dtype.is_complex else "np.log1p({0})",
 )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from autodiff.base import blas, dtypes, errors
 from autodiff.base.dtypes import DType
+from autodiff.base.real_views import in_double
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
@@ -86,8 +87,8 @@ def returned_array(result: Any, position: int, dtype: Any, narrowest_float: Any)
         if not all(isinstance(item, str | bytes) for item in array.flat):
             raise ValueError(f"value {position} of the function is not all text, as Tout says")
         return encoded(array)
-    if dtype.kind == array.dtype.kind == "f" and narrowest_float is np.float64:
-        return array.astype(np.float64)
+    if dtype.kind in "fc" and array.dtype.kind == dtype.kind and narrowest_float is np.float64:
+        return np.asarray(in_double(array))
     if array.dtype.newbyteorder("=") != dtype:
         raise ValueError(
             f"value {position} of the function is {array.dtype.name}, but Tout says {dtype.name}; "
@@ -100,7 +101,7 @@ def with_floats_widened(results: Iterable[Spec], narrowest_float: DType) -> list
     """`narrowest_float` is float16, but float64 in a program that was widened for checking."""
     if narrowest_float is not dtypes.float64:
         return list(results)
-    return [Spec(dtypes.float64, x.shape) if x.dtype.is_floating else x for x in results]
+    return [Spec(dtypes.in_double(x.dtype), x.shape) if x.dtype.is_inexact else x for x in results]
 
 
 def _infer(*inputs: Spec, Tout: tuple[DType, ...], narrowest_float: DType, **_: Any) -> list[Spec]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from autodiff.base.real_views import in_double
 from autodiff.base.specs import Array
 from autodiff.graph.op_types import Effect
 from autodiff.graph.primitives import Primitive
@@ -30,7 +31,7 @@ MAKE_ITERATOR = Primitive(
 def next_element(position: Array, *handle: Array, element: Any, narrowest_float: Any) -> Any:
     arrays = position.item().draw(element, *handle)
     if narrowest_float is np.float64:
-        arrays = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in arrays]
+        arrays = list(map(in_double, arrays))
     return arrays[0] if len(arrays) == 1 else arrays
 
 

@@ -57,10 +57,7 @@ class Kernel:
             if (specs_of_any_size := self._inferred_from_examples(inputs)) is None:
                 raise
             specs = specs_of_any_size
-        return [
-            s._replace(dtype=dtypes.float64) if widened and s.dtype.is_floating else s
-            for s in specs
-        ]
+        return [s._replace(dtype=dtypes.in_double(s.dtype)) for s in specs] if widened else specs
 
     def _inferred(self, inputs: Sequence[Spec]) -> list[Spec]:
         options = taken_by(self.infer, self.options)
@@ -179,7 +176,7 @@ def _checked(result: Any, spec: Spec, widened: bool) -> Array:
     refuse_masked(result)
     array = np.array(result, object if spec.dtype is dtypes.string else None, order="C")
     # A Python number has no width of its own.
-    may_convert = type(result) in (int, float) or (widened and array.dtype.kind == "f")
+    may_convert = type(result) in (int, float, complex) or (widened and array.dtype.kind in "fc")
     if array.dtype != wanted and not (
         may_convert and np.can_cast(array.dtype, wanted, "same_kind")
     ):
