@@ -31,8 +31,6 @@ ONLY_FOR_REAL_NUMBERS = {
     *("BesselI0e", "BesselI1e", "BesselK0e", "BesselK1e", "Dawsn", "Erfcx", "Erfinv", "Expint"),
     *("Ndtr", "LogNdtr", "Ndtri", "Igamma", "Igammac", "Betainc", "Zeta", "Xlog1py", "Interp"),
     *("CumulativeLogsumexp", "RandomGamma", "GammaQuantile"),
-    # Solvers.
-    *("FindRoot", "FixedPoint", "LinearSolve", "Odeint", "OdeintUntil"),
 }
 REFUSED_BY_NAME = (
     "controlflow-hessians",

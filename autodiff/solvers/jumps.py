@@ -26,6 +26,7 @@ from autodiff.ops.arrays.subscripts import slice_update
 from autodiff.ops.base.elementwise import cast, maximum
 from autodiff.ops.base.identities import STOP_GRADIENT, with_shape
 from autodiff.ops.base.logic import equal, where_v2
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.shaping import size
 from autodiff.ops.base.sources import constant, zeros_like
 from autodiff.ops.math.reductions import reduce_any, reduce_sum
@@ -173,7 +174,7 @@ class Search:
         state = cast(self._own(step.after(elapsed) + nudge), own.dtype)
         wanted = [*rates.function.results, *self.jumpy.switches]
         found = rates.built(wanted, [state, time, *captures[: len(others)]])
-        return [cast(x, dtypes.float64) for x in found]
+        return [cast(as_pairs(x), dtypes.float64) for x in found]
 
     def demand_none(self, jump: Tensor, result: Tensor) -> Tensor:
         where = "a derivative of odeint would miss that a jump moves, near the time"

@@ -194,7 +194,7 @@ def linear_solve(
 
     It is found by GMRES, by conjugate gradients if `symmetric`, or by `solver(matvec, rhs)`. A run
     raises unless the residual is within `tolerance`, relative to `rhs`. Derivatives are those of
-    the solution, and reach what `matvec` captures.
+    the solution, and reach what `matvec` captures. For complex numbers, symmetric means Hermitian.
 
     >>> scale = tf.constant([2.0, 4.0])
     >>> x = tf.linear_solve(lambda v: scale * v, [2.0, 2.0])

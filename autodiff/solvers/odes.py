@@ -15,12 +15,14 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import stop_gradient, with_shape
-from autodiff.ops.base.joining import concat
+from autodiff.ops.base.joining import concat, stack
 from autodiff.ops.base.problems import ODEINT, ODEINT_UNTIL
+from autodiff.ops.base.real_pairs import as_pairs, from_pairs
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import constant
 from autodiff.solvers.equations import Equation, Given
@@ -29,7 +31,7 @@ from autodiff.solvers.factoring import Structure, structure_of
 from autodiff.solvers.flows import Flow
 from autodiff.solvers.methods import METHODS
 from autodiff.solvers.states import State, called, check_callable, joined, setting, with_state
-from autodiff.transforms.closures import Closure, closure, stand_in
+from autodiff.transforms.closures import Closed, Closure, closure, stand_in
 
 __all__ = ["odeint", "odeint_until"]
 
@@ -140,7 +142,7 @@ def _as_times(value: Any, sizes: tuple[None, ...], name: str) -> Tensor:
     if times.spec.rank not in (None, len(sizes)) or times.spec.size == 0:
         kind = "a vector with at least one time" if sizes else "a scalar"
         raise ValueError(f"{name} must be {kind}, not {times!r}.\n  at {user_line()}")
-    return cast(with_shape(times, sizes), dtypes.float64)
+    return implicit_cast(with_shape(times, sizes), dtypes.float64)
 
 
 def _as_event(value: Any, dtype: DType) -> Tensor:
@@ -160,7 +162,24 @@ def _traced(
     now = constant(0, dtypes.float64)
     y, time = stand_in(state.vector), stand_in(now)
     value = called(function, convert, state.nested(y), cast(time, state.dtype))
-    return closure([y, time], [value]), (value, y)
+    return _with_real_captures(closure([y, time], [value])), (value, y)
+
+
+def _with_real_captures(found: Closure) -> Closure:
+    """The gradients of the captures are integrated along with the state's, so they are real too."""
+    function, captures = found
+    is_split = [x.dtype.is_complex and not x.spec.depth for x in captures]
+    if not any(is_split):
+        return found
+    reals = [as_pairs(x) if splits else x for x, splits in zip(captures, is_split, strict=True)]
+
+    def rebuilt(state: Tensor, time: Tensor, *given: Tensor) -> list[Tensor]:
+        pairs = zip(given, is_split, strict=True)
+        return function(state, time, *(from_pairs(x) if splits else x for x, splits in pairs))
+
+    own = zip(function.inputs[2:], reals, is_split, strict=True)
+    specs = [x.spec.without_entries() if splits else spec for spec, x, splits in own]
+    return Closure(Closed.of(rebuilt, [*function.inputs[:2], *specs]), reals)
 
 
 def _equation(
@@ -206,10 +225,15 @@ def _absolute(atol: Any, state: State) -> Tensor:
         )
     if isinstance(atol, Real) and state.vector.spec.is_static:
         return constant(float(atol), dtypes.float64, state.vector.spec.shape, "atol")
-    tensors = (cast(as_tensor(x, dtypes.float64), dtypes.float64) for x in parts)
+    tensors = (implicit_cast(as_tensor(x, dtypes.float64), dtypes.float64) for x in parts)
     pairs = zip(tensors, state.leaves, strict=True)
-    whole = joined([broadcast_to(x, shape(leaf)) for x, leaf in pairs])
+    whole = joined([_for_each_real(x, leaf) for x, leaf in pairs])
     return stop_gradient(with_shape(whole, state.vector.spec.shape))
+
+
+def _for_each_real(number: Tensor, leaf: Tensor) -> Tensor:
+    spread = broadcast_to(number, shape(leaf))
+    return stack([spread, spread], -1) if leaf.dtype.is_complex else spread
 
 
 def _runge_kutta(equation: Equation, given: Given, *, is_limited: bool) -> Tensor:

@@ -19,8 +19,9 @@ from autodiff.base.specs import Spec
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.elementwise import cast, maximum, sign
+from autodiff.ops.base.elementwise import maximum, sign
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import where_v2
@@ -281,11 +282,11 @@ def _first_end(bracket: Any) -> Any:
 
 
 def _ends(bracket: Any, state: State) -> Tensor:
-    ends = [cast(as_tensor(end, state.dtype), state.dtype) for end in _pair(bracket)]
+    ends = [implicit_cast(as_tensor(end, state.dtype), state.dtype) for end in _pair(bracket)]
     if state.vector.spec.size != 1 or any(end.spec.size not in (1, None) for end in ends):
         raise ValueError(
-            "A bracket is for one unknown. For many equations that are independent, map find_root "
-            f"over them with tf.vmap.\n  at {user_line()}"
+            "A bracket is for one unknown, which is real. For many equations that are independent, "
+            f"map find_root over them with tf.vmap.\n  at {user_line()}"
         )
     return stop_gradient(stack([reshape(end, []) for end in ends]))
 

@@ -1,11 +1,17 @@
-"""What the solvers' public functions share: a user's nest as one vector, and their options."""
+"""What the solvers' public functions share: a user's nest as one vector, and their options.
+
+The vector is real: a complex number is its two parts in it. So no solver knows of complex numbers,
+and a function of them need not be holomorphic.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from numbers import Real
+from numbers import Complex, Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from autodiff.base import dtypes, nest
 from autodiff.base.dtypes import DType
@@ -15,11 +21,13 @@ from autodiff.controlflow.structures import as_leaf, check_same_structure
 from autodiff.graph.building import call_traced
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import control_dependencies
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, TensorLike
+from autodiff.ops.base.casts import implicit_cast
+from autodiff.ops.base.complex_numbers import PAIR
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.identities import IDENTITY, stop_gradient, with_shape
 from autodiff.ops.base.joining import concat
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.shaping import reshape, shape, size
 from autodiff.ops.base.sources import constant
 
@@ -27,23 +35,26 @@ Built = TypeVar("Built")
 
 
 class State:
-    """A nest of tensors of one dtype. A list that holds only numbers is one tensor."""
+    """A nest of tensors of one precision. A list that holds only numbers is one tensor."""
 
-    def __init__(self, value: Any, what: str, dtype: DType | None = None) -> None:
+    def __init__(self, value: Any, what: str, dtype: DType) -> None:
+        """`dtype` is that of Python's numbers, if there is no tensor to follow."""
         self._what, self._structure = what, _with_arrays(value)
         given = nest.flatten(self._structure)
-        typed = [as_tensor(leaf) for leaf in given if _has_dtype(leaf)]
-        self.dtype = typed[0].dtype if typed else dtype or dtypes.float32
-        self.leaves = [as_tensor(x if _has_dtype(x) else _numbers(x), self.dtype) for x in given]
-        kinds = {x.dtype for x in self.leaves}
-        if kinds not in ({dtypes.float32}, {dtypes.float64}):
+        typed = [as_tensor(_numbers(leaf)) for leaf in given if _has_dtype(leaf)]
+        self.dtype = typed[0].dtype.real_dtype if typed else dtype
+        """That of the vector."""
+        self.leaves = [as_tensor(_numbers(x), _dtype_for(x, self.dtype)) for x in given]
+        if {x.dtype.real_dtype for x in self.leaves} not in ({dtypes.float32}, {dtypes.float64}):
             raise TypeError(
-                f"{what} must be all float32 or all float64, not {self.leaves}.\n  at {user_line()}"
+                f"{what} must be all float32 or all float64, with which complex64 or complex128 "
+                f"may be mixed, not {self.leaves}.\n  at {user_line()}"
             )
         # Built now, a shape stays outside a function that is traced later.
         self._shapes = [x.spec.shape if x.spec.is_static else shape(x) for x in self.leaves]
-        self._sizes: list[Any] = [x.spec.size if x.spec.is_static else size(x) for x in self.leaves]
-        self.vector = joined(self.leaves)
+        reals = list(map(as_pairs, self.leaves))
+        self._sizes: list[Any] = [x.spec.size if x.spec.is_static else size(x) for x in reals]
+        self.vector = joined(reals)
 
     def nested(self, vector: Tensor) -> Any:
         """The nest that the last axis of the tensor holds. Axes before that lead in each leaf."""
@@ -55,7 +66,7 @@ class State:
             sizes = (
                 known.sizes if known.is_fully_defined() else concat([shape(vector)[:-1], own], 0)
             )
-            leaves.append(with_shape(_reshaped(part, sizes), known.sizes))
+            leaves.append(with_shape(_reshaped(_numbers_in(part, like.dtype), sizes), known.sizes))
         return nest.pack_sequence_as(self._structure, leaves)
 
     def flattened(self, value: Any, maker: str) -> Tensor:
@@ -66,34 +77,41 @@ class State:
         given = nest.flatten(value) if nest.is_nested(self._structure) else [value]
         leaves = []
         for part, like, sizes in zip(given, self.leaves, self._shapes, strict=True):
-            found = self._converted(part, maker)
+            found = self._converted(part, like, maker)
+            if found.dtype is not like.dtype:
+                raise self._wrong_dtype(part, like, maker)
             if not compatible(found.spec.shape, like.spec.shape):
                 raise ValueError(
                     f"{maker} returns the shape {found.shape} where {self._what} has "
                     f"{like.shape}.\n  at {user_line()}"
                 )
-            leaves.append(_reshaped(with_shape(found, like.spec.shape), sizes))
+            leaves.append(as_pairs(_reshaped(with_shape(found, like.spec.shape), sizes)))
         return with_shape(joined(leaves), self.vector.spec.shape)
 
     def as_many(self, value: Any, maker: str) -> Tensor:
-        """The vector for any nest with as many elements as this one."""
-        found = joined([self._converted(x, maker) for x in nest.flatten(_with_arrays(value))])
+        """The vector for any nest with as many real numbers as this one."""
+        parts = nest.flatten(_with_arrays(value))
+        found = joined([as_pairs(self._converted(x, self.leaves[0], maker)) for x in parts])
         if not compatible(found.spec.shape, self.vector.spec.shape):
             raise ValueError(
                 f"{maker} returns {found.spec.size} numbers, and {self._what} has "
-                f"{self.vector.spec.size}. They must be as many.\n  at {user_line()}"
+                f"{self.vector.spec.size}. They must be as many. A complex number counts as two."
+                f"\n  at {user_line()}"
             )
         count = sum(self._sizes[1:], self._sizes[0])
         return with_shape(_reshaped(found, (count,)), self.vector.spec.shape)
 
-    def _converted(self, value: Any, maker: str) -> Tensor:
-        found = as_leaf(_numbers(value), self.vector)
-        if not isinstance(found, Tensor) or found.dtype is not self.dtype:
-            raise TypeError(
-                f"{maker} returns {value!r}, where {self._what} is {self.dtype.name}."
-                f"\n  at {user_line()}"
-            )
+    def _converted(self, value: Any, like: Tensor, maker: str) -> Tensor:
+        found = as_leaf(_numbers(value), like)
+        if not isinstance(found, Tensor) or found.dtype.real_dtype is not self.dtype:
+            raise self._wrong_dtype(value, like, maker)
         return found
+
+    def _wrong_dtype(self, value: Any, like: Tensor, maker: str) -> TypeError:
+        return TypeError(
+            f"{maker} returns {value!r}, where {self._what} is {like.dtype.name}."
+            f"\n  at {user_line()}"
+        )
 
 
 class _Numbers:
@@ -108,7 +126,7 @@ def _numbers(leaf: Any) -> Any:
 
 
 def _with_arrays(value: Any) -> Any:
-    if type(value) is list and value and all(isinstance(x, Real) for x in nest.flatten(value)):
+    if type(value) is list and value and all(isinstance(x, Complex) for x in nest.flatten(value)):
         return _Numbers(value)
     if isinstance(value, dict):
         return type(value)(value | {key: _with_arrays(part) for key, part in value.items()})
@@ -118,6 +136,19 @@ def _with_arrays(value: Any) -> Any:
 
 def _has_dtype(leaf: Any) -> bool:
     return any(hasattr(x, "dtype") for x in nest.flatten(_numbers(leaf)))
+
+
+def _is_complex(leaf: Any) -> bool:
+    return not isinstance(leaf, TensorLike) and np.iscomplexobj(_numbers(leaf))
+
+
+def _dtype_for(leaf: Any, usual: DType) -> DType:
+    return dtypes.complex_of(usual) if _is_complex(leaf) else usual
+
+
+def _numbers_in(reals: Tensor, dtype: DType) -> Tensor:
+    """Those of this dtype that the last axis holds."""
+    return PAIR(reals[..., ::2], reals[..., 1::2]) if dtype.is_complex else reals
 
 
 def _reshaped(x: Tensor, sizes: Any) -> Tensor:
@@ -132,15 +163,19 @@ def joined(tensors: list[Tensor]) -> Tensor:
 
 
 def with_state(value: Any, what: str, build: Callable[[State], Built]) -> Built:
-    """`build` of the state. Python numbers are float32, unless the function needs float64."""
+    """`build` of the state. Python's numbers are float32, or with a complex one among them in
+    double precision, unless the function needs the other precision."""
     if not (leaves := nest.flatten(value)):
         raise ValueError(f"{what} holds no tensor.\n  at {user_line()}")
+    precisions = [dtypes.float32, dtypes.float64]
+    first, other = precisions[::-1] if any(map(_is_complex, leaves)) else precisions
     try:
-        return build(State(value, what))
+        return build(State(value, what, first))
     except TypeError as error:
-        if any(map(_has_dtype, leaves)) or "float64" not in str(error):
+        is_needed = any(x.name in str(error) for x in (other, dtypes.complex_of(other)))
+        if any(map(_has_dtype, leaves)) or not is_needed:
             raise
-    return build(State(value, what, dtypes.float64))
+    return build(State(value, what, other))
 
 
 def called(function: Callable[..., Any], convert: Callable[[Any], Tensor], *given: Any) -> Tensor:
@@ -166,4 +201,4 @@ def setting(value: Any, dtype: DType, name: str) -> Tensor:
         raise ValueError(f"{name} must be a positive {kind}, not {value!r}.\n  at {user_line()}")
     if isinstance(value, Real):
         return constant(int(float(value)) if dtype.is_integer else float(value), dtype, name=name)
-    return stop_gradient(cast(with_shape(as_tensor(value, dtype), ()), dtype))
+    return stop_gradient(implicit_cast(with_shape(as_tensor(value, dtype), ()), dtype))
