@@ -69,7 +69,7 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
 
 
 def _is_convertible(value: Any) -> bool:
-    plain = int | float | str | bytes | TensorLike
+    plain = int | float | complex | str | bytes | TensorLike
     return isinstance(value, plain) or nest.is_nested(value) or hasattr(value, "__array__")
 
 

@@ -33,6 +33,8 @@ def _only(kind: Any, value: Any) -> Any:
 def _double(value: Any) -> float:
     if not hasattr(value, "__float__") or isinstance(value, str | bytes):
         raise TypeError(f"it holds a number, not {value!r:.80}")
+    if np.iscomplexobj(value):
+        raise TypeError(f"it holds a real number, not the complex {value!r:.80}")
     return float(value)
 
 

@@ -149,7 +149,7 @@ class Layer(Trackable):
             inputs = self._as_inputs(inputs)
             tensors = [x for x in nest.flatten(inputs) if isinstance(x, Tensor)]
             if self._dtype is None:
-                self._dtype = next((x.dtype for x in tensors if x.dtype.is_floating), None)
+                self._dtype = next((x.dtype for x in tensors if x.dtype.is_inexact), None)
             if not self.built or self._forget_unreachable():
                 self.build(nest.map_structure(lambda x: getattr(x, "shape", None), inputs))
             outputs = call_in_phase(self.call, inputs, *args, **kwargs)

@@ -9,7 +9,7 @@ from typing import Any
 from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import identities, shaping
-from autodiff.ops.base.elementwise import cast
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.linalg.products import matmul, tensordot
 from autodiff.ops.math.reductions import reduce_prod
 from autodiff.ops.nn import normalization
@@ -88,11 +88,11 @@ class Dense(Affine):
 
     def _as_inputs(self, inputs: Any) -> Tensor:
         x = super()._as_inputs(inputs)
-        if not x.dtype.is_floating:
+        if not x.dtype.is_inexact:
             raise TypeError(f"The layer '{self.name}' takes floats, not {x!r}. Use tf.cast.")
         if x.shape.rank in (0, 1):
             raise ValueError(f"The layer '{self.name}' takes two axes or more, not {x!r}.")
-        return cast(x, self.dtype or x.dtype)
+        return implicit_cast(x, self.dtype or x.dtype)
 
     def build(self, input_shape: Any) -> None:
         self._add_weights([self._known_size(TensorShape(input_shape), -1), self.units], self.units)

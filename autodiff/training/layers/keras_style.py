@@ -18,6 +18,7 @@ from autodiff.base.shapes import TensorShape
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor, number_of
+from autodiff.ops.base.complex_numbers import conj, real
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.math.reductions import reduce_sum
@@ -33,11 +34,16 @@ _SHAPE_HINTS = ("input_shape", "batch_input_shape", "batch_size", "input_dim")
 
 _LEFT_OUT_METHODS = "compile evaluate fit load_weights predict save save_weights summary"
 
+
+def _squared_size(x: Any) -> Any:
+    return real(x * conj(x))
+
+
 _NAMED_PENALTY_SCALE = 0.01
 _REGULARIZERS: dict[str, Callable[[Any], Tensor]] = {
     "l1": lambda x: _NAMED_PENALTY_SCALE * reduce_sum(abs(x)),
-    "l2": lambda x: _NAMED_PENALTY_SCALE * reduce_sum(x * x),
-    "l1_l2": lambda x: _NAMED_PENALTY_SCALE * reduce_sum(abs(x) + x * x),
+    "l2": lambda x: _NAMED_PENALTY_SCALE * reduce_sum(_squared_size(x)),
+    "l1_l2": lambda x: _NAMED_PENALTY_SCALE * reduce_sum(abs(x) + _squared_size(x)),
 }
 
 

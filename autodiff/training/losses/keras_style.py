@@ -9,6 +9,7 @@ from autodiff.base import dtypes
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.counting import never_crossed
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast, maximum, minimum, square
 from autodiff.ops.base.logic import equal, not_equal, where_v2
@@ -32,8 +33,12 @@ EPSILON = 1e-7
 def _paired(y_true: Any, y_pred: Any) -> tuple[Tensor, Tensor]:
     """Both in the dtype of the predictions. A column against a row must not become a matrix."""
     y_pred = as_tensor(y_pred)
+    if y_pred.dtype.is_complex:
+        raise TypeError(
+            f"Keras's losses take real numbers, not {y_pred!r}. Use tf.abs of the error."
+        )
     message = "y_true must have the shape of y_pred"
-    return never_crossed(cast(y_true, y_pred.dtype), y_pred, message), y_pred
+    return never_crossed(implicit_cast(y_true, y_pred.dtype), y_pred, message), y_pred
 
 
 @public
@@ -87,7 +92,7 @@ def huber(y_true: Any, y_pred: Any, delta: Any = 1.0) -> Tensor:
     1.5
     """
     y_true, y_pred = _paired(y_true, y_pred)
-    error, delta = y_pred - y_true, cast(delta, y_pred.dtype)
+    error, delta = y_pred - y_true, implicit_cast(delta, y_pred.dtype)
     costs = where_v2(abs(error) <= delta, square(error) / 2, delta * (abs(error) - delta / 2))
     return reduce_mean(costs, -1)
 
@@ -183,7 +188,7 @@ def _clipped(probabilities: Tensor) -> Tensor:
 
 
 def _smoothed(y_true: Tensor, share: Any, classes: Any) -> Tensor:
-    spread = cast(share, y_true.dtype)
+    spread = implicit_cast(share, y_true.dtype)
     return y_true * (1 - spread) + spread / cast(classes, y_true.dtype)
 
 
@@ -313,7 +318,7 @@ def sparse_categorical_crossentropy(
     y_pred = as_tensor(y_pred)
     logits = _class_logits(y_pred, from_logits, axis)
     logits = _classes_last(log(_clipped(y_pred)) if logits is None else logits, axis)
-    labels = cast(y_true, dtypes.int64)
+    labels = implicit_cast(y_true, dtypes.int64)
     if logits.spec.rank is None or labels.spec.rank != logits.spec.rank - 1:
         labels = reshape(labels, shape(logits)[:-1])
     if ignore_class is None:

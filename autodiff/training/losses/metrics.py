@@ -16,6 +16,7 @@ from autodiff.graph.scopes import GraphKeys
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.counting import labels_and_predictions, without_spare_axis
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import abs, cast, maximum, minimum, square
@@ -59,7 +60,7 @@ class Metric(NamedTuple):
     update_collections: Any
 
     def weights_for(self, values: Tensor) -> Tensor:
-        weights = cast(1.0 if self.weights is None else self.weights, dtypes.float32)
+        weights = implicit_cast(1.0 if self.weights is None else self.weights, dtypes.float32)
         return spread_weights(_in_rank_of(values, weights), values)
 
     def of_sums(self, formula: Callable[..., Tensor], batch: dict[str, Tensor]) -> Pair:
@@ -77,14 +78,16 @@ class Metric(NamedTuple):
         return value, update
 
     def mean(self, values: Any, then: Callable[[Tensor], Tensor] = as_tensor) -> Pair:
-        values = cast(values, dtypes.float32)
+        values = implicit_cast(values, dtypes.float32)
         weights = self.weights_for(values)
         batch = {"total": reduce_sum(values * weights), "count": reduce_sum(weights)}
         return self.of_sums(lambda total, count: then(div_no_nan(total, count)), batch)
 
     def share_right(self, labels: Any, predictions: Any, wrong_kind: str) -> Pair:
         """The true positives, as a share of them and one kind of mistake."""
-        truth, guess = (cast(x, dtypes.bool) for x in labels_and_predictions(labels, predictions))
+        truth, guess = (
+            implicit_cast(x, dtypes.bool) for x in labels_and_predictions(labels, predictions)
+        )
         outcomes, weights = outcomes_of(truth, guess), self.weights_for(guess)
         batch = {
             f"{kind}/count": reduce_sum(cast(outcomes[kind], dtypes.float32) * weights)
@@ -117,7 +120,7 @@ def outcomes_of(truth: Tensor, guess: Tensor) -> dict[str, Tensor]:
 def _errors(labels: Any, predictions: Any) -> Tensor:
     labels, predictions = labels_and_predictions(labels, predictions)
     dtype = predictions.dtype if predictions.dtype.is_floating else dtypes.float64
-    return cast(predictions, dtype) - cast(labels, dtype)
+    return implicit_cast(predictions, dtype) - implicit_cast(labels, dtype)
 
 
 def _measured(
@@ -157,7 +160,7 @@ def accuracy(metric: Metric, /, labels: Any, predictions: Any) -> Pair:
     """
     labels, predictions = labels_and_predictions(labels, predictions)
     if labels.dtype is not predictions.dtype:
-        labels, predictions = (cast(x, dtypes.float64) for x in (labels, predictions))
+        labels, predictions = (implicit_cast(x, dtypes.float64) for x in (labels, predictions))
     return metric.mean(equal(labels, predictions))
 
 
@@ -268,9 +271,9 @@ def auc(
     with variable_scope(name, "auc"):
         metric = Metric(weights, metrics_collections, updates_collections)
         labels, predictions = labels_and_predictions(labels, predictions)
-        scores = reshape(cast(predictions, dtypes.float32), [-1])
+        scores = reshape(implicit_cast(predictions, dtypes.float32), [-1])
         scores = require((scores >= 0) & (scores <= 1), scores, "predictions must be in [0, 1]")
-        outcomes = outcomes_of(reshape(cast(labels, dtypes.bool), [-1]), scores > levels)
+        outcomes = outcomes_of(reshape(implicit_cast(labels, dtypes.bool), [-1]), scores > levels)
         weights = reshape(metric.weights_for(predictions), [-1])
         batch = {k: reduce_sum(cast(x, dtypes.float32) * weights, 1) for k, x in outcomes.items()}
         return metric.of_sums(area, batch)

@@ -11,6 +11,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import abs, add_n, multiply
 from autodiff.ops.base.identities import with_shape
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.sources import constant
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.ops.nn.normalization import l2_loss
@@ -49,12 +50,14 @@ def l1_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
 
 
 def l2_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
-    """Return a function that gives `scale * sum(weights**2) / 2`.
+    """Return a function that gives `scale * sum(abs(weights)**2) / 2`.
 
     >>> print(tf.contrib.layers.l2_regularizer(0.5)([3.0, -4.0]).eval())
     6.25
     """
-    return _scaled(l2_loss, scale, scope or "l2_regularizer")
+    return _scaled(
+        lambda weights: l2_loss(as_pairs(as_tensor(weights))), scale, scope or "l2_regularizer"
+    )
 
 
 def sum_regularizer(
@@ -99,6 +102,8 @@ def apply_regularization(
         raise ValueError("apply_regularization has no weights to regularize.")
     with name_scope("get_regularization_penalty", values=weights) as scope:
         penalties = [with_shape(p, ()) for p in map(regularizer, weights) if p is not None]
-        total = add_n(penalties or [constant(0, as_tensor(weights[0]).dtype)], name=scope)
+        total = add_n(
+            penalties or [constant(0, as_tensor(weights[0]).dtype.real_dtype)], name=scope
+        )
         add_to_collection(GraphKeys.REGULARIZATION_LOSSES, total)
     return total

@@ -9,6 +9,7 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast
@@ -37,7 +38,7 @@ class _OutputLayer(NamedTuple):
 
     def rows(self, classes: Tensor, dtype: dtypes.DType) -> list[Tensor]:
         return [
-            cast(embedding_lookup(table, classes, self.partition_strategy), dtype)
+            implicit_cast(embedding_lookup(table, classes, self.partition_strategy), dtype)
             for table in (self.weights, self.biases)
         ]
 

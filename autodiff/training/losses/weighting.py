@@ -9,6 +9,7 @@ from autodiff.graph.scopes import GraphKeys, add_to_collection, get_collection, 
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import broadcasting, identities, shaping, sources
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import add_n, cast
@@ -68,7 +69,9 @@ def compute_weighted_loss(
     Reduction.validate(reduction)
     with name_scope(scope, "weighted_loss"):
         given = as_tensor(losses)
-        losses = wide_floats(given) if given.dtype.is_floating else cast(given, dtypes.float32)
+        losses = (
+            wide_floats(given) if given.dtype.is_floating else implicit_cast(given, dtypes.float32)
+        )
         weights = spread_weights(as_floats(weights, losses.dtype), losses)
         loss = losses * weights if reduction == Reduction.NONE else reduce_sum(losses * weights)
         if reduction == Reduction.MEAN:
@@ -83,7 +86,7 @@ def compute_weighted_loss(
 
 
 def as_floats(value: Any, dtype: dtypes.DType) -> Tensor:
-    return cast(as_tensor(value, dtype), dtype)
+    return implicit_cast(as_tensor(value, dtype), dtype)
 
 
 def spread_weights(weights: Tensor, losses: Tensor) -> Tensor:

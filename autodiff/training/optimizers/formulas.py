@@ -3,20 +3,26 @@
 A formula is written once, in terms of the reads and writes of a region: the part of a variable, and
 of its slots, that a gradient covers. That is all of it, or some rows.
 
+A complex variable takes the formula twice, as its real and its imaginary part would if each were a
+variable. So a slot that holds squares has those of the two parts, and not complex squares.
+
 The attributes that hold settings have TensorFlow's names, which subclasses and scripts rely on.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from autodiff.base import specs
+from autodiff.base import dtypes, specs
+from autodiff.base.dtypes import DType
 from autodiff.base.origins import user_line
 from autodiff.graph.scopes import control_dependencies
 from autodiff.graph.tensor import Operation, Tensor, tensor_of
 from autodiff.ops.arrays.indexing import IndexedSlices, gather, most_repeats
 from autodiff.ops.arrays.segments import unsorted_segment_sum
 from autodiff.ops.arrays.sorting import searchsorted, sort
+from autodiff.ops.base.complex_numbers import PAIR, imag, real
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.effects import group, require
 from autodiff.ops.base.elementwise import cast, square
@@ -72,7 +78,24 @@ class Rows:
         return scatter_update(variable, self.indices, value)
 
 
-Region = Whole | Rows
+class Part:
+    """The real or the imaginary parts of a region."""
+
+    def __init__(self, region: Whole | Rows, take: Callable[[Tensor], Tensor]) -> None:
+        self._region, self._take = region, take
+        self.gradient = take(region.gradient)
+
+    def read(self, variable: Variable) -> Tensor:
+        return self._take(self._region.read(variable))
+
+
+Region = Whole | Rows | Part
+
+_STEPPING_HOOKS = {
+    prefix + name
+    for prefix in ("", "_resource")
+    for name in ("_apply_dense", "_apply_sparse", "_apply_sparse_duplicate_indices")
+}
 
 
 def fitted_rows(gradient: IndexedSlices, variable: Variable) -> Tensor:
@@ -111,8 +134,20 @@ class _Formula(Optimizer):
         self._assert_valid_dtypes([var])
         return super()._step_variable(gradient, var)
 
-    def _apply_in(self, region: Region, var: Variable) -> Operation:
-        step, slots = self._change(region, var)
+    def _valid_dtypes(self) -> set[DType]:
+        # A subclass's own step may square a gradient, which for a complex one is no size.
+        subclasses = [cls for cls in type(self).__mro__ if cls not in _Formula.__mro__]
+        has_own_step = any(_STEPPING_HOOKS & vars(cls).keys() for cls in subclasses)
+        return set(dtypes.FLOATS if has_own_step else dtypes.INEXACT)
+
+    def _change_by_parts(
+        self, region: Whole | Rows, var: Variable
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        (x, xs), (y, ys) = (self._change(Part(region, take), var) for take in (real, imag))
+        return PAIR(x, y), {name: PAIR(xs[name], ys[name]) for name in xs}
+
+    def _apply_in(self, region: Whole | Rows, var: Variable) -> Operation:
+        step, slots = (self._change_by_parts if var.dtype.is_complex else self._change)(region, var)
         writes = [region.write(self.get_slot(var, name), value) for name, value in slots.items()]
         return group(writes, region.write(var, region.read(var) - step))
 
@@ -143,11 +178,15 @@ class _Formula(Optimizer):
             raise ValueError(
                 f"The {name} of {self._name} must be a scalar, not {tensor!r}.\n  at {user_line()}"
             )
+        if tensor.dtype.is_complex:
+            raise TypeError(
+                f"The {name} of {self._name} must be real, not {tensor!r}.\n  at {user_line()}"
+            )
         return with_shape(tensor, ())
 
 
 def _like(var: Variable, *settings: Any) -> list[Tensor]:
-    return [cast(setting, var.dtype) for setting in settings]
+    return [cast(setting, var.dtype.real_dtype) for setting in settings]
 
 
 def _toward(average: Tensor, value: Tensor, decay: Tensor) -> Tensor:
@@ -176,7 +215,8 @@ class GradientDescentOptimizer(_Formula):
         self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _change(self, region: Region, var: Variable) -> tuple[Tensor, dict[str, Tensor]]:
-        return cast(self._learning_rate_tensor, var.dtype) * region.gradient, {}
+        (rate,) = _like(var, self._learning_rate_tensor)
+        return rate * region.gradient, {}
 
     def _apply_rows(self, grad: IndexedSlices, var: Variable) -> Operation:
         if accumulating_dtype(var.dtype, most_repeats(grad.indices)) is not var.dtype:
@@ -257,7 +297,7 @@ class AdagradOptimizer(_Formula):
         self._learning_rate_tensor = self._setting(self._learning_rate, "learning_rate")
 
     def _change(self, region: Region, var: Variable) -> tuple[Tensor, dict[str, Tensor]]:
-        rate = cast(self._learning_rate_tensor, var.dtype)
+        (rate,) = _like(var, self._learning_rate_tensor)
         total = region.read(self.get_slot(var, "accumulator")) + square(region.gradient)
         return rate * region.gradient / sqrt(total), {"accumulator": total}
 

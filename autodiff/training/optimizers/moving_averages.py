@@ -13,6 +13,7 @@ from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import GraphKeys, graph_of, name_scope
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
 from autodiff.ops.base.elementwise import cast, minimum
@@ -39,7 +40,7 @@ class _Debiasing(NamedTuple):
         biased, updates = reused_slot(average, "biased"), reused_slot(average, "local_step")
         if biased is not None and updates is not None:
             return _Debiasing(biased, updates)
-        zero = functools.partial(as_tensor, 0, average.dtype)
+        zero = functools.partial(as_tensor, 0, average.dtype.real_dtype)
         biased = filled_slot(average, "biased", 0)
         return _Debiasing(biased, create_slot(average, "local_step", zero, TensorShape([])))
 
@@ -48,12 +49,14 @@ def _moved(
     average: Any, value: Tensor, weight: Tensor, debiasing: _Debiasing | None, name: str | None
 ) -> Tensor:
     """The new value of `average`, which moves by the share `weight` of the way to `value`."""
+    dtype = handle_of(average).dtype
     with name_scope(name, "AssignMovingAvg") as scope, in_turn(average):
         if debiasing is None:
-            return assign_sub(average, (average - value) * weight, name=scope)
+            return assign_sub(average, (average - value) * cast(weight, dtype), name=scope)
         biased, updates = debiasing
-        moved = biased.assign_sub((biased - value) * weight)
-        return assign(average, moved / (1 - (1 - weight) ** updates.assign_add(1)), name=scope)
+        moved = biased.assign_sub((biased - value) * cast(weight, dtype))
+        total_weight = 1 - (1 - weight) ** updates.assign_add(1)
+        return assign(average, moved / cast(total_weight, dtype), name=scope)
 
 
 @public
@@ -73,10 +76,11 @@ def assign_moving_average(
     6.0
     """
     dtype = handle_of(variable).dtype
-    if not dtype.is_floating:
+    if not dtype.is_inexact:
         raise TypeError(f"A moving average is kept in a float variable, not {variable!r}.")
     debiasing = _Debiasing.of(variable) if zero_debias else None
-    return _moved(variable, as_tensor(value, dtype), cast(1 - decay, dtype), debiasing, name)
+    weight = implicit_cast(1 - decay, dtype.real_dtype)
+    return _moved(variable, as_tensor(value, dtype), weight, debiasing, name)
 
 
 class ExponentialMovingAverage:
@@ -161,11 +165,12 @@ class ExponentialMovingAverage:
         decay = as_tensor(self._decay, dtypes.float32)
         if self._num_updates is None:
             return decay
-        count = cast(self._num_updates, decay.dtype)
+        count = implicit_cast(self._num_updates, decay.dtype)
         return minimum(decay, (1 + count) / (10 + count))
 
     def _update(self, item: Variable | Tensor, weight: Tensor) -> Any:
-        average, value, weight = self._averages[item], as_tensor(item), cast(weight, item.dtype)
+        average, value = self._averages[item], as_tensor(item)
+        weight = implicit_cast(weight, item.dtype.real_dtype)
         return _moved(average, value, weight, self._debiasing.get(item), None)
 
 
@@ -185,7 +190,7 @@ def _by_saved_name(
 
 
 def _check_averageable(item: Any) -> None:
-    if not isinstance(item, Variable | Tensor) or not item.dtype.is_floating:
+    if not isinstance(item, Variable | Tensor) or not item.dtype.is_inexact:
         raise TypeError(f"A moving average is of a float variable or tensor, not {item!r}.")
     if item.op.body is not internals(item.graph).top and not item.shape.is_fully_defined():
         raise ValueError(

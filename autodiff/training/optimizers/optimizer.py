@@ -33,6 +33,8 @@ __all__ = ["Optimizer"]
 
 Gradient = Tensor | IndexedSlices
 
+_FOR_COMPLEX = " If its own steps are right for complex numbers, have `_valid_dtypes` list those."
+
 
 class Optimizer(OptimizerState):
     """The base of the optimizers. A subclass says how one variable takes one step.
@@ -109,6 +111,11 @@ class Optimizer(OptimizerState):
                 f"gate_gradients must be GATE_NONE, GATE_OP or GATE_GRAPH, not {gate_gradients!r}."
             )
         value = as_tensor(self._call_if_callable(loss))
+        if value.dtype.is_complex and grad_loss is None:
+            raise TypeError(
+                f"The loss {value!r} is complex, so it has no least value. Minimize a real one, "
+                f"such as tf.abs(error) ** 2.\n  at {user_line()}"
+            )
         self._assert_valid_dtypes([value])
         variables = trainable_variables() if var_list is None else listed(var_list)
         if not variables:
@@ -145,6 +152,8 @@ class Optimizer(OptimizerState):
         return op
 
     def _step_variable(self, gradient: Gradient, var: Variable) -> Any:
+        if var.dtype.is_complex:
+            self._assert_valid_dtypes([var])
         with name_scope("update_" + var.op.name), in_turn(var):
             if isinstance(gradient, IndexedSlices):
                 rows = gradient.values, var, gradient.indices
@@ -227,7 +236,10 @@ class Optimizer(OptimizerState):
         for tensor in tensors:
             if tensor.dtype not in self._valid_dtypes():
                 valid = ", ".join(sorted(dtype.name for dtype in self._valid_dtypes()))
-                raise ValueError(f"Invalid type for {tensor!r}. {self._name} takes {valid}.")
+                advice = _FOR_COMPLEX if tensor.dtype.is_complex else ""
+                raise ValueError(
+                    f"Invalid type for {tensor!r}. {self._name} takes {valid}.{advice}"
+                )
 
     def _call_if_callable(self, param: Any) -> Any:
         return param() if callable(param) else param

@@ -1,10 +1,12 @@
-"""Variables as one flat float64 vector, and derivatives by it, for optimizers outside the graph."""
+"""Variables as one flat float64 vector, and derivatives by it, for optimizers outside the graph.
+
+A complex number is its real part and then its imaginary part there.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from autodiff.base import dtypes
+from autodiff.base.real_views import complex_numbers, count_of_reals, flat_reals
 from autodiff.base.specs import Array
 from autodiff.controlflow.functional import map_fn
 from autodiff.gradients.builder import gradients
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.elementwise import cast
 from autodiff.ops.base.joining import concat
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.shaping import reshape
 from autodiff.ops.base.sources import placeholder, zeros_like
 from autodiff.ops.state.partitioned_variables import PartitionedVariable
@@ -34,15 +39,17 @@ _FLAT = 3 * np.finfo(np.float64).eps
 
 
 def packed(arrays: Sequence[Any]) -> Array:
-    return np.concatenate([np.ravel(array) for array in arrays], dtype=np.float64)
+    return np.concatenate(list(map(flat_reals, arrays)), dtype=np.float64)
 
 
 def unpacked(vector: Array, like: Sequence[Array]) -> list[Array]:
     """The vector's pieces, in the shapes and dtypes of `like`."""
-    ends = itertools.accumulate(array.size for array in like)
+    pieces = np.split(vector, np.cumsum(list(map(count_of_reals, like)))[:-1])
     return [
-        vector[end - array.size : end].reshape(array.shape).astype(array.dtype)
-        for end, array in zip(ends, like, strict=True)
+        (complex_numbers(x) if np.iscomplexobj(array) else x)
+        .reshape(array.shape)
+        .astype(array.dtype)
+        for x, array in zip(pieces, like, strict=True)
     ]
 
 
@@ -54,7 +61,7 @@ def packed_gradient(y: Tensor, variables: list[Variable], *, must_connect: bool 
             f"{[v.name for v in variables]} through differentiable ops."
         )
     slopes = [zeros_like(v) if x is None else x for x, v in zip(slopes, variables, strict=True)]
-    return concat([cast(reshape(slope, [-1]), dtypes.float64) for slope in slopes], 0)
+    return concat([cast(reshape(as_pairs(as_tensor(x)), [-1]), dtypes.float64) for x in slopes], 0)
 
 
 def packed_jacobian(y: Tensor, variables: list[Variable]) -> Tensor:
@@ -88,6 +95,8 @@ def bounds_by_variable(var_to_bounds: Mapping[Any, Any]) -> dict[Variable, tuple
 
 def _bounds(variable: Variable | PartitionedVariable, pair: Any) -> tuple[Array, Array]:
     try:
+        if any(map(np.iscomplexobj, pair)):
+            raise TypeError
         low, high = (
             np.where(np.equal(side, np.array(None)), limit, side).astype(np.float64)
             for side, limit in zip(pair, (-math.inf, math.inf), strict=True)
@@ -96,8 +105,8 @@ def _bounds(variable: Variable | PartitionedVariable, pair: Any) -> tuple[Array,
             low, high = (np.broadcast_to(x, tuple(map(int, variable.shape))) for x in (low, high))
     except (TypeError, ValueError):
         raise ValueError(
-            f"The bounds of {variable!r} must be a pair (lower, upper), each None or numbers that "
-            f"broadcast to its shape, not {pair!r}."
+            f"The bounds of {variable!r} must be a pair (lower, upper), each None or real numbers "
+            f"that broadcast to its shape, not {pair!r}."
         ) from None
     if not np.all(low <= high):
         raise ValueError(f"A lower bound of {variable!r} is above its upper bound, or NaN.")

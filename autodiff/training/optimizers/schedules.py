@@ -13,6 +13,7 @@ from autodiff.graph.scopes import name_scope
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.calling import public
+from autodiff.ops.base.casts import implicit_cast
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import cast, maximum, minimum
@@ -46,7 +47,7 @@ class _Clock(NamedTuple):
     period: Tensor
 
     def number(self, value: Any) -> Tensor:
-        return cast(value, self.rate.dtype)
+        return implicit_cast(value, self.rate.dtype)
 
     def periods(self, staircase: bool = False) -> Tensor:
         """How many periods have passed: with `staircase`, whole ones only."""
@@ -75,8 +76,10 @@ def _decayed(
         )
     with name_scope(name, kind) as scope:
         rate = as_tensor(learning_rate)
-        rate = rate if rate.dtype.is_floating else cast(rate, dtypes.float32)
-        clock = _Clock(rate, cast(global_step, rate.dtype), cast(decay_steps, rate.dtype))
+        rate = rate if rate.dtype.is_floating else implicit_cast(rate, dtypes.float32)
+        clock = _Clock(
+            rate, implicit_cast(global_step, rate.dtype), implicit_cast(decay_steps, rate.dtype)
+        )
         return identity(formula(clock, *own), scope)
 
 
@@ -241,7 +244,7 @@ def _boundary(value: Any, x: Tensor) -> Tensor:
     except TypeError:
         limit = as_tensor(value)
     if limit.dtype is dtypes.int32 and x.dtype is dtypes.int64:
-        return cast(limit, x.dtype)
+        return implicit_cast(limit, x.dtype)
     if limit.dtype is not x.dtype:
         raise ValueError(f"The boundary {value!r} must have the dtype of x, {x.dtype.name}.")
     return limit

@@ -17,6 +17,7 @@ from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.effects import group
+from autodiff.ops.base.real_pairs import as_pairs
 from autodiff.ops.base.sources import placeholder
 from autodiff.ops.state.variable_collections import trainable_variables
 from autodiff.ops.state.variables import Variable
@@ -87,6 +88,9 @@ class ScipyOptimizerInterface:
                 [] if tensors is None else list(map(as_tensor, listed(tensors)))
                 for tensors in (equalities, inequalities)
             )
+            self._equalities = list(map(as_pairs, self._equalities))
+            if found := [x for x in self._inequalities if x.dtype.is_complex]:
+                raise TypeError(f"An inequality must be real, not {found[0]!r}.")
             self._answers = [placeholder(variable.dtype, variable.shape) for variable in self._vars]
             self._store = group(list(map(Variable.assign, self._vars, self._answers)))
         # Building the derivatives now lets the graph be finalized before `minimize`.
@@ -207,7 +211,7 @@ class ScipyOptimizerInterface:
         if not self._is_bounded:
             return None
         pairs = [
-            [np.broadcast_to(side, x.shape) for side in self._bounds.get(v, (-np.inf, np.inf))]
+            [_for_each_real(side, x) for side in self._bounds.get(v, (-np.inf, np.inf))]
             for v, x in zip(self._vars, like, strict=True)
         ]
         return scipy.optimize.Bounds(*map(packing.packed, zip(*pairs, strict=True)))
@@ -248,6 +252,10 @@ class _Problem:
         return {"type": kind, "fun": value} | ({"jac": jacobian} if self.has_slopes else {})
 
 
+def _for_each_real(bound: Any, like: Array) -> Array:
+    return np.repeat(np.broadcast_to(bound, like.shape), 2 if np.iscomplexobj(like) else 1)
+
+
 def _taking_the_point(callback: Callable[[Array], Any]) -> Callable[..., None]:
     """Some methods pass more than the point, and would take a result as a request to stop."""
 
@@ -259,7 +267,7 @@ def _taking_the_point(callback: Callable[[Array], Any]) -> Callable[..., None]:
 
 def _checked_loss(loss: Tensor) -> Tensor:
     if not loss.dtype.is_floating:
-        raise TypeError(f"The loss must be a float, not {loss!r}.")
+        raise TypeError(f"The loss must be a float, and so real, not {loss!r}.")
     if loss.spec.size not in (None, 1):
         raise ValueError(f"The loss must be one number, not {loss!r}. Use tf.reduce_sum.")
     return loss
@@ -270,7 +278,7 @@ def _checked_variables(var_list: Any, bounded: Container[Variable]) -> list[Vari
     if not variables:
         raise ValueError("No variables to optimize.")
     for variable in variables:
-        if not isinstance(variable, Variable) or not variable.dtype.is_floating:
+        if not isinstance(variable, Variable) or not variable.dtype.is_inexact:
             raise TypeError(f"var_list must hold float variables, not {variable!r}.")
         if variable.constraint is not None and variable not in bounded:
             raise ValueError(

@@ -77,7 +77,7 @@ def _slice_alike(slot: Variable, place: SaveSliceInfo, suffix: str) -> None:
         slot._set_save_slice_info(SaveSliceInfo(place.full_name + suffix, *spans))
 
 
-def filled_slot(primary: Variable | Tensor, name: str, value: float) -> Variable:
+def filled_slot(primary: Variable | Tensor, name: str, value: complex) -> Variable:
     """A slot of the primary's shape and dtype, which starts with `value` in every element."""
 
     def filled() -> Tensor:
@@ -123,7 +123,9 @@ class OptimizerState(Trackable):
         return self._filled_slot(var, 0, slot_name, op_name)
 
     def _filled_slot(self, var: Variable, value: float, slot_name: str, op_name: str) -> Variable:
-        return self._slot(var, slot_name, lambda: filled_slot(var, op_name, value))
+        """In a complex slot, both parts start from the value."""
+        first = complex(value, value) if var.dtype.is_complex else value
+        return self._slot(var, slot_name, lambda: filled_slot(var, op_name, first))
 
     def _get_or_make_slot(self, var: Variable, val: Any, slot_name: str, op_name: str) -> Variable:
         value = as_tensor(val)

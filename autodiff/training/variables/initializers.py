@@ -24,6 +24,7 @@ from autodiff.ops.base.arrays import to_array
 from autodiff.ops.base.conversion import as_tensor, required_value
 from autodiff.ops.base.elementwise import cast, multiply
 from autodiff.ops.base.logic import where_v2
+from autodiff.ops.base.real_pairs import from_pairs
 from autodiff.ops.linalg.diagonals import diag_part
 from autodiff.ops.linalg.orthogonal import qr
 from autodiff.ops.random import random
@@ -52,6 +53,7 @@ class Initializer:
     """Called with a shape, it returns a new tensor: of the given dtype, or else of its own."""
 
     _needs_floats: ClassVar[bool] = False
+    _draws_complex: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.dtype: Any = self._checked(self.dtype)
@@ -72,7 +74,8 @@ class Initializer:
 
     def _checked(self, dtype: Any) -> DType:
         checked = dtypes.as_dtype(dtype)
-        if self._needs_floats and not checked.is_floating:
+        is_drawn = checked.is_inexact if self._draws_complex else checked.is_floating
+        if self._needs_floats and not is_drawn:
             raise ValueError(f"{type(self).__name__} gives floats, not {checked.name}.")
         return checked
 
@@ -199,12 +202,13 @@ class VarianceScaling(Initializer):
     """Gives numbers of mean 0 and variance `scale / n`, for a kernel of shape [..., in, out].
 
     By `mode`, n is the number of inputs of a unit, the number of its outputs, or their average.
+    The two parts of a complex number have half of that variance each.
 
     >>> print(tf.variance_scaling_initializer(100.0)([100, 100]).eval().var().round())
     1.0
     """
 
-    _needs_floats = True
+    _needs_floats = _draws_complex = True
     scale: float = 1.0
     mode: str = "fan_in"
     distribution: str = "truncated_normal"
@@ -228,6 +232,11 @@ class VarianceScaling(Initializer):
         fan_in, fan_out = _fans(sizes)
         fan = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}[self.mode]
         deviation = math.sqrt(self.scale / max(fan, 1))
+        if dtype.is_complex:
+            return from_pairs(self._drawn([*sizes, 2], deviation / math.sqrt(2), dtype.real_dtype))
+        return self._drawn(sizes, deviation, dtype)
+
+    def _drawn(self, sizes: list[int], deviation: float, dtype: DType) -> Tensor:
         if self.distribution == "uniform":
             limit = math.sqrt(3) * deviation
             return random.random_uniform(sizes, -limit, limit, dtype, self.seed)
@@ -419,7 +428,7 @@ def shard_values_of(
 
 def _or_default(initializer: Any, dtype: DType | None) -> Any:
     if initializer is None:
-        is_float = dtype is None or dtype.is_floating
+        is_float = dtype is None or dtype.is_inexact
         initializer = GlorotUniform if is_float else Zeros
     return initializer() if isinstance(initializer, type) else initializer
 
