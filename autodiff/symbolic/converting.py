@@ -21,8 +21,8 @@ __all__ = ["from_sympy", "to_sympy"]
 def to_sympy(tensor: Any, given: Mapping[Any, Any] | None = None) -> Any:
     """Return a tensor's formula: an `Expr` for a scalar, a `Matrix` for rank 2, else an `Array`.
 
-    Placeholders and variables are real symbols of their names, with elements such as `x[0,1]`.
-    `given` maps any tensor to what stands for it instead: a name, numbers or expressions.
+    Placeholders and variables are real or complex symbols of their names, with elements such as
+    `x[0,1]`. `given` maps any tensor to what stands for it instead: a name, numbers or expressions.
 
     >>> x = tf.placeholder(tf.float32, [], name="x")
     >>> tf.to_sympy(tf.gradients(0.1 * tf.sin(x * x), x)[0])
@@ -46,7 +46,8 @@ def from_sympy(expr: Any, tensors: Mapping[Any, Any] | None = None, dtype: Any =
     """Return the tensor of an expression, a matrix or an array; or of each in a list or dict.
 
     `tensors` maps symbols, or their names, to tensors. The result has `dtype`, by default that of
-    the float tensors among them, or else float64.
+    the float tensors among them, or else float64. Without `dtype`, a result that needs complex
+    numbers is complex, in that precision.
 
     >>> import sympy
     >>> x = sympy.Symbol("x")
@@ -60,12 +61,25 @@ def from_sympy(expr: Any, tensors: Mapping[Any, Any] | None = None, dtype: Any =
 
     tensors = _mapping(tensors, "tensors")
     graph = graph_of(tensors.values()) or get_default_graph()
-    dtype = _float_dtype(tensors, dtype)
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    dtype = _float_dtype(tensors, wanted)
     with graph.as_default(), graph.name_scope("from_sympy"):
         keys = [sympy.Symbol(x) if isinstance(x, str) else checked_expression(x) for x in tensors]
         bindings = {key: _operand(x, dtype) for key, x in zip(keys, tensors.values(), strict=True)}
-        writer = Writer(bindings, dtype)
-        return nest.map_structure(lambda item: writer.build(checked_expression(item)), expr)
+        writer = Writer(bindings, wanted or dtype)
+
+        def build(item: Any) -> Tensor:
+            return _in_dtype(writer.build(checked_expression(item)), wanted, item)
+
+        return nest.map_structure(build, expr)
+
+
+def _in_dtype(result: Tensor, dtype: dtypes.DType | None, expression: Any) -> Tensor:
+    if dtype is None or result.dtype.is_bool:
+        return result
+    if result.dtype.is_complex and not dtype.is_complex:
+        raise ValueError(f"{expression!s:.80} is not a real number, as {dtype.name} needs.")
+    return cast(result, dtype)
 
 
 def _mapping(value: Any, name: str) -> Mapping[Any, Any]:
@@ -74,18 +88,22 @@ def _mapping(value: Any, name: str) -> Mapping[Any, Any]:
     return value or {}
 
 
-def _float_dtype(tensors: Mapping[Any, Any], dtype: Any) -> dtypes.DType:
-    found = {x.dtype for x in tensors.values() if isinstance(x, TensorLike) and x.dtype.is_floating}
+def _float_dtype(tensors: Mapping[Any, Any], dtype: dtypes.DType | None) -> dtypes.DType:
+    """That of real numbers, and of the parts of complex ones."""
+    given = {x.dtype for x in tensors.values() if isinstance(x, TensorLike)}
+    found = {kind.real_dtype for kind in given if kind.is_inexact}
     if dtype is None and len(found) > 1:
-        names = " and ".join(sorted(kind.name for kind in found))
+        names = " and ".join(sorted(kind.name for kind in given if kind.is_inexact))
         raise TypeError(f"The tensors are {names}. Convert them with tf.cast, or pass dtype.")
-    chosen = next(iter(found), dtypes.float64) if dtype is None else dtypes.as_dtype(dtype)
+    chosen = next(iter(found), dtypes.float64) if dtype is None else dtype.real_dtype
     if not chosen.is_floating:
         raise TypeError(f"from_sympy computes in floats, not in {chosen.name}.")
     return chosen
 
 
 def _operand(value: Any, dtype: dtypes.DType) -> Tensor:
-    is_truth = not isinstance(value, TensorLike) and np.asarray(value).dtype == bool
-    tensor = as_tensor(value, None if is_truth else dtype)
-    return tensor if tensor.dtype.is_bool else cast(tensor, dtype)
+    kind = (value.dtype.numpy if isinstance(value, TensorLike) else np.asarray(value).dtype).kind
+    if kind == "b":
+        return as_tensor(value)
+    dtype = dtypes.complex_of(dtype) if kind == "c" else dtype
+    return cast(as_tensor(value, dtype), dtype)

@@ -55,7 +55,7 @@ def apply_form(op: Operation, values: Sequence[Any], sympy: CautiousSympy) -> li
     outputs = declared if has_lists else definition.outputs(inputs, op.attributes)
     for spec in outputs:
         check_size(spec)
-    has_floats = any(spec.dtype.is_floating for spec in (*inputs, *outputs))
+    has_floats = any(spec.dtype.is_inexact for spec in (*inputs, *outputs))
     is_plain = not (has_floats or has_lists or any(map(is_symbolic, values, inputs)))
     if is_plain or definition.reads_only_shape:
         return _by_kernel(op, values, inputs, outputs)
@@ -105,7 +105,7 @@ def _arguments(op: Operation, values: Sequence[Any], inputs: Sequence[Spec]) -> 
             value = [x if isinstance(x, np.ndarray) else held(x, spec.dtype) for x in value]
         elif position in positions and value is not None:
             value = as_expressions(value)
-        elif is_symbolic(value, spec) and not spec.dtype.is_floating:
+        elif is_symbolic(value, spec) and not spec.dtype.is_inexact:
             return None
         arrays.append(value)
     return arrays

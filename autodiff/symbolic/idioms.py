@@ -32,7 +32,7 @@ def stable_step(expression: Any) -> Step | None:
     """None if the expression is no such formula."""
     if isinstance(expression, sympy.log) and len(expression.args) == 1:
         if (exponent := _exponent_beside(1, expression.args[0])) is not None:
-            return SOFTPLUS, [exponent]
+            return _softplus, [exponent]
         if (rest := _beside(1, expression.args[0])) is not None:
             return LOG1P, [rest]
     if (exponent := _exponent_beside(-1, expression)) is not None:
@@ -40,6 +40,10 @@ def stable_step(expression: Any) -> Step | None:
     if (rest := _beside(1, expression)) is not None and isinstance(-rest, sympy.exp):
         return lambda x: -EXPM1(x), (-rest).args
     return _logistic_step(expression) if expression.is_Mul or expression.is_Pow else None
+
+
+def _softplus(x: Tensor) -> Tensor:
+    return LOG1P(exp(x)) if x.dtype.is_complex else SOFTPLUS(x)
 
 
 def _beside(number: int, expression: Any) -> Any:

@@ -1,7 +1,8 @@
 """Values as `to_sympy` holds them, and the exact number that a float stands for.
 
-Floats are always arrays of expressions. Any other dtype is a plain array for as long as all its
-elements are known, so that it can be an index, a shape or a trip count. A stack is a list.
+Floats and complex numbers are always arrays of expressions. Any other dtype is a plain array for as
+long as all its elements are known, so that it can be an index, a shape or a trip count. A stack is
+a list.
 """
 
 from __future__ import annotations
@@ -41,7 +42,7 @@ def checked_expression(value: Any) -> Any:
     """A user's expression or number. `sympify` runs text as code, even inside a tuple or a set."""
     if isinstance(value, sympy.Basic | sympy.MatrixBase | sympy.NDimArray):
         return value
-    if isinstance(value, np.bool_ | np.ndarray) and not value.ndim and value.dtype.kind in "biuf":
+    if isinstance(value, np.bool_ | np.ndarray) and not value.ndim and value.dtype.kind in "biufc":
         value = value.item()
     if not isinstance(value, Number):
         what = "the text " if isinstance(value, str | bytes) else ""
@@ -52,12 +53,17 @@ def checked_expression(value: Any) -> Any:
 def as_expressions(array: Array) -> Array:
     if array.dtype == object:
         return array
-    convert = exact if array.dtype.kind == "f" else lambda number: sympy.S(number.item())
-    return np.fromiter(map(convert, array.flat), object).reshape(array.shape)
+    return np.fromiter(map(_exactly, array.flat), object).reshape(array.shape)
+
+
+def _exactly(number: Any) -> Any:
+    if number.dtype.kind == "c":
+        return exact(number.real) + sympy.I * exact(number.imag)
+    return exact(number) if number.dtype.kind == "f" else sympy.S(number.item())
 
 
 def as_numbers(array: Array, dtype: DType) -> Array | None:
-    """A plain array, if every element is a known real number."""
+    """A plain array, if every element is a known number of that dtype's kind."""
     if array.dtype != object or dtype is dtypes.string:
         return array
     if dtype.is_bool:
@@ -65,7 +71,7 @@ def as_numbers(array: Array, dtype: DType) -> Array | None:
     elif dtype.is_integer:
         is_known = all(x.is_Integer and dtype.min <= x.p <= dtype.max for x in array.flat)
     else:
-        is_known = all(x.is_number and x.is_extended_real for x in array.flat)
+        is_known = all(x.is_number and (dtype.is_complex or x.is_extended_real) for x in array.flat)
     return array.astype(dtype.numpy) if is_known else None
 
 
@@ -76,10 +82,10 @@ def held(value: Any, dtype: DType) -> Any:
     array = np.asarray(value, object if isinstance(value, sympy.Basic | bytes) else None)
     if array.shape == () and array.item() is None:
         return None  # A stack has this for an iteration that took the other branch.
-    if dtype is dtypes.string or (array.dtype != object and not dtype.is_floating):
+    if dtype is dtypes.string or (array.dtype != object and not dtype.is_inexact):
         return array
     array = each(_truth if dtype.is_bool else _expression, as_expressions(array))
-    plain = None if dtype.is_floating else as_numbers(array, dtype)
+    plain = None if dtype.is_inexact else as_numbers(array, dtype)
     return array if plain is None else plain
 
 
@@ -88,8 +94,8 @@ def _expression(item: Any) -> Any:
         return item
     if isinstance(item, bytes):
         return sympy.S.Zero  # A kernel takes an array of objects for text, and pads it with b"".
-    if isinstance(item, float | np.floating):
-        return exact(np.ravel(item)[0])
+    if isinstance(item, float | complex | np.inexact):
+        return _exactly(np.ravel(item)[0])
     return sympy.S(int(item)) if isinstance(item, bool | np.bool_) else checked_expression(item)
 
 

@@ -90,12 +90,13 @@ def _symbols(tensor: Tensor, name: str) -> Any:
             f"the shape of '{name}', {tensor.shape}, is not known. Give it one, [] for a scalar"
         )
     dtype = tensor.dtype
-    kind = {} if dtype.is_bool else {"real" if dtype.is_floating else "integer": True}
+    kind = "complex" if dtype.is_complex else "real" if dtype.is_floating else "integer"
+    assumptions = {} if dtype.is_bool else {kind: True}
     forms.check_size(spec)
     symbols = np.empty(spec.static_shape, object)
     for place in np.ndindex(symbols.shape):
         index = f"[{','.join(map(str, place))}]" if place else ""
-        symbols[place] = sympy.Symbol(name + index, **kind)
+        symbols[place] = sympy.Symbol(name + index, **assumptions)
     return symbols
 
 
@@ -145,7 +146,7 @@ class Plan:
             for op in self.everything
             if op.definition.reads_only_shape or not only_shapes
             for y in op.outputs
-            if y.spec.is_known and not y.dtype.is_floating and op.definition is not PARAMETER
+            if y.spec.is_known and not y.dtype.is_inexact and op.definition is not PARAMETER
         }
         cut += [*map(node_of, self.known), *(op for op in self.everything if not op.outputs)]
         self.live = analysis.prune(targets, cut)

@@ -1,7 +1,11 @@
-"""From SymPy's expressions to ops. It walks their trees, and never prints or parses text."""
+"""From SymPy's expressions to ops. It walks their trees, and never prints or parses text.
+
+Each part of an expression stays real until it meets a complex one.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import math
@@ -19,7 +23,7 @@ from autodiff.base.locks import cached_property
 from autodiff.graph.definitions import Definition
 from autodiff.graph.op_types import DEFINITIONS
 from autodiff.graph.tensor import Tensor
-from autodiff.ops.base import elementwise, logic
+from autodiff.ops.base import complex_numbers, elementwise, logic
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.conversion import convert_to_tensor
 from autodiff.ops.base.joining import concat, stack
@@ -69,11 +73,14 @@ _REWRITES: dict[type, Callable[..., Any]] = {
     sympy.Implies: lambda a, b: ~a | b,
     sympy.Equivalent: lambda *all_of: sympy.And(*all_of) | ~sympy.Or(*all_of),
     sympy.UnevaluatedExpr: lambda x: x,
-    # Every tensor is real.
-    sympy.re: lambda x: x,
-    sympy.conjugate: lambda x: x,
-    sympy.im: lambda x: 0,
 }
+_COMPLEX_REWRITES: dict[type, Callable[..., Any]] = {
+    sympy.sech: lambda z: 1 / sympy.cosh(z),
+    sympy.csch: lambda z: 1 / sympy.sinh(z),
+    sympy.acot: lambda z: sympy.atan(1 / z),
+}
+"""Where the one above holds only for real numbers."""
+_LEAVING_THE_REALS = (sympy.Pow, sympy.log, sympy.asin, sympy.acos, sympy.acosh, sympy.atanh)
 
 
 def _size(x: Any) -> Any:
@@ -97,6 +104,13 @@ def _declared_functions() -> dict[type, Callable[..., Tensor]]:
     found: dict[type, Callable[..., Tensor]] = {
         sympy.Mod: division.FLOOR_MOD,
         sympy.ITE: logic.SELECT_V2,
+        # Each of these chooses its op by whether the number is complex.
+        sympy.re: complex_numbers.real,
+        sympy.im: complex_numbers.imag,
+        sympy.conjugate: complex_numbers.conj,
+        sympy.Abs: elementwise.abs,
+        sympy.sign: elementwise.sign,
+        sympy.arg: transcendental.angle,
         sympy.loggamma: lambda x: logic.where_v2(x > 0, lgamma(x), math.nan),
     }
     for definition in list(DEFINITIONS.values()):
@@ -125,7 +139,9 @@ class Writer:
     """Builds each distinct subexpression once."""
 
     def __init__(self, bindings: Mapping[Any, Tensor], dtype: DType) -> None:
-        self._dtype, self._bindings = dtype, bindings
+        """With a complex `dtype`, the root or logarithm of a negative number is complex too."""
+        self._dtype, self._bindings = dtype.real_dtype, bindings
+        self._leaves_the_reals = dtype.is_complex
         self._built: dict[Any, Tensor] = dict(bindings)
         self._functions = _declared_functions()
         self._wholes = [key for key in bindings if not hasattr(key, "name")]
@@ -139,7 +155,8 @@ class Writer:
             expression = expression.as_explicit()
         if isinstance(expression, sympy.MatrixBase | sympy.NDimArray):
             items = sympy.flatten(expression.tolist()) if expression.shape else [expression[()]]
-            return self._stacked(list(map(self._scalar, items)), list(map(int, expression.shape)))
+            tensors = self._alike(list(map(self._scalar, items)))
+            return self._stacked(tensors, list(map(int, expression.shape)))
         return self._scalar(expression)
 
     def _stacked(self, items: list[Tensor], sizes: list[int]) -> Tensor:
@@ -165,8 +182,31 @@ class Writer:
             if missing := [part for part in parts if part not in built]:
                 pending += reversed(missing)
             else:
-                built[expression] = make(*[built[part] for part in parts])
+                inputs = [built[part] for part in parts]
+                built[expression] = make(*self._alike(inputs, self._may_be_complex(expression)))
         return built[root]
+
+    def _may_be_complex(self, expression: Any) -> bool:
+        """Whether real parts may give a complex result, and one is wanted."""
+        if not (self._leaves_the_reals and isinstance(expression, _LEAVING_THE_REALS)):
+            return False
+        return (
+            not (expression.is_Pow and expression.exp.is_integer)
+            and not expression.is_extended_real
+        )
+
+    def _alike(self, tensors: list[Tensor], is_complex: bool = False) -> list[Tensor]:
+        """All numbers among them as complex ones, if one is."""
+        if not (is_complex or any(x.dtype.is_complex for x in tensors)):
+            return tensors
+        dtype = dtypes.complex_of(self._dtype)
+        return [x if x.dtype.is_bool else self._apply(elementwise.cast, x, dtype) for x in tensors]
+
+    def _is_complex(self, part: Any) -> bool:
+        """A part is built to find that out, but only if it holds a complex number or tensor."""
+        has_tensors = any(x.dtype.is_complex for x in self._bindings.values())
+        may_be = has_tensors or self._leaves_the_reals or part.has(sympy.I)
+        return bool(may_be) and self._scalar(part).dtype.is_complex
 
     def _step(self, expression: Any) -> Step:
         kind, parts = type(expression), expression.args
@@ -192,7 +232,9 @@ class Writer:
             return elementwise.REAL_DIV, [sympy.log(x, evaluate=False) for x in parts]
         if kind in self._functions:
             return functools.partial(self._chained, self._functions[kind]), parts
-        rewritten = _REWRITES[kind](*parts) if kind in _REWRITES else expression.doit(deep=False)
+        is_complex = kind in _COMPLEX_REWRITES and self._is_complex(parts[0])
+        rewrites = _COMPLEX_REWRITES if is_complex else _REWRITES
+        rewritten = rewrites[kind](*parts) if kind in rewrites else expression.doit(deep=False)
         if rewritten == expression or type(rewritten) is kind:
             raise ValueError(f"No op computes {kind.__name__}, in {_brief(expression)}.")
         return lambda x: x, [sympy.S(rewritten)]
@@ -209,6 +251,16 @@ class Writer:
             product = product.args[0]
         if product in self._bindings or not self._products.has_gammas(product):
             return None
+        factors = sympy.Mul.make_args(product)
+        if others := [
+            x for x in factors if not self._products.has_gammas(x) and self._is_complex(x)
+        ]:
+            reals = sympy.Mul(*(x for x in factors if x not in others), evaluate=False)
+            return (
+                None
+                if is_log
+                else (functools.partial(self._chained, elementwise.MUL), [reals, *others])
+            )
 
         def make() -> Tensor:
             scaled = self._products.scaled(product)
@@ -222,7 +274,7 @@ class Writer:
         if self._dtype is dtypes.float64:
             return self
         wide = {
-            key: x if x.dtype.is_bool else elementwise.cast(x, dtypes.float64)
+            key: x if x.dtype.is_bool else elementwise.cast(x, dtypes.in_double(x.dtype))
             for key, x in self._bindings.items()
         }
         return Writer(wide, dtypes.float64)
@@ -241,10 +293,13 @@ class Writer:
         return result
 
     def _number(self, number: Any) -> Tensor:
-        try:
-            return convert_to_tensor(float(number.evalf(30)), self._dtype)
-        except TypeError:
-            raise ValueError(f"{_brief(number)} is not a real number.") from None
+        value = number.evalf(30)
+        with contextlib.suppress(TypeError):
+            return convert_to_tensor(float(value), self._dtype)
+        if value.is_finite:
+            with contextlib.suppress(TypeError):
+                return convert_to_tensor(complex(value), dtypes.complex_of(self._dtype))
+        raise ValueError(f"{_brief(number)} is not a real number, nor a finite complex one.")
 
     def _symbol(self, symbol: Any) -> Tensor:
         """A symbol's assumptions need not match, and "x[0,1]" is an element of x."""

@@ -65,10 +65,11 @@ NOT = pointwise("LogicalNot", BOOL, "~{0}", lambda x: ~x, "Not")
 
 
 def _kind_of_number(name: str, test: np.ufunc, element: Callable[[Number], Number]) -> Primitive:
-    def form(sympy: Any, x: Any) -> Any:
-        """For what is a number or can be shown to be finite."""
-        if x.is_complex or x in (sympy.nan, sympy.oo, -sympy.oo):
-            return sympy.S(bool(test(0.0 if x.is_complex else float(x))))
+    def form(sympy: Any, x: Any, *, T: dtypes.DType = dtypes.float64) -> Any:
+        """For what is a number or can be shown to be finite, and for a real dtype also real."""
+        is_finite = x.is_complex if T.is_complex else x.is_real
+        if is_finite or x in (sympy.nan, sympy.oo, -sympy.oo):
+            return sympy.S(bool(test(0.0 if is_finite else float(x))))
         raise NotImplementedError("its input may not be a finite number")
 
     return pointwise(name, INEXACT, f"np.{test.__name__}({{0}})", element, form, result=dtypes.bool)

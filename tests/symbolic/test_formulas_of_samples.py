@@ -7,6 +7,7 @@ import sympy
 import autodiff as tf
 from tests import sample_graphs
 from tests.samples import families, listed
+from tests.test_complex_twins import ROWS, TWINS, is_refused
 
 # Where one of these decides the result, a refusal is right. Any other fails the test.
 WITHOUT_FORMULA = [
@@ -31,7 +32,7 @@ TOO_LARGE = ("lbeta",)
 
 
 def is_ordinary(sample):
-    """Formulas are about real numbers."""
+    """Formulas are about finite numbers."""
     arrays = [*sample.arrays, *sample.expected()]
     return all(x.dtype != object and np.isfinite(x).all() for x in arrays)
 
@@ -55,9 +56,9 @@ def elements(formula):
 
 def compare(tensors, expected, inputs, sample):
     pairs = list(zip(inputs, sample.arrays, strict=True))
-    given = {x: array for x, array in pairs if not x.dtype.is_floating}
+    given = {x: array for x, array in pairs if not x.dtype.is_inexact}
     point = {
-        symbol: sympy.Float(float(number), 30)
+        symbol: sympy.Float(float(number.real), 30) + sympy.I * sympy.Float(float(number.imag), 30)
         for x, array in pairs
         if x not in given
         for symbol, number in zip(elements(tf.to_sympy(x)), array.flat, strict=True)
@@ -77,9 +78,9 @@ def compare(tensors, expected, inputs, sample):
             assert any(text in str(error) for text in excuses)
             continue
         assert getattr(formula, "shape", ()) == array.shape
-        number = bool if array.dtype == bool else float
+        number = bool if array.dtype == bool else complex
         found = [number(item.xreplace(point)) for item in elements(formula)]
-        tolerance = 1e-7 if array.dtype.itemsize == 8 else 1e-3
+        tolerance = 1e-7 if array.real.dtype.itemsize == 8 else 1e-3
         np.testing.assert_allclose(found, array.ravel(), tolerance, tolerance / 100)
 
 
@@ -98,8 +99,24 @@ def test_a_formula_has_the_references_values(sample):
 def test_the_formula_of_a_gradient_has_its_values(sample, run):
     inputs = sample_graphs.placeholders(tf, sample.arrays, "known")
     pairs = zip(listed(sample.build(tf, *inputs)), sample.expected(), strict=True)
-    terms = [y * np.resize([1.0, 2, -3], array.shape) for y, array in pairs if y.dtype.is_floating]
+    terms = [
+        tf.real(
+            y * np.resize([1 + 2j, 2, -3j] if y.dtype.is_complex else [1.0, 2, -3], array.shape)
+        )
+        for y, array in pairs
+        if y.dtype.is_inexact
+    ]
     xs = [inputs[k] for k in sample_graphs.differentiated(sample)]
     slopes = list(map(tf.convert_to_tensor, tf.gradients(terms, xs, unconnected_gradients="zero")))
     expected = run(slopes, dict(zip(inputs, sample.arrays, strict=True)))
     compare(slopes, list(map(np.asarray, expected)), inputs, sample)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("family", "row"), ROWS, ids=str)
+def test_the_formulas_of_a_complex_twin_have_its_values(family, row, run):
+    twin = TWINS[family][row]
+    if not is_refused(twin) and is_ordinary(twin):
+        test_a_formula_has_the_references_values(twin)
+        if sample_graphs.differentiated(twin):
+            test_the_formula_of_a_gradient_has_its_values(twin, run)

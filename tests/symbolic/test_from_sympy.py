@@ -134,7 +134,7 @@ def test_a_symbol_matches_by_name_and_its_name_is_never_code(run, x, monkeypatch
         (sympy.Dummy("x"), ValueError, "No tensor was given"),
         (sympy.besselj(2, X), ValueError, "No op computes besselj"),
         (sympy.Function("f")(X), ValueError, "No op computes f"),
-        (sympy.I * X, ValueError, "I is not a real number"),
+        (sympy.zoo * X, ValueError, "zoo is not a real number"),
     ],
 )
 def test_a_refusal_names_its_cause(x, expression, error, message):
