@@ -197,6 +197,7 @@ class Stage:
             return []
         is_nested = box.role == "stack" and sum(x.is_loop for x in nesting(tensor.op.body)) > 1
         line = " " * (_SCALAR_ROOM if tensor.spec.rank == 0 and not is_nested else _ARRAY_ROOM)
+        line *= 2 if tensor.dtype.is_complex else 1
         if box.role == "stack":
             return [line] * _STACK_ROWS
         return [line, line] if is_differentiable(tensor.dtype) else [line]

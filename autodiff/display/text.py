@@ -39,6 +39,8 @@ def number(value: Any) -> str:
     item = value.item() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(item, float):
         return f"{item:.4g}"
+    if isinstance(item, complex):
+        return f"{item.imag:.4g}j" if item.real == 0 else f"({item:.4g})"
     if isinstance(item, bytes):
         return shortened(repr(item.decode(errors="replace")), 32)
     return str(item) if isinstance(item, int) else type(item).__name__
@@ -85,5 +87,7 @@ def edge_text(spec: Spec, values: Sequence[Any] | None) -> list[str]:
     """The shape, and under it the values that a tensor had in turn."""
     shape = shape_text(spec, values or ())
     shown = elided(values or (), 3 if shape else 4)
-    lines = [shape, *(value_text(value, 3 if len(shown) > 1 else 4) for value in shown)]
-    return [shortened(line, 32) for line in lines if line]
+    most = 3 if len(shown) > 1 or spec.dtype.is_complex else 4
+    lines = [shape, *(value_text(value, most) for value in shown)]
+    # Cut short, a complex number would lose a part.
+    return [line if spec.dtype.is_complex else shortened(line, 32) for line in lines if line]
