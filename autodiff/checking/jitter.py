@@ -85,12 +85,11 @@ class Jitter:
         return [*taps.values(), with_inputs(node, {v: t.outputs[0] for v, t in taps.items()})]
 
     def _moved(self, amount: float | Array, array: Array) -> Array:
-        def noise() -> Any:
-            return self._random.random(array.shape or None) - 0.5
-
-        return array * (
-            1 + 2 * amount * (noise() + 1j * noise() if np.iscomplexobj(array) else noise())
-        )
+        noise: Any = self._random.random(array.shape or None) - 0.5
+        if np.iscomplexobj(array):  # Rounding turns a complex number too.
+            noise = noise + 1j * (self._random.random(array.shape or None) - 0.5)
+        moved: Array = array * (1 + 2 * amount * noise)
+        return moved
 
 
 def _in_rule(finding: Finding, factors: list[Array]) -> Array:
