@@ -127,6 +127,24 @@ class CautiousSympy:
             raise OverflowError(f"a power of {factor} has too many digits")
         return exact(power) * (sympy.sign(factor) * rest) ** exponent
 
+    def Abs(self, value: Any) -> Any:
+        return self._part(sympy.Abs, value)
+
+    def re(self, value: Any) -> Any:
+        return self._part(sympy.re, value)
+
+    def im(self, value: Any) -> Any:
+        return self._part(sympy.im, value)
+
+    def arg(self, value: Any) -> Any:
+        return self._part(sympy.arg, value)
+
+    def _part(self, function: Any, value: Any) -> Any:
+        # Evaluating it multiplies out the two parts of every complex symbol.
+        is_long = self._terms([value]) > _MOST_TERMS_TO_COMPARE
+        is_costly = is_long and any(x.is_complex and not x.is_real for x in value.free_symbols)
+        return function(value, evaluate=False) if is_costly else function(value)
+
     def Max(self, *values: Any) -> Any:
         return self._extreme(sympy.Max, values)
 

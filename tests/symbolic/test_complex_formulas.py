@@ -25,6 +25,13 @@ def test_a_complex_tensor_has_complex_symbols_and_exact_constants():
     assert tf.to_sympy(z * z, {z: 1 + 1j}) == (1 + I) ** 2
 
 
+def test_the_parts_of_a_long_formula_are_not_multiplied_out():
+    z = w = tf.placeholder(tf.complex128, [], "z")
+    for _ in range(4):
+        w = w * w * w + z
+    assert tf.to_sympy(tf.real(w)).args == (tf.to_sympy(w),)
+
+
 def test_the_formula_of_a_gradient_has_the_conjugate_of_the_slope():
     z = tf.placeholder(tf.complex128, [], "z")
     assert tf.to_sympy(tf.gradients(tf.real(tf.sin(z)), z)[0]) == sympy.cos(Z.conjugate())
