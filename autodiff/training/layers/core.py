@@ -6,6 +6,7 @@ import math
 from numbers import Real
 from typing import Any
 
+from autodiff.base import dtypes
 from autodiff.base.shapes import TensorShape
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base import identities, shaping
@@ -92,7 +93,7 @@ class Dense(Affine):
             raise TypeError(f"The layer '{self.name}' takes floats, not {x!r}. Use tf.cast.")
         if x.shape.rank in (0, 1):
             raise ValueError(f"The layer '{self.name}' takes two axes or more, not {x!r}.")
-        return implicit_cast(x, self.dtype or x.dtype)
+        return implicit_cast(x, dtypes.as_dtype(self.dtype or x.dtype))
 
     def build(self, input_shape: Any) -> None:
         self._add_weights([self._known_size(TensorShape(input_shape), -1), self.units], self.units)
