@@ -60,9 +60,10 @@ SAMPLES = [
             lambda *given: np.linalg.solve(dense(*given[:3]), given[3]),
             numbers(lengths[0], low=-1, high=1),
             numbers(3, low=3, high=4),
-            numbers(lengths[1], low=-1, high=1),
+            numbers(lengths[1], low=-1, high=1, seed=1),
             numbers(3, 1),
+            tensorflow="a short diagonal needs a known size" * (2 in lengths),
         )
-        for lengths in [(2, 3), (3, 2)]
+        for lengths in [(3, 3), (2, 2)]
     ),
 ]
