@@ -48,7 +48,7 @@ from autodiff.ops.linalg import (
     spectra,
     tridiagonal,
 )
-from autodiff.ops.math import cumulative
+from autodiff.ops.math import cumulative, running_logsumexp
 from autodiff.ops.math.guarded import MASKED_PRODUCT
 from autodiff.ops.signal import transforms as signal
 from autodiff.ops.sparse.sparse_arithmetic import SPARSE_MATMUL
@@ -195,6 +195,7 @@ def _added(op: Operation, position: int, pattern: Pattern, constants: Constants)
 
 
 @pattern_of(cumulative.CUMSUM, cumulative.CUMPROD, cumulative.LINEAR_RECURRENCE)
+@pattern_of(running_logsumexp.CUMULATIVE_LOGSUMEXP, running_logsumexp.RUNNING_LOG_ODDS)
 def _running(op: Operation, position: int, pattern: Pattern, constants: Constants) -> _Shares:
     """Each element depends on those before it in its lane."""
     (y,), axes = op.outputs, constants.get(op.inputs[-1])

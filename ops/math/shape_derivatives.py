@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from autodiff.base.dtypes import float64
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.conversion import as_tensor
-from autodiff.ops.base.elementwise import maximum
+from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.math import log_terms
@@ -29,6 +29,8 @@ from autodiff.ops.math.transcendental import exp, log, log1p
 
 By = tuple[int, ...]
 MOST_SHAPE_ORDER = 2
+_LARGEST_SHAPE = 1e20
+"""The quadrature loses as many units as the root of the shape. Beyond this, few digits are left."""
 _LEAST_DISTANCE = 1e-280
 """From an end of the beta distribution. The quadrature divides by it."""
 
@@ -161,7 +163,7 @@ def igamma_by_shape(a: Tensor, x: Tensor, by: By) -> Tensor:
     size = exp(LOG_POISSON(a, x))
     is_flat = equal(size, 0) | equal(x, math.inf)
     result = where_v2(is_flat, 0, size * _product_rule(factor, term, by))
-    return only_where((a >= 0) & (x >= 0), result)
+    return only_where((a >= 0) & (x >= 0) & (is_flat | (a <= _LARGEST_SHAPE)), result)
 
 
 def _beta_tail(a: Tensor, b: Tensor, x: Tensor, is_lower: Tensor) -> Callable[[By], Tensor]:
@@ -191,4 +193,5 @@ def betainc_by_shapes(a: Tensor, b: Tensor, x: Tensor, by: By) -> Tensor:
     size = exp(LOG_BINOMIAL(a, b, x))
     relative = _product_rule(of_first, first, by) + _product_rule(of_rest, rest, by)
     result = where_v2(equal(size, 0), 0, size * relative)
-    return only_where((a >= 0) & (b >= 0) & (x >= 0) & (x <= 1), result)
+    has_digits = equal(size, 0) | (minimum(a, b) <= _LARGEST_SHAPE)
+    return only_where((a >= 0) & (b >= 0) & (x >= 0) & (x <= 1) & has_digits, result)

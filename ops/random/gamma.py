@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base import dtypes
+from autodiff.base import dtypes, specs
 from autodiff.base.dtypes import float64
 from autodiff.graph.composites import Composite
 from autodiff.graph.tensor import Tensor
@@ -39,6 +39,7 @@ GAMMA_QUANTILE = composed("GammaQuantile", dtypes.FLOATS, through_float64(_expan
 
 
 def _expand_gamma(shape: Tensor, alpha: Tensor, beta: Tensor, key: Tensor) -> Tensor:
+    specs.with_rank(shape.spec, 1, "the shape")
     bits = RANDOM_BITS(concat([shape, shape_of(alpha + beta, out_type=shape.dtype)], 0), key)
     mass = (cast(bits // 2 ** (63 - _DIGITS), float64) + 0.5) * 2.0**-_DIGITS
     rate = cast(beta, float64)

@@ -38,6 +38,7 @@ EXACT = {
     "logsumexp": lambda x: tf.reduce_logsumexp(grid(x), 0),
     "norm": lambda x: tf.norm(grid(x), axis=1),
     "softmax": lambda x: tf.nn.softmax(grid(x)),
+    "cumulative_logsumexp": lambda x: tf.math.cumulative_logsumexp(grid(x), 1, reverse=True),
     "cumsum": lambda x: tf.cumsum(grid(x), 1, exclusive=True, reverse=True),
     "gather": lambda x: tf.gather(x, tf.range(70) % 12) * tf.gather(x, np.arange(70) // 6),
     "gather_axis": lambda x: tf.gather(grid(x), [3, 3, 0], axis=1),

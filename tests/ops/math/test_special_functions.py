@@ -215,6 +215,12 @@ def test_outside_the_domain_the_derivatives_are_nan_too(function, points):
     assert np.isnan(computed(function, points, [(), *orders(np.size(points[0]), 2)])).all()
 
 
+def test_a_shape_too_large_for_any_digits_gives_nan_and_no_wrong_slope():
+    slopes = computed(tf.igamma, [(1e40, 1e40), (1e40, 2)], [(0,)])
+    np.testing.assert_array_equal(slopes, [[np.nan, 0]])
+    assert np.isnan(computed(tf.betainc, [(1e40, 1e40, 0.5)], [(0,)])).all()
+
+
 def test_a_jump_at_zero_gives_the_mean_of_its_sides():
     """i0e(x) = 1 - |x| + 3 x**2 / 4 - ..., and i1e(x) = x / 2 - x |x| / 2 + 5 x**3 / 16 - ..."""
     assert computed(tf.math.bessel_i0e, [0], THREE_ORDERS).ravel().tolist() == [1, 0, 1.5, 0]

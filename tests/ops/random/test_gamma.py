@@ -71,6 +71,8 @@ def test_parameters_outside_their_range_give_nan(run):
     assert np.isnan(run(tf.random_gamma([2], [0, -1, np.nan, 1], [1, 1, 1, -1]))).all()
 
 
-def test_draws_are_floats():
+def test_draws_are_floats_in_a_shape_of_rank_one():
+    with pytest.raises(ValueError, match="the shape"):
+        tf.random_gamma(2, 1)
     with pytest.raises(TypeError, match="floats"):
         tf.random_gamma([2], 1, dtype=tf.int32)
