@@ -140,7 +140,9 @@ def _binomial_over_variance(a: Tensor, b: Tensor, x: Tensor) -> _Term:
 def beta_density(a: Tensor, b: Tensor, x: Tensor, by: By) -> Tensor:
     total = a + b
     of_a, of_b = a / total, b / total
-    factor: dict[By, Tensor] = {(): a * of_b}
+    # This is a * b / total, in a form whose slope by the larger shape does not cancel.
+    smaller, larger = where_v2(a < b, a, b), where_v2(a < b, b, a)
+    factor: dict[By, Tensor] = {(): smaller / (1 + smaller / larger)}
     if by:
         factor |= {(0,): of_b * of_b, (1,): of_a * of_a, (0, 1): 2 * of_a * of_b / total}
         factor |= {(0, 0): -2 * of_b * of_b / total, (1, 1): -2 * of_a * of_a / total}

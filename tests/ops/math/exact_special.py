@@ -127,7 +127,9 @@ def unary_derivatives(name, x, most):
     case = UNARY[name]
     step_bits = STEP_BITS - min(0, math.floor(math.log2(case.reach(x))))
     lost = STEP_BITS if case.has_pole and abs(x) < 1 else step_bits + abs(math.log2(abs(x) or 1))
-    with mp.workprec(int(100 + (most + 1) * lost + (1000 if name == "ndtr" else 0))):
+    with mp.workprec(
+        int(100 + (most + 1 + (name == "log_ndtr")) * lost + (1000 if name == "ndtr" else 0))
+    ):
         step, exact = mp.ldexp(1, -step_bits), functools.cache(case.exact)
         return [float(_difference(exact, [x], [step], [0] * n)) for n in range(most + 1)]
 
