@@ -194,3 +194,9 @@ def test_every_function_takes_float16_and_empty_batches(run, shape):
         results.append(run(ys + [tf.gradients(y, x)[0] for y in ys]))
     for narrow, wide in zip(*results, strict=True):
         np.testing.assert_allclose(narrow, wide.astype(np.float16), 5e-3, 5e-3, strict=True)
+
+
+def test_the_r_of_small_complex64_matrices_is_numpys(session):
+    point = (spread(2, 4, 2) + 0.1j * numbers(2, 4, 2)).astype(np.complex64)
+    x = tf.placeholder(point.dtype, point.shape)
+    np.testing.assert_allclose(session.run(tf.qr(x).r, {x: point}), np.linalg.qr(point).R, 1e-5)
