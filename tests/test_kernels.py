@@ -218,7 +218,7 @@ ONLY_MEET_FLOATS = {
     *("ListAdd", "ListAddAt", "ListClear", "ListConcatOrZeros", "ListLengths", "ListReadOrEmpty"),
     *("ListReadOrZeros", "SliceAdd", "StridedSliceAdd", "SumPatches", "SumTo"),
     *("ClassesAt", "FixedPower", "MatMulPlus", "Transposed"),
-    *("BandFactors", "BandSolve", "SparseSolve"),
+    *("BandFactors", "BandSolve", "SparseSolve", "EachBorderedSolve"),
 }
 """Their shape rules would take integers. But they serve derivatives, solvers or steps on floats."""
 
