@@ -161,10 +161,9 @@ def _native_recurrence(
     writer: Writer, result: Spec, factors: Grid, terms: Grid, axes: Grid, *, reverse: bool
 ) -> Grid:
     def advance(running: Register | Element, place: Place, step: Index) -> None:
-        term = terms[place]
-        writer.assign(
-            running, select(expressions.equal(step, 0), term, factors[place] * running + term)
-        )
+        term = writer.compute(terms[place])
+        later = writer.compute(factors[place] * running + term)
+        writer.assign(running, select(expressions.equal(step, 0), term, later))
 
     start = Literal(0, dtypes.in_double(result.dtype))
     return _scanned(writer, result, axes, start, advance, exclusive=True, reverse=reverse)

@@ -130,6 +130,10 @@ class _Splitter:
         return _applied(x, self.flat(x.operands))
 
 
+def _is_complex_read(x: Operand) -> bool:
+    return any(isinstance(y, Element) and y.dtype.is_complex for y in expressions.leaves_of(x))
+
+
 def _applied(x: Apply, operands: list[Any]) -> Pair:
     """The parts of a complex result, from those of its operands."""
     operator, dtype = x.operator, x.dtype.real_dtype
@@ -138,6 +142,8 @@ def _applied(x: Apply, operands: list[Any]) -> Pair:
     if operator in expressions.CONVERSIONS:
         return cast(operands[0], dtype), cast([*operands, 0][1], dtype)
     if operator is select:
+        # gcc 12 vectorises conditional reads of two neighbours wrongly, so kernels read first.
+        assert not any(map(_is_complex_read, x.operands[1:]))
         return select(operands[0], *operands[1::2]), select(operands[0], *operands[2::2])
     if operator is expressions.multiply:
         a, b, c, d = operands

@@ -385,5 +385,5 @@ def cholesky(writer: Writer, work: Address, n: Index, _: Index, x: Matrix, a: Ma
         _divide(writer, upper.row(k), k, width, root)
         writer.assign(upper.row(k)[k], root)
     with writer.loops([n, n]) as (i, j):
-        writer.assign(x.at(i, j), select(j <= i, upper.row(j)[i], 0))
+        writer.assign(x.at(i, j), select(j <= i, writer.compute(upper.row(j)[i]), 0))
     return _is_regular(upper, n, upper.row(n), _MOST_GROWTH_OF_A_ROOT)

@@ -210,7 +210,6 @@ def qr(writer: Writer, results: Sequence[Spec], x: Grid, *, full_matrices: bool)
         return lambda: call(writer, name, [q], [packed, scales])
 
     def upper(place: Place) -> Number:
-        # Read first: gcc 12 miscompiles a conditional read of both parts of a complex number.
         return select(as_index(place[-2]) <= place[-1], writer.compute(packed[place]), 0)
 
     # It overwrites `packed`. One element goes as a copy, but is its own r.
