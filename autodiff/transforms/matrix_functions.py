@@ -36,8 +36,8 @@ _SAME_FOR_ALL = (
 def matrix_function(f: Callable[[Tensor], Any], a: Any, name: str | None = None) -> Tensor:
     """Return v diag(f(e)) vᴴ, for the eigenvalues e and eigenvectors v of Hermitian matrices.
 
-    `f` gets the real eigenvalues, must be elementwise, and may give complex numbers. Gradients reach
-    the tensors that it uses. Those by `a` exist up to the second order, and are right where
+    `f` gets the real eigenvalues, must be elementwise, and may give complex numbers. Gradients
+    reach the tensors that it uses. Those by `a` exist up to the second order, and are right where
     eigenvalues are equal or close. Only the lower triangle of `a` is read.
 
     >>> a = tf.eye(2)

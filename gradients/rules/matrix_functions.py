@@ -48,7 +48,7 @@ def MatrixFunctionGrad(op: Operation, grad: Tensor, *, wanted: Sequence[bool]) -
     if wanted[0] and len(directions) == HIGHEST_ORDER:
         raise LookupError(
             f"matrix_function has derivatives by its matrix up to order {HIGHEST_ORDER}, and this "
-            f"is one more, of the {origin_of(op)}\nlinalg.expm, sqrtm, logm and polar have them all."
+            f"is one more, of the {origin_of(op)}\nlinalg.expm, sqrtm, logm and polar have all."
         )
 
     def to_parameter(position: int) -> Tensor:

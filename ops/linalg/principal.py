@@ -80,7 +80,7 @@ def schur_form(x: Array) -> Any:
 
 
 def principal_value(function: Any, noise: float, x: Array, directions: list[Array]) -> Any:
-    """For one matrix. A negative eigenvalue within `noise` of 0, if that is positive, counts as 0."""
+    """For one matrix. With a positive `noise`, a negative eigenvalue that near 0 counts as 0."""
     t, q = schur_form(x)
     values, is_real = np.diagonal(t), x.dtype.kind == "f"
     least = noise * np.abs(values).max()

@@ -67,7 +67,7 @@ def _declared(name: str, expand: Callable[..., Tensor], infer: Any = _like_first
 
 
 def _as_tall(op: Composite, function: Callable[..., Tensor], a: Tensor) -> Tensor:
-    """The op, which commutes with transposing, from a function that builds it unless `a` is wide."""
+    """The op, which commutes with transposing, from a function that builds it for a tall `a`."""
     (result,) = op.checked_outputs([a.spec], {}, None)
     _, rows, columns = matrix_sizes(a.spec, dtypes.INEXACT)
     if rows is None or columns is None:
