@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from autodiff.base.specs import Spec
-from autodiff.loops.expressions import Number
+from autodiff.loops.expressions import Number, leaves_of, operators_of, select
 from autodiff.loops.grids import Grid, size_of
-from autodiff.loops.memory import Place
+from autodiff.loops.memory import Element, Place
 from autodiff.loops.writer import Writer
 
 
@@ -17,6 +17,11 @@ class IntegerCheck(NamedTuple):
 
     condition: Callable[..., Number]
     message: str
+
+
+def _reads_memory(x: Number) -> bool:
+    """gcc 12 vectorises reads of neighbours under a condition wrongly, so a choice reads first."""
+    return any(isinstance(leaf, Element) for leaf in leaves_of(x))
 
 
 def mapped(
@@ -37,7 +42,9 @@ def mapped(
         numbers = [found[x] for x in inputs]
         if check:
             writer.require(check.condition(*numbers), check.message)
-        return writer.compute(function(*numbers), result.dtype)
+        if select in operators_of(value := function(*numbers)):
+            value = function(*(writer.compute(x) if _reads_memory(x) else x for x in numbers))
+        return writer.compute(value, result.dtype)
 
     grid = writer.computed(result, element, *sources.values())
     # A check must see every element, whichever of them are used later.

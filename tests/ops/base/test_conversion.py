@@ -40,7 +40,7 @@ def test_the_dtype_that_a_value_gets(value, dtype):
         (1, tf.string, TypeError),
         (["a", 1], None, TypeError),
         ({"a": 1}, None, TypeError),
-        (1j, None, TypeError),
+        (1j, tf.float64, TypeError),
         (10**20, None, TypeError),
         (10**20, tf.int64, TypeError),
         (np.ma.masked_array([1.0, 2.0], [False, True]), None, ValueError),
