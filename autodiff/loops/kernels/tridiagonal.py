@@ -30,6 +30,7 @@ def _eliminate(writer: Writer, rows: Rows, k: Index, given: list[Number], b: Mat
     is_swapped = writer.compute(taxicab_size(given[0]) > taxicab_size(own[0]))
 
     def ordered(mine: Number, theirs: Number) -> list[Number]:
+        mine, theirs = writer.compute(mine), writer.compute(theirs)
         pairs = (theirs, mine), (mine, theirs)
         return [writer.compute(select(is_swapped, *pair)) for pair in pairs]
 
@@ -73,7 +74,10 @@ def solve_tridiagonal(
     rows = Rows(work, columns + _BANDS)
 
     def to_the_right(k: Size) -> Number:
-        return select(n > k + 1, above.at(k, 0), 0)
+        entry = writer.compute(0, above.at(k, 0).dtype)
+        with writer.when(n > k + 1):
+            writer.assign(entry, above.at(k, 0))
+        return entry
 
     for j, number in enumerate([diagonal.at(0, 0), to_the_right(0), Literal(0, work.buffer.dtype)]):
         writer.assign(work[j], number)
