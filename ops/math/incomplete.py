@@ -20,12 +20,12 @@ from autodiff.ops.math.transcendental import exp, log, sqrt
 __all__ = ["betainc", "igamma", "igammac"]
 
 
-_LARGE_SHAPE, _FAR_DEVIATIONS = 1e5, 4
+LARGE_SHAPE, _FAR_DEVIATIONS = 1e5, 4
 """Beyond both, SciPy cuts its series for the lower tail short: by a third at a = 1e8."""
 
 
 def _with_far_lower_tail(a: Tensor, x: Tensor, usual: Tensor, *, is_upper: bool) -> Tensor:
-    is_far = (a > _LARGE_SHAPE) & (a < math.inf) & (x > 0) & (x < a - _FAR_DEVIATIONS * sqrt(a))
+    is_far = (a > LARGE_SHAPE) & (a < math.inf) & (x > 0) & (x < a - _FAR_DEVIATIONS * sqrt(a))
     tail = tail_from(where_v2(is_far, a, math.nan), x, GAMMA_START, ~is_far)
     lower = exp(LOG_POISSON(a, x) + log(a * tail.moment()))
     return where_v2(is_far, 1 - lower if is_upper else lower, usual)

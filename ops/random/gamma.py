@@ -7,6 +7,7 @@ also a smooth function of its shape, so its gradient is the slope that differenc
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,10 @@ from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import where_v2
 from autodiff.ops.base.pointwise import composed
 from autodiff.ops.base.shaping import shape as shape_of
+from autodiff.ops.math.incomplete import LARGE_SHAPE
 from autodiff.ops.math.scipy_calls import from_scipy, through_float64
+from autodiff.ops.math.series import polynomial
+from autodiff.ops.math.transcendental import sqrt
 from autodiff.ops.random.random import RANDOM_BITS, new_key
 
 __all__ = ["random_gamma"]
@@ -31,8 +35,29 @@ _DIGITS = 52
 """With one digit to spare, the middle of each interval is a float64, and none is 0 or 1."""
 
 
+_CORNISH_FISHER = (
+    ((0, 1), 1),
+    ((-1, 0, 1), 3),
+    ((0, -7, 0, 1), 36),
+    ((16, 0, -7, 0, -3), 810),
+    ((0, -433, 0, 256, 0, 9), 38880),
+    ((1472, 0, -923, 0, -243, 0, 12), 204120),
+)
+"""The quantile less alpha is a series in falling powers of the deviation, from the first. Its
+coefficients are these polynomials in the normal quantile, over these divisors."""
+
+
+def _for_large_shape(alpha: Tensor, mass: Tensor) -> Tensor:
+    """Exact to rounding for every mass that is drawn, also where SciPy's `igamma` is not."""
+    normal, deviation = from_scipy("ndtri", mass), sqrt(alpha)
+    terms = [polynomial(row, normal) / divisor for row, divisor in _CORNISH_FISHER]
+    return alpha + deviation * reduce(lambda total, term: total / deviation + term, terms[::-1])
+
+
 def _expand_quantile(alpha: Tensor, mass: Tensor) -> Tensor:
-    return where_v2(alpha > 0, from_scipy("gammaincinv", alpha, mass), math.nan)
+    is_large = (alpha > LARGE_SHAPE) & (alpha < math.inf)
+    usual = from_scipy("gammaincinv", where_v2((alpha > 0) & ~is_large, alpha, math.nan), mass)
+    return where_v2(is_large, _for_large_shape(alpha, mass), usual)
 
 
 GAMMA_QUANTILE = composed("GammaQuantile", dtypes.FLOATS, through_float64(_expand_quantile), None)

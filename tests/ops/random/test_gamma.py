@@ -4,6 +4,7 @@ from mpmath import mp
 from scipy import special, stats
 
 import autodiff as tf
+from autodiff.ops.random.gamma import GAMMA_QUANTILE
 
 SHAPES = np.array([0.02, 0.5, 1, 7, 1e4])
 
@@ -76,3 +77,18 @@ def test_draws_are_floats_in_a_shape_of_rank_one():
         tf.random_gamma(2, 1)
     with pytest.raises(TypeError, match="floats"):
         tf.random_gamma([2], 1, dtype=tf.int32)
+
+
+@pytest.mark.parametrize("alpha", [1.001e5, 1e8, 1e12])
+def test_a_large_shape_has_the_right_quantiles_in_both_far_tails(run, alpha):
+    masses = np.array([2.0**-53, 1e-6, 0.3, 1 - 2.0**-53])
+    quantiles = run(GAMMA_QUANTILE(tf.constant(alpha, tf.float64), tf.constant(masses)))
+    with mp.workdps(50):
+        a = mp.mpf(alpha)
+
+        def density(x):
+            return mp.exp((a - 1) * mp.log(x) - x - mp.loggamma(a))
+
+        for x, mass in zip(quantiles, masses, strict=True):
+            below = mp.quad(density, mp.linspace(a - 14 * mp.sqrt(a), x, 6))
+            assert abs(below - mass) / density(mp.mpf(x)) < 2 * np.spacing(x)
