@@ -10,7 +10,7 @@ from autodiff.gradients.widening import in_float32, in_float64
 from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.arrays.patterns import eye
 from autodiff.ops.base.broadcasting import broadcast_to
-from autodiff.ops.base.complex_numbers import PAIR, imag, real, times_i
+from autodiff.ops.base.complex_numbers import PAIR, conj, imag, real, times_i
 from autodiff.ops.base.elementwise import cast, sign
 from autodiff.ops.base.identities import stop_gradient
 from autodiff.ops.base.joining import concat
@@ -21,7 +21,14 @@ from autodiff.ops.linalg import attempts, banded, decompositions, solving
 from autodiff.ops.linalg.diagonals import matrix_band_part
 from autodiff.ops.linalg.exponential import EXPONENTIAL_SLOPE, MATRIX_EXPONENTIAL
 from autodiff.ops.linalg.matrices import matrix_transpose
-from autodiff.ops.linalg.norms import DIRECTION, LEADS, NORM, by_parts, squared_magnitude
+from autodiff.ops.linalg.norms import (
+    DIRECTION,
+    LEADS,
+    NORM,
+    POLAR_POWER,
+    by_parts,
+    squared_magnitude,
+)
 from autodiff.ops.linalg.products import MATMUL, matmul
 from autodiff.ops.linalg.solving import matrix_inverse
 from autodiff.ops.linalg.tridiagonal import TRIDIAGONAL_SOLVE
@@ -211,10 +218,20 @@ def _round_slope(direction: Tensor, ord: float, norm: Tensor) -> Tensor:
         return _times(squared_magnitude(direction) ** (ord / 2 - 1), direction)
     if ord % 2 == 0:
         return direction ** (ord - 1)
+    if ord > 2 and direction.dtype.is_complex:
+        return POLAR_POWER(direction, power=ord - 1, turns=1)
     size = abs(direction) + cast(equal(norm, 0), norm.dtype)
-    if ord > 2 and direction.dtype.is_complex:  # A complex sign has no slope at 0.
-        return _times(size ** (ord - 2), direction)
     return _times(size ** (ord - 1), sign(direction))
+
+
+@gradient_of(POLAR_POWER, adjoint=True)
+def PolarPowerGrad(op: Operation, grad: Tensor) -> Grads:
+    """The op is z**((power + turns) / 2) * conj(z)**((power - turns) / 2)."""
+    power, turns = op.attributes["power"], op.attributes["turns"]
+    by_z, by_conjugate = (
+        POLAR_POWER(*op.inputs, power=power - 1, turns=1 + k) for k in (-turns, turns)
+    )
+    return (power + turns) / 2 * by_z * grad + (power - turns) / 2 * by_conjugate * conj(grad)
 
 
 not_differentiable(LEADS)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -17,12 +19,13 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.base import formulas, sources
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.complex_numbers import PAIR, imag, real
+from autodiff.ops.base.complex_numbers import PAIR, conj, imag, real, scaled_parts
 from autodiff.ops.base.conversion import as_indices, as_tensor, operands, peek
-from autodiff.ops.base.elementwise import cast, maximum, minimum, square
+from autodiff.ops.base.elementwise import cast, maximum, minimum, sign, square
 from autodiff.ops.base.identities import identity, stop_gradient, with_shape
 from autodiff.ops.base.joining import concat
 from autodiff.ops.base.logic import equal, is_finite, where_v2
+from autodiff.ops.base.pointwise import composed
 from autodiff.ops.base.shaping import EXPAND_DIMS, rank, reshape, size, transpose
 from autodiff.ops.linalg.spectra import svd
 from autodiff.ops.math import reductions
@@ -127,6 +130,26 @@ DIRECTION = Composite(
     batching=along_axes,
 )
 """x over its norm, also where that overflows, and 0 at the origin."""
+
+
+def _expand_polar_power(z: Tensor, *, power: float, turns: int) -> Tensor:
+    unit = sign(z) if turns >= 0 else conj(sign(z))
+    turned = functools.reduce(operator.mul, [unit] * abs(turns) or [sources.ones_like(z)])
+    result = scaled_parts(turned, abs(z) ** power)
+    return result if power > 0 else where_v2(equal(z, 0), math.nan, result)
+
+
+POLAR_POWER = composed(
+    "PolarPower",
+    dtypes.COMPLEX,
+    _expand_polar_power,
+    lambda sympy, z, *, power, turns: (
+        (z if turns >= 0 else sympy.conjugate(z)) ** abs(turns)
+        * sympy.Abs(z) ** (sympy.Rational(repr(power)) - abs(turns))
+    ),
+)
+"""|z|**power * sign(z)**turns. At 0 it has the derivatives of every order below `power`, which
+its two factors lack."""
 
 
 def _vector_order(ord: Any) -> float:

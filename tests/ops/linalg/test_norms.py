@@ -143,3 +143,15 @@ def test_equal_elements_give_the_standard_deviation_a_zero_gradient(run):
 def test_integers_are_refused(function):
     with pytest.raises(TypeError, match="int32"):
         function([1, 2])
+
+
+@pytest.mark.parametrize("ord", [2.5, 3, 3.5, 5])
+@pytest.mark.parametrize("forward", [False, True])
+def test_a_zero_complex_element_has_the_derivatives_below_the_order(run, ord, forward):
+    """Along this line the norm is 2 + t, but for a term in |t|**ord."""
+    t = tf.placeholder(tf.float64, [])
+    y, derivatives = tf.norm([tf.complex(t, -2 * t), 1j * tf.cast(2 + t, tf.complex128)], ord), []
+    for _ in range(min(int(np.ceil(ord)), 3)):
+        (y,) = tf.jvp(y, t, tf.ones_like(t)) if forward else tf.gradients(y, t)
+        derivatives.append(y)
+    np.testing.assert_allclose(run(derivatives, {t: 0}), [1, 0, 0 if ord > 3 else np.nan], 0, 1e-14)

@@ -41,6 +41,7 @@ SAMPLES = [
     *(norm("all", SIGNED[0], ord, None, True) for ord in [1.5]),
     *(norm("zero_elements", WITH_ZERO, ord, -1, True) for ord in [2, 4]),
     *(norm("complex_zeros", [0, 1.5j, 2 - 1j], ord) for ord in [2, 4]),
+    norm("complex", [0.5, 1.5j, 2 - 1j], 2.5),
     norm("origin", [[0.0, 0.0], [3.0, 4.0]], 2, 1, order=0),
     norm("origin", [0.0, 0.0], 3, order=0),
     norm("not_finite", [[np.inf, 1.0], [np.nan, 1.0]], 3, 1, order=0),
