@@ -76,6 +76,8 @@ def schur_form(x: Array) -> Any:
     from scipy.linalg import rsf2csf, schur
 
     t, q = schur(x, "complex") if x.imag.any() else rsf2csf(*schur(x.real))
+    if (x == x.conj().T).all():  # Rounding must not take an eigenvalue across the branch cut.
+        t = np.diag(np.diagonal(t).real)
     return np.triu(t).astype(np.complex128), q
 
 

@@ -287,3 +287,13 @@ def test_a_compiled_matrix_function_pickles():
 def test_a_vector_is_refused_with_the_line(function):
     with pytest.raises(ValueError, match=r"(?s)rank 2 or more.*test_matrix_functions\.py"):
         function([1.0, 2.0])
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize(("function", "f"), [(tf.linalg.sqrtm, np.sqrt), (tf.linalg.logm, np.log)])
+def test_negative_eigenvalues_of_a_hermitian_matrix_lie_above_the_cut(run, dtype, function, f):
+    values = np.array([-2, -1, -1, -1, 3], complex)
+    v = np.linalg.qr(like(dtype, 200, 5, 5))[0]
+    a, want = ((v * e) @ v.conj().swapaxes(1, 2) for e in (values, f(values)))
+    a = (a + a.conj().swapaxes(1, 2)) / 2
+    np.testing.assert_allclose(run(function(a)), want, atol=1e-13)
