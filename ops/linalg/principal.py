@@ -17,6 +17,7 @@ from autodiff.base.specs import Array, Spec, merge_shapes
 from autodiff.graph.batches import on_last_axes
 from autodiff.graph.primitives import Primitive
 from autodiff.graph.tensor import Tensor
+from autodiff.ops.base.branch_cuts import along_negative_reals
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.linalg.matrices import infer_square, nan_unless_finite
@@ -117,8 +118,17 @@ def _infer(*inputs: Spec) -> Spec:
     return infer_square(inputs[0].like(reduce(merge_shapes, (x.shape for x in inputs))))
 
 
+def _sides(result: Array, x: Array, *directions: Array) -> Any:
+    """Changes when an eigenvalue of one of the matrices crosses the branch cut."""
+    wide = np.where(np.isfinite(x), x, 0).astype(np.complex128)
+    forms = (schur_form(wide[k])[0] for k in np.ndindex(x.shape[:-2]) if x.size)
+    return np.array([along_negative_reals(np.diagonal(t) + 0).sum() for t in forms])
+
+
 def _declared(name: str, kernel: Callable[..., Any]) -> Primitive:
-    return Primitive(name, _infer, numpy=kernel, calls=200, fresh=True, batching=on_last_axes)
+    return Primitive(
+        name, _infer, numpy=kernel, calls=200, fresh=True, cut=_sides, batching=on_last_axes
+    )
 
 
 MATRIX_SQUARE_ROOT = _declared("MatrixSquareRoot", square_roots)

@@ -127,6 +127,14 @@ def test_a_branch_cut_is_a_jump_and_no_fault(function, point):
     assert_gradients(y, [z], {z: point + 1e-6 * (1 - 1j)})
 
 
+@pytest.mark.parametrize("function", [tf.linalg.sqrtm, tf.linalg.logm])
+def test_an_eigenvalue_on_a_branch_cut_is_a_jump(function):
+    z = tf.placeholder(tf.complex128, [])
+    y = function([[z, 1], [0, 3]])
+    assert "There is a kink or a jump within the step" in check_gradients(y, [z], {z: -2}).reason
+    assert_gradients(y, [z], {z: -2 - 1e-4j}, order=2)
+
+
 def test_abs_has_a_kink_at_zero_and_whole_powers_have_no_cut():
     z = tf.constant([0j, -2])
     report = check_gradients(tf.abs(z), [z])
