@@ -199,3 +199,9 @@ def test_compute_gradient_has_a_row_and_a_column_for_each_part():
             np.testing.assert_allclose(found, [[1, -2]])
         with pytest.raises(TypeError, match="complex"):
             tf.test.compute_gradient(x, [], x, [], np.array(1j))
+
+
+@pytest.mark.parametrize("decompose", [tf.linalg.eig, tf.linalg.eigh])
+def test_the_nan_of_a_repeated_eigenvalue_is_not_blamed_on_the_input(decompose):
+    a = tf.constant(np.eye(2, dtype=np.float32))
+    assert "The first NaN was made by" in check_gradients(decompose(a)[1], [a]).reason
