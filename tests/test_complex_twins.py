@@ -29,7 +29,7 @@ ONLY_FOR_REAL_NUMBERS = {
     # Special functions.
     *(f"Bessel{kind}{index}" for kind in "IJKY" for index in "01"),
     *("BesselI0e", "BesselI1e", "BesselK0e", "BesselK1e", "Dawsn", "Erfcx", "Erfinv", "Expint"),
-    *("Ndtr", "LogNdtr", "Ndtri", "Igamma", "Igammac", "Betainc", "Zeta", "Xlog1py", "Interp"),
+    *("Ndtr", "LogNdtr", "Ndtri", "Igamma", "Igammac", "Betainc", "Zeta", "Interp"),
     *("CumulativeLogsumexp", "RandomGamma", "GammaQuantile"),
 }
 REFUSED_BY_NAME = (

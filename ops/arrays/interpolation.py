@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.base import dtypes, specs
+from autodiff.base import dtypes, nest, specs
 from autodiff.base.dtypes import FLOATS, DType
 from autodiff.base.specs import Array, Spec
 from autodiff.graph.composites import Composite
-from autodiff.graph.tensor import Tensor
+from autodiff.graph.tensor import Tensor, TensorLike
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.sorting import searchsorted
 from autodiff.ops.base.calling import public
-from autodiff.ops.base.conversion import operands, peek
+from autodiff.ops.base.complex_numbers import PAIR, imag, real
+from autodiff.ops.base.conversion import as_tensor, operands, peek
 from autodiff.ops.base.effects import require
 from autodiff.ops.base.elementwise import maximum, minimum
 from autodiff.ops.base.formulas import each
@@ -92,6 +93,20 @@ def _float_for(*values: Any) -> DType:
     return dtypes.as_dtype(np.result_type(*arrays)) if arrays else dtypes.float32
 
 
+def _complex_for(x: Any, xp: Any, *values: Any) -> DType | None:
+    """The result's dtype, if any of the values is complex. A tensor sets its precision."""
+    leaves = nest.flatten([x, xp, values])
+    if not any(map(_is_complex, nest.flatten(values))):
+        return None
+    known = [leaf.dtype.real_dtype for leaf in leaves if isinstance(leaf, TensorLike)]
+    arrays = [leaf.real for leaf in leaves if isinstance(leaf, np.ndarray | np.generic)]
+    return dtypes.complex_of(known[0] if known else _float_for(*arrays))
+
+
+def _is_complex(value: Any) -> bool:
+    return value.dtype.is_complex if isinstance(value, TensorLike) else np.iscomplexobj(value)
+
+
 @public
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, name: str | None = None
@@ -99,12 +114,17 @@ def interp(
     """Return the broken line through the points (xp, fp) at x, as `np.interp` does.
 
     `xp` must not decrease. Outside it the result is `left` or `right`, by default the nearest of
-    `fp`. Every argument gets a gradient.
+    `fp`. Those three may be complex. Every argument gets a gradient.
 
     >>> tf.interp([0.0, 1.5, 9.0], [1, 2, 3], [4, 2, 0], right=-1).eval().tolist()
     [4.0, 3.0, -1.0]
     """
     ends = {side: end for side, end in (("left", left), ("right", right)) if end is not None}
+    if (dtype := _complex_for(x, xp, fp, *ends.values())) is not None:
+        x, xp = operands(x, xp, hint=dtype.real_dtype)
+        values = {key: as_tensor(y, dtype) for key, y in {"fp": fp, **ends}.items()}
+        parts = ({key: part(y) for key, y in values.items()} for part in (real, imag))
+        return PAIR(*(interp(x, xp, name=None, **part) for part in parts), name=name)
     inputs = operands(x, xp, fp, *ends.values(), hint=_float_for(x, xp, fp))
     knots = peek(inputs[1])
     if knots is not None and knots.ndim == 1 and (knots[1:] < knots[:-1]).any():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.base.dtypes import FLOATS
+from autodiff.base.dtypes import INEXACT
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.calling import public
 from autodiff.ops.base.conversion import operands
@@ -17,7 +17,7 @@ __all__ = ["xdivy", "xlog1py"]
 
 XLOG1PY = composed(
     "Xlog1py",
-    FLOATS,
+    INEXACT,
     lambda x, y: where_v2(equal(x, 0), 0, x * log1p(y)),
     lambda sympy, x, y: x * sympy.log(1 + y),
     factors=(0,),

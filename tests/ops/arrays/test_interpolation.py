@@ -54,3 +54,18 @@ def test_a_fed_table_is_checked_in_the_run(run):
     for knots, values in ([0, 1], [0, 1, 2]), ([], []):
         with pytest.raises(tf.errors.InvalidArgumentError, match="same length"):
             run(tf.interp(0.5, xp, fp), {xp: knots, fp: values})
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("given", [tf.constant, np.asarray, np.ndarray.tolist])
+def test_the_values_may_be_complex(run, dtype, given):
+    fp, xp = np.array([1 + 2j, 3, -1j], dtype), [0, 1, 3]
+    queries = np.array([-1, 0.5, 2, 4], fp.real.dtype)
+    x = tf.constant(queries)
+    y = tf.interp(x, xp, given(fp), right=7j)
+    values, slopes = run([y, *tf.jvp(y, x, tf.ones_like(x))])
+    assert values.dtype == dtype
+    np.testing.assert_array_equal(values, np.interp(queries, xp, fp, right=7j))
+    np.testing.assert_array_equal(slopes, [0, 2 - 2j, -1.5 - 0.5j, 0])
+    with pytest.raises(TypeError, match="complex"):
+        tf.interp(tf.complex(x, x), xp, given(fp))

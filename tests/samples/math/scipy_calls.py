@@ -38,7 +38,7 @@ SAMPLES = [
     row("igammac", special.gammaincc, 1.5, np.array([0.6, 4.0])),
     row("betainc", special.betainc, POSITIVE, np.array([0.8, 9.0, 2.0]), np.array([0.2, 0.4, 0.8])),
     row("xlog1py", special.xlog1py, np.array([[0.0], [1.5]]), np.array([-0.5, 0.0, 2.0])),
-    row("xlog1py", lambda x, y: np.array([0, -np.inf]), np.array([0.0, 1]), -1.0, order=0),
+    row("xlog1py", special.xlog1py, np.array([0.0, 1]), -1.0, order=0),
     row("xdivy", np.divide, np.array([[0.0], [1.5]]), np.array([-0.7, 2.0])),
     row("xdivy", lambda x, y: np.zeros_like(x), np.zeros(2), np.array([0, np.nan]), order=0),
 ]
