@@ -170,25 +170,35 @@ if _TYPE_CHECKING:
     from autodiff.summaries.messages import Summary as Summary
     from autodiff.symbolic.converting import from_sympy as from_sympy
     from autodiff.symbolic.converting import to_sympy as to_sympy
+    from autodiff.tracing.errors import TracingError as TracingError
+    from autodiff.tracing.functions import TransformedFunction as TransformedFunction
+    from autodiff.tracing.transforms import grad as grad
+    from autodiff.tracing.transforms import hessian as hessian
+    from autodiff.tracing.transforms import hvp as hvp
+    from autodiff.tracing.transforms import jacobian as jacobian
+    from autodiff.tracing.transforms import jit as jit
+    from autodiff.tracing.transforms import jvp as jvp
+    from autodiff.tracing.transforms import sparse_hessian as sparse_hessian
+    from autodiff.tracing.transforms import sparse_jacobian as sparse_jacobian
+    from autodiff.tracing.transforms import value_and_grad as value_and_grad
+    from autodiff.tracing.transforms import vjp as vjp
+    from autodiff.tracing.transforms import vmap as vmap
     from autodiff.training.variables.templates import make_template as make_template
     from autodiff.transforms.jacobians import hessians as hessians
-    from autodiff.transforms.jacobians import jacobian as jacobian
-    from autodiff.transforms.products import hvp as hvp
-    from autodiff.transforms.products import jvp as jvp
     from autodiff.transforms.sparse import Sparsity as Sparsity
-    from autodiff.transforms.sparse import sparse_hessian as sparse_hessian
-    from autodiff.transforms.sparse import sparse_jacobian as sparse_jacobian
     from autodiff.transforms.vectorizing import vectorized_map as vectorized_map
-    from autodiff.transforms.vectorizing import vmap as vmap
 
 _publish(
     __name__,
     on_first_use={
         "cli.aliasing": "install_as_tensorflow",
-        "transforms.jacobians": "hessians jacobian",
-        "transforms.products": "hvp jvp",
-        "transforms.sparse": "Sparsity sparse_hessian sparse_jacobian",
-        "transforms.vectorizing": "vectorized_map vmap",
+        "transforms.jacobians": "hessians",
+        "transforms.sparse": "Sparsity",
+        "transforms.vectorizing": "vectorized_map",
+        "tracing.errors": "TracingError",
+        "tracing.functions": "TransformedFunction",
+        "tracing.transforms": "grad hessian hvp jacobian jit jvp sparse_hessian sparse_jacobian "
+        "value_and_grad vjp vmap",
         "compiler.user_ops": "define_op",
         "display.pictures": "draw",
         "display.pruning": "to_networkx",

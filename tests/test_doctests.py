@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import linecache
 import pkgutil
 import re
 from pathlib import Path
@@ -52,5 +53,8 @@ def test_manual_example(page, capsys):
         r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text("utf-8"), re.S
     )
     for code, printed in blocks:
-        exec(compile(code, page.name, "exec"), scope)
+        # As in a notebook, the source of each block can be looked up.
+        file = f"<{page.name} {hash(code)}>"
+        linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)
+        exec(compile(code, file, "exec"), scope)
         assert capsys.readouterr().out == printed

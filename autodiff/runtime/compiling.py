@@ -91,16 +91,11 @@ class CompiledFunction:
     @property
     def source(self) -> str:
         """The NumPy program, as a module whose `run` works without autodiff installed."""
-        self._runner.follow_set_shape()
-        initialized = [True] * len(self._variables())
-        general = self._runner.executable.for_all_shapes(initialized, in_place=False)
-        return standalone_source(without(without(general, GUARD), SETTLE))
+        return source_of(self._runner)
 
     def c_source(self, *arrays: Any) -> str:
         """Return the C for the shapes of these arrays. No compiler is needed."""
-        from autodiff.compiler import native
-
-        return native.translate(self._version(arrays).partitioned).file.text
+        return c_source_of(self._version(arrays))
 
     def explain(self, *arrays: Any) -> Explanation:
         """Return which parts run as C for the shapes of these arrays, and why the others do not."""
@@ -135,6 +130,19 @@ class CompiledFunction:
     def __getstate__(self) -> dict[str, Any]:
         state = self._state.copy(self._variables())
         return vars(self) | {"_state": state}
+
+
+def source_of(runner: Runner) -> str:
+    runner.follow_set_shape()
+    initialized = [True] * len(runner.executable.program.variables)
+    general = runner.executable.for_all_shapes(initialized, in_place=False)
+    return standalone_source(without(without(general, GUARD), SETTLE))
+
+
+def c_source_of(version: Version) -> str:
+    from autodiff.compiler import native
+
+    return native.translate(version.partitioned).file.text
 
 
 def initial_state(

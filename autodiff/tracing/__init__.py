@@ -1,0 +1,1 @@
+"""Plain NumPy functions to graphs, and `grad`, `jit` and their kin. See docs/architecture.md."""

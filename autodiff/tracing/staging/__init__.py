@@ -1,0 +1,1 @@
+"""Turns `if`, `while` and `for` into `Cond` and `While`, where that is sure to mean the same."""
