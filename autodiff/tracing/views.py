@@ -14,7 +14,7 @@ from autodiff.base.specs import Array, merge_shapes
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.scattering import tensor_scatter_nd_update
-from autodiff.ops.arrays.subscripts import slice_update
+from autodiff.ops.arrays.subscripts import slice_add, slice_update
 from autodiff.ops.base.broadcasting import broadcast_to
 from autodiff.ops.base.complex_numbers import PAIR, imag, real
 from autodiff.ops.base.conversion import as_indices
@@ -85,7 +85,15 @@ class Subscript(Step):
 
     def read(self, whole: Tensor) -> Tensor:
         part = whole if all(map(is_whole_axis, self.key)) else whole[self.key]
+        if part is not whole and self._only_reshapes(whole, part):
+            return reshape(whole, part.spec.static_shape)
         return with_shape(part, merge_shapes(part.spec.shape, self.lengths))
+
+    def _only_reshapes(self, whole: Tensor, part: Tensor) -> bool:
+        """The gradient of a reshape is cheaper than that of a slice."""
+        is_forward = all(x.step is None for x in self.key if isinstance(x, slice))
+        is_whole = whole.spec.is_static and whole.spec.size == part.spec.size
+        return self.is_static and is_forward and is_whole
 
     def on_array(self, whole: Array) -> Array:
         return whole[(*self.key, ...)]
@@ -95,6 +103,10 @@ class Subscript(Step):
             return stretched(part, whole)
         old = self.read(whole)
         return slice_update(whole, self.key, stretched(part, old))
+
+    def add(self, whole: Tensor, part: Tensor) -> Tensor:
+        """The gradient passes through an addition, where a write would clear and refill it."""
+        return slice_add(whole, self.key, stretched(part, self.read(whole)))
 
     def then(self, following: Subscript) -> Subscript | None:
         """Both as one, so that `a[i][j] = x` costs an element and not a row."""

@@ -72,6 +72,7 @@ INDEXING = [
     lambda cube, i: (cube[0, :, i], cube[:, i % 3, i], cube[i % 2, :, i], cube[..., i]),
     lambda cube, i: (cube[i % 2, None, i % 3], cube[:, [0], ..., [1]], cube[cube[..., 0] > 0]),
     lambda m, i: (m[np.ix_([0, 2], i)], m[i[1], i[0]], m[: i[0]], m.flat[3], m.T.flat[2:5]),
+    lambda cube, i: (cube[:, i[:, None] % 3, i[None]], cube[i[:, None] % 2, :, i[None]]),
     lambda v, w, i: (assigned(v, i, w), assigned(v, slice(1, 3), w[:2]), assigned(v, -1, w[0])),
     lambda v, w, s: (assigned(v, v > 0, s), assigned(v, w > 0, w[w > 0]), assigned(v, ..., 2)),
     lambda m, v, i: (assigned(m, (slice(None), i), v), assigned(m, ([0, 1], [1, 1]), v[:2])),

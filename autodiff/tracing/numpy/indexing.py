@@ -14,7 +14,7 @@ from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.arrays.scattering import gather_nd, tensor_scatter_nd_update
 from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import equal, where_v2
-from autodiff.ops.base.shaping import transpose
+from autodiff.ops.base.shaping import reshape, transpose
 from autodiff.ops.base.sources import range as counting
 from autodiff.tracing.dispatch import implements
 from autodiff.tracing.integers import Span
@@ -205,7 +205,7 @@ class Picks(NamedTuple):
         places = [k for k, x in enumerate(items) if not (x is None or x is ... or type(x) is slice)]
         are_adjacent = places[-1] - places[0] < len(places)
         view = x.viewed(_subscript(basic, _sizes(x)))
-        return cls(view, axes, broadcast(*indices), axes[0] if are_adjacent else 0)
+        return cls(view, axes, indices, axes[0] if are_adjacent else 0)
 
     def _in_front(self) -> TracedArray:
         order = self.axes + [k for k in range(self.view.ndim) if k not in self.axes]
@@ -213,13 +213,30 @@ class Picks(NamedTuple):
 
     def _order(self, rank: int) -> list[int]:
         """From the axes of a gather at the front to those of the result."""
-        count = len(self.indices[0].shape)
+        count = max(len(x.shape) for x in self.indices)
         return [*range(count, count + self.first), *range(count), *range(count + self.first, rank)]
+
+    def _tuples(self) -> Tensor:
+        return stack(broadcast(*self.indices), -1)
+
+    def _is_open_mesh(self) -> bool:
+        """Whether each index runs along an axis of its own, in order, as those of `np.ix_` do."""
+        count = len(self.axes)
+        shapes = (x.spec.shape or () for x in self.indices)
+        are_lines = all(
+            len(x) == count and {1} >= {*x[:k], *x[k + 1 :]} for k, x in enumerate(shapes)
+        )
+        return are_lines and self.axes == list(range(self.first, self.first + count))
 
     def read(self) -> Tensor:
         if len(self.axes) == 1:
             return gather(self.view.tensor, self.indices[0], axis=self.axes[0])
-        found = gather_nd(self._in_front().tensor, stack(self.indices, -1))
+        if self._is_open_mesh():
+            found = self.view.tensor
+            for axis, index in zip(self.axes, self.indices, strict=True):
+                found = gather(found, reshape(index, [-1]), axis=axis)
+            return found
+        found = gather_nd(self._in_front().tensor, self._tuples())
         return transpose(found, self._order(len(found.shape))) if self.first else found
 
     def write(
@@ -231,7 +248,7 @@ class Picks(NamedTuple):
             if self.first
             else part
         )
-        target.assign(scatter(target.tensor, stack(self.indices, -1), part))
+        target.assign(scatter(target.tensor, self._tuples(), part))
 
 
 def _has_arrays(items: list[Any]) -> bool:

@@ -11,6 +11,7 @@ from numpy.linalg import _linalg  # type: ignore[attr-defined, unused-ignore]
 
 from autodiff.graph.tensor import Tensor
 from autodiff.ops.base.identities import stop_gradient
+from autodiff.ops.base.shaping import expand_dims, squeeze
 from autodiff.ops.linalg import (
     decompositions,
     eigensystems,
@@ -57,12 +58,12 @@ def kept(x: Tensor) -> Any:
 def solved_by(solver: Any, a: Any, b: Any) -> Any:
     x, y = matrices(a, b)
     is_vector = y.spec.rank == 1
-    y = y[:, None] if is_vector else y
+    y = expand_dims(y, 1) if is_vector else y
     if x.spec.shape[:-2] != y.spec.shape[:-2]:
         batch = np.broadcast_shapes(*(plain(fresh(one).shape[:-2]) for one in (x, y)))
         x, y = (stretched_to(one, [*batch, *dimensions(one)[-2:]]) for one in (x, y))
     found = current().keep(solver(x, y))
-    return result(found[..., 0] if is_vector else found)
+    return result(squeeze(found, -1) if is_vector else found)
 
 
 implements(np.linalg.solve)(lambda a, b: solved_by(solving.matrix_solve, a, b))

@@ -11,6 +11,7 @@ from autodiff.graph.tensor import Tensor
 from autodiff.ops.arrays.indexing import gather
 from autodiff.ops.base.complex_numbers import conj
 from autodiff.ops.base.logic import equal
+from autodiff.ops.base.shaping import expand_dims, squeeze
 from autodiff.ops.linalg import einsum, products
 from autodiff.ops.math.reductions import reduce_sum
 from autodiff.tracing.dispatch import implements
@@ -62,9 +63,9 @@ def matmul(a: Any, b: Any, /, out: Any = None) -> Any:
         case (1, 1):
             product = _inner(x, y)
         case (1, _):
-            product = products.matmul(x[None], y)[..., 0, :]
+            product = squeeze(products.matmul(expand_dims(x, 0), y), -2)
         case (_, 1):
-            product = products.matmul(x, y[:, None])[..., 0]
+            product = squeeze(products.matmul(x, expand_dims(y, 1)), -1)
         case _:
             product = products.matmul(x, y)
     return delivered(converted(product, dtype), out)

@@ -13,6 +13,7 @@ from autodiff.tracing import nests
 from autodiff.tracing.dispatch import apply, implements
 from autodiff.tracing.libraries import NUMERICAL, is_users_type, package_of
 from autodiff.tracing.numpy.methods import as_python
+from autodiff.tracing.numpy.operands import tensor
 from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import PRIMITIVES, is_unchanging, will_change
 from autodiff.tracing.python import numbers
@@ -30,6 +31,7 @@ from autodiff.tracing.values import (
     is_number,
     is_python_number,
 )
+from autodiff.tracing.views import Subscript
 
 _UFUNC_NAMES = """add subtract multiply divide floor_divide remainder power matmul bitwise_and
 bitwise_or bitwise_xor left_shift right_shift less less_equal greater greater_equal equal not_equal
@@ -55,7 +57,21 @@ def _of_traced(name: str, *given: Any) -> Any:
 def _updated(name: str, target: Any, value: Any) -> Any:
     if type(target) is not TracedArray:
         return _of_traced(name, target, value)
+    if name in ("add", "sub") and _is_term_for_a_part(target, value):
+        term = tensor(value, target.dtype)
+        target.cell.write(
+            target.steps[0].add(target.cell.tensor(), term if name == "add" else -term)
+        )
+        return target
     return apply(_UFUNCS[name], target, value, out=target)
+
+
+def _is_term_for_a_part(target: Any, value: Any) -> bool:
+    is_part = [type(step) for step in target.steps] == [Subscript] and target.is_writeable
+    fits = (
+        isinstance(value, Traced) and value.dtype == target.dtype and np.ndim(value) <= target.ndim
+    )
+    return bool(is_part and fits and target.dtype.kind in "fc")
 
 
 for _name in _NAMES:
