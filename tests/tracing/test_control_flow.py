@@ -262,6 +262,25 @@ def generator(x):
     return sum(squares(x)) + sum(map(math.sin, x))
 
 
+@staged
+def unsigned_indices(x):
+    starts, columns = np.array([0, 1, 3, 3, 5, 6], np.uint32), np.arange(6, dtype=np.uint64)[::-1]
+    y = np.ndarray(5)
+    for i in range(5):
+        y[i] = x[starts[i] : starts[i + 1]] @ x[columns[starts[i] : starts[i + 1]]]
+        for j in range(starts[i], starts[i + 1]):
+            y[i] += x[columns[j]]
+    return y
+
+
+@unstaged
+def unsigned_arithmetic(x):
+    table, total = np.arange(6, dtype=np.uint16), 0.0
+    for i in range(5):
+        total += x[i] * (table[i : i + 1] - table[3])[0] * (table[i] == 2)
+    return total
+
+
 @unstaged
 def recursion(x):
     def halved(y):

@@ -178,6 +178,7 @@ def _constant_rules(number: int, function: Any, like: Any) -> None:
 
 _constant_rules(0, np.zeros, np.zeros_like)
 _constant_rules(0, np.empty, np.empty_like)
+implements(np.ndarray, always=True)(lambda shape, dtype=float: _full(shape, 0, np.dtype(dtype)))
 _constant_rules(1, np.ones, np.ones_like)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from autodiff.ops.base.joining import stack
 from autodiff.ops.base.logic import equal, where_v2
 from autodiff.ops.base.shaping import reshape, transpose
 from autodiff.ops.base.sources import range as counting
+from autodiff.tracing import nests
 from autodiff.tracing.dispatch import implements
-from autodiff.tracing.integers import Span
+from autodiff.tracing.errors import NotStageable
+from autodiff.tracing.integers import LARGEST, Span
 from autodiff.tracing.numpy.operands import (
     BOOL,
     INT64,
@@ -37,10 +39,27 @@ from autodiff.tracing.numpy.operands import (
 )
 from autodiff.tracing.plain import call_plainly
 from autodiff.tracing.trace import current
-from autodiff.tracing.values import Scalar, Traced, TracedArray, is_python_number, new_array
+from autodiff.tracing.values import HELD, Scalar, Traced, TracedArray, is_python_number, new_array
 from autodiff.tracing.views import Subscript, Transpose, stretched
 
 _WHOLE = slice(None)
+
+
+class Unsigned:
+    """Read from a table of unsigned integers in a staged loop. No tensor wraps around as they do,
+    so it serves only as an index, and any other use makes Python run the loop."""
+
+    def __init__(self, index: Any) -> None:
+        self._index = index
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotStageable("it computes with unsigned integers")
+
+    __getattr__ = __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = _refuse
+
+
+def as_index(item: Any) -> Any:
+    return vars(item)["_index"] if type(item) is Unsigned else item
 
 
 def _is_integer(item: Any) -> bool:
@@ -50,7 +69,7 @@ def _is_integer(item: Any) -> bool:
 
 def _items(key: Any, rank: int) -> list[Any]:
     """With arrays for lists, and slices for the ellipsis, which stays only if it spans no axis."""
-    given = key if type(key) is tuple else (key,)
+    given = nests.mapped(as_index, key if type(key) is tuple else (key,))
     items = [
         x if x is None or x is ... or type(x) is slice or _is_integer(x) else _index_array(x)
         for x in given
@@ -271,6 +290,13 @@ def get_item(value: Any, key: Any) -> Any:
         raise TypeError("a number has no items")
     x = array(value)
     items = _items(key, x.ndim)
+    if x.dtype.kind == "u" and x.dtype not in HELD and current().is_staging and not is_plain(items):
+        return Unsigned(
+            get_item(
+                x.known().astype(INT64, casting="safe" if x.known().max() > LARGEST else "unsafe"),
+                key,
+            )
+        )
     if x.is_known and is_plain(key) and (_has_arrays(items) or _is_element(items)):
         return call_plainly(operator.getitem, (x, key), {})
     if _has_arrays(items):

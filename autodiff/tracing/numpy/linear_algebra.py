@@ -59,7 +59,7 @@ def solved_by(solver: Any, a: Any, b: Any) -> Any:
     x, y = matrices(a, b)
     is_vector = y.spec.rank == 1
     y = expand_dims(y, 1) if is_vector else y
-    if x.spec.shape[:-2] != y.spec.shape[:-2]:
+    if x.shape.as_list()[:-2] != y.shape.as_list()[:-2]:
         batch = np.broadcast_shapes(*(plain(fresh(one).shape[:-2]) for one in (x, y)))
         x, y = (stretched_to(one, [*batch, *dimensions(one)[-2:]]) for one in (x, y))
     found = current().keep(solver(x, y))

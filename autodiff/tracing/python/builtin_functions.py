@@ -16,6 +16,7 @@ import numpy as np
 from autodiff.tracing import nests
 from autodiff.tracing.dispatch import apply
 from autodiff.tracing.libraries import is_users_type
+from autodiff.tracing.numpy.indexing import as_index
 from autodiff.tracing.numpy.methods import as_python
 from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import is_unchanging
@@ -57,7 +58,8 @@ def _len(value: Any, /) -> Any:
 
 
 @_stands_for(range)
-def _range(*ends: Any) -> Any:
+def _range(*given_ends: Any) -> Any:
+    ends = list(map(as_index, given_ends))
     if not any(type(x) is Scalar and x.dtype.kind in "iu" for x in ends[:2]):
         return range(*ends)
     start, stop, *step = (0, *ends) if len(ends) == 1 else ends

@@ -59,9 +59,8 @@ def _updated(name: str, target: Any, value: Any) -> Any:
         return _of_traced(name, target, value)
     if name in ("add", "sub") and _is_term_for_a_part(target, value):
         term = tensor(value, target.dtype)
-        target.cell.write(
-            target.steps[0].add(target.cell.tensor(), term if name == "add" else -term)
-        )
+        step: Any = target.steps[0]
+        target.cell.write(step.add(target.cell.tensor(), term if name == "add" else -term))
         return target
     return apply(_UFUNCS[name], target, value, out=target)
 
