@@ -62,6 +62,8 @@ ARITHMETIC = [
     lambda v: np.multiply(v, 2, dtype=np.float32).dtype,
     lambda v, w: changed(v, lambda y: np.copyto(y, w, where=w > 0)),
     lambda v, w: changed(v, lambda y: np.putmask(y, y > 0, w)),
+    lambda m, s: np.vectorize(lambda x, y: x * y if x > 0 else -x)(m, s),
+    lambda v: np.vectorize(lambda x: 9 * x if x < 0 else 0)(np.sort(v)[::-1]),
     lambda v: np.unwrap(9 * v),
     lambda s, t: (np.sin(s), s * t, t**2, t.item(), np.float32(s).dtype, np.isscalar(s), abs(t)),
 ]

@@ -85,6 +85,7 @@ ROWS = [
     lambda m, a: [
         f(m, a[:2], mode, "wrap") for f in (signal.convolve2d, signal.correlate2d) for mode in MODES
     ],
+    lambda u, long, m: (signal.lfilter(u, [2, 0.5 * u[0], 0.1], long), signal.lfilter(u, 2, m)),
     lambda n, a: [
         distance.cdist(n, a, x) for x in ("euclidean", "sqeuclidean", "cityblock", "cosine")
     ],

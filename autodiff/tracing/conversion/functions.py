@@ -166,7 +166,11 @@ def _twin(function: FunctionType, runtime: ModuleType) -> FunctionType | None:
 
     read("__code__")
     # An op's line is the innermost that is not the library's, and NumPy's source counts as ours.
-    module = function.__globals__.get("__name__") if is_users(function) else "autodiff.numpy"
+    module = (
+        function.__globals__.get("__name__")
+        if package_of(function) != "numpy"
+        else "autodiff.numpy"
+    )
     twin = FunctionType(
         code, {"__builtins__": Names(function, runtime), "__name__": module}, function.__name__
     )

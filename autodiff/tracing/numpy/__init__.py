@@ -8,6 +8,7 @@ from autodiff.tracing.numpy import (  # noqa: F401
     indexing,
     joining,
     linear_algebra,
+    looping,
     methods,
     ordering,
     products,

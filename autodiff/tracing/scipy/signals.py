@@ -1,4 +1,4 @@
-"""`scipy.fft`, and the convolutions of `scipy.signal`."""
+"""`scipy.fft`, and the filters of `scipy.signal`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from scipy import fft, signal
 from autodiff.ops.signal.cosine import INVERSE_KINDS, dct
 from autodiff.tracing.dispatch import implements
 from autodiff.tracing.numpy.fourier import RULES
+from autodiff.tracing.numpy.looping import staged
 from autodiff.tracing.numpy.operands import array, fresh, inexact, plain, tensor, unsupported
 from autodiff.tracing.numpy.products import convolved
 
@@ -99,3 +100,19 @@ def _convolve2d(
 implements(signal.correlate2d)(
     lambda in1, in2, *args, **kwargs: _convolve2d(in1, _flipped(in2), *args, **kwargs, shift=0)
 )
+
+
+def _feed_back(y: Any, taps: Any) -> None:
+    for k in range(len(taps), y.shape[0]):
+        y[k] -= np.tensordot(taps, y[k - len(taps) : k], 1)
+
+
+@implements(signal.lfilter)
+def _lfilter(b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
+    forward, back = (np.atleast_1d(array(taps)) for taps in (b, a))
+    lines = np.moveaxis(array(x), axis, 0)
+    others = [(0, 0)] * (lines.ndim - 1)
+    y = convolved(lines, (forward / back[0]).reshape(-1, *[1] * len(others)), "full")[: len(lines)]
+    y = np.pad(y, [(len(back) - 1, 0), *others])
+    staged(_feed_back, y, back[:0:-1] / back[0])
+    return np.moveaxis(y[len(back) - 1 :], 0, axis).copy()

@@ -19,7 +19,6 @@ from autodiff.graph.tensor import Tensor
 from autodiff.tracing.cells import Lost
 from autodiff.tracing.errors import Site
 from autodiff.tracing.integers import LARGEST, Span
-from autodiff.tracing.libraries import is_users
 from autodiff.tracing.staging import rows
 from autodiff.tracing.staging.branches import chosen, either_side
 from autodiff.tracing.staging.passes import attempt, may_stage
@@ -42,7 +41,7 @@ def _goes_on(stops: Stops) -> Any:
 
 def _is_numpys(block: Any) -> bool:
     """Its own loops go over axes and pieces, which must stay views."""
-    return not is_users(block)
+    return bool(block.__globals__["__name__"] == "autodiff.numpy")
 
 
 def _staged_or_peeled(site: Site, stage: Callable[[], None], peel: Callable[[], bool]) -> bool:
