@@ -37,6 +37,7 @@ from autodiff.graph.building import CAPTURE, building_in, differentiating
 from autodiff.graph.composites import Composite
 from autodiff.graph.definitions import Node, node_of
 from autodiff.graph.functions import PARAMETER
+from autodiff.graph.graph_basics import in_plain_letters
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of, origin_of
 from autodiff.ops.arrays.indexing import IndexedSlices
 from autodiff.ops.state.state import VARIABLE
@@ -155,7 +156,7 @@ class Sweep:
     def run(self, ops: Iterable[Operation]) -> None:
         for op in sorted(ops, key=self.paths.turn, reverse=True):
             if self._has_work(op):
-                scope = f"{self.scope}{op.name}_grad"
+                scope = f"{self.scope}{in_plain_letters(op.name)}_grad"
                 with differentiating(op, scope), self.observer.step(self, op):
                     self._step(op)
 

@@ -57,4 +57,4 @@ def test_manual_example(page, capsys):
         file = f"<{page.name} {hash(code)}>"
         linecache.cache[file] = (len(code), None, code.splitlines(keepends=True), file)
         exec(compile(code, file, "exec"), scope)
-        assert capsys.readouterr().out == printed
+        assert re.sub(r"<(\S+\.md) -?\d+>", r"\1", capsys.readouterr().out) == printed

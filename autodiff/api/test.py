@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from autodiff.checking.checker import assert_gradients as assert_gradients
-from autodiff.checking.checker import check_gradients as check_gradients
 from autodiff.checking.jacobians import compute_gradient as compute_gradient
 from autodiff.checking.jacobians import compute_gradient_error as compute_gradient_error
 from autodiff.checking.op_tests import check_op as check_op
+from autodiff.checking.overloads import assert_gradients as assert_gradients
+from autodiff.checking.overloads import check_gradients as check_gradients
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:

@@ -21,8 +21,8 @@ from autodiff.checking.judging import judged
 from autodiff.checking.layout import Layout, joined
 from autodiff.checking.level import Level
 from autodiff.checking.point import Point, label, lineage
-from autodiff.checking.report import Report, Verdict, hint_for, worst_element
-from autodiff.checking.search import Fault
+from autodiff.checking.report import Report, Verdict, hint_for, worst_element, wrong_elements
+from autodiff.checking.search import SLIGHTLY_OFF, Fault, faults_of_elements
 from autodiff.checking.sites import Site
 from autodiff.checking.steps import Directions
 from autodiff.checking.witnessing import gives_nothing
@@ -54,12 +54,9 @@ def check_gradients(
     __tracebackhide__ = True
     if not isinstance(y, TensorLike):
         raise TypeError(f"y must be one float tensor, not {y!r}.")
-    if isinstance(order, bool) or not isinstance(order, Integral):
-        raise TypeError(f"order must be an integer, not {order!r}.")
-    if order < 1:
-        raise ValueError(f"order must be at least 1, not {order}.")
+    check_order(order)
     with without_trace(y.graph), closing(Point(y, xs, feed_dict, session)) as point:
-        return np.errstate(all="ignore")(_check)(point, order)
+        return checked(point, order)
 
 
 def assert_gradients(
@@ -73,6 +70,18 @@ def assert_gradients(
     __tracebackhide__ = True
     if not (report := check_gradients(y, xs, feed_dict, order, session)):
         raise AssertionError(str(report))
+
+
+def check_order(order: int) -> None:
+    if isinstance(order, bool) or not isinstance(order, Integral):
+        raise TypeError(f"order must be an integer, not {order!r}.")
+    if order < 1:
+        raise ValueError(f"order must be at least 1, not {order}.")
+
+
+def checked(point: Point, order: int) -> Report:
+    with np.errstate(all="ignore"):
+        return _check(point, order)
 
 
 def _check(point: Point, order: int) -> Report:
@@ -147,6 +156,9 @@ def _check_level(level: Level) -> Report | None:
         reason = overflow or precision.not_finite(level, level.gradient, wide=True) or ""
         return _report(level, "inconclusive", reason)
     outcome = judged(level)
+    if level.point.lists_elements and isinstance(outcome, str) and outcome.startswith(SLIGHTLY_OFF):
+        # What is slight beside all the elements together may be gross in one of them.
+        outcome = next(faults_of_elements(level), outcome)
     if isinstance(outcome, Fault):
         return _wrong(level, outcome, "The gradient disagrees with finite differences.")
     doubt = overflow or _unconnected(level) or outcome or precision.inaccuracy(level, joined(own))
@@ -194,6 +206,7 @@ def _wrong(level: Level, fault: Fault, reason: str) -> Report:
         iterations=tuple(account.iterations(fault.entry)),
         worst=worst_element(level, fault),
         hint=hint_for(level, fault),
+        elements=wrong_elements(level, fault.audit) if level.point.lists_elements else (),
     )
 
 
@@ -215,11 +228,11 @@ def _blaming(level: Level, site: Site, reason: str, **details: Any) -> Report:
             if culprit is op
             else f"Its derivative passes through a {op.type} op, which cuts it."
         )
-        rule = _rule_name(culprit)
+        rule = name_of_rule(culprit)
     elif op.type == culprit.type:
-        rule = _rule_name(op)
+        rule = name_of_rule(op)
     else:
-        rule = f"{_rule_name(op)}, for a {op.type} op that its gradient is made with"
+        rule = f"{name_of_rule(op)}, for a {op.type} op that its gradient is made with"
     return _report(level, "wrong", reason, culprit=culprit, rule=rule, **details)
 
 
@@ -230,13 +243,19 @@ def _answering_for(cut: Operation) -> Operation:
     return next(functions, root) if root is cut else root
 
 
-def _rule_name(op: Operation) -> str:
+def name_of_rule(op: Operation) -> str:
     rule = RULES.get(rule_name(op))
     if rule is None:
         return f"none under '{rule_name(op)}'"
-    function = inspect.unwrap(internals(op).gradient_function or rule.function)
+    name = place_of(internals(op).gradient_function or rule.function)
+    return f"{name}, registered as '{rule_name(op)}'" if internals(op).gradient_name else name
+
+
+def place_of(function: Any) -> str:
+    """Its name, and where it is written."""
+    function = inspect.unwrap(function)
     name: str = getattr(function, "__qualname__", repr(function)).replace("<locals>.", "")
     if code := getattr(function, "__code__", None):
         line = Line(code.co_filename, code.co_firstlineno)
         name += f" ({os.path.basename(line.source)}:{line.number})"
-    return f"{name}, registered as '{rule_name(op)}'" if internals(op).gradient_name else name
+    return name

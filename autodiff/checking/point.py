@@ -65,6 +65,8 @@ class Point:
         """The ops in which a kink or a jump is too small to count."""
         self.offsets: dict[Tensor, Array] = {}
         """What is added to each x, once the check has moved on to a point close by."""
+        self.lists_elements = False
+        """Whether a report looks for all the elements that are wrong, and not only the worst."""
         self.evaluations = 0
         self._loans, self._borrowed = ExitStack(), set[str]()
 

@@ -8,20 +8,20 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from autodiff.base.internals import internals
 from autodiff.base.specs import Array
-from autodiff.checking.audit import Account
+from autodiff.checking.audit import Account, Audit
 from autodiff.checking.differences import length
 from autodiff.checking.layout import concatenated, describe_element, joined
 from autodiff.checking.level import Level
 from autodiff.checking.point import label
 from autodiff.checking.rewriting import describe_iterations
-from autodiff.checking.search import Fault
+from autodiff.checking.search import Fault, faults_of_elements
 from autodiff.checking.switches import Obstacle
 from autodiff.graph import analysis
 from autodiff.graph.definitions import node_of
@@ -35,6 +35,8 @@ _COLOURS = {"ok": "#2e9e5b", "wrong": "#e5484d", "inconclusive": "#c98a10"}
 _MOST_TRIED_ALONE, _MOST_TRIED_IN_LONG_RUNS = 24, 4
 _LONG_RUN = 100
 """The number of calls of one rule from which runs are too dear to spend one on each element."""
+_MOST_LISTED = 20
+"""Each wrong element takes some dozens of evaluations to find and confirm."""
 _EQUATIONS = 5
 """How many movements a hint must account for. Each call of a rule gives one for each step."""
 
@@ -91,6 +93,8 @@ class Report:
     """Where the rule was furthest off, in each loop around it from the outside in."""
     worst: Element | None = None
     hint: str | None = None
+    elements: tuple[Element, ...] = ()
+    """For a gradient that can only be called, the first 20 of its elements that are wrong."""
 
     def __bool__(self) -> bool:
         return self.verdict == "ok"
@@ -104,6 +108,12 @@ class Report:
                 ("rule", str(self.rule)),
                 ("line", str(self.culprit.line)),
             ]
+        elif self.rule is not None:
+            rows.append(("gradient", self.rule))
+        if self.elements:
+            names = (describe_element(label(x.x), x.index, x.part) for x in self.elements)
+            more = ", and perhaps more" if len(self.elements) == _MOST_LISTED else ""
+            rows.append(("wrong elements", ", ".join(names) + more))
         if self.worst is not None:
             rows += [
                 ("worst element", str(self.worst)),
@@ -162,6 +172,11 @@ def worst_element(level: Level, fault: Fault) -> Element:
         return element("a weighted sum of the outputs", claimed, measured)
     weight = level.output_weights.item()
     return element(level.layout.describe(0), claimed / weight, measured / weight)
+
+
+def wrong_elements(level: Level, audit: Audit) -> tuple[Element, ...]:
+    faults = islice(faults_of_elements(level, audit), _MOST_LISTED)
+    return tuple(worst_element(level, fault) for fault in faults)
 
 
 def _error_in_y(level: Level, step: Array) -> float:

@@ -9,6 +9,7 @@ disagreement is "wrong" only when a second step repeats it and the audit finds t
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -91,8 +92,13 @@ _CUT_SHARE = 100
 """A cut gradient is a fault if it explains one part in so many of y's error."""
 _BAND_WIDTH = 1e-5
 """Elements with less than this part of the largest leverage would be hidden beside it."""
+_SMALLEST_GROUP = 16
+"""Up to so many elements are tried one by one, which is cheaper than confirming each half."""
+_MOST_GROUPS = 2000
+"""A gradient that is slightly off everywhere would otherwise have each element tried."""
 
 _NOISE = "There is too much noise to measure the slope"
+SLIGHTLY_OFF = f"The rule is off by less than {_SLACK:g} of its result"
 
 
 class Fault(NamedTuple):
@@ -145,6 +151,18 @@ class Search:
         if isinstance(outcome, Fault):
             return outcome
         return self.misgiving or outcome or self._drowned()
+
+    def fault_among(self, chosen: Array) -> Fault | None:
+        """One that shows when only these elements move."""
+        self.remaining = chosen.copy()
+        while self.remaining.any():
+            outcome, verified = self._round(self.remaining)
+            if isinstance(outcome, Fault):
+                return outcome
+            if self.misgiving or not verified.any():
+                break
+            self.remaining &= ~verified
+        return None
 
     def _drowned(self) -> Fault | None:
         """A user's rule that is wrong in a term too small to show beside the others."""
@@ -321,7 +339,7 @@ class Search:
         elif self.audit.may_stop_short(account):
             allowed = np.maximum(allowed, _SLACK * fault.finding.size)
             self.misgiving = (
-                f"The rule is off by less than {_SLACK:g} of its result, as an exact one would be "
+                f"{SLIGHTLY_OFF}, as an exact one would be "
                 f"if a solver in the function stopped short of its limit, at {account.origin}"
             )
         return np.where(errors > allowed, errors, 0)
@@ -392,6 +410,24 @@ class Search:
             if finding.roughness:
                 return f"No step is smooth: there is a kink, a jump or too much noise at {origin}"
         return None
+
+
+def faults_of_elements(level: Level, audit: Audit | None = None) -> Iterator[Fault]:
+    """Those that show when one element moves alone. A group is halved only if it disagrees."""
+    pending, audit = [np.arange(len(level.x))], audit or Audit(level)
+    for _ in range(_MOST_GROUPS):
+        if not pending:
+            return
+        group, chosen = pending.pop(), np.zeros(len(level.x), bool)
+        if 1 < len(group) <= _SMALLEST_GROUP:
+            pending += np.split(group, len(group))[::-1]
+            continue
+        chosen[group], search = True, Search(level, audit)
+        fault = search.fault_among(chosen)
+        if len(group) > 1 and (fault or search.misgiving):
+            pending += np.array_split(group, 2)[::-1]
+        elif fault:
+            yield fault
 
 
 def _forgiven(finding: Finding, longer: Finding) -> Finding:

@@ -40,6 +40,7 @@ from autodiff.graph.tensor import Operation, Tensor
 from autodiff.ops.base.logic import not_equal
 from autodiff.ops.base.pointwise import staircase
 from autodiff.ops.state import state
+from autodiff.tracing.trace import CURRENT
 
 
 def gives_nothing(op: Operation, *grads: Any) -> list[None]:
@@ -190,6 +191,7 @@ def _tried(rule: Rule, op: Operation, grad: Tensor, shares: Shares) -> list[Tens
     patterned = TAP(grad, call=pattern, results=like_first(1))
     wanted = [share is not None for share in shares]
     unwitnessed = contextvars.Context()
+    unwitnessed.run(CURRENT.set, CURRENT.get())  # A rule in a NumPy function is traced.
     again = unwitnessed.run(apply_rule, rule, op, [patterned], None, wanted)
     return [_value(x, again[k]) for k, x in enumerate(op.inputs) if wanted[k]]
 

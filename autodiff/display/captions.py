@@ -120,6 +120,8 @@ class Captions:
             box.lines = ["fed"] if is_fed else [self._forward_line(op, box.is_test)]
             steps = (other for other in box.ops if other is not op)
             box.lines += [f"then {op_formula(self._reading, s, self._reading.name)}" for s in steps]
+            if internals(op.graph).shows_lines and op.inputs and not op.definition.owns_functions:
+                box.lines.append(f"line {op.line.number}")
         elif not self._detail and self._accumulated(op) is not None:
             box.title = self._reading.name(op.outputs[0])
             rows = (other for other in box.ops if other.definition.updates)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 import textwrap
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from autodiff.base.overloading import for_functions
 from autodiff.checking.point import uncaptured
 from autodiff.display.folding import LIMIT, folded, with_updates_folded
 from autodiff.display.layout import lay_out, require_graphviz
@@ -53,6 +55,22 @@ class Picture:
         return self._text
 
 
+def _draw_function(f: Callable[..., Any], args: Sequence[Any], **options: Any) -> Picture:
+    """`draw(f, args)` shows one call of a NumPy function, with its names, lines and values.
+
+    >>> tf.draw(lambda x: x * x, (3.0,))
+    x: placeholder
+    f: x * x; line 1; = 9
+    """
+    from autodiff.tracing.inspecting import TracedCall, inspected
+
+    def drawn(traced: TracedCall) -> Picture:
+        return draw(list(traced.outputs.values()), traced.without_checks().feeds, **options)
+
+    return inspected(f, args, drawn)
+
+
+@for_functions(_draw_function)
 def draw(
     fetches: Any,
     feed_dict: Any = None,

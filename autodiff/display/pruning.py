@@ -6,11 +6,12 @@ A value gets out of a body as it does for a gradient: on a loop's stack, or as a
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from autodiff.base import nest
 from autodiff.base.internals import internals
+from autodiff.base.overloading import for_functions
 from autodiff.checking.point import uncaptured
 from autodiff.display.reading import Reading, is_map
 from autodiff.graph import analysis
@@ -65,6 +66,34 @@ def live_nodes(
         return live | {x for x in given if x in targets or not live.isdisjoint(users[x])}
 
 
+def _networkx_of_function(f: Callable[..., Any], args: Sequence[Any]) -> nx.MultiDiGraph[str]:
+    """`to_networkx(f, args)` gives the ops of a NumPy function. Each node has its `line` too.
+
+    >>> list(tf.to_networkx(lambda x: np.sin(x), (1.0,)).edges())
+    [('x', 'f')]
+    """
+    from autodiff.tracing.inspecting import TracedCall, inspected, is_token
+
+    def converted(traced: TracedCall) -> nx.MultiDiGraph[str]:
+        result = to_networkx(list(traced.without_checks().outputs.values()))
+        for op in list(map(traced.graph.get_operation_by_name, result)):
+            result.nodes[op.name]["line"] = str(op.line)
+            if is_token(op):
+                _bypass(result, op.name)
+        return result
+
+    return inspected(f, args, converted)
+
+
+def _bypass(graph: nx.MultiDiGraph[str], node: str) -> None:
+    """Join the node's one input to its users."""
+    for source, _, given in list(graph.in_edges(node, data=True)):
+        for _, user, facts in list(graph.out_edges(node, data=True)):
+            graph.add_edge(source, user, **facts | {"tensor": given["tensor"]})
+    graph.remove_node(node)
+
+
+@for_functions(_networkx_of_function)
 def to_networkx(fetches: Any, feed_dict: Any = None) -> nx.MultiDiGraph[str]:
     """Return the ops that a run of `fetches` needs, by name, with an edge for each input.
 

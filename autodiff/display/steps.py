@@ -5,12 +5,13 @@ The picture of one step is the forward graph, with each op's value and its cotan
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from autodiff.base.dtypes import is_differentiable
 from autodiff.base.internals import internals
 from autodiff.base.locks import cached_property
+from autodiff.base.overloading import for_functions
 from autodiff.display.cards import table
 from autodiff.display.folding import LIMIT, folded
 from autodiff.display.layout import Layout, lay_out
@@ -129,6 +130,33 @@ class Steps(Sequence[Step]):
         return "\n".join([f"Backpropagation in {counted(len(self), 'step')}", *lines])
 
 
+def _steps_of_function(
+    f: Callable[..., Any], args: Sequence[Any], *, argnums: int | Sequence[int] | None = None
+) -> Steps:
+    """`backprop_steps(f, args, *, argnums=None)` goes back to the floats among the arguments.
+
+    >>> tf.backprop_steps(lambda x: np.exp(x), (0.0,))[0]
+    ExpGrad at f (line 1): x.grad += grad * f
+      in: f.grad = 1
+      out: x.grad += 1
+    """
+    from autodiff.tracing.inspecting import TracedCall, float_leaves, inspected
+
+    paths = [leaf.path for leaf in float_leaves(f, args, argnums)]
+
+    def walked(traced: TracedCall) -> Steps:
+        y, *others = traced.without_checks().outputs.values()
+        if others:
+            raise TypeError(
+                "backprop_steps starts from one array or number, but the function returns "
+                f"{', '.join(traced.outputs)}."
+            )
+        return backprop_steps(y, [traced.arguments[path] for path in paths], traced.feeds)
+
+    return inspected(f, args, walked, by=paths)
+
+
+@for_functions(_steps_of_function)
 def backprop_steps(y: Any, xs: Any, feed_dict: Any = None, session: Session | None = None) -> Steps:
     """Return the backward pass from `y` to `xs` as a sequence of steps, with the values of one run.
 

@@ -206,8 +206,9 @@ def cells(step: Step) -> dict[str, str]:
         return "; ".join(f"{name}{sign}{sized_text(value)}" for name, value in values.items())
 
     iteration = ", ".join(map(str, step.iteration))
+    line = f" (line {step.op.line.number})" if internals(step.op.graph).shows_lines else ""
     return {
-        "place": f"{step.name}, iteration {iteration}" if iteration else step.name,
+        "place": step.name + line + (f", iteration {iteration}" if iteration else ""),
         "in": listed(step.cotangents_in, ".grad = "),
         "out": listed(step.cotangents_out, ".grad += " if step.kind == "rule" else ".grad = "),
         "stacks": listed(step.stacks, ": "),

@@ -23,6 +23,11 @@ OPENED = _Opened()
 """The graphs whose `as_default` blocks this thread is in."""
 
 
+def in_plain_letters(name: str) -> str:
+    """For the scope of an op's derivative. An op may have been given a name such as `θ`."""
+    return name if _VALID_NAME.fullmatch(name) else "x" + re.sub(r"[^A-Za-z0-9_./-]", "_", name)
+
+
 class Names:
     """Those that are taken. As in TensorFlow, two that differ only in case count as the same."""
 
@@ -49,6 +54,10 @@ class Names:
         if name.lower() not in self._counts:
             self.unused(name)
         return name
+
+    def reserve(self, name: str) -> None:
+        """The same for any text, whether or not an op could be built with it."""
+        self._counts.setdefault(name.lower(), 1)
 
     def free(self, name: str) -> None:
         self._counts.pop(name.lower(), None)

@@ -386,6 +386,21 @@ class GraphInternals(Naming):
         self.has_had_scratch = False
         self.reshaped: list[int] = []
         """The number of the op behind each `set_shape`, which outdates programs that hold it."""
+        self.shows_lines = False
+        """It was traced from a function to be looked at, so a picture gives each op's line."""
+
+    def rename(self, names: dict[Operation, str]) -> None:
+        """Give ops any names, with a number after one that is taken. No program may hold them."""
+        taken, counts = set(self.ops), dict[str, int]()
+        for op, wanted in names.items():
+            # A slash would begin a scope, and a colon the number of an output.
+            op.name = name = wanted.replace("/", "_").replace(":", "_")
+            while op.name in taken:
+                counts[name] = counts.get(name, 0) + 1
+                op.name = f"{name}_{counts[name]}"
+            taken.add(op.name)
+            self.names.reserve(op.name)
+        self.ops = {op.name: op for op in self.ops.values()}
 
     def forget_dependencies(self) -> None:
         self.dependencies, self.unlinked = None, list(self.ops.values())

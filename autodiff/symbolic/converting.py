@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from autodiff.base import dtypes, nest
+from autodiff.base.overloading import for_functions
 from autodiff.graph.defaults import get_default_graph
 from autodiff.graph.scopes import graph_of
 from autodiff.graph.tensor import Tensor, TensorLike
@@ -18,6 +19,30 @@ from autodiff.runtime.fetches import fed_tensor
 __all__ = ["from_sympy", "to_sympy"]
 
 
+def _formula_of_function(f: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """`to_sympy(f, args)` gives that of a NumPy function, in symbols for its float arguments.
+
+    >>> tf.to_sympy(tf.grad(lambda x: np.sin(x * x)), (1.0,))
+    2*x*cos(x**2)
+    """
+    from autodiff.tracing import nests
+    from autodiff.tracing.inspecting import TracedCall, inspected
+
+    def converted(traced: TracedCall) -> Any:
+        if doubt := traced.without_checks().why_only_here():
+            raise ValueError(f"A formula might hold only for these arguments: {doubt}")
+        symbols = {*traced.arguments.values(), *traced.draws}
+        given = {x: value for x, value in traced.feeds.items() if x not in symbols}
+        return nests.mapped(
+            lambda y: to_sympy(y, given) if isinstance(y, Tensor) else y,
+            traced.result,
+            nests.is_record,
+        )
+
+    return inspected(f, args, converted)
+
+
+@for_functions(_formula_of_function)
 def to_sympy(tensor: Any, given: Mapping[Any, Any] | None = None) -> Any:
     """Return a tensor's formula: an `Expr` for a scalar, a `Matrix` for rank 2, else an `Array`.
 

@@ -70,6 +70,9 @@ def constant_of(array: Array) -> Tensor:
 class Cell:
     """It holds a NumPy array for as long as its elements are the same in every call."""
 
+    name = ""
+    """The first variable to hold it, if a picture wants to know."""
+
     def __init__(self, content: Array | Tensor, strides: Strides) -> None:
         self.content: Array | Tensor | Lost = content
         self.strides = () if strides is None and len(content.shape) < 2 else strides

@@ -39,7 +39,7 @@ def defer(function: Any, /, *args: Any, **kwargs: Any) -> None:
     _outside_staging(function)
     outside().adopt_object(function)
     outside().deferred.append((function, *snapshot((args, kwargs))))
-    if current().caution.is_careful:
+    if current().caution.is_careful and not current().is_dry:
         flush(outside(), only_calls=True)
 
 
@@ -88,14 +88,14 @@ def draw(generator: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A call to a method of a generator that is older than this call."""
     trace, world = current(), outside()
     _outside_staging(function)
+    if generator is not None and id(generator) not in world.rewinds:
+        world.rewinds[id(generator)] = state_of(generator)
     if trace.caution.is_careful or not _draws_numbers(function, args):
         return unknown_call(function, *args, **kwargs)
     refuse_differentiated(function, args, kwargs)
     real_args, real_kwargs = copy.deepcopy(
         Loan(trace, function, trace.guarded).lend((args, kwargs))
     )
-    if generator is not None and id(generator) not in world.rewinds:
-        world.rewinds[id(generator)] = state_of(generator)
     result = function(*real_args, **real_kwargs)
     world.draws.append(Draw(generator, lambda: function(*real_args, **real_kwargs), []))
     if result is None:

@@ -45,7 +45,7 @@ from autodiff.tracing.staging.loops import comprehension, for_loop, while_loop
 from autodiff.tracing.staging.rows import open_within
 from autodiff.tracing.staging.variables import bound, will_set
 from autodiff.tracing.trace import current
-from autodiff.tracing.values import Scalar, Traced
+from autodiff.tracing.values import Scalar, Traced, TracedArray
 
 __all__ = [
     "Attributes",
@@ -85,13 +85,11 @@ def made(value: Any) -> Any:
 
 def named(value: Any, name: str) -> Any:
     names = current().names
-    if (
-        names is not None
-        and isinstance(value, Traced)
-        and not value.is_known
-        and name[:4] != "_ad_"
-    ):
-        names.setdefault(value.tensor, name)
+    if names is not None and isinstance(value, Traced) and name[:4] != "_ad_":
+        if type(value) is TracedArray:
+            value.cell.name = value.cell.name or name
+        if not value.is_known:
+            names.setdefault(value.tensor, name)
     return value
 
 

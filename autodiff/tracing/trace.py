@@ -26,6 +26,7 @@ from autodiff.tracing.errors import NotStageable, Restart, Site, TracingError
 from autodiff.tracing.evaluation import Dependence, Evaluator, Failed, Unknown
 
 CURRENT: ContextVar[Trace | None] = ContextVar("trace", default=None)
+GUARD_FAILS = "a value differs from that in the traced call"
 
 
 class Location(Hashable, Protocol):
@@ -107,6 +108,10 @@ class Trace:
         """Something has been done outside, so the trace cannot begin again."""
         self.names: dict[Tensor, str] | None = None
         """The first variable to hold each tensor, if a picture or a formula wants to know."""
+        self.peeked: set[Tensor] = set()
+        """Those whose values Python has taken, with a guard or without."""
+        self.is_dry = False
+        """The graph is only to be looked at, so what is deferred is never done."""
         self.memory: dict[Hashable, Any] = {}
         """What a construct's last staging found out, to spare the next one some passes."""
         self.guards = 0
@@ -220,6 +225,7 @@ class Trace:
 
     def peek(self, tensor: Tensor) -> Array:
         """The tensor's value in this call, with no guard."""
+        self.peeked.add(tensor)
         try:
             return self.evaluator.value(tensor)
         except Unknown:
@@ -242,7 +248,7 @@ class Trace:
             is_same = equal(tensor, same)
             if (value != value).any():
                 is_same |= not_equal(tensor, tensor) & not_equal(same, same)
-            self.demand(is_same, "a value differs from that in the traced call")
+            self.demand(is_same, GUARD_FAILS)
             self.guards += 1
         return value
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from autodiff.base.origins import user_line
+from autodiff.base.overloading import overloaded
 from autodiff.graph.scopes import graph_of
 from autodiff.tracing import derivatives, nests
 from autodiff.tracing.derivatives import Argnums, Gradient, Jacobian, SparseJacobian
@@ -123,16 +124,7 @@ def _cached(f: Any, kind: type[Transform], backend: str | None) -> Any:
 def _for_functions_too(
     of_tensors: Callable[..., Any],
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def join(of_function: Callable[..., Any]) -> Callable[..., Any]:
-        def either(*args: Any, **kwargs: Any) -> Any:
-            is_function = callable(args[0]) if args else "f" in kwargs
-            return (of_function if is_function else of_tensors)(*args, **kwargs)
-
-        functools.update_wrapper(either, of_tensors)
-        either.__doc__ = f"{of_tensors.__doc__}\n    {of_function.__doc__}"
-        return either
-
-    return join
+    return functools.partial(overloaded, of_tensors)
 
 
 @_for_functions_too(jacobians.jacobian)

@@ -27,6 +27,7 @@ from autodiff.graph.building import CAPTURE, add_op, building_in, capture, open_
 from autodiff.graph.composites import traced
 from autodiff.graph.copying import Copier, twin_parameters
 from autodiff.graph.functions import PARAMETER, kept_by
+from autodiff.graph.graph_basics import in_plain_letters
 from autodiff.graph.op_types import Effect
 from autodiff.graph.tensor import Function, Graph, Operation, Tensor, number_of, origin_of
 from autodiff.ops.base.conversion import as_tensor
@@ -295,7 +296,7 @@ def closed_rule(op: Operation, depth: int = 0) -> Closure:
     xs = differentiated_inputs(op)
 
     def shares(seeds: Sequence[Tensor]) -> list[Tensor]:
-        sweep = Sweep(Paths(xs, op.outputs, ()), f"{op.name}_rule/")
+        sweep = Sweep(Paths(xs, op.outputs, ()), f"{in_plain_letters(op.name)}_rule/")
         for y, seed in zip(op.outputs, seeds, strict=True):
             sweep.add(y, Cotangent(seed))
         sweep.run([op])

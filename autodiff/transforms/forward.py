@@ -44,6 +44,7 @@ from autodiff.graph.functions import (
     open_like,
     type_of,
 )
+from autodiff.graph.graph_basics import in_plain_letters
 from autodiff.graph.tensor import Function, Operation, Tensor, number_of
 from autodiff.ops.base.conversion import as_tensor
 from autodiff.ops.base.identities import with_shape
@@ -99,7 +100,7 @@ class Tangents:
 
     def run(self, ops: Iterable[Operation]) -> None:
         for op in in_turn(ops, self._paths):
-            with differentiating(op, f"{self._scope}{op.name}_tangent"):
+            with differentiating(op, f"{self._scope}{in_plain_letters(op.name)}_tangent"):
                 self._step(op)
 
     def _step(self, op: Operation) -> None:

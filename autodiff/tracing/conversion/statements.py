@@ -146,6 +146,7 @@ class Statements(Expressions):
         name, target = operator_name(node.op), node.target
         if isinstance(target, ast.Name):
             value = hook("in_place", name, self.visit(_name(target.id)), self.visit(node.value))
+            value = hook("named", value, target.id)
             return self._noted(node, ast.Assign([self.visit(target)], value))
         place = self.visit(target)
         key = ast.Subscript(

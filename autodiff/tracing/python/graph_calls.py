@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from autodiff.gradients.custom import custom_gradient
@@ -69,6 +70,7 @@ def _with_own_rule(function: Any, args: tuple[Any, ...], kwargs: Any) -> Any:
 def _as_rule(rule: Any) -> Any:
     on_tensors = _on_tensors(rule)
 
+    @functools.wraps(rule, updated=())
     def gradient(*cotangents: Any) -> Any:
         try:
             return on_tensors(*cotangents)
