@@ -1,25 +1,21 @@
 """A gradient summed over shards of data, on a Dask cluster. It needs `pip install distributed`.
 
-A compiled function pickles with the values of its variables, and compiles again where it lands, so
-the workers need the library but not the graph. The cluster here is two processes on this machine.
-For several machines, give `Client` the address of their scheduler.
+What `value_and_grad` returns pickles, and is traced and compiled where it lands. Tracing reads the
+source of the function, so workers should have this file. The cluster here is two processes on this
+machine. For several machines, give `Client` the address of their scheduler.
 """
 
 import numpy as np
 from distributed import Client, LocalCluster
 
-import autodiff as tf
+import autodiff as ad
 
 FEATURES = 5
 
 
-def compiled_gradient():
-    """From weights and one shard to the loss of a logistic regression, and its gradient."""
-    weights = tf.placeholder(tf.float64, [FEATURES])
-    inputs = tf.placeholder(tf.float64, [None, FEATURES])
-    signs = tf.placeholder(tf.float64, [None])
-    loss = tf.reduce_sum(tf.nn.softplus(-signs * tf.linalg.matvec(inputs, weights)))
-    return tf.compile([weights, inputs, signs], (loss, *tf.gradients(loss, weights)))
+def loss(weights, inputs, signs):
+    """That of a logistic regression, on one shard."""
+    return np.sum(np.logaddexp(0, -signs * (inputs @ weights)))
 
 
 def random_data(rows=1000):
@@ -29,7 +25,7 @@ def random_data(rows=1000):
 
 
 def summed_over(client, function, inputs, signs, shards):
-    """A function of the weights alone. The data and the program go to the workers once."""
+    """A function of the weights alone. The data and the function go to the workers once."""
     remote = client.scatter(function, broadcast=True)
     parts = [client.scatter(np.array_split(array, shards)) for array in (inputs, signs)]
 
@@ -49,11 +45,12 @@ def local_cluster():
 
 
 def main():
-    function, (inputs, signs), weights = compiled_gradient(), random_data(), np.ones(FEATURES)
+    function, (inputs, signs), weights = ad.value_and_grad(loss), random_data(), np.ones(FEATURES)
     with local_cluster() as cluster, Client(cluster) as client:
-        _, gradient = summed_over(client, function, inputs, signs, shards=7)(weights)
-    print("on the cluster:", *gradient)
-    print("in one process:", *function(weights, inputs, signs)[1])
+        value, gradient = summed_over(client, function, inputs, signs, shards=7)(weights)
+    print("on the cluster:", value, *gradient)
+    value, gradient = function(weights, inputs, signs)
+    print("in one process:", value, *gradient)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,8 @@ def test_a_gradient_summed_on_a_cluster_matches_one_process():
     )
     assert result.returncode == 0, result.stderr
     inputs, signs = random_data()
-    want = -(signs * scipy.special.expit(-signs * inputs.sum(1))) @ inputs
+    margins = signs * inputs.sum(1)
+    slopes = -(signs * scipy.special.expit(-margins)) @ inputs
+    want = [-scipy.special.log_expit(margins).sum(), *slopes]
     found = [list(map(float, line.split(":")[1].split())) for line in result.stdout.splitlines()]
     np.testing.assert_allclose(found, [want, want], 1e-12)
