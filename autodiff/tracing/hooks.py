@@ -93,6 +93,13 @@ def named(value: Any, name: str) -> Any:
     return value
 
 
+def each_named(items: Any, names: str) -> Any:
+    """The same for an assignment that unpacks, which still finds one item too many."""
+    if current().names is None:
+        return items
+    return map(named, items, [*names.split(), "_"])
+
+
 def uncaught() -> type[BaseException]:
     """What a `try` must let by. An error that staging may have caused is first looked into."""
     trace = current()

@@ -280,8 +280,8 @@ def _traced(entry: _Entry, world: Outside) -> TracedCall:
     outputs = {leaf.name: leaf.value for leaf in leaves if isinstance(leaf.value, Tensor)}
     if not outputs:
         raise TypeError(
-            f"The function must return arrays or numbers, not a {type(result).__name__}.\n  at "
-            f"{user_line()}"
+            "The function must return arrays or numbers, but its result holds none. A sparse "
+            f"matrix is not one.\n  at {user_line()}"
         )
     _make_checks(trace)
     of_outputs = {y: name for name, y in outputs.items() if y not in entry.names}

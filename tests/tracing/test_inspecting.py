@@ -77,6 +77,17 @@ def test_the_steps_have_names_lines_and_the_gradient_of_each_float():
     assert f"line {LINE + 1}" in steps.picture().svg
 
 
+def test_an_assignment_that_unpacks_names_each_part():
+    def f(p):
+        mass, speed = p
+        energy, momentum = mass * speed**2, mass * speed
+        return energy + momentum
+
+    assert {"mass", "speed", "energy", "momentum"} <= set(ad.to_networkx(f, (OFFSETS,)))
+    with pytest.raises(ValueError, match="too many values"):
+        ad.to_networkx(f, (np.ones(3),))
+
+
 def test_a_variable_may_have_any_name():
     def f(x):
         φ = np.sin(x)

@@ -130,6 +130,10 @@ class Statements(Expressions):
             value = hook("iterable", value)
         elif isinstance(first, ast.Name):
             value = hook("named", value, first.id)
+        if isinstance(first, ast.Tuple) and len(node.targets) == 1:
+            names = [x.id for x in first.elts if isinstance(x, ast.Name)]
+            is_plain = len(names) == len(first.elts)
+            value = hook("each_named", value, " ".join(names)) if is_plain else value
         return self._noted(copy.copy(node), ast.Assign(list(map(self.visit, node.targets)), value))
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
