@@ -38,6 +38,10 @@ __all__ = [
 ]
 
 
+FREE_SCALE = Composite("FreeScale", lambda x: x, sympy=lambda sympy, x: 1, elementwise=True)
+"""A scale that changes only how a result rounds, so that a formula can do without it."""
+
+
 @public
 def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | None = None) -> Tensor:
     """Return x / sqrt(max(sum(|x|²), epsilon)), with the sum over the given axes, or over all.
@@ -49,7 +53,8 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | Non
     wide = x if x.dtype.is_complex else wide_floats(x)
     least = cast(as_tensor(epsilon, wide.dtype.real_dtype), wide.dtype.real_dtype)
     # The result is the same for any scale, and this one keeps the squares from overflowing.
-    scale = maximum(stop_gradient(sqrt(least)), reduce_max(abs(wide), axis, keepdims=True))
+    largest = reduce_max(abs(wide), axis, keepdims=True)
+    scale = FREE_SCALE(maximum(stop_gradient(sqrt(least)), largest))
     scaled = by_parts(lambda part: part / scale, wide)
     total = maximum(
         reduce_sum(squared_magnitude(scaled), axis, keepdims=True), least / scale / scale

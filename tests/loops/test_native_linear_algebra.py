@@ -368,7 +368,7 @@ def test_a_loop_over_a_growing_matrix_stays_in_c_with_its_gradient(handed_back):
 
 @full
 def test_a_numpy_that_lacks_a_routine_still_gives_results(monkeypatch, handed_back):
-    monkeypatch.setattr(host, "_inner_loop", lambda name: None)
+    monkeypatch.setattr(host, "_inner_loop", lambda name, code: None)
     monkeypatch.setattr(host, "_host", functools.cache(host._host.__wrapped__))
     x = tf.placeholder(tf.float64, [2, 2])
     function = tf.compile([x], tf.linalg.eigvalsh(x), "native")

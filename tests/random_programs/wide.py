@@ -26,6 +26,7 @@ class Wide(Graphs):
     """Each step draws one of several formulas."""
 
     def __init__(self, seed, shape):
+        super().__init__()
         self._draw, self._shape = random.Random(seed), shape
 
     def _one_of(self, *formulas):

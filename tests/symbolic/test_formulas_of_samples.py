@@ -28,7 +28,8 @@ WITHOUT_FORMULA = [
     "TopPlaces",
     "Where",
 ]
-TOO_LARGE = ("lbeta",)
+TOO_LARGE = ("lbeta", "reduce_std-(2, 3, 2)-None")
+"""The second only as a complex twin, whose gradient has 24 unknowns in each term."""
 
 
 def is_ordinary(sample):
