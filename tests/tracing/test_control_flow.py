@@ -402,6 +402,17 @@ def test_explain_names_the_loop_that_python_runs():
     assert "for k in range(5): is run by Python" in explanation
 
 
+def test_an_error_of_a_loop_is_at_its_header():
+    def f(x):
+        for _ in x:
+            x = x + 1
+        return x
+
+    with pytest.raises(TypeError, match="not iterable") as caught:
+        ad.grad(f)(1.0)
+    assert caught.traceback[-1].lineno + 1 == f.__code__.co_firstlineno + 1
+
+
 def test_the_graph_does_not_grow_with_the_trip_count():
     def source(count):
         def f(x):

@@ -203,7 +203,11 @@ class Statements(Expressions):
         return ast.FunctionDef(name, signature(*parameters), [*declared, *body, ast.Pass()], [])
 
     def _staging(self, name: str, facts: Any, blocks: list[ast.FunctionDef], *more: Any) -> Block:
-        return [*blocks, ast.Expr(hook(name, facts, *(_name(x.name) for x in blocks), *more))]
+        call = hook(name, facts, *(_name(x.name) for x in blocks), *more)
+        # Python gives a call the line on which it ends, and that should be the header's.
+        call.lineno = call.end_lineno = facts[0][0]
+        call.col_offset = call.end_col_offset = facts[0][1]
+        return [*blocks, ast.Expr(call)]
 
     def _stops(self, node: ast.For | ast.While) -> ast.expr:
         return thunk(ast.Tuple(list(map(_name, getattr(node, exits.STOPS))), ast.Load()))
