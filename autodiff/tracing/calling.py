@@ -13,6 +13,7 @@ from autodiff.tracing import hooks
 from autodiff.tracing.conversion.statements import BLOCK
 from autodiff.tracing.errors import Restart, TracingError
 from autodiff.tracing.outside import Outside, Role
+from autodiff.tracing.plain import settle_error
 from autodiff.tracing.prologue import Slot
 from autodiff.tracing.trace import CURRENT, Caution, Plan, Trace
 from autodiff.tracing.versions import rewind
@@ -68,6 +69,7 @@ def outcome_of(call: Call, world: Outside) -> Any:
         if trace.has_promoted:
             trace.take_care()
         trace.use_once("it raises")
+        settle_error(error)
         result = Raised(error)
     if trace.refusal:
         raise trace.refusal

@@ -5,6 +5,7 @@ Both come from *templates*: functions from a `Run` to a plain value.
 
 from __future__ import annotations
 
+import functools
 import operator
 import types
 from collections.abc import Callable, Iterator
@@ -16,9 +17,10 @@ from autodiff.graph.tensor import Tensor
 from autodiff.tracing import nests
 from autodiff.tracing.cells import OVERLAP, Lost
 from autodiff.tracing.outside import Import, Outside
-from autodiff.tracing.plain import is_unchanging
+from autodiff.tracing.plain import is_unchanging, settle_error
 from autodiff.tracing.prologue import Slot
 from autodiff.tracing.values import Scalar, Traced, TracedArray
+from autodiff.tracing.views import Subscript, Transpose
 
 
 class Run(NamedTuple):
@@ -47,6 +49,9 @@ class Exporter:
         self.later: list[Callable[[list[Tensor], str], None]] = []
         """Each is told the inputs of the graph and its back end, once those are settled."""
         self._imports = {id(x.local): x for x in outside.imports.values() if x.is_shared}
+        self._imported_cells = {
+            x.local.cell: x for x in self._imports.values() if isinstance(x.local, TracedArray)
+        }
         self._templates: dict[int, tuple[Any, Template]] = {}
 
     def fetched(self, tensor: Tensor) -> Template:
@@ -70,7 +75,7 @@ class Exporter:
             number = self.fetched(value.tensor)
             return (lambda run: number(run).item()) if value.is_python else number
         if isinstance(value, TracedArray):
-            return self._array(value) if is_result else self._shared(value, self._array)
+            return self._array(value) if is_result else self._shared(value, self._stored)
         if id(value) in self.outside.slots:
             return self.read(self.outside.slots[id(value)])
         if nests.is_container(value) or nests.is_object(value):
@@ -83,6 +88,8 @@ class Exporter:
         return self._other(value)
 
     def _other(self, value: Any) -> Template:
+        if isinstance(value, BaseException):
+            settle_error(value)
         held = [
             *getattr(value, "__dict__", {}).values(),
             *(value if isinstance(value, set | list | tuple) else ()),
@@ -100,6 +107,17 @@ class Exporter:
         if not is_unchanging(value):
             self.trace.use_once(f"it gives out a new {type(value).__name__}")
         return lambda run: value
+
+    def _stored(self, x: TracedArray) -> Template:
+        """A view that is stored outside stays a view, of an array that came in or of a new one."""
+        steps = x.steps
+        if not all(isinstance(step, Subscript | Transpose) and step.is_static for step in steps):
+            return self._array(x)
+        if entry := self._imported_cells.get(x.cell):
+            whole = self.read(entry.slot)
+        else:
+            whole = self._shared(x.cell, lambda cell: self._array(TracedArray(cell)))
+        return lambda run: functools.reduce(lambda a, step: step.on_array(a), steps, whole(run))
 
     def _array(self, x: TracedArray) -> Template:
         if x.is_known:

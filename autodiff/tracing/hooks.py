@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable
@@ -9,15 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from autodiff.tracing import numpy, scipy  # noqa: F401
+from autodiff.tracing import nests, numpy, scipy  # noqa: F401
+from autodiff.tracing.conversion.functions import Names
 from autodiff.tracing.dispatch import apply
 from autodiff.tracing.effects import unconverted_call
 from autodiff.tracing.errors import Signal
 from autodiff.tracing.libraries import is_users_type, package_of
 from autodiff.tracing.outside import Field, outside
+from autodiff.tracing.plain import name_of
 from autodiff.tracing.prologue import MISSING
 from autodiff.tracing.python.calls import call, callee
-from autodiff.tracing.python.items import Items, is_library_object, iterable
+from autodiff.tracing.python.items import (
+    Items,
+    each_unpacked,
+    is_library_object,
+    iterable,
+    mapping,
+    unpacked,
+)
 from autodiff.tracing.python.objects import (
     Attributes,
     attribute,
@@ -62,15 +72,18 @@ __all__ = [
     "chain",
     "choose",
     "comprehension",
+    "each_unpacked",
     "either",
     "fetch",
     "for_loop",
     "in_place",
     "iterable",
+    "mapping",
     "negation",
     "shown",
     "truth",
     "unary",
+    "unpacked",
     "update",
     "while_loop",
     "will_set",
@@ -169,12 +182,43 @@ def context(manager: Any) -> Any:
         return _Context(callee(enter), callee(special(manager, "__exit__")))
     if package_of(type(manager)) == "warnings" and not is_library_object(manager):
         return manager
-    return _Context(
-        *(
-            functools.partial(unconverted_call, getattr(manager, name))
-            for name in ("__enter__", "__exit__")
-        )
+    if _is_transparent(manager):
+        return manager
+    return _UnconvertedContext(manager)
+
+
+def _is_transparent(manager: Any) -> bool:
+    """Whether it is made in this call, and runs no code but what is converted."""
+    if is_library_object(manager) or package_of(type(manager)) != "contextlib":
+        return False
+    if type(manager) is contextlib.suppress:
+        return not issubclass(Signal, vars(manager)["_exceptions"])
+    frame = getattr(getattr(manager, "gen", None), "gi_frame", None)
+    return type(manager) is contextlib.nullcontext or (
+        frame is not None and isinstance(frame.f_builtins, Names)
     )
+
+
+class _UnconvertedContext:
+    """It is left however the trace ends, so that no lock stays held."""
+
+    def __init__(self, manager: Any) -> None:
+        self._manager, self._is_left = manager, False
+
+    def __enter__(self) -> Any:
+        return unconverted_call(self._manager.__enter__)
+
+    def __exit__(self, *error: Any) -> Any:
+        def leave() -> Any:
+            self._is_left = True
+            return self._manager.__exit__(*error)
+
+        leave.__module__, leave.__qualname__ = "builtins", f"{name_of(self._manager)}.__exit__"
+        try:
+            return False if isinstance(error[1], Signal) else unconverted_call(leave)
+        finally:
+            if not self._is_left:
+                leave()
 
 
 def subject(value: Any) -> Any:
@@ -182,4 +226,8 @@ def subject(value: Any) -> Any:
     open_within(value)
     if type(value) is Scalar and value.dtype.kind in "iub":
         return value.settled()
-    return localised(value)
+    own = localised(value)
+    inside = nests.parts(own, lambda x: nests.is_container(x) or (x is own and nests.is_object(x)))
+    if any(map(is_library_object, inside)):
+        current().use_once("a match may look into an object from outside")
+    return own

@@ -72,6 +72,8 @@ def name_of(function: Any) -> str:
 def will_change(container: Any) -> None:
     """Call this before changing a list, a dict or an object."""
     trace = current()
+    if id(container) in trace.dicts_of_objects:
+        trace.refuse("The __dict__ of an object from outside is changed. Use setattr.")
     if id(container) in trace.frozen:
         trace.unstage(trace.frozen[id(container)][1], "a container that it carries is changed")
     if not trace.is_older(container):
@@ -84,6 +86,19 @@ def will_change(container: Any) -> None:
 def adopted(value: Any) -> Any:
     """What plain code has just made, with a traced array for each real one."""
     return nests.mapped(lambda x: known_array(x) if type(x) is np.ndarray else x, value)
+
+
+def settle_error(error: BaseException) -> None:
+    """Put real values in an exception that outlives the trace, and in those that led to it."""
+
+    def real(x: Any) -> Any:
+        return x.shown() if isinstance(x, Traced) else x
+
+    chain = [error]
+    for one in chain:
+        one.args = nests.mapped(real, one.args, nests.is_record)
+        vars(one).update(nests.mapped(real, vars(one), nests.is_record))
+        chain += [x for x in (one.__cause__, one.__context__) if x is not None and x not in chain]
 
 
 class Loan:

@@ -96,6 +96,8 @@ class Trace:
         """Those that were there before the call, and that no guard sees into."""
         self.frozen: dict[int, tuple[Any, Site]] = {}
         """The containers that staging has copied, and that therefore may not change."""
+        self.dicts_of_objects: dict[int, Any] = {}
+        """The `__dict__`s of objects outside. Their attributes would not see a change to these."""
         self.unrolled: dict[Site, str] = {}
         self.unrolled_within: dict[Site, str] = {}
         """Those inside a staged construct. Outside it they might be staged."""

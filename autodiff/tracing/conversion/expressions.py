@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,6 +62,14 @@ def operator_name(node: ast.AST) -> str:
 
 def place_of(node: ast.stmt | ast.expr) -> tuple[int, int]:
     return node.lineno, node.col_offset
+
+
+def pattern_of(target: ast.expr) -> tuple[Any, ...] | None:
+    """How a target nests, up to its star."""
+    if not isinstance(target, ast.Tuple | ast.List):
+        return None
+    before = itertools.takewhile(lambda x: not isinstance(x, ast.Starred), target.elts)
+    return tuple(map(pattern_of, before))
 
 
 class Expressions(ast.NodeTransformer):
@@ -208,8 +217,25 @@ class Expressions(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)
-        node.iter = hook("iterable", node.iter)
+        node.iter = self.items_for(node.target, node.iter)
         return node
+
+    def items_for(self, target: ast.expr, items: ast.expr) -> ast.expr:
+        pattern = pattern_of(target)
+        return hook("iterable", items) if pattern is None else hook("each_unpacked", items, pattern)
+
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.AST:
+        return ast.YieldFrom(hook("iterable", self.visit(node.value)))
+
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        value = self.visit(node.value)
+        return ast.keyword(node.arg, value if node.arg else hook("mapping", value))
+
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        made = self._made(node)
+        pairs = zip(node.keys, node.values, strict=True)
+        node.values = [value if key else hook("mapping", value) for key, value in pairs]
+        return made
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
         """Its outer clause is a loop, whose body is the comprehension for one item."""
@@ -228,9 +254,7 @@ class Expressions(ast.NodeTransformer):
         is_target = not isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         return node if is_target else hook("made", node)
 
-    visit_List = visit_Dict = visit_Set = visit_DictComp = visit_SetComp = visit_GeneratorExp = (
-        _made
-    )
+    visit_List = visit_Set = visit_DictComp = visit_SetComp = visit_GeneratorExp = _made
 
 
 class _Finished(ast.expr):

@@ -18,6 +18,7 @@ from autodiff.tracing.conversion.expressions import (
     Expressions,
     hook,
     operator_name,
+    pattern_of,
     place_of,
     signature,
     thunk,
@@ -126,7 +127,10 @@ class Statements(Expressions):
 
     def visit_Assign(self, node: ast.Assign) -> Block:
         value, first = self.visit(node.value), node.targets[0]
-        if isinstance(first, ast.Tuple | ast.List) and not isinstance(node.value, ast.Tuple):
+        pattern = pattern_of(first)
+        if pattern and len(node.targets) == 1 and any(x is not None for x in pattern):
+            value = hook("unpacked", value, pattern)
+        elif pattern is not None and not isinstance(node.value, ast.Tuple):
             value = hook("iterable", value)
         elif isinstance(first, ast.Name):
             value = hook("named", value, first.id)
@@ -240,7 +244,7 @@ class Statements(Expressions):
     def visit_For(self, node: ast.For) -> Any:
         if not self._functions[-1].stages:
             self.generic_visit(node)
-            node.iter = hook("iterable", node.iter)
+            node.iter = self.items_for(node.target, node.iter)
             return node
         facts, items = self._facts(node), self.visit(node.iter)
         first = ast.copy_location(ast.Assign([node.target], _name("_ad_item")), node.target)

@@ -30,6 +30,7 @@ from autodiff.tracing.python.objects import (
     set_attribute,
     set_plainly,
     special,
+    will_compare,
 )
 from autodiff.tracing.python.operators import OPERATORS, binary, in_place, truth, unary
 from autodiff.tracing.staging import forms
@@ -141,6 +142,8 @@ def _extreme(function: Any, /, *args: Any, key: Any = None, default: Any = _NOT_
     items = list(iterable(args[0])) if len(args) == 1 else args
     if key is None and items and all(map(is_number, items)):
         return functools.reduce(functools.partial(numbers.extreme, function is max), items)
+    if key is None:
+        will_compare(items)
     return function(items, key=key and functools.partial(call, key), **options)
 
 
@@ -188,6 +191,14 @@ def _type(value: Any, /, *others: Any) -> Any:
     if type(value) is Walk:
         return value.function
     return value.__class__ if isinstance(value, Traced) or type(value) is Range else type(value)
+
+
+@_stands_for(isinstance)
+def _isinstance(value: Any, kinds: Any, /) -> bool:
+    """An abstract class would go by our own class too, which has `__iter__` only to raise."""
+    if type(value) is Scalar:
+        return isinstance(value.__class__(), kinds)
+    return isinstance(value, kinds)
 
 
 @_stands_for(getattr)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import heapq
+import inspect
 import itertools
 import logging
 import operator
@@ -35,7 +37,13 @@ from autodiff.tracing.plain import adopted, is_unchanging, name_of, will_change
 from autodiff.tracing.python import drawing, text
 from autodiff.tracing.python.builtin_functions import BUILTINS
 from autodiff.tracing.python.graph_calls import graph_call
-from autodiff.tracing.python.items import as_key, is_library_object, iterable
+from autodiff.tracing.python.items import (
+    as_constants,
+    as_key,
+    get_item,
+    is_library_object,
+    iterable,
+)
 from autodiff.tracing.python.objects import (
     attribute,
     call_exception,
@@ -43,6 +51,7 @@ from autodiff.tracing.python.objects import (
     is_outside,
     is_users_class,
     special,
+    will_compare,
 )
 from autodiff.tracing.staging import rows
 from autodiff.tracing.staging.sequences import Range
@@ -51,6 +60,7 @@ from autodiff.tracing.values import BoundMethod, Traced, UfuncMethod
 
 _METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _CACHED = type(functools.cache(len))
+_MAKES_A_CONTEXT = contextlib.contextmanager(lambda: iter(())).__code__
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _ONLY_READ = {"copy", "count", "get", "index", "items", "keys", "values"}
 _ONLY_READ |= {"issubset", "issuperset", "isdisjoint", "union", "intersection", "difference"}
@@ -64,7 +74,6 @@ _CHANGE_THEIR_FIRST = (
     insort_left,
 )
 _ONLY_PASS_ON = (
-    isinstance,
     issubclass,
     callable,
     super,
@@ -72,6 +81,8 @@ _ONLY_PASS_ON = (
     functools.partial,
     dict,
     types.SimpleNamespace,
+    contextlib.nullcontext,
+    contextlib.suppress,
     warnings.catch_warnings,
     warnings.simplefilter,
     warnings.filterwarnings,
@@ -200,10 +211,18 @@ def _of_library(function: Any, args: Any, kwargs: Any) -> Any:
         return drawing.drawn(receiver, function, args, kwargs)
     if function in _CLOCKS:
         return effects.draw(None, function)
+    if function in (warnings.catch_warnings, warnings.simplefilter, warnings.filterwarnings):
+        _note_filter(function, args, kwargs)
+    if function is warnings.warn and function in current().memory:
+        return effects.output_call(function, *args, **kwargs)
+    if getattr(function, "__name__", "") == "_make" and isinstance(receiver, type):
+        return function(*map(iterable, args), **kwargs)
     if _is_output(function, receiver):
         return text.output(function, *args, **kwargs)
     if (inner := getattr(function, "py_func", None)) is not None:  # Numba's.
         return call(inner, *args, **kwargs)
+    if _is_users_context(function):
+        return contextlib.contextmanager(Callback(function.__wrapped__))(*args, **kwargs)
     if type(function) is _CACHED:
         return _of_cached(function, args, kwargs)
     package = package_of(
@@ -229,6 +248,26 @@ def _of_library(function: Any, args: Any, kwargs: Any) -> Any:
     return other(
         function, *map(_as_callback, args), **{name: _as_callback(x) for name, x in kwargs.items()}
     )
+
+
+def _is_users_context(function: Any) -> bool:
+    """Whether `contextmanager` has made it from a generator that can be converted."""
+    if getattr(function, "__code__", None) is not _MAKES_A_CONTEXT:
+        return False
+    inner = function.__wrapped__
+    return type(inner) is types.FunctionType and is_users(inner) and bool(converted(inner))
+
+
+def _note_filter(function: Any, args: Any, kwargs: Any) -> None:
+    """From here on a warning cannot wait for the end of the call, when the filter is gone."""
+    current().memory[warnings.warn] = True
+    asked = inspect.signature(function).bind(*args, **kwargs).arguments
+    if asked.get("action") == "error" and issubclass(
+        RuntimeWarning, asked.get("category", Warning)
+    ):
+        current().refuse(
+            "A traced function cannot raise on a RuntimeWarning. Test the result with np.isfinite."
+        )
 
 
 def _is_output(function: Any, receiver: Any) -> bool:
@@ -316,6 +355,12 @@ def _of_structural(function: Any, receiver: Any, args: Any, kwargs: Any) -> Any:
         return _of_method(function, receiver, args, kwargs)
     if function in _CHANGE_THEIR_FIRST:
         will_change(args[0])
+        will_compare(args)
+    if function is sorted and kwargs.get("key") is None:
+        will_compare(args := tuple(list(iterable(x)) for x in args))
+    if type(function) is operator.itemgetter:
+        found = tuple(get_item(args[0], key) for key in function.__reduce__()[1])
+        return found[0] if len(found) == 1 else found
     if function is id or function is hash:
         outside().pin(args[0])
         return function(*args)
@@ -369,7 +414,8 @@ def _of_method(method: Any, receiver: Any, args: Any, kwargs: Any) -> Any:
             else BUILTINS[delattr](receiver, *args)
         )
     if is_library_object(receiver) and not (name == "__init__" and nests.is_object(receiver)):
-        return effects.unconverted_call(method, *args, **kwargs)
+        given, named = as_constants((args, kwargs), f"{name_of(method)}, which may keep it")
+        return effects.unconverted_call(method, *given, **named)
     if type(receiver) is list and name == "append":
         return rows.append(receiver, *args)
     if isinstance(receiver, Iterator):
@@ -377,6 +423,8 @@ def _of_method(method: Any, receiver: Any, args: Any, kwargs: Any) -> Any:
     elif name not in _ONLY_READ and not (is_unchanging(receiver) or isinstance(receiver, tuple)):
         will_change(receiver)
     rows.open_list(receiver)
+    if name in ("count", "index", "remove", "sort") and kwargs.get("key") is None:
+        will_compare(receiver, args)
     if name in ("extend", "extendleft", "update"):
         args = tuple(map(_as_items, args))
     elif args and isinstance(receiver, dict | set):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from autodiff.tracing.numpy.joining import joined_by_index
 from autodiff.tracing.numpy.operands import is_plain
 from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import adopted, is_unchanging, will_change
-from autodiff.tracing.python.objects import call, is_outside, special
+from autodiff.tracing.python.objects import attribute, call, is_outside, special
 from autodiff.tracing.staging.passes import NO_SITE
 from autodiff.tracing.staging.rows import open_list, open_within, rows_in
 from autodiff.tracing.staging.sequences import Range, stacked
@@ -34,9 +35,13 @@ def is_library_object(thing: Any) -> bool:
 
 
 def as_key(key: Any) -> Any:
-    return nests.mapped(
-        lambda x: x.as_constant("a dict or a set") if isinstance(x, Traced) else x, key
-    )
+    for leaf in nests.leaves(key):
+        outside().pin(leaf)
+    return as_constants(key, "a dict or a set")
+
+
+def as_constants(value: Any, taker: str) -> Any:
+    return nests.mapped(lambda x: x.as_constant(taker) if isinstance(x, Traced) else x, value)
 
 
 def plain_index(key: Any) -> Any:
@@ -143,6 +148,25 @@ def iterable(value: Any) -> Any:
     if package_of(type(value)) in NUMERICAL and hasattr(value, "__iter__"):
         return current().made(_adopted_items(value))
     return value
+
+
+def unpacked(value: Any, pattern: tuple[Any, ...]) -> Any:
+    """The same for a target. `pattern` has that of each inner target, and None for a name."""
+    if all(inner is None for inner in pattern):
+        return iterable(value)
+    pairs = zip(iterable(value), itertools.chain(pattern, itertools.repeat(None)), strict=False)
+    return (x if inner is None else unpacked(x, inner) for x, inner in pairs)
+
+
+def each_unpacked(items: Any, pattern: tuple[Any, ...]) -> Iterator[Any]:
+    return (unpacked(x, pattern) for x in iterable(items))
+
+
+def mapping(value: Any) -> Any:
+    """What `**` may go through in its place."""
+    if type(value) in nests.MAPPINGS or not hasattr(value, "keys"):
+        return value
+    return {key: get_item(value, key) for key in iterable(call(attribute(value, "keys")))}
 
 
 def _adopted_items(value: Any) -> Iterator[Any]:

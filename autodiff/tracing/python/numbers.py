@@ -58,6 +58,8 @@ def integer(x: Tensor, span: Span) -> Any:
 
 def arithmetic(ufunc: np.ufunc, *given: Any) -> Any:
     kinds = {dtype_of(x).kind for x in given}
+    if kinds.isdisjoint("fc") and not kinds <= {"b", "i"}:
+        raise OverflowError("an integer is too large")
     if ufunc in _DIVISIONS and not (
         kinds <= {"b", "i"} and not span_of(given[1]).low <= 0 <= span_of(given[1]).high
     ):

@@ -21,6 +21,7 @@ from autodiff.tracing.trace import current
 from autodiff.tracing.values import Traced, TracedArray, known_array
 
 _SLOTS = types.MemberDescriptorType
+_COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -40,7 +41,39 @@ def _declared(kind: type, name: str) -> Any:
 
 
 def _of_class(kind: type, name: str) -> Any:
-    return outside().field(ATTRIBUTE, kind, name).get()
+    return outside().field(ATTRIBUTE, _written_class(kind, name) or kind, name).get()
+
+
+def _home_of(kind: type, name: str) -> type:
+    return next((base for base in kind.__mro__ if name in vars(base)), object)
+
+
+def _written_class(kind: type, name: str) -> type | None:
+    """The class or base in which this call has set the attribute, unless another hides it."""
+    for base in kind.__mro__:
+        if (place := outside().fields.get((id(base), name))) and place.changed:
+            if base is not kind:
+                outside().derived(_home_of, kind, name)
+            return base
+        if name in vars(base):
+            break
+    return None
+
+
+def will_compare(*values: Any) -> None:
+    """Call this before Python's own code compares these. No guard sees what their methods read."""
+    objects = [x for x in nests.parts(values) if is_users_type(type(x))]
+    for x in objects:
+        outside().pin(x)
+    if not any(special(x, name) for x in objects for name in _COMPARISONS):
+        return
+    current().use_once("Python compares objects by their own methods")
+    compared = set(map(id, objects))
+    if any(x.changed and id(x.owner) in compared for x in outside().fields.values()):
+        current().refuse(
+            "An object from outside is changed, and then compared by its own methods. Compare its "
+            "attributes, or sort with key=."
+        )
 
 
 def special(value: Any, name: str) -> Any:
@@ -68,7 +101,8 @@ def attribute(owner: Any, name: str) -> Any:
             type(owner) is TracedArray and name in ("shape", "ndim", "size", "dtype")
         ):
             return getattr(owner, name)
-        return Traced.__getattr__(owner, name) if name[:2] != "__" else getattr(owner, name)
+        is_special = name[:2] == "__" and hasattr(owner.__class__, name)
+        return getattr(owner, name) if is_special else Traced.__getattr__(owner, name)
     if is_users_type(type(owner)) and not isinstance(owner, type):
         found = _of_instance(owner, name)
     elif type(owner) is super:
@@ -100,6 +134,8 @@ def _of_other(owner: Any, name: str) -> Any:
         and not is_users_class(owner)
     ):
         return _of_library_object(owner, name)
+    if is_users_class(owner):
+        return _of_class(owner, name)
     is_field = (
         is_unchanging(owner)
         or kind is types.SimpleNamespace
@@ -123,9 +159,11 @@ def _of_instance(owner: Any, name: str) -> Any:
         return unconverted_call(method, name)
     kind, declared = type(owner), _declared(type(owner), name)
     if type(declared) is property:
-        return call(_of_class(kind, name).fget, owner)
+        return _of_property(owner, name)
     if name == "__dict__" and is_outside(owner):
-        return unconverted_call(lambda: outside().unseen(vars(owner), "it reads a __dict__"))
+        held = unconverted_call(lambda: outside().unseen(vars(owner), "it reads a __dict__"))
+        current().dicts_of_objects[id(held)] = held
+        return held
     if type(declared) is not _SLOTS and hasattr(type(declared), "__set__"):
         return _by_descriptor(owner, name, declared)
     if (own := _stored(owner, name)) is not MISSING or type(declared) is _SLOTS:
@@ -133,14 +171,23 @@ def _of_instance(owner: Any, name: str) -> Any:
     if type(declared) is functools.cached_property:
         store(owner, name, value := call(declared.func, owner))
         return value
-    shared = _of_class(kind, name) if declared is not MISSING or is_outside(owner) else MISSING
-    if declared is MISSING:
+    shared = _of_class(kind, name)
+    if declared is MISSING and not _written_class(kind, name):
         return call(method, name) if (method := special(owner, "__getattr__")) else MISSING
     is_method = hasattr(type(declared), "__get__") and type(declared) not in (
         staticmethod,
         classmethod,
     )
     return _by_descriptor(owner, name, declared) if is_method else shared
+
+
+def _of_property(owner: Any, name: str) -> Any:
+    try:
+        return call(_of_class(type(owner), name).fget, owner)
+    except AttributeError:
+        if method := special(owner, "__getattr__"):
+            return call(method, name)
+        raise
 
 
 def _stored(owner: Any, name: str) -> Any:
@@ -198,7 +245,7 @@ def set_plainly(owner: Any, name: str, value: Any) -> None:
         call(function, owner, *given)
     elif method := special(declared, "__set__" if given else "__delete__"):
         call(method, owner, *given)
-    elif nests.is_object(owner) or is_unchanging(owner):
+    elif nests.is_object(owner) or is_unchanging(owner) or isinstance(owner, BaseException):
         store(owner, name, value)
     else:
         unconverted_call(setattr if given else delattr, owner, name, *given)
@@ -259,16 +306,21 @@ def instance_of(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (initializer := special(new, "__init__")) is None:
         new.__init__(*args, **kwargs)
     elif dataclasses.is_dataclass(kind) and initializer.__code__.co_filename.startswith("<string"):
-        _fill_fields(new, inspect.signature(initializer).bind(*args, **kwargs).arguments)
+        signature, own = inspect.signature(initializer), {x.name for x in dataclasses.fields(kind)}
+        passed_on = {name: x.default for name, x in signature.parameters.items() if name not in own}
+        _fill_fields(new, passed_on | signature.bind(*args, **kwargs).arguments)
     else:
         call(initializer, *args, **kwargs)
     return new
 
 
 def call_exception(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """It may outlive the trace, so it holds real values."""
-    given, named = nests.mapped(lambda x: x.shown() if isinstance(x, Traced) else x, (args, kwargs))
-    return kind(*given, **named)
+    """It holds traced values for as long as a handler may use them."""
+    if type(_declared(kind, "__init__")) is not types.FunctionType or not is_users_type(kind):
+        return current().made(kind(*args, **kwargs))
+    new = current().made(kind.__new__(kind, *args, **kwargs))
+    call(special(new, "__init__"), *args, **kwargs)
+    return new
 
 
 def _fill_fields(new: Any, given: dict[str, Any]) -> None:
@@ -287,4 +339,4 @@ def _fill_fields(new: Any, given: dict[str, Any]) -> None:
                 else field.default,
             )
     if finish := special(new, "__post_init__"):
-        call(finish, **given)
+        call(finish, *given.values())

@@ -18,7 +18,8 @@ from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import PRIMITIVES, is_unchanging, will_change
 from autodiff.tracing.python import numbers
 from autodiff.tracing.python.items import Items, as_key, is_library_object, iterable
-from autodiff.tracing.python.objects import call, localised, special
+from autodiff.tracing.python.objects import call, localised, special, will_compare
+from autodiff.tracing.python.text import shown
 from autodiff.tracing.staging.branches import chosen
 from autodiff.tracing.staging.rows import open_within, rows_in
 from autodiff.tracing.staging.variables import site_of
@@ -87,7 +88,7 @@ def binary(name: str, a: Any, b: Any) -> Any:
         return negation(truth(found)) if "not" in name else found
     if type(a) in PRIMITIVES and type(b) in PRIMITIVES:
         return OPERATORS[name](a, b)
-    for own, other, method_name in [(a, b, name), (b, a, _MIRRORS.get(name, f"r{name}"))]:
+    for own, other, method_name in _turns(name, a, b):
         if (
             isinstance(own, Traced)
             and not hasattr(other, "__array_ufunc__")
@@ -98,11 +99,15 @@ def binary(name: str, a: Any, b: Any) -> Any:
             found := _by_method(method, other)
         ) is not NotImplemented:
             return found
+    if name == "ne" and any(special(x, "__eq__") for x in (a, b)):
+        return negation(truth(binary("eq", a, b)))
     open_within((a, b))
+    if name in _MIRRORS:
+        will_compare(a, b)
     if type(a) is str:
-        return OPERATORS[name](
-            a, nests.mapped(lambda x: x.shown() if isinstance(x, Traced) else x, b)
-        )
+        if name == "mod":
+            return a % shown(b)
+        return OPERATORS[name](a, b.shown() if isinstance(b, Traced) else b)
     if (
         name == "mul"
         and any(type(x) in (list, tuple) for x in (a, b))
@@ -118,6 +123,16 @@ def binary(name: str, a: Any, b: Any) -> Any:
     if any(map(_is_numerical, (a, b))):
         return apply(OPERATORS[name], a, b)
     return _of_others(OPERATORS[name], a, b)
+
+
+def _turns(name: str, a: Any, b: Any) -> list[tuple[Any, Any, str]]:
+    """Whose method Python asks, in order. A subclass with a method of its own goes first."""
+    mirror = _MIRRORS.get(name, f"r{name}")
+    turns = [(a, b, name), (b, a, mirror)]
+    if type(a) is type(b) or not issubclass(type(b), type(a)):
+        return turns
+    first, second = (getattr(type(x), f"__{mirror}__", None) for x in (a, b))
+    return turns[::-1] if name in _MIRRORS or first is not second else turns
 
 
 def _by_method(method: Any, other: Any) -> Any:
@@ -171,7 +186,7 @@ def _contains(whole: Any, item: Any) -> Any:
         and hasattr(whole, "__contains__")
     ):
         return outside().derived(operator.contains, whole, as_key(item))
-    outside().pin(item)
+    will_compare(item, whole if isinstance(whole, list | tuple) else ())
     return item in iterable(whole)
 
 
