@@ -3,6 +3,8 @@
 import collections
 import contextlib
 import dataclasses
+import functools
+import math
 import operator
 import threading
 import warnings
@@ -40,6 +42,12 @@ class Holder(Box):
 
     def __repr__(self):
         return "*" * int(self.value)
+
+    def __bool__(self):
+        return self.value > 2
+
+    def __index__(self):
+        return int(self.value)
 
     def keys(self):
         return ["a"]
@@ -89,6 +97,12 @@ READERS = {
     "itemgetter": (Holder, lambda box: operator.itemgetter(0)(box)),
     "percent": (Holder, lambda box: len("%s" % (box,))),  # noqa: UP031
     "match": (Box, matched),
+    "key": (Ordered, lambda box: sorted([0, 1], key=lambda k: [box, Ordered(2.5)][k])[0]),
+    "condition": (Holder, lambda box: len([k for k in [1] if box])),
+    "walrus": (Holder, lambda box: (k := 2) * k if box and (k := 1) else 0),
+    "filter": (Holder, lambda box: len(list(filter(None, [box])))),
+    "index": (Holder, lambda box: [0, 1, 2, 3, 4][box] + len(range(box))),
+    "dict": (Holder, lambda box: collections.OrderedDict(box)["a"]),
 }
 
 
@@ -98,6 +112,22 @@ def test_what_python_reads_through_an_objects_methods_is_not_stale(kind, read):
     slope = ad.grad(lambda x: x * read(box), backend="numpy")
     for box.value in (1.0, 2.0, 3.0, 4.0):
         assert slope(1.0) == read(box)
+
+
+def test_sets_and_counters_from_outside_are_read_again():
+    seen, counts = set(), collections.Counter()
+
+    def f(x):
+        own, table = {9}, {}
+        own |= seen
+        table.update(counts)
+        return x * (len(own) + len({9}.union(seen)) + table["a"] + dict(counts)["a"])
+
+    slope = ad.grad(f, backend="numpy")
+    for k in range(4):
+        seen.add(k)
+        counts["a"] += 1
+        assert slope(1.0) == f(1.0)
 
 
 def test_an_argument_that_is_a_key_is_told_from_its_like():
@@ -259,3 +289,25 @@ def test_an_integer_that_outgrows_64_bits_stays_exact():
 
     jitted = ad.jit(f, backend="numpy")
     assert [jitted(n) for n in range(7, 12)] == [f(n) for n in range(7, 12)]
+
+
+def test_a_subclass_may_call_the_initializer_of_a_dataclass():
+    history = []
+
+    class Doubled(Scaled):
+        def __init__(self, value):
+            super().__init__(2 * value, factor=value)
+
+    def f(x):
+        history.append(x)
+        return Doubled(x).value
+
+    assert ad.grad(f, backend="numpy")(3.0) == 12
+
+
+def test_single_dispatch_goes_by_the_real_class_and_the_present_registry():
+    measure = functools.singledispatch(lambda x: math.sin(x))
+    slope = ad.grad(lambda x: measure(x), backend="numpy")
+    assert slope(0.0) == 1
+    measure.register(float, lambda x: math.exp(2 * x))
+    assert slope(0.0) == 2

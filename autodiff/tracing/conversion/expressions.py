@@ -98,6 +98,10 @@ class Expressions(ast.NodeTransformer):
         """An expression of which only the truth counts."""
         if isinstance(node, ast.BoolOp) and self._can_defer(node):
             return self._joined(node, self.condition)
+        if isinstance(node, ast.BoolOp):
+            return ast.copy_location(
+                ast.BoolOp(node.op, list(map(self.condition, node.values))), node
+            )
         return ast.copy_location(hook("truth", self.visit(node)), node)
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -211,13 +215,16 @@ class Expressions(ast.NodeTransformer):
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if not self._can_defer(node.body, node.orelse):
-            return self.generic_visit(node)
+            return ast.IfExp(
+                self.condition(node.test), self.visit(node.body), self.visit(node.orelse)
+            )
         sides = (thunk(self.visit(side)) for side in (node.body, node.orelse))
         return hook("choose", place_of(node), self.condition(node.test), *sides)
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         self.generic_visit(node)
         node.iter = self.items_for(node.target, node.iter)
+        node.ifs = [hook("truth", test) for test in node.ifs]
         return node
 
     def items_for(self, target: ast.expr, items: ast.expr) -> ast.expr:

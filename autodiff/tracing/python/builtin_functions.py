@@ -26,7 +26,9 @@ from autodiff.tracing.python.items import get_item, is_library_object, iterable,
 from autodiff.tracing.python.objects import (
     attribute,
     call,
+    compared_key,
     localised,
+    own_index,
     set_attribute,
     set_plainly,
     special,
@@ -60,7 +62,7 @@ def _len(value: Any, /) -> Any:
 
 @_stands_for(range)
 def _range(*given_ends: Any) -> Any:
-    ends = list(map(as_index, given_ends))
+    ends = [as_index(own_index(x)) for x in given_ends]
     if not any(type(x) is Scalar and x.dtype.kind in "iu" for x in ends[:2]):
         return range(*ends)
     start, stop, *step = (0, *ends) if len(ends) == 1 else ends
@@ -144,7 +146,7 @@ def _extreme(function: Any, /, *args: Any, key: Any = None, default: Any = _NOT_
         return functools.reduce(functools.partial(numbers.extreme, function is max), items)
     if key is None:
         will_compare(items)
-    return function(items, key=key and functools.partial(call, key), **options)
+    return function(items, key=key and functools.partial(compared_key, key), **options)
 
 
 def _quantified(function: Any, items: Any, /) -> Any:

@@ -43,16 +43,21 @@ from autodiff.tracing.python.items import (
     get_item,
     is_library_object,
     iterable,
+    mapping,
 )
 from autodiff.tracing.python.objects import (
     attribute,
     call_exception,
+    compared_key,
+    dataclass_of,
+    fill_fields,
     instance_of,
     is_outside,
     is_users_class,
     special,
     will_compare,
 )
+from autodiff.tracing.python.operators import truth
 from autodiff.tracing.staging import rows
 from autodiff.tracing.staging.sequences import Range
 from autodiff.tracing.trace import current
@@ -61,9 +66,13 @@ from autodiff.tracing.values import BoundMethod, Traced, UfuncMethod
 _METHODS = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 _CACHED = type(functools.cache(len))
 _MAKES_A_CONTEXT = contextlib.contextmanager(lambda: iter(())).__code__
+_DISPATCHES = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _ONLY_READ = {"copy", "count", "get", "index", "items", "keys", "values"}
-_ONLY_READ |= {"issubset", "issuperset", "isdisjoint", "union", "intersection", "difference"}
+_OF_TWO_SETS = {"issubset", "issuperset", "isdisjoint", "union", "intersection", "difference"}
+_ONLY_READ |= _OF_TWO_SETS
+_TAKE_ITEMS = _OF_TWO_SETS | {"extend", "extendleft", "update", "symmetric_difference"}
+_TAKE_ITEMS |= {"intersection_update", "difference_update", "symmetric_difference_update"}
 _CHANGE_THEIR_FIRST = (
     heapq.heappush,
     heapq.heappop,
@@ -179,6 +188,8 @@ def _is_ours(function: Any) -> bool:
 
 
 def _of_users(function: types.FunctionType, args: Any, kwargs: Any) -> Any:
+    if args and (kind := dataclass_of(function, args[0])):
+        return fill_fields(kind, *args, **kwargs)
     if (twin := function if is_converted(function) else converted(function)) is None:
         return effects.unconverted_call(function, *args, **kwargs)
     result = twin(*args, **kwargs)
@@ -223,6 +234,8 @@ def _of_library(function: Any, args: Any, kwargs: Any) -> Any:
         return call(inner, *args, **kwargs)
     if _is_users_context(function):
         return contextlib.contextmanager(Callback(function.__wrapped__))(*args, **kwargs)
+    if getattr(function, "__code__", None) is _DISPATCHES and args:
+        return call(outside().derived(function.dispatch, args[0].__class__), *args, **kwargs)
     if type(function) is _CACHED:
         return _of_cached(function, args, kwargs)
     package = package_of(
@@ -349,6 +362,12 @@ def _of_structural(function: Any, receiver: Any, args: Any, kwargs: Any) -> Any:
     trace = current()
     if isinstance(function, type) and issubclass(function, BaseException):
         return call_exception(function, *args, **kwargs)
+    if isinstance(function, type) and issubclass(function, dict):
+        args = tuple(map(mapping, args))
+    if function is filter and args and args[0] is None:
+        args = truth, *args[1:]
+    if kwargs.get("key") and (function is sorted or type(receiver) is list):
+        kwargs = kwargs | {"key": functools.partial(compared_key, kwargs["key"])}
     if function in _ONLY_PASS_ON:
         return trace.made(function(*(map(iterable, args) if function is dict else args), **kwargs))
     if receiver is not None and not isinstance(receiver, type):
@@ -425,7 +444,9 @@ def _of_method(method: Any, receiver: Any, args: Any, kwargs: Any) -> Any:
     rows.open_list(receiver)
     if name in ("count", "index", "remove", "sort") and kwargs.get("key") is None:
         will_compare(receiver, args)
-    if name in ("extend", "extendleft", "update"):
+    if name == "update" and isinstance(receiver, dict):
+        args = tuple(map(mapping, args))
+    if name in _TAKE_ITEMS:
         args = tuple(map(_as_items, args))
     elif args and isinstance(receiver, dict | set):
         args = as_key(args[0]), *args[1:]

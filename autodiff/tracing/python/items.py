@@ -19,7 +19,7 @@ from autodiff.tracing.numpy.joining import joined_by_index
 from autodiff.tracing.numpy.operands import is_plain
 from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import adopted, is_unchanging, will_change
-from autodiff.tracing.python.objects import attribute, call, is_outside, special
+from autodiff.tracing.python.objects import attribute, call, is_outside, own_index, special
 from autodiff.tracing.staging.passes import NO_SITE
 from autodiff.tracing.staging.rows import open_list, open_within, rows_in
 from autodiff.tracing.staging.sequences import Range, stacked
@@ -51,7 +51,7 @@ def plain_index(key: Any) -> Any:
 
 def get_item(owner: Any, key: Any) -> Any:
     if isinstance(owner, Traced):
-        return apply(operator.getitem, owner, plain_index(key))
+        return apply(operator.getitem, owner, plain_index(own_index(key)))
     if method := special(owner, "__getitem__"):
         return call(method, key)
     if type(owner) in nests.MAPPINGS:
@@ -60,7 +60,7 @@ def get_item(owner: Any, key: Any) -> Any:
             return current().made(owner[as_key(key)])
         return owner[as_key(key)]
     if nests.is_container(owner) or type(owner) in (range, Range, str):
-        return _of_sequence(owner, key)
+        return _of_sequence(owner, own_index(key))
     is_ours = type(owner).__module__.startswith("autodiff.tracing")
     if is_ours or any(owner is x for x in _ARRAY_FUNCTIONS) or isinstance(owner, type):
         return owner[key]
@@ -164,7 +164,7 @@ def each_unpacked(items: Any, pattern: tuple[Any, ...]) -> Iterator[Any]:
 
 def mapping(value: Any) -> Any:
     """What `**` may go through in its place."""
-    if type(value) in nests.MAPPINGS or not hasattr(value, "keys"):
+    if type(value) in nests.MAPPINGS or not hasattr(type(value), "keys"):
         return value
     return {key: get_item(value, key) for key in iterable(call(attribute(value, "keys")))}
 

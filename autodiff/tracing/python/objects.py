@@ -76,6 +76,15 @@ def will_compare(*values: Any) -> None:
         )
 
 
+def compared_key(key: Any, item: Any) -> Any:
+    will_compare(found := call(key, item))
+    return found
+
+
+def own_index(value: Any) -> Any:
+    return call(method) if (method := special(value, "__index__")) else value
+
+
 def special(value: Any, name: str) -> Any:
     """The method of this name that the user's own class gives it, or None."""
     kind = type(value)
@@ -305,10 +314,6 @@ def instance_of(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     new = current().made(object.__new__(kind))
     if (initializer := special(new, "__init__")) is None:
         new.__init__(*args, **kwargs)
-    elif dataclasses.is_dataclass(kind) and initializer.__code__.co_filename.startswith("<string"):
-        signature, own = inspect.signature(initializer), {x.name for x in dataclasses.fields(kind)}
-        passed_on = {name: x.default for name, x in signature.parameters.items() if name not in own}
-        _fill_fields(new, passed_on | signature.bind(*args, **kwargs).arguments)
     else:
         call(initializer, *args, **kwargs)
     return new
@@ -323,9 +328,21 @@ def call_exception(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     return new
 
 
-def _fill_fields(new: Any, given: dict[str, Any]) -> None:
+def dataclass_of(function: types.FunctionType, new: Any) -> Any:
+    """The class for which `dataclasses` has written this `__init__`, or None."""
+    if function.__name__ != "__init__" or not function.__code__.co_filename.startswith("<string"):
+        return None
+    homes = (x for x in type(new).__mro__ if vars(x).get("__init__") is function)
+    return next(filter(dataclasses.is_dataclass, homes), None)
+
+
+def fill_fields(kind: Any, new: Any, /, *args: Any, **kwargs: Any) -> None:
     """What the `__init__` of a dataclass does, which has no source."""
-    for field in dataclasses.fields(new):
+    signature = inspect.signature(types.MethodType(kind.__init__, new))
+    own = {x.name for x in dataclasses.fields(kind)}
+    given = {name: x.default for name, x in signature.parameters.items() if name not in own}
+    given |= signature.bind(*args, **kwargs).arguments
+    for field in dataclasses.fields(kind):
         if field.name in given:
             set_plainly(new, field.name, given.pop(field.name))
         elif field.default_factory is not dataclasses.MISSING:
@@ -338,5 +355,5 @@ def _fill_fields(new: Any, given: dict[str, Any]) -> None:
                 if not is_unchanging(field.default)
                 else field.default,
             )
-    if finish := special(new, "__post_init__"):
+    if hasattr(kind, "__post_init__") and (finish := special(new, "__post_init__")):
         call(finish, *given.values())

@@ -17,7 +17,7 @@ from autodiff.tracing.numpy.operands import tensor
 from autodiff.tracing.outside import outside
 from autodiff.tracing.plain import PRIMITIVES, is_unchanging, will_change
 from autodiff.tracing.python import numbers
-from autodiff.tracing.python.items import Items, as_key, is_library_object, iterable
+from autodiff.tracing.python.items import Items, as_key, is_library_object, iterable, mapping
 from autodiff.tracing.python.objects import call, localised, special, will_compare
 from autodiff.tracing.python.text import shown
 from autodiff.tracing.staging.branches import chosen
@@ -215,6 +215,8 @@ def in_place(name: str, target: Any, value: Any) -> Any:
     ):
         if is_library_object(target):
             return call(getattr(target, f"__i{name}__"), value)
+        if isinstance(value, set | dict) and is_library_object(value):
+            value = set(iterable(value)) if isinstance(value, set) else mapping(value)
         will_change(target)
         open_within(target)
         return apply(function, target, value) if _is_numerical(target) else function(target, value)
