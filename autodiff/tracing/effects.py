@@ -178,6 +178,14 @@ def unconverted_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _look_again(world)
 
 
+def catch_up() -> None:
+    """Make the changes so far, since code that we cannot see is about to read the outside."""
+    world = outside()
+    fields, imports = world.fields.values(), world.imports.values()
+    if any(x.changed for x in fields) or any(x.is_shared and has_changed(x) for x in imports):
+        unconverted_call(tuple)
+
+
 def _plain_unless_traced(function: Any, args: Any, kwargs: Any) -> Any:
     loan = Loan(current(), function, current().peek)
     real_args, real_kwargs = loan.lend((args, kwargs))

@@ -20,7 +20,6 @@ from autodiff.tracing.outside import Import, Outside
 from autodiff.tracing.plain import is_unchanging, settle_error
 from autodiff.tracing.prologue import Slot
 from autodiff.tracing.values import Scalar, Traced, TracedArray
-from autodiff.tracing.views import Subscript, Transpose
 
 
 class Run(NamedTuple):
@@ -111,7 +110,7 @@ class Exporter:
     def _stored(self, x: TracedArray) -> Template:
         """A view that is stored outside stays a view, of an array that came in or of a new one."""
         steps = x.steps
-        if not all(isinstance(step, Subscript | Transpose) and step.is_static for step in steps):
+        if not all(step.is_static for step in steps):
             return self._array(x)
         if entry := self._imported_cells.get(x.cell):
             whole = self.read(entry.slot)

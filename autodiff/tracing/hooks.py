@@ -13,7 +13,7 @@ import numpy as np
 from autodiff.tracing import nests, numpy, scipy  # noqa: F401
 from autodiff.tracing.conversion.functions import Names
 from autodiff.tracing.dispatch import apply
-from autodiff.tracing.effects import unconverted_call
+from autodiff.tracing.effects import catch_up, unconverted_call
 from autodiff.tracing.errors import Signal
 from autodiff.tracing.libraries import is_users_type, package_of
 from autodiff.tracing.outside import Field, outside
@@ -69,6 +69,7 @@ __all__ = [
     "branch",
     "call",
     "callee",
+    "catch_up",
     "chain",
     "choose",
     "comprehension",

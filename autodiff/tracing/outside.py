@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import enum
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, MappingView
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -166,6 +166,8 @@ class Outside:
 
     def derived(self, function: Callable[..., Any], *args: Any) -> Any:
         """What a library's function reads from objects outside. Each call makes it read again."""
+        if any(isinstance(x, MappingView | types.MappingProxyType) for x in args):
+            self.trace.hooks.catch_up()
         with self.trace.suspended():
             value = function(*args)
         if isinstance(value, types.MethodType | types.BuiltinMethodType):

@@ -270,15 +270,14 @@ def test_a_view_that_is_stored_outside_stays_a_view(is_given):
     assert [slope(1.0) for _ in range(3)] == [2, 4, 6]
 
 
-def test_changes_that_python_would_not_see_are_refused():
+def test_a_change_reaches_pythons_own_code_or_is_refused():
     box = Ordered(1.0)
 
     def compares(x):
         box.value = 5.0
         return x * max(box, Ordered(2.0)).value
 
-    with pytest.raises(ad.TracingError, match="key="):
-        ad.jit(compares, backend="numpy")(1.0)
+    assert ad.jit(compares, backend="numpy")(1.0) == 5
     with pytest.raises(ad.TracingError, match="setattr"):
         ad.jit(lambda x: vars(box).update(value=x), backend="numpy")(1.0)
 

@@ -4,9 +4,11 @@ import dataclasses
 import functools
 import io
 import logging
+import os
 import pickle
 import random
 import statistics
+import subprocess
 import sys
 import types
 
@@ -320,3 +322,71 @@ def test_a_refusal_cannot_be_caught():
 
     with pytest.raises(ad.TracingError):
         ad.grad(f)(1.0)
+
+
+def test_a_view_of_a_dict_sees_what_the_same_call_has_stored():
+    table = {"a": 1.0}
+    view = table.values()
+
+    def f(x):
+        table["a"] += 1
+        return x * sum(view)
+
+    slope = ad.grad(f)
+    assert [slope(1.0), slope(1.0), table["a"]] == [2, 3, 3]
+
+
+def test_a_sort_by_methods_sees_what_the_same_call_has_stored():
+    way = [1]
+
+    @dataclasses.dataclass
+    class Item:
+        size: float
+
+        def __lt__(self, other):
+            return way[0] * self.size < way[0] * other.size
+
+    def f(x):
+        way[0] = -way[0]
+        return x * sorted([Item(2.0), Item(3.0)])[0].size
+
+    slope = ad.grad(f)
+    assert [slope(1.0), slope(1.0)] == [3, 2]
+
+
+def test_a_reshaped_view_that_is_stored_stays_a_view():
+    whole, holder = np.zeros(4), {}
+    ad.jit(lambda: holder.update(square=whole.reshape(2, 2)))()
+    holder["square"][1, 1] = 5
+    assert whole[3] == 5
+
+
+def test_a_target_after_a_star_reads_an_object_anew():
+    sizes = {2}
+
+    def f(x):
+        first, *_, (last,) = [x, 0, 0, sizes]
+        return first * last
+
+    slope = ad.grad(f)
+    assert slope(1.0) == 2
+    sizes.symmetric_difference_update({2, 3})
+    assert slope(1.0) == 3
+
+
+def test_a_function_that_is_typed_in_ipython_is_staged(tmp_path):
+    script = """
+from IPython import InteractiveShell
+shell = InteractiveShell.instance()
+shell.run_cell('''import numpy as np, autodiff as ad
+%env SOMETHING=1
+def f(x):
+    y = np.zeros(1)
+    for k in range(9):
+        y[0] += k * x
+    return y[0]''')
+check = "assert (ad.grad(f)(1.0), ad.grad(f).explain(1.0).single_use) == (36, None)"
+shell.run_cell(check).raise_error()
+"""
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -65,11 +64,10 @@ def place_of(node: ast.stmt | ast.expr) -> tuple[int, int]:
 
 
 def pattern_of(target: ast.expr) -> tuple[Any, ...] | None:
-    """How a target nests, up to its star."""
+    """How a target nests. An ellipsis stands for its star."""
     if not isinstance(target, ast.Tuple | ast.List):
         return None
-    before = itertools.takewhile(lambda x: not isinstance(x, ast.Starred), target.elts)
-    return tuple(map(pattern_of, before))
+    return tuple(... if isinstance(x, ast.Starred) else pattern_of(x) for x in target.elts)
 
 
 class Expressions(ast.NodeTransformer):

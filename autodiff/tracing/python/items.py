@@ -152,8 +152,12 @@ def iterable(value: Any) -> Any:
 
 def unpacked(value: Any, pattern: tuple[Any, ...]) -> Any:
     """The same for a target. `pattern` has that of each inner target, and None for a name."""
-    if all(inner is None for inner in pattern):
+    if all(inner in (None, ...) for inner in pattern):
         return iterable(value)
+    if ... in pattern:
+        value, star = list(iterable(value)), pattern.index(...)
+        spanned = [None] * (len(value) + 1 - len(pattern))
+        pattern = (*pattern[:star], *spanned, *pattern[star + 1 :])
     pairs = zip(iterable(value), itertools.chain(pattern, itertools.repeat(None)), strict=False)
     return (x if inner is None else unpacked(x, inner) for x, inner in pairs)
 

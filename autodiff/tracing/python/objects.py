@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from autodiff.tracing import nests
-from autodiff.tracing.effects import unconverted_call
+from autodiff.tracing.effects import catch_up, unconverted_call
 from autodiff.tracing.libraries import NUMERICAL, is_users_type, package_of
 from autodiff.tracing.outside import ATTRIBUTE, STORED, Field, outside
 from autodiff.tracing.plain import is_unchanging, will_change
@@ -68,12 +68,7 @@ def will_compare(*values: Any) -> None:
     if not any(special(x, name) for x in objects for name in _COMPARISONS):
         return
     current().use_once("Python compares objects by their own methods")
-    compared = set(map(id, objects))
-    if any(x.changed and id(x.owner) in compared for x in outside().fields.values()):
-        current().refuse(
-            "An object from outside is changed, and then compared by its own methods. Compare its "
-            "attributes, or sort with key=."
-        )
+    catch_up()
 
 
 def compared_key(key: Any, item: Any) -> Any:
