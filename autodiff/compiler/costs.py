@@ -24,7 +24,8 @@ _COMPILING_PER_INSTRUCTION = 2_000.0
 _COMPILING_PER_SCALAR = 600.0
 _COMPILING_PER_STRAIGHT_SCALAR = 200.0
 _LONGEST_WAIT = 1_000_000.0
-_RUNS_AHEAD_FOR_EACH_BEHIND = 4
+RUNS_AHEAD = 4
+"""For each run that a program has behind it, how many it is taken to have ahead."""
 
 _COMPARISONS = {
     logic.LESS: (1, 0),
@@ -48,7 +49,7 @@ class Timetable(NamedTuple):
         return (run - self.start) / (self.switch - self.start)
 
 
-def timetable(program: Program) -> Timetable:
+def timetable(program: Program, runs_ahead: int = RUNS_AHEAD) -> Timetable:
     """For a program that is partitioned into regions. With none, the time never comes.
 
     One run must save the compilation by itself. A program that is run again and again is taken to
@@ -62,7 +63,7 @@ def timetable(program: Program) -> Timetable:
     runs = cost / saved if saved > 0 else math.inf
     if runs <= 1:
         return Timetable(1, 1)
-    start = max(2, runs / _RUNS_AHEAD_FOR_EACH_BEHIND)
+    start = max(2, runs / runs_ahead)
     return Timetable(start, start * max(1, 2 - _LONGEST_WAIT / cost))
 
 

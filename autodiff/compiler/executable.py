@@ -41,8 +41,8 @@ def chosen_backend(backend: str | None) -> str:
 class Version:
     """The program for one set of shapes."""
 
-    def __init__(self, program: Program, backend: str) -> None:
-        self.program = program
+    def __init__(self, program: Program, backend: str, runs_ahead: int = costs.RUNS_AHEAD) -> None:
+        self.program, self._runs_ahead = program, runs_ahead
         self.backend = backend
         self.runs = 0
         self.is_native = False
@@ -61,7 +61,7 @@ class Version:
 
     @cached_property
     def _timetable(self) -> costs.Timetable:
-        return costs.timetable(self.partitioned)
+        return costs.timetable(self.partitioned, self._runs_ahead)
 
     @cached_property
     def _may_pay_at_once(self) -> bool:
@@ -128,6 +128,7 @@ class Executable:
     def __init__(self, program: Program, backend: str) -> None:
         self.program = pipeline.observed("lower", program)
         self.backend = backend
+        self.runs_ahead = costs.RUNS_AHEAD
         self._versions: dict[Shapes, Version] = {}
         self._general: dict[Pattern, Version] = {}
 
@@ -149,9 +150,8 @@ class Executable:
 
     def _version_for(self, shapes: Shapes) -> Version:
         count = len(self.program.feeds)
-        return Version(
-            pipeline.optimize(self.program, shapes[:count], shapes[count:]), self.backend
-        )
+        program = pipeline.optimize(self.program, shapes[:count], shapes[count:])
+        return Version(program, self.backend, self.runs_ahead)
 
     def for_all_shapes(self, initialized: Sequence[bool], *, in_place: bool) -> Program:
         slots = zip(self.program.variables, initialized, strict=True)

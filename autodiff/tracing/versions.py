@@ -13,6 +13,9 @@ from autodiff.tracing.effects import state_of
 from autodiff.tracing.epilogue import Exporter, Run, guard_aliases, make_changes
 from autodiff.tracing.outside import Outside
 
+_RUNS_AHEAD = 100
+"""For each call so far. A function that is called again is likely in an optimiser's hands."""
+
 
 class Miss(Exception):
     """The graph does not hold for this call, or an op in it raises. Nothing has been changed."""
@@ -52,6 +55,7 @@ class Version:
             Runner(trace.graph, [*self.outputs, *checks], self.inputs, own),
             State(),
         )
+        self.runner.executable.runs_ahead = _RUNS_AHEAD
         for tell in exporter.later:
             tell(self.inputs, own)
 
