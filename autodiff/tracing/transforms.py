@@ -195,10 +195,12 @@ def jvp(f: Any, args: Sequence[Any], tangents: Sequence[Any], *, backend: str | 
 class _Mapped(TransformedFunction[..., Any]):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if CURRENT.get() is None and graph_of(nests.leaves((args, kwargs))):
-            return vectorizing.vmap(self._function, *vars(self._transform).values())(
-                *args, **kwargs
-            )
+            return self._in_users_graph(args, kwargs)
         return super().__call__(*args, **kwargs)
+
+    def _in_users_graph(self, args: Any, kwargs: Any) -> Any:
+        """A function that is given tensors, or that captures one, is a function of tensors."""
+        return vectorizing.vmap(self._function, *vars(self._transform).values())(*args, **kwargs)
 
 
 def vmap(
@@ -208,7 +210,8 @@ def vmap(
 
     `in_axes` is that axis, or None for an argument that every call gets whole, or a tuple of those
     with an entry for each argument. `out_axes` is where the new axis goes in the results. Given
-    tensors, `f` gets tensors. Given only arrays, it is a NumPy function and the results are arrays.
+    tensors, `f` gets tensors. So it does if it captures one. Otherwise it is a NumPy function,
+    and the results are arrays.
 
     >>> scaled = tf.vmap(lambda row, factor: factor * tf.reduce_sum(row), in_axes=(1, None))
     >>> scaled(tf.constant([[1, 2], [3, 4]]), 10).eval().tolist()

@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 
-FREE_SCALE = Composite("FreeScale", lambda x: x, sympy=lambda sympy, x: 1, elementwise=True)
+FREE_SCALE = Composite("FreeScale", lambda x: x, sympy=lambda sympy, x: 0 * x + 1)
 """A scale that changes only how a result rounds, so that a formula can do without it."""
 
 

@@ -24,12 +24,14 @@ from tests.samples import families
 
 WITH_FORMS = [d for d in DEFINITIONS.values() if d.elementwise and getattr(d, "sympy", None)]
 NOT_HOLOMORPHIC = ["Angle", "Complex", "ComplexAbs", "ComplexSign", "Conj", "Imag", "Real"]
+NOT_HOLOMORPHIC += ["PolarPower"]
 DIFFERENTIABLE = [
     d for d in WITH_FORMS if RULES.get(d.name, True) is not None and d.name not in NOT_HOLOMORPHIC
 ]
 COUNTS = {"Polygamma": 0, "PolygammaRise": 0, "PolygammaTerm": 1, "LogPowerTerm": 4}
 """The inputs that hold whole numbers in floats. Only these may go without a gradient."""
 ATTRIBUTES = {"Cast": {"DstT": tf.float64}, "Xdivy": {"power": 3}}
+ATTRIBUTES["PolarPower"] = {"power": 3.0, "turns": 1}
 ATTRIBUTES |= {d.name: {"order": 2} for d in WITH_FORMS if d.name.endswith("Derivative")}
 """For the ops that need some, and that no row builds from floats to floats."""
 BEYOND_SYMPY = ("Igamma", "Betainc", "Zeta")
@@ -201,7 +203,7 @@ def test_a_complex_rule_is_the_derivative_by_both_parts(name):
     parts = [tf.placeholder(tf.float64, []) for _ in range(2)]
     z = tf.placeholder(tf.complex128, [])
     xs = parts if name == "Complex" else [z]
-    y = DEFINITIONS[name](*xs)
+    y = DEFINITIONS[name](*xs, **ATTRIBUTES.get(name, {}))
     grad = tf.placeholder(y.dtype, [])
     upstream = u + sympy.I * v if y.dtype.is_complex else u
     symbols = {parts[0]: a, parts[1]: b, z: a + sympy.I * b, grad: upstream}

@@ -30,7 +30,7 @@ def test_straight_code_is_batched_with_no_loop(graph, run):
 @pytest.mark.parametrize("out_axis", [0, 1, -1])
 def test_axes_are_as_in_numpy(run, in_axis, out_axis):
     x = numbers(2, 3, 4)
-    y = tf.vmap(lambda a: tf.cumsum(a), in_axis, out_axis)(x)
+    y = tf.vmap(lambda a: tf.cumsum(a), in_axis, out_axis)(tf.constant(x))
     want = np.stack([np.cumsum(a, 0) for a in np.moveaxis(x, in_axis, 0)], out_axis)
     np.testing.assert_allclose(run(y), want)
 
@@ -41,25 +41,29 @@ def test_axes_may_be_nests_and_keywords_are_mapped(run):
 
     a, b, scale = numbers(3), numbers(2), numbers(3, seed=1)
     out_axes = {"sum": 1, "same": None, "none": 0}
-    got = tf.vmap(f, ({"a": 0, "b": None},), out_axes)({"a": a, "b": b}, scale=scale)
+    got = tf.vmap(f, ({"a": 0, "b": None},), out_axes)({"a": tf.constant(a), "b": b}, scale=scale)
     assert got["none"] is None
     np.testing.assert_allclose(run(got["sum"]), a * scale + b[:, None])
     np.testing.assert_allclose(run(got["same"]), 2 * b)
 
 
+def tensor(*sizes):
+    return tf.constant(numbers(*sizes))
+
+
 @pytest.mark.parametrize(
     ("build", "error", "text"),
     [
-        (lambda: tf.vmap(tf.add)(numbers(2), numbers(3)), ValueError, "differ"),
-        (lambda: tf.vmap(tf.add, (0,))(numbers(2), numbers(2)), ValueError, "in_axes has"),
-        (lambda: tf.vmap(tf.sin, 1)(numbers(2)), ValueError, "has no axis 1"),
-        (lambda: tf.vmap(tf.sin)(1.0), ValueError, "has no axis 0"),
-        (lambda: tf.vmap(tf.sin, None)(numbers(2)), ValueError, "no tensor to map"),
-        (lambda: tf.vmap(tf.sin, 0, None)(numbers(2)), ValueError, "depends on what is mapped"),
+        (lambda: tf.vmap(tf.add)(tensor(2), tensor(3)), ValueError, "differ"),
+        (lambda: tf.vmap(tf.add, (0,))(tensor(2), tensor(2)), ValueError, "in_axes has"),
+        (lambda: tf.vmap(tf.sin, 1)(tensor(2)), ValueError, "has no axis 1"),
+        (lambda: tf.vmap(tf.sin)(tf.constant(1.0)), ValueError, "has no axis 0"),
+        (lambda: tf.vmap(tf.sin, None)(tensor(2)), ValueError, "no tensor to map"),
+        (lambda: tf.vmap(tf.sin, 0, None)(tensor(2)), ValueError, "depends on what is mapped"),
         (lambda: tf.vmap(tf.sin, "0"), TypeError, "integers or None"),
         (lambda: tf.vmap(tf.sin, 0, [True]), TypeError, "out_axes must hold"),
-        (lambda: tf.vmap(tf.sin, 0, -3)(numbers(2, 2)), ValueError, "has no axis -3"),
-        (lambda: tf.vmap(two_values, 0, 1)(numbers(3, 2)), ValueError, "0 for a SparseTensor"),
+        (lambda: tf.vmap(tf.sin, 0, -3)(tensor(2, 2)), ValueError, "has no axis -3"),
+        (lambda: tf.vmap(two_values, 0, 1)(tensor(3, 2)), ValueError, "0 for a SparseTensor"),
         (lambda: without_fallback(lambda x: tf.unique(x).idx), ValueError, "Unique.*one by one"),
         (
             lambda: without_fallback(lambda x: tf.py_func(np.sin, [x], x.dtype)),
@@ -101,7 +105,7 @@ def test_branches_checks_and_unmapped_ops_need_no_fallback(run):
 
 
 def test_an_unmapped_result_needs_no_element(run):
-    xs, w = np.zeros((0, 2)), numbers(2)
+    xs, w = tf.zeros((0, 2), tf.float64), numbers(2)
     each, same = run(tf.vmap(lambda x, w: (x * w, tf.sin(w)), (0, None), (0, None))(xs, w))
     assert each.shape == (0, 2)
     np.testing.assert_allclose(same, np.sin(w))
@@ -266,7 +270,7 @@ def test_effects_happen_once_for_each_element_in_order(session):
 
 def test_sizes_may_differ_inside_the_function(session):
     x = numbers(6, 4)
-    y = tf.vmap(lambda row: tf.reduce_sum(tf.boolean_mask(row, row > 0)))(x)
+    y = tf.vmap(lambda row: tf.reduce_sum(tf.boolean_mask(row, row > 0)))(tf.constant(x))
     np.testing.assert_allclose(session.run(y), np.maximum(x, 0).sum(1))
 
 
