@@ -112,7 +112,7 @@ def test_a_long_compile_is_spread_over_runs_and_a_warm_cache_switches_no_sooner(
     monkeypatch, tmp_path
 ):
     monkeypatch.setenv("AUTODIFF_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(costs, "timetable", lambda _: costs.Timetable(3, 20))
+    monkeypatch.setattr(costs, "timetable", lambda *_: costs.Timetable(3, 20))
     monkeypatch.setattr(arranging, "_LONGEST_FUNCTION", 40)
     monkeypatch.setattr(units, "_LEAST_COST", 100)
     monkeypatch.setattr(units, "_MOST_COST", 700)
